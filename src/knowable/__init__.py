@@ -1,0 +1,53 @@
+"""Tell whether a predictive study's score can be believed."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from knowable.errors import CheckError, InputError, LeakError
+
+if TYPE_CHECKING:
+    from knowable.findings import Finding, Verdict
+    from knowable.reports import Report
+    from knowable.study import Study
+    from knowable.workflows.audit import audit
+    from knowable.workflows.demo import demo
+    from knowable.workflows.explain import explain
+    from knowable.workflows.gate import assert_no_temporal_leakage
+
+__all__ = [
+    "CheckError",
+    "Finding",
+    "InputError",
+    "LeakError",
+    "Report",
+    "Study",
+    "Verdict",
+    "assert_no_temporal_leakage",
+    "audit",
+    "demo",
+    "explain",
+]
+
+# Imported on first use, so that `knowable --help` does not wait for the engine.
+_HOMES = {
+    "Finding": "findings",
+    "Report": "reports",
+    "Study": "study",
+    "Verdict": "findings",
+    "assert_no_temporal_leakage": "workflows.gate",
+    "audit": "workflows.audit",
+    "demo": "workflows.demo",
+    "explain": "workflows.explain",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("knowable")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'knowable' has no attribute {name!r}")
+    return getattr(import_module(f"knowable.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,121 @@
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from knowable.checks.needs import ENTITY
+from knowable.checks.registry import check, skipped
+from knowable.checks.wording import SAMPLE_ROWS
+from knowable.findings import Evidence, Figure, Finding, Identifier, Name, Share, Text, Verdict
+from knowable.tables import Data
+from knowable.tables.examples import Unit
+
+# The largest 1% holding a fifth of the rows, or the largest 5% holding half.
+_HEAVY = ((0.01, 0.2), (0.05, 0.5))
+_TIMES_THE_REST = 10
+_FEWEST_ROWS = 20
+
+
+@dataclass(frozen=True)
+class _Top:
+    units: int
+    rows: int
+
+
+@check("dominant-entities", proves=False)
+def dominant_entities(data: Data) -> Iterator[Finding]:
+    """A few entities or episodes hold so many of the rows that they decide the score.
+
+    A metric over rows then tells how the model does on those few, and little about a typical
+    entity. The check looks at all rows, and then at the test rows alone. It is raised when the
+    largest 1% hold a fifth of the rows, or the largest 5% hold half, and they average ten times
+    the rows of the others. Either way it reports the rows per entity and the top 1%'s share.
+
+    Score with entities weighted equally, and check that the largest is not a placeholder such as
+    "guest" or 0.
+    """
+    examples, split = data.examples, data.split
+    scopes = {"": examples.core}
+    if split and split.sides and split.sides[-1].name == "test":
+        scopes["test "] = f"(SELECT * FROM {split.rows} WHERE side = {len(split.sides) - 1})"
+    units = [unit for unit in (examples.entity, examples.episode) if unit]
+    if not units:
+        yield skipped(ENTITY)
+    for unit in units:
+        findings = [_weigh(data, unit, rows, scope) for scope, rows in scopes.items()]
+        yield next((one for one in findings if one.verdict is Verdict.SUSPECT), findings[0])
+
+
+def _weigh(data: Data, unit: Unit, rows: str, scope: str) -> Finding:
+    engine = data.engine
+    sizes = f"""(
+        SELECT {unit.sql} AS unit, COUNT(*) AS n FROM {rows} WHERE {unit.sql} IS NOT NULL GROUP BY 1)"""
+    histogram = engine.rows(f"SELECT n, COUNT(*) FROM {sizes} GROUP BY n ORDER BY n DESC")
+    column = Name(unit.column.name)
+    if not histogram:
+        says = Text("No row has a {column}.", column=column)
+        return Finding(Verdict.UNCHECKED, says, causes=("missing-key",))
+    units = sum(count for _, count in histogram)
+    total = sum(size * count for size, count in histogram)
+    tops = [_largest(histogram, math.ceil(part * units)) for part, _ in _HEAVY]
+    heavy = [
+        top
+        for top, (_, share) in zip(tops, _HEAVY, strict=True)
+        if top.units < units
+        and top.rows >= max(share * total, _FEWEST_ROWS)
+        and top.rows / top.units >= _TIMES_THE_REST * (total - top.rows) / (units - top.units)
+    ]
+    top = (heavy or tops)[0]
+    finding = Finding(
+        Verdict.CLEAR,
+        Text(
+            f"The largest {{top}} of {{units:{unit.role}}} ({{column}}) {{top:holds|hold}} {{share}} "
+            f"of the {scope}rows. The mean is {{mean}} rows each, and the most is {{most}}.",
+            top=top.units,
+            units=units,
+            column=column,
+            share=Share(top.rows, total),
+            mean=Figure(total / units, 1),
+            most=histogram[0][0],
+        ),
+        counts={
+            "units": units,
+            "largest": histogram[0][0],
+            "top_rows": tops[0].rows,
+            "total": total,
+        },
+    )
+    if not heavy:
+        return finding
+    ranked = f"SELECT unit, n FROM {sizes} ORDER BY n DESC, unit"
+    sample = engine.rows(f"{ranked} LIMIT {SAMPLE_ROWS}")
+    largest = f"{ranked} LIMIT {top.units}"
+    offending = f"SELECT row_no FROM {rows} JOIN ({largest}) ON {unit.sql} = unit"
+    return replace(
+        finding,
+        verdict=Verdict.SUSPECT,
+        advises=Text(
+            f"Report the score with each {unit.role} weighted equally, and make sure that the "
+            "largest is not a placeholder."
+        ),
+        columns=(unit.column.name,),
+        counts={**finding.counts, "rows": top.rows, "entities": top.units},
+        evidence=(
+            Evidence(
+                "The largest",
+                [unit.role, "rows", "share"],
+                [[Identifier(name), size, Share(size, total)] for name, size in sample],
+            ),
+        ),
+        tables={
+            "rows": lambda: data.examples.fetch(offending),
+            "entities": lambda: engine.arrow(largest).rename_columns([unit.role, "rows"]),
+        },
+    )
+
+
+def _largest(histogram: list[tuple[int, ...]], units: int) -> _Top:
+    rows, left = 0, units
+    for size, count in histogram:
+        rows += size * min(count, left)
+        left -= min(count, left)
+    return _Top(units, rows)

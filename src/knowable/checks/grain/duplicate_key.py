@@ -1,0 +1,103 @@
+from collections.abc import Iterator
+
+from knowable.checks.needs import KEY
+from knowable.checks.registry import check
+from knowable.checks.wording import SAMPLE_ROWS, named, part_of
+from knowable.engines import Column
+from knowable.findings import Evidence, Finding, Identifier, Private, Text, Verdict, sentences
+from knowable.tables import Data
+from knowable.tables.examples import Examples, is_saved_index
+
+
+@check("duplicate-key", KEY)
+def duplicate_key(data: Data) -> Iterator[Finding]:
+    """A key that should identify one row is on several.
+
+    The usual cause is a join that fanned out: an order joined to its lines, or a stay to its
+    diagnoses. The copies outweigh other examples, and a split can put them on both sides. The
+    finding names the columns that vary within a key, which point to that join, and counts the
+    keys whose labels conflict.
+
+    Aggregate the joined table to one row for each key before joining it. Without `examples.key`,
+    a snapshot's key is its entity and time, and an episode's is its entity and episode.
+    """
+    examples, engine = data.examples, data.engine
+    key, names = ", ".join(examples.key_sql.values()), named(examples.key)
+    known = " AND ".join(f"{part} IS NOT NULL" for part in examples.key_sql.values())
+    repeated = engine.keep(f"""
+        SELECT * FROM (
+            SELECT row_no, entity, COUNT(*) OVER (PARTITION BY {key}) AS copies,
+                MIN(row_no) OVER (PARTITION BY {key}) AS first_row
+            FROM {examples.core} WHERE {known})
+        WHERE copies > 1""")
+    rows, keys, entities = engine.row(
+        f"SELECT COUNT(*), COUNT(DISTINCT first_row), COUNT(DISTINCT entity) FROM {repeated}"
+    )
+    unknown = engine.value(f"SELECT COUNT(*) FROM {examples.core} WHERE NOT ({known})")
+    counts = {"rows": rows, "entities": entities, "keys": keys}
+    counts |= {"unchecked": unknown, "total": examples.count}
+    if not rows and unknown:
+        says = Text("No key repeats, but it is incomplete on {n:row}.", n=unknown)
+        yield Finding(Verdict.UNCHECKED, says, counts=counts, causes=("missing-key",))
+        return
+    if not rows:
+        says = Text("Each of {n:row} has its own {key}.", n=examples.count, key=names)
+        yield Finding(Verdict.CLEAR, says, counts=counts)
+        return
+    varying = _varying(examples, repeated)
+    conflicts = varying.pop(examples.target, 0) if examples.target else 0
+    cause = (
+        Text("Within a key, {columns} {columns:varies|vary}.", columns=named(varying))
+        if varying
+        else Text("The copies agree in every {other}column.", other="other " if conflicts else "")
+    )
+    yield Finding(
+        Verdict.VIOLATION,
+        sentences(
+            Text(
+                "{rows} share their {key} with another row, over {keys:key}.",
+                rows=part_of(rows, examples.count, "row"),
+                key=names,
+                keys=keys,
+            ),
+            cause,
+            Text("The labels conflict for {n:key}.", n=conflicts) if conflicts else None,
+        ),
+        Text(
+            "Aggregate the table that {columns} came from to one row for each key, then join it."
+            if varying
+            else "Find where the rows were repeated, and keep one for each key.",
+            columns=named(varying),
+        ),
+        columns=tuple(column.name for column in varying),
+        counts=counts | {"conflicting_labels": conflicts},
+        evidence=(_most_repeated(examples, repeated),),
+        tables={"rows": lambda: examples.fetch(f"SELECT row_no FROM {repeated}")},
+    )
+
+
+def _varying(examples: Examples, repeated: str) -> dict[Column, int]:
+    """For each column that differs between copies, the number of keys in which it does."""
+    others = [c for c in examples.table.columns if c not in examples.key and not is_saved_index(c)]
+    if not others:
+        return {}
+    hashes = [f"fingerprint({examples.content(column)})" for column in others]
+    differs = ", ".join(f"MIN({one}) <> MAX({one}) AS d{i}" for i, one in enumerate(hashes))
+    totals = examples.engine.row(f"""
+        SELECT {", ".join(f"COUNT(*) FILTER (WHERE d{i})" for i in range(len(others)))}
+        FROM (SELECT {differs} FROM {repeated} JOIN {examples.table.numbered} USING (row_no)
+            GROUP BY first_row)""")
+    return {column: total for column, total in zip(others, totals, strict=True) if total}
+
+
+def _most_repeated(examples: Examples, repeated: str) -> Evidence:
+    shown = ", ".join(examples.table.text(column) for column in examples.key)
+    rows = examples.engine.rows(f"""
+        SELECT copies, {shown} FROM {repeated} JOIN {examples.table.numbered} USING (row_no)
+        WHERE row_no = first_row ORDER BY copies DESC, row_no LIMIT {SAMPLE_ROWS}""")
+    kinds = [Private if column == examples.time_column else Identifier for column in examples.key]
+    return Evidence(
+        "Most repeated keys",
+        [*(column.name for column in examples.key), "rows"],
+        [[*(kind(part) for kind, part in zip(kinds, key, strict=True)), n] for n, *key in rows],
+    )

@@ -1,0 +1,93 @@
+from collections.abc import Iterator
+
+from knowable.checks.needs import UNIT
+from knowable.checks.registry import check
+from knowable.checks.wording import SAMPLE_ROWS
+from knowable.engines import Engine
+from knowable.findings import Evidence, Finding, Identifier, Name, Text, Verdict
+from knowable.tables import Data
+from knowable.tables.examples import Unit
+from knowable.tables.identifiers import loose
+from knowable.tables.tally import Tally
+
+_REMEDY = Text(
+    "If they are the same, write them in one way wherever they occur, and read them as text. "
+    "If they differ, waive this check."
+)
+
+
+@check("id-mismatch", UNIT)
+def id_mismatch(data: Data) -> Iterator[Finding]:
+    """Identifiers nearly match: they differ only in leading zeros, letter case or number style.
+
+    `007` and `7` are probably one person whose identifier passed through a spreadsheet. A join
+    treats them as two, so that person's late records match nobody, and they can sit on both sides
+    of a split unseen. They might also be two people, so they are neither merged nor ignored: their
+    rows are unchecked. Surrounding spaces and a trailing `.0` make no difference, and are dropped.
+
+    Write each identifier in one way. A waiver for this check also covers the checks that it left
+    unchecked.
+    """
+    within = (_within_examples(data, unit) for unit in data.examples.units)
+    findings = [*filter(None, [*within, *map(_against_examples, data.tallies())])]
+    yield from findings or [Finding(Verdict.CLEAR, Text("No two identifiers nearly match."))]
+
+
+def _within_examples(data: Data, unit: Unit) -> Finding | None:
+    examples = data.examples
+    alike = f"""(
+        SELECT {loose(unit.sql)} AS alike, MIN({unit.sql}) AS one, MAX({unit.sql}) AS other,
+            COUNT(*) AS n
+        FROM {examples.core} GROUP BY 1 HAVING MIN({unit.sql}) <> MAX({unit.sql}))"""
+    entities, rows = data.engine.row(f"SELECT COUNT(*), SUM(n) FROM {alike}")
+    if not entities:
+        return None
+    offending = f"SELECT row_no FROM {examples.core} JOIN {alike} ON {loose(unit.sql)} = alike"
+    return Finding(
+        Verdict.UNCHECKED,
+        Text(
+            "In {column}, {n:identifier} {n:is|are} written in more than one way, on {rows:row}.",
+            column=Name(unit.column.name),
+            n=entities,
+            rows=rows,
+        ),
+        _REMEDY,
+        columns=(unit.column.name,),
+        counts={"rows": rows, "entities": entities, "unchecked": rows, "total": examples.count},
+        evidence=(_pairs(data.engine, f"SELECT one, other, n FROM {alike}", "one way", "another"),),
+        tables={"rows": lambda: examples.fetch(offending)},
+    )
+
+
+def _against_examples(tally: Tally) -> Finding | None:
+    events, strays = tally.events, tally.strays
+    if not (strays.near and events.entity):
+        return None
+    entities = events.engine.value(f"SELECT COUNT(DISTINCT resembles) FROM {strays.near_pairs}")
+    offending = f"WHERE {events.entity.text} IN (SELECT found FROM {strays.near_pairs})"
+    pairs = f"SELECT found, resembles, records FROM {strays.near_pairs}"
+    return Finding(
+        Verdict.UNCHECKED,
+        Text(
+            "{rows:record} {rows:matches|match} no example, but nearly {rows:matches|match} "
+            "{entities:entity} of the cohort.",
+            rows=strays.near,
+            entities=entities,
+        ),
+        _REMEDY,
+        source=events.name,
+        counts={
+            "rows": strays.near,
+            "entities": entities,
+            "unchecked": strays.near,
+            "total": events.count,
+        },
+        evidence=(_pairs(events.engine, pairs, "in the records", "in the examples"),),
+        tables={"rows": lambda: events.table.fetch(f"FROM {events.table.sql} {offending}")},
+    )
+
+
+def _pairs(engine: Engine, query: str, *headings: str) -> Evidence:
+    rows = engine.rows(f"{query} ORDER BY 3 DESC, 1 LIMIT {SAMPLE_ROWS}")
+    sample = [[Identifier(one), Identifier(other), count] for one, other, count in rows]
+    return Evidence("Near matches", [*headings, "rows"], sample)

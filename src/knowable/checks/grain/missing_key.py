@@ -1,0 +1,62 @@
+from collections.abc import Iterator
+
+from knowable.checks.needs import ENTITY
+from knowable.checks.registry import check, skipped
+from knowable.checks.wording import SAMPLE_ROWS, named, part_of
+from knowable.findings import Evidence, Finding, Name, Text, Verdict
+from knowable.tables import Data
+
+
+@check("missing-key")
+def missing_key(data: Data) -> Iterator[Finding]:
+    """Rows have no entity, group, key, time or split label.
+
+    Such a row cannot be held against anything: it may be a second visit of someone in the
+    training set, or come from any date. It is counted as unchecked, here and in each check that
+    needed the value. A waiver for this check covers those too.
+
+    Fill in the values, or drop the rows before training as well as before testing.
+    """
+    examples, engine = data.examples, data.engine
+    required = examples.key_sql | {unit.column: unit.sql for unit in examples.units}
+    if examples.time_column:
+        required[examples.time_column] = "moment"
+    if examples.split_column:
+        required[examples.split_column] = "side_label"
+    if not required:
+        yield skipped(ENTITY)
+        return
+    incomplete = " OR ".join(f"{sql} IS NULL" for sql in required.values())
+    lacking = f"FROM {examples.core} WHERE {incomplete}"
+    each = ", ".join(f"COUNT(*) - COUNT({sql})" for sql in required.values())
+    rows, entities, *gaps = engine.row(f"SELECT COUNT(*), COUNT(DISTINCT entity), {each} {lacking}")
+    counts = {"rows": rows, "entities": entities, "unchecked": rows, "total": examples.count}
+    if not rows:
+        says = Text("{columns} {columns:is|are} present on every row.", columns=named(required))
+        yield Finding(Verdict.CLEAR, says, counts=counts)
+        return
+    missing = {column: gap for column, gap in zip(required, gaps, strict=True) if gap}
+    first = engine.rows(
+        f"SELECT row_no, {', '.join(f'{required[c]} IS NULL' for c in missing)} {lacking}"
+        f" ORDER BY row_no LIMIT {SAMPLE_ROWS}"
+    )
+    sample = [
+        [row, named(column for column, absent in zip(missing, flags, strict=True) if absent)]
+        for row, *flags in first
+    ]
+    yield Finding(
+        Verdict.UNCHECKED,
+        Text(
+            "{rows} cannot be placed: {gaps}.",
+            rows=part_of(rows, examples.count, "row"),
+            gaps=tuple(
+                Text("{column} is missing on {n}", column=Name(column.name), n=gap)
+                for column, gap in missing.items()
+            ),
+        ),
+        Text("Fill in the values, or drop these rows from the study."),
+        columns=tuple(column.name for column in missing),
+        counts=counts,
+        evidence=(Evidence("First such rows", ["row", "lacks"], sample),),
+        tables={"rows": lambda: examples.fetch(f"SELECT row_no {lacking}")},
+    )

@@ -1,0 +1,12 @@
+"""The declarations that checks depend on."""
+
+from knowable.checks.registry import Need
+
+ENTITY = Need("examples.entity (--entity)", lambda data: data.examples.entity)
+UNIT = Need(ENTITY.declaration, lambda data: data.examples.units)
+KEY = Need("examples.key (--key)", lambda data: data.examples.key)
+TIME = Need("examples.time (--time)", lambda data: data.examples.time_column)
+SPLIT = Need("a split (--split or --test)", lambda data: data.split)
+EVENTS = Need("an [events.NAME] source", lambda data: data.study.events)
+HISTORY = Need("moment.history", lambda data: data.study.moment.history is not None)
+HORIZON = Need("outcome.horizon (--horizon)", lambda data: data.study.outcome.horizon is not None)

@@ -1,0 +1,1 @@
+"""Whether the held-out rows are as new as the claim says."""

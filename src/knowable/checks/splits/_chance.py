@@ -1,0 +1,83 @@
+"""How many distinct rows would turn up on two sides of a split if none had been copied."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from knowable.checks.splits._contents import Contents
+from knowable.engines import Column, Kind
+from knowable.tables import Data
+
+_SAMPLE = 20_000
+_COLUMNS_LEFT_OUT = 6
+_PROSE_LENGTH = 25
+_PROSE_AGREEMENT = 0.02
+
+
+def expected_matches(data: Data, contents: Contents) -> float:
+    """The larger of two estimates, since each is too low for some kind of honest table."""
+    chosen = (
+        f"SELECT MIN(row_no) FROM {contents.kept} GROUP BY content ORDER BY content LIMIT {_SAMPLE}"
+    )
+    hashes = ", ".join(f"h{position}" for position in range(len(contents.columns)))
+    sample = data.engine.arrow(f"SELECT {hashes} FROM {contents.hashes} WHERE row_no IN ({chosen})")
+    shares = np.array([_shares(np.asarray(column)) for column in sample.columns])
+    # Two people do not write the same sentence by chance, however few sentences there are.
+    shares[_prose(data, contents.columns, shares.mean(axis=1))] **= 4
+    agreement = shares.mean(axis=1)
+    finest = {int(at): agreement[at] for at in np.argsort(agreement)[:_COLUMNS_LEFT_OUT]}
+    return max(_if_independent(data, contents, shares), _from_near_misses(data, contents, finest))
+
+
+def _shares(values: NDArray[np.uint64]) -> NDArray[np.float64]:
+    """For each row, the share of rows that have its value."""
+    _, which, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return counts[which] / len(values)
+
+
+def _prose(data: Data, columns: Sequence[Column], agreement: NDArray[np.float64]) -> list[bool]:
+    def long(column: Column) -> bool:
+        query = f"SELECT AVG(length({column.sql})) FROM {data.examples.table.sql}"
+        return bool((data.engine.value(query) or 0) >= _PROSE_LENGTH)
+
+    return [
+        bool(column.kind is Kind.TEXT and agrees < _PROSE_AGREEMENT and long(column))
+        for column, agrees in zip(columns, agreement, strict=True)
+    ]
+
+
+def _if_independent(data: Data, contents: Contents, shares: NDArray[np.float64]) -> float:
+    """Each column drawn on its own. Too low where columns go together."""
+    assert data.split
+    held_out = data.engine.value(f"""
+        SELECT COUNT(DISTINCT content) FROM {contents.placed}
+        WHERE {data.split.is_held_out(ordered=False)}""")
+    recurs = -np.expm1(-data.examples.count * shares.prod(axis=0))
+    return float(held_out * recurs.mean())
+
+
+def _from_near_misses(data: Data, contents: Contents, agreement: Mapping[int, float]) -> float:
+    """Chance makes rows that differ in one column too, and copying does not.
+
+    If a column agrees with probability q, then each such near miss goes with q / (1 - q) matches.
+    This is too low only where no column can differ alone.
+    """
+    assert data.split
+    left_out = [position for position in agreement if agreement[position] < 1]
+    if len(contents.columns) < 2 or not left_out:
+        return 0.0
+    but_one = ", ".join(f"xor(content, h{position}) AS but_{position}" for position in left_out)
+    hashes = data.engine.keep(f"SELECT row_no, content, {but_one} FROM {contents.hashes}")
+    held_out = data.split.is_held_out(ordered=False)
+    distinct = data.engine.keep(f"""
+        SELECT DISTINCT {held_out} AS held_out, content, {", ".join(f"but_{at}" for at in left_out)}
+        FROM {data.split.rows} JOIN {hashes} USING (row_no)""")
+    estimates = []
+    for position in left_out:
+        misses = data.engine.value(f"""
+            SELECT SUM(tested * (contents - 1)) FROM (
+                SELECT COUNT(*) FILTER (WHERE held_out) AS tested, COUNT(DISTINCT content) AS contents
+                FROM {distinct} GROUP BY but_{position})""")
+        estimates.append(misses * agreement[position] / (1 - agreement[position]))
+    return float(max(estimates))

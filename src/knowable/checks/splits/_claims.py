@@ -1,0 +1,85 @@
+"""The claim decides which split checks apply, and how grave their failure is."""
+
+from dataclasses import dataclass
+
+from knowable.checks.needs import TIME
+from knowable.checks.registry import Need, skipped
+from knowable.checks.splits._order import open_labels, reversals, undated
+from knowable.checks.splits._overlap import overlap
+from knowable.findings import Finding, Text, Verdict
+from knowable.study import Claim
+from knowable.tables import Data
+
+
+@dataclass(frozen=True)
+class Gravity:
+    verdict: Verdict
+    says: Text | None = None
+
+
+def gravity(data: Data, failed: Claim) -> Gravity:
+    """What it means that the split fails the claim `failed`."""
+    if data.study.claim:
+        return Gravity(Verdict.VIOLATION)
+    other = Claim.LATER_TIMES if failed is Claim.NEW_ENTITIES else Claim.NEW_ENTITIES
+    if not _supports(data, other):
+        says = "No claim is declared, and the split supports none that it can be tested for."
+        return Gravity(Verdict.VIOLATION, Text(says))
+    says = (
+        "No claim is declared. The split supports {other} but not {failed}: declare which you mean."
+    )
+    return Gravity(Verdict.SUSPECT, Text(says, other=other.value, failed=failed.value))
+
+
+def _supports(data: Data, claim: Claim) -> bool:
+    if claim is Claim.NEW_ENTITIES:
+        entity = data.examples.entity or data.examples.episode
+        found = entity and overlap(data, entity.sql)
+        return bool(found and found.all_units and not found.units)
+    if not data.examples.time_column or data.study.moment.shifted:
+        return False
+    horizon = data.study.outcome.horizon is not None
+    fails = reversals(data).rows or (horizon and open_labels(data).rows)
+    return not fails and undated(data) < data.examples.count
+
+
+def unsplit(data: Data) -> Finding | None:
+    """The finding for a split whose sides cannot all be compared."""
+    assert data.split
+    if not data.split.fault:
+        return None
+    says = Text("The sides cannot be compared: {fault}.", fault=data.split.fault)
+    return Finding(Verdict.UNCHECKED, says, Text("Give every side some rows."))
+
+
+def undeclared(data: Data, need: Need) -> Finding:
+    """A claim that was made and cannot be tested is unchecked; with no claim, nothing was asked."""
+    if not data.study.claim:
+        return skipped(need)
+    return Finding(
+        Verdict.UNCHECKED,
+        Text("The claim {claim} cannot be tested.", claim=data.study.claim.value),
+        Text("Declare {declaration}.", declaration=need.declaration),
+    )
+
+
+def cannot_order(data: Data) -> Finding | None:
+    """Why the sides are not to be compared in time, if they are not."""
+    claim = data.study.claim
+    if claim and not claim.later:
+        return Finding(Verdict.SKIPPED, Text("The claim is about new entities, at any time."))
+    if not TIME.met(data):
+        return undeclared(data, TIME)
+    if data.study.moment.shifted:
+        says = Text("Dates are shifted for each entity, so their order across entities is unknown.")
+        remedy = Text("Split on the true dates, or claim new-entities.")
+        return Finding(Verdict.UNCHECKED if claim else Verdict.SKIPPED, says, remedy)
+    return unsplit(data)
+
+
+def partly_compared(says: Text, unknown: int, counts: dict[str, int]) -> Finding:
+    """The finding where nothing was wrong with the rows that could be compared."""
+    if not unknown:
+        return Finding(Verdict.CLEAR, says, counts=counts)
+    says = Text("{says} But {n:row} could not be compared.", says=says, n=unknown)
+    return Finding(Verdict.UNCHECKED, says, counts=counts, causes=("missing-key",))

@@ -1,0 +1,64 @@
+"""Each row's content as one hash."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from knowable.engines import Column, Kind
+from knowable.tables import Data
+
+_SHORTLIST_ROWS = 10_000
+_FEWEST_FOR_SERIALS = 20
+
+
+@dataclass(frozen=True)
+class Contents:
+    columns: Sequence[Column]
+    hashes: str
+    """A relation of `row_no`, `content`, and the hash `h0`, `h1`... of each column."""
+    kept: str
+    """Just `row_no` and `content`, computed once."""
+    placed: str
+    """The split's rows with their `content`."""
+
+
+def hash_contents(data: Data, columns: Sequence[Column]) -> Contents:
+    examples = data.examples
+    assert data.split
+    # Each is hashed with its position, so that leaving a column out of the whole is one more XOR.
+    each = ", ".join(
+        f"fingerprint(xor(fingerprint({examples.content(column)}), fingerprint({position})))"
+        f" AS h{position}"
+        for position, column in enumerate(columns)
+    )
+    whole = _xor([f"h{position}" for position in range(len(columns))])
+    hashes = f"(SELECT *, {whole} AS content FROM (SELECT row_no, {each} FROM {examples.table.numbered}))"
+    kept = data.engine.keep(f"SELECT row_no, content FROM {hashes}")
+    return Contents(
+        columns, hashes, kept, f"(SELECT * FROM {data.split.rows} JOIN {kept} USING (row_no))"
+    )
+
+
+def _xor(terms: Sequence[str]) -> str:
+    half = len(terms) // 2
+    return f"xor({_xor(terms[:half])}, {_xor(terms[half:])})" if half else terms[0]
+
+
+def serial_columns(data: Data, columns: Sequence[Column]) -> list[Column]:
+    """Those that give every row its own name or whole number, and so would hide any copy."""
+    examples, table = data.examples, data.examples.table
+    if examples.count < _FEWEST_FOR_SERIALS:
+        return []
+
+    def unique(candidates: Sequence[Column], rows: str) -> list[Column]:
+        tests = []
+        for column in candidates:
+            value = examples.content(column)
+            whole = f" AND MAX({value} - FLOOR({value})) = 0" if column in examples.numbers else ""
+            tests.append(f"COUNT(DISTINCT {value}) = COUNT(*){whole}")
+        found = data.engine.row(f"SELECT {', '.join(tests)} FROM {rows}") if tests else ()
+        return [column for column, serial in zip(candidates, found, strict=True) if serial]
+
+    nameable = [column for column in columns if column.kind is not Kind.OTHER]
+    return unique(
+        unique(nameable, f"(SELECT * FROM {table.sql} LIMIT {_SHORTLIST_ROWS})"), table.sql
+    )

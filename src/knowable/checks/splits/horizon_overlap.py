@@ -1,0 +1,52 @@
+from collections.abc import Iterator
+
+from knowable.checks.needs import HORIZON, SPLIT
+from knowable.checks.registry import check
+from knowable.checks.splits._claims import cannot_order, gravity, partly_compared
+from knowable.checks.splits._order import open_labels, spans, undated
+from knowable.findings import Finding, Length, Text, sentences
+from knowable.study import Claim
+from knowable.study.durations import micros
+from knowable.tables import Data
+
+
+@check("horizon-overlap", SPLIT, HORIZON)
+def horizon_overlap(data: Data) -> Iterator[Finding]:
+    """Training labels are not yet known when the held-out period starts.
+
+    A label looks ahead over `(moment, moment + horizon]`. If that reaches into the held-out period,
+    the model has been told what happens there, even though the rows themselves are in order. A
+    label that ends exactly at the first held-out moment is allowed only under a `through` boundary.
+
+    Leave a gap of one horizon: drop the training rows whose labels reach across the cut-off.
+    """
+    if obstacle := cannot_order(data):
+        yield obstacle
+        return
+    assert data.study.outcome.horizon is not None
+    reach, unknown = open_labels(data), undated(data)
+    horizon = Length(micros(data.study.outcome.horizon))
+    counts = {"rows": reach.rows, "entities": reach.entities, "training_rows": reach.training_rows}
+    counts |= {"unchecked": unknown, "total": data.examples.count}
+    if not reach.rows:
+        says = Text(
+            "Each training label's {horizon} ends before the held-out period.", horizon=horizon
+        )
+        yield partly_compared(says, unknown, counts)
+        return
+    grave = gravity(data, Claim.LATER_TIMES)
+    says = Text(
+        "The {horizon} horizon of {training:training label} has not ended when the held-out period "
+        "starts, and {rows:held-out row} {rows:comes|come} before the last of them is known.",
+        horizon=horizon,
+        training=reach.training_rows,
+        rows=reach.rows,
+    )
+    yield Finding(
+        grave.verdict,
+        sentences(says, grave.says),
+        Text("Drop the training rows within {horizon} of the first held-out row.", horizon=horizon),
+        counts=counts,
+        evidence=(spans(data),),
+        tables={"rows": lambda: data.examples.fetch(reach.held_out)},
+    )

@@ -1,0 +1,60 @@
+from collections.abc import Iterator
+
+from knowable.checks.needs import SPLIT
+from knowable.checks.registry import check
+from knowable.checks.splits._claims import cannot_order, gravity, partly_compared
+from knowable.checks.splits._order import reversals, spans, ties, undated
+from knowable.findings import Finding, Text, Verdict, sentences
+from knowable.study import Claim
+from knowable.tables import Data
+
+
+@check("time-order", SPLIT)
+def time_order(data: Data) -> Iterator[Finding]:
+    """Training rows are later than held-out rows.
+
+    A model that will predict the future cannot have been trained on it. The sides must follow one
+    another as train, validation, test, and each numbered fold must follow the lower-numbered ones.
+    Equal times on two sides are not reversed, but rows from one day share whatever happened that
+    day, so ties are a suspect. The check applies under `later-times` and `new-entities-later`.
+
+    Choose a cut-off, train before it, and test after it.
+    """
+    if obstacle := cannot_order(data):
+        yield obstacle
+        return
+    late, tied, unknown = reversals(data), ties(data), undated(data)
+    counts = {"rows": late.rows, "entities": late.entities, "training_rows": late.training_rows}
+    counts |= {"ties": tied.rows, "unchecked": unknown, "total": data.examples.count}
+    on_both = Text(
+        "{n:held-out row} {n:shares|share} the time at which training ends.", n=tied.rows
+    )
+    if late.rows:
+        grave = gravity(data, Claim.LATER_TIMES)
+        says = Text(
+            "{training:training row} {training:is|are} later than a held-out row, "
+            "and {rows:held-out row} {rows:comes|come} before training ends.",
+            training=late.training_rows,
+            rows=late.rows,
+        )
+        yield Finding(
+            grave.verdict,
+            sentences(says, on_both if tied.rows else None, grave.says),
+            Text("Split at a cut-off in time: train before it, and test after it."),
+            counts=counts,
+            evidence=(spans(data),),
+            tables={"rows": lambda: data.examples.fetch(late.held_out)},
+        )
+    elif tied.rows:
+        yield Finding(
+            Verdict.SUSPECT,
+            sentences(Text("No training row is later than a held-out one."), on_both),
+            Text("Move the cut-off so that all rows of one time are on one side."),
+            counts=counts | {"rows": tied.rows, "entities": tied.entities},
+            evidence=(spans(data),),
+            tables={"rows": lambda: data.examples.fetch(tied.held_out)},
+        )
+    if not late.rows and (unknown or not tied.rows):
+        yield partly_compared(
+            Text("No training row is later than a held-out one."), unknown, counts
+        )

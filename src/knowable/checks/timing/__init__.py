@@ -1,0 +1,1 @@
+"""Whether each record was available at its own moment of prediction."""

@@ -1,0 +1,156 @@
+"""What the timing checks share: the records that could not be compared, and samples of the rest."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from knowable.checks.wording import SAMPLE_ROWS, part_of
+from knowable.findings import Evidence, Finding, Identifier, Name, Text, Verdict, sentences
+from knowable.tables.boundary import Held
+from knowable.tables.events import Events
+from knowable.tables.tally import Mark, Tally
+from knowable.tables.times import Time
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+_UNATTRIBUTED = (
+    "{n} {n:suits|suit} only some of {n:its|their} entity's examples",
+    "Give the source a link, which ties each record to the example that used it.",
+)
+_UNDATED = ("{n} {n:has|have} no date", "Date the records, or leave them out of the features.")
+_WHY_UNCOMPARED = {
+    Mark.UNDATED: _UNDATED,
+    Mark.AGELESS: _UNDATED,
+    Mark.UNATTRIBUTED: _UNATTRIBUTED,
+    Mark.STALE_FOR_SOME: _UNATTRIBUTED,
+    Mark.NO_MOMENT: (
+        "{n} {n:belongs|belong} to an example with no moment",
+        "Give each example its moment.",
+    ),
+    Mark.UNORDERED: (
+        "{n} {n:falls|fall} on the moment's day, in an order that a date cannot tell",
+        'Supply times of day, or set boundary = "through-day" if the whole day is allowed.',
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Uncompared:
+    count: int
+    says: Text | None
+    advises: Text | None
+    causes: tuple[str, ...]
+
+
+def uncompared(tally: Tally, marks: Mark) -> Uncompared:
+    """The records with one of `marks`, and those that should have met an example but did not."""
+    strays = tally.strays
+    nobody = strays.unmatched - strays.near if not tally.matched else 0
+    reasons: list[tuple[int, str, str, str | None]] = [
+        (
+            tally.records(mark),
+            *_WHY_UNCOMPARED[mark],
+            "missing-key" if mark is Mark.NO_MOMENT else None,
+        )
+        for mark in marks
+    ]
+    reasons += [
+        (strays.unidentified, "{n} {n:has|have} no identifier", "Fill in the identifiers.", None),
+        (strays.unlinked, "{n} {n:links|link} to no example", "Check the link's columns.", None),
+        (
+            0 if strays.unlinked else strays.near,
+            "{n} {n:has|have} an identifier that only nearly matches",
+            "Write each identifier in one way.",
+            "id-mismatch",
+        ),
+        (
+            nobody,
+            "{n} {n:matches|match} no example, and nor does any other",
+            "Check that both tables use the same identifiers.",
+            None,
+        ),
+    ]
+    found = [reason for reason in reasons if reason[0]]
+    if not found:
+        return Uncompared(0, None, None, ())
+    counts, templates, remedies, causes = zip(*found, strict=True)
+    says = Text(
+        "{total:record} could not be compared: {reasons}.",
+        total=sum(counts),
+        reasons=tuple(Text(template, n=n) for n, template in zip(counts, templates, strict=True)),
+    )
+    return Uncompared(sum(counts), says, Text(" ".join(remedies)), causes if all(causes) else ())
+
+
+def verdict_of(offending: int, unchecked: int, grave: Verdict = Verdict.VIOLATION) -> Verdict:
+    found = [grave] * bool(offending) + [Verdict.UNCHECKED] * bool(unchecked)
+    return min(found, key=lambda verdict: verdict.rank, default=Verdict.CLEAR)
+
+
+def whole_record(name: str) -> Finding:
+    says = Text("The source is a whole record, so nothing says that a feature read these rows.")
+    return Finding(Verdict.SKIPPED, says, source=name)
+
+
+def sample(events: Events, rows: str, moment: Time, keys: Sequence[str], title: str) -> Evidence:
+    """A few of `rows`, a part of `events.matched()`, with the times under `keys` beside the moment."""
+    times = {key: events.time(key) for key in keys}
+    shown = ", ".join(f"{time.wall}, {Held(time, moment).offset}" for time in times.values())
+    order = ", ".join(str(place + 1) for place in range(2 + 2 * len(times)))
+    found = events.engine.rows(
+        f"SELECT DISTINCT entity, {moment.wall}, {shown} FROM {rows} ORDER BY {order} LIMIT {SAMPLE_ROWS}"
+    )
+    return Evidence(
+        title,
+        ["entity", "moment", *times],
+        [
+            [
+                entity and Identifier(entity),
+                moment.show(at),
+                *map(Time.show, times.values(), values[::2], values[1::2]),
+            ]
+            for entity, at, *values in found
+        ],
+    )
+
+
+def whole_rows(events: Events, rows: str) -> "pa.Table":
+    return events.table.fetch(f"FROM {rows} ORDER BY entity, {events.time().at}")
+
+
+def search(
+    tally: Tally, key: str, condition: str, grave: Verdict, found: str, remedy: str
+) -> Finding:
+    """The finding on records whose time under `key` meets `condition` for one of their examples.
+
+    `found` completes "N records ...", and may use the column's `{name}`.
+    """
+    events, unknown = tally.events, uncompared(tally, Mark.UNDATED | Mark.NO_MOMENT)
+    rows = events.against_each_example(condition, key)
+    count, entities = events.engine.row(f"SELECT COUNT(*), COUNT(DISTINCT entity) FROM {rows}")
+    column = events.columns[key].name
+    says = Text(
+        f"{{rows}} {found}, for {{entities:entity}}." if count else f"No records {found}.",
+        rows=part_of(count, tally.matched, "record"),
+        name=Name(column),
+        entities=entities,
+    )
+    return Finding(
+        verdict_of(count, unknown.count, grave),
+        sentences(says, unknown.says),
+        Text(remedy) if count else unknown.advises,
+        source=events.name,
+        columns=(column,) if count else (),
+        counts={
+            "rows": count,
+            "entities": entities,
+            "unchecked": unknown.count,
+            "total": events.count,
+        },
+        evidence=(sample(events, rows, events.examples.moment, ("time", key), "Some of them"),)
+        if count
+        else (),
+        tables={"rows": lambda: whole_rows(events, rows)},
+        causes=unknown.causes,
+    )

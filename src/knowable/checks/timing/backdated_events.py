@@ -1,0 +1,42 @@
+from collections.abc import Iterator
+
+from knowable.checks.needs import EVENTS
+from knowable.checks.registry import Need, check
+from knowable.checks.timing._records import search, whole_record
+from knowable.findings import Finding, Verdict
+from knowable.tables import Data
+from knowable.tables.boundary import Held
+
+_DATETIME = Need(
+    "a source's datetime column",
+    lambda data: any("datetime" in tally.events.columns for tally in data.tallies()),
+)
+
+
+@check("backdated-events", EVENTS, _DATETIME)
+def backdated_events(data: Data) -> Iterator[Finding]:
+    """A record is dated in time, but its own datetime says that it came too late.
+
+    Many tables keep a date and a datetime for each record, and the two can disagree: a diagnosis
+    is dated at admission and stamped at discharge. An extraction that filters on the date lets
+    such records in. The datetime is the column that the source names under `datetime`, or else the
+    one called like its `time` with "datetime" for "date". Midnight there means the whole day.
+
+    Filter on the later of the two, and declare the datetime as `available`.
+    """
+    for tally in data.tallies():
+        events, moment = tally.events, data.examples.moment
+        if "datetime" not in events.columns:
+            continue
+        if events.spec.role == "history":
+            yield whole_record(events.name)
+            continue
+        stamped_late = Held(events.time("datetime"), moment).refused(events.boundary, events.gap)
+        yield search(
+            tally,
+            "datetime",
+            f"NOT {events.refused(moment)} AND {stamped_late}",
+            Verdict.VIOLATION,
+            "are dated in time and have a {name} that is too late",
+            "Filter on the later of the date and the datetime, and rebuild the features.",
+        )

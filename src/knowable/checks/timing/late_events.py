@@ -1,0 +1,176 @@
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from knowable.checks.needs import EVENTS
+from knowable.checks.registry import check
+from knowable.checks.timing._records import sample, uncompared, verdict_of, whole_rows
+from knowable.checks.wording import BREAKDOWN_ROWS, SAMPLE_ROWS, part_of
+from knowable.engines import literal
+from knowable.findings import Evidence, Finding, Identifier, Name, Share, Text, Verdict, sentences
+from knowable.tables import Data
+from knowable.tables.tally import Mark, Tally, marked
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+_NEARLY_ALL = 0.9
+_UNCOMPARED = Mark.UNDATED | Mark.UNATTRIBUTED | Mark.NO_MOMENT | Mark.UNORDERED
+
+
+@check("late-events", EVENTS)
+def late_events(data: Data) -> Iterator[Finding]:
+    """Records behind the features were not yet available at the moment of prediction.
+
+    Each record is held against its own entity's moment, under the study's boundary. It counts from
+    when it became available: the later of its `time` plus any `lag`, and its `available`. Day 0 is
+    counted apart, because an extraction written with `<=` lets in the very day whose records
+    describe the outcome.
+
+    Records that cannot be compared are unchecked: those with no date or identifier, those whose
+    order within a day is unknown, and those that suit only some of an entity's examples. A source
+    with `role = "history"` is a whole record, in which later events are no leak; it gets its
+    counts and no verdict.
+
+    Extract again with a strict `<` on the time of availability, and rebuild the features.
+    """
+    return map(_finding, data.tallies())
+
+
+def _finding(tally: Tally) -> Finding:
+    events, late, unknown = tally.events, tally.records(Mark.LATE), uncompared(tally, _UNCOMPARED)
+    unplaced = Mark.AT | Mark.AFTER | Mark.UNDATED | Mark.UNATTRIBUTED | Mark.NO_MOMENT
+    counts = {
+        "before": tally.matched - tally.records(unplaced),
+        **{str(mark.name).lower(): tally.records(mark) for mark in unplaced},
+        "unmatched": tally.strays.unmatched,
+        "unlinked": tally.strays.unlinked,
+        "unidentified": tally.strays.unidentified,
+        "unordered": tally.records(Mark.UNORDERED),
+        "day_zero": tally.records(Mark.DAY_ZERO),
+        "delayed": tally.records(Mark.DELAYED),
+        "rows": late,
+        "entities": tally.entities(Mark.LATE),
+        "unchecked": unknown.count,
+        "total": events.count,
+    }
+    places = Text(
+        "{before} before the moment, {at} at it and {after} after it",
+        **{place: counts[place] for place in ("before", "at", "after")},
+    )
+    finding = Finding(Verdict.SKIPPED, places, source=events.name, counts=counts)
+    if events.spec.role == "history":
+        says = Text("A whole record, in which later events are no leak: {places}.", places=places)
+        return replace(finding, says=says)
+    outside = counts["unmatched"] - tally.strays.near if tally.matched else 0
+    rest = (
+        unknown.says,
+        Text("{n:record} {n:is|are} of entities outside the cohort.", n=outside)
+        if outside
+        else None,
+    )
+    if not late:
+        compared = Text("No record is late: {places}.", places=places)
+        return replace(
+            finding,
+            verdict=verdict_of(late, unknown.count),
+            says=sentences(compared if counts["before"] + counts["at"] else None, *rest),
+            advises=unknown.advises,
+            causes=unknown.causes,
+            tables={"rows": lambda: _rows(tally, _UNCOMPARED)},
+        )
+    headline = Text(
+        "{late} {n:was|were} not available at the moment of prediction, for {entities:entity}. "
+        "In all: {places}.",
+        late=part_of(late, tally.matched, "record"),
+        n=late,
+        entities=counts["entities"],
+        places=places,
+    )
+    return replace(
+        finding,
+        verdict=Verdict.VIOLATION,
+        says=sentences(headline, *_causes(counts), *rest),
+        advises=_remedy(counts),
+        evidence=(*_worst_entities(tally), *_breakdown(tally)),
+        tables={"rows": lambda: _rows(tally, Mark.LATE), "entities": lambda: _entities(tally)},
+    )
+
+
+def _causes(counts: dict[str, int]) -> Iterator[Text]:
+    day_zero, late = counts["day_zero"], counts["rows"]
+    if day_zero >= _NEARLY_ALL * late:
+        yield Text(
+            "{share} of the late records are on day 0, so the extraction probably used `<=` "
+            "where it needed `<`.",
+            share=Share(day_zero, late),
+        )
+    elif day_zero:
+        yield Text("{n} of the late records {n:is|are} on day 0.", n=day_zero)
+    if delayed := counts["delayed"]:
+        yield Text("{n} happened in time but became available too late.", n=delayed)
+
+
+def _remedy(counts: dict[str, int]) -> Text:
+    remedy = "Keep only the records available before each example's own moment, and rebuild the features."
+    if counts["after"] > counts["at"] and not counts["delayed"]:
+        remedy += ' If this is a raw table and not what the features read, set role = "history".'
+    return Text(remedy)
+
+
+def _late_by_entity(tally: Tally) -> str:
+    return f"""SELECT entity, SUM(records) AS late FROM {tally.groups}
+        WHERE {marked(Mark.LATE)} AND entity IS NOT NULL GROUP BY entity"""
+
+
+def _worst_entities(tally: Tally) -> Iterator[Evidence]:
+    events, engine = tally.events, tally.events.engine
+    worst = engine.rows(f"{_late_by_entity(tally)} ORDER BY late DESC, entity LIMIT {SAMPLE_ROWS}")
+    records = tally.marked_records
+    if worst:
+        # Naming the few entities in the source's own type lets the scan skip everyone else.
+        own = events.entity and events.entity.integer and not events.spec.link
+        names = ", ".join(entity if own else literal(entity) for entity, _ in worst)
+        column = "entity" if events.spec.link else "owner_0"
+        records = engine.keep(f"SELECT * FROM {records} WHERE {column} IN ({names})")
+        totals = dict(engine.rows(f"SELECT entity, COUNT(*) FROM {records} GROUP BY entity"))
+        yield Evidence(
+            "Entities with the most late records",
+            ["entity", "late", "total", "rate"],
+            [[Identifier(who), late, totals[who], Share(late, totals[who])] for who, late in worst],
+        )
+    times = [key for key in ("time", "available") if key in events.columns]
+    late = f"{records} WHERE {marked(Mark.LATE)}"
+    yield sample(events, late, events.moments.last, times, "Some late records")
+
+
+def _breakdown(tally: Tally) -> Iterator[Evidence]:
+    events = tally.events
+    if not (by := events.columns.get("by")):
+        return
+    sums = ", ".join(
+        f"SUM(CASE WHEN {marked(mark)} THEN records ELSE 0 END)"
+        for mark in (Mark.LATE, Mark.DAY_ZERO)
+    )
+    rows = events.engine.rows(f"""
+        SELECT record_by, {sums}, SUM(records) FROM {tally.groups}
+        GROUP BY record_by ORDER BY 2 DESC, 1 LIMIT {BREAKDOWN_ROWS}""")
+    label = Identifier if events.identifies(by) else Name
+    yield Evidence(
+        "Late records by source",
+        [by.name, "late", "on day 0", "total"],
+        [[label(value) if value else "(missing)", *counts] for value, *counts in rows],
+    )
+
+
+def _rows(tally: Tally, marks: Mark) -> "pa.Table":
+    return whole_rows(tally.events, f"{tally.marked_records} WHERE {marked(marks)}")
+
+
+def _entities(tally: Tally) -> "pa.Table":
+    return tally.events.engine.arrow(f"""
+        SELECT entity, CAST(late AS BIGINT) AS late, total, late / total AS rate
+        FROM ({_late_by_entity(tally)})
+        JOIN (SELECT entity, COUNT(*) AS total FROM {tally.events.matched()} GROUP BY entity)
+            USING (entity)
+        ORDER BY late DESC, entity""")

@@ -1,0 +1,45 @@
+from collections.abc import Iterator
+
+from knowable.checks.needs import EVENTS
+from knowable.checks.registry import Need, check
+from knowable.checks.timing._records import search, whole_record
+from knowable.findings import Finding, Verdict
+from knowable.study import Boundary
+from knowable.tables import Data
+from knowable.tables.boundary import Held
+
+_END = Need(
+    "a source's end column", lambda data: any(spec.end for spec in data.study.events.values())
+)
+
+
+@check("open-intervals", EVENTS, _END, proves=False)
+def open_intervals(data: Data) -> Iterator[Finding]:
+    """Records behind the features start in time, but end after the moment.
+
+    A stay or a prescription that was still running is fair to use. Its end date, its length and
+    its final totals are not: at the moment of prediction nobody knew them. The check cannot see
+    which of these the features read, so it is at most a suspect. An empty end holds nothing from
+    the future, and is not counted.
+
+    Cut each interval at the moment before deriving anything from it.
+    """
+    for name, spec in data.study.events.items():
+        if not spec.end:
+            continue
+        if spec.role == "history":
+            yield whole_record(name)
+            continue
+        tally = data.tally(name)
+        events, moment = tally.events, data.examples.moment
+        end = Held(events.time("end"), moment)
+        whole_day = events.boundary is Boundary.THROUGH_DAY
+        later = end.refused(Boundary.THROUGH_DAY) if whole_day else end.after
+        yield search(
+            tally,
+            "end",
+            f"NOT {events.refused(moment)} AND {later}",
+            Verdict.SUSPECT,
+            "start in time and have their {name} after the moment",
+            "Cut each interval at the moment, so that no feature reads its end or its length.",
+        )

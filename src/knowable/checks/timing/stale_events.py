@@ -1,0 +1,58 @@
+from collections.abc import Iterator
+
+from knowable.checks.needs import EVENTS, HISTORY
+from knowable.checks.registry import check
+from knowable.checks.timing._records import sample, uncompared, verdict_of, whole_record, whole_rows
+from knowable.checks.wording import part_of
+from knowable.findings import Finding, Length, Text, sentences
+from knowable.tables import Data
+from knowable.tables.tally import Mark, Tally, marked
+
+
+@check("stale-events", EVENTS, HISTORY)
+def stale_events(data: Data) -> Iterator[Finding]:
+    """Records behind the features are older than the declared history.
+
+    The window is `[moment - history, moment)`. A model trained on longer histories than it will
+    be given in use has seen more than it will ever see again, and a window that is longer for
+    some entities can give the label away.
+
+    Bound the extraction at both ends, or declare the history that was really used.
+    """
+    for name, spec in data.study.events.items():
+        yield whole_record(name) if spec.role == "history" else _finding(data.tally(name))
+
+
+def _finding(tally: Tally) -> Finding:
+    events, stale = tally.events, tally.records(Mark.STALE)
+    unknown = uncompared(tally, Mark.AGELESS | Mark.STALE_FOR_SOME | Mark.NO_MOMENT)
+    entities = tally.entities(Mark.STALE)
+    found = Text(
+        "{stale} {n:is|are} older than the history of {history}, for {entities:entity}."
+        if stale
+        else "No record is known to be older than the history of {history}."
+        if unknown.count
+        else "No record is older than the history of {history}.",
+        stale=part_of(stale, tally.matched, "record"),
+        n=stale,
+        history=Length(events.history or 0),
+        entities=entities,
+    )
+    rows = f"{tally.marked_records} WHERE {marked(Mark.STALE)}"
+    return Finding(
+        verdict_of(stale, unknown.count),
+        sentences(found, unknown.says),
+        Text("Bound the extraction at the start of the window too.") if stale else unknown.advises,
+        source=events.name,
+        counts={
+            "rows": stale,
+            "entities": entities,
+            "unchecked": unknown.count,
+            "total": events.count,
+        },
+        evidence=(sample(events, rows, events.moments.first, ["time"], "Some stale records"),)
+        if stale
+        else (),
+        tables={"rows": lambda: whole_rows(events, rows)},
+        causes=unknown.causes,
+    )

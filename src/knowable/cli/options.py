@@ -1,0 +1,75 @@
+"""The options that several commands share. Each stands for the study key of the same name."""
+
+import inspect
+from collections.abc import Callable
+from functools import wraps
+from typing import Annotated, Any
+
+import typer
+
+_DECLARING = {
+    "target": "The column to predict.",
+    "entity": "The column that says whom or what a row is about.",
+    "entity_pattern": "A regular expression that picks the entity out of that column.",
+    "time": "The column with the moment of prediction.",
+    "split": "The column with train, validation, test or fold numbers.",
+    "test": "A second table, held out from the first.",
+    "claim": "Whom the model is for: new-entities, later-times or new-entities-later.",
+    "horizon": "How far ahead the label looks, such as 30d.",
+    "zone": "The clock in which zoned times are compared, such as UTC.",
+}
+_LISTS = {
+    "key": "The columns that identify one row.",
+    "groups": "Further columns whose values must not cross the split.",
+    "ignore": "Columns that the model does not use.",
+    "missing": "The spellings of a missing value, in place of the usual ones.",
+}
+_READING = {
+    "date_format": "How dates are written, such as %d/%m/%Y; or excel, unix or unix-ms.",
+    "time_unit": "The unit of times that are numbers, such as days.",
+    "precision": "Whether times are a date or an instant.",
+    "encoding": "The text encoding, such as cp1252.",
+    "delimiter": "The character between fields.",
+    "quote": 'The quoting character, or "" for none.',
+    "skip_rows": "The number of lines above the header.",
+    "sheet": "The name or number of the spreadsheet's sheet.",
+}
+
+
+def with_study_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Give `command` these options, and pass those that were set as its `declared`."""
+    helps = _DECLARING | _LISTS | _READING
+
+    @wraps(command)
+    def collect(**arguments: Any) -> None:
+        given = {name: value for name in helps if (value := arguments.pop(name)) is not None}
+        command(**arguments, declared=_as_keys(given))
+
+    own = [p for p in inspect.signature(command).parameters.values() if p.name != "declared"]
+    shared = [_option(name, text) for name, text in helps.items()]
+    parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (own[0], *shared, *own[1:])]
+    collect.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    collect.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return collect
+
+
+def _option(name: str, text: str) -> inspect.Parameter:
+    many = name in _LISTS
+    option = typer.Option(help=text, metavar="A,B" if many else "TEXT")
+    annotation = Annotated[list[str] | None, option] if many else Annotated[str | None, option]
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+    )
+
+
+def _as_keys(given: dict[str, Any]) -> dict[str, Any]:
+    for name in given.keys() & _LISTS:
+        given[name] = [item.strip() for items in given[name] for item in items.split(",")]
+    if pattern := given.pop("entity_pattern", None):
+        if "entity" not in given:
+            raise typer.BadParameter("--entity-pattern needs --entity.")
+        given["entity"] = {"column": given["entity"], "pattern": pattern}
+    # `skip` alone is the audit's own option, for checks.
+    if "skip_rows" in given:
+        given["examples"] = {"skip": given.pop("skip_rows")}
+    return given

@@ -1,0 +1,98 @@
+"""Results go to stdout; progress and errors go to stderr."""
+
+import os
+import shutil
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import typer
+
+from knowable.errors import CheckError, InputError
+from knowable.progress import listening
+
+_PATIENCE = 2.0
+_COLOURS = {"violation": "red", "unchecked": "magenta", "suspect": "yellow", "clear": "green"}
+
+
+def width() -> int:
+    return max(40, min(shutil.get_terminal_size((100, 24)).columns, 100))
+
+
+def paint(text: str, verdict: str) -> str:
+    if os.environ.get("NO_COLOR") or not sys.stdout.isatty():
+        return text
+    return typer.style(text, fg=_COLOURS.get(verdict), bold=True)
+
+
+@contextmanager
+def working() -> Iterator[None]:
+    """Show progress once the work grows long, and turn any failure into one message and exit 2."""
+    try:
+        with _Progress() as progress, listening(progress.announce):
+            yield
+    except Exception as error:
+        if os.environ.get("KNOWABLE_DEBUG"):
+            raise
+        from knowable.reports.text import printable
+
+        for line in _plainly(error).splitlines():
+            typer.echo(f"knowable: {printable(line)}", err=True)
+        raise typer.Exit(2) from None
+
+
+def _plainly(error: Exception) -> str:
+    if isinstance(error, InputError):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        return (
+            ": ".join(filter(None, [error.filename and str(error.filename), error.strerror])) + "."
+        )
+    cause = error if isinstance(error, CheckError) else f"{type(error).__name__}: {error}"
+    return f"{cause} (Set KNOWABLE_DEBUG=1 to see where.)"
+
+
+class _Progress:
+    def __init__(self) -> None:
+        self._step = "Starting"
+        self._started = time.monotonic()
+        self._done = threading.Event()
+        self._thread = threading.Thread(target=self._show, daemon=True)
+
+    def __enter__(self) -> "_Progress":
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._done.set()
+        self._thread.join()
+
+    def announce(self, step: str) -> None:
+        self._step = "".join(filter(str.isprintable, step))
+
+    def _line(self) -> str:
+        return f"{self._step} ({time.monotonic() - self._started:.0f} s)"
+
+    def _show(self) -> None:
+        if self._done.wait(_PATIENCE):
+            return
+        if not sys.stderr.isatty():
+            self._log()
+            return
+        from rich.console import Console
+        from rich.status import Status
+        from rich.text import Text
+
+        with Status(Text(self._line()), console=Console(stderr=True)) as status:
+            while not self._done.wait(0.2):
+                status.update(Text(self._line()))
+
+    def _log(self) -> None:
+        """A log cannot be redrawn, so it gets one line for each step that takes a while."""
+        logged = None
+        while logged is None or not self._done.wait(_PATIENCE):
+            if self._step != logged:
+                logged = self._step
+                typer.echo(self._line(), err=True)

@@ -1,0 +1,95 @@
+"""What checks may ask of an engine.
+
+Queries are written once, in the plain part of DuckDB's dialect that sqlglot can carry to other
+engines. What does not carry is behind these functions, which each engine supplies:
+
+    micros(t)                 microseconds since 1970 of a date or timestamp; UTC if it is zoned
+    wall_clock(n, zone)       UTC microseconds as the clock in `zone` shows them
+    parse_time(text, formats) microseconds by the first strptime format that fits, or NULL
+    tidy(text)                without the space around it, and in Unicode's composed form
+    fingerprint(x)            a 64-bit hash
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+class QueryError(RuntimeError):
+    """The engine refused a query, or the data under it."""
+
+
+class Kind(Enum):
+    """How a column is stored."""
+
+    TEXT = auto()
+    BOOLEAN = auto()
+    INTEGER = auto()
+    DECIMAL = auto()
+    FLOAT32 = auto()
+    FLOAT64 = auto()
+    DATE = auto()
+    NAIVE = auto()
+    ZONED = auto()
+    OTHER = auto()
+
+    @property
+    def floating(self) -> bool:
+        return self in (Kind.FLOAT32, Kind.FLOAT64)
+
+    @property
+    def numeric(self) -> bool:
+        return self.floating or self in (Kind.INTEGER, Kind.DECIMAL)
+
+    @property
+    def temporal(self) -> bool:
+        return self in (Kind.DATE, Kind.NAIVE, Kind.ZONED)
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    """As the user wrote it. It never enters a query: `sql` does."""
+    sql: str
+    kind: Kind
+    zone: str | None = None
+
+
+@dataclass(frozen=True)
+class Relation:
+    sql: str
+    columns: tuple[Column, ...]
+
+
+class Engine(ABC):
+    @abstractmethod
+    def rows(self, query: str) -> list[tuple[Any, ...]]:
+        """The result of a query that returns aggregates or a bounded sample."""
+
+    @abstractmethod
+    def arrow(self, query: str) -> "pa.Table":
+        """The result of a query, as columns."""
+
+    @abstractmethod
+    def keep(self, query: str) -> str:
+        """SQL that stands for the result of `query` after FROM. It may be computed just once."""
+
+    @abstractmethod
+    def attach_arrow(self, table: "pa.Table") -> Relation:
+        """Make local data visible to queries, without writing to the user's database."""
+
+    def row(self, query: str) -> tuple[Any, ...]:
+        return self.rows(query)[0]
+
+    def value(self, query: str) -> Any:
+        """The first value of the result, or None if there are no rows."""
+        rows = self.rows(query)
+        return rows[0][0] if rows else None
+
+
+def literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"

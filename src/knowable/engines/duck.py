@@ -1,0 +1,169 @@
+"""The in-process engine, which also reads local files."""
+
+import glob
+import itertools
+import os
+import shutil
+import tempfile
+import weakref
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import duckdb
+
+from knowable.engines.base import Column, Engine, Kind, QueryError, Relation, literal
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+_FUNCTIONS = {
+    "micros(t)": "epoch_us(t)",
+    "wall_clock(n, z)": "epoch_us(timezone(z, make_timestamptz(n)))",
+    "parse_time(t, formats)": "epoch_us(try_strptime(t, formats))",
+    # Printable ASCII with no space at either end is the usual case, and needs no work.
+    "tidy(t)": r"""CASE WHEN t >= '!' AND strlen(t) = length(t) AND t[-1] >= '!' THEN t ELSE
+        nfc_normalize(regexp_replace(t, '^[\pZ\pC]+|[\pZ\pC]+$', '', 'g')) END""",
+    "fingerprint(x)": "hash(x)",
+}
+
+_KINDS = {
+    Kind.TEXT: 'VARCHAR ENUM UUID "NULL"',
+    Kind.BOOLEAN: "BOOLEAN",
+    Kind.INTEGER: "TINYINT SMALLINT INTEGER BIGINT UTINYINT USMALLINT UINTEGER",
+    Kind.DECIMAL: "DECIMAL UBIGINT HUGEINT UHUGEINT",
+    Kind.FLOAT32: "FLOAT",
+    Kind.FLOAT64: "DOUBLE",
+    Kind.DATE: "DATE",
+    Kind.NAIVE: "TIMESTAMP TIMESTAMP_S TIMESTAMP_MS TIMESTAMP_NS",
+    Kind.ZONED: "TIMESTAMPTZ TIMESTAMPTZ_NS",
+}
+_KIND_OF = {stored: kind for kind, types in _KINDS.items() for stored in types.split()}
+
+
+class DuckDB(Engine):
+    def __init__(self) -> None:
+        self.scratch = Path(tempfile.mkdtemp(prefix="knowable-"))
+        self._connection = duckdb.connect(
+            config={
+                "autoinstall_known_extensions": False,
+                "autoload_known_extensions": False,
+                "python_enable_replacements": False,
+                "temp_directory": str(self.scratch / "spill"),
+                # Past this, work spills to disk. Each thread needs some room of its own.
+                "memory_limit": f"{max(1500, 250 * (os.cpu_count() or 1))}MB",
+            }
+        )
+        # Findings fetch their rows on demand, so the engine lasts as long as any of them.
+        weakref.finalize(self, _close, self._connection, self.scratch)
+        self._names = (f"relation_{number}" for number in itertools.count())
+        self._run("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
+        for signature, body in _FUNCTIONS.items():
+            self._run(f"CREATE MACRO {signature} AS {body}")
+
+    def rows(self, query: str) -> list[tuple[Any, ...]]:
+        with _translated_errors():
+            return self._connection.execute(query).fetchall()
+
+    def arrow(self, query: str) -> "pa.Table":
+        with _translated_errors():
+            return self._connection.sql(query).to_arrow_table()
+
+    def keep(self, query: str) -> str:
+        name = next(self._names)
+        self._run(f"CREATE TABLE {name} AS {query}")
+        return name
+
+    def attach_arrow(self, table: "pa.Table") -> Relation:
+        name = next(self._names)
+        with _translated_errors():
+            self._connection.register(name, table.rename_columns(_placeholders(table.num_columns)))
+        return self._view(name, table.column_names, _zones(table.schema))
+
+    def attach_parquet(self, files: Sequence[Path], *, partitioned: bool) -> Relation:
+        listed = ", ".join(map(_exact_path, files))
+        options = "hive_types_autocast = false" if partitioned else "hive_partitioning = false"
+        scan = f"read_parquet([{listed}], union_by_name = true, {options})"
+        names, types, *_ = zip(*self.rows(f"DESCRIBE FROM {scan}"), strict=True)
+        # DuckDB forgets a column's zone, and renames `pid` to `pid_1` when it follows `PID`.
+        if not any(name.endswith("_1") for name in names) and Kind.ZONED not in map(_kind, types):
+            return self._view(scan, names, {})
+        from pyarrow.parquet import read_schema
+
+        schema = read_schema(files[0])
+        return self._view(scan, [*schema.names, *names[len(schema) :]], _zones(schema))
+
+    def attach_delimited(
+        self, file: Path, names: Sequence[str], delimiter: str, quote: str
+    ) -> Relation:
+        """Load the rows of a UTF-8 file with no header, as text. Nothing is guessed."""
+        columns = _placeholders(len(names))
+        types = ", ".join(f"{column}: 'VARCHAR'" for column in columns)
+        kept = self.keep(f"""
+            FROM read_csv({_exact_path(file)}, columns = {{{types}}}, delim = {literal(delimiter)},
+                quote = {literal(quote)}, escape = {literal(quote)}, header = false, comment = '',
+                auto_detect = false, strict_mode = true, hive_partitioning = false)
+            WHERE COALESCE({", ".join(columns)}) IS NOT NULL""")
+        return self._view(kept, names, {})
+
+    def _view(self, scan: str, names: Sequence[str], zones: dict[str, str]) -> Relation:
+        aliased = f"{scan} AS source({', '.join(_placeholders(len(names)))})"
+        columns, selected = [], []
+        for name, (sql, stored, *_) in zip(
+            names, self.rows(f"DESCRIBE FROM {aliased}"), strict=True
+        ):
+            columns.append(Column(name, sql, _kind(stored), zones.get(name)))
+            selected.append(f"{_standard(sql, stored)} AS {sql}")
+        view = next(self._names)
+        self._run(f"CREATE VIEW {view} AS SELECT {', '.join(selected)} FROM {aliased}")
+        return Relation(view, tuple(columns))
+
+    def _run(self, statement: str) -> None:
+        self.rows(statement)
+
+
+def _kind(stored: str) -> Kind:
+    if stored.endswith("]"):
+        return Kind.OTHER
+    return _KIND_OF.get(stored.partition("(")[0].replace(" WITH TIME ZONE", "TZ"), Kind.OTHER)
+
+
+def _standard(column: str, stored: str) -> str:
+    if stored in ("TIMESTAMP_NS", "TIMESTAMPTZ_NS"):
+        # A cast would round, and could carry 23:59:59.999999999 into the next day.
+        nanos = f"epoch_ns(CAST({column} AS TIMESTAMP_NS))"
+        make = "make_timestamptz" if "TZ" in stored else "make_timestamp"
+        return f"{make}(({nanos} - ({nanos} % 1000 + 1000) % 1000) // 1000)"
+    if _kind(stored).floating:
+        return f"CASE WHEN NOT isnan({column}) THEN {column} END"
+    return f"CAST({column} AS VARCHAR)" if _kind(stored) is Kind.TEXT else column
+
+
+def _placeholders(count: int) -> list[str]:
+    return [f"c{position}" for position in range(count)]
+
+
+def _exact_path(file: Path) -> str:
+    return literal(glob.escape(str(file.absolute())))
+
+
+def _zones(schema: "pa.Schema") -> dict[str, str]:
+    return {field.name: field.type.tz for field in schema if getattr(field.type, "tz", None)}
+
+
+@contextmanager
+def _translated_errors() -> Iterator[None]:
+    try:
+        yield
+    except duckdb.Error as error:
+        raise QueryError(str(error).splitlines()[0]) from error
+    except RuntimeError as error:
+        if isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):
+            raise KeyboardInterrupt from None
+        raise
+
+
+def _close(connection: duckdb.DuckDBPyConnection, scratch: Path) -> None:
+    connection.close()
+    shutil.rmtree(scratch, ignore_errors=True)

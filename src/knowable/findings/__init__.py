@@ -1,0 +1,38 @@
+"""What checks return, and the rules on who may see which value."""
+
+from knowable.findings.audit import Audit
+from knowable.findings.disclosure import Disclosure
+from knowable.findings.finding import Evidence, Finding, Verdict
+from knowable.findings.values import (
+    Figure,
+    Identifier,
+    Instant,
+    Length,
+    Name,
+    Private,
+    Share,
+    Text,
+    Value,
+    sentences,
+)
+from knowable.findings.waivers import WaiverUse, apply_waivers
+
+__all__ = [
+    "Audit",
+    "Disclosure",
+    "Evidence",
+    "Figure",
+    "Finding",
+    "Identifier",
+    "Instant",
+    "Length",
+    "Name",
+    "Private",
+    "Share",
+    "Text",
+    "Value",
+    "Verdict",
+    "WaiverUse",
+    "apply_waivers",
+    "sentences",
+]

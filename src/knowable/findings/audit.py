@@ -1,0 +1,52 @@
+"""Everything that one audit found."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from knowable.findings.finding import Finding, Verdict
+from knowable.findings.values import Text
+from knowable.findings.waivers import WaiverUse
+from knowable.study import Study
+
+
+@dataclass(frozen=True, repr=False)
+class Audit:
+    study: Study
+    findings: tuple[Finding, ...]
+    """Gravest first."""
+    waivers: tuple[WaiverUse, ...]
+    rows: int
+    entities: int | None
+    notes: tuple[Text, ...]
+    inputs: tuple[Path, ...]
+    demanded: frozenset[str]
+    """Checks or families that were asked for by name and could not run."""
+
+    @property
+    def standing(self) -> tuple[Finding, ...]:
+        """The findings that no waiver covers."""
+        return tuple(finding for finding in self.findings if not finding.waived)
+
+    @property
+    def nothing_ran(self) -> bool:
+        return all(finding.verdict is Verdict.SKIPPED for finding in self.findings)
+
+    @property
+    def verdict(self) -> Verdict:
+        verdicts = [Verdict.CLEAR, *(finding.verdict for finding in self.standing)]
+        if self.demanded or self.nothing_ran:
+            verdicts.append(Verdict.UNCHECKED)
+        return min(verdicts, key=lambda verdict: verdict.rank)
+
+    def exit_code(self, *, strict: bool = False) -> int:
+        verdicts = {finding.verdict for finding in self.standing}
+        if Verdict.VIOLATION in verdicts or (strict and Verdict.SUSPECT in verdicts):
+            return 1
+        return 3 if self.verdict is Verdict.UNCHECKED else 0
+
+    def __getitem__(self, check: str) -> Finding:
+        """The gravest finding of `check`."""
+        for finding in self.findings:
+            if finding.check == check:
+                return finding
+        raise KeyError(check)

@@ -1,0 +1,127 @@
+"""Turns typed values into words, showing only what the reader may see."""
+
+from datetime import datetime, timedelta
+from string import Formatter
+
+from knowable.findings.values import (
+    Figure,
+    Identifier,
+    Instant,
+    Length,
+    Name,
+    Private,
+    Share,
+    Text,
+    Value,
+)
+from knowable.study.durations import DAY, SECOND, spell_duration
+
+_MOST_LISTED = 8
+
+
+class Disclosure:
+    """One output's view. Without `show_ids`, identifiers become aliases and times relative."""
+
+    def __init__(self, *, show_ids: bool) -> None:
+        self._show_ids = show_ids
+        self._aliases: dict[str, int] = {}
+
+    def words(self, value: Value) -> str:
+        """`value` as it reads in a sentence."""
+        match value:
+            case Text(template, values):
+                return "".join(
+                    text + (self._field(values[key], spec or "") if key else "")
+                    for text, key, spec, _ in Formatter().parse(template)
+                )
+            case Name(text):
+                return f"`{text}`"
+            case tuple():
+                return self._list(value)
+            case _:
+                return self.cell(value)
+
+    def cell(self, value: Value) -> str:
+        """`value` as it reads in a table."""
+        match value:
+            case None:
+                return ""
+            case int():
+                return f"{value:,}"
+            case str(text) | Name(text):
+                return text
+            case Identifier(text) | Private(text) if self._show_ids:
+                return text
+            case Identifier(text):
+                return f"#{self._aliases.setdefault(text, len(self._aliases) + 1)}"
+            case Private():
+                return "(hidden)"
+            case Share(part, whole):
+                return _percent(part / whole) if whole else "n/a"
+            case Figure(number, digits):
+                return f"{round(number, digits) + 0:,.{digits}f}"
+            case Length(micros):
+                return spell_duration(micros)
+            case Instant():
+                return _absolute(value) if self._show_ids else _relative(value)
+            case _:
+                return self.words(value)
+
+    def datum(self, value: Value) -> int | float | str | None:
+        """`value` for a program: numbers stay numbers."""
+        match value:
+            case None | int():
+                return value
+            case Share(part, whole):
+                return part / whole if whole else None
+            case Figure(number):
+                return number
+            case _:
+                return self.cell(value)
+
+    def _field(self, value: Value, noun: str) -> str:
+        if not noun:
+            return self.words(value)
+        one = (len(value) if isinstance(value, tuple) else value) == 1
+        if "|" in noun:
+            return noun.split("|")[0 if one else 1]
+        plural = f"{noun[:-1]}ies" if noun.endswith("ty") else f"{noun}s"
+        return f"{self.words(value)} {noun if one else plural}"
+
+    def _list(self, values: tuple[Value, ...]) -> str:
+        items = [self.words(value) for value in values[:_MOST_LISTED]]
+        if len(values) > _MOST_LISTED:
+            items.append(f"{len(values) - _MOST_LISTED:,} more")
+        return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def _percent(share: float) -> str:
+    # Rounding must not turn "a few" into none, nor "nearly all" into all.
+    if 0 < share < 0.001:
+        return "<0.1%"
+    if 0.999 < share < 1:
+        return ">99.9%"
+    return f"{share:.1%}" if 0 < share < 0.1 or 0.99 < share < 1 else f"{share:.0%}"
+
+
+def _absolute(time: Instant) -> str:
+    if time.style == "number":
+        return f"{time.micros / SECOND:.15g}"
+    if time.style == "elapsed":
+        return f"day {time.micros / DAY:.6g}"
+    try:
+        moment = datetime(1970, 1, 1) + timedelta(microseconds=time.micros)
+    except OverflowError:
+        return "beyond year 9999" if time.micros > 0 else "before year 1"
+    if time.style == "date":
+        return moment.date().isoformat()
+    return moment.isoformat(" ") + (" UTC" if time.style == "utc" else "")
+
+
+def _relative(time: Instant) -> str:
+    if not time.offset:
+        return time.origin
+    size = (
+        f"{abs(time.offset) / SECOND:g}" if time.style == "number" else spell_duration(time.offset)
+    )
+    return f"{time.origin} {'+' if time.offset > 0 else '-'} {size}"

@@ -1,0 +1,84 @@
+"""One check's result on one source, column or split."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import TYPE_CHECKING, Any, Literal
+
+from knowable.findings.disclosure import Disclosure
+from knowable.findings.values import Text, Value
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+Library = Literal["pyarrow", "pandas", "polars"]
+
+
+class Verdict(StrEnum):
+    """From the gravest down."""
+
+    VIOLATION = "violation"
+    UNCHECKED = "unchecked"
+    SUSPECT = "suspect"
+    CLEAR = "clear"
+    SKIPPED = "skipped"
+
+    @property
+    def rank(self) -> int:
+        return list(Verdict).index(self)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A small table that a person can judge."""
+
+    title: str
+    headings: Sequence[str]
+    rows: Sequence[Sequence[Value]]
+
+
+@dataclass(frozen=True, repr=False)
+class Finding:
+    verdict: Verdict
+    says: Text
+    advises: Text | None = None
+    check: str = ""
+    source: str | None = None
+    columns: tuple[str, ...] = ()
+    counts: Mapping[str, int] = field(default_factory=dict)
+    """`rows` and `entities` are the offending ones; `unchecked` of `total` were not compared."""
+    evidence: tuple[Evidence, ...] = ()
+    tables: Mapping[str, Callable[[], "pa.Table"]] = field(default_factory=dict, compare=False)
+    """The whole evidence, fetched on demand."""
+    causes: tuple[str, ...] = ()
+    """The checks whose findings wholly explain why this one is unchecked."""
+    unlocked_by: str | None = None
+    """The declaration that a skipped check lacks."""
+    waived: str | None = None
+    library: Library = "pyarrow"
+
+    @property
+    def message(self) -> str:
+        return Disclosure(show_ids=True).words(self.says)
+
+    @property
+    def remedy(self) -> str:
+        return Disclosure(show_ids=True).words(self.advises)
+
+    def rows(self, library: Library | None = None) -> Any:
+        """All offending rows, as the kind of frame that was audited, or else as an Arrow table."""
+        return self._frame("rows", library)
+
+    def entities(self, library: Library | None = None) -> Any:
+        """One row for each offending entity."""
+        return self._frame("entities", library)
+
+    def _frame(self, name: str, library: Library | None) -> Any:
+        import narwhals
+        import pyarrow as pa
+
+        table = self.tables[name]() if name in self.tables else pa.table({})
+        return narwhals.from_arrow(table, backend=library or self.library).to_native()
+
+    def __repr__(self) -> str:
+        return f"<{self.verdict} {self.check}: {self.message}>"

@@ -1,0 +1,81 @@
+"""Typed values. A finding keeps these apart from its wording, so each output can choose what to show.
+
+A plain `int` is a count, a plain `str` is our own wording, and a tuple is a list.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+
+@dataclass(frozen=True)
+class Name:
+    """A column, a source or a category: the user's text, but about no one row."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Identifier:
+    text: str
+
+
+@dataclass(frozen=True)
+class Private:
+    """The content of one row's cell."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Share:
+    part: float
+    whole: float = 1
+
+
+@dataclass(frozen=True)
+class Figure:
+    number: float
+    digits: int = 2
+
+
+@dataclass(frozen=True)
+class Length:
+    micros: int
+
+
+@dataclass(frozen=True)
+class Instant:
+    """A time from the data, and how far it lies from the time that it is held against."""
+
+    micros: int
+    style: Literal["date", "clock", "utc", "elapsed", "number"]
+    offset: int = 0
+    origin: str = "moment"
+
+
+@dataclass(frozen=True, init=False)
+class Text:
+    """A template and its values.
+
+    `{n:row}` gives "1 row" or "2 rows", and `{n:is|are}` gives just the word that agrees.
+    """
+
+    template: str
+    values: Mapping[str, "Value"]
+
+    def __init__(self, template: str, /, **values: "Value") -> None:
+        object.__setattr__(self, "template", template)
+        object.__setattr__(self, "values", values)
+
+
+Value: TypeAlias = (
+    "int | str | Name | Identifier | Private | Share | Figure | Length | Instant | Text"
+    " | tuple[Value, ...] | None"
+)
+
+
+def sentences(*parts: Text | None) -> Text:
+    """The parts that are present, one after another."""
+    present = {f"part{index}": part for index, part in enumerate(parts) if part}
+    return Text(" ".join(f"{{{key}}}" for key in present), **present)

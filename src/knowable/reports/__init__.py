@@ -1,0 +1,5 @@
+"""Outputs, made from findings alone."""
+
+from knowable.reports.report import Report
+
+__all__ = ["Report"]

@@ -1,0 +1,48 @@
+"""The JSON report."""
+
+from typing import Any
+
+from knowable.findings import Audit, Disclosure, Finding
+from knowable.reports.summary import headline
+
+FORMAT = 1
+
+
+def to_document(audit: Audit, *, show_ids: bool) -> dict[str, Any]:
+    view = Disclosure(show_ids=show_ids)
+    return {
+        "format": FORMAT,
+        "verdict": audit.verdict.value,
+        "summary": view.words(headline(audit)),
+        "study": {
+            "question": audit.study.question,
+            "claim": audit.study.claim and audit.study.claim.value,
+            "boundary": audit.study.moment.boundary.value,
+            "rows": audit.rows,
+            "entities": audit.entities,
+        },
+        "findings": [_finding(finding, view) for finding in audit.findings],
+        "waivers": [use.waiver.model_dump() | {"matched": use.matched} for use in audit.waivers],
+        "notes": [view.words(note) for note in audit.notes],
+    }
+
+
+def _finding(finding: Finding, view: Disclosure) -> dict[str, Any]:
+    return {
+        "check": finding.check,
+        "verdict": finding.verdict.value,
+        "source": finding.source,
+        "columns": list(finding.columns),
+        "counts": {name: view.datum(count) for name, count in finding.counts.items()},
+        "message": view.words(finding.says),
+        "remedy": view.words(finding.advises),
+        "waived": finding.waived,
+        "evidence": [
+            {
+                "title": evidence.title,
+                "headings": list(evidence.headings),
+                "rows": [[view.datum(value) for value in row] for row in evidence.rows],
+            }
+            for evidence in finding.evidence
+        ],
+    }

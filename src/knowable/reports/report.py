@@ -1,0 +1,30 @@
+"""The result of an audit, with its outputs."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from knowable.errors import LeakError
+from knowable.findings import Audit
+from knowable.reports.document import to_document
+from knowable.reports.text import to_text
+
+
+class Report(Audit):
+    def to_dict(self, *, show_ids: bool = False) -> dict[str, Any]:
+        """The JSON report. It travels, so it holds aliases and relative times unless asked."""
+        return to_document(self, show_ids=show_ids)
+
+    def write_evidence(self, folder: str | os.PathLike[str]) -> list[Path]:
+        """Write each finding's offending rows and entities as CSV, with real identifiers."""
+        from knowable.reports.evidence import write_evidence
+
+        return write_evidence(self, Path(folder))
+
+    def raise_for_leaks(self, *, strict: bool = False) -> None:
+        """Raise `LeakError` on a violation or unchecked rows; if `strict`, on a suspect too."""
+        if self.exit_code(strict=strict):
+            raise LeakError(to_text(self))
+
+    def __repr__(self) -> str:
+        return to_text(self)

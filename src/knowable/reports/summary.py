@@ -1,0 +1,82 @@
+"""The sentences with which every output opens and closes."""
+
+from collections.abc import Iterator
+
+from knowable.findings import Audit, Finding, Name, Text, Verdict
+from knowable.study import Boundary, Claim
+
+_ALLOWED = {
+    Boundary.BEFORE_DAY: "records from earlier days",
+    Boundary.BEFORE: "records from strictly before it",
+    Boundary.THROUGH: "records up to and including it",
+    Boundary.THROUGH_DAY: "records up to the end of its day",
+}
+_MEANT_FOR = {
+    None: "not declared (--claim)",
+    Claim.NEW_ENTITIES: "new-entities: the model is for entities that it has never seen",
+    Claim.LATER_TIMES: "later-times: the model is for the same entities, later",
+    Claim.NEW_ENTITIES_LATER: "new-entities-later: the model is for unseen entities, later",
+}
+
+
+def headline(audit: Audit) -> Text:
+    def checks(verdict: Verdict) -> int:
+        return len({finding.check for finding in audit.standing if finding.verdict is verdict})
+
+    count = checks(audit.verdict)
+    if audit.verdict is Verdict.VIOLATION:
+        return Text("This score cannot be believed: {n:check} found a fault.", n=count)
+    if audit.demanded:
+        return Text("{names} could not run.", names=tuple(sorted(audit.demanded)))
+    if audit.nothing_ran:
+        return Text("No check could run on what was declared.")
+    if audit.verdict is Verdict.UNCHECKED:
+        return Text("No fault was shown, but {n:check} could not compare every row.", n=count)
+    if audit.verdict is Verdict.SUSPECT:
+        return Text("No fault was shown, but {n:check} found a sign to look into.", n=count)
+    if any(finding.waived for finding in audit.findings):
+        return Text("Nothing was found beyond what is waived.")
+    return Text("The {n:check} that could run found nothing.", n=count)
+
+
+def specification(audit: Audit) -> Iterator[tuple[str, Text]]:
+    study, examples = audit.study, audit.study.examples
+    if study.question:
+        yield "Question", Text("{question}", question=study.question)
+    rows = Text("{n:row}", n=audit.rows)
+    if examples.entity and audit.entities is not None:
+        column = Name(examples.entity.column)
+        rows = Text("{rows} of {n:entity} ({column})", rows=rows, n=audit.entities, column=column)
+    yield "Examples", rows
+    if examples.time:
+        allowed = _ALLOWED[study.moment.boundary]
+        yield (
+            "Moment",
+            Text("{column}, using {allowed}", column=Name(examples.time), allowed=allowed),
+        )
+    yield "Claim", Text(_MEANT_FOR[study.claim])
+
+
+def title(finding: Finding) -> str:
+    return finding.check + (f" in {finding.source}" if finding.source else "")
+
+
+def unlocks(audit: Audit) -> dict[str, list[str]]:
+    """The skipped checks, under the declaration that each lacks."""
+    waiting: dict[str, list[str]] = {}
+    for finding in audit.findings:
+        if finding.unlocked_by:
+            waiting.setdefault(finding.unlocked_by, []).append(title(finding))
+    return waiting
+
+
+def stale_waivers(audit: Audit) -> Iterator[Text]:
+    for use in audit.waivers:
+        if not use.matched:
+            subject = use.waiver.column or use.waiver.source
+            yield Text(
+                "The waiver for {check}{on} no longer matches anything: {why}",
+                check=use.waiver.check,
+                on=Text(" on {name}", name=Name(subject)) if subject else "",
+                why=use.waiver.why,
+            )

@@ -1,0 +1,61 @@
+"""Lengths of time, as a study writes them ("30d", "1d 12h") and as whole microseconds."""
+
+import re
+from datetime import timedelta
+from fractions import Fraction
+
+SECOND = 1_000_000
+MINUTE = 60 * SECOND
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
+
+_SPELLINGS = {
+    1: "us microsecond microseconds",
+    1000: "ms millisecond milliseconds",
+    SECOND: "s sec secs second seconds",
+    MINUTE: "min mins minute minutes",
+    HOUR: "h hr hrs hour hours",
+    DAY: "d day days",
+    7 * DAY: "w wk week weeks",
+}
+_UNITS = {name: size for size, names in _SPELLINGS.items() for name in names.split()}
+_TERM = re.compile(r"([0-9]{1,20}(?:\.[0-9]{1,20})?) *([a-z]+) *")
+_LONGEST = 1000 * 365 * DAY
+
+
+def unit_size(unit: str) -> int:
+    """The microseconds in one `unit`."""
+    if (size := _UNITS.get(unit.strip().lower())) is None:
+        raise ValueError(
+            f"{unit!r} is not a unit of time. Use s, min, h, d or w; "
+            'months and years vary in length, so write them in days, such as "365d"'
+        )
+    return size
+
+
+def parse_duration(written: object) -> timedelta:
+    if isinstance(written, timedelta):
+        total = micros(written)
+    else:
+        text = str(written).strip().lower()
+        if not text or _TERM.sub("", text):
+            raise ValueError(f'{written!r} is not a length of time. Write it like "30d" or "6h"')
+        total = round(sum(Fraction(size) * unit_size(unit) for size, unit in _TERM.findall(text)))
+    if not 0 <= total <= _LONGEST:
+        raise ValueError(f"{written!r} is not between zero and 1,000 years")
+    return timedelta(microseconds=total)
+
+
+def micros(length: timedelta) -> int:
+    return length // timedelta(microseconds=1)
+
+
+def spell_duration(length: int) -> str:
+    """Microseconds in their two largest units: "30d", "1d 2h"."""
+    terms = []
+    rest = abs(length)
+    for unit in ("d", "h", "min", "s", "ms", "us"):
+        count, rest = divmod(rest, _UNITS[unit])
+        if count:
+            terms.append(f"{count}{unit}")
+    return " ".join(terms[:2]) or "0d"

@@ -1,0 +1,70 @@
+"""From a study file, or from a table and options, to a `Study`."""
+
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from knowable.errors import InputError, suggest
+from knowable.study.model import ExamplesSpec, MomentSpec, OutcomeSpec, Section, Study
+
+Location = str | os.PathLike[str]
+
+_SECTIONS: dict[str, type[Section]] = {
+    "examples": ExamplesSpec,
+    "moment": MomentSpec,
+    "outcome": OutcomeSpec,
+}
+_SECTION_OF = {key: name for name, model in _SECTIONS.items() for key in model.model_fields}
+
+
+def as_study(data: object, test: object = None, **options: Any) -> Study:
+    """The study that `data` holds or names, with `options` laid over it.
+
+    An option is a top-level key of the study, or a key of [examples], [moment] or [outcome].
+    """
+    page: dict[str, Any]
+    if isinstance(data, str | os.PathLike) and Path(data).suffix.lower() == ".toml":
+        data = Study.from_dict(_read_toml(Path(data)), Path(data))
+    if isinstance(data, Study):
+        page = _declared(data)
+    elif isinstance(data, Mapping) and "examples" in data:
+        page = dict(data)
+    else:
+        page = {"examples": {"source": data}}
+    if test is not None:
+        options["source"] = {"train": _declared(page["examples"])["source"], "test": test}
+    for key, value in options.items():
+        if value is None:
+            continue
+        if key in _SECTIONS:
+            page[key] = _declared(page.get(key, {})) | _declared(value)
+        elif key in Study.model_fields:
+            page[key] = value
+        elif section := _SECTION_OF.get(key):
+            page[section] = _declared(page.get(section, {})) | {key: value}
+        else:
+            valid = [*Study.model_fields, *_SECTION_OF]
+            raise InputError(f"Unknown option {key!r}. {suggest(key, valid)}")
+    return Study.from_dict(page)
+
+
+def _declared(section: Any) -> dict[str, Any]:
+    if isinstance(section, Mapping):
+        return dict(section)
+    return {key: getattr(section, key) for key in section.model_fields_set}
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise InputError(
+            f"{path} is not UTF-8 text, which TOML requires. Save it as UTF-8."
+        ) from None
+    except tomllib.TOMLDecodeError as error:
+        hint = " Put Windows paths and patterns in single quotes." if "\\" in str(error) else ""
+        raise InputError(f"{path} is not valid TOML: {error}.{hint}") from None

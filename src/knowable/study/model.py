@@ -1,0 +1,248 @@
+"""The keys of a study, and what each may hold."""
+
+import os
+import re
+from collections.abc import Mapping
+from datetime import timedelta
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+from zoneinfo import available_timezones
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from knowable.errors import InputError, suggest
+from knowable.study.durations import parse_duration, unit_size
+
+
+class Claim(StrEnum):
+    NEW_ENTITIES = "new-entities"
+    LATER_TIMES = "later-times"
+    NEW_ENTITIES_LATER = "new-entities-later"
+
+    @property
+    def new_entities(self) -> bool:
+        return self is not Claim.LATER_TIMES
+
+    @property
+    def later(self) -> bool:
+        return self is not Claim.NEW_ENTITIES
+
+
+class Boundary(StrEnum):
+    BEFORE_DAY = "before-day"
+    BEFORE = "before"
+    THROUGH = "through"
+    THROUGH_DAY = "through-day"
+
+
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+def _known_zone(zone: str) -> str:
+    # "localtime" is the machine's own zone, which must never change an answer.
+    zones = available_timezones() - {"localtime"}
+    if zone not in zones:
+        raise ValueError(f"{zone!r} is not an IANA time zone. {suggest(zone, sorted(zones))}")
+    return zone
+
+
+def _known_unit(unit: str) -> str:
+    unit_size(unit)
+    return unit
+
+
+def _known_encoding(encoding: str) -> str:
+    try:
+        "a".encode(encoding)
+    except LookupError:
+        raise ValueError(f'{encoding!r} is not an encoding. Try "utf-8" or "cp1252"') from None
+    return encoding
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+Duration = Annotated[timedelta, BeforeValidator(parse_duration)]
+Reason = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_the_nearest_key(cls, given: object) -> object:
+        for key in given if isinstance(given, Mapping) else ():
+            if key not in cls.model_fields:
+                raise ValueError(f"unknown key {key!r}. {suggest(str(key), cls.model_fields)}")
+        return given
+
+
+class Reading(Section):
+    """A source, and the options that settle how it is read."""
+
+    source: Any
+    date_format: str | None = None
+    encoding: Annotated[str, AfterValidator(_known_encoding)] | None = None
+    delimiter: Annotated[str, Field(min_length=1, max_length=1)] | None = None
+    quote: Annotated[str, Field(max_length=1)] | None = None
+    skip: Annotated[int, Field(ge=0)] | None = None
+    sheet: int | str | None = None
+    precision: Literal["date", "instant"] | None = None
+    time_unit: Annotated[str, AfterValidator(_known_unit)] | None = None
+    missing: Names | None = None
+
+    @field_validator("delimiter", mode="before")
+    @classmethod
+    def _spelled_tab(cls, delimiter: object) -> object:
+        return "\t" if delimiter in ("\\t", "tab") else delimiter
+
+    @field_validator("source")
+    @classmethod
+    def _beside_the_study_file(cls, source: object, info: ValidationInfo) -> object:
+        folder = (info.context or {}).get("folder", Path())
+
+        def locate(one: object) -> object:
+            return folder / Path(one).expanduser() if isinstance(one, str | os.PathLike) else one
+
+        if isinstance(source, Mapping):
+            return {str(side): locate(one) for side, one in source.items()}
+        return locate(source)
+
+
+class EntitySpec(Section):
+    column: str
+    pattern: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_a_name(cls, given: object) -> object:
+        return {"column": given} if isinstance(given, str | int) else given
+
+    @field_validator("pattern")
+    @classmethod
+    def _one_group_at_most(cls, pattern: str | None) -> str | None:
+        try:
+            groups = re.compile(pattern or "").groups
+        except re.error as error:
+            raise ValueError(f"{pattern!r} is not a regular expression: {error}") from None
+        if groups > 1:
+            raise ValueError(
+                "put just one pair of brackets around the entity; use (?:...) elsewhere"
+            )
+        return pattern
+
+
+class ExamplesSpec(Reading):
+    grain: Literal["event", "snapshot", "episode"] | None = None
+    key: Names = ()
+    entity: EntitySpec | None = None
+    episode: str | None = None
+    groups: Names = ()
+    time: str | None = None
+    target: str | None = None
+    split: str | None = None
+    ignore: Names = ()
+    features: Names | None = None
+
+    @model_validator(mode="after")
+    def _one_way_to_say_each_thing(self) -> Self:
+        if self.split and isinstance(self.source, Mapping):
+            raise ValueError("give the split as a column or as separate files, not both")
+        if self.ignore and self.features is not None:
+            raise ValueError("give either features or ignore, not both")
+        return self
+
+    @property
+    def row_key(self) -> tuple[str, ...]:
+        """The declared key, or the one that the grain implies."""
+        entity = (self.entity.column,) if self.entity else ()
+        if not self.key and self.grain == "episode" and self.episode:
+            return (*entity, self.episode)
+        if not self.key and self.grain == "snapshot" and entity and self.time:
+            return (*entity, self.time)
+        return self.key
+
+
+class EventsSpec(Reading):
+    role: Literal["used", "history"] = "used"
+    entity: EntitySpec | None = None
+    link: Names = ()
+    time: str
+    datetime: str | None = None
+    available: str | None = None
+    lag: Duration | None = None
+    end: str | None = None
+    by: str | None = None
+    boundary: Boundary | None = None
+
+
+class MomentSpec(Section):
+    boundary: Boundary = Boundary.BEFORE
+    gap: Duration = timedelta(0)
+    history: Duration | None = None
+    zone: Annotated[str, AfterValidator(_known_zone)] | None = None
+    shifted: bool = False
+
+
+class OutcomeSpec(Section):
+    horizon: Duration | None = None
+
+
+class Waiver(Section):
+    check: str
+    why: Reason
+    column: str | None = None
+    source: str | None = None
+    share: Annotated[float, Field(gt=0, le=1)] | None = None
+
+
+class Study(Section):
+    """What the user declares. The keys are those of the study file, with sections as dicts."""
+
+    question: str | None = None
+    claim: Claim | None = None
+    examples: ExamplesSpec
+    moment: MomentSpec = MomentSpec()
+    outcome: OutcomeSpec = OutcomeSpec()
+    events: dict[str, EventsSpec] = {}
+    waive: tuple[Waiver, ...] = ()
+
+    @model_validator(mode="after")
+    def _events_can_be_held_against_examples(self) -> Self:
+        for name, events in self.events.items():
+            if not self.examples.time:
+                raise ValueError(f"[events.{name}] needs examples.time, the moment of prediction")
+            if not (self.examples.entity or events.link):
+                raise ValueError(f"[events.{name}] needs examples.entity, or a link of its own")
+        return self
+
+    @classmethod
+    def from_dict(cls, page: Mapping[str, Any], file: Path | None = None) -> Self:
+        """Validate `page`. Its paths are relative to `file`, if it came from one."""
+        try:
+            return cls.model_validate(page, context={"folder": file.parent if file else Path()})
+        except ValidationError as error:
+            problems = "\n".join(map(_describe, error.errors()))
+            raise InputError(f"{file}: {problems}" if file else problems) from None
+
+
+def _describe(problem: Mapping[str, Any]) -> str:
+    place = ".".join(map(str, problem["loc"]))
+    if problem["type"] == "missing":
+        return f"{place} is required."
+    said = str(problem["msg"]).removeprefix("Value error, ")
+    if problem["type"] in ("enum", "literal_error"):
+        said += f", not {problem['input']!r}"
+    return (f"{place}: " if place else "") + said + ("" if said[-1] in ".?" else ".")

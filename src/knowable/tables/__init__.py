@@ -1,0 +1,5 @@
+"""Sources as relations with settled types. The rules of time and identifiers live here, once."""
+
+from knowable.tables.data import Data
+
+__all__ = ["Data"]

@@ -1,0 +1,127 @@
+"""Where a record stands against a moment of prediction, as SQL conditions."""
+
+from dataclasses import dataclass
+
+from knowable.errors import InputError
+from knowable.study import Boundary
+from knowable.study.durations import DAY
+from knowable.tables.times import (
+    INSTANT,
+    SAY_WHAT_NUMBERS_MEAN,
+    WHOLE_DAY,
+    Scale,
+    Time,
+    start_of_day,
+)
+
+_DECLARE_ZONE = 'Declare the study\'s clock, such as zone = "UTC" under [moment] (--zone).'
+
+
+@dataclass(frozen=True)
+class Held:
+    """A record's time held against a moment. Each condition is NULL where either is missing."""
+
+    record: Time
+    moment: Time
+
+    def __post_init__(self) -> None:
+        record, moment = self.record, self.moment
+        if record.scale is not moment.scale or record.scale is Scale.NUMBER:
+            raise InputError(
+                f"{record.place} holds {record.scale.value}, and {moment.place} holds "
+                f"{moment.scale.value}, so they cannot be compared. {SAY_WHAT_NUMBERS_MEAN}"
+            )
+        if not self._absolute:
+            self._need_one_clock()
+
+    @property
+    def starts(self) -> tuple[str, str]:
+        """The record's and the moment's, on one clock."""
+        return self._start(self.record), self._start(self.moment)
+
+    @property
+    def before(self) -> str:
+        return f"({self._ends} < {self._start(self.moment)})"
+
+    @property
+    def after(self) -> str:
+        return f"({self._start(self.record)} > {_end(self._start(self.moment), self.moment)})"
+
+    @property
+    def offset(self) -> str:
+        """Microseconds from the moment to the record, in whole days if either is a date."""
+        if WHOLE_DAY in (self.record.width, self.moment.width):
+            return f"({start_of_day(self.record.wall)} - {self._day})"
+        return f"({self._start(self.record)} - {self._start(self.moment)})"
+
+    @property
+    def same_day(self) -> str:
+        return f"({self.record.wall} BETWEEN {self._day} AND {self._day} + {WHOLE_DAY})"
+
+    def refused(self, boundary: Boundary, gap: int = 0) -> str:
+        """The record was surely not available."""
+        too_close = f"(NOT {self._earlier(gap).before})"
+        match boundary:
+            case Boundary.BEFORE_DAY:
+                self._need_one_clock()
+                on_the_day = f"({_end(self.record.wall, self.record)} >= {self._day})"
+                return f"({on_the_day} OR {too_close})" if gap else on_the_day
+            case _ if gap or boundary is Boundary.BEFORE:
+                return too_close
+            case Boundary.THROUGH:
+                return self.after
+            case _:
+                self._need_one_clock()
+                return f"({self.record.wall} >= {self._day} + {DAY})"
+
+    def allowed(self, boundary: Boundary, gap: int = 0) -> str:
+        """The record was surely available. Neither holds where the order within a day is unknown."""
+        if gap or boundary in (Boundary.BEFORE, Boundary.BEFORE_DAY):
+            return f"(NOT {self.refused(boundary, gap)})"
+        if boundary is Boundary.THROUGH_DAY:
+            self._need_one_clock()
+            return f"({_end(self.record.wall, self.record)} < {self._day} + {DAY})"
+        same = " = ".join(self.starts)
+        return f"({self.before} OR ({same} AND {self.record.width} = {self.moment.width}))"
+
+    def older_than(self, length: int) -> str:
+        """The record lies wholly before the window `[t - length, t)`."""
+        return self._earlier(length).before
+
+    def _earlier(self, length: int) -> "Held":
+        return Held(self.record, self.moment.plus(-length))
+
+    @property
+    def _absolute(self) -> bool:
+        # Wall clocks repeat an hour each autumn, so two zoned instants are compared in UTC.
+        return self.record.absolute and self.moment.absolute
+
+    def _start(self, time: Time) -> str:
+        return time.at if self._absolute else time.wall
+
+    @property
+    def _ends(self) -> str:
+        return _end(self._start(self.record), self.record)
+
+    @property
+    def _day(self) -> str:
+        moment = self.moment
+        return moment.wall if moment.width == WHOLE_DAY else start_of_day(moment.wall)
+
+    def _need_one_clock(self) -> None:
+        record, moment = self.record, self.moment
+        if record.zone == moment.zone and (record.zone or not (record.zoned or moment.zoned)):
+            return
+        if record.zoned == moment.zoned:
+            raise InputError(
+                f"{record.place} and {moment.place} have zones, and it is not clear in which "
+                f"zone a day begins. {_DECLARE_ZONE}"
+            )
+        zoned, naive = (record, moment) if record.zoned else (moment, record)
+        raise InputError(
+            f"{zoned.place} has a time zone and {naive.place} has none. {_DECLARE_ZONE}"
+        )
+
+
+def _end(start: str, time: Time) -> str:
+    return start if time.width == INSTANT else f"{start} + {time.width}"

@@ -1,0 +1,170 @@
+"""The examples: one row for each prediction."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal
+
+from knowable.engines import Column, DuckDB, Kind, literal
+from knowable.errors import InputError
+from knowable.study import ExamplesSpec, Study
+from knowable.tables.files import open_table
+from knowable.tables.files.stack import stack
+from knowable.tables.identifiers import refuse_rounded, settle_id
+from knowable.tables.numbers import settle_numbers
+from knowable.tables.table import Table
+from knowable.tables.times import Time, settle_time
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+def is_saved_index(column: Column) -> bool:
+    """Whether this is a row index that pandas or R wrote along with the data."""
+    return column.name == "Unnamed: 0" or column.name.startswith("__index_level_")
+
+
+@dataclass(frozen=True)
+class Unit:
+    """Something that rows share, and the column of `Examples.core` that identifies it."""
+
+    role: Literal["entity", "episode", "group"]
+    column: Column
+    sql: str
+
+
+class Examples:
+    def __init__(self, engine: DuckDB, study: Study) -> None:
+        self.engine = engine
+        self.spec = spec = study.examples
+        self._zone = study.moment.zone
+        self.table, self._side_label = _open(engine, spec)
+        self.time_column = self._optional(spec.time, "time")
+        self.target = self._optional(spec.target, "target")
+        self.split_column = self._optional(spec.split, "split")
+        self.key = self._several(spec.row_key, "key")
+        self.entity = self._unit("entity", spec.entity.column if spec.entity else None)
+        self.episode = self._unit("episode", spec.episode)
+        self.groups = tuple(
+            Unit("group", column, f"group_{position}")
+            for position, column in enumerate(self._several(spec.groups, "groups"))
+        )
+        self.units = tuple(unit for unit in (self.entity, self.episode, *self.groups) if unit)
+        self.features = self._features()
+        if self.split_column:
+            self._side_label = settle_id(self.table, self.split_column).text
+
+    @cached_property
+    def count(self) -> int:
+        return int(self.engine.value(f"SELECT COUNT(*) FROM {self.core}"))
+
+    @cached_property
+    def entity_count(self) -> int | None:
+        query = f"SELECT COUNT(DISTINCT entity) FROM {self.core}"
+        return int(self.engine.value(query)) if self.entity else None
+
+    @property
+    def has_split(self) -> bool:
+        return self._side_label is not None
+
+    @property
+    def moment(self) -> Time:
+        """The moment of prediction, as a column of `core`."""
+        return self.raw_moment.stored("moment")[1]
+
+    @cached_property
+    def raw_moment(self) -> Time:
+        assert self.time_column
+        return settle_time(self.table, self.time_column, self._zone)
+
+    @cached_property
+    def core(self) -> str:
+        """A relation of the settled roles: `row_no`, `entity`, `moment`, `side_label`, and so on."""
+        unknown = "CAST(NULL AS VARCHAR)"
+        selected = ["row_no", f"{self._side_label or unknown} AS side_label"]
+        selected += [f"{self._identify(unit)} AS {unit.sql}" for unit in self.units]
+        selected += [] if self.entity else [f"{unknown} AS entity"]
+        selected += self.raw_moment.stored("moment")[0] if self.time_column else []
+        selected += [
+            f"{settle_id(self.table, column).text} AS {sql}"
+            for column, sql in self.key_sql.items()
+            if sql != "moment"
+        ]
+        core = self.engine.keep(f"SELECT {', '.join(selected)} FROM {self.table.numbered}")
+        identifiers = {unit.column: unit.sql for unit in self.units} | self.key_sql
+        for column, sql in identifiers.items():
+            if column.kind is Kind.TEXT and sql != "moment":
+                refuse_rounded(self.engine, core, sql, self.table.place(column))
+        return core
+
+    @cached_property
+    def key_sql(self) -> dict[Column, str]:
+        """The column of `core` for each part of the key."""
+        return {
+            column: "moment" if column == self.time_column else f"key_{position}"
+            for position, column in enumerate(self.key)
+        }
+
+    @cached_property
+    def numbers(self) -> dict[Column, str]:
+        """SQL for each column of `table` that holds numbers, however they are written."""
+        return settle_numbers(self.table, self.table.columns)
+
+    def content(self, column: Column) -> str:
+        """SQL under which two spellings of one value are equal."""
+        if column.kind is not Kind.TEXT:
+            return column.sql
+        return self.numbers.get(column) or self.table.text(column, category=True)
+
+    def fetch(self, row_numbers: str) -> "pa.Table":
+        """The whole rows whose `row_no` the query `row_numbers` gives."""
+        chosen = f"WHERE row_no IN ({row_numbers}) ORDER BY row_no"
+        return self.table.fetch(f"FROM {self.table.numbered} {chosen}")
+
+    def _identify(self, unit: Unit) -> str:
+        pattern = self.spec.entity.pattern if self.spec.entity and unit.role == "entity" else None
+        return settle_id(self.table, unit.column, pattern).text
+
+    def _unit(self, role: Literal["entity", "episode"], name: str | None) -> Unit | None:
+        column = self._optional(name, role)
+        return Unit(role, column, role) if column else None
+
+    def _optional(self, name: str | None, key: str) -> Column | None:
+        return None if name is None else self.table.column(name, f"examples.{key}")
+
+    def _several(self, names: tuple[str, ...], key: str) -> tuple[Column, ...]:
+        return tuple(dict.fromkeys(self.table.column(name, f"examples.{key}") for name in names))
+
+    def _features(self) -> tuple[Column, ...]:
+        if self.spec.features is not None:
+            chosen = self._several(self.spec.features, "features")
+            if self.target in chosen:
+                raise InputError(f"examples.features lists the target, {self.spec.target!r}.")
+            return chosen
+        taken = {self.time_column, self.target, self.split_column, *self.key}
+        taken |= {*(unit.column for unit in self.units), *self._several(self.spec.ignore, "ignore")}
+        return tuple(
+            column
+            for column in self.table.columns
+            if column not in taken and not is_saved_index(column)
+        )
+
+
+def _open(engine: DuckDB, spec: ExamplesSpec) -> tuple[Table, str | None]:
+    """The table, and SQL for each row's side if the sides are separate files."""
+    wanted = list(_named_columns(spec))
+    if not isinstance(spec.source, Mapping):
+        return open_table(engine, spec.source, spec, "examples", wanted), None
+    if not spec.source:
+        raise InputError('examples.source names no file. Write { train = "...", test = "..." }.')
+    table, part = stack(
+        [open_table(engine, source, spec, side, wanted) for side, source in spec.source.items()]
+    )
+    sides = " ".join(f"WHEN {index} THEN {literal(side)}" for index, side in enumerate(spec.source))
+    return table, f"CASE {part} {sides} END"
+
+
+def _named_columns(spec: ExamplesSpec) -> Iterator[str]:
+    single = (spec.entity and spec.entity.column, spec.episode, spec.time, spec.target, spec.split)
+    yield from filter(None, single)
+    yield from (*spec.key, *spec.groups, *spec.ignore, *(spec.features or ()))

@@ -1,0 +1,89 @@
+"""Data frames and Arrow files, whose columns already have types."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from knowable.engines import DuckDB
+from knowable.errors import InputError
+from knowable.study import Reading
+from knowable.tables.table import Table
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+def read_frame(engine: DuckDB, frame: Any, reading: Reading, name: str) -> Table:
+    import narwhals as nw
+    import pyarrow as pa
+
+    if nw.dependencies.is_pandas_dataframe(frame):
+        table = _from_pandas(frame)
+    elif nw.dependencies.is_polars_lazyframe(frame):
+        table = frame.collect().to_arrow()
+    elif nw.dependencies.is_polars_dataframe(frame):
+        table = frame.to_arrow()
+    elif hasattr(frame, "__arrow_c_stream__") and not nw.dependencies.is_into_series(frame):
+        table = pa.table(frame)
+    else:
+        raise InputError(
+            f"{name}: give a path, or a pandas, Polars or Arrow table, not {type(frame).__name__}."
+        )
+    return _attach(engine, table, reading, f"the {name} frame")
+
+
+def read_arrow_file(engine: DuckDB, file: Path, reading: Reading) -> Table:
+    import pyarrow as pa
+
+    opener = pa.ipc.open_stream if file.suffix.lower() == ".arrows" else pa.ipc.open_file
+    try:
+        with pa.OSFile(str(file)) as stream:
+            table = opener(stream).read_all()
+    except pa.ArrowInvalid as error:
+        raise InputError(f"Cannot read {file} as an Arrow file: {error}") from None
+    return _attach(engine, table, reading, str(file))
+
+
+def _attach(engine: DuckDB, table: "pa.Table", reading: Reading, label: str) -> Table:
+    import pyarrow as pa
+
+    if not table.num_columns:
+        raise InputError(f"{label} is empty: it has no columns.")
+    for position, field in enumerate(table.schema):
+        if pa.types.is_float16(field.type):
+            table = table.set_column(position, field.name, table[position].cast(pa.float32()))
+    relation = engine.attach_arrow(table)
+    return Table(engine, label, relation.sql, relation.columns, reading)
+
+
+def _from_pandas(frame: Any) -> "pa.Table":
+    import pyarrow as pa
+
+    columns = [(name, frame.iloc[:, position]) for position, name in enumerate(frame.columns)]
+    columns += [
+        (name, frame.index.get_level_values(level).to_series())
+        for level, name in enumerate(frame.index.names)
+        if name is not None and name not in frame.columns
+    ]
+    return pa.table([_array(series) for _, series in columns], [str(name) for name, _ in columns])
+
+
+def _array(series: Any) -> "pa.Array":
+    import numpy as np
+    import pandas as pd
+    import pyarrow as pa
+
+    if isinstance(series.dtype, pd.SparseDtype):
+        series = series.sparse.to_dense()
+    if isinstance(series.dtype, pd.CategoricalDtype):
+        series = series.astype(object)
+    if series.dtype != object and not isinstance(series.dtype, pd.PeriodDtype | pd.IntervalDtype):
+        return pa.array(series, from_pandas=True)
+    first = next(iter(series.dropna()), None)
+    if pd.api.types.infer_dtype(series) in ("string", "boolean") or isinstance(first, np.ndarray):
+        return pa.array(series, from_pandas=True)
+    if isinstance(first, list) and all(isinstance(item, float) for item in first):
+        return pa.array(series, from_pandas=True)
+    # Arrow would cast every object to the type of the first, and so drop a time or a zone.
+    return pa.array(
+        series.astype(object).map(str, na_action="ignore"), pa.string(), from_pandas=True
+    )

@@ -1,0 +1,56 @@
+"""Several tables as one, with columns matched by name."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from knowable.engines import Column, Kind
+from knowable.tables.table import Table, fold_name
+
+
+def stack(tables: Sequence[Table]) -> tuple[Table, str]:
+    """The stacked table, and SQL for the position of the table that each row came from."""
+    if len(tables) == 1:
+        return tables[0], "0"
+    keyed = [_by_name(table) for table in tables]
+    columns: list[Column] = []
+    partial = set()
+    selects: list[list[str]] = [[] for _ in tables]
+    for key in dict.fromkeys(key for one in keyed for key in one):
+        versions = [one.get(key) for one in keyed]
+        present = [version for version in versions if version]
+        kinds = {version.kind for version in present}
+        # Where files disagree on a type, text loses nothing, and is settled over all rows later.
+        kind = present[0].kind if len(kinds) == 1 else Kind.TEXT
+        column = replace(present[0], sql=f"c{len(columns)}", kind=kind)
+        columns.append(column)
+        if len(present) < len(tables):
+            partial.add(column)
+        for select, version in zip(selects, versions, strict=True):
+            value = version.sql if version else "NULL"
+            cast = value if len(kinds) == 1 else f"CAST({value} AS VARCHAR)"
+            select.append(f"{cast} AS {column.sql}")
+    union = " UNION ALL ".join(
+        f"SELECT {', '.join(select)}, {position} AS part FROM {table.sql}"
+        for position, (select, table) in enumerate(zip(selects, tables, strict=True))
+    )
+    stacked = replace(
+        tables[0],
+        label=" and ".join(table.label for table in tables),
+        sql=tables[0].engine.keep(union),
+        columns=tuple(columns),
+        files=tuple(file for table in tables for file in table.files),
+        notes=tuple(note for table in tables for note in table.notes),
+        partial=frozenset(partial),
+    )
+    return stacked, "part"
+
+
+def _by_name(table: Table) -> dict[tuple[str, int], Column]:
+    seen: Counter[str] = Counter()
+    keyed = {}
+    for column in table.columns:
+        name = fold_name(column.name)
+        keyed[name, seen[name]] = column
+        seen[name] += 1
+    return keyed

@@ -1,0 +1,96 @@
+"""A split from a scikit-learn splitter or from index pairs: the folds that it really yields."""
+
+import warnings
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from knowable.engines import Column
+from knowable.errors import InputError
+from knowable.tables.examples import Examples
+from knowable.tables.sides import Side, Split
+
+_MOST_PLACEMENTS = 100_000_000
+
+
+def split_from_folds(examples: Examples, cv: Any) -> Split:
+    placed: list[NDArray[np.int64]] = []
+    total = 0
+    for pair in _pairs(examples, cv):
+        if not hasattr(pair, "__len__") or len(pair) != 2:
+            raise InputError("cv must yield (train, test) pairs of row positions.")
+        placed += [_positions(side, examples.count) for side in pair]
+        total += len(placed[-1]) + len(placed[-2])
+        if total > _MOST_PLACEMENTS:
+            raise InputError(f"cv yields over {_MOST_PLACEMENTS:,} rows in all. Give fewer folds.")
+    if not placed:
+        raise InputError("cv yielded no folds. A generator can be used only once.")
+    sides = tuple(
+        Side(f"fold {position // 2 + 1} {'test' if position % 2 else 'train'}", position // 2)
+        for position in range(len(placed))
+    )
+    side = np.repeat(np.arange(len(placed), dtype=np.int32), list(map(len, placed)))
+    table = pa.table({"row_no": np.concatenate(placed) + 1, "side": side, "round": side // 2})
+    members = examples.engine.attach_arrow(table)
+    named = ", ".join(f"{column.sql} AS {column.name}" for column in members.columns)
+    rows = f"""(
+        SELECT *, FALSE AS fold
+        FROM {examples.core} JOIN (SELECT {named} FROM {members.sql}) USING (row_no))"""
+    empty = [side.name for side, chosen in zip(sides, placed, strict=True) if not len(chosen)]
+    reused = any(np.isin(*pair).any() for pair in zip(placed[::2], placed[1::2], strict=True))
+    return Split(sides, rows, fault=f"{empty[0]} is empty" if empty else None, reuses_rows=reused)
+
+
+def _pairs(examples: Examples, cv: Any) -> Iterable[Any]:
+    if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
+        raise InputError("cv takes a splitter, such as KFold(5), or a list of (train, test) pairs.")
+    if not hasattr(cv, "split"):
+        pairs: Iterable[Any] = cv
+        return pairs
+    source = examples.spec.source
+    frame = (
+        source if hasattr(source, "shape") else examples.table.fetch(f"FROM {examples.table.sql}")
+    )
+    target = examples.target and _values(examples, examples.target)
+    with warnings.catch_warnings():
+        # Whether a splitter honours the groups is the very thing under audit.
+        warnings.filterwarnings("ignore", "The groups parameter is ignored")
+        try:
+            return list(cv.split(frame, target, _groups(examples)))
+        except ValueError as error:
+            raise InputError(
+                f"cv could not split the examples: {error} It was given the target as y and the "
+                "entity as groups. To call it in another way, pass cv=list(splitter.split(...))."
+            ) from error
+
+
+def _groups(examples: Examples) -> NDArray[Any] | None:
+    if examples.spec.entity and examples.spec.entity.pattern:
+        entities = examples.engine.arrow(f"SELECT entity FROM {examples.core} ORDER BY row_no")
+        return np.asarray(entities[0].fill_null(""))
+    return _values(examples, examples.units[0].column) if examples.units else None
+
+
+def _values(examples: Examples, column: Column) -> NDArray[Any]:
+    """As the user's own code would see them, since splitters order groups by value."""
+    values = examples.engine.arrow(f"SELECT {examples.content(column)} FROM {examples.table.sql}")[
+        0
+    ]
+    return np.asarray(values.fill_null("") if pa.types.is_string(values.type) else values)
+
+
+def _positions(side: Any, count: int) -> NDArray[np.int64]:
+    positions = np.asarray(side)
+    if positions.dtype == bool and positions.shape == (count,):
+        return np.flatnonzero(positions)
+    if positions.size and not (positions.ndim == 1 and np.issubdtype(positions.dtype, np.integer)):
+        raise InputError("cv must give each side as row positions, or as a mask over all rows.")
+    if (outside := positions[(positions < 0) | (positions >= count)]).size:
+        raise InputError(
+            f"cv holds the position {outside[0]}, but the examples have {count:,} rows. "
+            "Give positions counted from 0, not index labels."
+        )
+    return np.unique(positions).astype(np.int64)

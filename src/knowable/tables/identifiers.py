@@ -1,0 +1,88 @@
+"""Identifiers compare exactly, as text or as integers, and never as floats."""
+
+import re
+from dataclasses import dataclass
+
+from knowable.engines import Column, Engine, Kind, QueryError, literal
+from knowable.errors import InputError
+from knowable.tables.table import Table
+
+_EXACT_BELOW = {Kind.FLOAT32: 2**24, Kind.FLOAT64: 2**53}
+_EXPORT_AS_TEXT = (
+    "so different identifiers may have become one. Store the column as text or integers."
+)
+
+
+@dataclass(frozen=True)
+class Id:
+    """SQL for an identifier. NULL is unknown: neither one entity nor many."""
+
+    sql: str
+    integer: bool
+    place: str
+
+    @property
+    def text(self) -> str:
+        return f"CAST({self.sql} AS VARCHAR)" if self.integer else self.sql
+
+    def like(self, text: str) -> str:
+        """A settled text identifier in this one's type. `007` equals no integer."""
+        if not self.integer:
+            return text
+        number = f"TRY_CAST({text} AS BIGINT)"
+        return f"CASE WHEN CAST({number} AS VARCHAR) = {text} THEN {number} END"
+
+
+def settle_id(table: Table, column: Column, pattern: str | None = None) -> Id:
+    place = table.place(column)
+    if column.kind is Kind.INTEGER and pattern is None:
+        return Id(column.sql, True, place)
+    text = _as_text(table, column)
+    if pattern is None:
+        return Id(text, False, place)
+    text = _captured(text, pattern)
+    try:
+        matched = table.engine.rows(f"SELECT 1 FROM {table.sql} WHERE {text} IS NOT NULL LIMIT 1")
+    except QueryError as error:
+        raise InputError(f"{place}: the pattern {pattern} cannot be used. {error}") from None
+    if not matched:
+        example = table.engine.value(f"SELECT MIN({table.text(column)}) FROM {table.sql}")
+        raise InputError(f"{place}: the pattern {pattern} matches no value, such as {example!r}.")
+    return Id(text, False, place)
+
+
+def loose(text: str) -> str:
+    """What is left of an identifier when the ways of miswriting it are ignored."""
+    plain = rf"regexp_replace(replace(lower({text}), ',', ''), '^([0-9]+)\.0+$', '\1')"
+    return f"ltrim({plain}, '0')"
+
+
+def refuse_rounded(engine: Engine, relation: str, text: str, place: str) -> None:
+    """A spreadsheet writes long numbers like 1.23457E+17, and the other digits are gone."""
+    rounded = rf"regexp_matches({text}, '^-?[0-9]([.,][0-9]+)?[eE]\+[0-9]+$')"
+    if example := engine.value(f"SELECT MIN({text}) FROM {relation} WHERE {rounded}"):
+        raise InputError(f"{place}: the identifier {example!r} was rounded, {_EXPORT_AS_TEXT}")
+
+
+def _as_text(table: Table, column: Column) -> str:
+    value, text = column.sql, table.text(column)
+    if column.kind is Kind.TEXT:
+        whole = rf"regexp_replace({text}, '^(-?[0-9]+)\.0$', '\1')"
+        return f"CASE WHEN {value} LIKE '%.0%' THEN {whole} ELSE {text} END"
+    if column.kind is Kind.DECIMAL:
+        return rf"regexp_replace({text}, '\.0+$', '')"
+    if not column.kind.floating:
+        return text
+    largest = table.engine.value(f"SELECT MAX(ABS({value})) FROM {table.sql}")
+    if largest is not None and largest >= _EXACT_BELOW[column.kind]:
+        raise InputError(
+            f"{table.place(column)}: {largest:.0f} is stored as a floating-point number, "
+            f"which cannot hold all of its digits, {_EXPORT_AS_TEXT}"
+        )
+    whole = f"CAST(CAST({value} AS BIGINT) AS VARCHAR)"
+    return f"CASE WHEN {value} = FLOOR({value}) THEN {whole} ELSE {text} END"
+
+
+def _captured(text: str, pattern: str) -> str:
+
+    return f"NULLIF(regexp_extract({text}, {literal(pattern)}, {re.compile(pattern).groups}), '')"

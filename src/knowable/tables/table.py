@@ -1,0 +1,107 @@
+"""A source whose columns can be found by name."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from knowable.engines import Column, Engine, Kind, literal
+from knowable.errors import InputError, suggest
+from knowable.findings import Text
+from knowable.study import Reading
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+# Missing in any column.
+_MISSING = [
+    r"NA",
+    r"N/A",
+    r"n/a",
+    r"NaN",
+    r"nan",
+    r"NAN",
+    r"NULL",
+    r"null",
+    r"Null",
+    r"NaT",
+    r"<NA>",
+    r"\N",
+    r"?",
+    r"#N/A",
+    r"#DIV/0!",
+    r"#VALUE!",
+    r"#REF!",
+    r"#NAME?",
+    r"#NUM!",
+    r"#NULL!",
+]
+# Real levels of a category ("None" for no test taken), but never an identifier, time or number.
+_NO_VALUE = ("None", "none", "NONE", "na", "-", "--", ".", "\N{EN DASH}", "\N{EM DASH}")
+
+
+def fold_name(name: str) -> str:
+    """A column's name without its letter case and spacing."""
+    return re.sub(r"[\s_]+", "_", unicodedata.normalize("NFKC", name).strip().casefold())
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    engine: Engine
+    label: str
+    """What messages call it: the path, or the name of a frame."""
+    sql: str
+    columns: tuple[Column, ...]
+    reading: Reading
+    delimiter: str | None = None
+    files: tuple[Path, ...] = ()
+    notes: tuple[Text, ...] = ()
+    partial: frozenset[Column] = frozenset()
+    """Columns that some of its files lack."""
+
+    def find(self, name: str) -> Column | None:
+        """The column of exactly this name, or else the only one that differs in case or spacing."""
+        found = [column for column in self.columns if column.name == name] or [
+            column for column in self.columns if fold_name(column.name) == fold_name(name)
+        ]
+        if len(found) > 1:
+            names = ", ".join(repr(column.name) for column in found)
+            raise InputError(f"{self.label}: {name!r} could mean any of {names}. Rename one.")
+        return found[0] if found else None
+
+    def column(self, name: str, key: str) -> Column:
+        """The column that the study's `key` names."""
+        if column := self.find(name):
+            return column
+        hint = suggest(name, (column.name for column in self.columns))
+        raise InputError(f"{self.label} has no column {name!r} (given as {key}). {hint}")
+
+    def text(self, column: Column, *, category: bool = False) -> str:
+        """SQL for the column as tidy text, with NULL for every spelling of a missing value."""
+        if column.kind is not Kind.TEXT:
+            return f"CAST({column.sql} AS VARCHAR)"
+        missing = self.reading.missing
+        if missing is None:
+            missing = (*_MISSING, *(() if category else _NO_VALUE))
+        tidy = f"tidy({column.sql})"
+        return (
+            f"CASE WHEN {tidy} NOT IN ({', '.join(map(literal, ('', *missing)))}) THEN {tidy} END"
+        )
+
+    def place(self, column: Column) -> str:
+        return f"{self.label}, column {column.name!r}"
+
+    @property
+    def numbered(self) -> str:
+        """The relation with `row_no`, which counts its rows from 1."""
+        return f"(SELECT ROW_NUMBER() OVER () AS row_no, * FROM {self.sql})"
+
+    def fetch(self, clauses: str) -> "pa.Table":
+        """Whole rows under their own names, given the clauses from FROM onwards."""
+        selected = ", ".join(column.sql for column in self.columns)
+        rows = self.engine.arrow(f"SELECT {selected} {clauses}")
+        names: list[str] = []
+        for column in self.columns:
+            names.append(f"{column.name}_{column.sql}" if column.name in names else column.name)
+        return rows.rename_columns(names)

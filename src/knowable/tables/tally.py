@@ -1,0 +1,146 @@
+"""One pass over a source, which marks every record and keeps only the counts."""
+
+from collections import Counter
+from dataclasses import dataclass
+from enum import IntFlag, auto
+from functools import cached_property
+
+from knowable.tables.boundary import Held
+from knowable.tables.events import Events
+from knowable.tables.identifiers import loose, refuse_rounded
+from knowable.tables.times import Time
+
+
+class Mark(IntFlag):
+    """What is true of a record. One that is before its moment and allowed has no mark."""
+
+    AT = auto()
+    AFTER = auto()
+    LATE = auto()
+    DAY_ZERO = auto()
+    """Late, and dated on the moment's own day."""
+    DELAYED = auto()
+    """Late, though it happened in time."""
+    UNORDERED = auto()
+    UNATTRIBUTED = auto()
+    UNDATED = auto()
+    NO_MOMENT = auto()
+    STALE = auto()
+    STALE_FOR_SOME = auto()
+    AGELESS = auto()
+
+
+def marked(marks: Mark) -> str:
+    """SQL for: the row has any of `marks`."""
+    return f"(marks & {marks.value}) <> 0"
+
+
+@dataclass(frozen=True)
+class Strays:
+    """Records that belong to no example."""
+
+    unmatched: int = 0
+    unlinked: int = 0
+    unidentified: int = 0
+    near: int = 0
+    """Those whose entity is in the cohort but for case or leading zeros."""
+    near_pairs: str | None = None
+    """A relation of `found`, `resembles` and `records`."""
+
+
+class Tally:
+    def __init__(self, events: Events) -> None:
+        self.events = events
+        self._engine = events.engine
+
+    @cached_property
+    def marked_records(self) -> str:
+        return f"(SELECT *, {self._marks()} AS marks FROM {self.events.matched()})"
+
+    @cached_property
+    def groups(self) -> str:
+        """A relation of `entity`, `record_by`, `marks` and `records`."""
+        events = self.events
+        by = "record_by" if "by" in events.columns else "NULL"
+        # Unmarked records, nearly all of them, fall into one group, and carry no text to it.
+        owner = "entity" if events.spec.link else "owner_0"
+        return self._engine.keep(f"""
+            SELECT CAST(who AS VARCHAR) AS entity, {by} AS record_by, marks, COUNT(*) AS records
+            FROM (SELECT *, CASE WHEN marks > 0 THEN {owner} END AS who FROM {self.marked_records})
+            GROUP BY who, marks{", record_by" if by != "NULL" else ""}""")
+
+    @cached_property
+    def _totals(self) -> Counter[int]:
+        query = f"SELECT marks, SUM(records) FROM {self.groups} GROUP BY marks"
+        return Counter(dict(self._engine.rows(query)))
+
+    @property
+    def matched(self) -> int:
+        return self._totals.total()
+
+    def records(self, marks: Mark) -> int:
+        """How many records have any of `marks`."""
+        return sum(count for found, count in self._totals.items() if found & marks)
+
+    def entities(self, marks: Mark) -> int:
+        query = f"SELECT COUNT(DISTINCT entity) FROM {self.groups} WHERE {marked(marks)}"
+        return int(self._engine.value(query))
+
+    @cached_property
+    def strays(self) -> Strays:
+        events = self.events
+        if not (outside := events.count - self.matched):
+            return Strays()
+        if not (events.entity and events.examples.entity):
+            return Strays(unlinked=outside)
+        identifier, core = events.entity, events.examples.core
+        unknown = self._engine.keep(f"""
+            SELECT CAST(id AS VARCHAR) AS found, records
+            FROM (SELECT {identifier.sql} AS id, COUNT(*) AS records FROM {events.table.sql} GROUP BY 1)
+            LEFT JOIN (SELECT DISTINCT {identifier.like("entity")} AS known FROM {core}) ON id = known
+            WHERE known IS NULL""")
+        refuse_rounded(self._engine, unknown, "found", identifier.place)
+        pairs = self._engine.keep(f"""
+            SELECT found, MIN(entity) AS resembles, MIN(records) AS records
+            FROM {unknown} JOIN {core} ON {loose("found")} = {loose("entity")} GROUP BY found""")
+        near = self._engine.value(f"SELECT SUM(records) FROM {pairs}") or 0
+        if events.spec.link:
+            return Strays(unlinked=outside, near=near, near_pairs=pairs)
+        nameless = self._engine.value(f"SELECT records FROM {unknown} WHERE found IS NULL") or 0
+        return Strays(outside - nameless, 0, nameless, near, pairs)
+
+    def _marks(self) -> str:
+        events, moments = self.events, self.events.moments
+        first, last = moments.first, moments.last
+        undated = " OR ".join(f"{stamp.at} IS NULL" for stamp in events.stamps)
+        happened = Held(events.time(), last)
+        in_time = happened.allowed(events.boundary, events.gap)
+        cause = f"""CASE WHEN {in_time} THEN {Mark.DELAYED.value}
+            WHEN {happened.same_day} THEN {Mark.DAY_ZERO.value} ELSE 0 END"""
+        single = f"{first.at} = {last.at}" if moments.several else "TRUE"
+        timing = f"""CASE
+            WHEN {undated} THEN {Mark.UNDATED.value}
+            WHEN {moments.incomplete} THEN {Mark.UNATTRIBUTED.value}
+            WHEN {events.refused(last)} THEN {Mark.LATE.value} + {self._position(last)} + {cause}
+            WHEN {events.allowed(first)} THEN {self._position(first)}
+            WHEN {single} THEN {Mark.UNORDERED.value} + {self._position(first)}
+            ELSE {Mark.UNATTRIBUTED.value} END"""
+        plain = [self._before(first), events.allowed(first), f"NOT {moments.incomplete}"]
+        if events.history is not None:
+            too_old = [Held(events.time(), one).older_than(events.history) for one in (first, last)]
+            plain.append(f"NOT {too_old[1]}")
+            timing += f""" + CASE
+                WHEN {events.time().at} IS NULL THEN {Mark.AGELESS.value}
+                WHEN {moments.incomplete} THEN {Mark.STALE_FOR_SOME.value}
+                WHEN {too_old[0]} THEN {Mark.STALE.value}
+                WHEN {too_old[1]} THEN {Mark.STALE_FOR_SOME.value} ELSE 0 END"""
+        return f"""CASE WHEN {" AND ".join(plain)} THEN 0
+            WHEN {first.at} IS NULL THEN {Mark.NO_MOMENT.value} ELSE {timing} END"""
+
+    def _before(self, moment: Time) -> str:
+        return " AND ".join(Held(stamp, moment).before for stamp in self.events.stamps)
+
+    def _position(self, moment: Time) -> str:
+        after = " OR ".join(Held(stamp, moment).after for stamp in self.events.stamps)
+        return f"""CASE WHEN {self._before(moment)} THEN 0
+            WHEN {after} THEN {Mark.AFTER.value} ELSE {Mark.AT.value} END"""

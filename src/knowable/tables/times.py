@@ -1,0 +1,198 @@
+"""Settles what a column of times means: its clock, its zone, and whether it holds whole days.
+
+Every time becomes whole microseconds, so that comparing is integer arithmetic on any engine.
+"""
+
+from dataclasses import dataclass, replace
+from enum import Enum
+from typing import Literal
+
+from knowable.engines import Column, Kind, literal
+from knowable.errors import InputError
+from knowable.findings import Instant
+from knowable.study.durations import DAY, SECOND, unit_size
+from knowable.tables.numbers import settle_numbers
+from knowable.tables.spellings import Written, parse_written
+from knowable.tables.table import Table
+
+INSTANT, WHOLE_DAY = "0", str(DAY - 1)
+
+# Microseconds in one step, and the count at the start of 1970.
+_SERIALS = {"excel": (DAY, 25_569), "unix": (SECOND, 0), "unix-ms": (1000, 0)}
+_LARGEST = 2**62
+SAY_WHAT_NUMBERS_MEAN = (
+    'Set time_unit (--time-unit), such as "days", if they count from a common start; or '
+    'date_format (--date-format) to "excel", "unix" or "unix-ms" if they stand for dates.'
+)
+
+
+class Scale(Enum):
+    CALENDAR = "dates"
+    ELAPSED = "time since some start"
+    NUMBER = "plain numbers"
+
+
+@dataclass(frozen=True)
+class Time:
+    """SQL for a time, which covers `at` to `at + width`."""
+
+    place: str
+    scale: Scale
+    at: str
+    """In UTC if `absolute`, and otherwise on the wall clock."""
+    width: str
+    absolute: bool = False
+    zone: str | None = None
+    """The zone of its wall clock, where that is known."""
+    zoned: bool = False
+    """Whether the source gave it a zone."""
+    stored_wall: str | None = None
+
+    @property
+    def wall(self) -> str:
+        """As a clock in `zone` shows it; in UTC if it is absolute and has no zone."""
+        if self.absolute and self.zone not in (None, "UTC"):
+            return self.stored_wall or f"wall_clock({self.at}, {literal(self.zone)})"
+        return self.at
+
+    def plus(self, length: int) -> "Time":
+        if not length:
+            return self
+        if self.scale is Scale.NUMBER:
+            raise InputError(
+                f"{self.place} holds plain numbers, so no length of time can be laid on it. "
+                + SAY_WHAT_NUMBERS_MEAN
+            )
+        return replace(self, at=f"({self.at} + {length})", stored_wall=None)
+
+    def stored(self, name: str, aggregate: str = "") -> tuple[list[str], "Time"]:
+        """Columns that store this time under `name`, and the time that reads them back."""
+        selected = [f"{aggregate}({self.at}) AS {name}"]
+        back = replace(self, at=name, stored_wall=None)
+        if self.wall != self.at:
+            selected.append(f"{aggregate}({self.wall}) AS {name}_wall")
+            back = replace(back, stored_wall=f"{name}_wall")
+        if self.width not in (INSTANT, WHOLE_DAY):
+            end = f"{aggregate}({self.at} + {self.width})"
+            selected.append(f"{end} - {aggregate}({self.at}) AS {name}_width")
+            back = replace(back, width=f"{name}_width")
+        return selected, back
+
+    def show(self, wall: int | None, offset: int = 0, origin: str = "moment") -> Instant | None:
+        if wall is None:
+            return None
+        style: Literal["date", "clock", "utc", "elapsed", "number"]
+        if self.scale is not Scale.CALENDAR:
+            style = "elapsed" if self.scale is Scale.ELAPSED else "number"
+        elif self.width == WHOLE_DAY and wall % DAY == 0:
+            style = "date"
+        else:
+            style = "utc" if self.absolute and self.zone in (None, "UTC") else "clock"
+        return Instant(wall, style, offset, origin)
+
+
+def start_of_day(wall: str) -> str:
+    # Twice, because the remainder of a time before 1970 is negative.
+    return f"({wall} - ({wall} % {DAY} + {DAY}) % {DAY})"
+
+
+def settle_time(
+    table: Table, column: Column, zone: str | None, *, midnight_is_date: bool = False
+) -> Time:
+    place = table.place(column)
+    if column.kind.temporal:
+        time = Time(place, Scale.CALENDAR, f"micros({column.sql})", INSTANT, zone=zone)
+        if column.kind is Kind.DATE:
+            return replace(
+                time, width=WHOLE_DAY if table.reading.precision != "instant" else INSTANT
+            )
+        written = time.at
+        if column.kind is Kind.ZONED:
+            own = _named_zone(column.zone or "UTC")
+            time = replace(time, absolute=True, zoned=True, zone=zone or own)
+            written = replace(time, zone=own).wall
+        return _settle_precision(table, time, Written(written, None, None), midnight_is_date)
+    if numeric := _numeric(table, column, zone):
+        if numeric.scale is Scale.NUMBER:
+            return numeric
+        return _settle_precision(table, numeric, Written(numeric.at, None, None), midnight_is_date)
+    spelled = parse_written(table, _whole(table, column), place)
+    return _settle_precision(table, _place(table, spelled, place, zone), spelled, midnight_is_date)
+
+
+def _whole(table: Table, column: Column) -> str:
+    text = table.text(column)
+    return rf"regexp_replace({text}, '\.0$', '')" if column.kind.numeric else text
+
+
+def _named_zone(zone: str) -> str:
+    return (
+        "UTC" if zone in ("+00:00", "Etc/UTC", "utc") else f"GMT{zone}" if zone[0] in "+-" else zone
+    )
+
+
+def _numeric(table: Table, column: Column, zone: str | None) -> Time | None:
+    """The column as counts of some unit, unless it holds written dates such as 20210301."""
+    reading, place = table.reading, table.place(column)
+    serial = _SERIALS.get(reading.date_format or "")
+    if reading.date_format and not serial and not reading.time_unit:
+        return None
+    # Most columns of dates show in their first value that they are no numbers.
+    text = table.text(column)
+    first = table.engine.value(f"SELECT {text} FROM {table.sql} WHERE {text} IS NOT NULL LIMIT 1")
+    if first is None or any(mark in first[1:] for mark in "/:") or first.count("-") > 1:
+        return None
+    if not (number := settle_numbers(table, [column]).get(column)):
+        return None
+    low, high = table.engine.row(f"SELECT MIN({number}), MAX({number}) FROM {table.sql}")
+    if not (serial or reading.time_unit) and 18_000_101 <= low <= high <= 99_991_231:
+        return None
+    step, epoch = serial or (unit_size(reading.time_unit or "s"), 0)
+    if max(abs(low), abs(high)) * step >= _LARGEST:
+        largest = max(low, high, key=abs)
+        raise InputError(f"{place}: {largest} is too large to be a time. {SAY_WHAT_NUMBERS_MEAN}")
+    # A spreadsheet's fraction of a day is exact only to the millisecond.
+    grain = 1000 if reading.date_format == "excel" else 1
+    at = (
+        f"(CAST(ROUND((CAST({number} AS DOUBLE) - {epoch}) * {step // grain}) AS BIGINT) * {grain})"
+    )
+    if not serial:
+        return Time(place, Scale.ELAPSED if reading.time_unit else Scale.NUMBER, at, INSTANT)
+    utc = reading.date_format != "excel"
+    return Time(place, Scale.CALENDAR, at, INSTANT, utc, zone or ("UTC" if utc else None), utc)
+
+
+def _place(table: Table, written: Written, place: str, zone: str | None) -> Time:
+    """Written times on one clock, whichever of them carry an offset."""
+    naive = Time(place, Scale.CALENDAR, written.wall, INSTANT, zone=zone)
+    if written.offset is None:
+        return naive
+    bare, furthest = table.engine.row(f"""
+        SELECT COUNT({written.wall}) - COUNT({written.offset}), MAX(ABS({written.offset}))
+        FROM {table.sql}""")
+    utc = f"({written.wall} - {written.offset})"
+    zoned = replace(naive, at=utc, absolute=True, zoned=True)
+    if not bare:
+        return replace(zoned, zone=zone or (None if furthest else "UTC"))
+    if zone is None:
+        raise InputError(
+            f"{place}: some times have a UTC offset and {bare:,} have none. "
+            'Say which zone those are in, such as moment.zone = "UTC" (--zone).'
+        )
+    return replace(naive, at=f"COALESCE({zoned.wall}, {written.wall})")
+
+
+def _settle_precision(table: Table, time: Time, written: Written, midnight_is_date: bool) -> Time:
+    precision = table.reading.precision
+    if precision == "instant":
+        return time
+    # Midnight as written comes first: a date stored as midnight UTC must not slip to the day before.
+    for wall in dict.fromkeys([written.wall, time.wall]):
+        if not table.engine.rows(f"SELECT 1 FROM {table.sql} WHERE {wall} % {DAY} <> 0 LIMIT 1"):
+            return replace(time, at=wall, width=WHOLE_DAY, absolute=False)
+    if precision == "date":
+        wall = time.wall if time.zone else written.wall
+        return replace(time, at=start_of_day(wall), width=WHOLE_DAY, absolute=False)
+    if date_only := f"{written.wall} % {DAY} = 0" if midnight_is_date else written.date_only:
+        return replace(time, width=f"(CASE WHEN {date_only} THEN {WHOLE_DAY} ELSE 0 END)")
+    return time

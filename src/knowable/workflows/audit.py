@@ -1,0 +1,89 @@
+"""Hold the data against the study."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from knowable.checks import Check, all_checks, select_checks
+from knowable.errors import InputError, suggest
+from knowable.findings import Finding, Verdict, apply_waivers
+from knowable.findings.finding import Library
+from knowable.progress import announce
+from knowable.reports import Report
+from knowable.study import Study, as_study
+from knowable.tables import Data
+
+
+def audit(
+    data: object,
+    *,
+    test: object = None,
+    cv: Any = None,
+    only: str | Iterable[str] = (),
+    skip: str | Iterable[str] = (),
+    seed: int = 0,
+    **declared: Any,
+) -> Report:
+    """Run every check that the study allows, and return the report.
+
+    Args:
+        data: A `Study`, the path of a study file or of a table, or a pandas, Polars or Arrow frame.
+        test: A second table, which is held out from the first.
+        cv: A scikit-learn splitter, or `(train, test)` pairs of row positions.
+        only: The checks or families to run.
+        skip: The checks or families to leave out.
+        seed: Decides every sample and fold.
+        declared: Keys of the study, such as `target`, `entity`, `time`, `split`, `claim`,
+            `horizon` or `events`. They take precedence over those in a study file.
+    """
+    study = as_study(data, test, **declared)
+    only, skip = _names(only), _names(skip)
+    checks = select_checks(only) if only else list(all_checks().values())
+    checks = [one for one in checks if one not in select_checks(skip)]
+    _validate_waivers(study)
+    return run_checks(Data(study, cv, seed), checks, only)
+
+
+def run_checks(data: Data, checks: Sequence[Check], demanded: Sequence[str] = ()) -> Report:
+    found: list[Finding] = []
+    for one in checks:
+        announce(f"Checking {one.name}")
+        found += one.run(data)
+    library = _library(data.study)
+    findings, waivers = apply_waivers(
+        [replace(f, library=library) for f in found], data.study.waive
+    )
+    ran = {finding.check for finding in findings if finding.verdict is not Verdict.SKIPPED}
+    return Report(
+        study=data.study,
+        findings=tuple(sorted(findings, key=lambda finding: finding.verdict.rank)),
+        waivers=tuple(waivers),
+        rows=data.examples.count,
+        entities=data.examples.entity_count,
+        notes=(*(note for table in data.tables_read for note in table.notes), *data.notes),
+        inputs=tuple(file for table in data.tables_read for file in table.files),
+        demanded=frozenset(
+            name for name in demanded if not any(one.name in ran for one in select_checks([name]))
+        ),
+    )
+
+
+def _names(given: str | Iterable[str]) -> list[str]:
+    listed = [given] if isinstance(given, str) else given
+    return [name.strip() for names in listed for name in names.split(",")]
+
+
+def _validate_waivers(study: Study) -> None:
+    for waiver in study.waive:
+        if waiver.check not in all_checks():
+            hint = suggest(waiver.check, all_checks())
+            raise InputError(
+                f"A waiver names the check {waiver.check!r}, which does not exist. {hint}"
+            )
+
+
+def _library(study: Study) -> Library:
+    source = study.examples.source
+    first = next(iter(source.values())) if isinstance(source, Mapping) else source
+    packages = {kind.__module__.partition(".")[0] for kind in type(first).__mro__}
+    return "pandas" if "pandas" in packages else "polars" if "polars" in packages else "pyarrow"

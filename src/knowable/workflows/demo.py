@@ -1,0 +1,123 @@
+"""A small invented study with the usual leaks, and its repaired twin."""
+
+import csv
+import io
+import math
+import random
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date, timedelta
+from pathlib import Path
+
+from knowable.errors import InputError
+from knowable.output import replacing
+from knowable.reports import Report
+from knowable.study import Location
+from knowable.workflows.audit import audit
+
+_PATIENTS = 400
+_STUDY = """\
+question = "At discharge, will this patient be readmitted within 30 days?"
+claim = "new-entities"
+
+[examples]
+source = "{name}-stays.csv"
+key = ["patient", "discharged"]
+entity = "patient"
+time = "discharged"
+target = "readmitted"
+split = "split"
+
+[moment]
+boundary = "before"
+history = "90d"
+
+[outcome]
+horizon = "30d"
+
+[events.labs]
+source = "{name}-labs.csv"
+link = ["patient", "discharged"]
+time = "drawn"
+by = "test"
+"""
+
+
+@dataclass(frozen=True)
+class _Stay:
+    patient: str
+    discharged: date
+    age: int
+    weight: float
+    readmitted: bool
+    labs: list[tuple[date, str]]
+
+
+def demo(folder: Location = "knowable-demo") -> Report:
+    """Write `leaky.toml` and `repaired.toml` with their data to `folder`, and audit the first."""
+    stays = list(_stays(random.Random(0)))
+    files = _study("leaky", stays) | _study("repaired", stays)
+    paths = {Path(folder) / name: text.encode() for name, text in files.items()}
+    for path, content in paths.items():
+        if path.exists() and path.read_bytes() != content:
+            raise InputError(f"{path} exists and differs from the demo's. Name another folder.")
+    for path, content in paths.items():
+        with replacing(path) as draft:
+            draft.write_bytes(content)
+    return audit(Path(folder) / "leaky.toml")
+
+
+def _stays(rng: random.Random) -> Iterator[_Stay]:
+    for number in range(1, _PATIENTS + 1):
+        age, weight, frailty = rng.randint(35, 90), round(rng.gauss(78, 14), 1), rng.gauss(0, 1.6)
+        day = date(2023, 1, 1)
+        for _ in range(rng.randint(1, 7)):
+            day += timedelta(rng.randint(40, 120))
+            illness = rng.gauss(0, 1)
+            risk = -1 + (age - 62) / 25 + 0.7 * illness + frailty
+            readmitted = rng.random() < 1 / (1 + math.exp(-risk))
+            drawn = max(1, round(5 + 2 * illness))
+            labs = [
+                (
+                    day - timedelta(rng.randint(1, 60)),
+                    rng.choice(["creatinine", "sodium", "lactate"]),
+                )
+                for _ in range(drawn)
+            ]
+            # The ward's last-minute worry is real, but the model is asked before it is on record.
+            if rng.random() < (0.6 if readmitted else 0.1):
+                labs += [(day, "lactate")] * rng.randint(2, 4)
+            yield _Stay(
+                f"P{number:03}", day, age, round(weight + rng.gauss(0, 0.2), 2), readmitted, labs
+            )
+
+
+def _study(name: str, stays: Sequence[_Stay]) -> dict[str, str]:
+    leaky, rng = name == "leaky", random.Random(1)
+    held_out = {stay.patient: rng.random() < 0.25 for stay in stays}
+    examples: list[Mapping[str, object]] = []
+    labs: list[Mapping[str, object]] = []
+    for stay in stays:
+        key = {"patient": stay.patient, "discharged": stay.discharged}
+        used = sorted(lab for lab in stay.labs if leaky or lab[0] < stay.discharged)
+        tested = rng.random() < 0.25 if leaky else held_out[stay.patient]
+        labs += [key | {"drawn": drawn, "test": test} for drawn, test in used]
+        examples.append(
+            key
+            | {"age": stay.age, "weight": stay.weight, "n_labs": len(used)}
+            | {"n_lactate": sum(test == "lactate" for _, test in used)}
+            | {"readmitted": int(stay.readmitted), "split": "test" if tested else "train"}
+        )
+    return {
+        f"{name}.toml": _STUDY.format(name=name),
+        f"{name}-stays.csv": _csv(examples),
+        f"{name}-labs.csv": _csv(labs),
+    }
+
+
+def _csv(rows: Sequence[Mapping[str, object]]) -> str:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list(rows[0]), lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(rows)
+    return text.getvalue()

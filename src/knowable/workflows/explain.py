@@ -1,0 +1,33 @@
+"""What the checks look for, in the words of their docstrings."""
+
+import textwrap
+
+from knowable.checks import Check, all_checks, select_checks
+
+
+def explain(check: str | None = None) -> str:
+    """The list of checks, or the full explanation of one check or family."""
+    if check is not None:
+        return "\n\n\n".join(map(_in_full, select_checks([check])))
+    checks = all_checks().values()
+    width = max(len(one.name) for one in checks)
+    lines = []
+    for family in dict.fromkeys(one.family for one in checks):
+        lines.append(family)
+        for one in select_checks([family]):
+            lead = f"  {one.name:<{width}}  "
+            lines += textwrap.wrap(
+                one.summary, 100, initial_indent=lead, subsequent_indent=" " * len(lead)
+            )
+        lines.append("")
+    return "\n".join([*lines, "For more on one of them: knowable explain CHECK"])
+
+
+def _in_full(check: Check) -> str:
+    return f"{check.name} ({check.family})\n\n{check.explanation}\n\n{requirements(check)}"
+
+
+def requirements(check: Check) -> str:
+    needs = " and ".join(need.declaration for need in check.needs)
+    gravest = "" if check.proves else "At most a suspect."
+    return " ".join(filter(None, [needs and f"Needs {needs}.", gravest])) or "Always runs."

@@ -1,0 +1,191 @@
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn.datasets import load_iris
+from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold, TimeSeriesSplit
+
+import knowable
+from knowable import InputError
+
+
+def audit(rows, **study):
+    frame = pd.DataFrame(rows, columns=["id", "day", "split"])
+    frame["day"] = pd.Timestamp("2021-01-01") + pd.to_timedelta(frame.day, "D")
+    roles = {"entity": "id", "time": "day", "split": "split", "only": "splits"}
+    return knowable.audit(frame, **roles | study)
+
+
+@settings(max_examples=40)
+@given(
+    labels=st.sampled_from([["train", "val", "test"], ["0", "1", "2", "10"]]),
+    rows=st.lists(st.tuples(st.integers(0, 8), st.integers(0, 9), st.integers(0, 3)), min_size=4),
+    claim=st.sampled_from(["new-entities", "new-entities-later"]),
+)
+def test_counts_equal_the_oracle(labels, rows, claim):
+    rows = [(who, day, side % len(labels)) for who, day, side in [*rows, (20, 0, 0), (21, 9, 1)]]
+    report = audit([(who, day, labels[side]) for who, day, side in rows], claim=claim, horizon="2d")
+    each_on_all = labels[0] == "0" and claim == "new-entities"
+
+    def held_out(clashes):
+        return sum(
+            any(clashes(a, b) and (a[2] != b[2] if each_on_all else a[2] < b[2]) for a in rows)
+            for b in rows
+        )
+
+    shared = {a[0] for a, b in combinations(rows, 2) if a[0] == b[0] and a[2] != b[2]}
+    assert report["entity-overlap"].counts["entities"] == len(shared)
+    assert report["entity-overlap"].counts["rows"] == held_out(lambda a, b: a[0] == b[0])
+    if claim == "new-entities-later":
+        reversed_, tied = held_out(lambda a, b: a[1] > b[1]), held_out(lambda a, b: a[1] == b[1])
+        assert report["time-order"].counts["rows"] == (reversed_ or tied)
+        assert report["time-order"].verdict == (
+            "violation" if reversed_ else "suspect" if tied else "clear"
+        )
+        assert report["horizon-overlap"].counts["rows"] == held_out(lambda a, b: a[1] + 2 >= b[1])
+
+
+SAME_PEOPLE_LATER = [("A", 0, "train"), ("A", 9, "test")]
+STRANGERS_EARLIER = [("A", 9, "train"), ("B", 0, "test")]
+NEITHER = [("A", 9, "train"), ("A", 0, "test")]
+
+
+@pytest.mark.parametrize(
+    ("rows", "study", "overlap", "order"),
+    [
+        (SAME_PEOPLE_LATER, {}, "suspect", "clear"),
+        (SAME_PEOPLE_LATER, {"time": None}, "violation", "skipped"),
+        (SAME_PEOPLE_LATER, {"horizon": "30d"}, "violation", "clear"),
+        (SAME_PEOPLE_LATER, {"shifted": True}, "violation", "skipped"),
+        (SAME_PEOPLE_LATER, {"claim": "later-times"}, "skipped", "clear"),
+        (SAME_PEOPLE_LATER, {"claim": "later-times", "groups": "id"}, "violation", "clear"),
+        (SAME_PEOPLE_LATER, {"claim": "later-times", "shifted": True}, "skipped", "unchecked"),
+        (
+            SAME_PEOPLE_LATER,
+            {"claim": "new-entities-later", "time": None},
+            "violation",
+            "unchecked",
+        ),
+        (STRANGERS_EARLIER, {}, "clear", "suspect"),
+        (STRANGERS_EARLIER, {"entity": None}, "skipped", "violation"),
+        (STRANGERS_EARLIER, {"claim": "new-entities"}, "clear", "skipped"),
+        (NEITHER, {}, "violation", "violation"),
+        ([*NEITHER[:1], ("A", 0, "Excluded"), ("B", 10, " TEST ")], {}, "clear", "clear"),
+        ([("A", 0, "train"), ("B", 1, "train")], {}, "unchecked", "unchecked"),
+        ([("a", 0, "train"), ("A", 1, "test")], {}, "unchecked", "clear"),
+        ([("A", 0, "train"), ("B", 1, "test"), ("C", 1, None)], {}, "unchecked", "unchecked"),
+        ([("A", 0, "train"), (None, None, "test")], {}, "unchecked", "unchecked"),
+    ],
+)
+def test_the_claim_decides(rows, study, overlap, order):
+    report = audit(rows, **study)
+    assert (report["entity-overlap"].verdict, report["time-order"].verdict) == (overlap, order)
+
+
+def test_with_no_claim_the_supported_one_is_named():
+    assert "supports later-times" in audit(SAME_PEOPLE_LATER)["entity-overlap"].message
+
+
+def test_an_unknown_side_is_an_error():
+    with pytest.raises(InputError, match="'tset' is not a side"):
+        audit([("A", 0, "train"), ("B", 1, "tset")])
+
+
+def test_separate_files_may_differ_in_order_case_and_type(write):
+    train = write("train.csv", "id,x,y\n1,0.5,1\n2,0.7,0\n")
+    report = knowable.audit(train, test=pd.DataFrame({"X": [0.1], "ID": [2.0]}), entity="id")
+    assert report["entity-overlap"].entities().to_pylist() == [{"entity": "2", "held_out_rows": 1}]
+
+
+@pytest.fixture
+def panel():
+    days = pd.date_range("2021-01-01", periods=10).repeat(6)
+    return pd.DataFrame({"id": list(range(6)) * 10, "day": days, "y": [0, 1, 1] * 20})
+
+
+@pytest.mark.parametrize(
+    ("cv", "verdict"),
+    [
+        (KFold(3), "violation"),
+        (StratifiedKFold(3), "violation"),
+        (GroupKFold(3), "clear"),
+        ([([0, 6], [1, 7]), ([1, 7], [0, 6])], "clear"),
+        ([(np.arange(60) < 3, np.arange(60) == 6)], "violation"),
+        ([([0], [])], "unchecked"),
+    ],
+)
+def test_the_folds_that_a_splitter_yields(panel, cv, verdict):
+    report = knowable.audit(
+        panel, entity="id", target="y", claim="new-entities", cv=cv, only="splits"
+    )
+    assert report["entity-overlap"].verdict == verdict
+
+
+@pytest.mark.parametrize(("folds", "verdict"), [(4, "clear"), (3, "suspect")])
+def test_a_splitter_that_cuts_through_a_date(panel, folds, verdict):
+    report = knowable.audit(panel, time="day", claim="later-times", cv=TimeSeriesSplit(folds))
+    assert report["time-order"].verdict == verdict
+
+
+def test_a_row_on_both_sides_needs_no_entity(panel):
+    assert knowable.audit(panel, cv=[([0, 1], [1, 2])])["entity-overlap"].verdict == "violation"
+
+
+@pytest.mark.parametrize("cv", [5, [([0], [60])], [([0], [-1])], [([0.5], [1])], iter([]), [0, 1]])
+def test_bad_folds_are_refused(panel, cv):
+    with pytest.raises(InputError, match="cv"):
+        knowable.audit(panel, entity="id", cv=cv)
+
+
+def duplicates(frame, seed=0, **study):
+    sides = np.random.default_rng(seed).choice(["train", "test"], len(frame), p=[0.75, 0.25])
+    frame = frame if "split" in frame else frame.assign(split=sides)
+    return knowable.audit(frame, split="split", only="duplicate-rows", **study)["duplicate-rows"]
+
+
+def coarse(kind, rng, rows=3000):
+    levels = pd.DataFrame(rng.integers(0, 6, (rows, 5))).add_prefix("c")
+    shared = rng.normal(size=(rows, 1))
+    return {
+        "independent": levels,
+        "one-hot": pd.get_dummies(levels.astype(str)),
+        "correlated": pd.DataFrame((2 * shared + rng.normal(size=(rows, 7))).round()).add_prefix(
+            "c"
+        ),
+        "sparse": pd.DataFrame(rng.random((rows, 40)) < 0.04).add_prefix("c"),
+        "twinned": levels.join(levels.add_prefix("twin_")),
+        "one column": levels[["c0"]],
+        "iris": load_iris(as_frame=True).data,
+    }[kind]
+
+
+@pytest.mark.parametrize(
+    "kind", ["independent", "one-hot", "correlated", "sparse", "twinned", "one column", "iris"]
+)
+def test_rows_that_coincide_by_chance_are_clear(kind):
+    for seed in range(2):
+        assert duplicates(coarse(kind, np.random.default_rng(seed)), seed).verdict == "clear"
+
+
+def test_a_row_number_does_not_hide_copies():
+    rows = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 3)), columns=list("abc"))
+    rows.loc[::3, "b"] = None
+    copied = pd.concat([rows.assign(split="train"), rows.head(30).assign(split="test")])
+    finding = duplicates(copied.assign(record=range(230)))
+    assert (finding.verdict, finding.counts["rows"]) == ("suspect", 30)
+    assert "`record`" in finding.message
+
+
+def test_an_unchanged_customer_is_no_copy_under_later_times():
+    rows = pd.DataFrame(np.random.default_rng(0).normal(size=(100, 3))).assign(id=range(100))
+    months = [
+        rows.assign(day="2021-01-01", split="train"),
+        rows.assign(day="2021-02-01", split="test"),
+    ]
+    assert (
+        duplicates(pd.concat(months), entity="id", time="day", claim="later-times").verdict
+        == "clear"
+    )

@@ -1,0 +1,121 @@
+"""An honest study, and for each check a leak to plant in it."""
+
+import numpy as np
+import pandas as pd
+
+DAY = pd.Timedelta(days=1)
+PLANTS = {}
+
+
+def honest(people=150, visits=4):
+    """Keyword arguments for `audit`. The test side holds new people, at later times."""
+    rng = np.random.default_rng(0)
+    person = np.repeat(np.arange(people), visits)
+    tested = person >= 0.7 * people
+    days = np.tile(np.arange(visits) * 40, people) + rng.integers(0, 30, len(person)) + 400 * tested
+    rows = pd.DataFrame(
+        {
+            "person": [f"P{number}" for number in person],
+            "seen": pd.Timestamp("2020-01-01") + days * DAY,
+            **{name: rng.normal(size=len(person)).round(4) for name in "abcdef"},
+            "split": np.where(tested, "test", "train"),
+        }
+    )
+    rows["y"] = (rows.a + rows.b - rows.c + rng.normal(0, 1.5, len(rows)) > 0).astype(int)
+    labs = rows.loc[rows.index.repeat(3), ["person", "seen"]].reset_index(drop=True)
+    labs["lab_date"] = labs.seen - rng.integers(3, 60, len(labs)) * DAY
+    labs["lab_datetime"] = labs.lab_date + pd.Timedelta(hours=9)
+    labs["ended"] = labs.lab_date + DAY
+    source = {"source": labs, "link": ["person", "seen"], "time": "lab_date", "end": "ended"}
+    return {
+        "data": rows,
+        "key": ["person", "seen"],
+        "entity": "person",
+        "time": "seen",
+        "target": "y",
+        "split": "split",
+        "claim": "new-entities-later",
+        "history": "90d",
+        "horizon": "30d",
+        "events": {"labs": source},
+    }
+
+
+def plant(check, verdict, **counts):
+    def register(change):
+        PLANTS[check] = (change, verdict, counts)
+        return change
+
+    return register
+
+
+def labs_of(study):
+    return study["events"]["labs"]["source"]
+
+
+@plant("duplicate-key", "violation", rows=6, keys=3)
+def join_fans_out(study):
+    study["data"] = pd.concat([study["data"], study["data"].head(3).assign(a=9.0)])
+
+
+@plant("missing-key", "unchecked", rows=2)
+def people_unknown(study):
+    study["data"].loc[[0, 5], "person"] = None
+
+
+@plant("id-mismatch", "unchecked", entities=1, rows=4)
+def one_person_in_lower_case(study):
+    study["data"].loc[4, "person"] = "p1"
+
+
+@plant("dominant-entities", "suspect")
+def placeholder_person(study):
+    study["data"].loc[:250, "person"] = "guest"
+
+
+@plant("late-events", "violation", rows=7, at=7, after=0, entities=1)
+def day_zero_let_in(study):
+    labs = labs_of(study)
+    labs.loc[:6, "lab_date"] = labs.seen
+
+
+@plant("stale-events", "violation", rows=2)
+def window_has_no_start(study):
+    labs = labs_of(study)
+    labs.loc[:1, "lab_date"] = labs.seen - 91 * DAY
+    labs.loc[2:5, "lab_date"] = labs.seen - 90 * DAY
+
+
+@plant("open-intervals", "suspect", rows=3)
+def still_running(study):
+    labs = labs_of(study)
+    labs.loc[:2, "ended"] = labs.seen + DAY
+    labs.loc[3:8, "ended"] = labs.seen
+
+
+@plant("backdated-events", "violation", rows=4)
+def stamped_at_discharge(study):
+    labs = labs_of(study)
+    labs.loc[:3, "lab_datetime"] = labs.seen + pd.Timedelta(hours=30)
+
+
+@plant("entity-overlap", "violation", entities=1, rows=3)
+def one_visit_in_training(study):
+    study["data"].loc[599, "split"] = "train"
+
+
+@plant("time-order", "violation", training_rows=1)
+def trained_on_the_future(study):
+    study["data"].loc[0, "seen"] = pd.Timestamp("2030-01-01")
+
+
+@plant("horizon-overlap", "violation", training_rows=1)
+def label_reaches_across(study):
+    rows = study["data"]
+    rows.loc[0, "seen"] = rows.seen[rows.split == "test"].min() - 30 * DAY
+    rows.loc[4, "seen"] = rows.seen[rows.split == "test"].min() - 31 * DAY
+
+
+@plant("duplicate-rows", "suspect", rows=5)
+def oversampled_before_the_split(study):
+    study["data"].loc[595:, list("abcdef")] = study["data"].loc[:4, list("abcdef")].to_numpy()
