@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint package
+.PHONY: demo test lint docs package
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -26,3 +26,6 @@ lint: .venv/installed-dev
 
 package: .venv/installed
 	bash .ci/package
+
+docs: .venv/installed
+	$(BIN)/python docs/generate.py > docs/checks.md

@@ -36,7 +36,8 @@ time = "event_date"
 """
 SCAN = """
 import duckdb, sys
-print(duckdb.sql(f"SELECT SUM(person_id % 7), SUM(day(event_date)) FROM '{sys.argv[1]}/events.parquet'").fetchall())
+print(duckdb.sql(f'''SELECT SUM(person_id % 7), MAX(event_date + 1)
+    FROM '{sys.argv[1]}/events.parquet' ''').fetchall())
 """
 JOIN = """
 import duckdb, sys

@@ -50,6 +50,7 @@ SAVED = {
     "line break in a value": LABS.replace("1.5", '"one\ntwo, three"'),
     "line break in a name": LABS.replace("value", '"value\n(mg)"'),
     "trailing separator": LABS.replace("\n", ",\n"),
+    "short rows": LABS.replace("01,\n", "01\n").replace("1.5", '"one\ntwo"'),
     "unquoted tabs": LABS.replace(",", "\t").replace("1.5", '"said" she'),
 }
 
@@ -133,9 +134,10 @@ def test_what_first_appears_late_in_a_file(write):
     [
         ("", "is empty"),
         ("\n,,\n", "is empty"),
+        (LABS + "Exported on Monday\n", "line 6 has 1"),
+        (LABS + "Total,,6.5\n", "sums the others"),
         ("person_id,event_date\n", "no rows"),
         (LABS + "007,2021-01-01,1,extra\n", "line 6 has 4"),
-        (LABS + "007\n", "line 6 has 1"),
         (LABS.replace("1.5", '"1.5'), "line 2 has a quote"),
         (LABS.replace("1.5", '"1.5').replace(",2\n", ',2"\n'), "line 2: a quote joins"),
         (LABS.replace("event_date", "event_dat"), "Did you mean 'event_dat'"),

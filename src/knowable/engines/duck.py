@@ -95,7 +95,7 @@ class DuckDB(Engine):
         return self._view(scan, [*schema.names, *names[len(schema) :]], _zones(schema))
 
     def attach_delimited(
-        self, file: Path, names: Sequence[str], delimiter: str, quote: str
+        self, file: Path, names: Sequence[str], delimiter: str, quote: str, *, padded: bool = False
     ) -> Relation:
         """Load the rows of a UTF-8 file with no header, as text. Nothing is guessed."""
         columns = _placeholders(len(names))
@@ -103,7 +103,8 @@ class DuckDB(Engine):
         kept = self.keep(f"""
             FROM read_csv({_exact_path(file)}, columns = {{{types}}}, delim = {literal(delimiter)},
                 quote = {literal(quote)}, escape = {literal(quote)}, header = false, comment = '',
-                auto_detect = false, strict_mode = true, hive_partitioning = false)
+                auto_detect = false, strict_mode = true, hive_partitioning = false,
+                null_padding = {padded}, parallel = {not padded})
             WHERE COALESCE({", ".join(columns)}) IS NOT NULL""")
         return self._view(kept, names, {})
 

@@ -11,6 +11,7 @@ from knowable.tables import Data
 
 _SAMPLE = 20_000
 _COLUMNS_LEFT_OUT = 6
+_FEWEST_ALIKE = 10
 _PROSE_LENGTH = 25
 _PROSE_AGREEMENT = 0.02
 
@@ -22,18 +23,41 @@ def expected_matches(data: Data, contents: Contents) -> float:
     )
     hashes = ", ".join(f"h{position}" for position in range(len(contents.columns)))
     sample = data.engine.arrow(f"SELECT {hashes} FROM {contents.hashes} WHERE row_no IN ({chosen})")
-    shares = np.array([_shares(np.asarray(column)) for column in sample.columns])
+    codes = np.array([np.unique(column, return_inverse=True)[1] for column in sample.columns])
+    shares = np.array([np.bincount(column)[column] / len(column) for column in codes])
     # Two people do not write the same sentence by chance, however few sentences there are.
     shares[_prose(data, contents.columns, shares.mean(axis=1))] **= 4
+    shares = np.maximum(shares, _shares_given_earlier(codes))
+    shares[_twins(codes)] = 1
     agreement = shares.mean(axis=1)
     finest = {int(at): agreement[at] for at in np.argsort(agreement)[:_COLUMNS_LEFT_OUT]}
     return max(_if_independent(data, contents, shares), _from_near_misses(data, contents, finest))
 
 
-def _shares(values: NDArray[np.uint64]) -> NDArray[np.float64]:
-    """For each row, the share of rows that have its value."""
-    _, which, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return counts[which] / len(values)
+def _shares_given_earlier(codes: NDArray[np.intp]) -> NDArray[np.float64]:
+    """For each cell, how common its value is among rows that agree on the columns just before it.
+
+    This spares a twin or a run of one-hot columns from being counted as fresh evidence. It is zero
+    where too few rows agree to tell.
+    """
+    shares = np.zeros(codes.shape)
+    context = np.zeros(codes.shape[1], dtype=np.intp)
+    for position, column in enumerate(codes):
+        joint = np.unique(context * (column.max() + 1) + column, return_inverse=True)[1]
+        alike = np.bincount(context)[context]
+        known = alike >= _FEWEST_ALIKE
+        shares[position, known] = (np.bincount(joint)[joint] - 1)[known] / (alike[known] - 1)
+        context = joint if np.median(np.bincount(joint)[joint]) >= _FEWEST_ALIKE else column
+    return shares
+
+
+def _twins(codes: NDArray[np.intp]) -> list[int]:
+    """The columns that only rename the values of an earlier one."""
+    first_of: dict[bytes, int] = {}
+    for position, column in enumerate(codes):
+        first_rows = np.unique(column, return_index=True)[1]
+        first_of.setdefault(first_rows[column].tobytes(), position)
+    return sorted(set(range(len(codes))) - set(first_of.values()))
 
 
 def _prose(data: Data, columns: Sequence[Column], agreement: NDArray[np.float64]) -> list[bool]:
@@ -48,7 +72,7 @@ def _prose(data: Data, columns: Sequence[Column], agreement: NDArray[np.float64]
 
 
 def _if_independent(data: Data, contents: Contents, shares: NDArray[np.float64]) -> float:
-    """Each column drawn on its own. Too low where columns go together."""
+    """Each column drawn on its own. Too low where distant columns go together."""
     assert data.split
     held_out = data.engine.value(f"""
         SELECT COUNT(DISTINCT content) FROM {contents.placed}

@@ -13,6 +13,7 @@ from knowable.tables.files.delimited import OPENERS, read_delimited
 from knowable.tables.files.excel import read_excel
 from knowable.tables.files.frames import read_arrow_file, read_frame
 from knowable.tables.files.stack import stack
+from knowable.tables.files.totals import refuse_totals
 from knowable.tables.table import Table
 
 _PARQUET = (".parquet", ".pq", ".parq")
@@ -59,10 +60,10 @@ def _read_file(engine: DuckDB, file: Path, reading: Reading, wanted: Collection[
     if suffix in _PARQUET:
         return _read_path(engine, file, reading, wanted)
     if suffix in _EXCEL:
-        return read_excel(engine, file, reading, wanted)
+        return refuse_totals(read_excel(engine, file, reading, wanted))
     if suffix in _ARROW:
         return read_arrow_file(engine, file, reading)
-    return read_delimited(engine, file, reading, wanted)
+    return refuse_totals(read_delimited(engine, file, reading, wanted))
 
 
 def _files(path: Path) -> list[Path]:

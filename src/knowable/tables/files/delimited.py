@@ -3,17 +3,18 @@
 import bz2
 import csv
 import gzip
-import io
 import itertools
 import lzma
 import re
 import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import IO, Any, TextIO
 
 from knowable.engines import DuckDB, QueryError, Relation
 from knowable.errors import InputError
+from knowable.findings import Name, Text
 from knowable.study import Reading
 from knowable.tables.files.header import (
     ROWS_SEARCHED,
@@ -64,7 +65,7 @@ def read_delimited(engine: DuckDB, file: Path, reading: Reading, wanted: Collect
         raise InputError(f"Cannot read {file} as a table: {error}") from None
     finally:
         body.unlink(missing_ok=True)
-    notes = skipped_note(file.name, rows[:start])
+    notes = (*skipped_note(file.name, rows[:start]), *loader.notes)
     return Table(engine, str(file), relation.sql, relation.columns, reading, delimiter, notes=notes)
 
 
@@ -132,14 +133,24 @@ class _Loader:
         self, engine: DuckDB, file: Path, body: Path, names: Sequence[str], delimiter: str
     ) -> None:
         self._engine, self._file, self._body = engine, file, body
-        self._names, self._delimiter = names, delimiter
+        self._names, self._width, self._delimiter = names, len(names), delimiter
+        self.notes: list[Text] = []
 
     def load(self, quote: str) -> Relation:
+        attach = partial(self._engine.attach_delimited, self._body, self._names, self._delimiter)
         try:
-            return self._engine.attach_delimited(self._body, self._names, self._delimiter, quote)
-        except QueryError as error:
-            fault = next(self._faults(quote), str(error))
-            raise InputError(f"{self._file}: {fault}") from None
+            return attach(quote)
+        except QueryError:
+            if fault := next(self._faults(quote), None):
+                raise InputError(f"{self._file}: {fault}") from None
+        # Excel leaves out the separators of empty cells at the end of a row.
+        short = [line for line, row in self._numbered(quote) if 0 < len(row or ()) < self._width]
+        says = "In {file}, {n:row} {n:stops|stop} short of the header, first on line {line}."
+        says += " The cells left out were read as empty."
+        self.notes += [
+            Text(says, file=Name(self._file.name), n=len(short), line=n) for n in short[:1]
+        ]
+        return attach(quote, padded=True)
 
     def load_quoted_or_not(self, lines: int) -> Relation:
         """Quotes in a file whose header has none may be quoting, or just text."""
@@ -147,21 +158,24 @@ class _Loader:
             quoted = self.load('"')
         except InputError:
             # Tab-separated files often have no quoting, and then a quote is only a character.
-            if self._delimiter == "\t" and not any(self._faults("")):
+            if self._delimiter == "\t" and self._whole_without_quoting():
                 return self.load("")
             raise
-        joined = self._engine.value(f"SELECT COUNT(*) FROM {quoted.sql}") < lines
-        if joined and any(self._spanning_lines()) and not any(self._faults("")):
+        fewer = self._engine.value(f"SELECT COUNT(*) FROM {quoted.sql}") < lines
+        if fewer and (line := next(self._spanning_lines(), 0)) and self._whole_without_quoting():
             raise InputError(
-                f"{self._file}, line {next(self._spanning_lines())}: a quote joins several lines, "
-                'each of which is also a whole row. Set quote = "" (--quote "") if quotes are '
-                "plain text, or quote = '\"' if they enclose one value."
+                f"{self._file}, line {line}: a quote joins several lines, each of which is also "
+                'a whole row. Set quote = "" (--quote "") if quotes are plain text, '
+                "or quote = '\"' if they enclose one value."
             )
         return quoted
 
+    def _whole_without_quoting(self) -> bool:
+        return all(len(row or ()) in (0, self._width) for _, row in self._numbered(""))
+
     def _numbered(self, quote: str) -> Iterator[tuple[int, list[str] | None]]:
         """Each record with its first line. One whose quoting is broken is None, and the last."""
-        with io.TextIOWrapper(self._body.open("rb"), encoding="utf-8") as text:
+        with self._body.open(encoding="utf-8") as text:
             records = _records(text, self._delimiter, quote, strict=True)
             line = 1
             try:
@@ -175,16 +189,15 @@ class _Loader:
         return (line for line, row in self._numbered('"') if "\n" in "".join(row or ()))
 
     def _faults(self, quote: str) -> Iterator[str]:
-        width = len(self._names)
         for line, row in self._numbered(quote):
             if row is None:
                 yield (
                     f"line {line} has a quote that is not closed at the end of its value. "
                     'Mend it, or set quote = "" (--quote "") if quotes are plain text.'
                 )
-            elif row and (len(row) < width or any(row[width:])):
+            elif any(row[self._width :]) or len(row) == 1 < self._width - 1:
                 yield (
-                    f"the header has {width} fields, but line {line} has {len(row)}, starting "
+                    f"the header has {self._width} fields, but line {line} has {len(row)}, starting "
                     f"{row[0][:40]!r}. Mend that line, or set delimiter, quote or skip "
                     "(--delimiter, --quote, --skip-rows) if the file was misread."
                 )

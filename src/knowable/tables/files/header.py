@@ -32,7 +32,7 @@ def find_header(rows: Sequence[Row], wanted: Collection[str], skip: int | None) 
         row = rows[index]
         # A saved index has no name.
         filled = _filled(row) + (not row[0].strip())
-        return names_found(row, wanted), len(row) == width and filled > min(width, fullest) / 2
+        return names_found(row, wanted), len(row) >= width and filled > min(width, fullest) / 2
 
     return max(present, key=likeness)
 
