@@ -18,6 +18,7 @@ def honest(people=150, visits=4):
             "person": [f"P{number}" for number in person],
             "seen": pd.Timestamp("2020-01-01") + days * DAY,
             **{name: rng.normal(size=len(person)).round(4) for name in "abcdef"},
+            "ward": rng.choice(list("NSEW"), len(person)),
             "split": np.where(tested, "test", "train"),
         }
     )
@@ -38,6 +39,8 @@ def honest(people=150, visits=4):
         "history": "90d",
         "horizon": "30d",
         "events": {"labs": source},
+        "site": "ward",
+        "columns": dict.fromkeys("abcdef", "before"),
     }
 
 
@@ -119,3 +122,59 @@ def label_reaches_across(study):
 @plant("duplicate-rows", "suspect", rows=5)
 def oversampled_before_the_split(study):
     study["data"].loc[595:, list("abcdef")] = study["data"].loc[:4, list("abcdef")].to_numpy()
+
+
+@plant("unknowable-column", "violation")
+def sorted_as_after(study):
+    study["columns"]["f"] = {"bin": "after", "why": "Coded at billing."}
+
+
+@plant("unsorted-column", "suspect")
+def added_after_the_review(study):
+    del study["columns"]["f"]
+
+
+@plant("dominant-column", "suspect")
+def noisy_copy_of_the_label(study):
+    study["data"]["f"] = study["data"].y + study["data"].f * 0.3
+
+
+@plant("pure-value", "suspect")
+def recorded_on_arrival(study):
+    rows = study["data"]
+    rows["f"] = np.where((rows.y == 0) & (rows.f > 0.5), "parked", "none")
+
+
+@plant("telling-nulls", "suspect")
+def filled_in_only_for_cases(study):
+    rows = study["data"]
+    rows["f"] = rows.f.where((rows.y == 1) & (rows.e > 0.3))
+
+
+@plant("target-arithmetic", "suspect")
+def total_holds_the_target(study):
+    rows = study["data"]
+    rows["y"] = rows.a + rows.f
+    rows["f"] = rows.y + rows.d + rows.e
+
+
+@plant("telling-identifier", "suspect")
+def numbered_by_label(study):
+    study["data"]["f"] = study["data"].y.rank(method="first")
+
+
+@plant("future-derived", "violation")
+def next_visit_read(study):
+    study["data"]["f"] = study["data"].groupby("person").a.shift(-1)
+
+
+@plant("too-good", "clear")
+def an_easy_task(study):
+    rows = study["data"]
+    rows["y"] = ((rows.a > 0) ^ (rows.b > 0.3)).astype(int)
+
+
+@plant("site-shortcut", "suspect")
+def one_ward_takes_the_sickest(study):
+    rows = study["data"]
+    rows.loc[(rows.y == 1) & (rows.f > 0), "ward"] = "N"

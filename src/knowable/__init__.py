@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from knowable.workflows.demo import demo
     from knowable.workflows.explain import explain
     from knowable.workflows.gate import assert_no_temporal_leakage
+    from knowable.workflows.init import init
 
 __all__ = [
     "CheckError",
@@ -26,6 +27,7 @@ __all__ = [
     "audit",
     "demo",
     "explain",
+    "init",
 ]
 
 # Imported on first use, so that `knowable --help` does not wait for the engine.
@@ -38,6 +40,7 @@ _HOMES = {
     "audit": "workflows.audit",
     "demo": "workflows.demo",
     "explain": "workflows.explain",
+    "init": "workflows.init",
 }
 
 

@@ -146,3 +146,41 @@ def test_numeric_times_need_their_unit():
     assert late([(1, 10.5)], [(1, 251), (1, 252)], hours, time_unit="days").counts["rows"] == 1
     with pytest.raises(InputError, match="cannot be compared"):
         late([(1, "2021-03-01")], [(1, 9)], hours)
+
+
+def test_whole_days_in_hours_are_still_instants():
+    hours = {"time_unit": "hours"}
+    assert late([(1, 30)], [(1, 0), (1, 24)], hours, **hours).verdict == "clear"
+    assert late([(1, 24)], [(1, 40)], hours, boundary="through", **hours).verdict == "violation"
+
+
+def test_times_since_admission():
+    hour = pd.Timedelta(hours=1)
+    assert late([(1, 24 * hour)], [(1, 23 * hour), (1, 25 * hour)]).counts["rows"] == 1
+
+
+def audit_stays(records, **source):
+    stays = pd.DataFrame(
+        {"id": [1, 1, 2], "stay": list("abc"), "t": ["2021-03-10", "2021-06-10", "2021-01-01"]}
+    )
+    events = {"labs": {"source": pd.DataFrame(records), "time": "when", **source}}
+    return knowable.audit(stays, entity="id", episode="stay", time="t", events=events)
+
+
+def test_a_link_to_someone_else_is_unchecked():
+    report = audit_stays({"id": [2], "stay": ["a"], "when": ["2021-02-01"]}, link="stay")
+    assert report["late-events"].verdict == "unchecked"
+
+
+def test_a_breakdown_by_identifiers_travels_as_aliases():
+    report = audit_stays({"id": [2], "stay": ["c"], "when": ["2021-02-01"]}, by="stay")
+    assert report.to_dict()["findings"][0]["evidence"][-1]["rows"][0][0].startswith("#")
+
+
+@pytest.mark.parametrize(
+    ("stamp", "verdict"),
+    [(None, "unchecked"), ("2021-03-15 10:00", "unchecked"), ("2021-07-01 10:00", "violation")],
+)
+def test_backdating_is_proved_only_against_every_example(stamp, verdict):
+    report = audit_stays({"id": [1], "when": ["2021-03-01"], "stamp": [stamp]}, datetime="stamp")
+    assert report["backdated-events"].verdict == verdict

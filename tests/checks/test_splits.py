@@ -189,3 +189,64 @@ def test_an_unchanged_customer_is_no_copy_under_later_times():
         duplicates(pd.concat(months), entity="id", time="day", claim="later-times").verdict
         == "clear"
     )
+
+
+def test_one_date_throughout_supports_no_claim_about_later_times():
+    assert audit([("A", 0, "train"), ("A", 0, "test")])["entity-overlap"].verdict == "violation"
+
+
+@pytest.mark.parametrize(("name", "flags"), [("is_train", [1, 0]), ("isTest", [False, True])])
+def test_a_flag_named_after_a_side(name, flags):
+    rows = pd.DataFrame({"day": ["2021-01-01", "2021-02-01"], name: flags})
+    assert knowable.audit(rows, time="day", split=name)["time-order"].verdict == "clear"
+
+
+@pytest.mark.parametrize(
+    "days", [("01152022", "11152021"), ("01.2022", "11.2021"), ("2021.10", "2021.8")]
+)
+def test_dates_in_digits_are_not_ordered_as_numbers(days, write):
+    rows = write("rows.csv", f"t,s\n{days[0]},train\n{days[1]},test\n")
+    with pytest.raises(InputError, match="date_format"):
+        knowable.audit(rows, time="t", split="s")
+
+
+def test_years_are_ordered_as_numbers():
+    rows = pd.DataFrame({"t": [2021.0, 2020.0], "s": ["train", "test"]})
+    assert knowable.audit(rows, time="t", split="s").verdict == "violation"
+
+
+@pytest.mark.parametrize(
+    "pair", [("1,0", "1"), ("1.234", "1234"), ("P007", "p7"), ("0", "00"), (b"A1", "a1")]
+)
+def test_identifiers_that_nearly_match_across_sides(pair):
+    assert (
+        audit([(pair[0], 0, "train"), (pair[1], 1, "test")])["entity-overlap"].verdict
+        == "unchecked"
+    )
+
+
+def test_rounded_identifiers_are_refused_in_any_file(tmp_path):
+    exact = pd.DataFrame({"id": [1234567890123456789, 1234567890123459999]})
+    exact.to_excel(tmp_path / "ids.xlsx", index=False)
+    for rounded in (exact.astype(float), exact.astype(float).astype(object), tmp_path / "ids.xlsx"):
+        with pytest.raises(InputError, match="may have become one"):
+            knowable.audit(exact, test=rounded, entity="id")
+
+
+@pytest.mark.parametrize("name", ["test.csv", "test.parquet", "test.xlsx"])
+def test_copies_are_found_across_formats_and_separate_numbering(name, tmp_path):
+    rows = pd.DataFrame(np.random.default_rng(0).random((100, 3)), columns=list("abc"))
+    rows["flag"] = rows.a > 0.5
+    rows.assign(id=range(100)).to_csv(tmp_path / "train.csv", index=False)
+    copies, test = rows.tail(30).assign(id=range(30)), tmp_path / name
+    savers = {
+        "csv": lambda: copies.to_csv(test, sep=";", decimal=",", index=False),
+        "parquet": lambda: copies.to_parquet(test),
+    }
+    savers.get(name[5:], lambda: copies.to_excel(test, index=False))()
+    assert (
+        knowable.audit(tmp_path / "train.csv", test=test, only="splits")["duplicate-rows"].counts[
+            "rows"
+        ]
+        == 30
+    )

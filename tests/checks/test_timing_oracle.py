@@ -80,7 +80,9 @@ def oracle(examples, records, boundary, lag, available):
         in_time = [m for m, state in zip(moments, states, strict=True) if state != "late"]
         ends = "through-day" if boundary == "through-day" else "through"
         other["open-intervals"] += any(standing(end, m, ends) == "late" for m in in_time)
-        other["backdated-events"] += any(standing(stamped, m, boundary) == "late" for m in in_time)
+        other["backdated-events"] += any(
+            standing(stamped, m, boundary) == "late" for m in in_time[-1:]
+        )
         if set(states) == {"late"}:
             late["rows"] += 1
             offenders.add(who)

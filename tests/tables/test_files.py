@@ -3,6 +3,7 @@
 import gzip
 from datetime import date, datetime
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -249,3 +250,27 @@ def test_numbers_as_people_write_them(delimiter, written, write):
     examples = Data(as_study(rows)).examples
     query = f"SELECT {examples.content(examples.table.columns[1])} FROM {examples.table.sql}"
     assert examples.engine.rows(query) == [(1234.5,), (0.25,), (None,)]
+
+
+def test_no_file_in_a_folder_is_passed_over(tmp_path, write):
+    write("labs/a.txt", FRAME[:2].to_csv(index=False))
+    write("labs/README.md", "Two parts.")
+    FRAME[2:].to_csv(tmp_path / "labs" / "b.csv.zip", index=False)
+    assert counts(tmp_path / "labs") == EXPECTED
+    write("labs/c.sav", "?")
+    with pytest.raises(InputError, match=r"c\.sav"):
+        counts(tmp_path / "labs")
+
+
+def test_row_names_from_r(write):
+    header, *rows = LABS.splitlines()
+    text = "\n".join([header, *(f'"{number}",{row}' for number, row in enumerate(rows, 1))])
+    assert counts(write("labs.csv", text)) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    "cells", [[np.eye(2), np.ones((2, 2))], [[1.0], ["a"]], [1j, 2j], ["\udc80", "a"]]
+)
+def test_a_column_of_odd_objects_does_not_stop_the_audit(cells):
+    rows = pd.DataFrame({"k": [1, 1], "odd": pd.Series(cells, dtype=object)})
+    assert knowable.audit(rows, key="k")["duplicate-key"].columns == ("odd",)

@@ -10,3 +10,8 @@ SPLIT = Need("a split (--split or --test)", lambda data: data.split)
 EVENTS = Need("an [events.NAME] source", lambda data: data.study.events)
 HISTORY = Need("moment.history", lambda data: data.study.moment.history is not None)
 HORIZON = Need("outcome.horizon (--horizon)", lambda data: data.study.outcome.horizon is not None)
+TARGET = Need("examples.target (--target)", lambda data: data.examples.target)
+FEATURES = Need("a feature column", lambda data: data.examples.features)
+BINS = Need(
+    "a [columns] table (knowable init drafts one)", lambda data: data.study.columns is not None
+)

@@ -82,6 +82,23 @@ def audit(
 
 
 @app.command()
+@with_study_options
+def init(
+    table: Annotated[Path, typer.Argument(metavar="TABLE")],
+    declared: dict[str, Any],
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="Write it here, not to stdout."),
+    ] = None,
+) -> None:
+    """Draft a commented study file from a table."""
+    with working():
+        draft = knowable.init(table, output, **declared)
+    written = f"Wrote {output}. Correct it, then run: knowable audit {shlex.quote(str(output))}\n"
+    typer.echo(written if output else draft.encode(), nl=False)
+
+
+@app.command()
 def demo(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("knowable-demo")) -> None:
     """Write a leaky study and its repaired twin, and audit the leaky one."""
     with working():

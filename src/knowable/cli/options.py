@@ -9,9 +9,12 @@ import typer
 
 _DECLARING = {
     "target": "The column to predict.",
+    "positive": "The target's value that counts as positive; all others are negative.",
+    "task": "classification or regression, if the target's values do not make it plain.",
     "entity": "The column that says whom or what a row is about.",
     "entity_pattern": "A regular expression that picks the entity out of that column.",
     "time": "The column with the moment of prediction.",
+    "site": "The column with the hospital, shop or device, examined as a shortcut.",
     "split": "The column with train, validation, test or fold numbers.",
     "test": "A second table, held out from the first.",
     "claim": "Whom the model is for: new-entities, later-times or new-entities-later.",

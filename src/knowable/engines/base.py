@@ -35,6 +35,7 @@ class Kind(Enum):
     DATE = auto()
     NAIVE = auto()
     ZONED = auto()
+    DURATION = auto()
     OTHER = auto()
 
     @property

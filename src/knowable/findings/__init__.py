@@ -3,6 +3,7 @@
 from knowable.findings.audit import Audit
 from knowable.findings.disclosure import Disclosure
 from knowable.findings.finding import Evidence, Finding, Verdict
+from knowable.findings.signs import merge_signs
 from knowable.findings.values import (
     Figure,
     Identifier,
@@ -34,5 +35,6 @@ __all__ = [
     "Verdict",
     "WaiverUse",
     "apply_waivers",
+    "merge_signs",
     "sentences",
 ]

@@ -18,6 +18,8 @@ class Audit:
     rows: int
     entities: int | None
     notes: tuple[Text, ...]
+    ask_first: tuple[str, ...]
+    """The unsorted columns on which the score leans most."""
     inputs: tuple[Path, ...]
     demanded: frozenset[str]
     """Checks or families that were asked for by name and could not run."""

@@ -52,6 +52,10 @@ class Finding:
     """The whole evidence, fetched on demand."""
     causes: tuple[str, ...] = ()
     """The checks whose findings wholly explain why this one is unchecked."""
+    signs: tuple["Finding", ...] = ()
+    """What other checks found on the same columns."""
+    shown_under: str | None = None
+    """The check whose finding took this one in as a sign."""
     unlocked_by: str | None = None
     """The declaration that a skipped check lacks."""
     waived: str | None = None

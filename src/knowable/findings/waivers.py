@@ -42,7 +42,10 @@ def _covering(finding: Finding, waivers: Sequence[Waiver]) -> list[Waiver]:
 
 
 def _fits(waiver: Waiver, finding: Finding) -> bool:
-    if waiver.check != finding.check or waiver.source not in (None, finding.source):
+    # A waiver may name any sign of a suspicion, but no sign excuses a proof.
+    signs = finding.signs if finding.verdict is Verdict.SUSPECT else ()
+    checks = [finding.check, *(sign.check for sign in signs)]
+    if waiver.check not in checks or waiver.source not in (None, finding.source):
         return False
     if waiver.share is None:
         return True
@@ -54,6 +57,9 @@ def _fits(waiver: Waiver, finding: Finding) -> bool:
 
 def _inherit(finding: Finding, findings: Sequence[Finding]) -> Finding:
     """Rows that were waived where they are reported need no second waiver elsewhere."""
+    if finding.shown_under:
+        hosts = [one for one in findings if finding.check in (sign.check for sign in one.signs)]
+        return replace(finding, waived=hosts[0].waived if all(h.waived for h in hosts) else None)
     causes = [
         cause
         for cause in findings

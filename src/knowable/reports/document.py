@@ -3,7 +3,7 @@
 from typing import Any
 
 from knowable.findings import Audit, Disclosure, Finding
-from knowable.reports.summary import headline
+from knowable.reports.summary import caveat, headline
 
 FORMAT = 1
 
@@ -23,7 +23,8 @@ def to_document(audit: Audit, *, show_ids: bool) -> dict[str, Any]:
         },
         "findings": [_finding(finding, view) for finding in audit.findings],
         "waivers": [use.waiver.model_dump() | {"matched": use.matched} for use in audit.waivers],
-        "notes": [view.words(note) for note in audit.notes],
+        "ask_first": list(audit.ask_first),
+        "notes": [view.words(note) for note in (*audit.notes, *caveat(audit))],
     }
 
 
@@ -36,6 +37,10 @@ def _finding(finding: Finding, view: Disclosure) -> dict[str, Any]:
         "counts": {name: view.datum(count) for name, count in finding.counts.items()},
         "message": view.words(finding.says),
         "remedy": view.words(finding.advises),
+        "signs": [
+            {"check": sign.check, "message": view.words(sign.says)} for sign in finding.signs
+        ],
+        "shown_under": finding.shown_under,
         "waived": finding.waived,
         "evidence": [
             {

@@ -21,7 +21,13 @@ _MEANT_FOR = {
 
 def headline(audit: Audit) -> Text:
     def checks(verdict: Verdict) -> int:
-        return len({finding.check for finding in audit.standing if finding.verdict is verdict})
+        return len(
+            {
+                finding.check
+                for finding in audit.standing
+                if finding.verdict is verdict and not finding.shown_under
+            }
+        )
 
     count = checks(audit.verdict)
     if audit.verdict is Verdict.VIOLATION:
@@ -58,7 +64,8 @@ def specification(audit: Audit) -> Iterator[tuple[str, Text]]:
 
 
 def title(finding: Finding) -> str:
-    return finding.check + (f" in {finding.source}" if finding.source else "")
+    place = f" in {finding.source}" if finding.source else ""
+    return finding.check + (f": {finding.columns[0]}" if len(finding.columns) == 1 else "") + place
 
 
 def unlocks(audit: Audit) -> dict[str, list[str]]:
@@ -68,6 +75,15 @@ def unlocks(audit: Audit) -> dict[str, list[str]]:
         if finding.unlocked_by:
             waiting.setdefault(finding.unlocked_by, []).append(title(finding))
     return waiting
+
+
+def caveat(audit: Audit) -> Iterator[Text]:
+    if audit.ask_first:
+        yield Text(
+            "A quiet screen does not prove a column honest. The score leans most on {columns}: "
+            "ask first whether {columns:it exists|they exist} at the moment of prediction.",
+            columns=tuple(map(Name, audit.ask_first)),
+        )
 
 
 def stale_waivers(audit: Audit) -> Iterator[Text]:

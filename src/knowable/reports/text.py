@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Callable, Iterable, Iterator
 
 from knowable.findings import Audit, Disclosure, Evidence, Figure, Finding, Share, Verdict
-from knowable.reports.summary import headline, specification, stale_waivers, title, unlocks
+from knowable.reports.summary import caveat, headline, specification, stale_waivers, title, unlocks
 
 Paint = Callable[[str, Verdict], str]
 
@@ -31,11 +31,13 @@ class Page:
         for label, text in specification(audit):
             yield from self.wrap(words(text), f"{label:<10}")
         quiet = (Verdict.CLEAR, Verdict.SKIPPED)
-        for finding in audit.standing:
-            if finding.verdict not in quiet and not _is_echo(finding, audit):
-                yield ""
-                yield from self.finding(finding)
-        yield from self._list("Waived", (self._waived(f) for f in audit.findings if f.waived))
+        loud = (f for f in audit.standing if f.verdict not in quiet and not _is_echo(f, audit))
+        for heading, finding in self._once(loud):
+            yield ""
+            yield from self.finding(finding, heading)
+        yield from self._list(
+            "Waived", (self._waived(f) for f in audit.findings if f.waived and not f.shown_under)
+        )
         yield from self._brief("Clear", (f for f in audit.standing if f.verdict is Verdict.CLEAR))
         echoes = (finding for finding in audit.standing if _is_echo(finding, audit))
         yield from self._brief("Unchecked, for the same reason", echoes)
@@ -46,10 +48,13 @@ class Page:
             (f"Declare {what} for {', '.join(names)}." for what, names in unlocks(audit).items()),
         )
         yield from self._list("Notes", map(words, (*audit.notes, *stale_waivers(audit))))
+        yield from self._list("Ask first", map(words, caveat(audit)))
 
-    def finding(self, finding: Finding) -> Iterator[str]:
-        yield from self._labelled(finding.verdict, title(finding))
+    def finding(self, finding: Finding, heading: str) -> Iterator[str]:
+        yield from self._labelled(finding.verdict, heading)
         yield from self.wrap(self._view.words(finding.says), "  ")
+        for sign in finding.signs:
+            yield from self.wrap(f"Also {sign.check}: {self._view.words(sign.says)}", "  ")
         for evidence in finding.evidence:
             yield ""
             yield from self.table(evidence)
@@ -96,7 +101,17 @@ class Page:
         return f"{title(finding)} ({finding.verdict}): {says} Waived because: {finding.waived}"
 
     def _brief(self, heading: str, findings: Iterable[Finding]) -> Iterator[str]:
-        return self._list(heading, (f"{title(f)}: {self._view.words(f.says)}" for f in findings))
+        items = (f"{names}: {self._view.words(one.says)}" for names, one in self._once(findings))
+        return self._list(heading, items)
+
+    def _once(self, findings: Iterable[Finding]) -> Iterator[tuple[str, Finding]]:
+        """Findings that say the very same thing, as one, under all of their titles."""
+        alike: dict[tuple[object, ...], list[Finding]] = {}
+        for finding in findings:
+            if not finding.shown_under:
+                said = (finding.verdict, finding.message, finding.evidence and id(finding))
+                alike.setdefault(said, []).append(finding)
+        return ((", ".join(map(title, same)), same[0]) for same in alike.values())
 
     def _list(self, heading: str, items: Iterable[str]) -> Iterator[str]:
         if lines := [line for item in items for line in self.wrap(item, "  ", hang=4)]:

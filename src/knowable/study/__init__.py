@@ -4,6 +4,7 @@ from knowable.study.loading import Location, as_study
 from knowable.study.model import (
     Boundary,
     Claim,
+    ColumnSpec,
     EntitySpec,
     EventsSpec,
     ExamplesSpec,
@@ -15,6 +16,7 @@ from knowable.study.model import (
 __all__ = [
     "Boundary",
     "Claim",
+    "ColumnSpec",
     "EntitySpec",
     "EventsSpec",
     "ExamplesSpec",

@@ -50,12 +50,12 @@ def micros(length: timedelta) -> int:
     return length // timedelta(microseconds=1)
 
 
-def spell_duration(length: int) -> str:
-    """Microseconds in their two largest units: "30d", "1d 2h"."""
+def spell_duration(length: int, *, exact: bool = False) -> str:
+    """Microseconds in their two largest units, or all if `exact`: "30d", "1d 2h"."""
     terms = []
     rest = abs(length)
     for unit in ("d", "h", "min", "s", "ms", "us"):
         count, rest = divmod(rest, _UNITS[unit])
         if count:
             terms.append(f"{count}{unit}")
-    return " ".join(terms[:2]) or "0d"
+    return " ".join(terms if exact else terms[:2]) or "0d"

@@ -15,6 +15,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    PlainSerializer,
     StringConstraints,
     ValidationError,
     ValidationInfo,
@@ -23,7 +24,7 @@ from pydantic import (
 )
 
 from knowable.errors import InputError, suggest
-from knowable.study.durations import parse_duration, unit_size
+from knowable.study.durations import micros, parse_duration, spell_duration, unit_size
 
 
 class Claim(StrEnum):
@@ -73,7 +74,11 @@ def _known_encoding(encoding: str) -> str:
 
 
 Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
-Duration = Annotated[timedelta, BeforeValidator(parse_duration)]
+Duration = Annotated[
+    timedelta,
+    BeforeValidator(parse_duration),
+    PlainSerializer(lambda length: spell_duration(micros(length), exact=True), when_used="json"),
+]
 Reason = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
@@ -152,6 +157,9 @@ class ExamplesSpec(Reading):
     groups: Names = ()
     time: str | None = None
     target: str | None = None
+    positive: bool | str | None = None
+    task: Literal["classification", "regression"] | None = None
+    site: str | None = None
     split: str | None = None
     ignore: Names = ()
     features: Names | None = None
@@ -200,6 +208,20 @@ class OutcomeSpec(Section):
     horizon: Duration | None = None
 
 
+class ColumnSpec(Section):
+    bin: Literal["before", "at", "after", "future", "unsure"]
+    why: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_a_bin(cls, given: object) -> object:
+        return {"bin": given} if isinstance(given, str) else given
+
+    @property
+    def unknowable(self) -> bool:
+        return self.bin in ("after", "future")
+
+
 class Waiver(Section):
     check: str
     why: Reason
@@ -217,6 +239,7 @@ class Study(Section):
     moment: MomentSpec = MomentSpec()
     outcome: OutcomeSpec = OutcomeSpec()
     events: dict[str, EventsSpec] = {}
+    columns: dict[str, ColumnSpec] | None = None
     waive: tuple[Waiver, ...] = ()
 
     @model_validator(mode="after")

@@ -29,6 +29,8 @@ class Data:
         self.measured: dict[tuple[object, ...], Any] = {}
         self.notes: list[Text] = []
         """What the reader should know of how the checks went about their work."""
+        self.ask_first: tuple[str, ...] = ()
+        """The unsorted columns on which the score leans most."""
 
     @cached_property
     def split(self) -> Split | None:

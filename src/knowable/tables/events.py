@@ -91,7 +91,11 @@ class Events:
     def identifies(self, column: Column) -> bool:
         """Whether the column's values are about single entities, and so are not for every reader."""
         names = [*self.spec.link, *([self._entity.column] if self._entity else [])]
-        return column in map(self.table.find, names)
+        names += [
+            one.name for one in (*self.examples.key, *(u.column for u in self.examples.units))
+        ]
+        times = [self.columns[key] for key in self.columns if key != "by"]
+        return column.kind.temporal or column in (*times, *map(self.table.find, names))
 
     @cached_property
     def owners(self) -> list[tuple[str, str]]:
@@ -99,9 +103,12 @@ class Events:
         if not self.spec.link:
             assert self.entity
             return [(self.entity.sql, self.entity.like("entity"))]
-        return [
-            self._linked(*pair) for pair in zip(self.spec.link, self._link_targets(), strict=True)
-        ]
+        targets = self._link_targets()
+        owners = [self._linked(*pair) for pair in zip(self.spec.link, targets, strict=True)]
+        # A link to another entity's example is no link.
+        if self.entity and self.examples.entity and self.examples.entity.column not in targets:
+            owners.append((self.entity.sql, self.entity.like("entity")))
+        return owners
 
     @cached_property
     def moments(self) -> Moments:

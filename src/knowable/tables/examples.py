@@ -39,8 +39,16 @@ class Examples:
         self.spec = spec = study.examples
         self._zone = study.moment.zone
         self.table, self._side_label = _open(engine, spec)
+        several = isinstance(spec.source, Mapping) and len(spec.source) > 1
+        self.file_number = "part" if several else "()"
+        """What to group `table` by, to keep the sides' separate files apart."""
         self.time_column = self._optional(spec.time, "time")
         self.target = self._optional(spec.target, "target")
+        self.site = self._optional(spec.site, "site")
+        self.bins = {
+            self.table.column(name, "a key of [columns]"): sorted_as
+            for name, sorted_as in (study.columns or {}).items()
+        }
         self.split_column = self._optional(spec.split, "split")
         self.key = self._several(spec.row_key, "key")
         self.entity = self._unit("entity", spec.entity.column if spec.entity else None)
@@ -116,6 +124,18 @@ class Examples:
             return column.sql
         return self.numbers.get(column) or self.table.text(column, category=True)
 
+    def loose_content(self, column: Column) -> str:
+        """Like `content`, but also across the formats of separate files."""
+        content = self.content(column)
+        if self.file_number == "()" or column.kind is not Kind.TEXT:
+            return content
+        if column in self.numbers:
+            # Spreadsheet cells arrive with nine decimals.
+            return f"ROUND({content}, 9)"
+        return (
+            f"CASE lower({content}) WHEN 'true' THEN '1' WHEN 'false' THEN '0' ELSE {content} END"
+        )
+
     def fetch(self, row_numbers: str) -> "pa.Table":
         """The whole rows whose `row_no` the query `row_numbers` gives."""
         chosen = f"WHERE row_no IN ({row_numbers}) ORDER BY row_no"
@@ -141,7 +161,7 @@ class Examples:
             if self.target in chosen:
                 raise InputError(f"examples.features lists the target, {self.spec.target!r}.")
             return chosen
-        taken = {self.time_column, self.target, self.split_column, *self.key}
+        taken = {self.time_column, self.target, self.site, self.split_column, *self.key}
         taken |= {*(unit.column for unit in self.units), *self._several(self.spec.ignore, "ignore")}
         return tuple(
             column

@@ -7,7 +7,7 @@ from knowable.engines import Column, Engine, Kind, QueryError, literal
 from knowable.errors import InputError
 from knowable.tables.table import Table
 
-_EXACT_BELOW = {Kind.FLOAT32: 2**24, Kind.FLOAT64: 2**53}
+EXACT_BELOW = {Kind.FLOAT32: 2**24, Kind.FLOAT64: 2**53}
 _EXPORT_AS_TEXT = (
     "so different identifiers may have become one. Store the column as text or integers."
 )
@@ -53,8 +53,11 @@ def settle_id(table: Table, column: Column, pattern: str | None = None) -> Id:
 
 def loose(text: str) -> str:
     """What is left of an identifier when the ways of miswriting it are ignored."""
-    plain = rf"regexp_replace(replace(lower({text}), ',', ''), '^([0-9]+)\.0+$', '\1')"
-    return f"ltrim({plain}, '0')"
+    whole = rf"regexp_replace(lower({text}), '^([0-9.,]+)[.,]00?$', '\1')"
+    grouped = rf"regexp_matches({whole}, '^[0-9]{{1,3}}([., ][0-9]{{3}})+$')"
+    plain = f"CASE WHEN {grouped} THEN translate({whole}, '., ', '') ELSE {whole} END"
+    usual = f"CAST(TRY_CAST({text} AS BIGINT) AS VARCHAR) = {text} AND {text} <> '0'"
+    return rf"CASE WHEN {usual} THEN {text} ELSE regexp_replace({plain}, '^([^0-9]*)0+', '\1') END"
 
 
 def refuse_rounded(engine: Engine, relation: str, text: str, place: str) -> None:
@@ -74,7 +77,7 @@ def _as_text(table: Table, column: Column) -> str:
     if not column.kind.floating:
         return text
     largest = table.engine.value(f"SELECT MAX(ABS({value})) FROM {table.sql}")
-    if largest is not None and largest >= _EXACT_BELOW[column.kind]:
+    if largest is not None and largest >= EXACT_BELOW[column.kind]:
         raise InputError(
             f"{table.place(column)}: {largest:.0f} is stored as a floating-point number, "
             f"which cannot hold all of its digits, {_EXPORT_AS_TEXT}"

@@ -49,7 +49,14 @@ def _grouped(table: Table, column: Column, obstacle: str) -> str | None:
         if not table.engine.rows(misfit):
             plain = f"replace(regexp_replace({text}, {literal(marks)}, '', 'g'), '{point}', '.')"
             return f"TRY_CAST({plain} AS DOUBLE)"
-    return None
+    # Stacked files may each have their own decimal mark.
+    either = f"TRY_CAST(replace(replace({text}, ',', '.'), '_', ' _') AS DOUBLE)"
+    misfit = f"SELECT 1 FROM {table.sql} WHERE {text} IS NOT NULL AND {either} IS NULL LIMIT 1"
+    return (
+        either
+        if "," in obstacle and len(table.files) > 1 and not table.engine.rows(misfit)
+        else None
+    )
 
 
 def _without_nan(number: str) -> str:

@@ -1,7 +1,7 @@
 """The split: which rows train for which."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from knowable.engines import literal
@@ -16,6 +16,7 @@ _SPELLINGS = {
 }
 _ROLE_OF = {word: role for role, words in _SPELLINGS.items() for word in words.split()}
 _FOLD_RANK, _RANKS = 1, {"train": 0, "validation": 2, "test": 3}
+_ANSWERS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 _MOST_FOLDS = 1000
 
 
@@ -80,7 +81,10 @@ def split_from_labels(examples: Examples) -> Split:
     place = examples.table.place(column) if column else "examples.source"
     if len(labels) > _MOST_FOLDS:
         raise InputError(f"{place} has over {_MOST_FOLDS:,} labels, so it is not a split.")
-    ranked = {label: rank for label in labels if (rank := _rank(label, place))}
+    meanings = _yes_or_no(column.name, labels) if column else {}
+    ranked = {
+        label: rank for label in labels if (rank := _rank(meanings.get(label) or label, place))
+    }
     order = sorted(set(ranked.values()))
     sides = tuple(Side(name, fold=rank == _FOLD_RANK) for rank, _, name in order)
     cases = [f"WHEN {literal(label)} THEN {order.index(rank)}" for label, rank in ranked.items()]
@@ -90,6 +94,27 @@ def split_from_labels(examples: Examples) -> Split:
         FROM (SELECT *, {side} AS side FROM {examples.core}) WHERE side IS NOT NULL)"""
     fault = f"every row in the split is in {sides[0].name}" if sides else "no row is on any side"
     return Split(sides, rows, unplaced, fault if len(sides) < 2 else None)
+
+
+def _yes_or_no(name: str, labels: Collection[str]) -> dict[str, str]:
+    """The sides that the values of a flag such as `is_train` stand for."""
+    words = re.findall(
+        "[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower().replace("_out", "out")
+    )
+    roles = {_ROLE_OF[word] for word in words if word in _ROLE_OF}
+    answers = {label: _ANSWERS.get(label.lower()) for label in labels}
+    if len(roles) != 1 or None in answers.values():
+        return {}
+    yes, no = (role := roles.pop()), "test" if role == "train" else "train"
+    return {label: yes if answer else no for label, answer in answers.items()}
+
+
+def is_side(label: str) -> bool:
+    try:
+        _rank(label, "")
+    except InputError:
+        return False
+    return True
 
 
 def _is_fold(sides: Sequence[Side]) -> str:

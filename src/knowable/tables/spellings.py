@@ -39,6 +39,11 @@ class Written:
     """Whether a value lacks a time of day, if only some do."""
 
 
+def looks_like_a_date(example: str) -> bool:
+    date = _split_clock(re.sub(_OFFSET, r"\1", example))[0]
+    return bool(_date_formats(date))
+
+
 def parse_written(table: Table, text: str, place: str) -> Written:
     """Settle the spelling of `text`, a column of `table`."""
     # One example of each arrangement of digits and letters stands for all rows like it.

@@ -112,8 +112,12 @@ def settle_time(
             time = replace(time, absolute=True, zoned=True, zone=zone or own)
             written = replace(time, zone=own).wall
         return _settle_precision(table, time, Written(written, None, None), midnight_is_date)
+    if column.kind is Kind.DURATION:
+        return Time(place, Scale.ELAPSED, f"micros({column.sql})", INSTANT)
     if numeric := _numeric(table, column, zone):
-        if numeric.scale is Scale.NUMBER:
+        # Hour 24 is an instant, though day 1 is a whole day.
+        fine = numeric.scale is Scale.ELAPSED and unit_size(table.reading.time_unit or "d") < DAY
+        if numeric.scale is Scale.NUMBER or (fine and table.reading.precision != "date"):
             return numeric
         return _settle_precision(table, numeric, Written(numeric.at, None, None), midnight_is_date)
     spelled = parse_written(table, _whole(table, column), place)
@@ -147,6 +151,8 @@ def _numeric(table: Table, column: Column, zone: str | None) -> Time | None:
     low, high = table.engine.row(f"SELECT MIN({number}), MAX({number}) FROM {table.sql}")
     if not (serial or reading.time_unit) and 18_000_101 <= low <= high <= 99_991_231:
         return None
+    if not (serial or reading.time_unit):
+        _refuse_dates_in_digits(table, text, place)
     step, epoch = serial or (unit_size(reading.time_unit or "s"), 0)
     if max(abs(low), abs(high)) * step >= _LARGEST:
         largest = max(low, high, key=abs)
@@ -160,6 +166,20 @@ def _numeric(table: Table, column: Column, zone: str | None) -> Time | None:
         return Time(place, Scale.ELAPSED if reading.time_unit else Scale.NUMBER, at, INSTANT)
     utc = reading.date_format != "excel"
     return Time(place, Scale.CALENDAR, at, INSTANT, utc, zone or ("UTC" if utc else None), utc)
+
+
+def _refuse_dates_in_digits(table: Table, text: str, place: str) -> None:
+    """01152022, 11.2021 and 2021.10 are dates, and as numbers they would sort wrongly."""
+    year = "(19|20)[0-9][0-9]"
+    dated = rf"regexp_matches({text}, '^([0-9]{{1,4}}\.?{year}(\.0)?|{year}\.[0-9][0-9]?)$')"
+    example, all_dated = table.engine.row(f"""
+        SELECT MIN({text}) FILTER (WHERE NOT regexp_matches({text}, '^{year}\\.0$')), bool_and({dated})
+        FROM {table.sql}""")
+    if example and all_dated:
+        raise InputError(
+            f"{place}: {example!r} may be a date or a plain number. Set date_format (--date-format), "
+            'such as "%m%d%Y", or time_unit (--time-unit).'
+        )
 
 
 def _place(table: Table, written: Written, place: str, zone: str | None) -> Time:

@@ -5,8 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from knowable.checks import Check, all_checks, select_checks
+from knowable.checks.columns import COLUMN_PRECEDENCE
 from knowable.errors import InputError, suggest
-from knowable.findings import Finding, Verdict, apply_waivers
+from knowable.findings import Finding, Verdict, apply_waivers, merge_signs
 from knowable.findings.finding import Library
 from knowable.progress import announce
 from knowable.reports import Report
@@ -50,6 +51,7 @@ def run_checks(data: Data, checks: Sequence[Check], demanded: Sequence[str] = ()
         announce(f"Checking {one.name}")
         found += one.run(data)
     library = _library(data.study)
+    found = merge_signs(found, COLUMN_PRECEDENCE)
     findings, waivers = apply_waivers(
         [replace(f, library=library) for f in found], data.study.waive
     )
@@ -61,6 +63,7 @@ def run_checks(data: Data, checks: Sequence[Check], demanded: Sequence[str] = ()
         rows=data.examples.count,
         entities=data.examples.entity_count,
         notes=(*(note for table in data.tables_read for note in table.notes), *data.notes),
+        ask_first=data.ask_first,
         inputs=tuple(file for table in data.tables_read for file in table.files),
         demanded=frozenset(
             name for name in demanded if not any(one.name in ran for one in select_checks([name]))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from knowable.checks.needs import TIME
 from knowable.checks.registry import Need, skipped
-from knowable.checks.splits._order import open_labels, reversals, undated
+from knowable.checks.splits._order import any_later, open_labels, reversals
 from knowable.checks.splits._overlap import overlap
 from knowable.findings import Finding, Text, Verdict
 from knowable.study import Claim
@@ -40,7 +40,7 @@ def _supports(data: Data, claim: Claim) -> bool:
         return False
     horizon = data.study.outcome.horizon is not None
     fails = reversals(data).rows or (horizon and open_labels(data).rows)
-    return not fails and undated(data) < data.examples.count
+    return not fails and any_later(data)
 
 
 def unsplit(data: Data) -> Finding | None:

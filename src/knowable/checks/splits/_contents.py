@@ -26,7 +26,7 @@ def hash_contents(data: Data, columns: Sequence[Column]) -> Contents:
     assert data.split
     # Each is hashed with its position, so that leaving a column out of the whole is one more XOR.
     each = ", ".join(
-        f"fingerprint(xor(fingerprint({examples.content(column)}), fingerprint({position})))"
+        f"fingerprint(xor(fingerprint({examples.loose_content(column)}), fingerprint({position})))"
         f" AS h{position}"
         for position, column in enumerate(columns)
     )
@@ -54,8 +54,13 @@ def serial_columns(data: Data, columns: Sequence[Column]) -> list[Column]:
         for column in candidates:
             value = examples.content(column)
             whole = f" AND MAX({value} - FLOOR({value})) = 0" if column in examples.numbers else ""
-            tests.append(f"COUNT(DISTINCT {value}) = COUNT(*){whole}")
-        found = data.engine.row(f"SELECT {', '.join(tests)} FROM {rows}") if tests else ()
+            tests.append(f"COUNT(DISTINCT {value}) = COUNT({value}){whole}")
+            tests[-1] += f" AND 2 * COUNT({value}) > COUNT(*)"
+        # Separate files often number their rows separately.
+        each = ", ".join(f"{test} AS serial_{place}" for place, test in enumerate(tests))
+        every = ", ".join(f"bool_and(serial_{place})" for place in range(len(tests)))
+        query = f"SELECT {every} FROM (SELECT {each} FROM {rows} GROUP BY {examples.file_number})"
+        found = data.engine.row(query) if tests else ()
         return [column for column, serial in zip(candidates, found, strict=True) if serial]
 
     nameable = [column for column in columns if column.kind is not Kind.OTHER]

@@ -80,6 +80,13 @@ def undated(data: Data) -> int:
     return int(data.engine.value(query)) + data.split.unplaced
 
 
+def any_later(data: Data) -> bool:
+    """Whether some held-out row comes after all of its training rows."""
+    return bool(
+        data.engine.rows(f"SELECT 1 FROM {periods(data)} WHERE moment > trained_end LIMIT 1")
+    )
+
+
 def spans(data: Data) -> Evidence:
     assert data.split
     moment = data.examples.moment

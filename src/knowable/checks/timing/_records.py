@@ -1,6 +1,6 @@
 """What the timing checks share: the records that could not be compared, and samples of the rest."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -43,7 +43,7 @@ class Uncompared:
     causes: tuple[str, ...]
 
 
-def uncompared(tally: Tally, marks: Mark) -> Uncompared:
+def uncompared(tally: Tally, marks: Mark, unattributed: int = 0) -> Uncompared:
     """The records with one of `marks`, and those that should have met an example but did not."""
     strays = tally.strays
     nobody = strays.unmatched - strays.near if not tally.matched else 0
@@ -56,6 +56,7 @@ def uncompared(tally: Tally, marks: Mark) -> Uncompared:
         for mark in marks
     ]
     reasons += [
+        (unattributed, *_UNATTRIBUTED, None),
         (strays.unidentified, "{n} {n:has|have} no identifier", "Fill in the identifiers.", None),
         (strays.unlinked, "{n} {n:links|link} to no example", "Check the link's columns.", None),
         (
@@ -120,19 +121,33 @@ def whole_rows(events: Events, rows: str) -> "pa.Table":
 
 
 def search(
-    tally: Tally, key: str, condition: str, grave: Verdict, found: str, remedy: str
+    tally: Tally,
+    key: str,
+    condition: Callable[[Time], str],
+    grave: Verdict,
+    found: str,
+    remedy: str,
 ) -> Finding:
-    """The finding on records whose time under `key` meets `condition` for one of their examples.
+    """The finding on records whose time under `key` meets `condition` against a moment.
 
-    `found` completes "N records ...", and may use the column's `{name}`.
+    A suspect needs to meet it for one of its entity's examples, and a violation for the last.
+    `found` completes "N records ...", and may use their number `{n}` and the column's `{name}`.
     """
-    events, unknown = tally.events, uncompared(tally, Mark.UNDATED | Mark.NO_MOMENT)
-    rows = events.against_each_example(condition, key)
-    count, entities = events.engine.row(f"SELECT COUNT(*), COUNT(DISTINCT entity) FROM {rows}")
+    events, moment = tally.events, tally.events.examples.moment
+    rows = events.against_each_example(condition(moment), key)
+    counting = "SELECT COUNT(*), COUNT(DISTINCT entity) FROM"
+    count, entities = events.engine.row(f"{counting} {rows}")
+    for_some = 0
+    if count and grave is Verdict.VIOLATION:
+        moment = events.moments.last
+        rows = f"{events.matched(key)} WHERE {condition(moment)}"
+        for_some, (count, entities) = count, events.engine.row(f"{counting} {rows}")
+    unknown = uncompared(tally, Mark.UNDATED | Mark.NO_MOMENT, max(0, for_some - count))
     column = events.columns[key].name
     says = Text(
         f"{{rows}} {found}, for {{entities:entity}}." if count else f"No records {found}.",
         rows=part_of(count, tally.matched, "record"),
+        n=count,
         name=Name(column),
         entities=entities,
     )
@@ -148,9 +163,7 @@ def search(
             "unchecked": unknown.count,
             "total": events.count,
         },
-        evidence=(sample(events, rows, events.examples.moment, ("time", key), "Some of them"),)
-        if count
-        else (),
+        evidence=(sample(events, rows, moment, ("time", key), "Some of them"),) if count else (),
         tables={"rows": lambda: whole_rows(events, rows)},
         causes=unknown.causes,
     )

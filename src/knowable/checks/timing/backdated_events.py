@@ -1,11 +1,14 @@
 from collections.abc import Iterator
+from functools import partial
 
 from knowable.checks.needs import EVENTS
 from knowable.checks.registry import Need, check
 from knowable.checks.timing._records import search, whole_record
-from knowable.findings import Finding, Verdict
+from knowable.findings import Finding, Name, Text, Verdict
 from knowable.tables import Data
 from knowable.tables.boundary import Held
+from knowable.tables.events import Events
+from knowable.tables.times import Time
 
 _DATETIME = Need(
     "a source's datetime column",
@@ -25,18 +28,29 @@ def backdated_events(data: Data) -> Iterator[Finding]:
     Filter on the later of the two, and declare the datetime as `available`.
     """
     for tally in data.tallies():
-        events, moment = tally.events, data.examples.moment
-        if "datetime" not in events.columns:
+        events = tally.events
+        if not (column := events.columns.get("datetime")):
             continue
         if events.spec.role == "history":
             yield whole_record(events.name)
-            continue
-        stamped_late = Held(events.time("datetime"), moment).refused(events.boundary, events.gap)
-        yield search(
-            tally,
-            "datetime",
-            f"NOT {events.refused(moment)} AND {stamped_late}",
-            Verdict.VIOLATION,
-            "are dated in time and have a {name} that is too late",
-            "Filter on the later of the date and the datetime, and rebuild the features.",
-        )
+        elif not data.engine.value(
+            f"SELECT COUNT(record_datetime) FROM {events.records('datetime')}"
+        ):
+            verdict = Verdict.UNCHECKED if events.spec.datetime else Verdict.SKIPPED
+            yield Finding(
+                verdict, Text("{name} is empty.", name=Name(column.name)), source=events.name
+            )
+        else:
+            yield search(
+                tally,
+                "datetime",
+                partial(_stamped_late, events),
+                Verdict.VIOLATION,
+                "{n:is|are} dated in time and {n:has|have} a {name} that is too late",
+                "Filter on the later of the date and the datetime, and rebuild the features.",
+            )
+
+
+def _stamped_late(events: Events, moment: Time) -> str:
+    stamped = Held(events.time("datetime"), moment)
+    return f"NOT {events.refused(moment)} AND {stamped.refused(events.boundary, events.gap)}"

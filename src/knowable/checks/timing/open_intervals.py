@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+from functools import partial
 
 from knowable.checks.needs import EVENTS
 from knowable.checks.registry import Need, check
@@ -7,6 +8,8 @@ from knowable.findings import Finding, Verdict
 from knowable.study import Boundary
 from knowable.tables import Data
 from knowable.tables.boundary import Held
+from knowable.tables.events import Events
+from knowable.tables.times import Time
 
 _END = Need(
     "a source's end column", lambda data: any(spec.end for spec in data.study.events.values())
@@ -30,16 +33,17 @@ def open_intervals(data: Data) -> Iterator[Finding]:
         if spec.role == "history":
             yield whole_record(name)
             continue
-        tally = data.tally(name)
-        events, moment = tally.events, data.examples.moment
-        end = Held(events.time("end"), moment)
-        whole_day = events.boundary is Boundary.THROUGH_DAY
-        later = end.refused(Boundary.THROUGH_DAY) if whole_day else end.after
         yield search(
-            tally,
+            data.tally(name),
             "end",
-            f"NOT {events.refused(moment)} AND {later}",
+            partial(_still_open, data.tally(name).events),
             Verdict.SUSPECT,
-            "start in time and have their {name} after the moment",
+            "{n:starts|start} in time and {n:has its|have their} {name} after the moment",
             "Cut each interval at the moment, so that no feature reads its end or its length.",
         )
+
+
+def _still_open(events: Events, moment: Time) -> str:
+    end = Held(events.time("end"), moment)
+    later = end.refused(events.boundary) if events.boundary is Boundary.THROUGH_DAY else end.after
+    return f"NOT {events.refused(moment)} AND {later}"

@@ -19,7 +19,8 @@ from knowable.tables.table import Table
 _PARQUET = (".parquet", ".pq", ".parq")
 _EXCEL = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _ARROW = (".arrow", ".feather", ".ipc", ".arrows")
-_TABLES = (*_PARQUET, *_EXCEL, *_ARROW, ".csv", ".tsv", *OPENERS)
+_TABLES = (*_PARQUET, *_EXCEL, *_ARROW, ".csv", ".tsv", ".tab", ".txt", *OPENERS)
+_DOCUMENTS = ("readme", "license", "licence")
 
 
 def open_table(
@@ -68,7 +69,12 @@ def _read_file(engine: DuckDB, file: Path, reading: Reading, wanted: Collection[
 
 def _files(path: Path) -> list[Path]:
     if path.is_dir():
-        found = [file for file in _below(path, "**/*") if file.suffix.lower() in _TABLES]
+        found = [file for file in _below(path, "**/*") if file.stem.lower() not in _DOCUMENTS]
+        if strange := [file for file in found if file.suffix.lower() not in _TABLES]:
+            raise InputError(
+                f"{path} holds {strange[0].name}, which may or may not be part of the table. "
+                f"Choose the files with a glob, such as {path / '*.parquet'}."
+            )
     elif path.exists():
         return [path]
     else:
@@ -91,5 +97,13 @@ def _below(folder: Path, pattern: str) -> list[Path]:
 
 def _is_bookkeeping(file: Path) -> bool:
     """Spark's markers and drafts, and Excel's lock files."""
-    markers = ("_SUCCESS", "_metadata", "_common_metadata", "_temporary", "_delta_log", "~$")
+    markers = (
+        "_SUCCESS",
+        "_metadata",
+        "_common_metadata",
+        "_committed",
+        "_started",
+        "_temporary",
+        "~$",
+    )
     return any(part.startswith(markers) for part in file.parts)

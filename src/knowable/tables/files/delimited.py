@@ -3,9 +3,11 @@
 import bz2
 import csv
 import gzip
+import io
 import itertools
 import lzma
 import re
+import zipfile
 import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
@@ -26,7 +28,22 @@ from knowable.tables.files.header import (
 )
 from knowable.tables.table import Table
 
-OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+
+def _open_zipped(file: Path, mode: str, **options: Any) -> IO[Any]:
+    with zipfile.ZipFile(file) as archive:
+        names = [name for name in archive.namelist() if name[-1] != "/" and "__MACOSX" not in name]
+        if len(names) != 1:
+            raise InputError(f"{file} holds {len(names)} files. Unpack it, and name the table.")
+        member = archive.open(names[0])
+    return member if mode == "rb" else io.TextIOWrapper(member, **options)
+
+
+OPENERS: dict[str, Callable[..., Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zip": _open_zipped,
+}
 
 # In a tie the comma loses: it is the one that also turns up inside numbers and prose.
 _DELIMITERS = "\t;|,"
@@ -54,6 +71,13 @@ def read_delimited(engine: DuckDB, file: Path, reading: Reading, wanted: Collect
             header = _records(head[start:], delimiter, quote)
             names = column_names(next(header))
             end = start + header.line_num
+            # R gives its row names no heading, and quotes them.
+            below = [(line, row) for line, row in zip(head[end:], rows[end:], strict=True) if row]
+            if below and all(
+                line[0] == '"' and len(row) == len(names) + 1 and row[0].isdigit()
+                for line, row in below
+            ):
+                names = column_names(["", *names])
             lines = _copy_rows(["\n" * end, *head[end:]], text, body, delimiter)
         loader = _Loader(engine, file, body, names, delimiter)
         settled = reading.quote is not None or quote in head[start]
@@ -61,7 +85,7 @@ def read_delimited(engine: DuckDB, file: Path, reading: Reading, wanted: Collect
     except UnicodeError:
         claimed = reading.encoding or "UTF-8"
         raise InputError(f"{file} is not valid {claimed} text. {_NAME_THE_ENCODING}") from None
-    except (csv.Error, zlib.error, lzma.LZMAError) as error:
+    except (csv.Error, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
         raise InputError(f"Cannot read {file} as a table: {error}") from None
     finally:
         body.unlink(missing_ok=True)
@@ -98,8 +122,15 @@ def _records(lines: Iterable[str], delimiter: str, quote: str, *, strict: bool =
 
 
 def _cells(lines: Sequence[str], delimiter: str, quote: str) -> list[list[str]]:
-    """Line by line, so that a stray quote in a title cannot swallow the header."""
-    return [next(_records([line], delimiter, quote), []) for line in lines]
+    """The record that starts on each line. A stray quote in a title must not swallow the header."""
+
+    def starting_at(index: int) -> list[str]:
+        try:
+            return next(_records(lines[index : index + 20], delimiter, quote, strict=True), [])
+        except csv.Error:
+            return next(_records([lines[index]], delimiter, quote), [])
+
+    return list(map(starting_at, range(len(lines))))
 
 
 def _delimiter(head: Sequence[str], quote: str, wanted: Collection[str]) -> str:

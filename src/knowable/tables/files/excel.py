@@ -1,6 +1,7 @@
 """Spreadsheets. Cells are read as text, since a typed reader drops those that break the pattern."""
 
 from collections.abc import Collection
+from decimal import Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -26,7 +27,9 @@ def read_excel(engine: DuckDB, file: Path, reading: Reading, wanted: Collection[
     start = find_header(rows, wanted, reading.skip)
     if start is None:
         raise InputError(f"{file} is empty.")
-    relation = engine.attach_arrow(cells.slice(start + 1).rename_columns(column_names(rows[start])))
+    body = cells.slice(start + 1)
+    marked = body.from_arrays(list(map(_mark_rounded, body.columns)), column_names(rows[start]))
+    relation = engine.attach_arrow(marked)
     filled = " OR ".join(f"tidy({column.sql}) <> ''" for column in relation.columns)
     kept = engine.keep(f"SELECT * FROM {relation.sql} WHERE {filled}")
     notes = skipped_note(file.name, rows[:start])
@@ -72,6 +75,22 @@ def _choose_sheet(file: Path, sheets: dict[str, "pa.Table"], wanted: Collection[
             f'Choose one, such as sheet = "{best[0]}" (--sheet).'
         )
     return sheets[best[0]]
+
+
+def _mark_rounded(cells: "pa.ChunkedArray") -> "pa.ChunkedArray":
+    """Long numbers with an exponent, if the sheet held them as floats and so lost their digits."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    long = cells.filter(pc.match_substring_regex(cells, r"^-?[1-9][0-9]{15,}$")).to_pylist()
+    lossy = {cell for cell in long if abs(int(cell)) >= 2**53}
+    if not lossy or any(
+        Decimal(cell) not in (Decimal(repr(float(cell))), float(cell)) for cell in lossy
+    ):
+        return cells
+    return pa.array(
+        [f"{float(cell):.16e}" if cell in lossy else cell for cell in cells.to_pylist()]
+    )
 
 
 def _first_rows(cells: "pa.Table", skip: int = 0) -> list[list[str]]:

@@ -1,5 +1,7 @@
 """Data frames and Arrow files, whose columns already have types."""
 
+import hashlib
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,9 +21,9 @@ def read_frame(engine: DuckDB, frame: Any, reading: Reading, name: str) -> Table
     if nw.dependencies.is_pandas_dataframe(frame):
         table = _from_pandas(frame)
     elif nw.dependencies.is_polars_lazyframe(frame):
-        table = frame.collect().to_arrow()
+        table = _from_polars(frame.collect())
     elif nw.dependencies.is_polars_dataframe(frame):
-        table = frame.to_arrow()
+        table = _from_polars(frame)
     elif hasattr(frame, "__arrow_c_stream__") and not nw.dependencies.is_into_series(frame):
         table = pa.table(frame)
     else:
@@ -68,22 +70,46 @@ def _from_pandas(frame: Any) -> "pa.Table":
 
 
 def _array(series: Any) -> "pa.Array":
-    import numpy as np
     import pandas as pd
     import pyarrow as pa
 
     if isinstance(series.dtype, pd.SparseDtype):
         series = series.sparse.to_dense()
-    if isinstance(series.dtype, pd.CategoricalDtype):
+    if isinstance(series.dtype, pd.CategoricalDtype | pd.PeriodDtype | pd.IntervalDtype):
         series = series.astype(object)
-    if series.dtype != object and not isinstance(series.dtype, pd.PeriodDtype | pd.IntervalDtype):
-        return pa.array(series, from_pandas=True)
-    first = next(iter(series.dropna()), None)
-    if pd.api.types.infer_dtype(series) in ("string", "boolean") or isinstance(first, np.ndarray):
-        return pa.array(series, from_pandas=True)
-    if isinstance(first, list) and all(isinstance(item, float) for item in first):
-        return pa.array(series, from_pandas=True)
-    # Arrow would cast every object to the type of the first, and so drop a time or a zone.
+    # Arrow would cast other objects to the type of the first, and so drop a time or a zone.
+    vectors = pd.api.types.is_list_like(next(iter(series.dropna()), None))
+    if (
+        series.dtype != object
+        or vectors
+        or pd.api.types.infer_dtype(series) in ("string", "boolean")
+    ):
+        with suppress(pa.ArrowException, UnicodeError):
+            return pa.array(series, from_pandas=True)
     return pa.array(
-        series.astype(object).map(str, na_action="ignore"), pa.string(), from_pandas=True
+        series.astype(object).map(_spell, na_action="ignore"), pa.string(), from_pandas=True
     )
+
+
+def _spell(value: Any) -> str:
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    if isinstance(value, float) and abs(value) >= 2**53:
+        # With its exponent it is refused as an identifier, which it is too coarse to be.
+        return f"{value:.16e}"
+    if getattr(value, "ndim", 0):
+        return hashlib.sha256(value.tobytes()).hexdigest()
+    return str(value).encode(errors="backslashreplace").decode()
+
+
+def _from_polars(frame: Any) -> "pa.Table":
+    """Arrow has no type for Polars' widest integers, nor for its Python objects."""
+    import polars as pl
+
+    wide = [name for name, kind in frame.schema.items() if str(kind) in ("Int128", "UInt128")]
+    objects = (
+        pl.Series(name, [None if cell is None else _spell(cell) for cell in frame[name]], pl.String)
+        for name, kind in frame.schema.items()
+        if kind == pl.Object
+    )
+    return frame.with_columns(pl.col(wide).cast(pl.String), *objects).to_arrow()

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from knowable.engines import Column, Kind
+from knowable.tables.identifiers import EXACT_BELOW
 from knowable.tables.table import Table, fold_name
 
 
@@ -27,8 +28,7 @@ def stack(tables: Sequence[Table]) -> tuple[Table, str]:
         if len(present) < len(tables):
             partial.add(column)
         for select, version in zip(selects, versions, strict=True):
-            value = version.sql if version else "NULL"
-            cast = value if len(kinds) == 1 else f"CAST({value} AS VARCHAR)"
+            cast = "NULL" if not version else version.sql if len(kinds) == 1 else _as_text(version)
             select.append(f"{cast} AS {column.sql}")
     union = " UNION ALL ".join(
         f"SELECT {', '.join(select)}, {position} AS part FROM {table.sql}"
@@ -44,6 +44,15 @@ def stack(tables: Sequence[Table]) -> tuple[Table, str]:
         partial=frozenset(partial),
     )
     return stacked, "part"
+
+
+def _as_text(column: Column) -> str:
+    text = f"CAST({column.sql} AS VARCHAR)"
+    if not column.kind.floating:
+        return text
+    # Written with an exponent, a float that has lost digits is still refused as an identifier.
+    lossy = f"ABS({column.sql}) >= {EXACT_BELOW[column.kind]}"
+    return f"CASE WHEN {lossy} THEN printf('%.16e', {column.sql}) ELSE {text} END"
 
 
 def _by_name(table: Table) -> dict[tuple[str, int], Column]:

@@ -1,0 +1,142 @@
+"""The column screens on public tables, and on leaks planted in the clean ones.
+
+KNOWABLE_DATA=... python benchmarks/columns.py [real] [planted] [size]
+"""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from harness import DATA, goal, measure, python
+from harness import knowable as command
+
+import knowable
+from knowable.checks.columns._screen import screened
+from knowable.study import as_study
+from knowable.tables import Data
+
+TABLES = Path(os.environ["KNOWABLE_DATA"]) / "tables"
+MANIFEST = [
+    table for table in json.loads((TABLES / "manifest.json").read_text()) if table["target"]
+]
+COLUMN_LEAKS = ("post_outcome", "contains_target", "post_boundary")
+THRESHOLD = 0.9
+
+
+def flagged(source, target):
+    """The columns flagged as leaks. A shortcut is worded as no leak, so it is not one of them."""
+    report = knowable.audit(source, target=target, only="columns", skip="site-shortcut")
+    return {column for finding in report.findings for column in finding.columns}
+
+
+def over_threshold(source, target):
+    """The baseline: columns whose AUC, accuracy or R² alone is above the threshold."""
+    bench = screened(Data(as_study(source, target=target))).tells.bench
+    return {one.name for one in bench.features if bench.score(bench.alone(one))[1] > THRESHOLD}
+
+
+def real():
+    totals = {way: [0, 0] for way in (flagged, over_threshold)}
+    for table in MANIFEST:
+        leaks = {
+            c for leak in table["leaks"] if leak["kind"] in COLUMN_LEAKS for c in leak["columns"]
+        }
+        fair_game = {c for leak in table["leaks"] for c in leak["columns"]} | set(table["unsure"])
+        print(f"{table['name']} ({len(leaks)} leaking columns)")
+        for way, total in totals.items():
+            found = way(TABLES / table["file"], table["target"])
+            total[0] += bool(found & leaks)
+            total[1] += bool(found and table["clean"])
+            print(
+                f"  {way.__name__:<15} found {sorted(found & leaks)}, false {sorted(found - fair_game)}"
+            )
+    leaky = sum(any(leak["kind"] in COLUMN_LEAKS for leak in table["leaks"]) for table in MANIFEST)
+    clean = sum(table["clean"] for table in MANIFEST)
+    for way, (caught, alarms) in totals.items():
+        print(
+            f"{way.__name__}: caught {caught} of {leaky} leaky tables, flagged {alarms} of {clean} clean ones"
+        )
+
+
+def plants(y, rng):
+    """Each kind of leak at each strength, as the columns to add."""
+    quantity = y.dtype.kind in "fi" and y.nunique() > 10
+    signal = (
+        y.to_numpy(float) if quantity else rng.permutation(y.nunique())[pd.factorize(y)[0]] * 1.0
+    )
+    signal = (signal - signal.mean()) / signal.std()
+    event = (
+        signal > np.quantile(signal, 0.5)
+        if quantity
+        else (y == y.value_counts().index[-1]).to_numpy()
+    )
+
+    def noisy(skill):
+        if quantity:
+            return signal + rng.normal(0, np.sqrt(1 / skill - 1), len(y))
+        return np.where(rng.random(len(y)) < np.sqrt(skill), signal, rng.permutation(signal))
+
+    for skill in (0.3, 0.6, 0.9, 0.99):
+        yield f"noisy copy, skill {skill}", {"p0": noisy(skill)}
+        yield f"three noisy copies, skill {skill}", {f"p{at}": noisy(skill) for at in range(3)}
+        yield f"noisy copy named as a duration, skill {skill}", {"case_duration": noisy(skill)}
+    for share in (0.2, 0.6, 1.0):
+        marked = [event & (rng.random(len(y)) < share) for _ in range(3)]
+        yield (
+            f"filled in for {share:.0%} of cases",
+            {"p0": np.where(marked[0], rng.random(len(y)), np.nan)},
+        )
+        yield (
+            f"three flags, each on {share:.0%} of cases",
+            {f"p{at}": marked[at] * 1 for at in range(3)},
+        )
+
+
+def planted():
+    caught, false = {}, {}
+    for table in (table for table in MANIFEST if table["clean"]):
+        rows = pd.read_csv(TABLES / table["file"], skipinitialspace=True)
+        rows = rows.sample(min(len(rows), 4000), random_state=0)
+        for kind, columns in plants(rows[table["target"]], np.random.default_rng(0)):
+            leaky = rows.assign(**columns)
+            found = flagged(leaky, table["target"])
+            above = over_threshold(leaky, table["target"])
+            caught.setdefault(kind, []).append((found >= set(columns), above >= set(columns)))
+            false[kind] = false.get(kind, 0) + bool(found - set(columns))
+    print(f"{'Tables in which every planted column is found':<48}screens  threshold  false flags")
+    for kind, results in caught.items():
+        screens, baseline = np.sum(results, axis=0)
+        print(
+            f"{kind:<48}{screens:>3} of {len(results)}{baseline:>6} of {len(results)}{false[kind]:>8}"
+        )
+
+
+WIDE = """
+import duckdb, sys
+columns = ", ".join(f"round((hash(i, {at}) % 1000000) / 1e5, 4) AS x{at}" for at in range(199))
+duckdb.sql("SET enable_progress_bar = false")
+duckdb.sql(f'''COPY (SELECT *, (x0 + x1 + x2 + random() * 20 > 25)::INT AS y
+    FROM (SELECT {columns} FROM range(1000000) t(i))) TO '{sys.argv[1]}' ''')
+print("written")
+"""
+
+
+def size():
+    hotel = measure(command("audit", TABLES / "hotel_bookings.csv.gz", "--target", "is_canceled"))
+    goal("hotel bookings, seconds", hotel.seconds, 20)
+    DATA.mkdir(parents=True, exist_ok=True)
+    for file in (DATA / "wide.parquet", DATA / "wide.csv"):
+        if not file.exists():
+            measure(python(WIDE, file))
+        wide = measure(command("audit", file, "--target", "y"))
+        goal(f"1,000,000 x 200 {file.suffix}, seconds", wide.seconds, 120)
+        goal(f"1,000,000 x 200 {file.suffix}, MB", wide.megabytes, 3000)
+
+
+if __name__ == "__main__":
+    for part in (real, planted, size):
+        if part.__name__ in sys.argv or len(sys.argv) == 1:
+            part()

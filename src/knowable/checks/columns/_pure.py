@@ -1,0 +1,37 @@
+"""Words a pure value or pattern of missing values, with counts over the whole table."""
+
+import numpy as np
+
+from knowable.checks.columns._screen import about_columns
+from knowable.checks.columns._tells import Tells
+from knowable.findings import Finding, Name, Share, Text, Verdict
+from knowable.learning.purity import Pure
+from knowable.learning.sample import whole_target
+
+
+def pure_finding(tells: Tells, pure: Pure) -> Finding:
+    data, variable, target = tells.data, pure.variable, whole_target(tells.data)
+    meets = data.engine.arrow(f"SELECT COALESCE({pure.sql}, FALSE) FROM {data.examples.table.sql}")
+    labelled = ~np.isnan(target.y)
+    rows = np.asarray(meets[0]) & labelled
+    # People speak of the event: "none were cancelled", and not "all were not cancelled".
+    outcome = 1 if target.kind == "binary" else pure.outcome
+    value = outcome if target.kind == "regression" else target.classes[int(outcome)]
+    has = target.y == outcome
+    says = Text(
+        "{n} of {rows:row} where {name} {relation}{value} have {target} = {outcome}, against {overall} "
+        "overall. The other columns would give about {expected}.",
+        n=int(np.sum(has & rows)),
+        rows=int(rows.sum()),
+        name=Name(variable.name),
+        relation=pure.relation,
+        value="" if pure.about_nulls else Text(" {value}", value=Name(variable.spell(pure.value))),
+        target=Name(target.variable.name),
+        outcome=Name(target.variable.spell(value)),
+        overall=Share(int(has.sum()), int(labelled.sum())),
+        expected=Share(
+            pure.expected if outcome != pure.outcome else pure.rows.sum() - pure.expected,
+            int(pure.rows.sum()),
+        ),
+    )
+    return about_columns(data, Verdict.SUSPECT, says, [variable.column], where=rows)

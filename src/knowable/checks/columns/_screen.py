@@ -1,0 +1,129 @@
+"""What the statistical screens share: when they can run, and how they show a column."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import wraps
+from typing import TYPE_CHECKING
+
+from knowable.checks.needs import FEATURES, TARGET
+from knowable.checks.registry import CheckFunction, check
+from knowable.engines import Column
+from knowable.findings import Evidence, Figure, Finding, Name, Private, Text, Value, Verdict
+from knowable.tables import Data
+from knowable.tables.data import once
+
+if TYPE_CHECKING:
+    from knowable.checks.columns._tells import Tells
+    from knowable.learning.skill import Fit
+    from knowable.learning.variables import Ints, Mask
+
+Screen = Callable[["Tells"], Iterable[Finding]]
+
+_COLUMNS_SHOWN = 4
+_ASK = (
+    "Ask someone who knows the process whether {columns} {columns:has its|have their} value at the "
+    "moment of prediction. If not, add {columns:it|them} to examples.ignore; if so, waive this "
+    "finding with the reason."
+)
+
+
+@dataclass(frozen=True)
+class Screened:
+    tells: "Tells | None"
+    obstacle: Text | None
+    """Why some rows, or all, cannot be screened."""
+
+
+@once
+def screened(data: Data) -> Screened:
+    from knowable.checks.columns._tells import Tells
+    from knowable.learning.fitness import usable_rows
+
+    eligible, obstacle = usable_rows(data)
+    if eligible is None:
+        return Screened(None, obstacle)
+    tells = Tells(data, eligible)
+    data.ask_first = tells.ask_first
+    return Screened(tells, obstacle)
+
+
+def screen(name: str, quiet: str) -> Callable[[Screen], CheckFunction]:
+    """Register a screen, which says `quiet` if it yields nothing."""
+
+    def register(function: Screen) -> CheckFunction:
+        @wraps(function)
+        def run(data: Data) -> Iterator[Finding]:
+            state = screened(data)
+            findings = list(function(state.tells)) if state.tells else []
+            if state.obstacle:
+                yield Finding(
+                    Verdict.UNCHECKED, state.obstacle, Text("Check the target, or bring more rows.")
+                )
+                yield from (one for one in findings if one.verdict is Verdict.SUSPECT)
+            else:
+                yield from findings or [Finding(Verdict.CLEAR, Text(quiet))]
+
+        return check(name, TARGET, FEATURES, proves=False)(run)
+
+    return register
+
+
+def scored(tells: "Tells", fit: "Fit") -> Text:
+    """ "AUC 0.82"."""
+    metric, value = tells.bench.score(fit)
+    return Text("{metric} {value}", metric=metric, value=Figure(value))
+
+
+def about_columns(
+    data: Data,
+    verdict: Verdict,
+    says: Text,
+    columns: Sequence[Column],
+    beside: Sequence[Column] = (),
+    where: "Mask | None" = None,
+) -> Finding:
+    """A finding on whole columns, or on their rows `where`, shown `beside` some others."""
+    import numpy as np
+
+    examples = data.examples
+    rows = np.arange(examples.count) if where is None else np.flatnonzero(where)
+    return Finding(
+        verdict,
+        says,
+        Text(_ASK, columns=tuple(Name(column.name) for column in columns)),
+        columns=tuple(column.name for column in columns),
+        counts={"rows": len(rows)},
+        evidence=(_side_by_side(data, [*columns, *beside], rows),),
+        tables={"rows": lambda: examples.table.fetch(f"FROM {examples.table.sql}").take(rows)},
+    )
+
+
+def suspect(
+    tells: "Tells", says: Text, columns: Sequence[Column], advises: Text | None = None
+) -> Finding:
+    finding = about_columns(tells.data, Verdict.SUSPECT, says, columns)
+    return replace(finding, advises=advises or finding.advises)
+
+
+def _side_by_side(data: Data, columns: Sequence[Column], rows: "Ints") -> Evidence:
+    """Three rows that span the target, with their dates."""
+    import numpy as np
+
+    from knowable.learning.sample import load, typed
+
+    examples = data.examples
+    dates = (column for column in examples.features if typed(data, column).kind == "time")
+    dated = [examples.time_column or next(dates, None), *columns[:_COLUMNS_SHOWN], examples.target]
+    shown = [column for column in dict.fromkeys(dated) if column]
+    rows = rows[:: len(rows) // 200 + 1]
+    variables = load(data, shown, rows)
+    own = next(variable for variable in variables if variable.column == columns[0])
+    # Filled rows say more than empty ones, unless being empty is the point.
+    order = np.lexsort((own.codes, variables[-1].codes))
+    order = order[~own.missing[order]] if own.missing.mean() < 0.2 else order
+    chosen = np.unique(order[(np.array([0.02, 0.5, 0.98]) * len(order)).astype(int)])
+    cells: list[list[Value]] = [
+        [int(rows[at]) + 1, *(Private(one.spell(float(one.values[at]))) for one in variables)]
+        for at in chosen
+    ]
+    return Evidence("Side by side", ["row", *(column.name for column in shown)], cells)

@@ -1,0 +1,33 @@
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from knowable.checks.columns._screen import scored, screen, suspect
+from knowable.findings import Finding, Name, Share, Text
+
+if TYPE_CHECKING:
+    from knowable.checks.columns._tells import Tells
+
+
+@screen("telling-nulls", "No column gives the outcome away by being empty.")
+def telling_nulls(tells: "Tells") -> Iterator[Finding]:
+    """Whether a column is filled in matches the target.
+
+    A lifeboat number exists only for survivors, and a cancellation reason only for those who
+    cancelled. Imputing the gaps does not help, since the imputed value marks them just as well. A
+    column is flagged if its being empty gives half of all the skill there is, or if it nearly fixes
+    the outcome where the other columns expect ten times as many exceptions.
+
+    Find out what causes the column to be filled in, and when.
+    """
+    from knowable.checks.columns._pure import pure_finding
+
+    pure = {one.variable: one for one in tells.pure if one.about_nulls}
+    yield from (pure_finding(tells, one) for one in pure.values())
+    for variable in (variable for variable in tells.nulls if variable not in pure):
+        says = Text(
+            "{name} is empty on {share} of the rows, and that fact alone scores {score}.",
+            name=Name(variable.name),
+            share=Share(float(variable.missing.mean())),
+            score=scored(tells, tells.bench.look_up(variable.missing.astype(int))),
+        )
+        yield suspect(tells, says, [variable.column])

@@ -1,0 +1,60 @@
+from collections.abc import Iterator
+from dataclasses import replace
+
+from knowable.checks.columns._screen import about_columns
+from knowable.checks.needs import BINS
+from knowable.checks.registry import check
+from knowable.checks.wording import named
+from knowable.findings import Finding, Name, Text, Verdict, sentences
+from knowable.tables import Data
+
+_MEANS = {
+    "after": "it gets its value only after the moment of prediction",
+    "future": "it is computed from rows that lie in the future",
+}
+
+
+@check("unknowable-column", BINS)
+def unknowable_column(data: Data) -> Iterator[Finding]:
+    """A feature is sorted into a bin that the model cannot have, or nobody is sure.
+
+    Each column goes into one of five bins. `before`: known before the moment. `at`: fixed at the
+    moment itself, so the model must run no earlier. `after`: filled in or overwritten later.
+    `future`: computed from later rows, as a centred average is. `unsure`: nobody knows yet. A
+    feature in `after` or `future` is a violation, and one in `unsure` is a suspect.
+
+    Bins judge columns and never remove them. List such a column in `examples.ignore`, and leave it
+    out of the model.
+    """
+    examples = data.examples
+    bins = {
+        column: examples.bins[column] for column in examples.features if column in examples.bins
+    }
+    for column, sorted_as in bins.items():
+        if not sorted_as.unknowable:
+            continue
+        name = Name(column.name)
+        says = sentences(
+            Text("{name} is a feature, and {means}.", name=name, means=_MEANS[sorted_as.bin]),
+            Text("The study says: {why}", why=sorted_as.why) if sorted_as.why else None,
+        )
+        yield replace(
+            about_columns(data, Verdict.VIOLATION, says, [column]),
+            advises=Text(
+                "Leave {name} out of the model, and list it in examples.ignore.", name=name
+            ),
+        )
+    if unsure := [column for column, sorted_as in bins.items() if sorted_as.bin == "unsure"]:
+        yield Finding(
+            Verdict.SUSPECT,
+            Text(
+                "Nobody has yet said when {columns} {columns:is|are} known.", columns=named(unsure)
+            ),
+            Text("Ask when each gets its value, and sort it into before, at, after or future."),
+            columns=tuple(column.name for column in unsure),
+        )
+    elif not any(sorted_as.unknowable for sorted_as in bins.values()):
+        at = named(column for column, sorted_as in bins.items() if sorted_as.bin == "at")
+        timing = Text("The model must run at the moment itself, since it uses {at}.", at=at)
+        says = Text("Each of {n:sorted feature} is known in time.", n=len(bins))
+        yield Finding(Verdict.CLEAR, sentences(says, timing if at else None))

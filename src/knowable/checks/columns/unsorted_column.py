@@ -1,0 +1,28 @@
+from collections.abc import Iterator
+
+from knowable.checks.needs import BINS
+from knowable.checks.registry import check
+from knowable.checks.wording import named
+from knowable.findings import Finding, Text, Verdict
+from knowable.tables import Data
+
+
+@check("unsorted-column", BINS, proves=False)
+def unsorted_column(data: Data) -> Iterator[Finding]:
+    """A feature is missing from the study's `[columns]` table.
+
+    Leaks often arrive with a column that was added after the review. Once a study sorts its
+    columns, each new feature has to be sorted too before the audit is quiet again.
+
+    Ask when the column gets its value, and add it to `[columns]`.
+    """
+    examples = data.examples
+    if unsorted := [column for column in examples.features if column not in examples.bins]:
+        yield Finding(
+            Verdict.SUSPECT,
+            Text("{columns} {columns:is|are} not in [columns].", columns=named(unsorted)),
+            Text("Sort each into before, at, after or future."),
+            columns=tuple(column.name for column in unsorted),
+        )
+    else:
+        yield Finding(Verdict.CLEAR, Text("Every feature is in [columns]."))

@@ -1,0 +1,34 @@
+"""One cause gives one finding: a column that trips three screens is shown once, with three signs."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from knowable.findings.finding import Finding, Verdict
+from knowable.findings.values import Name, Text
+
+
+def merge_signs(findings: Sequence[Finding], precedence: Sequence[str]) -> list[Finding]:
+    """Fold each suspect of the checks in `precedence` into an earlier one on the same columns."""
+    merged = dict(enumerate(findings))
+    about_columns = sorted(
+        (place for place, one in merged.items() if one.check in precedence and one.columns),
+        key=lambda place: (merged[place].verdict.rank, precedence.index(merged[place].check)),
+    )
+    hosts: list[int] = []
+    for place in about_columns:
+        sign = merged[place]
+        host = next((at for at in hosts if {*sign.columns} <= {*merged[at].columns}), None)
+        if host is None or sign.verdict is not Verdict.SUSPECT:
+            # A list of columns that are merely unsorted explains nothing about any one of them.
+            hosts += [place] if sign.evidence else []
+            continue
+        merged[host] = replace(merged[host], signs=(*merged[host].signs, sign))
+        merged[place] = _pointer(sign, merged[host].check)
+    return list(merged.values())
+
+
+def _pointer(sign: Finding, host: str) -> Finding:
+    """What is left under a check's own name, so that it is not taken for clear."""
+    columns = tuple(map(Name, sign.columns))
+    says = Text("Its sign on {columns} is shown under {host}.", columns=columns, host=host)
+    return replace(sign, says=says, columns=(), evidence=(), tables={}, shown_under=host)

@@ -1,0 +1,113 @@
+"""Finds candidate windows by their values at a few rows, without trying each on the whole table."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from knowable.learning.derived.series import Series, Statistic, Window, summarise
+from knowable.learning.variables import Floats, Ints, Variable
+
+REACH = 370
+_ANCHORS = 24
+_ROUNDS = 6
+_USUAL_SIZES = (*range(2, 16), 20, 21, 24, 25, 28, 30, 31, 50, 60, 61, 90, 100)
+
+
+def _spans(sizes: Sequence[int]) -> list[tuple[int, int]]:
+    """Trailing, centred and forward windows, with and without the present row."""
+    lasts = (
+        (size, last)
+        for size in sizes
+        for last in (0, -1, (size - 1) // 2, size // 2, size - 1, size)
+    )
+    return list(dict.fromkeys((last - size + 1, last) for size, last in lasts))
+
+
+_SHORT = [(first, last) for first in range(-10, 10) for last in range(first + 1, 11)]
+_ADDED = np.array(list(dict.fromkeys([*_spans(range(2, REACH)), *_SHORT])))
+_RANKED: tuple[Statistic, ...] = ("minimum", "maximum", "median", "standard deviation")
+WINDOWS = [
+    *(Window("value", offset, offset) for offset in range(-REACH, REACH + 1)),
+    *(Window("mean", int(first), int(last)) for first, last in _ADDED),
+    *(Window("sum", int(first), int(last)) for first, last in _ADDED),
+    *(Window(kind, *span) for size in _USUAL_SIZES for kind in _RANKED for span in _spans([size])),
+]
+
+
+def candidates(
+    series: Series, rows: Ints, columns: Sequence[Variable], sources: Sequence[Variable], seed: int
+) -> Iterator[tuple[Variable, Variable, Window]]:
+    """Each column with a source and a window that give its values at some of `rows`.
+
+    The variables hold the series' first rows, and `rows` are among them.
+    """
+    rng = np.random.default_rng(seed)
+    # Any weights would do: they reduce the values at all the anchors to one number.
+    weights = rng.uniform(1, 2, _ANCHORS)
+    for anchors, anchored in _anchor(series, rows, columns, rng):
+        seen = np.array([column.values[anchors] for column in anchored])
+        tolerance = np.array([column.rounding for column in anchored]) + 1e-9 * np.abs(seen).max(
+            axis=1
+        )
+        for source in sources:
+            table = _tabulate(series.around(source.values, anchors, -REACH, REACH))
+            signatures = weights[: len(anchors)] @ table
+            order = np.argsort(signatures)
+            slack = tolerance + 2 * source.rounding
+            reach = 4 * slack * weights.sum()
+            wanted = seen @ weights[: len(anchors)]
+            lows, highs = (
+                np.searchsorted(
+                    signatures[order], wanted + side * reach, "left" if side < 0 else "right"
+                )
+                for side in (-1, 1)
+            )
+            for place in np.flatnonzero(highs > lows):
+                near = order[lows[place] : highs[place]]
+                fits = (np.abs(table[:, near] - seen[place, :, None]) <= 4 * slack[place]).all(
+                    axis=0
+                )
+                if anchored[place].column != source.column:
+                    yield from ((anchored[place], source, WINDOWS[at]) for at in near[fits])
+
+
+def _anchor(
+    series: Series, rows: Ints, columns: Sequence[Variable], rng: np.random.Generator
+) -> Iterator[tuple[Ints, list[Variable]]]:
+    """Rows far from their entity's ends, with the columns that are filled in and vary on them."""
+    room = np.minimum(np.minimum(series.before[rows], series.after[rows]), REACH)
+    waiting = list(columns)
+    for attempt in range(_ROUNDS):
+        if not waiting:
+            return
+        gaps = np.sum([column.missing[rows] for column in waiting], axis=0)
+        order = rows[np.lexsort((rng.random(len(rows)), -room, gaps))]
+        anchors = order[:_ANCHORS]
+        if attempt:
+            # What is left is sparse, or nearly constant: bring in the rows on which it is neither.
+            lead = waiting[0].values[order]
+            usable = order[~np.isnan(lead)]
+            unusual = usable[waiting[0].values[usable] != np.nanmedian(lead)][: _ANCHORS // 2]
+            anchors = np.union1d(usable[: _ANCHORS // 2], unusual)
+        ready = [column for column in waiting if np.ptp(column.values[anchors]) > 0]
+        waiting = [column for column in waiting[bool(attempt) :] if column not in ready]
+        if ready:
+            yield anchors, ready
+
+
+def _tabulate(near: Floats) -> Floats:
+    """Every one of `WINDOWS` at each anchor, from the values around it."""
+    present = ~np.isnan(near)
+    totals, counts = (
+        np.pad(part.cumsum(axis=1), ((0, 0), (1, 0))) for part in (np.nan_to_num(near), present)
+    )
+    first, stop = _ADDED[:, 0] + REACH, _ADDED[:, 1] + REACH + 1
+    count = counts[:, stop] - counts[:, first]
+    sums = np.where(count > 0, totals[:, stop] - totals[:, first], np.nan)
+    parts = [near, sums / np.maximum(count, 1), sums]
+    for size in _USUAL_SIZES:
+        cells = near[
+            :, np.array([np.arange(first, last + 1) for first, last in _spans([size])]) + REACH
+        ]
+        parts += [summarise(statistic, cells) for statistic in _RANKED]
+    return np.hstack(parts)

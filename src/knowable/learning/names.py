@@ -1,0 +1,118 @@
+"""What a column's name suggests. A name can strengthen a statistical sign, and is never one itself."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+_WEAK = 0.6
+
+
+@dataclass(frozen=True)
+class Hint:
+    suggests: str
+    least_skill: float = 0.06
+    """What the column must show alone. More for words that honest columns often have."""
+
+    @property
+    def strong(self) -> bool:
+        return self.least_skill < _WEAK
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+PAST = _words(
+    "prior previous prev lag lagged past baseline history hist historical initial before pre ago "
+    "yesterday trailing planned scheduled sched expected forecast"
+)
+AHEAD = _words("next lead future fwd forward ahead tomorrow")
+_STATUS = _words("status state stage disposition")
+_WHEN = _words("date time datetime timestamp at on dt")
+_HINTS = {
+    Hint("something that follows the outcome"): _words(
+        "outcome result reason cause final actual post after future next discharge discharged death "
+        "died dead deceased expired cancelled canceled cancellation closed resolved resolution refund "
+        "refunded recovered recovery recoveries paid settled settlement survival followup termination "
+        "terminated exit ended label target prediction predicted pred"
+    ),
+    Hint("a duration, which is known only once it is over"): _words(
+        "duration los stay elapsed time futime survtime days delay"
+    ),
+    Hint("a total, which may include what is being predicted", 0.25): _words(
+        "total tot cumulative cum lifetime ytd"
+    ),
+    Hint("a status, which is often overwritten later", _WEAK): _STATUS,
+    Hint("a count, which may have kept growing after the moment", _WEAK): _words(
+        "n num number count cnt nb"
+    ),
+}
+_PLAIN = _words(
+    "is has was of in on at to by per the and mean median avg average total num number n count rate "
+    "value class type level score index flag log pct percent y x v col var feature"
+)
+_IDENTIFYING = _words("id uid uuid guid key pk nbr mrn serial index idx rowid row no #")
+_SITES = _words("site hospital center centre clinic institution facility scanner batch")
+_CALENDAR = _words("month mnth year yr week quarter campaign wave period date")
+_ENTITIES = _words(
+    "patient person subject participant customer user client member account employee student "
+    "animal mouse device machine household speaker player pid mrn"
+)
+
+
+def tokens(name: str) -> list[str]:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", name)
+    return re.findall(r"[^\W\d_]+|#", spaced.casefold())
+
+
+def hint(
+    name: str, target: str | None, names: Sequence[str], *, dated: bool = False
+) -> Hint | None:
+    """What `name` suggests, among the table's other `names`."""
+    words = set(tokens(name))
+    if words & PAST:
+        return None
+    if "last" not in words and shares_with_target(name, target, names):
+        return Hint("another form of the target")
+    if words & _STATUS and words & _WHEN:
+        return Hint("the date of a status, which moves when the status does")
+    # In a column of dates, "time" is a point and no duration.
+    words -= _WHEN if dated else set()
+    return next((found for found, triggers in _HINTS.items() if words & triggers), None)
+
+
+def shares_with_target(name: str, target: str | None, names: Sequence[str]) -> bool:
+    """Whether they have a word in common that most of the other columns lack."""
+    shared = (set(tokens(name)) & set(tokens(target or ""))) - _PLAIN
+    return any(
+        sum(word in tokens(other) for other in names) <= max(2, len(names) / 4) for word in shared
+    )
+
+
+def names_identifier(name: str) -> bool:
+    words = tokens(name)
+    return bool(words) and (
+        words[-1] in _IDENTIFYING or words[0] == "id" or set(words) <= _ENTITIES
+    )
+
+
+def names_entity(name: str) -> bool:
+    words = set(tokens(name))
+    return bool(words & _ENTITIES) and words <= _ENTITIES | _IDENTIFYING | {
+        "name",
+        "number",
+        "code",
+    }
+
+
+def names_ratio(name: str) -> bool:
+    return bool(set(tokens(name)) & {"per", "ratio", "rate", "share", "pct", "percent"})
+
+
+def names_site(name: str) -> bool:
+    words = set(tokens(name))
+    return bool(words & _SITES) and words <= _SITES | _IDENTIFYING | {"name", "code", "study"}
+
+
+def names_calendar(name: str) -> bool:
+    return bool(set(tokens(name)) & _CALENDAR)

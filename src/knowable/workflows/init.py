@@ -1,0 +1,139 @@
+"""Draft a study file from a table, for a person to correct."""
+
+import os
+import textwrap
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+from tomlkit.items import Table
+
+from knowable.checks import select_checks
+from knowable.errors import InputError
+from knowable.findings import Verdict
+from knowable.learning.names import hint
+from knowable.learning.roles import Guess, guess_roles
+from knowable.output import replacing
+from knowable.reports.text import printable
+from knowable.study import Location, Study, as_study
+from knowable.tables import Data
+from knowable.workflows.audit import run_checks
+
+_BINS = (
+    "Sort each column by asking when it gets its value. before: known before the moment. "
+    "at: fixed at the moment itself. after: filled in or overwritten later. future: computed from "
+    "later rows. unsure: nobody knows yet. List those that are after or future in examples.ignore."
+)
+
+
+def init(data: object, output: Location | None = None, **declared: Any) -> str:
+    """A commented study for the table `data`. It is also written to `output`, which must be new.
+
+    What `declared` does not give is guessed, and every column starts as `unsure`.
+    """
+    if output is not None and Path(output).exists():
+        raise InputError(f"{output} already exists. Choose another name, or remove it first.")
+    study = as_study(data, **declared)
+    guesses = guess_roles(Data(study))
+    study = as_study(study, **{key: guess.value for key, guess in guesses.items() if guess.sure})
+    page = tomlkit.document()
+    _comment(page, "A draft: check each line. Then run `knowable audit` on this file.")
+    _top(page, study)
+    page.add("examples", _examples(study, guesses, Path(output or "study.toml").parent))
+    for name in ("moment", "outcome"):
+        if given := _written(getattr(study, name)):
+            page.add(name, given)
+    page.add("columns", _columns(Data(study)))
+    text = tomlkit.dumps(page)
+    if output is not None:
+        with replacing(Path(output)) as draft:
+            draft.write_text(text, encoding="utf-8")
+    return text
+
+
+def _top(page: tomlkit.TOMLDocument, study: Study) -> None:
+    page.add(tomlkit.nl())
+    page.add("question", study.question or "")
+    _comment(page, "Whom is the model for? new-entities, later-times or new-entities-later.")
+    if study.claim:
+        page.add("claim", study.claim.value)
+    else:
+        _comment(page, 'claim = "new-entities"')
+
+
+def _examples(study: Study, guesses: Mapping[str, Guess], folder: Path) -> Table:
+    def located(source: object) -> object:
+        if isinstance(source, Mapping):
+            return {side: located(one) for side, one in source.items()}
+        return (
+            Path(os.path.relpath(source, folder)).as_posix()
+            if isinstance(source, Path)
+            else "examples.csv"
+        )
+
+    table = tomlkit.table()
+    given = {"source": located(study.examples.source)} | _written(study.examples)
+    for key, value in given.items():
+        if key in guesses:
+            _comment(table, f"Guessed: {guesses[key].why}")
+        table.add(key, _inline(value))
+    for key, guess in guesses.items():
+        if not guess.sure:
+            _comment(table, f"Perhaps: {guess.why}")
+            table.add(tomlkit.comment(f"{key} = {tomlkit.item(guess.value).as_string()}"))
+    if not study.examples.target:
+        _comment(
+            table, "Name the target, and draft again with --target to get each column's tells."
+        )
+    return table
+
+
+def _columns(data: Data) -> Table:
+    examples = data.examples
+    report = run_checks(data, select_checks(["columns"]))
+    tells: dict[str, list[str]] = {}
+    for finding in report.findings:
+        for one in (finding, *finding.signs):
+            for column in one.columns if one.verdict is not Verdict.UNCHECKED else ():
+                tells.setdefault(column, []).append(f"{one.check}: {one.message}")
+    names = [column.name for column in examples.features]
+    table = tomlkit.table()
+    _comment(table, _BINS)
+    for name in dict.fromkeys(names):
+        remarks = [*tells.get(name, ())]
+        said = " ".join(remarks)
+        if (found := hint(name, examples.spec.target, names)) and found.suggests not in said:
+            remarks.append(f"Its name suggests {found.suggests}.")
+        if name in report.ask_first:
+            remarks.append("Ask about this one first: the score leans on it.")
+        if remarks:
+            table.add(tomlkit.nl())
+        for remark in remarks:
+            _comment(table, remark)
+        table.add(name, "unsure")
+    return table
+
+
+def _written(section: Any) -> dict[str, Any]:
+    values = section.model_dump(mode="json", exclude_defaults=True, exclude={"source"})
+    if set(values.get("entity", ())) == {"column"}:
+        values["entity"] = values["entity"]["column"]
+    return dict(values)
+
+
+def _inline(value: object) -> Any:
+    if not isinstance(value, Mapping):
+        return value
+    table = tomlkit.inline_table()
+    table.update(value)
+    return table
+
+
+def _comment(container: Table | tomlkit.TOMLDocument, text: str) -> None:
+    for line in _lines(text):
+        container.add(tomlkit.comment(line))
+
+
+def _lines(text: str) -> Iterator[str]:
+    yield from textwrap.wrap(printable(text), 98, break_on_hyphens=False)
