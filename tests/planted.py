@@ -178,3 +178,9 @@ def an_easy_task(study):
 def one_ward_takes_the_sickest(study):
     rows = study["data"]
     rows.loc[(rows.y == 1) & (rows.f > 0), "ward"] = "N"
+
+
+@plant("few-entities", "suspect", entities=6, rows=180)
+def six_people_tested(study):
+    rows = study["data"]
+    rows.loc[rows.split == "test", "person"] = [f"P{200 + number // 30}" for number in range(180)]

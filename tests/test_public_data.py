@@ -41,10 +41,10 @@ def test_telemonitoring(public_data):
     leaky = knowable.audit(rows.assign(split=by_row), entity="subject#", split="split")
     assert (leaky.verdict, leaky["entity-overlap"].counts["entities"]) == ("violation", 42)
     by_subject = np.where(rows["subject#"] % 5, "train", "test")
-    assert (
-        knowable.audit(rows.assign(split=by_subject), entity="subject#", split="split").verdict
-        == "clear"
-    )
+    honest = knowable.audit(rows.assign(split=by_subject), entity="subject#", split="split")
+    assert (honest["entity-overlap"].verdict, honest.exit_code()) == ("clear", 0)
+    # Eight test subjects are few, and that is all there is to say.
+    assert [f.check for f in honest.findings if f.verdict == "suspect"] == ["few-entities"]
 
 
 def test_the_subject_inside_a_recording_name(public_data):

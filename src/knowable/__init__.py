@@ -7,6 +7,7 @@ from knowable.errors import CheckError, InputError, LeakError
 
 if TYPE_CHECKING:
     from knowable.findings import Finding, Verdict
+    from knowable.learning.splitter import Splitter
     from knowable.reports import Report
     from knowable.study import Study
     from knowable.workflows.audit import audit
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
     from knowable.workflows.explain import explain
     from knowable.workflows.gate import assert_no_temporal_leakage
     from knowable.workflows.init import init
+    from knowable.workflows.score import score
+    from knowable.workflows.split import split
 
 __all__ = [
     "CheckError",
@@ -21,6 +24,7 @@ __all__ = [
     "InputError",
     "LeakError",
     "Report",
+    "Splitter",
     "Study",
     "Verdict",
     "assert_no_temporal_leakage",
@@ -28,12 +32,15 @@ __all__ = [
     "demo",
     "explain",
     "init",
+    "score",
+    "split",
 ]
 
 # Imported on first use, so that `knowable --help` does not wait for the engine.
 _HOMES = {
     "Finding": "findings",
     "Report": "reports",
+    "Splitter": "learning.splitter",
     "Study": "study",
     "Verdict": "findings",
     "assert_no_temporal_leakage": "workflows.gate",
@@ -41,6 +48,8 @@ _HOMES = {
     "demo": "workflows.demo",
     "explain": "workflows.explain",
     "init": "workflows.init",
+    "score": "workflows.score",
+    "split": "workflows.split",
 }
 
 

@@ -250,3 +250,10 @@ def test_copies_are_found_across_formats_and_separate_numbering(name, tmp_path):
         ]
         == 30
     )
+
+
+def test_one_copy_among_rows_whose_every_value_differs():
+    rows = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 4)))
+    rows.iloc[59] = rows.iloc[0]
+    finding = knowable.audit(rows[:50], test=rows[50:], only="duplicate-rows")["duplicate-rows"]
+    assert (finding.verdict, finding.counts["rows"]) == ("suspect", 1)

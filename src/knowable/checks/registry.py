@@ -79,7 +79,7 @@ def check(name: str, *needs: Need, proves: bool = True) -> Callable[[CheckFuncti
 def skipped(*lacking: Need, source: str | None = None) -> Finding:
     declarations = " and ".join(need.declaration for need in lacking)
     says = Text("Needs {declarations}.", declarations=declarations)
-    return Finding(Verdict.SKIPPED, says, source=source, unlocked_by=declarations)
+    return Finding(Verdict.SKIPPED, says, source=source, unlocked_by=lacking[0].declaration)
 
 
 @cache
@@ -87,7 +87,8 @@ def all_checks() -> dict[str, Check]:
     for family in FAMILIES:
         package = import_module(f"knowable.checks.{family}")
         for module in pkgutil.iter_modules(package.__path__):
-            import_module(f"{package.__name__}.{module.name}")
+            if not module.name.startswith("_"):
+                import_module(f"{package.__name__}.{module.name}")
     order = sorted(_registered.values(), key=lambda one: (FAMILIES.index(one.family), one.name))
     return {one.name: one for one in order}
 

@@ -33,6 +33,12 @@ StudyOrTable = Annotated[
     Path, typer.Argument(metavar="STUDY|TABLE", help="A study file (.toml), or a table.")
 ]
 Checks = Annotated[list[str] | None, typer.Option(metavar="A,B", help="Checks or families.")]
+Seed = Annotated[
+    int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="Decides samples and folds.")
+]
+Metric = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Such as auc, accuracy, brier, rmse or r2.")
+]
 Formatted = Annotated[Format, typer.Option("--format", help="What goes to stdout.")]
 
 
@@ -59,6 +65,11 @@ def audit(
     only: Checks = None,
     skip: Checks = None,
     strict: Annotated[bool, typer.Option("--strict", help="Exit 1 on a suspect too.")] = False,
+    price: Annotated[
+        bool, typer.Option("--price", help="Measure what the leaks are worth.")
+    ] = False,
+    metric: Metric = None,
+    seed: Seed = 0,
     form: Formatted = Format.TEXT,
     show_ids: Annotated[
         bool, typer.Option("--show-ids", help="Put real identifiers and dates in the JSON.")
@@ -73,7 +84,15 @@ def audit(
     be checked.
     """
     with working():
-        report = knowable.audit(source, only=only or (), skip=skip or (), **declared)
+        report = knowable.audit(
+            source,
+            only=only or (),
+            skip=skip or (),
+            price=price,
+            metric=metric,
+            seed=seed,
+            **declared,
+        )
         if evidence:
             report.write_evidence(evidence)
         shown = _json(report.to_dict(show_ids=show_ids)) if form is Format.JSON else _text(report)
@@ -96,6 +115,80 @@ def init(
         draft = knowable.init(table, output, **declared)
     written = f"Wrote {output}. Correct it, then run: knowable audit {shlex.quote(str(output))}\n"
     typer.echo(written if output else draft.encode(), nl=False)
+
+
+@app.command()
+@with_study_options
+def split(
+    source: StudyOrTable,
+    declared: dict[str, Any],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE", help="CSV, TSV, Parquet or Arrow.")
+    ],
+    folds: Annotated[
+        int | None, typer.Option(metavar="K", help="Numbered folds, not train and test.")
+    ] = None,
+    test_size: Annotated[
+        float, typer.Option(metavar="SHARE", help="The share of rows to test on.")
+    ] = 0.2,
+    validation_size: Annotated[
+        float, typer.Option(metavar="SHARE", help="The share to validate on.")
+    ] = 0,
+    seed: Seed = 0,
+    form: Formatted = Format.TEXT,
+) -> None:
+    """Write the examples with a split column that honours the claim."""
+    with working():
+        result = knowable.split(
+            source,
+            output,
+            folds=folds,
+            test_size=test_size,
+            validation_size=validation_size,
+            seed=seed,
+            **declared,
+        )
+    typer.echo(_json(result.to_dict()) if form is Format.JSON else f"{result}\nWrote {output}.")
+
+
+@app.command()
+@with_study_options
+def score(
+    source: StudyOrTable,
+    declared: dict[str, Any],
+    prediction: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="The predictions. Give two to compare them."),
+    ] = None,
+    metric: Metric = None,
+    threshold: Annotated[
+        float, typer.Option(help="The score from which a row counts as positive.")
+    ] = 0.5,
+    alert_time: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="When the model alerted.")
+    ] = None,
+    outcome_time: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="When the outcome came.")
+    ] = None,
+    form: Formatted = Format.TEXT,
+) -> None:
+    """Score predictions by row and by entity, with intervals that respect clusters."""
+    if len(prediction or ()) > 2:
+        raise typer.BadParameter("Give --prediction once, or twice to compare.")
+    first, second, *_ = [*(prediction or []), None, None]
+    with working():
+        scores = knowable.score(
+            source,
+            first,
+            against=second,
+            metric=metric,
+            threshold=threshold,
+            alert_time=alert_time,
+            outcome_time=outcome_time,
+            **declared,
+        )
+        shown = _json(scores.to_dict()) if form is Format.JSON else scores.to_text(width())
+    typer.echo(shown)
 
 
 @app.command()

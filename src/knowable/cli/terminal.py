@@ -36,7 +36,7 @@ def working() -> Iterator[None]:
     except Exception as error:
         if os.environ.get("KNOWABLE_DEBUG"):
             raise
-        from knowable.reports.text import printable
+        from knowable.reports.page import printable
 
         for line in _plainly(error).splitlines():
             typer.echo(f"knowable: {printable(line)}", err=True)

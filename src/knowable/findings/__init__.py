@@ -5,6 +5,7 @@ from knowable.findings.disclosure import Disclosure
 from knowable.findings.finding import Evidence, Finding, Verdict
 from knowable.findings.signs import merge_signs
 from knowable.findings.values import (
+    Estimate,
     Figure,
     Identifier,
     Instant,
@@ -21,6 +22,7 @@ from knowable.findings.waivers import WaiverUse, apply_waivers
 __all__ = [
     "Audit",
     "Disclosure",
+    "Estimate",
     "Evidence",
     "Figure",
     "Finding",

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from knowable.findings.finding import Finding, Verdict
+from knowable.findings.scores import Price
 from knowable.findings.values import Text
 from knowable.findings.waivers import WaiverUse
 from knowable.study import Study
@@ -23,6 +24,7 @@ class Audit:
     inputs: tuple[Path, ...]
     demanded: frozenset[str]
     """Checks or families that were asked for by name and could not run."""
+    price: Price | None = None
 
     @property
     def standing(self) -> tuple[Finding, ...]:

@@ -4,6 +4,7 @@ from datetime import datetime, timedelta
 from string import Formatter
 
 from knowable.findings.values import (
+    Estimate,
     Figure,
     Identifier,
     Instant,
@@ -60,8 +61,10 @@ class Disclosure:
                 return _percent(part / whole) if whole else "n/a"
             case Figure(number, digits):
                 return f"{round(number, digits) + 0:,.{digits}f}"
+            case Estimate():
+                return _interval(value)
             case Length(micros):
-                return spell_duration(micros)
+                return "-" * (micros < 0) + spell_duration(micros)
             case Instant():
                 return _absolute(value) if self._show_ids else _relative(value)
             case _:
@@ -102,6 +105,21 @@ def _percent(share: float) -> str:
     if 0.999 < share < 1:
         return ">99.9%"
     return f"{share:.1%}" if 0 < share < 0.1 or 0.99 < share < 1 else f"{share:.0%}"
+
+
+def _interval(estimate: Estimate) -> str:
+    if estimate.value is None:
+        return "undefined"
+    size = max(abs(number or 0) for number in (estimate.value, estimate.high))
+    style = ",.0f" if size >= 1000 else ".3f" if size >= 0.002 or size < 1e-12 else ".2e"
+    value, low, high = (
+        f"{number or 0:z{style}}" for number in (estimate.value, estimate.low, estimate.high)
+    )
+    return (
+        value
+        if estimate.low is None or estimate.low == estimate.high
+        else f"{value} ({low} to {high})"
+    )
 
 
 def _absolute(time: Instant) -> str:

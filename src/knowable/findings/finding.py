@@ -47,6 +47,8 @@ class Finding:
     columns: tuple[str, ...] = ()
     counts: Mapping[str, int] = field(default_factory=dict)
     """`rows` and `entities` are the offending ones; `unchecked` of `total` were not compared."""
+    figures: Mapping[str, float] = field(default_factory=dict)
+    """Measurements that are not counts."""
     evidence: tuple[Evidence, ...] = ()
     tables: Mapping[str, Callable[[], "pa.Table"]] = field(default_factory=dict, compare=False)
     """The whole evidence, fetched on demand."""

@@ -40,6 +40,15 @@ class Figure:
 
 
 @dataclass(frozen=True)
+class Estimate:
+    """A value with its 95% interval. None where the data cannot give one."""
+
+    value: float | None
+    low: float | None
+    high: float | None
+
+
+@dataclass(frozen=True)
 class Length:
     micros: int
 
@@ -70,7 +79,7 @@ class Text:
 
 
 Value: TypeAlias = (
-    "int | str | Name | Identifier | Private | Share | Figure | Length | Instant | Text"
+    "int | str | Name | Identifier | Private | Share | Figure | Estimate | Length | Instant | Text"
     " | tuple[Value, ...] | None"
 )
 

@@ -1,16 +1,20 @@
 """Columns that are worth more than all the rest together."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from knowable.learning.names import Hint
 from knowable.learning.skill import Bench, Fit, others
-from knowable.learning.variables import Variable
+from knowable.learning.target import Target
+from knowable.learning.variables import Floats, Variable
 
 _LEAST_SKILL = 0.3
 _MARGIN = 0.25
 _NEARLY_EXACT = 0.92
 _ERROR_LEFT = 0.25
+_ECHO_SKILL, _ECHO_MARGIN, _ECHO_REST, _ECHO_TIES, _ECHO_ROWS = 0.4, 0.1, 0.2, 0.01, 300
 _FEWEST_OTHERS = 5
 _SMALL_GROUP, _LARGEST_GROUP = 3, 12
 _NAMED_SHARE, _NAMED_LOSS, _NAMED_ALONE = 1 / 3, 0.06, 0.6
@@ -65,12 +69,49 @@ def _outweighs(bench: Bench, group: Sequence[Variable], rest: Sequence[Variable]
     usual = len(rest) < _FEWEST_OTHERS or (
         len(group) > _SMALL_GROUP and bench.target.kind == "regression"
     )
-    if not rest or weakest.skill < (_NEARLY_EXACT if usual else _LEAST_SKILL):
+    if not rest or weakest.skill < _LEAST_SKILL:
         return False
-    if not beats(bench.alone(rest[0])):
+    rival = bench.alone(rest[0])
+    if (
+        (not usual or weakest.skill >= _NEARLY_EXACT)
+        and beats(rival)
+        and beats(together := bench.together(rest))
+        and bench.surely_better(weakest, together)
+    ):
+        return True
+    ahead = weakest.skill >= min(max(_ECHO_SKILL, rival.skill + _ECHO_MARGIN), _NEARLY_EXACT - 0.1)
+    return (
+        ahead
+        and len(rest) >= _SMALL_GROUP
+        and len(bench.sample) >= _ECHO_ROWS
+        and all(_echoes(bench, one, rest) for one in group)
+    )
+
+
+def _echoes(bench: Bench, variable: Variable, rest: Sequence[Variable]) -> bool:
+    """Whether the column is the target plus noise that has nothing to do with the other columns.
+
+    An honest column is tied to the others even once the target is known: a measurement shares
+    their causes, and where one cause falls short the others must have made up for it.
+    """
+    if bench.together(rest).skill < _ECHO_REST:
         return False
-    together = bench.together(rest)
-    return beats(together) and bench.surely_better(weakest, together)
+    target, told = bench.target, bench.alone(variable).estimates
+    own = (
+        told[np.arange(len(told)), target.y.astype(int)]
+        if target.kind == "multiclass"
+        else told[:, 0]
+    )
+    truth = replace(target.variable, kind="number", values=target.y)
+
+    def explaining(values: Floats, *features: Variable) -> Bench:
+        return Bench(
+            replace(bench.sample, features=features, target=Target("regression", values, truth))
+        )
+
+    noise = own - explaining(own, truth).alone(truth).estimates[:, 0]
+    probe = explaining(noise, truth, *rest)
+    return probe.without(()).skill - max(probe.alone(truth).skill, 0) < _ECHO_TIES
 
 
 def _named_group(

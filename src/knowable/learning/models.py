@@ -21,6 +21,11 @@ _MOST_LEVELS = 200
 _THREADS = ThreadpoolController()
 
 
+def one_thread() -> Any:
+    """On tables of this size threads gain little, and stall badly when another process is busy."""
+    return _THREADS.limit(limits=1)
+
+
 def words(variable: Variable) -> Any:
     """A sparse bag of words for each row of a text column."""
     bags = HashingVectorizer(
@@ -33,7 +38,7 @@ def words(variable: Variable) -> Any:
 
 def read_text(bags: Any, labels: Floats, training: Ints, rows: Ints) -> Floats:
     """Estimates of `labels` for `rows`, from their words."""
-    with _THREADS.limit(limits=1):
+    with one_thread():
         model = Ridge(alpha=0.5, solver="sparse_cg", tol=1e-2).fit(bags[training], labels[training])
     estimates: Floats = model.predict(sparse.csr_matrix(bags[rows])).reshape(len(rows), -1)
     return estimates
@@ -81,19 +86,20 @@ def boosted(
     if not design.owners or np.all(y == y[0]):
         return trivial(target, training)
     regression = target.kind == "regression"
+    # Several classes need a tree each in every round, so they get fewer and bolder rounds.
+    rounds = (100 if thorough else 40) // (2 if target.kind == "multiclass" else 1)
     model = (HistGradientBoostingRegressor if regression else HistGradientBoostingClassifier)(
-        max_iter=100 if thorough else 20 if target.kind == "multiclass" else 40,
-        learning_rate=0.1 if thorough or len(training) < 1000 else 0.2,
+        max_iter=rounds,
+        learning_rate=10 / rounds if thorough else 0.1 if len(training) < 1000 else 0.2,
         max_leaf_nodes=31 if thorough else int(np.clip(len(training) // 150, 4, 16)),
         min_samples_leaf=int(np.clip(len(training) // 30, 2, 20)),
         l2_regularization=0.0 if regression else 1.0,
-        max_bins=255,
+        max_features=0.3 if thorough and len(design.owners) > 20 else 1.0,
         categorical_features=design.categorical,
         early_stopping=False,
         random_state=seed,
     )
-    # On tables of this size threads gain little, and stall badly when another process is busy.
-    with _THREADS.limit(limits=1), warnings.catch_warnings():
+    with one_thread(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The number of unique classes")
         model.fit(design.matrix[training], y if regression else y.astype(int))
     return as_predictor(model, target)
@@ -101,7 +107,7 @@ def boosted(
 
 def as_predictor(model: Any, target: Target) -> Predictor:
     def predict(rows: Any) -> Floats:
-        with _THREADS.limit(limits=1):
+        with one_thread():
             if target.kind == "regression":
                 return np.asarray(model.predict(rows), dtype=float).reshape(-1, 1)
             # A class that training lacked gets no probability.

@@ -99,18 +99,27 @@ def moments(data: Data) -> Floats:
     return np.asarray(data.engine.arrow(query)[0])
 
 
-def draw(data: Data, eligible: Mask, most_rows: int, *, favour_rare: bool = False) -> Sample:
-    """Up to `most_rows` of the eligible rows, with every feature."""
+def draw(
+    data: Data,
+    eligible: Mask,
+    most_rows: int,
+    *,
+    favour_rare: bool = False,
+    units: Ints | None = None,
+) -> Sample:
+    """Up to `most_rows` of the eligible rows, in whole `units` or entities, with every feature."""
     examples, target = data.examples, whole_target(data)
     unit = next((unit for unit in examples.units if unit.role != "group"), None)
-    units = unit_numbers(data, unit.sql) if unit else np.arange(examples.count)
+    known = unit or units is not None
+    if units is None:
+        units = unit_numbers(data, unit.sql) if unit else np.arange(examples.count)
     rows = np.flatnonzero(eligible)
     if len(rows) > most_rows:
         rare = favour_rare and target.kind != "regression"
         weights = _favour_rare(target.y[rows]) if rare else np.ones(len(rows))
         rows = rows[whole_units(units[rows], weights, most_rows, data.seed)]
     features = tuple(load(data, examples.features, rows))
-    together = units[rows] if unit else _identical(features, len(rows))
+    together = units[rows] if known else _identical(features, len(rows))
     return Sample(rows, features, target.take(rows), together, data.seed)
 
 

@@ -22,6 +22,12 @@ class Target:
     classes: tuple[float, ...] = ()
     """The variable's value for each class. With `positive`, NaN stands for all the others."""
 
+    @property
+    def guessed(self) -> bool:
+        """Whether nothing but its rarity made the positive class positive."""
+        declared = np.isnan(self.classes[0]) or self.variable.ordered
+        return not declared and self.variable.spell(self.classes[-1]).lower() not in _YES
+
     @cached_property
     def matrix(self) -> Floats:
         """One column to be estimated, or one for each class."""

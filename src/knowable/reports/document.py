@@ -3,6 +3,7 @@
 from typing import Any
 
 from knowable.findings import Audit, Disclosure, Finding
+from knowable.reports.price import price_document
 from knowable.reports.summary import caveat, headline
 
 FORMAT = 1
@@ -23,6 +24,7 @@ def to_document(audit: Audit, *, show_ids: bool) -> dict[str, Any]:
         },
         "findings": [_finding(finding, view) for finding in audit.findings],
         "waivers": [use.waiver.model_dump() | {"matched": use.matched} for use in audit.waivers],
+        "price": audit.price and price_document(audit.price, view),
         "ask_first": list(audit.ask_first),
         "notes": [view.words(note) for note in (*audit.notes, *caveat(audit))],
     }
@@ -35,6 +37,7 @@ def _finding(finding: Finding, view: Disclosure) -> dict[str, Any]:
         "source": finding.source,
         "columns": list(finding.columns),
         "counts": {name: view.datum(count) for name, count in finding.counts.items()},
+        "figures": dict(finding.figures),
         "message": view.words(finding.says),
         "remedy": view.words(finding.advises),
         "signs": [

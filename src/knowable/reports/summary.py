@@ -1,6 +1,6 @@
 """The sentences with which every output opens and closes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from knowable.findings import Audit, Finding, Name, Text, Verdict
 from knowable.study import Boundary, Claim
@@ -68,13 +68,38 @@ def title(finding: Finding) -> str:
     return finding.check + (f": {finding.columns[0]}" if len(finding.columns) == 1 else "") + place
 
 
-def unlocks(audit: Audit) -> dict[str, list[str]]:
-    """The skipped checks, under the declaration that each lacks."""
+def loud(audit: Audit) -> Iterator[Finding]:
+    """The findings that are shown in full."""
+    quiet = (Verdict.CLEAR, Verdict.SKIPPED)
+    return (f for f in audit.standing if f.verdict not in quiet and not is_echo(f, audit))
+
+
+def is_echo(finding: Finding, audit: Audit) -> bool:
+    """Whether the finding is unchecked only for a cause that the report shows elsewhere."""
+    shown = {other.check for other in audit.standing if other.verdict is Verdict.UNCHECKED}
+    return (
+        finding.verdict is Verdict.UNCHECKED and bool(finding.causes) and {*finding.causes} <= shown
+    )
+
+
+def grouped(findings: Iterable[Finding]) -> Iterator[tuple[str, Finding]]:
+    """Findings that say the very same thing, as one, under all of their titles."""
+    alike: dict[tuple[object, ...], list[Finding]] = {}
+    for finding in findings:
+        if not finding.shown_under:
+            said = (finding.verdict, finding.message, finding.evidence and id(finding))
+            alike.setdefault(said, []).append(finding)
+    return ((", ".join(map(title, same)), same[0]) for same in alike.values())
+
+
+def unlocks(audit: Audit) -> Iterator[Text]:
+    """The skipped checks, under the first declaration that each lacks."""
     waiting: dict[str, list[str]] = {}
     for finding in audit.findings:
         if finding.unlocked_by:
             waiting.setdefault(finding.unlocked_by, []).append(title(finding))
-    return waiting
+    for declaration, checks in waiting.items():
+        yield Text("Declare {what} for {checks}.", what=declaration, checks=", ".join(checks))
 
 
 def caveat(audit: Audit) -> Iterator[Text]:

@@ -39,6 +39,8 @@ class Split:
     fault: str | None = None
     """Why the sides cannot all be compared."""
     reuses_rows: bool = False
+    excluded: tuple[str, ...] = ()
+    """The labels of the rows that are on no side by choice."""
 
     def pairs(self) -> Iterator[tuple[int, int]]:
         """Each training side with each side that it trains for."""
@@ -47,6 +49,25 @@ class Split:
             earlier = rounds.setdefault(side.round, [])
             yield from ((training, held_out) for training in earlier)
             earlier.append(held_out)
+
+    def evaluations(self, *, ordered: bool) -> Iterator[tuple[list[int], int]]:
+        """The sides on which the score is reported, each with the sides that train for it."""
+        rounds: dict[int, list[int]] = {}
+        for position, side in enumerate(self.sides):
+            rounds.setdefault(side.round, []).append(position)
+        for *earlier, last in rounds.values():
+            if not self.sides[last].fold:
+                yield [at for at in earlier if self.sides[at].name != "validation"] or earlier, last
+                continue
+            for held_out in (at for at in (*earlier, last) if self.sides[at].fold):
+                yield (
+                    [
+                        at
+                        for at in (*earlier, last)
+                        if at < held_out or (at > held_out and not ordered)
+                    ],
+                    held_out,
+                )
 
     def is_held_out(self, *, ordered: bool) -> str:
         """SQL for: some other side trains for this row's."""
@@ -93,7 +114,13 @@ def split_from_labels(examples: Examples) -> Split:
         SELECT *, 0 AS round, {_is_fold(sides)} AS fold
         FROM (SELECT *, {side} AS side FROM {examples.core}) WHERE side IS NOT NULL)"""
     fault = f"every row in the split is in {sides[0].name}" if sides else "no row is on any side"
-    return Split(sides, rows, unplaced, fault if len(sides) < 2 else None)
+    return Split(
+        sides,
+        rows,
+        unplaced,
+        fault if len(sides) < 2 else None,
+        excluded=tuple(labels.keys() - ranked),
+    )
 
 
 def _yes_or_no(name: str, labels: Collection[str]) -> dict[str, str]:

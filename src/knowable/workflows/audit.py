@@ -1,6 +1,6 @@
 """Hold the data against the study."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,11 +8,11 @@ from knowable.checks import Check, all_checks, select_checks
 from knowable.checks.columns import COLUMN_PRECEDENCE
 from knowable.errors import InputError, suggest
 from knowable.findings import Finding, Verdict, apply_waivers, merge_signs
-from knowable.findings.finding import Library
 from knowable.progress import announce
 from knowable.reports import Report
 from knowable.study import Study, as_study
 from knowable.tables import Data
+from knowable.workflows.frames import library_of
 
 
 def audit(
@@ -22,6 +22,9 @@ def audit(
     cv: Any = None,
     only: str | Iterable[str] = (),
     skip: str | Iterable[str] = (),
+    price: bool = False,
+    estimator: Any = None,
+    metric: str | None = None,
     seed: int = 0,
     **declared: Any,
 ) -> Report:
@@ -33,6 +36,9 @@ def audit(
         cv: A scikit-learn splitter, or `(train, test)` pairs of row positions.
         only: The checks or families to run.
         skip: The checks or families to leave out.
+        price: Whether to refit a model from the study as it stands to the honest one.
+        estimator: A scikit-learn estimator to price with, in place of the default model.
+        metric: What to price in. By default AUC, accuracy or R², as suits the target.
         seed: Decides every sample and fold.
         declared: Keys of the study, such as `target`, `entity`, `time`, `split`, `claim`,
             `horizon` or `events`. They take precedence over those in a study file.
@@ -42,7 +48,18 @@ def audit(
     checks = select_checks(only) if only else list(all_checks().values())
     checks = [one for one in checks if one not in select_checks(skip)]
     _validate_waivers(study)
-    return run_checks(Data(study, cv, seed), checks, only)
+    loaded = Data(study, cv, seed)
+    report = run_checks(loaded, checks, only)
+    if not price and estimator is None:
+        return report
+    from knowable.workflows import price as pricing
+
+    # The honest study is the same whichever checks the reader asked to see.
+    needed = [
+        one for one in all_checks().values() if one in checks or one.family in ("columns", "splits")
+    ]
+    whole = report if needed == checks else run_checks(loaded, needed)
+    return replace(report, price=pricing.price(loaded, whole.standing, metric, estimator))
 
 
 def run_checks(data: Data, checks: Sequence[Check], demanded: Sequence[str] = ()) -> Report:
@@ -50,7 +67,7 @@ def run_checks(data: Data, checks: Sequence[Check], demanded: Sequence[str] = ()
     for one in checks:
         announce(f"Checking {one.name}")
         found += one.run(data)
-    library = _library(data.study)
+    library = library_of(data.study)
     found = merge_signs(found, COLUMN_PRECEDENCE)
     findings, waivers = apply_waivers(
         [replace(f, library=library) for f in found], data.study.waive
@@ -83,10 +100,3 @@ def _validate_waivers(study: Study) -> None:
             raise InputError(
                 f"A waiver names the check {waiver.check!r}, which does not exist. {hint}"
             )
-
-
-def _library(study: Study) -> Library:
-    source = study.examples.source
-    first = next(iter(source.values())) if isinstance(source, Mapping) else source
-    packages = {kind.__module__.partition(".")[0] for kind in type(first).__mro__}
-    return "pandas" if "pandas" in packages else "polars" if "polars" in packages else "pyarrow"

@@ -15,7 +15,7 @@ from knowable.findings import Verdict
 from knowable.learning.names import hint
 from knowable.learning.roles import Guess, guess_roles
 from knowable.output import replacing
-from knowable.reports.text import printable
+from knowable.reports.page import printable
 from knowable.study import Location, Study, as_study
 from knowable.tables import Data
 from knowable.workflows.audit import run_checks

@@ -15,7 +15,8 @@ def dominant_column(tells: "Tells") -> Iterator[Finding]:
     Honest information about an outcome is usually spread over many columns. When one holds nearly
     all of it, that column has often been written after the outcome. The strongest columns are set
     aside together, so that a leak cannot hide behind its twin. A strong column stays quiet if the
-    others can do as well without it.
+    others can do as well without it, unless it behaves as the target plus noise: once the target is
+    known, an honest column is still tied to the others, and a copy of the target is not.
 
     The bar is lower for a column whose name speaks of a duration, a total, an outcome or the target
     itself: it is enough that a third of the model's skill goes with it. A name alone is never enough.

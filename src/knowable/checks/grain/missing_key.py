@@ -3,6 +3,7 @@ from collections.abc import Iterator
 from knowable.checks.needs import ENTITY
 from knowable.checks.registry import check, skipped
 from knowable.checks.wording import SAMPLE_ROWS, named, part_of
+from knowable.engines import literal
 from knowable.findings import Evidence, Finding, Name, Text, Verdict
 from knowable.tables import Data
 
@@ -15,7 +16,7 @@ def missing_key(data: Data) -> Iterator[Finding]:
     training set, or come from any date. It is counted as unchecked, here and in each check that
     needed the value. A waiver for this check covers those too.
 
-    Fill in the values, or drop the rows before training as well as before testing.
+    Fill in the values, or label the rows `excluded`.
     """
     examples, engine = data.examples, data.engine
     required = examples.key_sql | {unit.column: unit.sql for unit in examples.units}
@@ -27,7 +28,8 @@ def missing_key(data: Data) -> Iterator[Finding]:
         yield skipped(ENTITY)
         return
     incomplete = " OR ".join(f"{sql} IS NULL" for sql in required.values())
-    lacking = f"FROM {examples.core} WHERE {incomplete}"
+    excluded = ", ".join(map(literal, ("", *(data.split.excluded if data.split else ()))))
+    lacking = f"FROM {examples.core} WHERE ({incomplete}) AND COALESCE(side_label, '?') NOT IN ({excluded})"
     each = ", ".join(f"COUNT(*) - COUNT({sql})" for sql in required.values())
     rows, entities, *gaps = engine.row(f"SELECT COUNT(*), COUNT(DISTINCT entity), {each} {lacking}")
     counts = {"rows": rows, "entities": entities, "unchecked": rows, "total": examples.count}

@@ -1,19 +1,14 @@
 from collections.abc import Iterator
 
-from knowable.checks.needs import SPLIT
+from knowable.checks.needs import FEATURES, SPLIT
 from knowable.checks.registry import Need, check
 from knowable.checks.splits._claims import partly_compared, unsplit
-from knowable.checks.splits._contents import Contents, hash_contents, serial_columns
 from knowable.checks.wording import SAMPLE_ROWS, named
 from knowable.findings import Evidence, Figure, Finding, Text, Verdict, sentences
-from knowable.study import Claim
 from knowable.tables import Data
+from knowable.tables.contents import comparable, contents
 
-_TIMES_CHANCE = 2
-_SIGNIFICANCE = 0.01
-_FEATURES = Need(
-    "a feature column", lambda data: set(data.examples.features) - data.examples.table.partial
-)
+_FEATURES = Need(FEATURES.declaration, comparable)
 
 
 @check("duplicate-rows", SPLIT, _FEATURES, proves=False)
@@ -36,11 +31,10 @@ def duplicate_rows(data: Data) -> Iterator[Finding]:
     if fault := unsplit(data):
         yield fault
         return
-    features = [column for column in examples.features if column not in examples.table.partial]
-    serials = serial_columns(data, features)
-    serials = serials if len(serials) < len(features) else []
-    contents = hash_contents(data, [column for column in features if column not in serials])
-    copies = data.engine.keep(_copies(data, contents))
+    hashed, claim = contents(data), data.study.claim
+    placed = f"(SELECT * FROM {split.rows} JOIN {hashed.kept} USING (row_no))"
+    shared = split.held_out_rows("content", placed, ordered=bool(claim and claim.later))
+    copies = data.engine.keep(f"SELECT row_no, content, entity, round, side FROM {shared}")
     rows, distinct, entities = data.engine.row(
         f"SELECT COUNT(DISTINCT row_no), COUNT(DISTINCT content), COUNT(DISTINCT entity) FROM {copies}"
     )
@@ -50,52 +44,37 @@ def duplicate_rows(data: Data) -> Iterator[Finding]:
             Text("No held-out row repeats a training row."), split.unplaced, counts
         )
         return
-    from scipy.special import pdtrc
+    from knowable.learning.chance import beyond_chance, expected_matches
 
-    from knowable.checks.splits._chance import expected_matches
-
-    expected = expected_matches(data, contents)
+    sides = f"(SELECT row_no, {split.is_held_out(ordered=False)} AS held_out FROM {split.rows})"
+    expected = expected_matches(data, hashed, sides)
     says = Text(
         "{rows:held-out row} {rows:repeats|repeat} a training row in {columns:feature}: "
         "{distinct:distinct row}, where chance would give about {expected}.",
         rows=rows,
-        columns=len(contents.columns),
+        columns=len(hashed.columns),
         distinct=distinct,
         expected=Figure(min(expected, distinct), 1),
     )
-    if distinct <= _TIMES_CHANCE * expected or pdtrc(distinct - 1, expected) > _SIGNIFICANCE:
+    if not beyond_chance(distinct, expected):
         yield partly_compared(says, split.unplaced, counts)
         return
-    aside = Text("Left out, as different on every row: {columns}.", columns=named(serials))
+    aside = Text("Left out, as different on every row: {columns}.", columns=named(hashed.serials))
     yield Finding(
         Verdict.SUSPECT,
-        sentences(says, aside if serials else None),
+        sentences(says, aside if hashed.serials else None),
         Text("Find where the copies came from, and keep each row and its copies on one side."),
         counts=counts | {"rows": rows, "entities": entities},
-        evidence=(_pairs(data, contents, copies),),
+        evidence=(_pairs(data, placed, copies),),
         tables={"rows": lambda: examples.fetch(f"SELECT row_no FROM {copies}")},
     )
 
 
-def _copies(data: Data, contents: Contents) -> str:
-    assert data.split
-    claim, examples = data.study.claim, data.examples
-    shared = data.split.held_out_rows(
-        "content", contents.placed, ordered=bool(claim and claim.later)
-    )
-    if claim is Claim.LATER_TIMES and examples.entity and examples.time_column:
-        unchanged = f"""
-            SELECT content FROM {contents.kept} JOIN {examples.core} USING (row_no) GROUP BY content
-            HAVING MIN(entity) = MAX(entity) AND COUNT(DISTINCT moment) = COUNT(*)"""
-        shared += f" WHERE content NOT IN ({unchanged})"
-    return f"SELECT row_no, content, entity, round, side FROM {shared}"
-
-
-def _pairs(data: Data, contents: Contents, copies: str) -> Evidence:
+def _pairs(data: Data, placed: str, copies: str) -> Evidence:
     rows = data.engine.rows(f"""
         SELECT copy.row_no, MIN(original.row_no)
         FROM (SELECT * FROM {copies} ORDER BY row_no, side LIMIT {SAMPLE_ROWS}) AS copy
-        JOIN {contents.placed} AS original ON original.content = copy.content
+        JOIN {placed} AS original ON original.content = copy.content
             AND original.round = copy.round AND original.side <> copy.side
         GROUP BY 1 ORDER BY 1""")
     return Evidence("First copies", ["held-out row", "repeats row"], rows)

@@ -6,7 +6,7 @@ from knowable.checks.registry import check
 from knowable.checks.splits._claims import Gravity, gravity, partly_compared, undeclared, unsplit
 from knowable.checks.splits._overlap import Overlap, overlap
 from knowable.checks.wording import BREAKDOWN_ROWS, SAMPLE_ROWS, part_of
-from knowable.findings import Evidence, Finding, Identifier, Name, Text, Verdict, sentences
+from knowable.findings import Evidence, Figure, Finding, Identifier, Name, Text, Verdict, sentences
 from knowable.study import Claim
 from knowable.tables import Data
 from knowable.tables.examples import Unit
@@ -21,7 +21,7 @@ def entity_overlap(data: Data) -> Iterator[Finding]:
     side under the claims `new-entities` and `new-entities-later`; under `later-times` it is meant
     to come back. Declared `groups` must stay on one side under every claim.
 
-    Split by entity, for instance with scikit-learn's `GroupKFold`.
+    Split by entity, with `knowable split` or `knowable.Splitter`.
     """
     examples, claim = data.examples, data.study.claim
     if (fault := unsplit(data)) is not None:
@@ -67,6 +67,7 @@ def _shared(data: Data, unit: Unit, found: Overlap, counts: dict[str, int]) -> F
     by_unit = f"""SELECT {unit.sql}, COUNT(DISTINCT row_no) AS held_out_rows FROM {found.shared}
         GROUP BY 1 ORDER BY 2 DESC, 1"""
     worst = data.engine.rows(f"{by_unit} LIMIT {SAMPLE_ROWS}")
+    expected = _expected_by_chance(data, unit)
     says = Text(
         "{units} in {column} {n:is|are} on more than one side, with {rows}.",
         units=part_of(found.units, found.all_units, unit.role),
@@ -76,10 +77,15 @@ def _shared(data: Data, unit: Unit, found: Overlap, counts: dict[str, int]) -> F
     )
     return Finding(
         grave.verdict,
-        sentences(says, grave.says),
+        sentences(
+            says,
+            Text("A split by random rows would share about {n}.", n=Figure(expected)),
+            grave.says,
+        ),
         Text(f"Split by {{column}}, so that each {unit.role} stays on one side.", column=column),
         columns=(unit.column.name,),
         counts=counts,
+        figures={"expected_entities": expected},
         evidence=(
             *_by_pair(data, unit),
             Evidence(
@@ -90,6 +96,25 @@ def _shared(data: Data, unit: Unit, found: Overlap, counts: dict[str, int]) -> F
             "rows": lambda: data.examples.fetch(f"SELECT row_no FROM {found.shared}"),
             "entities": lambda: data.engine.arrow(by_unit),
         },
+    )
+
+
+def _expected_by_chance(data: Data, unit: Unit) -> float:
+    """The units that would be shared if each row drew its side at random; for `cv`, in one fold."""
+    assert data.split
+    rows = f"FROM {data.split.rows} WHERE round = 0 AND {unit.sql} IS NOT NULL"
+    sides = [
+        count
+        for (count,) in data.engine.rows(f"SELECT COUNT(*) {rows} GROUP BY side ORDER BY side")
+    ]
+    sizes = data.engine.rows(
+        f"SELECT n, COUNT(*) FROM (SELECT COUNT(*) AS n {rows} GROUP BY {unit.sql}) GROUP BY n ORDER BY n"
+    )
+    return float(
+        sum(
+            units * (1 - sum((side / sum(sides)) ** size for side in sides))
+            for size, units in sizes
+        )
     )
 
 

@@ -1,10 +1,11 @@
-"""Each row's content as one hash."""
+"""Each row's features as one hash."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from knowable.engines import Column, Kind
-from knowable.tables import Data
+from knowable.study import Claim
+from knowable.tables.data import Data, once
 
 _SHORTLIST_ROWS = 10_000
 _FEWEST_FOR_SERIALS = 20
@@ -13,17 +14,27 @@ _FEWEST_FOR_SERIALS = 20
 @dataclass(frozen=True)
 class Contents:
     columns: Sequence[Column]
+    serials: Sequence[Column]
+    """Left out, because they give every row its own name or number and so would hide any copy."""
     hashes: str
     """A relation of `row_no`, `content`, and the hash `h0`, `h1`... of each column."""
     kept: str
-    """Just `row_no` and `content`, computed once."""
-    placed: str
-    """The split's rows with their `content`."""
+    """`row_no` and `content`, computed once, without what may rightly recur under the claim."""
 
 
-def hash_contents(data: Data, columns: Sequence[Column]) -> Contents:
-    examples = data.examples
-    assert data.split
+def comparable(data: Data) -> list[Column]:
+    """The features that every file has."""
+    return [
+        column for column in data.examples.features if column not in data.examples.table.partial
+    ]
+
+
+@once
+def contents(data: Data) -> Contents:
+    examples, features = data.examples, comparable(data)
+    serials = _serial_columns(data, features)
+    serials = serials if len(serials) < len(features) else []
+    columns = [column for column in features if column not in serials]
     # Each is hashed with its position, so that leaving a column out of the whole is one more XOR.
     each = ", ".join(
         f"fingerprint(xor(fingerprint({examples.loose_content(column)}), fingerprint({position})))"
@@ -33,9 +44,12 @@ def hash_contents(data: Data, columns: Sequence[Column]) -> Contents:
     whole = _xor([f"h{position}" for position in range(len(columns))])
     hashes = f"(SELECT *, {whole} AS content FROM (SELECT row_no, {each} FROM {examples.table.numbered}))"
     kept = data.engine.keep(f"SELECT row_no, content FROM {hashes}")
-    return Contents(
-        columns, hashes, kept, f"(SELECT * FROM {data.split.rows} JOIN {kept} USING (row_no))"
-    )
+    if data.study.claim is Claim.LATER_TIMES and examples.entity and examples.time_column:
+        kept = data.engine.keep(f"""
+            SELECT * FROM {kept} WHERE content NOT IN (
+                SELECT content FROM {kept} JOIN {examples.core} USING (row_no) GROUP BY content
+                HAVING MIN(entity) = MAX(entity) AND COUNT(DISTINCT moment) = COUNT(*) AND COUNT(*) > 1)""")
+    return Contents(columns, serials, hashes, kept)
 
 
 def _xor(terms: Sequence[str]) -> str:
@@ -43,8 +57,7 @@ def _xor(terms: Sequence[str]) -> str:
     return f"xor({_xor(terms[:half])}, {_xor(terms[half:])})" if half else terms[0]
 
 
-def serial_columns(data: Data, columns: Sequence[Column]) -> list[Column]:
-    """Those that give every row its own name or whole number, and so would hide any copy."""
+def _serial_columns(data: Data, columns: Sequence[Column]) -> list[Column]:
     examples, table = data.examples, data.examples.table
     if examples.count < _FEWEST_FOR_SERIALS:
         return []
@@ -54,8 +67,9 @@ def serial_columns(data: Data, columns: Sequence[Column]) -> list[Column]:
         for column in candidates:
             value = examples.content(column)
             whole = f" AND MAX({value} - FLOOR({value})) = 0" if column in examples.numbers else ""
-            tests.append(f"COUNT(DISTINCT {value}) = COUNT({value}){whole}")
-            tests[-1] += f" AND 2 * COUNT({value}) > COUNT(*)"
+            tests.append(
+                f"COUNT(DISTINCT {value}) = COUNT({value}) AND 2 * COUNT({value}) > COUNT(*){whole}"
+            )
         # Separate files often number their rows separately.
         each = ", ".join(f"{test} AS serial_{place}" for place, test in enumerate(tests))
         every = ", ".join(f"bool_and(serial_{place})" for place in range(len(tests)))

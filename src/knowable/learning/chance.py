@@ -4,11 +4,14 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import pdtrc
 
-from knowable.checks.splits._contents import Contents
 from knowable.engines import Column, Kind
 from knowable.tables import Data
+from knowable.tables.contents import Contents
 
+_TIMES_CHANCE = 2
+_SIGNIFICANCE = 0.01
 _SAMPLE = 20_000
 _COLUMNS_LEFT_OUT = 6
 _FEWEST_ALIKE = 10
@@ -16,8 +19,17 @@ _PROSE_LENGTH = 25
 _PROSE_AGREEMENT = 0.02
 
 
-def expected_matches(data: Data, contents: Contents) -> float:
-    """The larger of two estimates, since each is too low for some kind of honest table."""
+def beyond_chance(matches: int, expected: float) -> bool:
+    return bool(
+        matches > _TIMES_CHANCE * expected and pdtrc(matches - 1, expected) <= _SIGNIFICANCE
+    )
+
+
+def expected_matches(data: Data, contents: Contents, placed: str) -> float:
+    """The larger of two estimates, since each is too low for some kind of honest table.
+
+    `placed` is a relation of `row_no` and `held_out`.
+    """
     chosen = (
         f"SELECT MIN(row_no) FROM {contents.kept} GROUP BY content ORDER BY content LIMIT {_SAMPLE}"
     )
@@ -31,7 +43,10 @@ def expected_matches(data: Data, contents: Contents) -> float:
     shares[_twins(codes)] = 1
     agreement = shares.mean(axis=1)
     finest = {int(at): agreement[at] for at in np.argsort(agreement)[:_COLUMNS_LEFT_OUT]}
-    return max(_if_independent(data, contents, shares), _from_near_misses(data, contents, finest))
+    return max(
+        _if_independent(data, contents, placed, shares),
+        _from_near_misses(data, contents, placed, finest),
+    )
 
 
 def _shares_given_earlier(codes: NDArray[np.intp]) -> NDArray[np.float64]:
@@ -57,7 +72,9 @@ def _twins(codes: NDArray[np.intp]) -> list[int]:
     for position, column in enumerate(codes):
         first_rows = np.unique(column, return_index=True)[1]
         first_of.setdefault(first_rows[column].tobytes(), position)
-    return sorted(set(range(len(codes))) - set(first_of.values()))
+    # Columns whose values all differ match one another's pattern without being related.
+    repeating = np.flatnonzero(codes.max(axis=1) < codes.shape[1] / 2)
+    return sorted(set(repeating) - set(first_of.values()))
 
 
 def _prose(data: Data, columns: Sequence[Column], agreement: NDArray[np.float64]) -> list[bool]:
@@ -71,32 +88,32 @@ def _prose(data: Data, columns: Sequence[Column], agreement: NDArray[np.float64]
     ]
 
 
-def _if_independent(data: Data, contents: Contents, shares: NDArray[np.float64]) -> float:
+def _if_independent(
+    data: Data, contents: Contents, placed: str, shares: NDArray[np.float64]
+) -> float:
     """Each column drawn on its own. Too low where distant columns go together."""
-    assert data.split
     held_out = data.engine.value(f"""
-        SELECT COUNT(DISTINCT content) FROM {contents.placed}
-        WHERE {data.split.is_held_out(ordered=False)}""")
+        SELECT COUNT(DISTINCT content) FROM {placed} JOIN {contents.kept} USING (row_no) WHERE held_out""")
     recurs = -np.expm1(-data.examples.count * shares.prod(axis=0))
     return float(held_out * recurs.mean())
 
 
-def _from_near_misses(data: Data, contents: Contents, agreement: Mapping[int, float]) -> float:
+def _from_near_misses(
+    data: Data, contents: Contents, placed: str, agreement: Mapping[int, float]
+) -> float:
     """Chance makes rows that differ in one column too, and copying does not.
 
     If a column agrees with probability q, then each such near miss goes with q / (1 - q) matches.
     This is too low only where no column can differ alone.
     """
-    assert data.split
     left_out = [position for position in agreement if agreement[position] < 1]
     if len(contents.columns) < 2 or not left_out:
         return 0.0
     but_one = ", ".join(f"xor(content, h{position}) AS but_{position}" for position in left_out)
     hashes = data.engine.keep(f"SELECT row_no, content, {but_one} FROM {contents.hashes}")
-    held_out = data.split.is_held_out(ordered=False)
     distinct = data.engine.keep(f"""
-        SELECT DISTINCT {held_out} AS held_out, content, {", ".join(f"but_{at}" for at in left_out)}
-        FROM {data.split.rows} JOIN {hashes} USING (row_no)""")
+        SELECT DISTINCT held_out, content, {", ".join(f"but_{at}" for at in left_out)}
+        FROM {placed} JOIN {hashes} USING (row_no)""")
     estimates = []
     for position in left_out:
         misses = data.engine.value(f"""

@@ -1,0 +1,54 @@
+from collections.abc import Iterator
+
+from knowable.checks.needs import SPLIT, UNIT
+from knowable.checks.registry import check
+from knowable.checks.splits._claims import unsplit
+from knowable.findings import Figure, Finding, Name, Text, Verdict
+from knowable.study import Claim
+from knowable.tables import Data
+
+_ENOUGH = 30
+_ROWS_EACH = 3
+
+
+@check("few-entities", SPLIT, UNIT, proves=False)
+def few_entities(data: Data) -> Iterator[Finding]:
+    """The test rows come from too few entities for the precision that their number suggests.
+
+    A thousand slices from eight patients are nearer to eight observations than to a thousand, and
+    an interval over rows is then several times too narrow. The check is raised for fewer than 30
+    entities or groups with at least three rows each. Folds count together, since their scores are
+    pooled. It does not apply to the entity under `later-times`.
+
+    Take intervals from `knowable score`, and cross-validate so that every entity is tested.
+    """
+    split, examples = data.split, data.examples
+    assert split
+    units = [*examples.groups, *examples.units[:1] * (data.study.claim is not Claim.LATER_TIMES)]
+    if fault := unsplit(data):
+        yield fault
+        return
+    if not units:
+        yield Finding(
+            Verdict.SKIPPED, Text("The claim is about later times, so entities may recur.")
+        )
+        return
+    sides = ", ".join(str(held_out) for _, held_out in split.evaluations(ordered=False))
+    tested = f"FROM {split.rows} WHERE side IN ({sides})"
+    rows, *counts = data.engine.row(
+        f"SELECT COUNT(DISTINCT row_no), {', '.join(f'COUNT(DISTINCT {u.sql})' for u in units)} {tested}"
+    )
+    count, unit = min(zip(counts, units, strict=True), key=lambda pair: pair[0])
+    says = f"The {{rows:test row}} {{rows:comes|come}} from {{n:{unit.role}}} ({{column}})."
+    values = {"rows": rows, "n": count, "column": Name(unit.column.name)}
+    if not 0 < count < _ENOUGH or rows < max(_ENOUGH, _ROWS_EACH * count):
+        yield Finding(Verdict.CLEAR, Text(says, **values), counts={"units": count})
+        return
+    says += " An interval over rows may be up to {times} times too narrow."
+    yield Finding(
+        Verdict.SUSPECT,
+        Text(says, **values, times=Figure((rows / count) ** 0.5, 1)),
+        Text("Take the interval from knowable score, and cross-validate so that more are tested."),
+        counts={"rows": rows, "entities": count, "units": count},
+        tables={"rows": lambda: examples.fetch(f"SELECT row_no {tested}")},
+    )

@@ -1,0 +1,102 @@
+"""Measured scores: of predictions made elsewhere, and of a study refitted step by step."""
+
+from dataclasses import dataclass
+
+from knowable.findings.values import Estimate, Text
+
+
+@dataclass(frozen=True)
+class View:
+    """A metric under one way of counting."""
+
+    estimate: Estimate
+    naive: Estimate
+    """As if every row were independent."""
+    design_effect: float | None
+    """How many times larger the variance is than the naive one."""
+    against: Estimate | None = None
+    difference: Estimate | None = None
+
+
+@dataclass(frozen=True)
+class MetricScore:
+    metric: str
+    label: str
+    by_row: View
+    by_entity: View
+    aggregated: View | None
+
+
+@dataclass(frozen=True)
+class LeadTime:
+    """How long before each outcome its first alert came, in microseconds."""
+
+    outcomes: int
+    alerted: int
+    too_late: int
+    low: int | None
+    median: int | None
+    high: int | None
+
+
+@dataclass(frozen=True, repr=False)
+class Scoring:
+    prediction: str | None
+    against: str | None
+    rows: int
+    entities: int
+    clustered: bool
+    method: str
+    metrics: tuple[MetricScore, ...]
+    lead_time: LeadTime | None
+    notes: tuple[Text, ...]
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str
+    says: Text
+    estimate: Estimate
+    difference: Estimate | None
+    """From the step before."""
+    dropped: tuple[str, ...]
+    folds: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Control:
+    """The score with labels shuffled between entities, where there is nothing true to learn."""
+
+    reported: Estimate
+    honest: Estimate
+    chance: float | None
+    memorises: bool
+
+
+@dataclass(frozen=True)
+class Price:
+    metric: str
+    label: str
+    model: str
+    method: str
+    rows: int
+    steps: tuple[Step, ...]
+    """As reported, without the leaking columns, and with the claim's split."""
+    confirmed: Step
+    """The honest study without the suspects too."""
+    trivial: Estimate
+    linear: Estimate
+    control: Control | None
+    notes: tuple[Text, ...]
+
+    @property
+    def reported(self) -> Estimate:
+        return self.steps[0].estimate
+
+    @property
+    def honest(self) -> Estimate:
+        return self.steps[-1].estimate
+
+    @property
+    def if_confirmed(self) -> Estimate:
+        return self.confirmed.estimate

@@ -1,0 +1,38 @@
+"""Writes a table in the format that its name asks for."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import pyarrow as pa
+from pyarrow import csv, feather, parquet
+
+from knowable.errors import InputError
+from knowable.output import replacing
+
+_FORMATS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".arrow", ".feather")
+
+
+def check_writable(path: Path) -> None:
+    if not path.name.lower().endswith(_FORMATS):
+        raise InputError(f"Cannot write {path}: its name must end in {', '.join(_FORMATS)}.")
+
+
+def write_table(
+    table: pa.Table, path: Path, inputs: Iterable[Path], delimiter: str | None = None
+) -> None:
+    """`delimiter` is the input's own. A CSV keeps it, since it says what a comma in a number means."""
+    check_writable(path)
+    name = path.name.lower()
+    with replacing(path, inputs) as draft:
+        if name.endswith(".parquet"):
+            parquet.write_table(table, draft)
+        elif name.endswith((".arrow", ".feather")):
+            feather.write_feather(table, draft)
+        elif nested := [field.name for field in table.schema if pa.types.is_nested(field.type)]:
+            raise InputError(
+                f"The column {nested[0]!r} holds lists, which text cannot. Write Parquet."
+            )
+        else:
+            mark = "\t" if ".tsv" in name else ";" if delimiter == ";" else ","
+            with pa.output_stream(draft, "gzip" if name.endswith(".gz") else None) as stream:
+                csv.write_csv(table, stream, csv.WriteOptions(delimiter=mark))

@@ -1,0 +1,13 @@
+"""Results go back as the kind of frame that came in."""
+
+from collections.abc import Mapping
+
+from knowable.findings.finding import Library
+from knowable.study import Study
+
+
+def library_of(study: Study) -> Library:
+    source = study.examples.source
+    first = next(iter(source.values())) if isinstance(source, Mapping) else source
+    packages = {kind.__module__.partition(".")[0] for kind in type(first).__mro__}
+    return "pandas" if "pandas" in packages else "polars" if "polars" in packages else "pyarrow"

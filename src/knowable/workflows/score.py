@@ -1,0 +1,227 @@
+"""Score predictions that were made elsewhere."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from knowable.errors import InputError
+from knowable.findings import Name, Text
+from knowable.findings.scores import LeadTime, MetricScore
+from knowable.learning.intervals import METHOD
+from knowable.learning.metrics import find_metric, metrics_for
+from knowable.learning.sample import load, typed, unit_numbers, whole_target
+from knowable.learning.scoring import Scorer
+from knowable.learning.target import Target
+from knowable.learning.variables import Floats, Mask, Variable
+from knowable.progress import announce
+from knowable.reports.scores import Scores
+from knowable.study import as_study
+from knowable.tables import Data
+from knowable.tables.boundary import Held
+from knowable.tables.times import settle_time
+
+
+def score(
+    data: object,
+    prediction: str | None = None,
+    *,
+    against: str | None = None,
+    metric: str | None = None,
+    threshold: float = 0.5,
+    alert_time: str | None = None,
+    outcome_time: str | None = None,
+    **declared: Any,
+) -> Scores:
+    """Metrics by row and by entity, with intervals that treat the entity as the unit.
+
+    Args:
+        data: A study, a path or a frame that holds the target and the predictions.
+        prediction: The column of chances or scores, of classes, or of numbers.
+        against: A second such column, to be compared pairwise.
+        metric: Just this one. By default, all that suit the target.
+        threshold: The score from which a row counts as predicted positive.
+        alert_time: The column that says when the model raised its alert.
+        outcome_time: The column that says when the outcome happened.
+        declared: Keys of the study, such as `target`, `positive` and `entity`.
+    """
+    if bool(alert_time) != bool(outcome_time):
+        raise InputError("A lead time needs both --alert-time and --outcome-time.")
+    if not (prediction or alert_time):
+        raise InputError("Name the column of predictions with --prediction.")
+    if metric:
+        declared.setdefault(
+            "task", "regression" if find_metric(metric).reads == "number" else "classification"
+        )
+    loaded = Data(as_study(data, **declared))
+    examples, notes = loaded.examples, loaded.notes
+    unit = examples.units[0] if examples.units else None
+    entities = unit_numbers(loaded, unit.sql) if unit else np.arange(examples.count)
+    rows = _held_out(loaded)
+    if unit and (
+        unknown := loaded.engine.value(f"SELECT COUNT(*) - COUNT({unit.sql}) FROM {examples.core}")
+    ):
+        raise InputError(
+            f"{examples.table.place(unit.column)} is missing on {unknown:,} rows, which might be one "
+            "entity or many. Fill it in, or remove those rows."
+        )
+    if not unit:
+        notes.append(
+            Text("No entity is declared (--entity), so the intervals take rows to be independent.")
+        )
+    lead = (
+        _lead_time(loaded, alert_time, outcome_time, rows) if alert_time and outcome_time else None
+    )
+    metrics: Sequence[MetricScore] = ()
+    if prediction:
+        target, columns, labelled = _read(loaded, [prediction, *filter(None, [against])])
+        rows = _complete(loaded, rows, target, columns)
+        numbered = np.unique(entities[rows], return_inverse=True)[1]
+        scorer = Scorer(
+            target.y[rows], [column[rows] for column in columns], numbered, labelled, threshold
+        )
+        metrics = _measure(loaded, scorer, target.kind, metric)
+    return Scores(
+        prediction,
+        against,
+        int(rows.sum()),
+        len(np.unique(entities[rows])),
+        bool(unit),
+        METHOD,
+        tuple(metrics),
+        lead,
+        (*examples.table.notes, *notes),
+    )
+
+
+def _held_out(data: Data) -> Mask:
+    rows = np.ones(data.examples.count, dtype=bool)
+    if not (split := data.split):
+        return rows
+    last = len(split.sides) - 1
+    chosen = "fold" if split.sides and split.sides[last].fold else f"side = {last}"
+    rows[:] = False
+    rows[
+        np.asarray(data.engine.arrow(f"SELECT row_no - 1 FROM {split.rows} WHERE {chosen}")[0])
+    ] = True
+    if not rows.all():
+        data.notes.append(
+            Text("Only the {n:held-out row} of the split are scored.", n=int(rows.sum()))
+        )
+    return rows
+
+
+def _read(data: Data, names: Sequence[str]) -> tuple[Target, list[Floats], bool]:
+    """The target, the predictions in its terms, and whether they are classes."""
+    examples = data.examples
+    if not examples.target:
+        raise InputError("Name the column of true values with --target.")
+    target, columns = (
+        whole_target(data),
+        [examples.table.column(name, "the prediction") for name in names],
+    )
+    for column in (examples.target, *columns):
+        if typed(data, column).stray:
+            raise InputError(
+                f"{examples.table.place(column)} holds numbers and some text. Mend those cells."
+            )
+    variables = load(data, columns)
+    if target.kind == "regression" and not all(variable.ordered for variable in variables):
+        raise InputError("The target is a number, so the predictions must be numbers too.")
+    own = {target.variable.spell(level).casefold(): level for level in target.variable.levels}
+    labelled = target.kind == "multiclass" or (
+        target.kind == "binary"
+        and all(
+            not v.ordered
+            or (
+                len(v.levels) <= len(own)
+                and set(v.levels) <= set(target.variable.levels)
+                and target.variable.ordered
+            )
+            for v in variables
+        )
+    )
+    if target.kind == "binary" and len(target.classes) == 2:
+        positive = target.variable.spell(target.classes[1])
+        if target.guessed and not labelled:
+            raise InputError(
+                f"Say which class the predictions are for, such as --positive {positive!r}."
+            )
+        data.notes.append(Text("The positive class is {positive}.", positive=Name(positive)))
+    return target, [_classes(v, target, own) if labelled else v.values for v in variables], labelled
+
+
+def _classes(variable: Variable, target: Target, own: dict[str, float]) -> Floats:
+    truths = {"true": "1", "false": "0", "1": "true", "0": "false"}
+    spelled = [variable.spell(level).casefold() for level in variable.levels]
+    values = np.array([own.get(label, own.get(truths.get(label, ""), np.inf)) for label in spelled])
+    if np.isinf(values).mean() > 0.5:
+        raise InputError(
+            f"{variable.name!r} holds {spelled[int(np.isinf(values).argmax())]!r}, which is no class of the "
+            "target. Give predicted classes, or name the class that a score is for with --positive."
+        )
+    if target.kind == "binary":
+        classes = (values == target.classes[-1]).astype(float)
+    else:
+        classes = np.where(
+            np.isinf(values), -1, np.searchsorted(target.variable.levels, values)
+        ).astype(float)
+    return np.append(classes, np.nan)[variable.codes]
+
+
+def _complete(data: Data, rows: Mask, target: Target, columns: Sequence[Floats]) -> Mask:
+    complete: Mask = rows & ~np.isnan([target.y, *columns]).any(axis=0)
+    if lacking := int(rows.sum() - complete.sum()):
+        data.notes.append(
+            Text("Left out: {n:row} with no target or no finite prediction.", n=lacking)
+        )
+    if len(np.unique(target.y[complete])) < 2:
+        raise InputError(
+            "The rows that have a prediction hold fewer than two values of the target."
+        )
+    return complete
+
+
+def _measure(data: Data, scorer: Scorer, kind: str, chosen: str | None) -> list[MetricScore]:
+    metrics = metrics_for(kind, chosen)
+    chances = all(column.min() >= 0 and column.max() <= 1 for column in scorer.predictions)
+    if kind == "binary" and not chances:
+        if chosen and metrics[0].reads == "chance":
+            raise InputError(f"{chosen} needs predictions between 0 and 1.")
+        if not chosen:
+            metrics = [metric for metric in metrics if metric.reads == "score"]
+            data.notes.append(
+                Text("The predictions are not between 0 and 1, so only their order is scored.")
+            )
+    elif kind == "binary" and scorer.labelled and not chosen:
+        metrics = [metric for metric in metrics if metric.reads == "class"]
+    if not scorer.labelled and any(metric.reads == "class" for metric in metrics):
+        data.notes.append(
+            Text("A prediction of {cut} or more counts as positive.", cut=f"{scorer.threshold:g}")
+        )
+    scores = []
+    for metric in metrics:
+        announce(f"Scoring {metric.label}")
+        scores.append(scorer.score(metric))
+    return scores
+
+
+def _lead_time(data: Data, alert: str, outcome: str, rows: Mask) -> LeadTime:
+    examples, zone = data.examples, data.study.moment.zone
+    table = examples.table
+    held = Held(
+        *(settle_time(table, table.column(name, "a time"), zone) for name in (alert, outcome))
+    )
+    times = data.engine.arrow(f"SELECT -{held.offset}, {held.moment.at} FROM {table.sql}")
+    lead, happened = (np.asarray(column).astype(float) for column in times.columns)
+    entities = unit_numbers(data, "entity")
+    rows = rows & ~np.isnan(happened)
+    # An outcome may have many rows and alerts, and its first alert is the one that counts.
+    outcomes, which = np.unique([entities[rows], happened[rows]], axis=1, return_inverse=True)
+    first = np.full(outcomes.shape[1], np.nan)
+    np.fmax.at(first, which.ravel(), lead[rows])
+    leads = first[~np.isnan(first)]
+    quantiles = (
+        [round(q) for q in np.quantile(leads, [0.1, 0.5, 0.9])] if len(leads) else [None] * 3
+    )
+    return LeadTime(len(first), len(leads), int(np.sum(leads <= 0)), *quantiles)

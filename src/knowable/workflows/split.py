@@ -1,0 +1,141 @@
+"""Give the examples a split that honours the claim."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pyarrow as pa
+
+from knowable.errors import InputError
+from knowable.findings import Disclosure, Name, Share, Text
+from knowable.learning.sample import whole_target
+from knowable.learning.splitting import SET_ASIDE, claim_of, plan
+from knowable.learning.variables import Ints
+from knowable.progress import announce
+from knowable.reports.page import printable
+from knowable.study import Location, as_study
+from knowable.tables import Data
+from knowable.tables.writing import check_writable, write_table
+from knowable.workflows.frames import library_of
+
+_MOST_FOLDS = 1000
+
+
+@dataclass(frozen=True, repr=False)
+class Partition:
+    examples: Any
+    """Every row in its order, with the split column, as the kind of frame that was given."""
+    column: str
+    claim: str
+    sides: Mapping[str, int]
+    set_aside: Mapping[str, int]
+    """The rows labelled `excluded`, by reason."""
+    summary: tuple[Text, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        counts = {"sides": dict(self.sides), "set_aside": dict(self.set_aside)}
+        return {"format": 1, "claim": self.claim, "column": self.column, **counts}
+
+    def __repr__(self) -> str:
+        return "\n".join(printable(Disclosure(show_ids=True).words(line)) for line in self.summary)
+
+
+def split(
+    data: object,
+    output: Location | None = None,
+    *,
+    folds: int | None = None,
+    test_size: float = 0.2,
+    validation_size: float = 0,
+    seed: int = 0,
+    **declared: Any,
+) -> Partition:
+    """Split the examples into train and test, or into `folds`, and write them to `output` if given.
+
+    No row is removed or changed: one that can be on no side is labelled `excluded`.
+    """
+    shares = _shares(folds, test_size, validation_size)
+    if output is not None:
+        check_writable(Path(output))
+    loaded = Data(as_study(data, **declared), seed=seed)
+    examples = loaded.examples
+    existing = examples.split_column or examples.table.find("split")
+    if existing and not examples.split_column:
+        raise InputError(
+            f"{examples.table.label} already has a column {existing.name!r}. "
+            "Declare it as the split (--split) to have it replaced, or rename it."
+        )
+    announce("Splitting")
+    planner = plan(loaded, claim_of(loaded))
+    sides, names = planner.sides(list(shares.values())), list(shares)
+    labels = pa.array([*names, "excluded"]).take(np.where(sides < 0, len(names), sides))
+    column = existing.name if existing else "split"
+    table = examples.table.fetch(f"FROM {examples.table.sql}")
+    place = examples.table.columns.index(existing) if existing else table.num_columns
+    table = (table.remove_column(place) if existing else table).add_column(place, column, labels)
+    if output is not None:
+        inputs = [
+            *examples.table.files,
+            *(e.source for e in loaded.study.events.values() if isinstance(e.source, Path)),
+        ]
+        write_table(table, Path(output), filter(Path.exists, inputs), examples.table.delimiter)
+    set_aside = {
+        why: count for code, why in SET_ASIDE.items() if (count := int(np.sum(sides == code)))
+    }
+    chosen = "" if loaded.study.claim else " (assumed; declare it with --claim)"
+    summary = [
+        Text("Split for the claim {claim}{chosen}.", claim=planner.claim.value, chosen=chosen),
+        *([Text("Kept whole: {kept}.", kept=planner.kept_whole)] if planner.kept_whole else []),
+        *(_describe(loaded, name, np.flatnonzero(sides == at)) for at, name in enumerate(names)),
+        *(
+            Text("  excluded: {n:row} with {why}", n=count, why=why)
+            for why, count in set_aside.items()
+        ),
+        *([] if set_aside else [Text("No row was set aside.")]),
+    ]
+    sizes = {name: int(np.sum(sides == at)) for at, name in enumerate(names)}
+    frame = _with_labels(loaded, table, column)
+    return Partition(frame, column, planner.claim.value, sizes, set_aside, tuple(summary))
+
+
+def _shares(folds: int | None, test: float, validation: float) -> dict[str, float]:
+    if folds is not None:
+        if not 2 <= folds <= _MOST_FOLDS:
+            raise InputError(f"The number of folds must be from 2 to {_MOST_FOLDS:,}.")
+        return {str(fold): 1 for fold in range(folds)}
+    if not (test > 0 and validation >= 0 and test + validation < 1):
+        raise InputError(
+            "The test and validation sizes are shares, which must leave some rows to train on."
+        )
+    shares = {"train": 1 - test - validation, "validation": validation, "test": test}
+    return {name: share for name, share in shares.items() if share}
+
+
+def _describe(data: Data, side: str, rows: Ints) -> Text:
+    side = f"fold {side}" if side.isdigit() else side
+    line = Text(
+        "  {side}: {n:row} ({share})",
+        side=side,
+        n=len(rows),
+        share=Share(len(rows), data.examples.count),
+    )
+    if not data.examples.target or len((target := whole_target(data)).classes) != 2:
+        return line
+    positive = Name(target.variable.spell(target.classes[1]))
+    return Text(
+        "{line}, {rate} {positive}",
+        line=line,
+        rate=Share(float(np.mean(target.y[rows] == 1))),
+        positive=positive,
+    )
+
+
+def _with_labels(data: Data, table: pa.Table, column: str) -> Any:
+    """The user's own frame where there is one, so that its index and types survive."""
+    source, library = data.study.examples.source, library_of(data.study)
+    if library == "pandas" and not isinstance(source, Mapping):
+        return source.assign(**{column: table[column].to_pylist()})
+    return nw.from_arrow(table, backend=library).to_native()
