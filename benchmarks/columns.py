@@ -14,7 +14,7 @@ from harness import DATA, goal, measure, python
 from harness import knowable as command
 
 import knowable
-from knowable.checks.columns._screen import screened
+from knowable.learning.tells import screened
 from knowable.study import as_study
 from knowable.tables import Data
 

@@ -184,3 +184,18 @@ def one_ward_takes_the_sickest(study):
 def six_people_tested(study):
     rows = study["data"]
     rows.loc[rows.split == "test", "person"] = [f"P{200 + number // 30}" for number in range(180)]
+
+
+@plant("near-duplicates", "suspect", rows=8, clusters=8)
+def augmented_before_the_split(study):
+    study["data"].loc[592:, list("abcdef")] = (
+        study["data"].loc[:7, list("abcdef")].to_numpy() + 0.001
+    )
+
+
+@plant("hidden-groups", "suspect")
+def siblings_on_both_sides(study):
+    rows, rng = study["data"], np.random.default_rng(1)
+    rows["family_id"] = rows.index // 4 % 40
+    rows[list("abcdef")] += 2 * rng.normal(size=(40, 6))[rows.family_id]
+    rows["y"] = rng.integers(2, size=40)[rows.family_id]

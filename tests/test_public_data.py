@@ -57,3 +57,34 @@ def test_every_table_is_read_whole(public_data):
         rows = knowable.audit(public_data / "tables" / table.file, only="missing-key").rows
         # The Titanic's last row is empty.
         assert rows == table.rows - (table.name == "titanic3"), table.name
+
+
+@pytest.mark.parametrize(
+    ("file", "target", "columns", "entities"),
+    [
+        ("parkinsons_updrs.data.gz", "total_UPDRS", ("subject#",), 42),
+        ("parkinsons.csv", "status", ("name",), 32),
+        ("Data_Cortex_Nuclear.xls", "class", ("MouseID",), 72),
+        ("iris.csv", None, (), 0),
+        ("breast_cancer_wdbc.csv.gz", None, (), 0),
+        ("german_credit.csv.gz", None, (), 0),
+    ],
+)
+def test_hidden_groups(public_data, file, target, columns, entities):
+    targets = pd.read_json(public_data / "tables" / "manifest.json").set_index("file").target
+    report = knowable.audit(
+        public_data / "tables" / file, target=target or targets[file], only="hidden-groups"
+    )
+    finding = report["hidden-groups"]
+    assert (finding.columns, finding.counts["entities"]) == (columns, entities)
+
+
+def test_repeated_messages(public_data):
+    tested = np.random.default_rng(0).random(5574) < 0.2
+    report = knowable.audit(
+        public_data / "tables" / "sms_spam.tsv.gz",
+        target="label",
+        cv=[(~tested, tested)],
+        only="splits",
+    )
+    assert report["near-duplicates"].counts["rows"] > report["duplicate-rows"].counts["rows"] > 100

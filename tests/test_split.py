@@ -157,3 +157,19 @@ def test_the_overlap_that_random_rows_would_give():
     finding = knowable.audit(rows, entity="patient", split="split")["entity-overlap"]
     assert round(finding.figures["expected_entities"], 2) == 39.54
     assert "39.54" in finding.message
+
+
+@pytest.mark.parametrize("form", [lambda rows: rows, np.asarray])
+def test_the_splitter_refuses_reordered_rows(form):
+    rows = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 2)), columns=["a", "b"])
+    splitter = knowable.Splitter(rows.assign(id=rows.index // 3), entity="id")
+    assert len(list(splitter.split(form(rows)))) == 5
+    with pytest.raises(knowable.InputError, match="another order"):
+        splitter.split(form(rows[::-1]))
+
+
+def test_text_gets_its_types_in_parquet(write, tmp_path):
+    lines = [f"00{n},{n},{n}.5,2021-03-{n + 10},{2**62 + n}" for n in range(10)]
+    knowable.split(write("a.csv", "\n".join(["code,n,x,day,big", *lines])), tmp_path / "b.parquet")
+    last = pd.read_parquet(tmp_path / "b.parquet").iloc[-1].tolist()
+    assert last[:5] == ["009", 9, 9.5, pd.Timestamp("2021-03-19"), 2**62 + 9]

@@ -119,3 +119,26 @@ def test_the_source_need_not_be_in_the_table():
 def test_with_nothing_held_out_it_is_no_proof():
     rows = panel(30, 20)
     assert audit(rows.assign(f=encoded(rows, rows)), time=None, split=None).verdict == "suspect"
+
+
+@pytest.mark.parametrize("dropped", [1, 8, 80])
+@pytest.mark.parametrize("offset", [-1, 1])
+def test_rows_dropped_after_the_feature_was_made(dropped, offset):
+    rng = np.random.default_rng(dropped)
+    rows = pd.DataFrame({"shop": np.repeat(range(20), 80), "day": np.tile(range(80), 20)})
+    rows["sales"] = rng.normal(size=len(rows))
+    rows["f"] = rows.groupby("shop").sales.transform(
+        lambda s: s.shift(offset).rolling(3, center=True).mean()
+    )
+    rows = rows.drop(index=rng.choice(len(rows), dropped, replace=False))
+    verdict = knowable.audit(rows, entity="shop", time="day", only="future-derived").verdict
+    assert verdict == ("clear" if offset > 0 else "suspect" if dropped == 80 else "violation")
+
+
+def test_a_lag_does_not_hide_the_difference_that_completes_it():
+    rows = pd.DataFrame(
+        {"day": range(500), "y": np.random.default_rng(0).normal(size=500).cumsum()}
+    )
+    rows = rows.assign(lag=rows.y.shift(), change=rows.y.diff())
+    found = knowable.audit(rows, target="y", time="day", only="target-arithmetic")
+    assert found["target-arithmetic"].columns == ("change",)

@@ -189,3 +189,11 @@ def test_positive_makes_any_target_binary(rng):
 def test_a_rare_class_is_still_screened(rng):
     frame = table(rng, rows=100_000).assign(y=lambda t: t.index % 1000 == 0)
     assert "refund" in flagged(frame.assign(refund=np.where(frame.y, 5.0, np.nan)))
+
+
+def test_a_measure_and_an_outcome_that_are_both_fixed_for_a_person(rng):
+    person = np.repeat(range(100), 10)
+    rows = pd.DataFrame(rng.normal(size=(100, 2))[person], columns=["b", "y"]).assign(id=person)
+    assert (
+        knowable.audit(rows, target="y", entity="id", only="target-arithmetic").verdict == "clear"
+    )

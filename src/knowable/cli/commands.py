@@ -134,6 +134,10 @@ def split(
     validation_size: Annotated[
         float, typer.Option(metavar="SHARE", help="The share to validate on.")
     ] = 0,
+    cluster_column: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Also write the clusters that were kept whole."),
+    ] = None,
     seed: Seed = 0,
     form: Formatted = Format.TEXT,
 ) -> None:
@@ -145,6 +149,7 @@ def split(
             folds=folds,
             test_size=test_size,
             validation_size=validation_size,
+            cluster_column=cluster_column,
             seed=seed,
             **declared,
         )

@@ -53,7 +53,7 @@ class Finding:
     tables: Mapping[str, Callable[[], "pa.Table"]] = field(default_factory=dict, compare=False)
     """The whole evidence, fetched on demand."""
     causes: tuple[str, ...] = ()
-    """The checks whose findings wholly explain why this one is unchecked."""
+    """The checks whose findings wholly explain why this one is unchecked, or may be all that it saw."""
     signs: tuple["Finding", ...] = ()
     """What other checks found on the same columns."""
     shown_under: str | None = None

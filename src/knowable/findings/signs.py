@@ -24,7 +24,22 @@ def merge_signs(findings: Sequence[Finding], precedence: Sequence[str]) -> list[
             continue
         merged[host] = replace(merged[host], signs=(*merged[host].signs, sign))
         merged[place] = _pointer(sign, merged[host].check)
+    for place, sign in list(merged.items()):
+        for at, cause in merged.items():
+            if _restates(sign, cause):
+                merged[at] = replace(cause, signs=(*cause.signs, sign))
+                merged[place] = replace(sign, evidence=(), shown_under=cause.check)
+                break
     return list(merged.values())
+
+
+def _restates(sign: Finding, host: Finding) -> bool:
+    """Whether a suspect holds no more rows than the one that it names as its cause."""
+    return (
+        sign.verdict is host.verdict is Verdict.SUSPECT
+        and host.check in sign.causes
+        and sign.counts["rows"] <= host.counts["rows"]
+    )
 
 
 def _pointer(sign: Finding, host: str) -> Finding:

@@ -74,7 +74,7 @@ def _twins(codes: NDArray[np.intp]) -> list[int]:
         first_of.setdefault(first_rows[column].tobytes(), position)
     # Columns whose values all differ match one another's pattern without being related.
     repeating = np.flatnonzero(codes.max(axis=1) < codes.shape[1] / 2)
-    return sorted(set(repeating) - set(first_of.values()))
+    return sorted(set(repeating.tolist()) - set(first_of.values()))
 
 
 def _prose(data: Data, columns: Sequence[Column], agreement: NDArray[np.float64]) -> list[bool]:

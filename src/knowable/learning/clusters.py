@@ -1,18 +1,19 @@
 """The sets of rows that a split must keep whole."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from knowable.findings import Name, Text, Value
 from knowable.learning.chance import beyond_chance, expected_matches
+from knowable.learning.graphs import join
+from knowable.learning.hidden import proposals
+from knowable.learning.near import near_duplicates
 from knowable.learning.variables import Ints, Mask
 from knowable.study import Claim
 from knowable.tables import Data
-from knowable.tables.contents import comparable, contents
+from knowable.tables.contents import can_resemble, comparable, contents
 from knowable.tables.data import once
 from knowable.tables.identifiers import loose
 
@@ -24,22 +25,6 @@ class Clusters:
     unknown: Mask
     """Rows that lack an identifier, and so might belong to any cluster."""
     kept_whole: tuple[Value, ...]
-
-
-def join(count: int, groupings: Sequence[Ints]) -> Ints:
-    """Rows that share a number in any grouping, directly or through others, get one number."""
-    rows, firsts = np.arange(count), [np.arange(count)]
-    for grouping in groupings:
-        _, first, which = np.unique(grouping, return_index=True, return_inverse=True)
-        firsts.append(first[which])
-    return components(count, np.tile(rows, len(firsts)), np.concatenate(firsts))
-
-
-def components(count: int, ones: Ints, others: Ints) -> Ints:
-    links = sparse.coo_matrix(
-        (np.ones(len(ones), dtype=bool), (ones, others)), shape=(count, count)
-    )
-    return np.asarray(connected_components(links, directed=False)[1], dtype=np.intp)
 
 
 @once
@@ -58,10 +43,35 @@ def clusters(data: Data, claim: Claim) -> Clusters:
         )
         unknown |= np.asarray(lacking[0])
     kept: list[Value] = [Text("each {name}", name=Name(unit.column.name)) for unit in units]
-    if (copies := _copies(data)) is not None:
-        groupings.append(copies)
-        kept.append("each set of identical rows")
+    for name, grouping in _found(data, claim):
+        groupings.append(grouping)
+        kept.append(name)
     return Clusters(join(examples.count, groupings), unknown, tuple(kept))
+
+
+def _found(data: Data, claim: Claim) -> Iterator[tuple[Value, Ints]]:
+    """The groupings that nobody declared, but for those whose check is waived."""
+    examples, waived = data.examples, {waiver.check for waiver in data.study.waive}
+    if "duplicate-rows" not in waived and (copies := _copies(data)) is not None:
+        yield "each set of identical rows", copies
+    if "near-duplicates" not in waived and can_resemble(data):
+        near = near_duplicates(data)
+        if count := int(np.sum(np.bincount(near.clusters) > 1)):
+            yield Text("{n:cluster} of near-duplicates", n=count), near.clusters
+        if near.chained.any():
+            says = "Not kept whole: a chain of {n:row} in which each is near another."
+            data.notes.append(Text(says, n=int(near.chained.sum())))
+        if near.unread:
+            says = "{n:row} could not be searched for copies, for want of an image or embedding."
+            data.notes.append(Text(says, n=len(near.unread)))
+    if "hidden-groups" in waived or not (
+        claim.new_entities and examples.target and examples.features
+    ):
+        return
+    for candidate in (one.candidate for one in proposals(data) if one.matters):
+        place = Text(" in {name}", name=Name(candidate.column.name)) if candidate.column else ""
+        groups = int(candidate.numbers.max()) + 1
+        yield Text("{n:hidden group}{place}", n=groups, place=place), candidate.numbers
 
 
 def _first_rows(data: Data, relation: str, key: str) -> Ints:

@@ -42,19 +42,40 @@ class Identity:
 
 
 def find_identities(
-    bench: Bench, pool: Sequence[Variable], named: Collection[Variable]
+    bench: Bench, pool: Sequence[Variable], named: Collection[Variable], lags: Collection[Variable]
 ) -> list[tuple[Identity, list[Variable]]]:
     """Each identity with the columns at fault, which are left out before the next is sought."""
     found: list[tuple[Identity, list[Variable]]] = []
     while len(found) < _MOST_IDENTITIES and (identity := next(_search(bench, pool), None)):
         found.append((identity, identity.at_fault(named)))
         pool = others(pool, found[-1][1])
-    return found
+    return [*found, *_with_lags(bench, pool, lags)]
+
+
+def _with_lags(
+    bench: Bench, pool: Sequence[Variable], lags: Collection[Variable]
+) -> Iterator[tuple[Identity, list[Variable]]]:
+    """The target's past is fair, however near it comes. What makes up the very difference is not."""
+    numbers = [v for v in bench.features if (v in pool or v in lags) and _is_number(v)]
+    if not lags or bench.target.kind != "regression":
+        return
+    rows = np.arange(len(bench.sample))[:: len(bench.sample) // _ROWS_SEARCHED + 1]
+    y = bench.target.y
+    left = min(np.nanvar(y - lag.values) / y.var() for lag in lags)
+    for identity in _linear(y, numbers, rows, "sum"):
+        at_fault = others([variable for variable, _ in identity.terms], lags)
+        if at_fault and 1 - identity.holds <= (1 - _EXACT) * left:
+            yield identity, at_fault
+            return
+
+
+def _is_number(variable: Variable) -> bool:
+    return bool(variable.ordered and len(variable.levels) > 1 and variable.missing.mean() <= 0.5)
 
 
 def _search(bench: Bench, pool: Sequence[Variable]) -> Iterator[Identity]:
     target = bench.target
-    numbers = [v for v in pool if v.ordered and len(v.levels) > 1 and v.missing.mean() <= 0.5]
+    numbers = list(filter(_is_number, pool))
     rows = np.random.default_rng(bench.sample.seed).permutation(len(target.y))[:_ROWS_SEARCHED]
     quantity = target.kind == "regression" or (
         target.kind == "multiclass" and target.variable.ordered
@@ -284,7 +305,8 @@ def _band(y: Floats, pool: Sequence[Variable]) -> Iterator[Identity]:
         monotone = variable.ordered and abs(
             np.sign(np.diff(variable.values[known][np.argsort(y[known])])).sum()
         )
-        repeated = len(sizes) <= known.sum() / _ROWS_PER_TERM
+        # A value that goes with just one of the target's, as a person's may, is no range.
+        repeated = len(sizes) <= min(known.sum() / _ROWS_PER_TERM, len(np.unique(y[known])) / 2)
         if (repeated or monotone == len(sizes) - 1) and _in_ranges(variable.codes[known], y[known]):
             yield Identity("band", [(variable, 1.0)], 1.0, True)
 

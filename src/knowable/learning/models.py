@@ -116,3 +116,19 @@ def as_predictor(model: Any, target: Target) -> Predictor:
         return chances[:, 1:] if target.kind == "binary" else chances
 
     return predict
+
+
+def for_a_line(design: Design, training: Ints) -> Any:
+    """Numbers standardised with their gaps marked, and categories one-hot."""
+    numbers, rows = design.matrix[:, ~design.categorical], np.arange(len(design.matrix))
+    spread = np.nanstd(numbers[training], axis=0)
+    scaled = (numbers - np.nanmean(numbers[training], axis=0)) / np.where(spread > 0, spread, 1)
+    blocks = [
+        sparse.csr_matrix(np.nan_to_num(scaled).clip(-10, 10)),
+        sparse.csr_matrix(np.isnan(numbers)),
+    ]
+    for column in design.matrix[:, design.categorical].T:
+        blocks.append(
+            sparse.csr_matrix((np.ones(len(rows)), (rows, np.nan_to_num(column + 1).astype(int))))
+        )
+    return sparse.hstack(blocks, format="csr")

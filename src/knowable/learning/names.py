@@ -54,6 +54,12 @@ _PLAIN = _words(
 _IDENTIFYING = _words("id uid uuid guid key pk nbr mrn serial index idx rowid row no #")
 _SITES = _words("site hospital center centre clinic institution facility scanner batch")
 _CALENDAR = _words("month mnth year yr week quarter campaign wave period date")
+_CATEGORIES = _words(
+    "region country state province county city town district borough zone area neighborhood "
+    "neighbourhood zip zipcode postcode postal location territory origin dest destination nationality "
+    "category type class kind group segment department dept occupation industry sector language "
+    "diagnosis diag icd specialty disposition source age hour hr day weekday season size count"
+)
 _ENTITIES = _words(
     "patient person subject participant customer user client member account employee student "
     "animal mouse device machine household speaker player pid mrn"
@@ -116,3 +122,8 @@ def names_site(name: str) -> bool:
 
 def names_calendar(name: str) -> bool:
     return bool(set(tokens(name)) & _CALENDAR)
+
+
+def names_category(name: str) -> bool:
+    """Whether the values are places, dates or kinds: shared by rows, and yet no entity."""
+    return not names_entity(name) and bool(set(tokens(name)) & (_CATEGORIES | _CALENDAR))

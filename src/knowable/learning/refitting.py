@@ -9,7 +9,6 @@ from typing import Any
 
 import narwhals as nw
 import numpy as np
-from scipy import sparse
 from scipy.special import expit
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
@@ -18,7 +17,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from knowable.errors import InputError
 from knowable.learning.intervals import Jackknife
 from knowable.learning.metrics import Metric, Predictions
-from knowable.learning.models import Design, as_predictor, boosted, one_thread, trivial
+from knowable.learning.models import Design, as_predictor, boosted, for_a_line, one_thread, trivial
 from knowable.learning.sample import Sample
 from knowable.learning.splitting import Fold
 from knowable.learning.variables import Floats, Ints, Variable
@@ -88,7 +87,7 @@ def linear(sample: Sample, dropped: Collection[Variable], folds: Sequence[Fold])
         if not design.owners or np.ptp(target.y[training]) == 0:
             estimates += constant(sample, dropped, [(training, held_out)])
             continue
-        matrix = _for_a_line(design, training)
+        matrix = for_a_line(design, training)
         model = Ridge() if target.kind == "regression" else LogisticRegression(max_iter=150)
         with one_thread(), warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)
@@ -158,19 +157,3 @@ def _design(sample: Sample, dropped: Collection[Variable], training: Ints) -> De
     return Design(
         [feature for feature in sample.features if feature not in dropped], sample.target, training
     )
-
-
-def _for_a_line(design: Design, training: Ints) -> Any:
-    """Numbers standardised with their gaps marked, and categories one-hot."""
-    numbers, rows = design.matrix[:, ~design.categorical], np.arange(len(design.matrix))
-    spread = np.nanstd(numbers[training], axis=0)
-    scaled = (numbers - np.nanmean(numbers[training], axis=0)) / np.where(spread > 0, spread, 1)
-    blocks = [
-        sparse.csr_matrix(np.nan_to_num(scaled).clip(-10, 10)),
-        sparse.csr_matrix(np.isnan(numbers)),
-    ]
-    for column in design.matrix[:, design.categorical].T:
-        blocks.append(
-            sparse.csr_matrix((np.ones(len(rows)), (rows, np.nan_to_num(column + 1).astype(int))))
-        )
-    return sparse.hstack(blocks, format="csr")

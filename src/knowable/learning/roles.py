@@ -48,6 +48,11 @@ def guess_roles(data: Data) -> dict[str, Guess]:
         "split": None if examples.has_split else next(_splits(variables), None),
     }
     found = {key: guess for key, guess in guesses.items() if guess}
+    time = spec.time or ("time" in found and found["time"].sure and str(found["time"].value))
+    if time and not spec.entity and "entity" not in found and not _identifies(data, [time]):
+        repeated = (v for v in variables if v.whole and 1 < len(v.levels) <= len(rows) / 3)
+        if series := next((v for v in repeated if _identifies(data, [v.name, time])), None):
+            found["entity"] = Guess(series.name, "each of its values has one row for each time.")
     known = [spec.entity.column if spec.entity else None, spec.time]
     known += [
         str(found[key].value) for key in ("entity", "time") if key in found and found[key].sure

@@ -9,15 +9,17 @@ from functools import cached_property
 
 import numpy as np
 from scipy.stats import rankdata
+from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.linear_model import Ridge
 from sklearn.tree import DecisionTreeRegressor
 
-from knowable.learning.models import Design, boosted, read_text, words
+from knowable.learning.models import Design, boosted, for_a_line, read_text, words
 from knowable.learning.sample import Sample
 from knowable.learning.variables import Floats, Ints, Mask, Variable
 
 _FOLDS = 3
 _MOST_TRAINING_ROWS = 5000
-_MOST_MODEL_COLUMNS = 60
+_MOST_MODEL_COLUMNS, _MOST_REMEMBERED = 60, 100
 _REFINED_ABOVE = 0.25
 
 
@@ -89,6 +91,32 @@ class Bench:
             fits = [self._fit(estimates), self.nothing, *map(self.alone, self._shortlist(key)[:1])]
             self._together[key] = max(fits, key=lambda fit: fit.skill)
         return self._together[key]
+
+    def by_heart(self) -> Fit:
+        """Deep trees on every feature, which recognise a row's relatives wherever they can."""
+        estimates = np.empty(self._labels.shape)
+        for training, held_out in self._splits():
+            matrix = Design(self.features[:_MOST_REMEMBERED], self.target, training).matrix
+            if not matrix.shape[1]:
+                return self.nothing
+            forest = ExtraTreesRegressor(30, max_features=0.34, random_state=self.sample.seed)
+            forest.fit(matrix[training].clip(-1e30, 1e30), self._labels[training].squeeze())
+            predicted = forest.predict(matrix[held_out].clip(-1e30, 1e30))
+            estimates[held_out] = predicted.reshape(len(held_out), -1)
+        return self._fit(estimates)
+
+    def by_line(self) -> Fit:
+        estimates = np.empty(self._labels.shape)
+        for training, held_out in self._splits():
+            design = Design(self.features[:_MOST_REMEMBERED], self.target, training)
+            if not design.owners:
+                return self.nothing
+            matrix = for_a_line(design, training)
+            line = Ridge(len(training) / 20, solver="lsqr").fit(
+                matrix[training], self._labels[training]
+            )
+            estimates[held_out] = line.predict(matrix[held_out]).reshape(len(held_out), -1)
+        return self._fit(estimates)
 
     def without(self, left_out: Collection[Variable]) -> Fit:
         return self.together([feature for feature in self.features if feature not in left_out])

@@ -73,6 +73,11 @@ def _known_encoding(encoding: str) -> str:
     return encoding
 
 
+def _beside_the_study_file(source: object, info: ValidationInfo) -> object:
+    folder = (info.context or {}).get("folder", Path())
+    return folder / Path(source).expanduser() if isinstance(source, str | os.PathLike) else source
+
+
 Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 Duration = Annotated[
     timedelta,
@@ -115,15 +120,10 @@ class Reading(Section):
 
     @field_validator("source")
     @classmethod
-    def _beside_the_study_file(cls, source: object, info: ValidationInfo) -> object:
-        folder = (info.context or {}).get("folder", Path())
-
-        def locate(one: object) -> object:
-            return folder / Path(one).expanduser() if isinstance(one, str | os.PathLike) else one
-
+    def _located(cls, source: object, info: ValidationInfo) -> object:
         if isinstance(source, Mapping):
-            return {str(side): locate(one) for side, one in source.items()}
-        return locate(source)
+            return {str(side): _beside_the_study_file(one, info) for side, one in source.items()}
+        return _beside_the_study_file(source, info)
 
 
 class EntitySpec(Section):
@@ -222,6 +222,18 @@ class ColumnSpec(Section):
         return self.bin in ("after", "future")
 
 
+class DuplicatesSpec(Section):
+    columns: Names = ()
+    text: Names = ()
+    images: Names = ()
+    embedding: Names = ()
+    folder: Annotated[Path, AfterValidator(_beside_the_study_file)] | None = None
+
+    @property
+    def names_columns(self) -> bool:
+        return bool(self.columns or self.text or self.images or self.embedding)
+
+
 class Waiver(Section):
     check: str
     why: Reason
@@ -240,6 +252,7 @@ class Study(Section):
     outcome: OutcomeSpec = OutcomeSpec()
     events: dict[str, EventsSpec] = {}
     columns: dict[str, ColumnSpec] | None = None
+    duplicates: DuplicatesSpec = DuplicatesSpec()
     waive: tuple[Waiver, ...] = ()
 
     @model_validator(mode="after")

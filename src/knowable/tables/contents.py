@@ -7,6 +7,7 @@ from knowable.engines import Column, Kind
 from knowable.study import Claim
 from knowable.tables.data import Data, once
 
+FEWEST_TO_RESEMBLE = 3
 _SHORTLIST_ROWS = 10_000
 _FEWEST_FOR_SERIALS = 20
 
@@ -27,6 +28,16 @@ def comparable(data: Data) -> list[Column]:
     return [
         column for column in data.examples.features if column not in data.examples.table.partial
     ]
+
+
+def can_resemble(data: Data) -> bool:
+    """Whether rows say enough for two of them to be nearly the same."""
+    features = comparable(data)
+    return (
+        data.study.duplicates.names_columns
+        or len(features) >= FEWEST_TO_RESEMBLE
+        or any(column.kind in (Kind.TEXT, Kind.OTHER) for column in (*features, *data.examples.key))
+    )
 
 
 @once

@@ -17,6 +17,10 @@ def check_writable(path: Path) -> None:
         raise InputError(f"Cannot write {path}: its name must end in {', '.join(_FORMATS)}.")
 
 
+def is_text(path: Path) -> bool:
+    return not path.name.lower().endswith((".parquet", ".arrow", ".feather"))
+
+
 def write_table(
     table: pa.Table, path: Path, inputs: Iterable[Path], delimiter: str | None = None
 ) -> None:

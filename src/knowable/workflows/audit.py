@@ -7,7 +7,7 @@ from typing import Any
 from knowable.checks import Check, all_checks, select_checks
 from knowable.checks.columns import COLUMN_PRECEDENCE
 from knowable.errors import InputError, suggest
-from knowable.findings import Finding, Verdict, apply_waivers, merge_signs
+from knowable.findings import Finding, Text, Verdict, apply_waivers, merge_signs
 from knowable.progress import announce
 from knowable.reports import Report
 from knowable.study import Study, as_study
@@ -59,7 +59,8 @@ def audit(
         one for one in all_checks().values() if one in checks or one.family in ("columns", "splits")
     ]
     whole = report if needed == checks else run_checks(loaded, needed)
-    return replace(report, price=pricing.price(loaded, whole.standing, metric, estimator))
+    priced = pricing.price(loaded, whole.standing, metric, estimator)
+    return replace(report, price=priced, notes=_notes(loaded))
 
 
 def run_checks(data: Data, checks: Sequence[Check], demanded: Sequence[str] = ()) -> Report:
@@ -79,13 +80,17 @@ def run_checks(data: Data, checks: Sequence[Check], demanded: Sequence[str] = ()
         waivers=tuple(waivers),
         rows=data.examples.count,
         entities=data.examples.entity_count,
-        notes=(*(note for table in data.tables_read for note in table.notes), *data.notes),
+        notes=_notes(data),
         ask_first=data.ask_first,
         inputs=tuple(file for table in data.tables_read for file in table.files),
         demanded=frozenset(
             name for name in demanded if not any(one.name in ran for one in select_checks([name]))
         ),
     )
+
+
+def _notes(data: Data) -> tuple[Text, ...]:
+    return (*(note for table in data.tables_read for note in table.notes), *data.notes)
 
 
 def _names(given: str | Iterable[str]) -> list[str]:

@@ -12,9 +12,9 @@ from knowable.errors import InputError
 from knowable.findings import Disclosure, Estimate, Finding, Name, Text, Verdict
 from knowable.findings.scores import Control, Price, Step
 from knowable.learning import refitting
-from knowable.learning.clusters import join
 from knowable.learning.dealing import deal
 from knowable.learning.fitness import usable_rows
+from knowable.learning.graphs import join
 from knowable.learning.intervals import METHOD
 from knowable.learning.metrics import metrics_for
 from knowable.learning.refitting import Model, Refit, refit
@@ -28,7 +28,7 @@ from knowable.workflows.frames import library_of
 _FOLDS = 5
 _MOST_ROWS, _MOST_CELLS, _FEWEST_SAMPLED = 50_000, 2_000_000, 5000
 _SPLIT_FAULTS = ("entity-overlap", "time-order", "horizon-overlap")
-_COPIES = ("duplicate-rows", "near-duplicates")
+_COPIES = ("duplicate-rows", "near-duplicates", "hidden-groups")
 
 
 def price(data: Data, findings: Sequence[Finding], metric: str | None, estimator: Any) -> Price:
@@ -50,6 +50,8 @@ def price(data: Data, findings: Sequence[Finding], metric: str | None, estimator
     )
     sample = draw(data, eligible, most, units=join(len(eligible), together))
     notes = [*_caveats(findings), *filter(None, [obstacle])]
+    if planner.kept_whole:
+        notes.append(Text("An honest split keeps whole: {kept}.", kept=planner.kept_whole))
     if len(sample) < eligible.sum():
         says = "The models used a sample of {n} of {all:row}, drawn with seed {seed}."
         notes.append(Text(says, n=len(sample), all=int(eligible.sum()), seed=data.seed))

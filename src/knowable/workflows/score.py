@@ -158,7 +158,8 @@ def _classes(variable: Variable, target: Target, own: dict[str, float]) -> Float
     if np.isinf(values).mean() > 0.5:
         raise InputError(
             f"{variable.name!r} holds {spelled[int(np.isinf(values).argmax())]!r}, which is no class of the "
-            "target. Give predicted classes, or name the class that a score is for with --positive."
+            "target. Give predicted classes, name the class that a score is for with --positive, "
+            "or set --task regression if the target is a quantity."
         )
     if target.kind == "binary":
         classes = (values == target.classes[-1]).astype(float)

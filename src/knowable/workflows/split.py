@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from knowable.errors import InputError
 from knowable.findings import Disclosure, Name, Share, Text
+from knowable.learning.clusters import clusters
 from knowable.learning.sample import whole_target
 from knowable.learning.splitting import SET_ASIDE, claim_of, plan
 from knowable.learning.variables import Ints
@@ -18,7 +19,8 @@ from knowable.progress import announce
 from knowable.reports.page import printable
 from knowable.study import Location, as_study
 from knowable.tables import Data
-from knowable.tables.writing import check_writable, write_table
+from knowable.tables.plain import plain_rows
+from knowable.tables.writing import check_writable, is_text, write_table
 from knowable.workflows.frames import library_of
 
 _MOST_FOLDS = 1000
@@ -50,12 +52,14 @@ def split(
     folds: int | None = None,
     test_size: float = 0.2,
     validation_size: float = 0,
+    cluster_column: str | None = None,
     seed: int = 0,
     **declared: Any,
 ) -> Partition:
     """Split the examples into train and test, or into `folds`, and write them to `output` if given.
 
     No row is removed or changed: one that can be on no side is labelled `excluded`.
+    `cluster_column` names a further column, which numbers the sets of rows that were kept whole.
     """
     shares = _shares(folds, test_size, validation_size)
     if output is not None:
@@ -68,14 +72,21 @@ def split(
             f"{examples.table.label} already has a column {existing.name!r}. "
             "Declare it as the split (--split) to have it replaced, or rename it."
         )
+    if cluster_column and (examples.table.find(cluster_column) or cluster_column == "split"):
+        raise InputError(f"The name {cluster_column!r} is taken. Choose another for the clusters.")
     announce("Splitting")
     planner = plan(loaded, claim_of(loaded))
     sides, names = planner.sides(list(shares.values())), list(shares)
     labels = pa.array([*names, "excluded"]).take(np.where(sides < 0, len(names), sides))
     column = existing.name if existing else "split"
-    table = examples.table.fetch(f"FROM {examples.table.sql}")
+    if output is not None and is_text(Path(output)):
+        table = examples.table.fetch(f"FROM {examples.table.sql}")
+    else:
+        table = plain_rows(examples.table, loaded.study.moment.zone)
     place = examples.table.columns.index(existing) if existing else table.num_columns
     table = (table.remove_column(place) if existing else table).add_column(place, column, labels)
+    if cluster_column:
+        table = table.append_column(cluster_column, [clusters(loaded, planner.claim).numbers])
     if output is not None:
         inputs = [
             *examples.table.files,
@@ -95,9 +106,10 @@ def split(
             for why, count in set_aside.items()
         ),
         *([] if set_aside else [Text("No row was set aside.")]),
+        *loaded.notes,
     ]
     sizes = {name: int(np.sum(sides == at)) for at, name in enumerate(names)}
-    frame = _with_labels(loaded, table, column)
+    frame = _with_labels(loaded, table, [column, *filter(None, [cluster_column])])
     return Partition(frame, column, planner.claim.value, sizes, set_aside, tuple(summary))
 
 
@@ -133,9 +145,9 @@ def _describe(data: Data, side: str, rows: Ints) -> Text:
     )
 
 
-def _with_labels(data: Data, table: pa.Table, column: str) -> Any:
+def _with_labels(data: Data, table: pa.Table, columns: list[str]) -> Any:
     """The user's own frame where there is one, so that its index and types survive."""
     source, library = data.study.examples.source, library_of(data.study)
     if library == "pandas" and not isinstance(source, Mapping):
-        return source.assign(**{column: table[column].to_pylist()})
+        return source.assign(**table.select(columns).to_pydict())
     return nw.from_arrow(table, backend=library).to_native()

@@ -3,10 +3,10 @@
 import numpy as np
 
 from knowable.checks.columns._screen import about_columns
-from knowable.checks.columns._tells import Tells
 from knowable.findings import Finding, Name, Share, Text, Verdict
 from knowable.learning.purity import Pure
 from knowable.learning.sample import whole_target
+from knowable.learning.tells import Tells
 
 
 def pure_finding(tells: Tells, pure: Pure) -> Finding:

@@ -1,7 +1,7 @@
 """What the statistical screens share: when they can run, and how they show a column."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import wraps
 from typing import TYPE_CHECKING
 
@@ -10,11 +10,10 @@ from knowable.checks.registry import CheckFunction, check
 from knowable.engines import Column
 from knowable.findings import Evidence, Figure, Finding, Name, Private, Text, Value, Verdict
 from knowable.tables import Data
-from knowable.tables.data import once
 
 if TYPE_CHECKING:
-    from knowable.checks.columns._tells import Tells
     from knowable.learning.skill import Fit
+    from knowable.learning.tells import Tells
     from knowable.learning.variables import Ints, Mask
 
 Screen = Callable[["Tells"], Iterable[Finding]]
@@ -27,32 +26,14 @@ _ASK = (
 )
 
 
-@dataclass(frozen=True)
-class Screened:
-    tells: "Tells | None"
-    obstacle: Text | None
-    """Why some rows, or all, cannot be screened."""
-
-
-@once
-def screened(data: Data) -> Screened:
-    from knowable.checks.columns._tells import Tells
-    from knowable.learning.fitness import usable_rows
-
-    eligible, obstacle = usable_rows(data)
-    if eligible is None:
-        return Screened(None, obstacle)
-    tells = Tells(data, eligible)
-    data.ask_first = tells.ask_first
-    return Screened(tells, obstacle)
-
-
 def screen(name: str, quiet: str) -> Callable[[Screen], CheckFunction]:
     """Register a screen, which says `quiet` if it yields nothing."""
 
     def register(function: Screen) -> CheckFunction:
         @wraps(function)
         def run(data: Data) -> Iterator[Finding]:
+            from knowable.learning.tells import screened
+
             state = screened(data)
             findings = list(function(state.tells)) if state.tells else []
             if state.obstacle:

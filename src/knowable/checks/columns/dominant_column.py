@@ -5,7 +5,7 @@ from knowable.checks.columns._screen import scored, screen, suspect
 from knowable.findings import Finding, Name, Text, sentences
 
 if TYPE_CHECKING:
-    from knowable.checks.columns._tells import Tells
+    from knowable.learning.tells import Tells
 
 
 @screen("dominant-column", "No column is worth more than all the others together.")

@@ -2,18 +2,18 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from knowable.checks.columns._formulas import formulas
 from knowable.checks.columns._screen import about_columns
 from knowable.checks.needs import FEATURES, TARGET, TIME
 from knowable.checks.registry import Need, check
 from knowable.checks.splits._overlap import overlap
 from knowable.checks.wording import named
-from knowable.findings import Finding, Name, Text, Verdict, sentences
+from knowable.findings import Finding, Name, Share, Text, Verdict, sentences
 from knowable.tables import Data
 
 if TYPE_CHECKING:
     from knowable.learning.derived import Formula
 
+_NEARLY_ALL = 0.95
 _SOMETHING_TO_HIDE = Need(
     TARGET.declaration, lambda data: TARGET.met(data) or TIME.met(data) or data.split
 )
@@ -29,12 +29,15 @@ def future_derived(data: Data) -> Iterator[Finding]:
     smoothed or leave-one-out). Shifts and windows count rows, in order of `examples.time` within
     each entity, and reach up to 370 rows.
 
-    A match is confirmed on every row. It is a violation if it needs later or held-out rows, and a
-    suspect if the study declares neither a time nor a split. Trailing windows, true lags, and
-    scaling fitted on the training rows stay clear.
+    A match is tried on every row. It is a violation if it needs later or held-out rows, and a
+    suspect if the study declares neither a time nor a split, or if a window fails on over 5% of the
+    rows, as when some were dropped afterwards. Trailing windows, true lags, and scaling fitted on
+    the training rows stay clear. The lead of a calendar, such as tomorrow's holiday, needs a waiver.
 
     Compute the feature from earlier rows only, and fit scalers and encoders inside each fold.
     """
+    from knowable.learning.derived import formulas
+
     judged = [(formula, *_judge(data, formula)) for formula in formulas(data)]
     faulty = [
         (formula, verdict, why) for formula, verdict, why in judged if verdict is not Verdict.CLEAR
@@ -51,7 +54,8 @@ def future_derived(data: Data) -> Iterator[Finding]:
         )
         says = Text(
             "{names} {names:equals|each equal} {formula}. "
-            "That holds on all {rows:row} that can be compared. {why}",
+            "That holds on {rows:row}, {share} of those that can be compared. {why}",
+            share=Share(formula.share),
             names=named(columns),
             formula=formula.says,
             rows=formula.rows,
@@ -73,6 +77,8 @@ def _judge(data: Data, formula: "Formula") -> tuple[Verdict, str]:
     from knowable.learning.derived.formula import Reads
 
     match formula.reads:
+        case Reads.LATER_ROWS | Reads.OPEN_LABELS if formula.share < _NEARLY_ALL:
+            return Verdict.SUSPECT, "It reads ahead, if rows were dropped after it was made."
         case Reads.LATER_ROWS:
             return Verdict.VIOLATION, "It reads rows that come after the moment."
         case Reads.OPEN_LABELS:

@@ -5,7 +5,7 @@ from knowable.checks.columns._screen import screen
 from knowable.findings import Finding
 
 if TYPE_CHECKING:
-    from knowable.checks.columns._tells import Tells
+    from knowable.learning.tells import Tells
 
 
 @screen("pure-value", "No common value fixes the outcome unexplained.")

@@ -6,7 +6,7 @@ from knowable.checks.registry import Need, skipped
 from knowable.findings import Finding, Name, Share, Text, Verdict, sentences
 
 if TYPE_CHECKING:
-    from knowable.checks.columns._tells import Tells
+    from knowable.learning.tells import Tells
     from knowable.learning.variables import Variable
 
 

@@ -5,8 +5,8 @@ from knowable.checks.columns._screen import about_columns, screen
 from knowable.findings import Finding, Name, Share, Text, Verdict
 
 if TYPE_CHECKING:
-    from knowable.checks.columns._tells import Tells
     from knowable.learning.identities import Identity
+    from knowable.learning.tells import Tells
 
 
 @screen("target-arithmetic", "No few columns give the target by arithmetic or look-up.")

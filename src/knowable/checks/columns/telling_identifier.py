@@ -5,7 +5,7 @@ from knowable.checks.columns._screen import scored, screen, suspect
 from knowable.findings import Finding, Name, Text
 
 if TYPE_CHECKING:
-    from knowable.checks.columns._tells import Tells
+    from knowable.learning.tells import Tells
 
 
 @screen("telling-identifier", "No identifier predicts the target.")

@@ -5,7 +5,7 @@ from knowable.checks.columns._screen import scored, screen, suspect
 from knowable.findings import Finding, Name, Share, Text
 
 if TYPE_CHECKING:
-    from knowable.checks.columns._tells import Tells
+    from knowable.learning.tells import Tells
 
 
 @screen("telling-nulls", "No column gives the outcome away by being empty.")

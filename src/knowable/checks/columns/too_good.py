@@ -5,7 +5,7 @@ from knowable.checks.columns._screen import scored, screen
 from knowable.findings import Finding, Text, Verdict
 
 if TYPE_CHECKING:
-    from knowable.checks.columns._tells import Tells
+    from knowable.learning.tells import Tells
 
 
 _TOO_GOOD = 0.95

@@ -31,6 +31,8 @@ class Formula:
     """How many rows it was seen to reproduce."""
     source: Column | None = None
     scaling: bool = False
+    share: float = 1.0
+    """Of the rows that it could be tried on."""
 
 
 def agrees(variable: Variable, computed: Floats, slack: float = 0.0) -> Mask:

@@ -8,7 +8,7 @@ from knowable.learning.derived.series import Series, Statistic, Window, summaris
 from knowable.learning.variables import Floats, Ints, Variable
 
 REACH = 370
-_ANCHORS = 24
+_ANCHORS, _SPARES = 24, 18
 _ROUNDS = 6
 _USUAL_SIZES = (*range(2, 16), 20, 21, 24, 25, 28, 30, 31, 50, 60, 61, 90, 100)
 
@@ -93,6 +93,13 @@ def _anchor(
         waiting = [column for column in waiting[bool(attempt) :] if column not in ready]
         if ready:
             yield anchors, ready
+        # A dropped row spoils the anchors near it. For values that all differ, a few others will do.
+        if distinct := [column for column in ready if len(column.levels) > len(rows) / 4]:
+            for some in np.array_split(rng.permutation(order[: len(order) // 3])[:_SPARES], 6):
+                if filled := [
+                    one for one in distinct if not one.missing[some].any() and len(some) > 1
+                ]:
+                    yield some, filled
 
 
 def _tabulate(near: Floats) -> Floats:

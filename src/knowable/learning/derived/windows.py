@@ -20,6 +20,7 @@ from knowable.tables import Data
 _ROWS_SEARCHED = 6000
 _FEWEST_ROWS = 20
 _MOST_TRIED = 40
+_MOST_MISSES = 0.4
 
 
 def find_windows(data: Data) -> list[Formula]:
@@ -56,14 +57,20 @@ class _Search:
         by_column = {source.column: source for source in sources}
         for column, tried in found.items():
             # A column that the past can give is honest, whatever else would give it too.
-            tried.sort(key=lambda one: (self._reads_ahead(*one), one[1].size, abs(one[1].last)))
-            past = [one for one in tried if not self._reads_ahead(*one)]
-            likely = (
-                (source, window)
-                for source, window in [*past[:_MOST_TRIED], *tried[len(past) :][:_MOST_TRIED]]
-                if self._holds(by_column[column], by_column[source], window, len(rows)) is not None
+            tried = sorted(
+                dict.fromkeys(tried),
+                key=lambda one: (self._reads_ahead(*one), one[1].size, abs(one[1].last)),
             )
-            yield next(filter(None, (self._confirm(column, *one) for one in likely)), None)
+            past = [one for one in tried if not self._reads_ahead(*one)]
+            likely = [
+                (share < 1, source, window)
+                for source, window in [*past[:_MOST_TRIED], *tried[len(past) :][:_MOST_TRIED]]
+                if (
+                    share := self._holds(by_column[column], by_column[source], window, len(rows))[1]
+                )
+            ]
+            likely.sort(key=lambda one: one[0])
+            yield next(filter(None, (self._confirm(column, *one[1:]) for one in likely)), None)
 
     @cached_property
     def _extras(self) -> dict[Column, Variable]:
@@ -84,8 +91,13 @@ class _Search:
     def _reads_ahead(self, source: Column, window: Window) -> bool:
         return window.last > (-1 if source == self.data.examples.target else 0)
 
-    def _holds(self, column: Variable, source: Variable, window: Window, count: int) -> Mask | None:
-        """The first `count` rows that the window reproduces, unless it fails on one it should."""
+    def _holds(
+        self, column: Variable, source: Variable, window: Window, count: int
+    ) -> tuple[Mask, float]:
+        """The first `count` rows that the window reproduces, and their share; 0 if it is no match.
+
+        It may fail on some, since rows are often dropped after the features are made.
+        """
         rows = np.arange(count)
         computed = self.series.evaluate(window, source.values, rows)
         column = column.take(rows) if count < len(column.values) else column
@@ -96,16 +108,23 @@ class _Search:
             replace(window, statistic="sum"), source.missing.astype(float), rows
         )
         full = (self.series.has(window.first) & self.series.has(window.last))[rows] & (gaps == 0)
-        if not np.all(same[full & ~column.missing]) or same[full].sum() < _FEWEST_ROWS:
-            return None
-        reproduced = column.values[same & full]
+        comparable = full & ~column.missing
+        reproduced = column.values[same & comparable]
+        if len(reproduced) < _FEWEST_ROWS:
+            return same, 0
         unusual = len(reproduced) - np.unique(reproduced, return_counts=True)[1].max()
-        return same if unusual >= _FEWEST_ROWS / 2 and np.ptp(reproduced) > 20 * slack else None
+        if unusual < _FEWEST_ROWS / 2 or np.ptp(reproduced) <= 20 * slack:
+            return same, 0
+        share = float(same[comparable].mean())
+        # Where values seldom change, a window fits most rows wherever it is put.
+        beside = (agrees(column, np.roll(computed, step), slack)[comparable] for step in (-1, 1))
+        misses_beside = min(1 - fits.mean() for fits in beside)
+        return same, share * (1 - share <= _MOST_MISSES * misses_beside)
 
     def _confirm(self, column: Column, source: Column, window: Window) -> Formula | None:
         own, origin = self._whole(column), self._whole(source)
-        same = self._holds(own, origin, window, len(own.values))
-        if same is None:
+        same, share = self._holds(own, origin, window, len(own.values))
+        if not share:
             return None
         says, reads = _describe(window, Name(source.name)), Reads.PAST
         if self.within and self.data.examples.entity:
@@ -130,7 +149,7 @@ class _Search:
                 age=age,
                 horizon=Length(micros(horizon)),
             )
-        return Formula(column, says, reads, int(same.sum()), source)
+        return Formula(column, says, reads, int(same.sum()), source, share=share)
 
     def _direction(self, column: Variable, source: Variable, window: Window) -> Reads:
         """One column's lead is the other's lag. The derived one is empty where its rows run out."""

@@ -1,23 +1,20 @@
 """The formulas that reproduce features."""
 
-from typing import TYPE_CHECKING
+import numpy as np
 
+from knowable.learning.derived.encodings import find_encodings
+from knowable.learning.derived.formula import Formula
+from knowable.learning.derived.scalings import find_scalings
+from knowable.learning.derived.windows import find_windows
+from knowable.learning.sample import load, unit_numbers, whole_units
 from knowable.tables import Data
 from knowable.tables.data import once
-
-if TYPE_CHECKING:
-    from knowable.learning.derived import Formula
 
 _GLIMPSE = 3000
 
 
 @once
-def formulas(data: Data) -> list["Formula"]:
-    import numpy as np
-
-    from knowable.learning.derived import find_encodings, find_scalings, find_windows
-    from knowable.learning.sample import load, unit_numbers, whole_units
-
+def formulas(data: Data) -> list[Formula]:
     examples = data.examples
     rows = whole_units(unit_numbers(data, "entity"), np.ones(examples.count), _GLIMPSE, data.seed)
     glimpse = load(data, examples.features, rows)

@@ -1,13 +1,15 @@
 """Runs the screens in an order in which no leak can hide behind another."""
 
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from knowable.checks.columns._formulas import formulas
 from knowable.findings import Name, Text
+from knowable.learning.derived import formulas
 from knowable.learning.derived.formula import Reads
 from knowable.learning.dominance import Dominant, find_dominant
+from knowable.learning.fitness import usable_rows
 from knowable.learning.identifiers import by_identifier, is_identifier
 from knowable.learning.identities import Identity, find_identities
 from knowable.learning.names import hint, names_ratio
@@ -16,6 +18,7 @@ from knowable.learning.sample import draw, load, typed, whole_target
 from knowable.learning.skill import Bench, Fit, others
 from knowable.learning.variables import Mask, Variable
 from knowable.tables import Data
+from knowable.tables.data import once
 
 _MOST_ROWS, _MOST_CELLS, _FEWEST_SAMPLED = 20_000, 4_000_000, 3000
 _TELLING_FEATURE, _TELLING_KEY = 0.05, 0.3
@@ -63,7 +66,10 @@ class Tells:
         named = {feature for feature, found in self.hints.items() if found.strong}
         named |= {feature for feature in self.bench.features if names_ratio(feature.name)}
         return find_identities(
-            self.bench, others(self.bench.features, self._history, self.identifiers), named
+            self.bench,
+            others(self.bench.features, self._history, self.identifiers),
+            named,
+            self._history,
         )
 
     @cached_property
@@ -151,3 +157,20 @@ class Tells:
                 )
             )
         return notes
+
+
+@dataclass(frozen=True)
+class Screened:
+    tells: Tells | None
+    obstacle: Text | None
+    """Why some rows, or all, cannot be screened."""
+
+
+@once
+def screened(data: Data) -> Screened:
+    eligible, obstacle = usable_rows(data)
+    if eligible is None:
+        return Screened(None, obstacle)
+    tells = Tells(data, eligible)
+    data.ask_first = tells.ask_first
+    return Screened(tells, obstacle)

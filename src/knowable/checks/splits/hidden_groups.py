@@ -1,0 +1,106 @@
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import tomlkit
+
+from knowable.checks.needs import FEATURES, TARGET
+from knowable.checks.registry import check
+from knowable.checks.splits._clusters import crossing, with_clusters
+from knowable.findings import Figure, Finding, Name, Text, Verdict, sentences
+from knowable.study import Claim
+from knowable.tables import Data
+
+if TYPE_CHECKING:
+    from knowable.learning.hidden import Proposal
+
+_SUBJECTS = {
+    "column": "{column} puts the rows into {n} groups",
+    "piece": "A piece of {column} puts the rows into {n} groups",
+    "runs": "The rows come in {n} runs",
+    "fingerprint": "The rows resemble one another in {n} tight clusters",
+}
+
+
+@check("hidden-groups", TARGET, FEATURES, proves=False)
+def hidden_groups(data: Data) -> Iterator[Finding]:
+    """The rows belong to entities that nobody declared, and the model can recognise them.
+
+    The check proposes groups from a repeated identifier, from a piece of an identifier (the `S01`
+    of `phon_R01_S01_3`), from runs of consecutive rows, and, in tables of up to 20,000 rows, from
+    clusters of rows that resemble one another. A proposal stands if the rows of a group share their
+    label, and a model scores clearly worse once each group is kept on one side. That model is given
+    neither the group's own column nor any flagged one. Places, calendar columns and columns with
+    few values are ordinary categories, and are not proposed.
+
+    Declare the entity. Until you do, `knowable split` and `--price` keep the proposed groups whole.
+    """
+    from knowable.learning.fitness import usable_rows
+    from knowable.learning.hidden import proposals
+
+    if data.study.claim is Claim.LATER_TIMES:
+        yield Finding(
+            Verdict.SKIPPED, Text("The claim is about later times, so entities may recur.")
+        )
+        return
+    if usable_rows(data)[0] is None:
+        yield Finding(Verdict.SKIPPED, Text("No model can be fitted to this target."))
+        return
+    tried = proposals(data)
+    if tried and tried[-1].matters:
+        yield _proposed(data, tried[-1])
+        return
+    quiet = Text("No undeclared grouping lifts the score.")
+    named = next((_scores(data, one) for one in tried if one.candidate.named), None)
+    yield Finding(Verdict.CLEAR, sentences(quiet, named))
+
+
+def _scores(data: Data, proposal: "Proposal") -> Text:
+    candidate = proposal.candidate
+    return Text(
+        _SUBJECTS[candidate.way] + ": a quick model scores {metric} {by_row} by {unit}, and "
+        "{by_group} with each of them kept whole.",
+        column=Name(candidate.column.name) if candidate.column else None,
+        n=int(candidate.numbers.max()) + 1,
+        metric=proposal.metric,
+        unit="entity" if data.examples.entity else "row",
+        by_row=Figure(proposal.by_row),
+        by_group=Figure(proposal.by_group),
+    )
+
+
+def _proposed(data: Data, proposal: "Proposal") -> Finding:
+    import numpy as np
+
+    candidate, says = proposal.candidate, _scores(data, proposal)
+    rows = np.arange(data.examples.count)
+    if data.split and not data.split.fault:
+        if not len(rows := crossing(data, candidate.numbers)):
+            return Finding(
+                Verdict.CLEAR, sentences(says, Text("The split keeps each of them whole."))
+            )
+        says = sentences(
+            says, Text("{n:held-out row} {n:has its|have their} group in training.", n=len(rows))
+        )
+    return Finding(
+        Verdict.SUSPECT,
+        says,
+        _remedy(data, proposal),
+        columns=(candidate.column.name,) if candidate.column else (),
+        counts={"rows": len(rows), "entities": len(np.unique(candidate.numbers[rows]))},
+        figures={"by_row": proposal.by_row, "by_group": proposal.by_group},
+        tables={"rows": lambda: with_clusters(data, candidate.numbers, rows)},
+    )
+
+
+def _remedy(data: Data, proposal: "Proposal") -> Text:
+    candidate = proposal.candidate
+    if not candidate.column:
+        return Text(
+            "Find out what the groups are. knowable split --cluster-column cluster writes them out; "
+            'then add to [examples]: entity = "cluster"'
+        )
+    column = tomlkit.string(candidate.column.name).as_string()
+    line = f"groups = [{column}]" if data.examples.entity else f"entity = {column}"
+    if candidate.pattern:
+        line = f"entity = {{ column = {column}, pattern = '{candidate.pattern}' }}"
+    return Text("If the model is for new ones, add to [examples]: {line}", line=line)

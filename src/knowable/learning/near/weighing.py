@@ -1,0 +1,70 @@
+"""The evidence that two rows are copies, as a log likelihood ratio in Fellegi and Sunter's manner."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from knowable.learning.near.fields import Field
+from knowable.learning.variables import Floats, Ints
+
+PAIRS_AT_ONCE = 100_000
+# How often a copy's cell differs from the original, is near it, and is the same.
+_USUAL = np.array([0.25, 0.25, 0.5])
+_USUAL_PAIRS, _RAREST = 10, 0.02
+# A cell that is not the same may be any of several degrees of near, which share its chance.
+_DEGREES = np.array([4, 4, 1])
+
+
+class Scales:
+    """Each column counts for what it adds to the coarser one that it follows most.
+
+    Two flats in one town are bound to lie close on the map, so that is not counted twice.
+    """
+
+    def __init__(self, fields: Sequence[Field], strangers: tuple[Ints, Ints]) -> None:
+        self._fields = sorted(fields, key=lambda field: field.own(strangers[0]).mean())
+        self._most = np.array([[field.most] for field in self._fields])
+        self._chances = np.tile(_USUAL, (len(fields), 1))
+        shared = self._cells(*strangers)[0]
+        # Real duplicates agree in everything, which says nothing of how the columns go together.
+        shared = shared[:, shared.sum(axis=0) <= np.quantile(shared.sum(axis=0), 0.998)]
+        told = np.minimum(shared, self._most)
+        told -= told.mean(axis=1, keepdims=True)
+        products, spread = np.tril(shared @ told.T, -1), np.sum(told**2, axis=1) + 1e-9
+        self._parent = (products / np.sqrt(spread)).argmax(axis=1)
+        slopes = products[np.arange(len(fields)), self._parent] / spread[self._parent]
+        self._follows = slopes.clip(0, 1.5)[:, None]
+
+    def learn(self, ones: Ints, others: Ints) -> None:
+        """See from likely copies which columns a copy keeps, and which it changes."""
+        step = len(ones) // PAIRS_AT_ONCE + 1
+        levels = self._cells(ones[::step], others[::step])[1]
+        counts = np.array([np.bincount(column, minlength=3) for column in levels])
+        chances = (counts + _USUAL_PAIRS * _USUAL) / (levels.shape[1] + _USUAL_PAIRS)
+        self._chances = chances.clip(_RAREST)
+
+    def weigh(self, ones: Ints, others: Ints) -> tuple[Floats, Floats]:
+        """Each pair's evidence, and the share of what the two rows say on which they agree."""
+        evidence, agreeing = np.zeros((2, len(ones)))
+        for start in range(0, len(ones), PAIRS_AT_ONCE):
+            part = slice(start, start + PAIRS_AT_ONCE)
+            one, other = ones[part], others[part]
+            shared, levels = self._cells(one, other)
+            own = np.array([(field.own(one) + field.own(other)) / 2 for field in self._fields])
+            told, said = np.minimum(shared, self._most), np.minimum(own, self._most)
+            added = (shared - self._follows * told[self._parent]).clip(0)
+            chances = np.take_along_axis(self._chances, levels, axis=1)
+            chances /= np.where(shared > 0, _DEGREES[levels], 1)
+            # Agreeing on a very common value is no evidence either way.
+            evidence[part] = np.sum(
+                np.where(levels == 2, 0, -np.inf).clip(added + np.log(chances)), axis=0
+            )
+            agreeing[part] = np.sum(told * (levels > 0), axis=0) / np.maximum(
+                said.sum(axis=0), 1e-9
+            )
+        return evidence, agreeing
+
+    def _cells(self, ones: Ints, others: Ints) -> tuple[Floats, Ints]:
+        shared, alike = np.stack([field.compare(ones, others) for field in self._fields], axis=1)
+        same = np.array([field.codes[ones] == field.codes[others] for field in self._fields])
+        return shared, np.where(same, 2, alike).astype(np.intp)
