@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 DAY = pd.Timedelta(days=1)
-PLANTS = {}
+PLANTS, GIVEN = {}, {}
 
 
 def honest(people=150, visits=4):
@@ -44,9 +44,18 @@ def honest(people=150, visits=4):
     }
 
 
-def plant(check, verdict, **counts):
+def twin_of(check):
+    """The honest study, with whatever more the check needs declared."""
+    study = honest()
+    GIVEN.get(check, id)(study)
+    return study
+
+
+def plant(check, verdict, given=None, **counts):
     def register(change):
         PLANTS[check] = (change, verdict, counts)
+        if given:
+            GIVEN[check] = given
         return change
 
     return register
@@ -199,3 +208,87 @@ def siblings_on_both_sides(study):
     rows["family_id"] = rows.index // 4 % 40
     rows[list("abcdef")] += 2 * rng.normal(size=(40, 6))[rows.family_id]
     rows["y"] = rng.integers(2, size=40)[rows.family_id]
+
+
+def counted_labs(study):
+    study["data"]["f"] = 3
+    study["columns"]["f"] = {"from": "labs", "aggregate": "count", "window": "90d"}
+
+
+@plant("late-feature", "violation", counted_labs, rows=3, entities=1)
+def counted_through_day_zero(study):
+    day_zero_let_in(study)
+
+
+def visits_in_2021(study):
+    study["data"]["f"] = 0
+    study["columns"]["f"] = {"period": ["2021-01-01", "2021-12-31"]}
+
+
+@plant("impossible-feature", "violation", visits_in_2021, rows=2)
+def filled_in_for_everyone(study):
+    study["data"].loc[:1, "f"] = 4
+
+
+@plant("work-up", "suspect")
+def biopsy_before_the_diagnosis(study):
+    cases = study["data"].query("y == 1")[["person", "seen"]]
+    tests = cases.assign(lab_date=cases.seen - 2 * DAY)
+    study["events"]["labs"]["source"] = pd.concat([labs_of(study), tests])
+
+
+def dated_outcomes(study):
+    rows = study["data"]
+    rows["came"] = (rows.seen + (rows.index % 30 + 1) * DAY).where(rows.y == 1)
+    study["outcome"] = {"time": "came", "observed_until": "2022-01-01"}
+
+
+@plant("outcome-before-moment", "violation", dated_outcomes, rows=2)
+def already_ill(study):
+    rows = study["data"]
+    rows.loc[:1, "came"] = rows.seen - rows.index * DAY
+
+
+@plant("immature-label", "violation", dated_outcomes, rows=1)
+def follow_up_cut_short(study):
+    rows = study["data"]
+    rows.loc[:2, "seen"] = pd.to_datetime(["2021-12-03", "2021-12-02", "2021-12-20"])
+    rows.loc[:2, "y"] = [0, 0, 1]
+
+
+def labelled_stays(study):
+    rows = study["data"]
+    rows["stay"], rows["closed"] = rows.index, rows.seen + 5 * DAY
+    labs_of(study)["stay"] = labs_of(study).index // 3
+    study |= {"episode": "stay", "labelled_at": "closed"}
+
+
+@plant("reopened-episode", "violation", labelled_stays, rows=2)
+def charged_after_closing(study):
+    labs = labs_of(study)
+    labs.loc[:3, "lab_date"] = labs.seen + 6 * DAY
+    labs.loc[4:9, "lab_date"] = labs.seen + 5 * DAY
+
+
+@plant("label-dependent-moment", "suspect")
+def controls_dated_at_the_extraction(study):
+    study["data"].loc[study["data"].y == 0, "seen"] = pd.Timestamp("2022-01-01")
+
+
+def active_people(study):
+    study["population"] = {"from": "labs", "active_within": "90d"}
+
+
+@plant("hindsight-cohort", "violation", active_people, rows=1)
+def active_only_afterwards(study):
+    labs = labs_of(study)
+    labs.loc[:2, "lab_date"] = labs.seen + DAY
+
+
+def served(study):
+    study["serving"] = {"source": study["data"].drop(columns=["y", "split"])[:50]}
+
+
+@plant("serving-mismatch", "violation", served, rows=50, several=50)
+def served_by_person(study):
+    study["serving"]["source"] = study["serving"]["source"].drop(columns="seen")

@@ -2,7 +2,7 @@ import re
 import runpy
 from pathlib import Path
 
-from knowable.study import model
+from knowable.study import model, recipes
 
 DOCS = Path(__file__).parent.parent / "docs"
 
@@ -14,5 +14,9 @@ def test_the_page_of_checks_is_current():
 
 def test_every_key_of_the_study_is_documented():
     words = set(re.findall(r"\w+", "".join(page.read_text() for page in DOCS.glob("*.md"))))
-    sections = [kind for kind in vars(model).values() if hasattr(kind, "model_fields")]
-    assert {key for section in sections for key in section.model_fields} <= words
+    sections = [
+        kind
+        for kind in (*vars(model).values(), *vars(recipes).values())
+        if hasattr(kind, "model_fields")
+    ]
+    assert {key.rstrip("_") for section in sections for key in section.model_fields} <= words

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from knowable.reports import Report
     from knowable.study import Study
     from knowable.workflows.audit import audit
+    from knowable.workflows.build import build
     from knowable.workflows.demo import demo
     from knowable.workflows.explain import explain
     from knowable.workflows.gate import assert_no_temporal_leakage
@@ -29,6 +30,7 @@ __all__ = [
     "Verdict",
     "assert_no_temporal_leakage",
     "audit",
+    "build",
     "demo",
     "explain",
     "init",
@@ -45,6 +47,7 @@ _HOMES = {
     "Verdict": "findings",
     "assert_no_temporal_leakage": "workflows.gate",
     "audit": "workflows.audit",
+    "build": "workflows.build",
     "demo": "workflows.demo",
     "explain": "workflows.explain",
     "init": "workflows.init",

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from planted import PLANTS, honest
+from planted import GIVEN, PLANTS, honest, twin_of
 
 import knowable
 from knowable.checks import all_checks
@@ -19,7 +19,7 @@ def twin():
 @every_check
 def test_finds_the_planted_leak(check):
     change, verdict, counts = PLANTS[check]
-    study = honest()
+    study = twin_of(check)
     change(study)
     report = knowable.audit(**study, only=check)
     finding = report[check]
@@ -34,6 +34,7 @@ def test_finds_the_planted_leak(check):
 
 @every_check
 def test_clears_the_honest_twin(check, twin):
+    twin = knowable.audit(**twin_of(check), only=check) if check in GIVEN else twin
     assert {finding.verdict for finding in twin.findings if finding.check == check} == {"clear"}
 
 

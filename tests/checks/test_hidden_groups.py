@@ -52,6 +52,12 @@ def test_fingerprints_are_split_and_priced():
     assert price.steps[-1].difference.high < -0.05
 
 
+def test_an_identifier_that_the_model_can_memorise():
+    rows = recordings(noise=20).assign(subject=PERSON)
+    assert proposed(rows).columns == ("subject",)
+    assert proposed(rows, ignore="subject").verdict == "clear"
+
+
 def test_a_region_is_no_entity():
     rows = recordings().assign(region=[f"R{p}" for p in PERSON]).sample(frac=1, random_state=0)
     assert proposed(rows).verdict == "clear"

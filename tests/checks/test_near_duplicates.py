@@ -64,6 +64,12 @@ def test_the_study_names_the_stable_columns():
     assert min(pair_scores(truth, found)) >= 0.95
 
 
+def test_gaps_count_neither_way():
+    rows, truth = listings(800)
+    blanked = rows.mask(np.random.default_rng(0).random(rows.shape) < 0.1)
+    assert min(pair_scores(truth, clusters(blanked))) >= 0.95
+
+
 def test_a_chain_is_reported_and_not_used():
     words = listings(60, 0)[0].description.str.cat(sep=" ").split()
     windows = pd.DataFrame({"text": [" ".join(words[at : at + 40]) for at in range(0, 900, 3)]})

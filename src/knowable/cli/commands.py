@@ -39,6 +39,9 @@ Seed = Annotated[
 Metric = Annotated[
     str | None, typer.Option(metavar="NAME", help="Such as auc, accuracy, brier, rmse or r2.")
 ]
+TableOutput = Annotated[
+    Path, typer.Option("--output", "-o", metavar="FILE", help="CSV, TSV, Parquet or Arrow.")
+]
 Formatted = Annotated[Format, typer.Option("--format", help="What goes to stdout.")]
 
 
@@ -122,9 +125,7 @@ def init(
 def split(
     source: StudyOrTable,
     declared: dict[str, Any],
-    output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="FILE", help="CSV, TSV, Parquet or Arrow.")
-    ],
+    output: TableOutput,
     folds: Annotated[
         int | None, typer.Option(metavar="K", help="Numbered folds, not train and test.")
     ] = None,
@@ -194,6 +195,18 @@ def score(
         )
         shown = _json(scores.to_dict()) if form is Format.JSON else scores.to_text(width())
     typer.echo(shown)
+
+
+@app.command()
+def build(
+    study: Annotated[Path, typer.Argument(metavar="STUDY")],
+    output: TableOutput,
+    form: Formatted = Format.TEXT,
+) -> None:
+    """Build examples, labels and features as they stood at each moment."""
+    with working():
+        built = knowable.build(study, output)
+    typer.echo(_json(built.to_dict()) if form is Format.JSON else f"{built}\nWrote {output}.")
 
 
 @app.command()

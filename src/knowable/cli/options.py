@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 
 _DECLARING = {
+    "examples": "A table of examples, in place of the study's own.",
     "target": "The column to predict.",
     "positive": "The target's value that counts as positive; all others are negative.",
     "task": "classification or regression, if the target's values do not make it plain.",
@@ -72,6 +73,8 @@ def _as_keys(given: dict[str, Any]) -> dict[str, Any]:
         if "entity" not in given:
             raise typer.BadParameter("--entity-pattern needs --entity.")
         given["entity"] = {"column": given["entity"], "pattern": pattern}
+    if "examples" in given:
+        given["source"] = given.pop("examples")
     # `skip` alone is the audit's own option, for checks.
     if "skip_rows" in given:
         given["examples"] = {"skip": given.pop("skip_rows")}

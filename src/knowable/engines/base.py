@@ -8,6 +8,9 @@ engines. What does not carry is behind these functions, which each engine suppli
     parse_time(text, formats) microseconds by the first strptime format that fits, or NULL
     tidy(text)                without the space around it, and in Unicode's composed form
     fingerprint(x)            a 64-bit hash
+    day_of_month(n)           of a time in microseconds
+    earliest(t, v)            aggregate: the v of the least t, and among ties the least; skips NULL
+    latest(t, v)              aggregate: the v of the greatest t, and among ties the greatest
 """
 
 from abc import ABC, abstractmethod
@@ -67,6 +70,9 @@ class Relation:
 
 
 class Engine(ABC):
+    sweeps = False
+    """Whether every aggregate runs over a range of time in one sorted pass."""
+
     @abstractmethod
     def rows(self, query: str) -> list[tuple[Any, ...]]:
         """The result of a query that returns aggregates or a bounded sample."""
@@ -82,6 +88,14 @@ class Engine(ABC):
     @abstractmethod
     def attach_arrow(self, table: "pa.Table") -> Relation:
         """Make local data visible to queries, without writing to the user's database."""
+
+    def bring(self, origin: "Engine", query: str) -> str:
+        """SQL that stands here for the result of a query on `origin`."""
+        if origin is self:
+            return self.keep(query)
+        relation = self.attach_arrow(origin.arrow(query))
+        named = ", ".join(f"{column.sql} AS {column.name}" for column in relation.columns)
+        return f"(SELECT {named} FROM {relation.sql})"
 
     def row(self, query: str) -> tuple[Any, ...]:
         return self.rows(query)[0]

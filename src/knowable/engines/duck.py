@@ -26,6 +26,9 @@ _FUNCTIONS = {
     "tidy(t)": r"""CASE WHEN t >= '!' AND strlen(t) = length(t) AND t[-1] >= '!' THEN t ELSE
         nfc_normalize(regexp_replace(t, '^[\pZ\pC]+|[\pZ\pC]+$', '', 'g')) END""",
     "fingerprint(x)": "hash(x)",
+    "day_of_month(n)": "day(make_timestamp(n))",
+    "earliest(t, v)": "(MIN({at_time: t, held: v}) FILTER (WHERE v IS NOT NULL)).held",
+    "latest(t, v)": "(MAX({at_time: t, held: v}) FILTER (WHERE v IS NOT NULL)).held",
 }
 
 _KINDS = {
@@ -44,6 +47,8 @@ _KIND_OF = {stored: kind for kind, types in _KINDS.items() for stored in types.s
 
 
 class DuckDB(Engine):
+    sweeps = True
+
     def __init__(self) -> None:
         self.scratch = Path(tempfile.mkdtemp(prefix="knowable-"))
         self._connection = duckdb.connect(

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from knowable.findings.finding import Finding, Verdict
+from knowable.findings.finding import Evidence, Finding, Verdict
 from knowable.findings.scores import Price
 from knowable.findings.values import Text
 from knowable.findings.waivers import WaiverUse
@@ -24,6 +24,7 @@ class Audit:
     inputs: tuple[Path, ...]
     demanded: frozenset[str]
     """Checks or families that were asked for by name and could not run."""
+    bins_by_moment: Evidence | None = None
     price: Price | None = None
 
     @property

@@ -88,6 +88,8 @@ class Price:
     linear: Estimate
     control: Control | None
     notes: tuple[Text, ...]
+    moments: tuple[Step, ...] = ()
+    """The honest study at each named moment, earliest first."""
 
     @property
     def reported(self) -> Estimate:

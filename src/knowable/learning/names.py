@@ -51,7 +51,7 @@ _PLAIN = _words(
     "is has was of in on at to by per the and mean median avg average total num number n count rate "
     "value class type level score index flag log pct percent y x v col var feature"
 )
-_IDENTIFYING = _words("id uid uuid guid key pk nbr mrn serial index idx rowid row no #")
+_IDENTIFYING = _words("id uid uuid guid key pk nbr nr mrn serial index idx rowid row no #")
 _SITES = _words("site hospital center centre clinic institution facility scanner batch")
 _CALENDAR = _words("month mnth year yr week quarter campaign wave period date")
 _CATEGORIES = _words(
@@ -62,7 +62,7 @@ _CATEGORIES = _words(
 )
 _ENTITIES = _words(
     "patient person subject participant customer user client member account employee student "
-    "animal mouse device machine household speaker player pid mrn"
+    "animal mouse device machine household speaker player pid mrn firm company author driver"
 )
 
 

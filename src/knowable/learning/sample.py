@@ -12,6 +12,7 @@ from knowable.learning.target import Target, to_target
 from knowable.learning.variables import Floats, Ints, Mask, Variable, to_variable
 from knowable.tables import Data
 from knowable.tables.data import once
+from knowable.tables.knowledge import standing
 from knowable.tables.values import Typed, settle_value
 
 _FEWEST_ENTITIES = 50
@@ -121,6 +122,20 @@ def draw(
     features = tuple(load(data, examples.features, rows))
     together = units[rows] if known else _identical(features, len(rows))
     return Sample(rows, features, target.take(rows), together, data.seed)
+
+
+def as_it_stood(
+    data: Data, sample: Sample, feature: Variable, offset: int, leaks: bool
+) -> Variable:
+    """The feature at a moment `offset` from the examples' time: empty where it was not known yet."""
+    spec, stands = data.examples.bins.get(feature.column), standing(data, feature.column, offset)
+    if not stands or (spec and (spec.unknowable or (spec.from_ and leaks))):
+        hidden = leaks or (spec and spec.bin == "at" and offset < 0)
+        return replace(feature, values=np.full(len(sample), np.nan)) if hidden else feature
+    sql = stands.as_it_stood or f"CASE WHEN NOT {stands.late} THEN 1 END"
+    query = f"SELECT CAST({sql} AS DOUBLE) FROM {data.examples.rows} ORDER BY row_no"
+    values = np.asarray(data.engine.arrow(query)[0])[sample.rows]
+    return replace(feature, values=values if stands.as_it_stood else values * feature.values)
 
 
 def _favour_rare(classes: Floats) -> Floats:

@@ -19,10 +19,12 @@ from knowable.learning.skill import Bench, Fit, others
 from knowable.learning.variables import Mask, Variable
 from knowable.tables import Data
 from knowable.tables.data import once
+from knowable.tables.knowledge import known_late
 
 _MOST_ROWS, _MOST_CELLS, _FEWEST_SAMPLED = 20_000, 4_000_000, 3000
 _TELLING_FEATURE, _TELLING_KEY = 0.05, 0.3
 _ASKED = 3
+_DECISIVE = 0.7
 
 
 class Tells:
@@ -47,6 +49,7 @@ class Tells:
         """The features that are declared or proved to leak."""
         bins = self.data.examples.bins
         columns = {column for column, sorted_as in bins.items() if sorted_as.unknowable}
+        columns |= {column for column in bins if known_late(self.data, column)}
         columns |= {
             one.column
             for one in formulas(self.data)
@@ -115,6 +118,13 @@ class Tells:
     def flagged(self) -> set[Variable]:
         return self._plain_leaks | {
             one.variable for found in (self.pure, self.dominant) for one in found
+        }
+
+    @property
+    def decisive(self) -> set[Variable]:
+        """The flagged columns beside which a model needs little else."""
+        return self._plain_leaks | {
+            f for f in self.flagged if self.bench.alone(f).skill >= _DECISIVE
         }
 
     @cached_property

@@ -24,9 +24,19 @@ def to_document(audit: Audit, *, show_ids: bool) -> dict[str, Any]:
         },
         "findings": [_finding(finding, view) for finding in audit.findings],
         "waivers": [use.waiver.model_dump() | {"matched": use.matched} for use in audit.waivers],
+        "moments": _bins_by_moment(audit, view),
         "price": audit.price and price_document(audit.price, view),
         "ask_first": list(audit.ask_first),
         "notes": [view.words(note) for note in (*audit.notes, *caveat(audit))],
+    }
+
+
+def _bins_by_moment(audit: Audit, view: Disclosure) -> dict[str, dict[str, str]]:
+    if not (table := audit.bins_by_moment):
+        return {}
+    return {
+        moment: {view.cell(row[0]): view.cell(row[place]) for row in table.rows}
+        for place, moment in enumerate(table.headings[1:], 1)
     }
 
 

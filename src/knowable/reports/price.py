@@ -5,13 +5,16 @@ from dataclasses import asdict
 from statistics import stdev
 from typing import Any
 
-from knowable.findings import Disclosure, Evidence, Figure, Text, Value
+from knowable.findings import Disclosure, Evidence, Figure, Name, Text, Value
 from knowable.findings.scores import Price, Step
 
 
 def price_table(price: Price) -> Evidence:
     rows: list[list[Value]] = [
         [step.says, step.estimate, step.difference] for step in shown_steps(price)
+    ]
+    rows += [
+        [Text("At {name}", name=Name(m.name)), m.estimate, m.difference] for m in price.moments
     ]
     rows += [
         ["Linear baseline, honest", price.linear, None],
@@ -50,6 +53,7 @@ def price_remarks(price: Price) -> Iterator[Text]:
             reported=control.reported,
             honest=control.honest,
         )
+    yield from (moment.says for moment in price.moments)
     yield from price.notes
 
 
@@ -74,6 +78,7 @@ def price_document(price: Price, view: Disclosure) -> dict[str, Any]:
         "honest": asdict(price.honest),
         "if_confirmed": step(price.confirmed),
         "steps": list(map(step, price.steps)),
+        "moments": {moment.name: step(moment) for moment in price.moments},
         "baselines": {"trivial": asdict(price.trivial), "linear": asdict(price.linear)},
         "negative_control": price.control and asdict(price.control),
         "notes": list(map(view.words, price_remarks(price))),

@@ -43,6 +43,8 @@ def _lines(audit: Audit, page: Page, paint: Paint) -> Iterator[str]:
         yield ""
         yield from labelled(finding.verdict, heading)
         yield from finding_lines(finding, page)
+    if audit.bins_by_moment:
+        yield from ("", "Moments", *page.table(audit.bins_by_moment))
     if audit.price:
         yield from ("", "Price")
         yield from page.table(price_table(audit.price))

@@ -4,7 +4,6 @@ from knowable.study.loading import Location, as_study
 from knowable.study.model import (
     Boundary,
     Claim,
-    ColumnSpec,
     EntitySpec,
     EventsSpec,
     ExamplesSpec,
@@ -12,6 +11,7 @@ from knowable.study.model import (
     Study,
     Waiver,
 )
+from knowable.study.recipes import ColumnSpec
 
 __all__ = [
     "Boundary",

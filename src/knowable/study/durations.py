@@ -46,6 +46,15 @@ def parse_duration(written: object) -> timedelta:
     return timedelta(microseconds=total)
 
 
+def parse_offset(written: object) -> timedelta:
+    """A length of time with an optional sign."""
+    if isinstance(written, timedelta):
+        return written
+    text = str(written).strip().replace("\N{MINUS SIGN}", "-")
+    length = parse_duration("0d" if text == "0" else text[text.startswith(("+", "-")) :])
+    return -length if text.startswith("-") else length
+
+
 def micros(length: timedelta) -> int:
     return length // timedelta(microseconds=1)
 

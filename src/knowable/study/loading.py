@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from knowable.errors import InputError, suggest
-from knowable.study.model import ExamplesSpec, MomentSpec, OutcomeSpec, Section, Study
+from knowable.study.model import ExamplesSpec, MomentSpec, Study
+from knowable.study.recipes import OutcomeSpec
+from knowable.study.values import Section
 
 Location = str | os.PathLike[str]
 
@@ -16,7 +18,9 @@ _SECTIONS: dict[str, type[Section]] = {
     "moment": MomentSpec,
     "outcome": OutcomeSpec,
 }
-_SECTION_OF = {key: name for name, model in _SECTIONS.items() for key in model.model_fields}
+_SECTION_OF = {
+    key: name for name, model in reversed(_SECTIONS.items()) for key in model.model_fields
+}
 
 
 def as_study(data: object, test: object = None, **options: Any) -> Study:
@@ -29,7 +33,7 @@ def as_study(data: object, test: object = None, **options: Any) -> Study:
         data = Study.from_dict(_read_toml(Path(data)), Path(data))
     if isinstance(data, Study):
         page = _declared(data)
-    elif isinstance(data, Mapping) and "examples" in data:
+    elif isinstance(data, Mapping) and data.keys() & {"examples", "omop", "meds"}:
         page = dict(data)
     else:
         page = {"examples": {"source": data}}

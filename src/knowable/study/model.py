@@ -1,22 +1,16 @@
 """The keys of a study, and what each may hold."""
 
-import os
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import timedelta
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
-from zoneinfo import available_timezones
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
     Field,
-    PlainSerializer,
-    StringConstraints,
     ValidationError,
     ValidationInfo,
     field_validator,
@@ -24,7 +18,19 @@ from pydantic import (
 )
 
 from knowable.errors import InputError, suggest
-from knowable.study.durations import micros, parse_duration, spell_duration, unit_size
+from knowable.study.durations import micros, parse_offset
+from knowable.study.recipes import ColumnSpec, OutcomeSpec, PopulationSpec
+from knowable.study.values import (
+    Duration,
+    Encoding,
+    Names,
+    Offset,
+    Reason,
+    Section,
+    Unit,
+    Zone,
+    beside_the_study_file,
+)
 
 
 class Claim(StrEnum):
@@ -48,70 +54,23 @@ class Boundary(StrEnum):
     THROUGH_DAY = "through-day"
 
 
-def _listed(value: object) -> object:
-    return [value] if isinstance(value, str) else value
-
-
-def _known_zone(zone: str) -> str:
-    # "localtime" is the machine's own zone, which must never change an answer.
-    zones = available_timezones() - {"localtime"}
-    if zone not in zones:
-        raise ValueError(f"{zone!r} is not an IANA time zone. {suggest(zone, sorted(zones))}")
-    return zone
-
-
-def _known_unit(unit: str) -> str:
-    unit_size(unit)
-    return unit
-
-
-def _known_encoding(encoding: str) -> str:
-    try:
-        "a".encode(encoding)
-    except LookupError:
-        raise ValueError(f'{encoding!r} is not an encoding. Try "utf-8" or "cp1252"') from None
-    return encoding
-
-
-def _beside_the_study_file(source: object, info: ValidationInfo) -> object:
-    folder = (info.context or {}).get("folder", Path())
-    return folder / Path(source).expanduser() if isinstance(source, str | os.PathLike) else source
-
-
-Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
-Duration = Annotated[
-    timedelta,
-    BeforeValidator(parse_duration),
-    PlainSerializer(lambda length: spell_duration(micros(length), exact=True), when_used="json"),
-]
-Reason = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _name_the_nearest_key(cls, given: object) -> object:
-        for key in given if isinstance(given, Mapping) else ():
-            if key not in cls.model_fields:
-                raise ValueError(f"unknown key {key!r}. {suggest(str(key), cls.model_fields)}")
-        return given
-
-
 class Reading(Section):
     """A source, and the options that settle how it is read."""
 
     source: Any
     date_format: str | None = None
-    encoding: Annotated[str, AfterValidator(_known_encoding)] | None = None
+    encoding: Encoding | None = None
     delimiter: Annotated[str, Field(min_length=1, max_length=1)] | None = None
     quote: Annotated[str, Field(max_length=1)] | None = None
     skip: Annotated[int, Field(ge=0)] | None = None
     sheet: int | str | None = None
     precision: Literal["date", "instant"] | None = None
-    time_unit: Annotated[str, AfterValidator(_known_unit)] | None = None
+    time_unit: Unit | None = None
     missing: Names | None = None
+
+    @property
+    def remote(self) -> bool:
+        return False
 
     @field_validator("delimiter", mode="before")
     @classmethod
@@ -122,8 +81,8 @@ class Reading(Section):
     @classmethod
     def _located(cls, source: object, info: ValidationInfo) -> object:
         if isinstance(source, Mapping):
-            return {str(side): _beside_the_study_file(one, info) for side, one in source.items()}
-        return _beside_the_study_file(source, info)
+            return {str(side): beside_the_study_file(one, info) for side, one in source.items()}
+        return beside_the_study_file(source, info)
 
 
 class EntitySpec(Section):
@@ -150,6 +109,7 @@ class EntitySpec(Section):
 
 
 class ExamplesSpec(Reading):
+    source: Any = None
     grain: Literal["event", "snapshot", "episode"] | None = None
     key: Names = ()
     entity: EntitySpec | None = None
@@ -193,6 +153,8 @@ class EventsSpec(Reading):
     lag: Duration | None = None
     end: str | None = None
     by: str | None = None
+    concept: str | None = None
+    episode: str | None = None
     boundary: Boundary | None = None
 
 
@@ -200,26 +162,8 @@ class MomentSpec(Section):
     boundary: Boundary = Boundary.BEFORE
     gap: Duration = timedelta(0)
     history: Duration | None = None
-    zone: Annotated[str, AfterValidator(_known_zone)] | None = None
+    zone: Zone | None = None
     shifted: bool = False
-
-
-class OutcomeSpec(Section):
-    horizon: Duration | None = None
-
-
-class ColumnSpec(Section):
-    bin: Literal["before", "at", "after", "future", "unsure"]
-    why: str | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_a_bin(cls, given: object) -> object:
-        return {"bin": given} if isinstance(given, str) else given
-
-    @property
-    def unknowable(self) -> bool:
-        return self.bin in ("after", "future")
 
 
 class DuplicatesSpec(Section):
@@ -227,7 +171,7 @@ class DuplicatesSpec(Section):
     text: Names = ()
     images: Names = ()
     embedding: Names = ()
-    folder: Annotated[Path, AfterValidator(_beside_the_study_file)] | None = None
+    folder: Annotated[Path, AfterValidator(beside_the_study_file)] | None = None
 
     @property
     def names_columns(self) -> bool:
@@ -252,6 +196,9 @@ class Study(Section):
     outcome: OutcomeSpec = OutcomeSpec()
     events: dict[str, EventsSpec] = {}
     columns: dict[str, ColumnSpec] | None = None
+    moments: dict[str, Offset] = {}
+    population: PopulationSpec | None = None
+    serving: Reading | None = None
     duplicates: DuplicatesSpec = DuplicatesSpec()
     waive: tuple[Waiver, ...] = ()
 
@@ -263,6 +210,46 @@ class Study(Section):
             if not (self.examples.entity or events.link):
                 raise ValueError(f"[events.{name}] needs examples.entity, or a link of its own")
         return self
+
+    @model_validator(mode="after")
+    def _records_come_from_declared_sources(self) -> Self:
+        if self.examples.source is None and not self.population:
+            raise ValueError("examples.source is required")
+        if self.population and not self.population.from_:
+            raise ValueError("population.from is required")
+        columns = {f"columns.{name}": spec for name, spec in (self.columns or {}).items()}
+        for key, spec in {
+            "outcome": self.outcome,
+            "population": self.population,
+            **columns,
+        }.items():
+            if spec and spec.from_ and spec.from_ not in self.events:
+                hint = suggest(spec.from_, self.events) if self.events else ""
+                raise ValueError(f"{key}.from: there is no [events.{spec.from_}]. {hint}".strip())
+        for key, column in columns.items():
+            if column.from_ and column.known and self.offset_of(column) is None:
+                raise ValueError(f"{key}.known: a recipe is taken at a named moment or an offset")
+            if (column.known or column.accumulates) and not self.examples.time:
+                raise ValueError(f"{key} needs examples.time")
+        for name, events in self.events.items():
+            # What examples or labels are built from is a whole record.
+            whole = self.population or name == self.outcome.from_
+            if whole and "role" not in events.model_fields_set:
+                self.events[name] = events.model_copy(update={"role": "history"})
+        return self
+
+    @property
+    def sources(self) -> list[Reading]:
+        return [self.examples, *self.events.values(), *filter(None, [self.serving])]
+
+    def offset_of(self, column: ColumnSpec) -> int | None:
+        """When the column is known, from the examples' time; None if a column says when."""
+        with suppress(ValueError):
+            return micros(
+                self.moments.get(column.known or "")
+                or parse_offset("0d" if column.known in self.moments else column.known)
+            )
+        return None
 
     @classmethod
     def from_dict(cls, page: Mapping[str, Any], file: Path | None = None) -> Self:

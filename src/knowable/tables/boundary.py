@@ -84,6 +84,17 @@ class Held:
         same = " = ".join(self.starts)
         return f"({self.before} OR ({same} AND {self.record.width} = {self.moment.width}))"
 
+    def last_allowed(self, boundary: Boundary, gap: int) -> int | None:
+        """How far past the moment's start an allowed record may end, if that is one fixed length."""
+        record, moment = self.record.width, self.moment.width
+        if not {record, moment} <= {INSTANT, WHOLE_DAY}:
+            return None
+        if boundary in (Boundary.BEFORE_DAY, Boundary.THROUGH_DAY) and moment != WHOLE_DAY:
+            return None
+        if gap or boundary in (Boundary.BEFORE, Boundary.BEFORE_DAY):
+            return -gap - 1
+        return int(moment) if record == moment or boundary is Boundary.THROUGH_DAY else -1
+
     def older_than(self, length: int) -> str:
         """The record lies wholly before the window `[t - length, t)`."""
         return self._earlier(length).before

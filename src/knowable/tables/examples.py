@@ -34,11 +34,11 @@ class Unit:
 
 
 class Examples:
-    def __init__(self, engine: DuckDB, study: Study) -> None:
-        self.engine = engine
+    def __init__(self, local: DuckDB, study: Study, table: Table | None = None) -> None:
         self.spec = spec = study.examples
         self._zone = study.moment.zone
-        self.table, self._side_label = _open(engine, spec)
+        self.table, self._side_label = (table, None) if table else _open(local, spec)
+        self.engine = self.table.engine
         several = isinstance(spec.source, Mapping) and len(spec.source) > 1
         self.file_number = "part" if several else "()"
         """What to group `table` by, to keep the sides' separate files apart."""
@@ -58,6 +58,13 @@ class Examples:
             for position, column in enumerate(self._several(spec.groups, "groups"))
         )
         self.units = tuple(unit for unit in (self.entity, self.episode, *self.groups) if unit)
+        outcome = study.outcome
+        stamps = {key: getattr(outcome, key) for key in ("time", "observed_until", "labelled_at")}
+        self._stamps = [
+            self.table.column(n, f"outcome.{k}") for k, n in stamps.items() if isinstance(n, str)
+        ]
+        known = (self.table.find(spec.known) for spec in self.bins.values() if spec.known)
+        self._stamps += [column for column in known if column and column not in self.bins]
         self.features = self._features()
         if self.split_column:
             self._side_label = settle_id(self.table, self.split_column).text
@@ -104,6 +111,11 @@ class Examples:
             if column.kind is Kind.TEXT and sql != "moment":
                 refuse_rounded(self.engine, core, sql, self.table.place(column))
         return core
+
+    @property
+    def rows(self) -> str:
+        """`core` with every column of `table`."""
+        return f"(SELECT * FROM {self.core} JOIN {self.table.numbered} USING (row_no))"
 
     @cached_property
     def key_sql(self) -> dict[Column, str]:
@@ -161,7 +173,14 @@ class Examples:
             if self.target in chosen:
                 raise InputError(f"examples.features lists the target, {self.spec.target!r}.")
             return chosen
-        taken = {self.time_column, self.target, self.site, self.split_column, *self.key}
+        taken = {
+            self.time_column,
+            self.target,
+            self.site,
+            self.split_column,
+            *self.key,
+            *self._stamps,
+        }
         taken |= {*(unit.column for unit in self.units), *self._several(self.spec.ignore, "ignore")}
         return tuple(
             column
@@ -173,6 +192,10 @@ class Examples:
 def _open(engine: DuckDB, spec: ExamplesSpec) -> tuple[Table, str | None]:
     """The table, and SQL for each row's side if the sides are separate files."""
     wanted = list(_named_columns(spec))
+    if spec.source is None:
+        raise InputError(
+            "The study has no examples.source yet. Make it with knowable build -o FILE."
+        )
     if not isinstance(spec.source, Mapping):
         return open_table(engine, spec.source, spec, "examples", wanted), None
     if not spec.source:

@@ -4,13 +4,15 @@ Every time becomes whole microseconds, so that comparing is integer arithmetic o
 """
 
 from dataclasses import dataclass, replace
+from datetime import date, datetime
 from enum import Enum
 from typing import Literal
+from zoneinfo import ZoneInfo
 
 from knowable.engines import Column, Kind, literal
 from knowable.errors import InputError
 from knowable.findings import Instant
-from knowable.study.durations import DAY, SECOND, unit_size
+from knowable.study.durations import DAY, SECOND, micros, unit_size
 from knowable.tables.numbers import settle_numbers
 from knowable.tables.spellings import Written, parse_written
 from knowable.tables.table import Table
@@ -78,6 +80,9 @@ class Time:
             back = replace(back, width=f"{name}_width")
         return selected, back
 
+    def missing(self) -> "Time":
+        return replace(self, at="CAST(NULL AS BIGINT)", stored_wall=None)
+
     def show(self, wall: int | None, offset: int = 0, origin: str = "moment") -> Instant | None:
         if wall is None:
             return None
@@ -89,6 +94,20 @@ class Time:
         else:
             style = "utc" if self.absolute and self.zone in (None, "UTC") else "clock"
         return Instant(wall, style, offset, origin)
+
+
+def fixed_time(when: date, beside: Time) -> Time:
+    """A date or an instant from the study, on the clock of the time that it is held against."""
+    instant = when if isinstance(when, datetime) else datetime(when.year, when.month, when.day)
+    if instant.tzinfo and beside.zone:
+        instant = instant.astimezone(ZoneInfo(beside.zone))
+    elif instant.tzinfo:
+        raise InputError(
+            f"{when} has a time zone, and {beside.place} has no known one. Set moment.zone."
+        )
+    at = f"{micros(instant.replace(tzinfo=None) - datetime(1970, 1, 1))}"
+    width = INSTANT if isinstance(when, datetime) else WHOLE_DAY
+    return Time(f"the date {when}", Scale.CALENDAR, at, width, False, beside.zone, beside.zoned)
 
 
 def start_of_day(wall: str) -> str:

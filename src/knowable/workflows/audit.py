@@ -56,7 +56,9 @@ def audit(
 
     # The honest study is the same whichever checks the reader asked to see.
     needed = [
-        one for one in all_checks().values() if one in checks or one.family in ("columns", "splits")
+        one
+        for one in all_checks().values()
+        if one in checks or one.family in ("columns", "splits") or one.name in COLUMN_PRECEDENCE
     ]
     whole = report if needed == checks else run_checks(loaded, needed)
     priced = pricing.price(loaded, whole.standing, metric, estimator)
@@ -65,6 +67,7 @@ def audit(
 
 def run_checks(data: Data, checks: Sequence[Check], demanded: Sequence[str] = ()) -> Report:
     found: list[Finding] = []
+    rows = data.examples.count
     for one in checks:
         announce(f"Checking {one.name}")
         found += one.run(data)
@@ -78,11 +81,12 @@ def run_checks(data: Data, checks: Sequence[Check], demanded: Sequence[str] = ()
         study=data.study,
         findings=tuple(sorted(findings, key=lambda finding: finding.verdict.rank)),
         waivers=tuple(waivers),
-        rows=data.examples.count,
+        rows=rows,
         entities=data.examples.entity_count,
         notes=_notes(data),
         ask_first=data.ask_first,
-        inputs=tuple(file for table in data.tables_read for file in table.files),
+        bins_by_moment=data.bins_by_moment,
+        inputs=tuple(data.inputs),
         demanded=frozenset(
             name for name in demanded if not any(one.name in ran for one in select_checks([name]))
         ),

@@ -7,7 +7,7 @@ from knowable.study import Study
 
 
 def library_of(study: Study) -> Library:
-    source = study.examples.source
+    source = next(spec.source for spec in study.sources if spec.source is not None)
     first = next(iter(source.values())) if isinstance(source, Mapping) else source
     packages = {kind.__module__.partition(".")[0] for kind in type(first).__mro__}
     return "pandas" if "pandas" in packages else "polars" if "polars" in packages else "pyarrow"

@@ -18,11 +18,12 @@ from knowable.learning.graphs import join
 from knowable.learning.intervals import METHOD
 from knowable.learning.metrics import metrics_for
 from knowable.learning.refitting import Model, Refit, refit
-from knowable.learning.sample import Sample, draw, unit_numbers
+from knowable.learning.sample import Sample, as_it_stood, draw, unit_numbers
 from knowable.learning.splitting import Fold, Planner, claim_of, plan
 from knowable.learning.variables import Variable
 from knowable.progress import announce
 from knowable.tables import Data
+from knowable.tables.knowledge import named_moments
 from knowable.workflows.frames import library_of
 
 _FOLDS = 5
@@ -83,10 +84,16 @@ class _Pricing:
             return refit(self._model, self._sample, dropped, splits[split], self._metric)
 
         leaks = self._features(
-            f for f in findings if f.verdict is Verdict.VIOLATION and f.check not in _SPLIT_FAULTS
+            f
+            for f in findings
+            if f.verdict is Verdict.VIOLATION and f.check not in (*_SPLIT_FAULTS, "duplicate-key")
         )
         suspects = (
-            self._features(f for f in findings if f.check in COLUMN_PRECEDENCE and f.evidence)
+            self._features(
+                f
+                for f in findings
+                if f.check in COLUMN_PRECEDENCE and f.evidence and f.verdict is Verdict.SUSPECT
+            )
             - leaks
         )
         fits = [
@@ -133,7 +140,37 @@ class _Pricing:
             linear,
             control,
             tuple(notes),
+            tuple(self._at_each_moment(leaks, splits[honest])),
         )
+
+    def _at_each_moment(self, leaks: frozenset[Variable], folds: Sequence[Fold]) -> Iterator[Step]:
+        before = None
+        had: dict[str, int] = {}
+        for name, offset in named_moments(self._data).items():
+            announce(f"Refitting at {name}")
+            stood = {
+                f: as_it_stood(self._data, self._sample, f, offset, f in leaks)
+                for f in self._sample.features
+            }
+            dropped = frozenset(then for then in stood.values() if then.missing.all())
+            sample = replace(self._sample, features=tuple(stood.values()))
+            fit = refit(self._model, sample, dropped, folds, self._metric)
+            filled = {f.name: int(np.sum(~then.missing)) for f, then in stood.items()}
+            gained = tuple(
+                Text(
+                    "{name} so far"
+                    if np.any(then.values[~then.missing] != f.values[~then.missing])
+                    else "{name}",
+                    name=Name(f.name),
+                )
+                for f, then in stood.items()
+                if filled[f.name] > had.get(f.name, 0)
+            )
+            says = "At {name} the model " + ("gains {gained}." if had else "has {gained}.")
+            yield _step(
+                name, Text(says, name=Name(name), gained=gained or "nothing"), fit, before, dropped
+            )
+            before, had = fit, filled
 
     def _features(self, findings: Iterator[Finding]) -> frozenset[Variable]:
         names = {name for finding in findings for name in finding.columns}

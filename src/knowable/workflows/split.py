@@ -88,11 +88,7 @@ def split(
     if cluster_column:
         table = table.append_column(cluster_column, [clusters(loaded, planner.claim).numbers])
     if output is not None:
-        inputs = [
-            *examples.table.files,
-            *(e.source for e in loaded.study.events.values() if isinstance(e.source, Path)),
-        ]
-        write_table(table, Path(output), filter(Path.exists, inputs), examples.table.delimiter)
+        write_table(table, Path(output), loaded.inputs, examples.table.delimiter)
     set_aside = {
         why: count for code, why in SET_ASIDE.items() if (count := int(np.sum(sides == code)))
     }

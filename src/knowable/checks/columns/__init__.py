@@ -2,6 +2,8 @@
 
 COLUMN_PRECEDENCE = (
     "unknowable-column",
+    "late-feature",
+    "impossible-feature",
     "future-derived",
     "target-arithmetic",
     "telling-nulls",

@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from knowable.checks.columns._moments import bins_by_moment, known_too_late
 from knowable.checks.columns._screen import about_columns
 from knowable.checks.needs import BINS
 from knowable.checks.registry import check
@@ -23,9 +24,18 @@ def unknowable_column(data: Data) -> Iterator[Finding]:
     `future`: computed from later rows, as a centred average is. `unsure`: nobody knows yet. A
     feature in `after` or `future` is a violation, and one in `unsure` is a suspect.
 
+    A column that declares when it is `known` is held against the moment on each row. With several
+    `[moments]`, the report gives its bin at each, and the verdict is for the last.
+
     Bins judge columns and never remove them. List such a column in `examples.ignore`, and leave it
     out of the model.
     """
+    findings = [*known_too_late(data), *_sorted(data)]
+    data.bins_by_moment = bins_by_moment(data)
+    return iter([one for one in findings if one.verdict is not Verdict.CLEAR] or findings)
+
+
+def _sorted(data: Data) -> Iterator[Finding]:
     examples = data.examples
     bins = {
         column: examples.bins[column] for column in examples.features if column in examples.bins

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 _SUBJECTS = {
     "column": "{column} puts the rows into {n} groups",
     "piece": "A piece of {column} puts the rows into {n} groups",
-    "runs": "The rows come in {n} runs",
+    "runs": "The rows come in {n} runs of the same {still}",
     "fingerprint": "The rows resemble one another in {n} tight clusters",
 }
 
@@ -29,8 +29,8 @@ def hidden_groups(data: Data) -> Iterator[Finding]:
     of `phon_R01_S01_3`), from runs of consecutive rows, and, in tables of up to 20,000 rows, from
     clusters of rows that resemble one another. A proposal stands if the rows of a group share their
     label, and a model scores clearly worse once each group is kept on one side. That model is given
-    neither the group's own column nor any flagged one. Places, calendar columns and columns with
-    few values are ordinary categories, and are not proposed.
+    no column that gives the target away. Places, calendar columns and columns with fewer than 15 values (5, if named
+    like a patient or a firm) are ordinary categories, and are not proposed.
 
     Declare the entity. Until you do, `knowable split` and `--price` keep the proposed groups whole.
     """
@@ -60,6 +60,7 @@ def _scores(data: Data, proposal: "Proposal") -> Text:
         _SUBJECTS[candidate.way] + ": a quick model scores {metric} {by_row} by {unit}, and "
         "{by_group} with each of them kept whole.",
         column=Name(candidate.column.name) if candidate.column else None,
+        still=tuple(map(Name, candidate.still)),
         n=int(candidate.numbers.max()) + 1,
         metric=proposal.metric,
         unit="entity" if data.examples.entity else "row",

@@ -28,7 +28,8 @@ def near_duplicates(data: Data) -> Iterator[Finding]:
     text is compared without case, accents and punctuation, and then word by word. Images are
     compared by perceptual hash, and embeddings by direction. `[duplicates]` can name the columns.
 
-    Rows of one entity are not counted. An image or embedding that cannot be read is unchecked.
+    Where rows say so little that strangers come as close, copies cannot be told from them. Rows of
+    one entity are not counted. An image or embedding that cannot be read is unchecked.
 
     Split with `knowable split`, which keeps each cluster of copies on one side.
     """

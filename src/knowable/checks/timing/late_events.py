@@ -60,7 +60,12 @@ def _finding(tally: Tally) -> Finding:
     )
     finding = Finding(Verdict.SKIPPED, places, source=events.name, counts=counts)
     if events.spec.role == "history":
-        says = Text("A whole record, in which later events are no leak: {places}.", places=places)
+        between = Text(" Another {n} lie between an entity's moments.", n=counts["unattributed"])
+        says = Text(
+            "A whole record, in which later events are no leak: {places}.{between}",
+            places=places,
+            between=between if counts["unattributed"] else "",
+        )
         return replace(finding, says=says)
     outside = counts["unmatched"] - tally.strays.near if tally.matched else 0
     rest = (

@@ -45,6 +45,11 @@ class Candidate:
     named: bool = False
     """Whether its name or its form says that it identifies something."""
 
+    memorable: bool = False
+    """Whether a model that is given the column can only be memorising it."""
+    still: tuple[str, ...] = ()
+    """The columns that stand still in a run."""
+
     @property
     def plausible(self) -> bool:
         sizes, rows = np.bincount(self.numbers), len(self.numbers)
@@ -68,10 +73,13 @@ def from_columns(data: Data) -> Iterator[Candidate]:
     )
     declared = {unit.column for unit in examples.units}
     for variable in load(data, [one.column for one in likely[:_MOST_COLUMNS]]):
-        named = names_entity(variable.name) or names_identifier(variable.name)
+        counts_up = variable.ordered and bool(np.all(np.diff(variable.values) >= 0))
+        named = names_entity(variable.name) or names_identifier(variable.name) or counts_up
         if variable.column not in declared:
             numbers = _groups(variable.codes, variable.missing)
-            yield Candidate("column", numbers, variable.column, named=named or _coded(variable))
+            yield Candidate(
+                "column", numbers, variable.column, named=named or _coded(variable), memorable=named
+            )
         if _coded(variable) and len(variable.levels) > len(variable.values) / 4:
             yield from _pieces(variable)
 
@@ -125,11 +133,15 @@ def from_runs(data: Data) -> Iterator[Candidate]:
     still = [one.column for one in start if one.kind != "time" and _stands_still(one)]
     if not still:
         return
-    changes = [np.diff(one.codes) != 0 for one in load(data, still[:_MOST_COLUMNS])]
-    runs = np.append(0, np.any(changes, axis=0).cumsum())
+    variables = load(data, still[:_MOST_COLUMNS])
+    changes = np.array([np.diff(one.codes) != 0 for one in variables])
+    # What belongs to an entity changes when the rest does. A job or an address also changes alone.
+    with_others = (changes & (changes.sum(axis=0) > 1)).sum(axis=1) / changes.sum(axis=1)
+    own = with_others >= min(0.8, 0.9 * with_others.max()) * (len(variables) > 2)
+    runs = np.append(0, changes[own].any(axis=0).cumsum())
     # In any sorted table some neighbours agree, but most of such runs are a row or two.
     if np.median(np.bincount(runs)) >= 3:
-        yield Candidate("runs", runs)
+        yield Candidate("runs", runs, still=tuple(variables[at].name for at in np.flatnonzero(own)))
 
 
 def _stands_still(variable: Variable) -> bool:

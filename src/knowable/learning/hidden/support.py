@@ -23,7 +23,7 @@ from knowable.tables.data import once
 
 _ROWS, _MOST_TRIED = 3000, 4
 _SHARED_LABEL = 0.1
-_GAP_IF_NAMED, _GAP = 0.05, 0.15
+_GAP_IF_NAMED, _GAP, _PLAIN_GAP = 0.05, 0.15, 0.4
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,9 +77,10 @@ def _shared_label(data: Data, eligible: Mask, groups: Ints, known: Ints) -> floa
 
 
 def _try(data: Data, eligible: Mask, candidate: Candidate) -> Proposal:
-    # A leaking column would make both scores perfect, and the group's own would make any gap trivial.
+    # A leak would make both scores perfect, and a category's own column would always leave a gap.
     tells = screened(data).tells
-    left_out = {candidate.column, *(one.column for one in (tells.flagged if tells else ()))}
+    left_out = {candidate.column, *(one.column for one in (tells.decisive if tells else ()))}
+    left_out -= {candidate.column} if candidate.memorable else set()
     grouped = draw(data, eligible, _ROWS, units=candidate.numbers)
     grouped = replace(
         grouped, features=tuple(one for one in grouped.features if one.column not in left_out)
@@ -91,7 +92,7 @@ def _try(data: Data, eligible: Mask, candidate: Candidate) -> Proposal:
     strict = max(strict, by_group.by_line(), key=lambda fit: fit.skill)
     gap = loose.skill - max(strict.skill, 0)
     matters = gap >= (_GAP_IF_NAMED if candidate.named else _GAP) and by_group.surely_better(
-        loose, strict, 2 if candidate.named else 3
+        loose, strict, 3 if not candidate.named else 2 if gap < _PLAIN_GAP else 1
     )
     metric, score = by_row.score(loose)
     return Proposal(candidate, metric, score, by_group.score(strict)[1], matters)

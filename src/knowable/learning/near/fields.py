@@ -30,7 +30,7 @@ class Field(ABC):
     """What full agreement in it weighs against the other columns."""
 
     def __init__(self, codes: Ints, missing: int) -> None:
-        self.codes = codes
+        self.codes, self.missing = codes, codes == missing
         self._counts = np.bincount(codes, minlength=missing + 1)
         self._rarity = np.log(len(codes) / np.maximum(self._counts, 1))
         # Gaps come in blocks of columns, so sharing them says little.

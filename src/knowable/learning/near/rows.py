@@ -8,13 +8,16 @@ from knowable.learning.near.candidates import by_minhash
 from knowable.learning.near.fields import Cells
 from knowable.learning.near.strangers import Tail, least_likely, random_pairs
 from knowable.learning.near.weighing import PAIRS_AT_ONCE, Scales
-from knowable.learning.variables import Ints
+from knowable.learning.variables import Floats, Ints, Mask
 
-_AGREEING_SHARE = 0.6
+_AGREEING_SHARE, _CHANCE_REPEATS = 0.6, 0.1
 _ROUNDS, _BENEFIT = 2, 3
 
 
-def link_rows(columns: Sequence[Cells], entities: Ints, seed: int) -> tuple[Ints, Ints]:
+def link_rows(
+    columns: Sequence[Cells], entities: Ints, seed: int, *, stable: bool
+) -> tuple[Ints, Ints]:
+    """`stable` says that the study chose these columns as those that a copy keeps."""
     same = np.zeros(len(entities), dtype=np.intp)
     for column in columns:
         _, firsts, same = np.unique(
@@ -34,19 +37,32 @@ def link_rows(columns: Sequence[Cells], entities: Ints, seed: int) -> tuple[Ints
         likely = evidence + _BENEFIT >= least_likely(evidence + _BENEFIT, len(firsts))
         scales.learn(ones[likely], others[likely])
         evidence = scales.weigh(ones, others)[0]
-    ones, others = np.append(ones, copied), np.append(others, copied)
-    if not len(ones):
+    if not len(ones) + len(copied):
         return ones, others
-    evidence = np.append(evidence, scales.weigh(copied, copied)[0])
     strangers = scales.weigh(*random_pairs(len(firsts), seed))[0]
-    least = np.inf
-    # The copies that are found first are no strangers, and had made chance seem larger than it is.
-    for _ in range(_ROUNDS):
-        tail = Tail.of(strangers[strangers < least], len(firsts))
-        least = min(least, tail.least_beyond_chance(evidence, len(firsts)))
-    alike = evidence >= least
-    copies = np.flatnonzero(np.isin(same, [ones[alike], others[alike]]))
+    alike = _beyond_chance(evidence, strangers, len(firsts))
+    # Apart, so that many exact copies do not lower the bar for near ones.
+    if not (stable and _few_by_chance(scales, len(copied), len(firsts))):
+        copied = copied[_beyond_chance(scales.weigh(copied, copied)[0], strangers, len(firsts))]
+    copies = np.flatnonzero(np.isin(same, np.concatenate([ones[alike], others[alike], copied])))
     return (
         np.append(firsts[ones[alike]], firsts[same[copies]]),
         np.append(firsts[others[alike]], copies),
     )
+
+
+def _beyond_chance(evidence: Floats, strangers: Floats, count: int) -> Mask:
+    least = np.inf
+    # The copies that are found first are no strangers, and had made chance seem larger than it is.
+    for _ in range(_ROUNDS):
+        least = min(
+            least, Tail.of(strangers[strangers < least], count).least_beyond_chance(evidence, count)
+        )
+    return evidence >= least
+
+
+def _few_by_chance(scales: Scales, copied: int, count: int) -> bool:
+    """Whether chance would repeat only a small part of the `copied` rows among `count`."""
+    rows = np.arange(0, count, count // PAIRS_AT_ONCE + 1)
+    repeats = np.exp(-scales.of_no_change(rows)).mean() * count**2 / 2
+    return bool(repeats <= _CHANCE_REPEATS * copied)

@@ -111,7 +111,11 @@ def _rows(
     telling = len(chosen) >= FEWEST_TO_RESEMBLE or any(cells.prose for cells in chosen.values())
     if chosen and (telling or serials is None):
         near.compared += chosen
-        near.links.append(link_rows([*chosen.values()], unit_numbers(data, "entity"), data.seed))
+        near.links.append(
+            link_rows(
+                [*chosen.values()], unit_numbers(data, "entity"), data.seed, stable=serials is None
+            )
+        )
 
 
 def _embeddings(data: Data, near: Near, columns: Sequence[Column]) -> None:
@@ -135,7 +139,9 @@ def _images(data: Data, near: Near, column: Column, *, declared: bool) -> None:
 
     announce(f"Hashing {len(paths):,} images")
     ones, others, unreadable = link_images(paths, data.seed)
-    if len(unreadable) == len(paths) and not (declared or data.study.duplicates.folder):
+    # A key may just name the pictures from which the features were taken.
+    asked = declared or data.study.duplicates.folder or column in examples.features
+    if len(unreadable) == len(paths) and not asked:
         says = "No image that {name} names could be read. To compare them, set duplicates.folder."
         data.notes.append(Text(says, name=Name(column.name)))
         return

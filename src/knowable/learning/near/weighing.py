@@ -39,9 +39,13 @@ class Scales:
         """See from likely copies which columns a copy keeps, and which it changes."""
         step = len(ones) // PAIRS_AT_ONCE + 1
         levels = self._cells(ones[::step], others[::step])[1]
-        counts = np.array([np.bincount(column, minlength=3) for column in levels])
-        chances = (counts + _USUAL_PAIRS * _USUAL) / (levels.shape[1] + _USUAL_PAIRS)
-        self._chances = chances.clip(_RAREST)
+        counts = np.array([np.bincount(column[column >= 0], minlength=3) for column in levels])
+        counts = counts + _USUAL_PAIRS * _USUAL
+        self._chances = (counts / counts.sum(axis=1, keepdims=True)).clip(_RAREST)
+
+    def of_no_change(self, rows: Ints) -> Floats:
+        """The surprise of an exact copy of each row."""
+        return np.asarray(self._added(self._cells(rows, rows)[0]).sum(axis=0))
 
     def weigh(self, ones: Ints, others: Ints) -> tuple[Floats, Floats]:
         """Each pair's evidence, and the share of what the two rows say on which they agree."""
@@ -51,20 +55,25 @@ class Scales:
             one, other = ones[part], others[part]
             shared, levels = self._cells(one, other)
             own = np.array([(field.own(one) + field.own(other)) / 2 for field in self._fields])
-            told, said = np.minimum(shared, self._most), np.minimum(own, self._most)
-            added = (shared - self._follows * told[self._parent]).clip(0)
+            told, said = np.minimum(shared, self._most), np.minimum(own, self._most) * (levels >= 0)
             chances = np.take_along_axis(self._chances, levels, axis=1)
             chances /= np.where(shared > 0, _DEGREES[levels], 1)
+            each = self._added(shared) + np.log(chances)
             # Agreeing on a very common value is no evidence either way.
-            evidence[part] = np.sum(
-                np.where(levels == 2, 0, -np.inf).clip(added + np.log(chances)), axis=0
-            )
+            evidence[part] = np.where(levels == 2, each.clip(0), each * (levels >= 0)).sum(axis=0)
             agreeing[part] = np.sum(told * (levels > 0), axis=0) / np.maximum(
                 said.sum(axis=0), 1e-9
             )
         return evidence, agreeing
 
+    def _added(self, shared: Floats) -> Floats:
+        return np.asarray(
+            (shared - self._follows * np.minimum(shared, self._most)[self._parent]).clip(0)
+        )
+
     def _cells(self, ones: Ints, others: Ints) -> tuple[Floats, Ints]:
+        """Each cell's surprise, and whether it differs (0), is near (1), the same (2) or missing (-1)."""
         shared, alike = np.stack([field.compare(ones, others) for field in self._fields], axis=1)
         same = np.array([field.codes[ones] == field.codes[others] for field in self._fields])
-        return shared, np.where(same, 2, alike).astype(np.intp)
+        gaps = np.array([field.missing[ones] | field.missing[others] for field in self._fields])
+        return shared, np.where(gaps, -1, np.where(same, 2, alike)).astype(np.intp)

@@ -1,0 +1,1 @@
+"""Whether each label and each row could have come about as the study says."""

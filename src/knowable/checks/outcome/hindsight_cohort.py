@@ -1,0 +1,121 @@
+from collections.abc import Iterator
+
+from knowable.checks.needs import ENTITY, TIME
+from knowable.checks.offenders import offenders
+from knowable.checks.registry import Need, check
+from knowable.findings import Finding, Name, Share, Text, Verdict
+from knowable.study.durations import DAY, micros
+from knowable.tables import Data
+from knowable.tables.boundary import Held
+from knowable.tables.events import Events
+
+_POPULATION = Need(
+    '[population], or grain = "snapshot"',
+    lambda data: data.study.population or data.study.examples.grain == "snapshot",
+)
+_FEWEST, _LEFT_OUT = 10, 0.2
+_REMEDY = "Choose the entities at each moment from what was known by then, as knowable build does."
+
+
+@check("hindsight-cohort", _POPULATION, ENTITY, TIME)
+def hindsight_cohort(data: Data) -> Iterator[Finding]:
+    """The entities were chosen with knowledge from after the moment.
+
+    An example is a violation if its entity qualified only later: it had no record in
+    `population.from` by the moment, or none within `population.active_within`, and has one after.
+    That is what an "active in the last year" filter with no upper bound does.
+
+    Survivorship is a suspect. Its sign is that the source's entities whose records stop early are
+    missing from the examples, while those that stay are there. In snapshots with no such source, it
+    is that many entities arrive and none ever leaves.
+
+    Choose the entities at each moment from what was known by then, as `knowable build` does.
+    """
+    population = data.study.population
+    if not (population and population.from_):
+        yield _nobody_leaves(data) or Finding(
+            Verdict.CLEAR, Text("The entities show no sign of survivorship.")
+        )
+        return
+    events = data.events(population.from_)
+    records = events.records(
+        extra=[f"{events.where(population.where, 'population.where')} AS counts"]
+    )
+    records = f"(SELECT * FROM {records} WHERE counts)"
+    admitted, survivors = _admitted_early(data, events, records), _survivors(data, events, records)
+    if admitted.verdict is not Verdict.CLEAR or not survivors:
+        yield admitted
+    if survivors:
+        yield survivors
+
+
+def _admitted_early(data: Data, events: Events, records: str) -> Finding:
+    assert data.study.population
+    held, examples = Held(events.time(), data.examples.moment), events.each_example()
+    # An event or an episode qualifies by the very record that starts it.
+    by_then = f"NOT {held.after}"
+    if (within := data.study.population.active_within) is not None:
+        by_then += f" AND NOT {held.older_than(micros(within))}"
+    seen = f"""(
+        SELECT row_no, bool_or({by_then}) AS qualified, bool_or({held.after}) AS comes_later
+        FROM {records} JOIN {examples} USING ({events.owner_columns}) GROUP BY row_no)"""
+    return offenders(
+        data,
+        "CASE WHEN qualified THEN FALSE WHEN comes_later THEN TRUE END",
+        "{n:is|are} of an entity that qualifies only by a record after the moment",
+        _REMEDY,
+        lacking="any record that qualifies them",
+        among=(events, f"{examples} LEFT JOIN {seen} USING (row_no)"),
+    )
+
+
+def _survivors(data: Data, events: Events, records: str) -> Finding | None:
+    moment = data.examples.moment
+    record, start = Held(events.time(), moment).starts
+    first, last = data.engine.row(f"SELECT MIN({start}), MAX({start}) FROM {data.examples.core}")
+    if first is None or events.spec.link:
+        return None
+    # Those who were there to be chosen at some moment, and whether they outlast the last one.
+    found = events.engine.rows(f"""
+        SELECT stays, COUNT(*), COUNT(chosen) FROM (
+            SELECT owner_0, MAX({record}) > {last} AS stays FROM {records} GROUP BY owner_0
+            HAVING MIN({record}) < {last} AND MAX({record}) >= {first - _within(data, last - first)})
+        LEFT JOIN (SELECT DISTINCT owner_0, 1 AS chosen FROM {events.each_example()}) USING (owner_0)
+        GROUP BY stays ORDER BY stays""")
+    if len(found) < 2:
+        return None
+    (_, leavers, chosen_leavers), (_, stayers, chosen_stayers) = found
+    expected = leavers * chosen_stayers / stayers
+    if expected < _FEWEST or chosen_leavers > _LEFT_OUT * expected:
+        return None
+    says = Text(
+        "The examples hold {stayers} of the entities whose records in {source} go on past the last "
+        "moment, and {leavers} of the {n} whose records stop before it.",
+        stayers=Share(chosen_stayers, stayers),
+        leavers=Share(chosen_leavers, leavers),
+        n=leavers,
+        source=Name(events.name),
+    )
+    counts = {"entities": leavers - chosen_leavers}
+    return Finding(Verdict.SUSPECT, says, Text(_REMEDY), source=events.name, counts=counts)
+
+
+def _within(data: Data, otherwise: int) -> int:
+    within = data.study.population.active_within if data.study.population else None
+    return max(otherwise, 365 * DAY) if within is None else micros(within)
+
+
+def _nobody_leaves(data: Data) -> Finding | None:
+    spans = f"SELECT MIN(moment) AS arrives, MAX(moment) AS leaves FROM {data.examples.core} GROUP BY entity"
+    entities, arrivals, departures = data.engine.row(f"""
+        SELECT COUNT(*), COUNT(CASE WHEN arrives > opening THEN 1 END), COUNT(CASE WHEN leaves < closing THEN 1 END)
+        FROM (SELECT *, MIN(arrives) OVER () AS opening, MAX(leaves) OVER () AS closing FROM ({spans}))""")
+    if departures or arrivals < max(2 * _FEWEST, _LEFT_OUT * entities):
+        return None
+    says = "{n} of {all:entity} arrive after the first moment, and not one leaves before the last."
+    return Finding(
+        Verdict.SUSPECT,
+        Text(says, n=arrivals, all=entities),
+        Text(_REMEDY),
+        counts={"entities": entities},
+    )

@@ -1,0 +1,32 @@
+from collections.abc import Iterator
+
+from knowable.checks.needs import HORIZON, TARGET, TIME
+from knowable.checks.offenders import offenders
+from knowable.checks.registry import Need, check
+from knowable.findings import Finding
+from knowable.tables import Data
+from knowable.tables.labels import immature, is_positive, time_of
+
+_UNTIL = Need("outcome.observed_until", lambda data: data.study.outcome.observed_until)
+
+
+@check("immature-label", _UNTIL, HORIZON, TARGET, TIME)
+def immature_label(data: Data) -> Iterator[Finding]:
+    """A label says that nothing happened, though observation ended before its horizon did.
+
+    Such a row is not a negative but an unknown. Recent rows then look safer than they are, and a
+    model learns the calendar. Where the target is no yes or no, every label needs its whole horizon.
+
+    Leave out every example whose horizon passes the end of observation, positive or not.
+    """
+    examples = data.examples
+    assert examples.target
+    labelled = f"{examples.table.text(examples.target, category=True)} IS NOT NULL"
+    until = time_of(data, "observed_until")
+    yield offenders(
+        data,
+        f"{labelled} AND NOT {is_positive(data) or 'FALSE'} AND {immature(data, until)}",
+        "{n:is|are} labelled as if the whole horizon had been seen, though observation ends sooner",
+        "Leave out every example whose horizon passes the end of observation, positive or not.",
+        times={"observed until": until},
+    )

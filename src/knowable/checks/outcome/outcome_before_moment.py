@@ -1,0 +1,46 @@
+from collections.abc import Iterator
+
+from knowable.checks.needs import TIME
+from knowable.checks.offenders import offenders
+from knowable.checks.registry import Need, check
+from knowable.findings import Finding
+from knowable.tables import Data
+from knowable.tables.boundary import Held
+from knowable.tables.labels import is_positive, outcomes, time_of
+
+_WHEN = Need("outcome.time", lambda data: data.study.outcome.time or data.study.outcome.from_)
+_FOUND = "{n:has its|have their} outcome at or before the moment"
+_REMEDY = "Leave those examples out, or predict earlier. There was nothing left to predict."
+
+
+@check("outcome-before-moment", _WHEN, TIME)
+def outcome_before_moment(data: Data) -> Iterator[Finding]:
+    """The outcome had already happened, or happens at the moment itself.
+
+    The features then describe an outcome and do not predict it. The time is taken from
+    `outcome.time`, or from the records that `outcome.from` names. If the outcome `recurs`, earlier
+    records are fair, and the fault is a positive label that only a record at the moment supports.
+    A positive label with no time is unchecked.
+
+    Leave out those who already have the outcome, as `knowable build` does.
+    """
+    spec, positive = data.study.outcome, f"COALESCE({is_positive(data) or 'FALSE'}, FALSE)"
+    if spec.time:
+        time = time_of(data, "time")
+        early = f"NOT {Held(time, data.examples.moment).after}"
+        condition = f"({time.at} IS NOT NULL OR {positive}) AND {early}"
+        yield offenders(data, condition, _FOUND, _REMEDY, times={"outcome": time})
+    if spec.from_:
+        events = data.events(spec.from_)
+        examples = events.each_example([f"{positive} AS is_positive"])
+        early = (
+            "is_positive AND at_moment AND first_within IS NULL"
+            if spec.recurs
+            else "earlier OR at_moment"
+        )
+        unknown = "moment IS NULL OR COALESCE(undated, is_positive)"
+        condition = f"CASE WHEN {early} THEN TRUE WHEN NOT ({unknown}) THEN FALSE END"
+        rows = f"{examples} LEFT JOIN {outcomes(data, examples)} USING (row_no)"
+        yield offenders(
+            data, condition, _FOUND, _REMEDY, lacking="a dated outcome", among=(events, rows)
+        )

@@ -1,0 +1,124 @@
+"""The keys that say how examples, labels and features come from records."""
+
+from contextlib import suppress
+from datetime import date, datetime, timedelta
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, StrictBool, StrictFloat, StrictInt, model_validator
+
+from knowable.study.durations import parse_duration
+from knowable.study.values import Duration, Section, Unit, When, parse_when
+
+WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+
+Aggregate = Literal[
+    "count", "distinct", "any", "sum", "mean", "min", "max", "first", "last", "time-since-last"
+]
+Scalar = StrictBool | StrictInt | StrictFloat | str
+
+
+class Range(Section):
+    min: float | None = None
+    max: float | None = None
+    above: float | None = None
+    below: float | None = None
+
+
+def _condition(given: object) -> object:
+    if isinstance(given, dict):
+        return Range.model_validate(given)
+    return [given] if isinstance(given, str | int | float) else given
+
+
+def _hyphenated(given: object) -> object:
+    return "-".join(given.replace("_", " ").split()) if isinstance(given, str) else given
+
+
+def _date_or_column(given: object) -> object:
+    with suppress(ValueError):
+        return parse_when(given)
+    return given
+
+
+def _schedule(given: object) -> object:
+    word = str(given).strip().lower()
+    if word in (*WEEKDAYS, "month"):
+        return word
+    if not (step := parse_duration({"day": "1d", "week": "7d", "hour": "1h"}.get(word, given))):
+        raise ValueError("the step must be longer than zero")
+    return step
+
+
+Condition = Annotated[tuple[Scalar, ...], Field(min_length=1)] | Range
+Where = dict[str, Annotated[Condition, BeforeValidator(_condition)]]
+
+
+class Drawing(Section):
+    """Some records of one source."""
+
+    from_: Annotated[str | None, Field(alias="from")] = None
+    where: Where = {}
+
+
+class OutcomeSpec(Drawing):
+    horizon: Duration | None = None
+    time: str | None = None
+    observed_until: Annotated[str | datetime | date, BeforeValidator(_date_or_column)] | None = None
+    labelled_at: str | None = None
+    recurs: bool = False
+    origin: str | None = None
+    censoring: Literal["drop", "keep-positive"] = "drop"
+
+
+class PopulationSpec(Drawing):
+    every: Annotated[str | timedelta, BeforeValidator(_schedule)] | None = None
+    start: When | None = None
+    end: When | None = None
+    active_within: Duration | None = None
+    episode_gap: Duration | None = None
+    at: Literal["start", "end"] = "start"
+
+
+class ColumnSpec(Drawing):
+    bin: Literal["before", "at", "after", "future", "unsure"] = "before"
+    why: str | None = None
+    aggregate: Annotated[Aggregate, BeforeValidator(_hyphenated)] | None = None
+    value: str | None = None
+    window: Duration | None = None
+    unit: Unit = "d"
+    known: str | None = None
+    accumulates: bool = False
+    period: tuple[When, When] | None = None
+    concept: StrictInt | str | None = None
+    stands_for: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_a_bin(cls, given: object) -> object:
+        return {"bin": given} if isinstance(given, str) else given
+
+    @model_validator(mode="after")
+    def _says_enough(self) -> Self:
+        recipe = self.aggregate or self.value or self.where or self.window is not None
+        if (recipe or self.from_) and not (self.aggregate and self.from_):
+            raise ValueError("a recipe needs both from and aggregate")
+        if not self.value and self.aggregate not in (None, "count", "any", "time-since-last"):
+            raise ValueError(f"the aggregate {self.aggregate} needs a value: the column to read")
+        if not self.model_fields_set & {
+            "bin",
+            "from_",
+            "known",
+            "period",
+            "accumulates",
+            "concept",
+        }:
+            raise ValueError("give a bin: before, at, after, future or unsure")
+        if self.accumulates and "unit" not in self.model_fields_set:
+            raise ValueError('a quantity that accumulates needs its unit, such as unit = "min"')
+        if self.period and self.period[0].isoformat() > self.period[1].isoformat():
+            raise ValueError("the period ends before it begins")
+        return self
+
+    @property
+    def unknowable(self) -> bool:
+        return self.bin in ("after", "future")

@@ -1,0 +1,75 @@
+"""When each column of the examples gets its value, for those that declare it."""
+
+from dataclasses import dataclass, replace
+
+from knowable.engines import Column
+from knowable.errors import InputError
+from knowable.study import Boundary
+from knowable.study.durations import micros, unit_size
+from knowable.tables.boundary import Held
+from knowable.tables.data import Data, once
+from knowable.tables.times import Time, settle_time
+
+
+@dataclass(frozen=True)
+class Standing:
+    """A column against one moment. The conditions are SQL over `Examples.rows`."""
+
+    late: str
+    """It has a value that was not known yet. NULL where nobody can tell."""
+    at: str
+    as_it_stood: str | None = None
+    """For a quantity that accumulates: its value at the moment."""
+
+
+def named_moments(data: Data) -> dict[str, int]:
+    """Offsets from the examples' time, earliest first."""
+    offsets = {name: micros(offset) for name, offset in data.study.moments.items()}
+    return dict(sorted(offsets.items(), key=lambda item: item[1]))
+
+
+@once
+def standing(data: Data, column: Column, offset: int) -> Standing | None:
+    examples = data.examples
+    spec = examples.bins.get(column)
+    if not spec or not (spec.known or spec.accumulates or spec.from_):
+        return None
+    filled = f"{examples.table.text(column, category=True)} IS NOT NULL"
+    own = data.study.offset_of(spec)
+    if spec.from_ or own is not None:
+        at = (own or 0) == offset and (spec.bin == "at" or not spec.from_)
+        return Standing(filled if (own or 0) > offset else "FALSE", str(at).upper())
+    moment = examples.moment.plus(offset)
+    known = _known_at(data, column)
+    held = Held(known, moment)
+    through = Boundary.THROUGH_DAY if data.study.moment.boundary is Boundary.THROUGH_DAY else None
+    late = f"({filled} AND NOT {held.allowed(through or Boundary.THROUGH)})"
+    stood = None
+    if spec.accumulates:
+        value = f"CAST({examples.numbers[column]} AS DOUBLE)"
+        so_far = f"({value} - {held.offset} / {unit_size(spec.unit)})"
+        stood = f"CASE WHEN NOT {late} THEN {value} WHEN {so_far} >= 0 THEN {so_far} END"
+    return Standing(late, f"NOT {held.before}", stood)
+
+
+def known_late(data: Data, column: Column) -> bool:
+    """Whether some row has a value that even the last moment could not know."""
+    stands = standing(data, column, max(named_moments(data).values(), default=0))
+    return bool(
+        stands
+        and data.engine.rows(f"SELECT 1 FROM {data.examples.rows} WHERE {stands.late} LIMIT 1")
+    )
+
+
+def _known_at(data: Data, column: Column) -> Time:
+    examples = data.examples
+    spec = examples.bins[column]
+    if spec.accumulates and column not in examples.numbers:
+        raise InputError(
+            f"{examples.table.place(column)} holds more than numbers, so it cannot accumulate."
+        )
+    if spec.known:
+        stamp = examples.table.column(spec.known, f"columns.{column.name}.known")
+        return settle_time(examples.table, stamp, data.study.moment.zone)
+    length = f"CAST(ROUND({examples.numbers[column]} * {unit_size(spec.unit)}) AS BIGINT)"
+    return replace(examples.moment, at=f"({examples.moment.at} + {length})", stored_wall=None)

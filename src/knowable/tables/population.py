@@ -1,0 +1,190 @@
+"""Who gets an example, and when: one for each event, each episode, or each date of a schedule."""
+
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from knowable.engines import Column, Kind
+from knowable.errors import InputError
+from knowable.findings import Name, Text
+from knowable.study import Study
+from knowable.study.durations import DAY, micros
+from knowable.study.recipes import WEEKDAYS
+from knowable.tables.boundary import Held
+from knowable.tables.identifiers import settle_id
+from knowable.tables.records import Records
+from knowable.tables.times import INSTANT, WHOLE_DAY, Scale, Time, fixed_time, start_of_day
+
+MOST_CANDIDATES = 200_000_000
+_EPOCH = datetime(1970, 1, 1)
+
+
+@dataclass
+class Candidates:
+    """A relation of `entity`, the moment, `episode` and the carried columns, and how it shrank."""
+
+    sql: str
+    moment: Time
+    carried: list[Column]
+    episodes: bool
+    attrition: list[tuple[Text, int]] = field(default_factory=list)
+
+
+def candidates(study: Study, records: Records, carried: list[Column]) -> Candidates:
+    """`carried` are columns of the source that each example takes from its event."""
+    spec, engine, entity = study.population, records.engine, records.entity
+    assert spec
+    if not entity:
+        raise InputError("knowable build needs examples.entity.")
+    time = records.time()
+    if time.scale is not Scale.CALENDAR:
+        raise InputError(f"{time.place} holds {time.scale.value}, and [population] needs dates.")
+    grain = study.examples.grain or (
+        "snapshot"
+        if spec.every
+        else "episode"
+        if spec.episode_gap or study.examples.episode
+        else "event"
+    )
+    ends = ["end"] * ("end" in records.columns)
+    selected = [f"{entity.sql} AS entity", *records.selected(*ends)]
+    rows = f"(SELECT *, {', '.join(selected)} FROM {records.table.sql}"
+    rows += f" WHERE {records.where(spec.where, 'population.where')})"
+    dated = f"(SELECT * FROM {rows} WHERE entity IS NOT NULL AND {time.at} IS NOT NULL)"
+    found = Candidates(dated, time, [] if grain == "snapshot" else carried, grain == "episode")
+
+    def step(says: str, relation: str) -> None:
+        count = engine.value(f"SELECT COUNT(*) FROM {relation}")
+        found.attrition.append((Text(says, source=Name(records.name)), count))
+
+    step("Records in {source}", records.table.sql)
+    if spec.where:
+        step("that meet population.where", rows)
+    step("with an entity and a time", dated)
+    says = {"event": _events, "episode": _episodes, "snapshot": _snapshots}[grain](
+        study, records, found
+    )
+    found.sql = engine.keep(found.sql)
+    step(says, found.sql)
+    if grain != "snapshot" and (spec.start or spec.end):
+        moment = found.moment
+        outside = [Held(moment, fixed_time(spec.start, moment)).before] if spec.start else []
+        outside += [Held(moment, fixed_time(spec.end, moment)).after] if spec.end else []
+        found.sql = f"(SELECT * FROM {found.sql} WHERE NOT ({' OR '.join(outside)}))"
+        step("between population.start and population.end", found.sql)
+    if grain == "snapshot" or spec.active_within is not None:
+        found.sql = engine.keep(_active(study, records, found, dated))
+        within = "" if spec.active_within is None else ", within population.active_within"
+        step("with a record in {source} by then" + within, found.sql)
+    return found
+
+
+def _events(study: Study, records: Records, found: Candidates) -> str:
+    stored, found.moment = records.time().stored("moment")
+    keys = [c.sql for c in found.carried if c in map(records.table.find, study.examples.key)]
+    carried = [column.sql for column in found.carried]
+    found.sql = f"""
+        SELECT entity, {", ".join([*stored, *carried])} FROM {found.sql}
+        QUALIFY ROW_NUMBER() OVER (PARTITION BY {", ".join(["entity", "record_time", *keys])}
+            ORDER BY {", ".join(["entity", *carried])}) = 1"""
+    return "Events, counting those that share a key as one"
+
+
+def _episodes(study: Study, records: Records, found: Candidates) -> str:
+    spec, time = study.population, records.time()
+    assert spec
+    end = time
+    if "end" in records.columns:
+        Held(records.time("end"), time)
+        end = records.time("end")
+    ended = f"GREATEST({time.at}, {end.at})"
+    if spec.episode_gap is not None:
+        ordered = f"PARTITION BY entity ORDER BY {time.at}"
+        earlier = f"MAX({ended}) OVER ({ordered} RANGE BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)"
+        opens = f"CASE WHEN COALESCE({time.at} - {earlier} > {micros(spec.episode_gap)}, TRUE) THEN {time.at} END"
+        rows = f"""SELECT *, DENSE_RANK() OVER (PARTITION BY entity ORDER BY opened) AS episode
+            FROM (SELECT *, MAX(opens) OVER ({ordered}) AS opened
+                FROM (SELECT *, {opens} AS opens FROM {found.sql}))"""
+    elif study.examples.episode:
+        column = records.table.column(
+            records.spec.episode or study.examples.episode, "examples.episode"
+        )
+        rows = f"SELECT *, {settle_id(records.table, column).sql} AS episode FROM {found.sql}"
+    else:
+        raise InputError("Episodes need examples.episode, or population.episode_gap to infer them.")
+    at = time
+    if spec.at == "end":
+        # Nobody knows that an inferred episode is over until its gap has passed.
+        width = INSTANT if INSTANT in (time.width, end.width) else time.width
+        at = Time(time.place, time.scale, ended, width, time.absolute, time.zone, time.zoned)
+        at = at.plus(0 if spec.episode_gap is None else micros(spec.episode_gap))
+    stored, found.moment = at.stored("moment")
+    carried = [column.sql for column in found.carried]
+    order = ", ".join([at.at + (" DESC" if spec.at == "end" else ""), *carried])
+    found.sql = f"""
+        SELECT entity, episode, {", ".join([*stored, *carried])} FROM ({rows}) WHERE episode IS NOT NULL
+        QUALIFY ROW_NUMBER() OVER (PARTITION BY entity, episode ORDER BY {order}) = 1"""
+    return f"Episodes, each at its {spec.at}"
+
+
+def _snapshots(study: Study, records: Records, found: Candidates) -> str:
+    import pyarrow as pa
+
+    spec, time, engine = study.population, records.time(), records.engine
+    assert spec
+    if not spec.every:
+        raise InputError('Snapshots need population.every, such as "monday" or "30d".')
+    low, high, entities = engine.row(f"""
+        SELECT MIN({start_of_day(time.wall)}), MAX({time.wall}), COUNT(DISTINCT entity)
+        FROM {found.sql}""")
+    if not entities:
+        raise InputError(
+            f"No record of {records.name} has an entity and a time, and meets population.where."
+        )
+    first = int(fixed_time(spec.start, time).at) if spec.start else low
+    last = int((end := fixed_time(spec.end, time)).at) + int(end.width) if spec.end else high
+    moments = _schedule(spec.every, first, last)
+    if len(moments) * entities > MOST_CANDIDATES:
+        raise InputError(
+            f"{len(moments):,} moments for {entities:,} entities are over the limit of "
+            f"{MOST_CANDIDATES:,} candidates. Set population.start and population.end."
+        )
+    width = WHOLE_DAY if all(moment % DAY == 0 for moment in moments[:2]) else INSTANT
+    found.moment = Time(
+        "the schedule", Scale.CALENDAR, "moment", width, False, time.zone, time.zoned
+    )
+    dates = engine.attach_arrow(pa.table({"moment": pa.array(moments, pa.int64())}))
+    found.sql = (
+        f"SELECT entity, c0 AS moment FROM (SELECT DISTINCT entity FROM {found.sql}), {dates.sql}"
+    )
+    return f"Snapshots: each entity at each of {len(moments):,} moments"
+
+
+def _schedule(every: str | timedelta, first: int, last: int) -> range | list[int]:
+    if isinstance(every, timedelta):
+        return range(first, last + 1, micros(every))
+    days = range(-(-first // DAY) * DAY, last + 1, DAY)
+    dates = ((day, _EPOCH + timedelta(microseconds=day)) for day in days)
+    if every == "month":
+        return [day for day, date in dates if date.day == 1]
+    return [day for day, date in dates if WEEKDAYS[date.weekday()] == every]
+
+
+def _active(study: Study, records: Records, found: Candidates, dated: str) -> str:
+    """Eligibility reads only what a feature could, or the cohort would be chosen with hindsight."""
+    assert study.population
+    known = records.allowed(found.moment)
+    if (within := study.population.active_within) is not None:
+        known += f" AND NOT {Held(records.time(), found.moment).older_than(micros(within))}"
+    times = ", ".join(sql.rpartition(" AS ")[2] for sql in records.selected())
+    seen = f"(SELECT DISTINCT entity AS seen, {times} FROM {dated})"
+    return f"SELECT * FROM {found.sql} SEMI JOIN {seen} ON entity = seen AND {known}"
+
+
+def as_column(time: Time) -> tuple[str, Kind]:
+    """SQL for a time in the type that a file would keep it in."""
+    if time.absolute:
+        return f"make_timestamptz({time.at})", Kind.ZONED
+    stamp = f"make_timestamp({time.at})"
+    if time.width == WHOLE_DAY:
+        return f"CAST({stamp} AS DATE)", Kind.DATE
+    return stamp, Kind.NAIVE

@@ -1,0 +1,121 @@
+"""A source of dated records, on its own."""
+
+from functools import cached_property
+
+from knowable.engines import Column, Kind, literal
+from knowable.errors import InputError
+from knowable.study import Boundary, Study
+from knowable.study.durations import micros
+from knowable.study.recipes import Condition, Range, Where
+from knowable.tables.boundary import Held
+from knowable.tables.identifiers import Id, settle_id
+from knowable.tables.numbers import settle_numbers
+from knowable.tables.table import Table, fold_name
+from knowable.tables.times import Time, settle_time
+
+_COMPARISONS = {"min": ">=", "max": "<=", "above": ">", "below": "<"}
+
+
+class Records:
+    def __init__(self, table: Table, study: Study, name: str) -> None:
+        self.table, self.engine, self.name = table, table.engine, name
+        self.spec = spec = study.events[name]
+        self.boundary = spec.boundary or study.moment.boundary
+        self.gap = micros(study.moment.gap)
+        self.history = None if study.moment.history is None else micros(study.moment.history)
+        self._zone = study.moment.zone
+        self._entity = spec.entity or study.examples.entity
+        self.columns = {
+            key: table.column(declared, f"events.{name}.{key}")
+            for key in ("time", "available", "end", "datetime", "by", "concept")
+            if (declared := getattr(spec, key))
+        }
+        if "datetime" not in self.columns and (twin := self._datetime_twin()):
+            self.columns["datetime"] = twin
+        self._times: dict[str, tuple[list[str], Time]] = {}
+        self._numbers: dict[Column, str | None] = {}
+
+    @cached_property
+    def count(self) -> int:
+        return int(self.engine.value(f"SELECT COUNT(*) FROM {self.table.sql}"))
+
+    def time(self, key: str = "time") -> Time:
+        """The column declared under `key`, as `selected` stores it."""
+        if key not in self._times:
+            column = self.columns[key]
+            # A datetime twin is midnight wherever the time of day was not recorded.
+            time = settle_time(self.table, column, self._zone, midnight_is_date=key == "datetime")
+            self._times[key] = time.stored(f"record_{key}")
+        return self._times[key][1]
+
+    def selected(self, *keys: str) -> list[str]:
+        """What to select from `table` for the times of availability and of `keys`."""
+        keys = tuple(
+            dict.fromkeys(("time", *(("available",) if self.spec.available else ()), *keys))
+        )
+        for key in keys:
+            self.time(key)
+        return [sql for key in keys for sql in self._times[key][0]]
+
+    @cached_property
+    def stamps(self) -> tuple[Time, ...]:
+        """The times that must all have passed before a record is known."""
+        happened = self.time().plus(micros(self.spec.lag) if self.spec.lag else 0)
+        return (happened, self.time("available")) if self.spec.available else (happened,)
+
+    def refused(self, moment: Time, boundary: Boundary | None = None) -> str:
+        each = (Held(at, moment).refused(boundary or self.boundary, self.gap) for at in self.stamps)
+        return f"({' OR '.join(each)})"
+
+    def allowed(self, moment: Time, boundary: Boundary | None = None) -> str:
+        each = (Held(at, moment).allowed(boundary or self.boundary, self.gap) for at in self.stamps)
+        return f"({' AND '.join(each)})"
+
+    @cached_property
+    def entity(self) -> Id | None:
+        """The records' own entity. A linked source need not have one."""
+        if not self._entity or (self.spec.link and not self.table.find(self._entity.column)):
+            return None
+        column = self.table.column(self._entity.column, f"events.{self.name}.entity")
+        return settle_id(self.table, column, self._entity.pattern)
+
+    def number(self, column: Column) -> str | None:
+        """SQL for the column, if it holds nothing but numbers."""
+        if column not in self._numbers:
+            self._numbers[column] = settle_numbers(self.table, [column]).get(column)
+        return self._numbers[column]
+
+    def where(self, conditions: Where, key: str) -> str:
+        """SQL over `table` for the `conditions` that the study gives under `key`."""
+        each = [self._meets(self.table.column(name, key), one) for name, one in conditions.items()]
+        return f"({' AND '.join(each)})" if each else "TRUE"
+
+    def _meets(self, column: Column, condition: Condition) -> str:
+        if isinstance(condition, Range):
+            if not (number := self.number(column)):
+                raise InputError(
+                    f"{self.table.place(column)} holds more than numbers, so it has no range."
+                )
+            bounds = condition.model_dump(exclude_none=True).items()
+            each = [f"{number} {_COMPARISONS[side]} {_double(bound)}" for side, bound in bounds]
+            return " AND ".join(each) or "TRUE"
+        if column.kind is Kind.INTEGER and all(type(value) is int for value in condition):
+            return f"{column.sql} IN ({', '.join(map(str, condition))})"
+        return f"({' OR '.join(self._equals(column, value) for value in condition)})"
+
+    def _equals(self, column: Column, value: bool | float | str) -> str:
+        text = self.table.text(column, category=True)
+        if isinstance(value, bool):
+            return f"lower({text}) IN " + ("('true', '1')" if value else "('false', '0')")
+        if not isinstance(value, str) and abs(value) < 2**53 and (number := self.number(column)):
+            stored = f"CAST({_double(value)} AS FLOAT)" if column.kind is Kind.FLOAT32 else None
+            return f"{number} = {stored or _double(value)}"
+        return f"{text} = {literal(str(value).strip())}"
+
+    def _datetime_twin(self) -> Column | None:
+        name = fold_name(self.columns["time"].name)
+        return self.table.find(f"{name}time") if name.endswith("date") else None
+
+
+def _double(number: float) -> str:
+    return f"CAST('{float(number)!r}' AS DOUBLE)"

@@ -1,0 +1,266 @@
+"""Build examples, labels and features as they stood at each moment."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import narwhals as nw
+import pyarrow as pa
+
+from knowable.engines import Column, Kind
+from knowable.errors import InputError
+from knowable.findings import Disclosure, Evidence, Name, Text
+from knowable.progress import announce
+from knowable.reports.page import Page
+from knowable.study import Location, Study, as_study
+from knowable.tables import Data
+from knowable.tables.labels import immature, outcomes, time_of
+from knowable.tables.plain import plain_rows
+from knowable.tables.population import as_column, candidates
+from knowable.tables.recipes import Recipe, evaluate
+from knowable.tables.records import Records
+from knowable.tables.table import Table
+from knowable.tables.times import Time, settle_time
+from knowable.tables.writing import check_writable, is_text, write_table
+from knowable.workflows.frames import library_of
+
+_RECIPES_AT_ONCE = 40
+
+
+@dataclass(frozen=True, repr=False)
+class Built:
+    examples: Any
+    steps: tuple[tuple[Text, int], ...]
+    notes: tuple[Text, ...]
+
+    @property
+    def attrition(self) -> list[tuple[str, int]]:
+        """Each step from the records to the final rows, with how many are left after it."""
+        return [(Disclosure(show_ids=True).words(says), rows) for says, rows in self.steps]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "format": 1,
+            "rows": self.steps[-1][1],
+            "attrition": [{"step": step, "rows": rows} for step, rows in self.attrition],
+            "notes": list(map(Disclosure(show_ids=True).words, self.notes)),
+        }
+
+    def __repr__(self) -> str:
+        page = Page(100)
+        table = page.table(Evidence("Attrition", ["step", "rows"], self.steps))
+        return "\n".join([*table, *page.section("Notes", self.notes)])
+
+
+def build(data: object, output: Location | None = None, **declared: Any) -> Built:
+    """Make the examples of `[population]`, or take those of `examples.source`, and complete them.
+
+    Labels come from `outcome.from`, and features from the recipes in `[columns]`.
+    """
+    study = as_study(data, **declared)
+    if output is not None:
+        check_writable(Path(output))
+    builder = _Builder(study)
+    table = builder.finished(as_text=output is not None and is_text(Path(output)))
+    if output is not None:
+        write_table(table, Path(output), builder.data.inputs, builder.data.examples.table.delimiter)
+    frame = nw.from_arrow(table, backend=library_of(study)).to_native()
+    return Built(frame, tuple(builder.steps), tuple(builder.data.notes))
+
+
+class _Builder:
+    def __init__(self, study: Study) -> None:
+        self.study, spec = study, study.examples
+        if not (spec.entity and spec.time):
+            raise InputError("knowable build needs examples.entity and examples.time.")
+        if study.outcome.from_ and not (spec.target and study.outcome.horizon is not None):
+            raise InputError("Labels need examples.target, as their name, and outcome.horizon.")
+        self.recipes = {name: one for name, one in (study.columns or {}).items() if one.from_}
+        self.steps: list[tuple[Text, int]] = []
+        self.added: dict[str, str] = {}
+        # What is yet to be built cannot be looked for in the table.
+        bare = spec.model_copy(update=dict.fromkeys(("features", "site", "split", "episode")))
+        bare = bare.model_copy(update={"ignore": (), "groups": (), "key": (), "target": None})
+        outcome = study.outcome.model_copy(update={"time": None, "labelled_at": None})
+        if study.population and spec.entity.pattern:
+            raise InputError(
+                "Give the pattern under the source's own entity: the examples get the result."
+            )
+        self.data = Data(
+            study.model_copy(update={"examples": bare, "columns": None, "outcome": outcome})
+        )
+        if any(one.remote for one in study.sources):
+            raise InputError("knowable build reads files and frames. Export the records first.")
+        if study.population:
+            self.data.supply(self._candidates())
+        examples = self.data.examples
+        self.rows = f"(SELECT * FROM {examples.rows})"
+        if not study.population:
+            self._step(Text("Rows of {name}", name=Name(examples.table.label)), "TRUE")
+            self._step(
+                Text("with an entity and a time"), "entity IS NOT NULL AND moment IS NOT NULL"
+            )
+
+    def finished(self, *, as_text: bool) -> pa.Table:
+        if self.study.outcome.from_:
+            self._label()
+        self._add_features()
+        table, engine = self.data.examples.table, self.data.engine
+        names = ["row_no", *self.added]
+        chosen = ", ".join(["row_no - 1", *self.added.values()])
+        new = engine.arrow(f"SELECT {chosen} FROM {self.rows} ORDER BY row_no").rename_columns(
+            names
+        )
+        old = (
+            table.fetch(f"FROM {table.sql}")
+            if as_text
+            else plain_rows(table, self.study.moment.zone)
+        )
+        replaced = [column.name for name in self.added if (column := table.find(name))]
+        rows = old.drop_columns(replaced).take(new[0])
+        for name, cells in zip(names[1:], new.columns[1:], strict=True):
+            rows = rows.append_column(name, cells)
+        if replaced:
+            self.data.notes.append(
+                Text("Computed anew: {names}.", names=tuple(map(Name, replaced)))
+            )
+        return rows
+
+    def _candidates(self) -> Table:
+        study, spec = self.study, self.study.examples
+        assert study.population and study.population.from_ and spec.entity and spec.time
+        records = Records(self.data.source(study.population.from_), study, study.population.from_)
+        own = {spec.entity.column, spec.time, spec.episode, *self.recipes}
+        own |= {spec.target, study.outcome.time} if study.outcome.from_ else set()
+        known = (one.known for one in (study.columns or {}).values())
+        until = study.outcome.observed_until
+        wanted = [
+            *spec.key,
+            *spec.groups,
+            spec.site,
+            spec.split,
+            spec.target,
+            *(study.columns or {}),
+            *known,
+        ]
+        wanted += [*(name for one in study.events.values() for name in one.link), *spec.ignore]
+        found = (records.table.find(name) for name in wanted if name and name not in own)
+        made = candidates(study, records, list(dict.fromkeys(filter(None, found))))
+        self.steps += made.attrition
+        assert records.entity
+        moment, kind = as_column(made.moment)
+        columns = [
+            Column(
+                spec.entity.column, "entity", Kind.INTEGER if records.entity.integer else Kind.TEXT
+            ),
+            Column(spec.time, moment, kind, made.moment.zone),
+            *made.carried,
+        ]
+        relation = made.sql
+        if made.episodes:
+            columns.append(Column(spec.episode or "episode", "CAST(episode AS VARCHAR)", Kind.TEXT))
+        if isinstance(until, str):
+            last = settle_time(
+                records.table,
+                records.table.column(until, "outcome.observed_until"),
+                study.moment.zone,
+            )
+            relation += f""" LEFT JOIN (SELECT {records.entity.sql} AS entity, MAX({last.at}) AS until
+                FROM {records.table.sql} GROUP BY 1) USING (entity)"""
+            columns.append(Column(until, *as_column(replace(last, at="until")), last.zone))
+        selected = ", ".join(f"{column.sql} AS c{at}" for at, column in enumerate(columns))
+        kept = self.data.engine.keep(
+            f"SELECT * FROM (SELECT {selected} FROM {relation}) ORDER BY ALL"
+        )
+        self._need_rows()
+        placed = tuple(replace(column, sql=f"c{at}") for at, column in enumerate(columns))
+        return replace(records.table, label="the examples", sql=kept, columns=placed)
+
+    def _label(self) -> None:
+        data, spec = self.data, self.study.outcome
+        assert spec.from_ and self.study.examples.target
+        events = data.events(spec.from_)
+        found = data.engine.keep(f"SELECT * FROM {outcomes(data, events.each_example())}")
+        self.rows = f"(SELECT * FROM {self.rows} LEFT JOIN {found} USING (row_no))"
+        if not data.engine.rows(f"SELECT 1 FROM {found} LIMIT 1"):
+            data.notes.append(
+                Text("No record is an outcome. Check outcome.where and the identifiers.")
+            )
+        if data.engine.rows(f"SELECT 1 FROM {found} WHERE undated LIMIT 1"):
+            self._step(Text("with no undated outcome"), "NOT COALESCE(undated, FALSE)")
+        if not spec.recurs:
+            self._step(
+                Text("whose outcome is still to come"), "NOT COALESCE(earlier OR at_moment, FALSE)"
+            )
+        observed, says = (
+            f"NOT {immature(data, self._observed_until())}",
+            "observed for the whole horizon",
+        )
+        if spec.censoring == "keep-positive":
+            observed, says = f"{observed} OR first_within IS NOT NULL", f"{says}, or positive"
+        self._step(Text(says), observed)
+        self.added[self.study.examples.target] = "CAST(first_within IS NOT NULL AS INTEGER)"
+        if spec.time:
+            self.added[spec.time] = as_column(replace(events.time(), at="first_within"))[0]
+
+    def _observed_until(self) -> Time:
+        data, spec = self.data, self.study.outcome
+        if spec.observed_until:
+            return time_of(data, "observed_until")
+        names = [spec.from_, self.study.population and self.study.population.from_]
+        ends = []
+        for events in (data.events(name) for name in names if name):
+            latest = data.engine.value(f"SELECT MAX({events.time().at}) FROM {events.records()}")
+            if latest is not None:
+                ends.append((latest, events.time()))
+        if not ends:
+            raise InputError("No record has a time. Declare outcome.observed_until.")
+        latest, time = max(ends, key=lambda end: end[0])
+        says = "Observation was taken to end with the last record, on {end}. Declare outcome.observed_until."
+        data.notes.append(Text(says, end=replace(time, zone=None).show(latest)))
+        width = time.width if time.width.isdigit() else "0"
+        return replace(time, at=str(latest), width=width, stored_wall=None)
+
+    def _add_features(self) -> None:
+        by_source: dict[str, list[str]] = {}
+        for name, spec in self.recipes.items():
+            by_source.setdefault(str(spec.from_), []).append(name)
+        sql = {name: f"feature_{at}" for at, name in enumerate(self.recipes)}
+        for source, names in by_source.items():
+            announce(f"Computing features from {source}")
+            events = self.data.events(source)
+            examples = events.each_example(only=f"row_no IN (SELECT row_no FROM {self.rows})")
+            for start in range(0, len(names), _RECIPES_AT_ONCE):
+                some = names[start : start + _RECIPES_AT_ONCE]
+                recipes = [
+                    Recipe.declared(self.study, one, self.recipes[one], events) for one in some
+                ]
+                named = ", ".join(f"f{at} AS {sql[name]}" for at, name in enumerate(some))
+                kept = self.data.engine.keep(
+                    f"SELECT row_no, {named} FROM {evaluate(events, recipes, examples)}"
+                )
+                self.rows = f"(SELECT * FROM {self.rows} JOIN {kept} USING (row_no))"
+        self.added |= sql
+        self._note_idle(sql)
+
+    def _note_idle(self, features: Mapping[str, str]) -> None:
+        tests = (
+            f"COUNT(NULLIF(CAST({sql} AS VARCHAR), '0') IS NULL OR NULL) = COUNT(*)"
+            for sql in features.values()
+        )
+        idle = (
+            self.data.engine.row(f"SELECT {', '.join(tests)} FROM {self.rows}") if features else ()
+        )
+        if names := tuple(Name(name) for name, empty in zip(features, idle, strict=True) if empty):
+            says = "No record counted for {names}. Check the where, the window and the identifiers."
+            self.data.notes.append(Text(says, names=names))
+
+    def _step(self, says: Text, condition: str) -> None:
+        self.rows = f"(SELECT * FROM {self.rows} WHERE {condition})"
+        self.steps.append((says, self.data.engine.value(f"SELECT COUNT(*) FROM {self.rows}")))
+        self._need_rows()
+
+    def _need_rows(self) -> None:
+        if not self.steps[-1][1]:
+            raise InputError(f"No example is left.\n{Built(None, tuple(self.steps), ())}")
