@@ -292,3 +292,17 @@ def served(study):
 @plant("serving-mismatch", "violation", served, rows=50, several=50)
 def served_by_person(study):
     study["serving"]["source"] = study["serving"]["source"].drop(columns="seen")
+
+
+def squared(study):
+    study["function"] = lambda rows, _: rows[["person", "seen"]].assign(g=rows.a**2)
+
+
+@plant("reads-future", "violation", squared)
+def code_reads_the_next_visit(study):
+    study["function"] = lambda rows, _: rows.assign(g=rows.groupby("person").a.shift(-1))
+
+
+@plant("reads-test", "violation", squared, rows=420)
+def code_centres_on_everything(study):
+    study["function"] = lambda rows, _: rows.assign(g=rows.a - rows.a.mean())

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from knowable.workflows.explain import explain
     from knowable.workflows.gate import assert_no_temporal_leakage
     from knowable.workflows.init import init
+    from knowable.workflows.probe import probe
     from knowable.workflows.score import score
     from knowable.workflows.split import split
 
@@ -34,6 +35,7 @@ __all__ = [
     "demo",
     "explain",
     "init",
+    "probe",
     "score",
     "split",
 ]
@@ -51,6 +53,7 @@ _HOMES = {
     "demo": "workflows.demo",
     "explain": "workflows.explain",
     "init": "workflows.init",
+    "probe": "workflows.probe",
     "score": "workflows.score",
     "split": "workflows.split",
 }

@@ -11,6 +11,10 @@ from knowable.checks import all_checks
 every_check = pytest.mark.parametrize("check", all_checks())
 
 
+def run(study, check):
+    return (knowable.probe if "function" in study else knowable.audit)(**study, only=check)
+
+
 @pytest.fixture(scope="module")
 def twin():
     return knowable.audit(**honest())
@@ -21,7 +25,7 @@ def test_finds_the_planted_leak(check):
     change, verdict, counts = PLANTS[check]
     study = twin_of(check)
     change(study)
-    report = knowable.audit(**study, only=check)
+    report = run(study, check)
     finding = report[check]
     assert finding.verdict == verdict
     assert counts.items() <= finding.counts.items()
@@ -34,7 +38,7 @@ def test_finds_the_planted_leak(check):
 
 @every_check
 def test_clears_the_honest_twin(check, twin):
-    twin = knowable.audit(**twin_of(check), only=check) if check in GIVEN else twin
+    twin = run(twin_of(check), check) if check in GIVEN else twin
     assert {finding.verdict for finding in twin.findings if finding.check == check} == {"clear"}
 
 

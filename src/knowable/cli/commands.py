@@ -2,6 +2,8 @@
 
 import json
 import shlex
+import sys
+from contextlib import redirect_stdout
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -42,6 +44,9 @@ Metric = Annotated[
 TableOutput = Annotated[
     Path, typer.Option("--output", "-o", metavar="FILE", help="CSV, TSV, Parquet or Arrow.")
 ]
+ShowIds = Annotated[
+    bool, typer.Option("--show-ids", help="Put real identifiers and dates in outputs that travel.")
+]
 Formatted = Annotated[Format, typer.Option("--format", help="What goes to stdout.")]
 
 
@@ -74,9 +79,7 @@ def audit(
     metric: Metric = None,
     seed: Seed = 0,
     form: Formatted = Format.TEXT,
-    show_ids: Annotated[
-        bool, typer.Option("--show-ids", help="Put real identifiers and dates in the JSON.")
-    ] = False,
+    show_ids: ShowIds = False,
     evidence: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write all offending rows here, as CSV.")
     ] = None,
@@ -98,7 +101,7 @@ def audit(
         )
         if evidence:
             report.write_evidence(evidence)
-        shown = _json(report.to_dict(show_ids=show_ids)) if form is Format.JSON else _text(report)
+        shown = _shown(report, form, show_ids)
     typer.echo(shown)
     raise typer.Exit(report.exit_code(strict=strict))
 
@@ -210,6 +213,38 @@ def build(
 
 
 @app.command()
+@with_study_options
+def probe(
+    source: StudyOrTable,
+    declared: dict[str, Any],
+    function: Annotated[
+        str | None,
+        typer.Option(metavar="FILE.py:NAME", help="f(examples, events) in pandas or Polars."),
+    ] = None,
+    sql: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A query over examples and the sources.")
+    ] = None,
+    runs: Annotated[int, typer.Option(metavar="N", help="The most runs of the code.")] = 30,
+    frames: Annotated[
+        str | None,
+        typer.Option(metavar="KIND", help="pandas or polars, if the code does not show which."),
+    ] = None,
+    seed: Seed = 0,
+    form: Formatted = Format.TEXT,
+    show_ids: ShowIds = False,
+) -> None:
+    """Test whether feature code reads the future or the test rows. Exits as audit does."""
+    # What the code prints must not end up in the report.
+    with working(), redirect_stdout(sys.stderr):
+        kind: Any = frames
+        report = knowable.probe(
+            source, function, sql=sql, runs=runs, frames=kind, seed=seed, **declared
+        )
+    typer.echo(_shown(report, form, show_ids))
+    raise typer.Exit(report.exit_code())
+
+
+@app.command()
 def demo(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("knowable-demo")) -> None:
     """Write a leaky study and its repaired twin, and audit the leaky one."""
     with working():
@@ -225,6 +260,10 @@ def explain(check: Annotated[str | None, typer.Argument(metavar="[CHECK]")] = No
     with working():
         shown = knowable.explain(check)
     typer.echo(shown)
+
+
+def _shown(report: "Report", form: Format, show_ids: bool) -> str:
+    return _json(report.to_dict(show_ids=show_ids)) if form is Format.JSON else _text(report)
 
 
 def _text(report: "Report") -> str:

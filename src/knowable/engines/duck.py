@@ -6,7 +6,7 @@ import os
 import shutil
 import tempfile
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -31,6 +31,8 @@ _FUNCTIONS = {
     "latest(t, v)": "(MAX({at_time: t, held: v}) FILTER (WHERE v IS NOT NULL)).held",
 }
 
+_OFFLINE = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+
 _KINDS = {
     Kind.TEXT: 'VARCHAR ENUM UUID "NULL"',
     Kind.BOOLEAN: "BOOLEAN",
@@ -53,8 +55,7 @@ class DuckDB(Engine):
         self.scratch = Path(tempfile.mkdtemp(prefix="knowable-"))
         self._connection = duckdb.connect(
             config={
-                "autoinstall_known_extensions": False,
-                "autoload_known_extensions": False,
+                **_OFFLINE,
                 "python_enable_replacements": False,
                 "temp_directory": str(self.scratch / "spill"),
                 # Past this, work spills to disk. Each thread needs some room of its own.
@@ -174,3 +175,15 @@ def _translated_errors() -> Iterator[None]:
 def _close(connection: duckdb.DuckDBPyConnection, scratch: Path) -> None:
     connection.close()
     shutil.rmtree(scratch, ignore_errors=True)
+
+
+def run_alone(query: str, tables: "Mapping[str, pa.Table]") -> "pa.Table":
+    """The result of the user's own SQL, which can read `tables` and nothing else."""
+    config: dict[str, Any] = {"enable_external_access": False, "python_enable_replacements": False}
+    with _translated_errors(), duckdb.connect(config=_OFFLINE | config) as connection:
+        connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
+        for name, table in tables.items():
+            connection.register(name, table)
+        if (result := connection.sql(query)) is None:
+            raise QueryError("The last statement must be a query.")
+        return result.to_arrow_table()

@@ -30,6 +30,8 @@ class Data:
         self.measured: dict[tuple[object, ...], Any] = {}
         self.notes: list[Text] = []
         """What the reader should know of how the checks went about their work."""
+        self.code: Any = None
+        """Feature code to probe, and how often it may be run."""
         self.bins_by_moment: Evidence | None = None
         self.ask_first: tuple[str, ...] = ()
         """The unsorted columns on which the score leans most."""

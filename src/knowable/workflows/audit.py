@@ -44,12 +44,9 @@ def audit(
             `horizon` or `events`. They take precedence over those in a study file.
     """
     study = as_study(data, test, **declared)
-    only, skip = _names(only), _names(skip)
-    checks = select_checks(only) if only else list(all_checks().values())
-    checks = [one for one in checks if one not in select_checks(skip)]
-    _validate_waivers(study)
+    checks, demanded = chosen_checks(study, only, skip)
     loaded = Data(study, cv, seed)
-    report = run_checks(loaded, checks, only)
+    report = run_checks(loaded, checks, demanded)
     if not price and estimator is None:
         return report
     from knowable.workflows import price as pricing
@@ -63,6 +60,16 @@ def audit(
     whole = report if needed == checks else run_checks(loaded, needed)
     priced = pricing.price(loaded, whole.standing, metric, estimator)
     return replace(report, price=priced, notes=_notes(loaded))
+
+
+def chosen_checks(
+    study: Study, only: str | Iterable[str], skip: str | Iterable[str]
+) -> tuple[list[Check], list[str]]:
+    """The checks to run, and the names that were asked for."""
+    _validate_waivers(study)
+    only, skipped = _names(only), select_checks(_names(skip))
+    checks = select_checks(only) if only else all_checks().values()
+    return [one for one in checks if one not in skipped], only
 
 
 def run_checks(data: Data, checks: Sequence[Check], demanded: Sequence[str] = ()) -> Report:

@@ -1,0 +1,1 @@
+"""Whether feature code stays the same when the unknowable is taken away."""

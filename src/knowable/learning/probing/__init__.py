@@ -1,0 +1,1 @@
+"""Runs feature code on data from which something was taken away, and sees what moves."""

@@ -1,0 +1,235 @@
+"""Finds features that read the future: cheap runs name candidates, and only sound runs convict."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from knowable.learning.probing.controls import Probe
+from knowable.learning.probing.cuts import Cut, Cutter, Part
+from knowable.learning.probing.runs import Output, renumbered
+from knowable.learning.variables import Mask
+
+DAYS_AHEAD = (0, 1, 2, 3, 5, 7, 14, 30, 60, 90, 180, 365)
+_SCREENS, _SHARED, _TRIES, _FOR_SHRINKING = 4, 3, 3, 6
+
+
+@dataclass(eq=False)
+class Conviction:
+    feature: str
+    row: int
+    cut: Cut
+    without: object
+    """Its value once the unknowable is gone."""
+    rows: Mask
+    """The examples on which sound runs changed it."""
+    parts: list[Part] = field(default_factory=list)
+    """What it reads; all that was taken, if no run was left to tell."""
+    beyond: int = -1
+    within: int = len(DAYS_AHEAD)
+    """It reads past `DAYS_AHEAD[beyond]`, and not past `DAYS_AHEAD[within]`."""
+
+
+class FutureSearch:
+    def __init__(self, probe: Probe, reserve: int) -> None:
+        """`reserve` runs are left for others."""
+        self._runner, self._features = probe.runner, probe.steady
+        self._cutter, self._limit = Cutter(probe.runner), probe.runner.budget - reserve
+        self._rng = np.random.default_rng(probe.runner.data.seed)
+        self._dated = ~np.isnan(self._cutter.times) & probe.runner.whole.given
+        self._candidates = {name: np.zeros(len(self._dated), dtype=bool) for name in probe.steady}
+        self._screens: list[tuple[Cut, set[str]]] = []
+        self._local = set(probe.steady)
+        self._tries: Counter[str] = Counter()
+        self.convictions: dict[str, Conviction] = {}
+        self.compared = np.zeros(len(self._dated), dtype=bool)
+        """The examples that were cut at their own moment."""
+        self.removed_any = False
+
+    @property
+    def unresolved(self) -> list[str]:
+        """Candidates that the budget did not let be tried."""
+        return [name for name in self._pending() if not self._tries[name]]
+
+    def search(self) -> None:
+        if not (self._features and self._dated.any()):
+            return
+        self._screen()
+        for row in self._shared_moments():
+            self._try(row)
+            self._confirm()
+        for conviction in list(self.convictions.values()):
+            self._name_the_source(conviction)
+        self._measure_reach()
+
+    def _run(self, parts: dict[Part, Mask], what: str, spare: int = 0) -> Output | None:
+        if not parts or self._runner.runs >= self._limit - spare:
+            return None
+        output = self._runner.run(self._cutter.edits(parts), what)
+        sources = self._runner.data.study.events
+        taken = any(kind != "labels" and (name or not sources) for name, kind in parts)
+        self.removed_any |= bool(output and taken)
+        return output
+
+    def _screen(self) -> None:
+        entities, times = self._cutter.entities, self._cutter.times
+        if len(np.unique(entities)) < 2:
+            return
+        waiting = self._dated.copy()
+        for screen in range(_SCREENS):
+            # The last example first, then others at random.
+            rank = -times if screen == 0 else self._rng.random(len(times))
+            order = np.flatnonzero(waiting)[np.argsort(rank[waiting], kind="stable")]
+            chosen = np.isin(
+                np.arange(len(times)), order[np.unique(entities[order], return_index=True)[1]]
+            )
+            waiting &= ~chosen
+            cut = self._cutter.each_at_its_own(chosen)
+            if output := self._run(self._cutter.parts(cut), "each entity cut at its own moment"):
+                self.compared |= chosen
+                moved = {name: self._moved(output, name, chosen) for name in self._features}
+                self._screens.append((cut, {name for name in moved if moved[name].any()}))
+                for name, rows in moved.items():
+                    self._candidates[name] |= rows
+        if self._screens and any(names for _, names in self._screens):
+            self._find_local(self._screens[-1][0])
+
+    def _find_local(self, screen: Cut) -> None:
+        """Which features read only their own entity: the others move where nothing of theirs was cut."""
+        half = self._rng.random(len(self._dated))[self._cutter.entities] < 0.5
+        cut = self._cutter.each_at_its_own(screen.watched & half)
+        if output := self._run(self._cutter.parts(cut), "half of the entities cut"):
+            self._local = {n for n in self._features if not self._moved(output, n, ~half).any()}
+
+    def _moved(self, output: Output, feature: str, rows: Mask) -> Mask:
+        moved = self._runner.moved(output, feature) & rows
+        if moved.any() and renumbered(
+            self._runner.whole.features[feature], output.features[feature], output.given
+        ):
+            return np.zeros_like(moved)
+        return moved
+
+    def _shared_moments(self) -> list[int]:
+        training, times = self._cutter.training, self._cutter.times
+        held_out = self._dated if training is None else self._dated & ~training
+        rows = np.flatnonzero(held_out if held_out.any() else self._dated)
+        rows = rows[np.argsort(times[rows], kind="stable")]
+        count = _SHARED if self._screens else 3 * _SHARED
+        places = rows[(np.linspace(0.15, 0.85, count) * len(rows)).astype(int)]
+        chosen = places[np.unique(times[places], return_index=True)[1]]
+        return [
+            int(row)
+            for row in chosen[np.argsort(np.abs(np.arange(len(chosen)) - len(chosen) // 2))]
+        ]
+
+    def _pending(self) -> list[str]:
+        return [
+            name
+            for name, rows in self._candidates.items()
+            if rows.any() and name not in self.convictions and self._tries[name] < _TRIES
+        ]
+
+    def _confirm(self) -> None:
+        while pending := self._pending():
+            weights = sum(self._candidates[name] * 0.1 ** self._tries[name] for name in pending)
+            if self._cutter.training is not None:
+                weights = weights * np.where(self._cutter.training, 0.5, 1)
+            row = int(np.argmax(weights * self._rng.uniform(1, 1.001, len(self._dated))))
+            if not self._try(row):
+                return
+            for name in (name for name in pending if self._candidates[name][row]):
+                self._tries[name] += 1
+                self._candidates[name][row] = False
+
+    def _try(self, row: int) -> bool:
+        cut, times = self._cutter.sound(row), self._cutter.times
+        spare = _FOR_SHRINKING if self.convictions and not self.unresolved else 0
+        if not (output := self._run(self._cutter.parts(cut), "all cut at one moment", spare)):
+            return False
+        self.compared |= cut.watched & (times == times[row])
+        for name in self._features:
+            moved = self._moved(output, name, cut.watched)
+            if not moved.any() or self._is_fitted(output, name, row):
+                continue
+            if name in self.convictions:
+                self.convictions[name].rows |= moved
+                continue
+            # The nearer to the cut, the more nearly all of the unknowable was taken.
+            shown = row if moved[row] else int(np.flatnonzero(moved)[times[moved].argmax()])
+            self.convictions[name] = Conviction(
+                name, shown, cut, output.features[name][shown], moved
+            )
+        return True
+
+    def _is_fitted(self, output: Output, feature: str, row: int) -> bool:
+        """Something fitted on the training rows moves them all when one is cut, and that is fair."""
+        cutter = self._cutter
+        if cutter.training is None or not cutter.training[row]:
+            return False
+        return bool(
+            self._runner.moved(output, feature)[cutter.entities != cutter.entities[row]].any()
+        )
+
+    def _name_the_source(self, conviction: Conviction) -> None:
+        if conviction.parts:
+            return
+        parts = self._cutter.parts(conviction.cut)
+        alike = [one for one in self.convictions.values() if one.cut is conviction.cut]
+        for place, (part, rows) in enumerate(parts.items()):
+            if not (waiting := [one for one in alike if not one.parts]):
+                break
+            output = self._run({part: rows}, "one part cut", 2) if len(parts) > 1 else None
+            for one in waiting:
+                if not output:
+                    one.parts = list(parts)[place:]
+                elif self._runner.moved(output, one.feature)[one.row]:
+                    one.parts, one.without = [part], output.features[one.feature][one.row]
+            if part[1] == "ends" and (readers := [one for one in waiting if one.parts == [part]]):
+                self._acquit_if_only_open(readers, part[0], rows)
+        for one in alike:
+            one.parts = one.parts or list(parts)
+
+    def _acquit_if_only_open(self, readers: list[Conviction], source: str, rows: Mask) -> None:
+        """That a stay has not ended yet is known. Code may tell so from an end that is after the moment."""
+        edits = (self._cutter.with_ends_moved(source, rows, later=later) for later in (True, False))
+        later, sooner = (one and self._runner.run(one, "end times moved") for one in edits)
+        for one in readers if later and sooner else ():
+            moved = [
+                self._runner.moved(output, one.feature) & one.cut.watched
+                for output in (later, sooner)
+                if output
+            ]
+            if moved[1].any() and not moved[0].any():
+                del self.convictions[one.feature]
+                self._tries[one.feature] = _TRIES
+
+    def _measure_reach(self) -> None:
+        """A bisection for each feature, in which they share their runs."""
+        cuts = {}
+        for one in self.convictions.values():
+            screen = next((cut for cut, names in self._screens if one.feature in names), None)
+            own_label = one.parts == [("", "labels")]
+            if self._cutter.counts_days and not own_label:
+                cuts[one] = screen if screen and one.feature in self._local else one.cut
+        while open_ones := [one for one in cuts if one.within - one.beyond > 1]:
+            first = open_ones[0]
+            cut, middle = (
+                cuts[first],
+                (first.beyond + first.within) // 2 if first.beyond >= 0 else 0,
+            )
+            parts = self._cutter.parts(cut, DAYS_AHEAD[middle])
+            output = self._run(parts, "cut some days later") if parts else self._runner.whole
+            if not output:
+                return
+            for one in (
+                one for one in open_ones if cuts[one] is cut and one.beyond < middle < one.within
+            ):
+                if self._moved(output, one.feature, cut.watched).any():
+                    one.beyond = middle
+                else:
+                    one.within = middle
+        for one, cut in cuts.items():
+            # It stopped changing only because there was nothing more to take.
+            bounded = 0 < one.within < len(DAYS_AHEAD)
+            if bounded and not self._cutter.parts(cut, DAYS_AHEAD[one.within]).keys() & one.parts:
+                one.beyond, one.within = len(DAYS_AHEAD) - 1, len(DAYS_AHEAD)

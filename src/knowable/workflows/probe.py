@@ -1,0 +1,54 @@
+"""Test feature code by taking the unknowable away from it."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from knowable.errors import InputError
+from knowable.findings.finding import Library
+from knowable.learning.probing.code import FeatureFunction, from_function, from_sql
+from knowable.reports import Report
+from knowable.study import Location, as_study
+from knowable.tables import Data
+from knowable.workflows.audit import chosen_checks, run_checks
+from knowable.workflows.frames import library_of
+
+_FEWEST_RUNS = 12
+
+
+def probe(
+    data: object,
+    function: FeatureFunction | str | None = None,
+    *,
+    sql: Location | None = None,
+    runs: int = 30,
+    frames: Library | None = None,
+    only: str | Iterable[str] = (),
+    seed: int = 0,
+    **declared: Any,
+) -> Report:
+    """Run `reads-future` and `reads-test` on feature code, and return the report.
+
+    Args:
+        data: As for `audit`, and so are `only`, `seed` and `declared`.
+        function: `f(examples, events)`, or "FILE.py:NAME". It gets a data frame and a dict of data
+            frames by source, and returns the key columns and the features.
+        sql: In place of a function, a file with a DuckDB query over `examples` and the sources.
+        runs: The most times that the code is run.
+        frames: The kind of frame that the function takes, where its annotations do not say.
+    """
+    if (function is None) == (sql is None):
+        raise InputError("Give the feature code as either --function FILE.py:NAME or --sql FILE.")
+    if runs < _FEWEST_RUNS:
+        raise InputError(f"A probe needs at least {_FEWEST_RUNS} runs.")
+    study = as_study(data, **declared)
+    if any(source.remote for source in study.sources):
+        raise InputError("knowable probe reads files and frames. Export some entities first.")
+    checks, demanded = chosen_checks(study, only or "code", ())
+    loaded = Data(study, seed=seed)
+    code = (
+        from_sql(str(sql))
+        if function is None
+        else from_function(function, frames, library_of(study))
+    )
+    loaded.code = (code, runs)
+    return run_checks(loaded, checks, demanded)
