@@ -197,3 +197,10 @@ def test_a_delay_counts_for_what_it_has_been_so_far():
         columns={"seen": recipe | {"known": "-2h"}},
     )
     assert built.examples["seen"].to_pylist() == [(10 + 30) / 2]
+
+
+def test_identifiers_that_nearly_match_stop_the_build(write):
+    write("cohort.csv", "who,t\n007,2021-03-01\n8,2021-03-01\n")
+    write("log.csv", "who,at,kind\n7,2021-03-02,b\n8,2021-03-02,b\n")
+    with pytest.raises(knowable.InputError, match="have '007' and log has '7'"):
+        knowable.build(write("study.toml", STUDY))

@@ -274,3 +274,16 @@ def test_row_names_from_r(write):
 def test_a_column_of_odd_objects_does_not_stop_the_audit(cells):
     rows = pd.DataFrame({"k": [1, 1], "odd": pd.Series(cells, dtype=object)})
     assert knowable.audit(rows, key="k")["duplicate-key"].columns == ("odd",)
+
+
+def test_rows_keep_their_order_whatever_the_chunks():
+    from knowable.learning.sample import load
+    from knowable.study import as_study
+    from knowable.tables import Data
+
+    names = [f"n{number}" for number in range(3000)]
+    chunks = pa.chunked_array([names[:2900], names[2900:2990], names[2990:]])
+    data = Data(as_study(pa.table({"name": chunks})))
+    for _ in range(10):
+        (loaded,) = load(data, data.examples.features)
+        assert [loaded.spell(value) for value in loaded.values] == names

@@ -70,6 +70,12 @@ class Relation:
 
 
 class Engine(ABC):
+    keeps_order = False
+    """Whether a table gives its rows in one order of its own."""
+    stores = False
+    """Whether `keep` computes its query just once."""
+    for_any_data = False
+    """Whether its queries will be run on other rows than these."""
     sweeps = False
     """Whether every aggregate runs over a range of time in one sorted pass."""
 

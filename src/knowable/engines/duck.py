@@ -49,7 +49,7 @@ _KIND_OF = {stored: kind for kind, types in _KINDS.items() for stored in types.s
 
 
 class DuckDB(Engine):
-    sweeps = True
+    keeps_order = stores = sweeps = True
 
     def __init__(self) -> None:
         self.scratch = Path(tempfile.mkdtemp(prefix="knowable-"))

@@ -68,7 +68,7 @@ def load(data: Data, columns: Sequence[Column], rows: Ints | None = None) -> lis
         return []
     settled = [typed(data, column) for column in columns]
     table = data.examples.table
-    source = table.sql
+    source = table.in_order
     if rows is not None and len(rows) < data.examples.count:
         chosen = data.engine.attach_arrow(pa.table({"row_no": rows + 1}))
         source = f"{table.numbered} WHERE row_no IN (SELECT c0 FROM {chosen.sql}) ORDER BY row_no"

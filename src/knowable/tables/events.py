@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from knowable.engines import Column
+from knowable.engines import Column, Kind
 from knowable.errors import InputError
 from knowable.study import Study
 from knowable.tables.boundary import Held
 from knowable.tables.examples import Examples
-from knowable.tables.identifiers import settle_id
+from knowable.tables.identifiers import loose, settle_id
 from knowable.tables.records import Records
 from knowable.tables.table import Table
 from knowable.tables.times import Time, settle_time
@@ -72,7 +72,11 @@ class Events(Records):
             FROM {examples.rows if self.spec.link else examples.core}
             GROUP BY {", ".join(str(index + 1) for index in range(len(owners)))}""",
         )
-        incomplete, several = self.engine.row(f"SELECT MAX(incomplete), MAX(several) FROM {kept}")
+        incomplete, several = self.engine.row(
+            f"SELECT bool_or(incomplete), bool_or(several) FROM {kept}"
+        )
+        if self.engine.for_any_data:
+            incomplete = several = True
         # The join is the whole cost of an audit, and each column that it carries adds to it.
         return Moments(
             kept, first[1], (last if several else first)[1], "incomplete" if incomplete else "FALSE"
@@ -97,6 +101,19 @@ class Events(Records):
         needed = [twin for _, twin in self.owners] if self.spec.link else ["entity"]
         return " AND ".join(f"{sql} IS NOT NULL" for sql in ("moment", *needed))
 
+    def near_match(self) -> tuple[str, str] | None:
+        """An entity of the examples with no record, and a record's identifier that nearly matches it."""
+        entity, own = self.entity, self.examples.entity
+        if not (entity and own) or (entity.integer and own.column.kind is Kind.INTEGER):
+            return None
+        theirs = self.engine.keep(f"SELECT DISTINCT {entity.text} AS found FROM {self.table.sql}")
+        pairs = self.engine.rows(f"""
+            SELECT entity, found FROM (SELECT DISTINCT entity FROM {self.each_example()})
+            JOIN {theirs} ON {loose("found")} = {loose("entity")} WHERE entity <> found
+                AND found NOT IN (SELECT entity FROM {self.each_example(only="entity IS NOT NULL")})
+            ORDER BY 1, 2 LIMIT 1""")
+        return (pairs[0][0], pairs[0][1]) if pairs else None
+
     def row_numbers(self, rows: str) -> str:
         """A query for `Examples.fetch`, from a relation that lies beside the records."""
         return f"SELECT row_no FROM {self.examples.engine.bring(self.engine, f'SELECT row_no FROM {rows}')}"
@@ -109,13 +126,13 @@ class Events(Records):
         sizes = f"SELECT COUNT(*) AS n FROM {rows} WHERE {self.placeable} GROUP BY {twins}"
         return float(self.examples.engine.value(f"SELECT SUM(n * n) / SUM(n) FROM ({sizes})") or 1)
 
-    def records(self, *keys: str, extra: Sequence[str] = ()) -> str:
+    def records(self, *keys: str, extra: Sequence[str] = (), numbered: bool = False) -> str:
         """The rows with `owner_0`..., `record_by`, the times of availability and of `keys`, and `extra`."""
         selected = [*self.selected(*keys), *extra]
         selected += [f"{own} AS owner_{index}" for index, (own, _) in enumerate(self.owners)]
         if by := self.columns.get("by"):
             selected.append(f"{self.table.text(by, category=True)} AS record_by")
-        return f"(SELECT *, {', '.join(selected)} FROM {self.table.sql})"
+        return f"(SELECT *, {', '.join(selected)} FROM {self.table.numbered if numbered else self.table.sql})"
 
     @property
     def owner_columns(self) -> str:

@@ -76,9 +76,9 @@ def _groups(examples: Examples) -> NDArray[Any] | None:
 
 def _values(examples: Examples, column: Column) -> NDArray[Any]:
     """As the user's own code would see them, since splitters order groups by value."""
-    values = examples.engine.arrow(f"SELECT {examples.content(column)} FROM {examples.table.sql}")[
-        0
-    ]
+    values = examples.engine.arrow(
+        f"SELECT {examples.content(column)} FROM {examples.table.in_order}"
+    )[0]
     return np.asarray(values.fill_null("") if pa.types.is_string(values.type) else values)
 
 

@@ -37,7 +37,7 @@ def _typed(table: Table, column: Column, number: str | None, zone: str | None) -
         FROM {table.sql}""")
 
     def cells(sql: str) -> pa.ChunkedArray:
-        return table.engine.arrow(f"SELECT {sql} FROM {table.sql}")[0]
+        return table.engine.arrow(f"SELECT {sql} FROM {table.in_order}")[0]
 
     if example is not None and integers:
         return cells(f"TRY_CAST({text} AS BIGINT)")

@@ -148,7 +148,8 @@ def _snapshots(study: Study, records: Records, found: Candidates) -> str:
             f"{len(moments):,} moments for {entities:,} entities are over the limit of "
             f"{MOST_CANDIDATES:,} candidates. Set population.start and population.end."
         )
-    width = WHOLE_DAY if all(moment % DAY == 0 for moment in moments[:2]) else INSTANT
+    dated = study.examples.precision != "instant" and all(at % DAY == 0 for at in moments[:2])
+    width = WHOLE_DAY if dated else INSTANT
     found.moment = Time(
         "the schedule", Scale.CALENDAR, "moment", width, False, time.zone, time.zoned
     )

@@ -29,7 +29,7 @@ _FUNCTIONS = {
 class Reach:
     """Which records a feature reads, however old."""
 
-    kind: Literal["allowed", "not refused", "by event time", "days", "all"]
+    kind: Literal["allowed", "not refused", "undated too", "by event time", "days", "all"]
     boundary: Boundary | None = None
     days: int = 0
 
@@ -39,6 +39,9 @@ class Reach:
                 return events.allowed(moment, self.boundary)
             case "not refused":
                 return f"(NOT {events.refused(moment, self.boundary)})"
+            case "undated too":
+                in_time = Held(events.stamps[0], moment).allowed(events.boundary, events.gap)
+                return f"({in_time} AND COALESCE({events.allowed(moment)}, TRUE))"
             case "by event time":
                 return Held(events.time(), moment).allowed(self.boundary or events.boundary)
             case "days":
@@ -61,6 +64,8 @@ class Recipe:
     """From the examples' time to the moment at which it is taken."""
     unit: int = DAY
     accumulates: bool = False
+    negated: bool = False
+    """Reads minus the value, so that `first` and `last` take the other end of a tie."""
 
     @classmethod
     def declared(cls, study: Study, name: str, spec: ColumnSpec, events: Events) -> "Recipe":
@@ -112,6 +117,7 @@ def _cell(events: Events, recipe: Recipe) -> str:
     if recipe.value and recipe.aggregate == "distinct" and not recipe.value.kind.floating:
         # As doubles, long identifiers would run together.
         value = events.number(recipe.value) or value
+    value = f"-{value}" if recipe.negated else value
     return value if recipe.where == "TRUE" else f"CASE WHEN {recipe.where} THEN {value} END"
 
 

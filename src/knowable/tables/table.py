@@ -85,9 +85,8 @@ class Table:
         if missing is None:
             missing = (*_MISSING, *(() if category else _NO_VALUE))
         tidy = f"tidy({column.sql})"
-        return (
-            f"CASE WHEN {tidy} NOT IN ({', '.join(map(literal, ('', *missing)))}) THEN {tidy} END"
-        )
+        listed = ", ".join(map(literal, ("", *missing)))
+        return f"CASE WHEN {tidy} NOT IN ({listed}) THEN {tidy} END"
 
     def place(self, column: Column) -> str:
         return f"{self.label}, column {column.name!r}"
@@ -95,7 +94,15 @@ class Table:
     @property
     def numbered(self) -> str:
         """The relation with `row_no`, which counts its rows from 1."""
-        return f"(SELECT ROW_NUMBER() OVER () AS row_no, * FROM {self.sql})"
+        order = ""
+        if not self.engine.keeps_order:
+            order = "ORDER BY " + ", ".join(c.sql for c in self.columns if c.kind is not Kind.OTHER)
+        return f"(SELECT ROW_NUMBER() OVER ({order}) AS row_no, * FROM {self.sql})"
+
+    @property
+    def in_order(self) -> str:
+        """What follows FROM where rows must come in order. Even an IN among the columns can shuffle them."""
+        return f"{self.numbered} ORDER BY row_no"
 
     def fetch(self, clauses: str) -> "pa.Table":
         """Whole rows under their own names, given the clauses from FROM onwards."""

@@ -15,13 +15,14 @@ from knowable.progress import announce
 from knowable.reports.page import Page
 from knowable.study import Location, Study, as_study
 from knowable.tables import Data
+from knowable.tables.events import Events
 from knowable.tables.labels import immature, outcomes, time_of
 from knowable.tables.plain import plain_rows
 from knowable.tables.population import as_column, candidates
 from knowable.tables.recipes import Recipe, evaluate
 from knowable.tables.records import Records
 from knowable.tables.table import Table
-from knowable.tables.times import Time, settle_time
+from knowable.tables.times import WHOLE_DAY, Time, settle_time
 from knowable.tables.writing import check_writable, is_text, write_table
 from knowable.workflows.frames import library_of
 
@@ -180,7 +181,14 @@ class _Builder:
     def _label(self) -> None:
         data, spec = self.data, self.study.outcome
         assert spec.from_ and self.study.examples.target
-        events = data.events(spec.from_)
+        events = self._events(spec.from_)
+        if data.examples.moment.width == WHOLE_DAY != events.time().width:
+            if spec.horizon and spec.horizon.seconds:
+                raise InputError(
+                    "The moments are whole days, so outcome.horizon must be whole days too."
+                )
+            says = "The moments are whole days: an outcome on that day is at the moment, and in no label."
+            data.notes.append(Text(says))
         found = data.engine.keep(f"SELECT * FROM {outcomes(data, events.each_example())}")
         self.rows = f"(SELECT * FROM {self.rows} LEFT JOIN {found} USING (row_no))"
         if not data.engine.rows(f"SELECT 1 FROM {found} LIMIT 1"):
@@ -229,7 +237,7 @@ class _Builder:
         sql = {name: f"feature_{at}" for at, name in enumerate(self.recipes)}
         for source, names in by_source.items():
             announce(f"Computing features from {source}")
-            events = self.data.events(source)
+            events = self._events(source)
             examples = events.each_example(only=f"row_no IN (SELECT row_no FROM {self.rows})")
             for start in range(0, len(names), _RECIPES_AT_ONCE):
                 some = names[start : start + _RECIPES_AT_ONCE]
@@ -255,6 +263,16 @@ class _Builder:
         if names := tuple(Name(name) for name, empty in zip(features, idle, strict=True) if empty):
             says = "No record counted for {names}. Check the where, the window and the identifiers."
             self.data.notes.append(Text(says, names=names))
+
+    def _events(self, name: str) -> Events:
+        events = self.data.events(name)
+        waived = any(waiver.check == "id-mismatch" for waiver in self.study.waive)
+        if not waived and (pair := events.near_match()):
+            raise InputError(
+                f"The examples have {pair[0]!r} and {name} has {pair[1]!r}, so those records would be "
+                "lost. Write each identifier in one way, or waive id-mismatch if they differ."
+            )
+        return events
 
     def _step(self, says: Text, condition: str) -> None:
         self.rows = f"(SELECT * FROM {self.rows} WHERE {condition})"

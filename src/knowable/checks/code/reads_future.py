@@ -91,7 +91,7 @@ def _convicted(data: Data, probe: "Probe", one: "Conviction") -> Finding:
                 "To reproduce it", ["entity", "moment", "with all data", "as it stood"], [shown]
             ),
         ),
-        tables={"rows": lambda: examples.table.fetch(f"FROM {examples.table.sql}").take(rows)},
+        tables={"rows": lambda: examples.table.fetch(f"FROM {examples.table.in_order}").take(rows)},
     )
 
 

@@ -118,7 +118,7 @@ def _moved(
         columns=(name,),
         counts={"rows": len(rows)},
         evidence=(Evidence("To reproduce it", ["row", "with all data", "then"], [shown]),),
-        tables={"rows": lambda: table.fetch(f"FROM {table.sql}").take(rows)},
+        tables={"rows": lambda: table.fetch(f"FROM {table.in_order}").take(rows)},
     )
 
 

@@ -11,7 +11,9 @@ from knowable.learning.tells import Tells
 
 def pure_finding(tells: Tells, pure: Pure) -> Finding:
     data, variable, target = tells.data, pure.variable, whole_target(tells.data)
-    meets = data.engine.arrow(f"SELECT COALESCE({pure.sql}, FALSE) FROM {data.examples.table.sql}")
+    meets = data.engine.arrow(
+        f"SELECT COALESCE({pure.sql}, FALSE) FROM {data.examples.table.in_order}"
+    )
     labelled = ~np.isnan(target.y)
     rows = np.asarray(meets[0]) & labelled
     # People speak of the event: "none were cancelled", and not "all were not cancelled".

@@ -75,7 +75,7 @@ def about_columns(
         columns=tuple(column.name for column in columns),
         counts={"rows": len(rows)},
         evidence=(_side_by_side(data, [*columns, *beside], rows),),
-        tables={"rows": lambda: examples.table.fetch(f"FROM {examples.table.sql}").take(rows)},
+        tables={"rows": lambda: examples.table.fetch(f"FROM {examples.table.in_order}").take(rows)},
     )
 
 

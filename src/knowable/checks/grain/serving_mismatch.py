@@ -9,7 +9,7 @@ from knowable.tables import Data
 from knowable.tables.boundary import Held
 from knowable.tables.identifiers import settle_id
 from knowable.tables.table import Table
-from knowable.tables.times import settle_time
+from knowable.tables.times import INSTANT, WHOLE_DAY, settle_time
 
 _SERVING = Need("[serving]", lambda data: data.study.serving)
 _MUCH_EMPTIER = 0.5
@@ -31,7 +31,9 @@ def serving_mismatch(data: Data) -> Iterator[Finding]:
     """
     requests = data.requests
     findings = [*_grain(data, requests), *_features(data, requests)]
-    says = Text("Each request is one example, and has every feature.")
+    says = Text(
+        "Each request has a whole key and every feature, and none matches several examples."
+    )
     return iter(findings or [Finding(Verdict.CLEAR, says, source="serving")])
 
 
@@ -45,11 +47,13 @@ def _grain(data: Data, requests: Table) -> Iterator[Finding]:
             Verdict.UNCHECKED, says, Text("Log the key with each request."), source="serving"
         )
         return
-    theirs, ours, new = [], [], "FALSE"
+    theirs, ours, new, finer = [], [], "FALSE", False
     for at, (column, own) in enumerate(shared.items()):
         pair = settle_id(requests, own).text, examples.key_sql[column]
         if column == examples.time_column:
-            pair = Held(settle_time(requests, own, data.study.moment.zone), examples.moment).starts
+            asked = settle_time(requests, own, data.study.moment.zone)
+            pair = Held(asked, examples.moment).starts
+            finer = asked.width == INSTANT and examples.moment.width == WHOLE_DAY
             new = f"k{at} > {data.engine.value(f'SELECT COALESCE(MAX({pair[1]}), 0) FROM {examples.core}')}"
         theirs.append(f"{pair[0]} AS k{at}")
         ours.append(f"{pair[1]} AS k{at}")
@@ -61,7 +65,7 @@ def _grain(data: Data, requests: Table) -> Iterator[Finding]:
     rows = f"(SELECT *, {', '.join(theirs)} FROM {requests.sql}) LEFT JOIN {known} USING ({keys})"
     total, matched = requests.engine.row(f"SELECT COUNT(*), COUNT(matches) FROM {rows}")
     none = " OR ".join(f"k{at} IS NULL" for at in range(len(shared)))
-    none += f" OR (matches IS NULL AND NOT {new})" if matched else ""
+    none += f" OR (matches IS NULL AND NOT {new})" if matched or finer else ""
     unmatched, several = requests.engine.row(
         f"SELECT COUNT(CASE WHEN {none} THEN 1 END), COUNT(CASE WHEN matches > 1 THEN 1 END) FROM {rows}"
     )

@@ -19,8 +19,8 @@ def outcome_before_moment(data: Data) -> Iterator[Finding]:
 
     The features then describe an outcome and do not predict it. The time is taken from
     `outcome.time`, or from the records that `outcome.from` names. If the outcome `recurs`, earlier
-    records are fair, and the fault is a positive label that only a record at the moment supports.
-    A positive label with no time is unchecked.
+    records are fair, and the fault is a positive label that only such a record supports.
+    A positive label with no time, or no record within the horizon, is unchecked.
 
     Leave out those who already have the outcome, as `knowable build` does.
     """
@@ -34,13 +34,20 @@ def outcome_before_moment(data: Data) -> Iterator[Finding]:
         events = data.events(spec.from_)
         examples = events.each_example([f"{positive} AS is_positive"])
         early = (
-            "is_positive AND at_moment AND first_within IS NULL"
+            "is_positive AND first_within IS NULL AND (earlier OR at_moment)"
             if spec.recurs
             else "earlier OR at_moment"
         )
-        unknown = "moment IS NULL OR COALESCE(undated, is_positive)"
+        unknown = (
+            "moment IS NULL OR COALESCE(undated, FALSE) OR (is_positive AND first_within IS NULL)"
+        )
         condition = f"CASE WHEN {early} THEN TRUE WHEN NOT ({unknown}) THEN FALSE END"
         rows = f"{examples} LEFT JOIN {outcomes(data, examples)} USING (row_no)"
         yield offenders(
-            data, condition, _FOUND, _REMEDY, lacking="a dated outcome", among=(events, rows)
+            data,
+            condition,
+            _FOUND,
+            _REMEDY,
+            lacking="a dated outcome within the horizon",
+            among=(events, rows),
         )

@@ -111,7 +111,7 @@ def _faulty(data: Data, one: "Recognised") -> Finding:
             "{name} equals {recipe} {reach}, on every row. That matters for {n:entity} ({rows:row}).",
             name=name,
             recipe=_recipe(one),
-            reach=_reach(one.found.recipe.reach),
+            reach=_reach(one.found.recipe.reach, gap=bool(events.gap)),
             n=entities,
             rows=rows,
         )
@@ -127,6 +127,8 @@ def _faulty(data: Data, one: "Recognised") -> Finding:
                 Verdict.UNCHECKED,
                 'Supply times of day, or set boundary = "through-day".',
             )
+        elif one.found.recipe.reach.kind == "undated too":
+            verdict, remedy = Verdict.UNCHECKED, "Date those records, or leave them out."
     shown = events.engine.rows(f"""
         SELECT entity, {examples.moment.wall}, seen0, f0 FROM {differing} ORDER BY row_no LIMIT {SAMPLE_ROWS}""")
     cells = [
@@ -175,12 +177,16 @@ def _recipe(one: "Recognised") -> Text:
     )
 
 
-def _reach(reach: "Reach") -> str:
+def _reach(reach: "Reach", *, gap: bool) -> str:
     match reach.kind:
         case "all":
             return "with no end, over the whole history"
         case "days" if reach.days:
             return f"through day {reach.days} after the moment"
+        case "undated too":
+            return "with the records that do not say when they were available"
+        case "by event time" if gap:
+            return f"{_THROUGH[reach.boundary or Boundary.BEFORE]}, without the gap"
         case "by event time":
             return f"{_THROUGH[reach.boundary or Boundary.BEFORE]} by when records happened, not when they were usable"
         case _:

@@ -33,7 +33,7 @@ def read_vectors(data: Data, columns: Sequence[Column]) -> Vectors:
     cell = columns[0].sql
     if columns[0].kind is not Kind.OTHER:
         cell = rf"regexp_extract_all(CAST({cell} AS VARCHAR), '[^\s,;\[\]()]+')"
-    lists = data.engine.arrow(f"SELECT TRY_CAST({cell} AS FLOAT[]) FROM {table.sql}")[0]
+    lists = data.engine.arrow(f"SELECT TRY_CAST({cell} AS FLOAT[]) FROM {table.in_order}")[0]
     lengths = np.asarray(pc.list_value_length(lists).fill_null(0))
     if lengths.max() < 2:
         raise InputError(f"{table.place(columns[0])} holds no lists of numbers.")

@@ -149,8 +149,8 @@ class Cutter:
             still_open = Held(events.time("end"), moment).after if ends else "FALSE"
         found = events.engine.arrow(f"""
             SELECT COALESCE({late}, FALSE), COALESCE({still_open}, FALSE)
-            FROM (SELECT *, ROW_NUMBER() OVER () AS record_no FROM {events.records(*ends)})
-            LEFT JOIN {cuts} USING ({owners}) ORDER BY record_no""")
+            FROM {events.records(*ends, numbered=True)}
+            LEFT JOIN {cuts} USING ({owners}) ORDER BY row_no""")
         gone, open_ended = (np.asarray(column) for column in found.columns)
         return {(name, "rows"): gone, (name, "ends"): open_ended & ~gone}
 

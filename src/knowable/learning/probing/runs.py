@@ -113,7 +113,7 @@ class Runner:
         places = pc.index_in(wanted, keys, skip_nulls=True)
         if len(keys) and places.null_count == len(places):
             raise InputError("No row of the feature code's output has the key of an example.")
-        rows = table.fetch(f"FROM {table.sql}").take(places)
+        rows = table.fetch(f"FROM {table.in_order}").take(places)
         own = {table.column(column.name, "the key") for column in self.key}
         features = {
             name: as_values(cells)
@@ -136,7 +136,9 @@ class Runner:
                 else settle_id(table, column).sql
             )
             parts.append(f"CAST({sql} AS VARCHAR)")
-        return table.engine.arrow(f"SELECT {' || chr(31) || '.join(parts)} FROM {table.sql}")[0]
+        return table.engine.arrow(f"SELECT {' || chr(31) || '.join(parts)} FROM {table.in_order}")[
+            0
+        ]
 
 
 class _CodeError(Exception):

@@ -44,17 +44,23 @@ class Trial:
             return f"CAST(lower({self.feature.sql}) = 'true' AS INTEGER)"
         return self.feature.sql
 
-    def differs(self, events: Events, observed: str, computed: str) -> str:
-        recipe, feature = self.recipe, self.feature
-        worded = (
-            recipe.aggregate in ("first", "last")
-            and recipe.value
-            and not events.number(recipe.value)
-        )
+    def ties(self, events: Events) -> bool:
+        """Whether any number among the records that tie in time will do."""
+        value = self.recipe.value
+        return bool(self.recipe.aggregate in ("first", "last") and value and events.number(value))
+
+    def differs(self, events: Events, at: int) -> str:
+        """SQL over `_compared`, in which this trial has the place `at`."""
+        recipe, feature, observed, computed = self.recipe, self.feature, f"seen{at}", f"f{at}"
+        worded = recipe.aggregate in ("first", "last") and not self.ties(events)
         if worded or not (feature.ordered or recipe.aggregate == "any"):
             return f"CAST({observed} AS VARCHAR) IS DISTINCT FROM CAST({computed} AS VARCHAR)"
         if recipe.aggregate == "time-since-last" and feature.whole:
             computed = f"FLOOR({computed})"
+        if self.ties(events):
+            low, high = (f"{end}({computed}, tied{at})" for end in ("LEAST", "GREATEST"))
+            nearest = f"LEAST(GREATEST({observed}, {low}), {high})"
+            computed = f"CASE WHEN {computed} IS NOT NULL THEN {nearest} END"
         if recipe.aggregate in ZERO_IF_NONE:
             observed = f"COALESCE({observed}, 0)"
         if self.fill is not None:
@@ -92,7 +98,7 @@ class Recognised:
     def mismatches(self) -> str:
         """A relation of the examples that `as_it_stood` does not give, with `seen0` and `f0`."""
         trial = self.as_it_stood
-        differs = trial.differs(self.events, "seen0", "f0")
+        differs = trial.differs(self.events, 0)
         return f"(SELECT * FROM {_compared(self.events, [trial])} WHERE {differs})"
 
 
@@ -242,7 +248,7 @@ def _confirm(chosen: Sequence[tuple[Recognised, Trial]]) -> None:
         some = chosen[start : start + _TRIALS_AT_ONCE]
         events = some[0][0].events
         failing = [
-            f"{end}(CASE WHEN {trial.differs(events, f'seen{at}', f'f{at}')} THEN row_no END)"
+            f"{end}(CASE WHEN {trial.differs(events, at)} THEN row_no END)"
             for at, (_, trial) in enumerate(some)
             for end in ("MIN", "MAX")
         ]
@@ -259,4 +265,9 @@ def _confirm(chosen: Sequence[tuple[Recognised, Trial]]) -> None:
 def _compared(events: Events, some: Sequence[Trial]) -> str:
     observed = [f"{trial.observed()} AS seen{at}" for at, trial in enumerate(some)]
     examples = events.each_example(observed, only=events.placeable)
-    return evaluate(events, [trial.recipe for trial in some], examples)
+    tying = [at for at, trial in enumerate(some) if trial.ties(events)]
+    recipes = [trial.recipe for trial in some] + [
+        replace(some[at].recipe, negated=True) for at in tying
+    ]
+    tied = "".join(f", -f{place} AS tied{at}" for place, at in enumerate(tying, len(some)))
+    return f"(SELECT *{tied} FROM {evaluate(events, recipes, examples)})"

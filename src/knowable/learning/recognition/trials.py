@@ -34,6 +34,7 @@ def reaches(events: Events, horizon: int | None) -> list[Reach]:
     boundaries = _ORDER if whole_days else [Boundary.BEFORE, Boundary.THROUGH]
     found = [Reach("allowed", boundary) for boundary in boundaries]
     found.append(Reach("not refused", Boundary.THROUGH))
+    found += [Reach("undated too")] * bool(events.spec.available)
     if events.spec.available or events.spec.lag or events.gap:
         found += [Reach("by event time", boundary) for boundary in boundaries]
     if whole_days and events.time().scale is not Scale.NUMBER:
@@ -96,6 +97,11 @@ def survivors(
         if form.aggregate == "time-since-last":
             computed = computed / form.unit
             computed = np.floor(computed) if feature.whole else computed
+        if form.aggregate in ("first", "last") and feature.ordered:
+            # Any of the records that tie in time will do.
+            other = -histories.summarise(form.aggregate, part, counted, -values[part])
+            computed = np.where((computed - wanted) * (other - wanted) <= 0, wanted, computed)
+            computed = np.where(np.abs(other - wanted) <= tolerance, other, computed)
         empty = np.isnan(computed)
         if np.isnan(wanted):
             gaps[alive[empty]] = True
