@@ -306,3 +306,15 @@ def code_reads_the_next_visit(study):
 @plant("reads-test", "violation", squared, rows=420)
 def code_centres_on_everything(study):
     study["function"] = lambda rows, _: rows.assign(g=rows.a - rows.a.mean())
+
+
+def coded_labs(study):
+    labs_of(study)["code"] = "sodium"
+    study["events"]["labs"]["concept"] = "code"
+    family = pd.DataFrame({"parent": ["injury", "concussion"], "child": ["concussion", "blackout"]})
+    study["hierarchy"] = {"source": family, "targets": "concussion"}
+
+
+@plant("concept-hierarchy", "violation", coded_labs, rows=5, entities=1)
+def a_kind_of_the_target(study):
+    labs_of(study).loc[:4, "code"] = "blackout"

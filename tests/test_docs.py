@@ -2,7 +2,7 @@ import re
 import runpy
 from pathlib import Path
 
-from knowable.study import model, recipes
+from knowable.study import model, recipes, warehouses
 
 DOCS = Path(__file__).parent.parent / "docs"
 
@@ -16,7 +16,7 @@ def test_every_key_of_the_study_is_documented():
     words = set(re.findall(r"\w+", "".join(page.read_text() for page in DOCS.glob("*.md"))))
     sections = [
         kind
-        for kind in (*vars(model).values(), *vars(recipes).values())
+        for kind in (*vars(model).values(), *vars(recipes).values(), *vars(warehouses).values())
         if hasattr(kind, "model_fields")
     ]
     assert {key.rstrip("_") for section in sections for key in section.model_fields} <= words

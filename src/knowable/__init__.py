@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from knowable.workflows.probe import probe
     from knowable.workflows.score import score
     from knowable.workflows.split import split
+    from knowable.workflows.sql import sql
 
 __all__ = [
     "CheckError",
@@ -38,6 +39,7 @@ __all__ = [
     "probe",
     "score",
     "split",
+    "sql",
 ]
 
 # Imported on first use, so that `knowable --help` does not wait for the engine.
@@ -56,6 +58,7 @@ _HOMES = {
     "probe": "workflows.probe",
     "score": "workflows.score",
     "split": "workflows.split",
+    "sql": "workflows.sql",
 }
 
 

@@ -14,6 +14,10 @@ class EmptyError(InputError):
     """A table has no rows."""
 
 
+class WarehouseError(InputError):
+    """A database could not be reached, or refused a query."""
+
+
 class CheckError(RuntimeError):
     """A check crashed, so there is no verdict."""
 

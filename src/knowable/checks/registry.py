@@ -11,7 +11,7 @@ from knowable.errors import CheckError, InputError, suggest
 from knowable.findings import Finding, Text, Verdict
 from knowable.tables import Data
 
-FAMILIES = ("grain", "timing", "outcome", "columns", "splits", "code")
+FAMILIES = ("grain", "timing", "outcome", "columns", "splits", "concepts", "code")
 
 CheckFunction = Callable[[Data], Iterable[Finding]]
 

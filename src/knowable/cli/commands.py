@@ -245,6 +245,21 @@ def probe(
 
 
 @app.command()
+@with_study_options
+def sql(
+    source: StudyOrTable,
+    declared: dict[str, Any],
+    dialect: Annotated[
+        str, typer.Option(metavar="NAME", help="duckdb, postgres, spark or bigquery.")
+    ] = "duckdb",
+) -> None:
+    """Print the audit's queries, to run elsewhere."""
+    with working():
+        script = knowable.sql(source, dialect, **declared)
+    typer.echo(script, nl=False)
+
+
+@app.command()
 def demo(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("knowable-demo")) -> None:
     """Write a leaky study and its repaired twin, and audit the leaky one."""
     with working():

@@ -20,6 +20,8 @@ _DECLARING = {
     "test": "A second table, held out from the first.",
     "claim": "Whom the model is for: new-entities, later-times or new-entities-later.",
     "horizon": "How far ahead the label looks, such as 30d.",
+    "privacy": "all-of-us hides row-level values and small counts.",
+    "max_gigabytes": "The most that BigQuery may read for one audit. Default: 100.",
     "zone": "The clock in which zoned times are compared, such as UTC.",
 }
 _LISTS = {

@@ -3,10 +3,11 @@
 Queries are written once, in the plain part of DuckDB's dialect that sqlglot can carry to other
 engines. What does not carry is behind these functions, which each engine supplies:
 
-    micros(t)                 microseconds since 1970 of a date or timestamp; UTC if it is zoned
+    micros_of_date(t)         microseconds since 1970; also micros_of_naive, and micros_of_zoned in UTC
+    date_of(n)                the date that is n days after 1970 began
     wall_clock(n, zone)       UTC microseconds as the clock in `zone` shows them
-    parse_time(text, formats) microseconds by the first strptime format that fits, or NULL
-    tidy(text)                without the space around it, and in Unicode's composed form
+    parse_time(text, formats) microseconds by the first strptime format that fits; DuckDB only
+    tidy(text)                without the space around it; composed, where the engine can
     fingerprint(x)            a 64-bit hash
     day_of_month(n)           of a time in microseconds
     earliest(t, v)            aggregate: the v of the least t, and among ties the least; skips NULL
@@ -99,7 +100,8 @@ class Engine(ABC):
         """SQL that stands here for the result of a query on `origin`."""
         if origin is self:
             return self.keep(query)
-        relation = self.attach_arrow(origin.arrow(query))
+        rows = origin.arrow(query)
+        relation = self.attach_arrow(rows)
         named = ", ".join(f"{column.sql} AS {column.name}" for column in relation.columns)
         return f"(SELECT {named} FROM {relation.sql})"
 

@@ -7,7 +7,7 @@ import shutil
 import tempfile
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 _FUNCTIONS = {
-    "micros(t)": "epoch_us(t)",
+    **{f"micros_of_{kind}(t)": "epoch_us(t)" for kind in ("date", "naive", "zoned", "duration")},
+    "date_of(n)": "DATE '1970-01-01' + CAST(n AS INTEGER)",
     "wall_clock(n, z)": "epoch_us(timezone(z, make_timestamptz(n)))",
     "parse_time(t, formats)": "epoch_us(try_strptime(t, formats))",
     # Printable ASCII with no space at either end is the usual case, and needs no work.
@@ -64,6 +65,7 @@ class DuckDB(Engine):
         )
         # Findings fetch their rows on demand, so the engine lasts as long as any of them.
         weakref.finalize(self, _close, self._connection, self.scratch)
+        self._databases: dict[Path, str] = {}
         self._names = (f"relation_{number}" for number in itertools.count())
         self._run("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
         for signature, body in _FUNCTIONS.items():
@@ -115,6 +117,25 @@ class DuckDB(Engine):
             WHERE COALESCE({", ".join(columns)}) IS NOT NULL""")
         return self._view(kept, names, {})
 
+    def attach_database(self, database: Any, name: Sequence[str], query: str | None) -> Relation:
+        """A table or a query of a DuckDB file, or of the user's own connection."""
+        table = ".".join('"' + part.replace('"', '""') + '"' for part in name)
+        if query or not isinstance(database, Path):
+            with _translated_errors(), _borrowed(database) as connection:
+                return self.attach_arrow(connection.sql(query or f"FROM {table}").to_arrow_table())
+        if database not in self._databases:
+            self._run(
+                f"ATTACH {literal(str(database))} AS {(alias := next(self._names))} (READ_ONLY)"
+            )
+            self._databases[database] = alias
+        scan = f"{self._databases[database]}.{table}"
+        return self._view(scan, [name for name, *_ in self.rows(f"DESCRIBE FROM {scan}")], {})
+
+    def tables_in(self, database: Any, schema: str) -> list[str]:
+        query = "SELECT table_name FROM information_schema.tables WHERE table_schema = ?"
+        with _translated_errors(), _borrowed(database) as connection:
+            return [name for (name,) in connection.execute(query, [schema or "main"]).fetchall()]
+
     def _view(self, scan: str, names: Sequence[str], zones: dict[str, str]) -> Relation:
         aliased = f"{scan} AS source({', '.join(_placeholders(len(names)))})"
         columns, selected = [], []
@@ -129,6 +150,12 @@ class DuckDB(Engine):
 
     def _run(self, statement: str) -> None:
         self.rows(statement)
+
+
+def _borrowed(database: Any) -> AbstractContextManager[Any]:
+    if isinstance(database, Path):
+        return duckdb.connect(database, read_only=True, config=dict(_OFFLINE))
+    return nullcontext(database)
 
 
 def _kind(stored: str) -> Kind:

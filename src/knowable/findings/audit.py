@@ -16,7 +16,8 @@ class Audit:
     findings: tuple[Finding, ...]
     """Gravest first."""
     waivers: tuple[WaiverUse, ...]
-    rows: int
+    rows: int | None
+    """None if it is hidden."""
     entities: int | None
     notes: tuple[Text, ...]
     ask_first: tuple[str, ...]

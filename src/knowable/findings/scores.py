@@ -79,7 +79,7 @@ class Price:
     label: str
     model: str
     method: str
-    rows: int
+    rows: int | None
     steps: tuple[Step, ...]
     """As reported, without the leaking columns, and with the claim's split."""
     confirmed: Step

@@ -49,7 +49,7 @@ def specification(audit: Audit) -> Iterator[tuple[str, Text]]:
     study, examples = audit.study, audit.study.examples
     if study.question:
         yield "Question", Text("{question}", question=study.question)
-    rows = Text("{n:row}", n=audit.rows)
+    rows = Text("{n:row}", n="(hidden)" if audit.rows is None else audit.rows)
     if examples.entity and audit.entities is not None:
         column = Name(examples.entity.column)
         rows = Text("{rows} of {n:entity} ({column})", rows=rows, n=audit.entities, column=column)

@@ -31,6 +31,7 @@ from knowable.study.values import (
     Zone,
     beside_the_study_file,
 )
+from knowable.study.warehouses import Concepts, MedsSpec, OmopSpec, Warehouse, located
 
 
 class Claim(StrEnum):
@@ -70,7 +71,7 @@ class Reading(Section):
 
     @property
     def remote(self) -> bool:
-        return False
+        return isinstance(self.source, Warehouse) and self.source.kind != "duckdb"
 
     @field_validator("delimiter", mode="before")
     @classmethod
@@ -80,9 +81,11 @@ class Reading(Section):
     @field_validator("source")
     @classmethod
     def _located(cls, source: object, info: ValidationInfo) -> object:
-        if isinstance(source, Mapping):
-            return {str(side): beside_the_study_file(one, info) for side, one in source.items()}
-        return beside_the_study_file(source, info)
+        if isinstance(source := located(source, info), Mapping):
+            if any(isinstance(located(one, info), Warehouse) for one in source.values()):
+                raise ValueError("in a database, give the sides as one query with a split column")
+            return {str(side): located(one, info) for side, one in source.items()}
+        return source
 
 
 class EntitySpec(Section):
@@ -144,10 +147,11 @@ class ExamplesSpec(Reading):
 
 
 class EventsSpec(Reading):
+    source: Any = None
     role: Literal["used", "history"] = "used"
     entity: EntitySpec | None = None
     link: Names = ()
-    time: str
+    time: str = ""
     datetime: str | None = None
     available: str | None = None
     lag: Duration | None = None
@@ -178,12 +182,28 @@ class DuplicatesSpec(Section):
         return bool(self.columns or self.text or self.images or self.embedding)
 
 
+class HierarchySpec(Reading):
+    source: Any = None
+    parent: str = "parent"
+    child: str = "child"
+    targets: Concepts = ()
+
+
 class Waiver(Section):
     check: str
     why: Reason
     column: str | None = None
     source: str | None = None
     share: Annotated[float, Field(gt=0, le=1)] | None = None
+
+
+_USUAL: dict[str, dict[str, dict[str, str]]] = {
+    "omop": {"examples": {"entity": "person_id", "time": "index_date"}, "moment": {"zone": "UTC"}},
+    "meds": {
+        "examples": {"entity": "subject_id", "time": "prediction_time", "precision": "instant"},
+        "moment": {"boundary": "through"},
+    },
+}
 
 
 class Study(Section):
@@ -200,11 +220,44 @@ class Study(Section):
     population: PopulationSpec | None = None
     serving: Reading | None = None
     duplicates: DuplicatesSpec = DuplicatesSpec()
+    hierarchy: HierarchySpec | None = None
+    omop: OmopSpec | None = None
+    meds: MedsSpec | None = None
+    privacy: Literal["standard", "all-of-us"] | None = None
+    max_gigabytes: Annotated[float, Field(gt=0)] = 100
     waive: tuple[Waiver, ...] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_the_usual_names(cls, page: object) -> object:
+        if not isinstance(page, Mapping) or not (
+            layout := next((k for k in _USUAL if page.get(k) is not None), None)
+        ):
+            return page
+        if page.get("omop") is not None and page.get("meds") is not None:
+            raise ValueError("give [omop] or [meds], not both")
+        filled = dict(page)
+        for name, usual in _USUAL[layout].items():
+            own = page.get(name) or {}
+            filled[name] = usual | (
+                dict(own)
+                if isinstance(own, Mapping)
+                else {k: getattr(own, k) for k in own.model_fields_set}
+            )
+        if filled["examples"].get("source") is None and not page.get("population"):
+            filled["examples"].setdefault(
+                "key", [filled["examples"][key] for key in ("entity", "time")]
+            )
+            filled.setdefault("claim", "new-entities" if layout == "meds" else None)
+        return filled
 
     @model_validator(mode="after")
     def _events_can_be_held_against_examples(self) -> Self:
         for name, events in self.events.items():
+            if events.source is None and not (self.omop or self.meds):
+                raise ValueError(f"events.{name}.source is required")
+            if events.source is not None and not events.time:
+                raise ValueError(f"events.{name}.time is required")
             if not self.examples.time:
                 raise ValueError(f"[events.{name}] needs examples.time, the moment of prediction")
             if not (self.examples.entity or events.link):
@@ -213,8 +266,11 @@ class Study(Section):
 
     @model_validator(mode="after")
     def _records_come_from_declared_sources(self) -> Self:
-        if self.examples.source is None and not self.population:
-            raise ValueError("examples.source is required")
+        derived = self.population or self.meds or (self.omop and self.omop.target_concepts)
+        if self.examples.source is None and not derived:
+            raise ValueError(
+                "examples.source is required" + ", or omop.target_concepts" * bool(self.omop)
+            )
         if self.population and not self.population.from_:
             raise ValueError("population.from is required")
         columns = {f"columns.{name}": spec for name, spec in (self.columns or {}).items()}
@@ -223,7 +279,12 @@ class Study(Section):
             "population": self.population,
             **columns,
         }.items():
-            if spec and spec.from_ and spec.from_ not in self.events:
+            if (
+                spec
+                and spec.from_
+                and spec.from_ not in self.events
+                and not (self.omop or self.meds)
+            ):
                 hint = suggest(spec.from_, self.events) if self.events else ""
                 raise ValueError(f"{key}.from: there is no [events.{spec.from_}]. {hint}".strip())
         for key, column in columns.items():
@@ -241,6 +302,21 @@ class Study(Section):
     @property
     def sources(self) -> list[Reading]:
         return [self.examples, *self.events.values(), *filter(None, [self.serving])]
+
+    @property
+    def target_concepts(self) -> tuple[str, ...]:
+        return (
+            *(self.omop.target_concepts if self.omop else ()),
+            *(self.meds.target_codes if self.meds else ()),
+            *(self.hierarchy.targets if self.hierarchy else ()),
+        )
+
+    @property
+    def private(self) -> bool:
+        """Whether the All of Us rule holds."""
+        places = [*(spec.source for spec in self.sources), self.omop.source if self.omop else None]
+        workbench = any(isinstance(place, Warehouse) and place.in_workbench for place in places)
+        return self.privacy == "all-of-us" or (workbench and not self.privacy)
 
     def offset_of(self, column: ColumnSpec) -> int | None:
         """When the column is known, from the examples' time; None if a column says when."""

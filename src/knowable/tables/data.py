@@ -5,13 +5,18 @@ from functools import cached_property, wraps
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from knowable.engines import DuckDB, Engine
-from knowable.errors import InputError
+from knowable.engines import Engine
+from knowable.engines.connections import Connections
+from knowable.errors import EmptyError, InputError
 from knowable.findings import Evidence, Text
 from knowable.study import Study
 from knowable.tables.events import Events
 from knowable.tables.examples import Examples
 from knowable.tables.files import open_table
+from knowable.tables.hierarchy import Hierarchy
+from knowable.tables.presets.meds import Meds
+from knowable.tables.presets.omop import Omop
+from knowable.tables.presets.preset import Preset
 from knowable.tables.sides import Split, split_from_labels
 from knowable.tables.table import Table
 from knowable.tables.tally import Tally
@@ -21,10 +26,11 @@ Measure = TypeVar("Measure", bound=Callable[..., Any])
 
 class Data:
     def __init__(self, study: Study, cv: Any = None, seed: int = 0) -> None:
-        self.study, self.seed = study, seed
-        self.local = DuckDB()
+        self.seed, self.connections = seed, Connections(study.max_gigabytes)
+        self._preset = _preset(study, self.connections)
+        self.study = self._preset.study if self._preset else study
         self._supplied: Table | None = None
-        self._sources: dict[str, Table] = {}
+        self._sources = dict(self._preset.sources) if self._preset else {}
         self._cv = cv
         self._tallies: dict[str, Tally] = {}
         self.measured: dict[tuple[object, ...], Any] = {}
@@ -38,32 +44,52 @@ class Data:
 
     @cached_property
     def examples(self) -> Examples:
-        examples = Examples(self.local, self.study, self._supplied)
+        if (
+            self._preset
+            and not self._supplied
+            and self.study.examples.source is None
+            and not self.study.population
+        ):
+            self._supplied = self._preset.examples()
+            self.notes += self._preset.notes
+        examples = Examples(self.connections, self.study, self._supplied)
         if self._cv is not None and examples.has_split:
             raise InputError("The study has a split of its own. Give that or cv, not both.")
         return examples
 
-    def supply(self, examples: Table) -> None:
-        """Take these examples in place of the study's source."""
-        self._supplied = examples
+    def supply(self, table: Table, source: str | None = None) -> None:
+        """Take this table in place of the examples, or of a source."""
+        if source is None:
+            self._supplied = table
+        else:
+            self._sources[source] = table
 
     @property
     def engine(self) -> Engine:
         """The one that holds the examples."""
-        return (
-            self._supplied.engine
-            if self._supplied
-            else self.examples.engine
-            if self.study.examples.remote
-            else self.local
-        )
+        return self.examples.engine
+
+    @cached_property
+    def hierarchy(self) -> Hierarchy | None:
+        spec = self.study.hierarchy
+        if not spec or spec.source is None:
+            return self._preset.hierarchy() if self._preset else None
+        try:
+            table = open_table(self.connections, spec.source, spec, "hierarchy", [])
+        except EmptyError:
+            return None
+        if table.find("ancestor_concept_id") and not spec.model_fields_set & {"parent", "child"}:
+            return Hierarchy(
+                table, "ancestor_concept_id", "descendant_concept_id", "min_levels_of_separation"
+            )
+        return Hierarchy(table, spec.parent, spec.child)
 
     @cached_property
     def requests(self) -> Table:
         spec = self.study.serving
         assert spec
         self._sources[""] = open_table(
-            self.local, spec.source, spec, "serving", self.study.examples.row_key
+            self.connections, spec.source, spec, "serving", self.study.examples.row_key
         )
         return self._sources[""]
 
@@ -88,14 +114,16 @@ class Data:
                 *spec.link,
             )
             self._sources[name] = open_table(
-                self.local, spec.source, spec, name, [*filter(None, named)]
+                self.connections, spec.source, spec, name, [*filter(None, named)]
             )
         return self._sources[name]
 
     def tally(self, name: str) -> Tally:
         if name not in self._tallies:
             examples = self.examples
-            self._tallies[name] = Tally(Events(self.source(name), self.study, name, examples))
+            self._tallies[name] = Tally(
+                Events(self.source(name), self.study, name, examples), self.connections.local
+            )
         return self._tallies[name]
 
     def events(self, name: str) -> Events:
@@ -117,6 +145,12 @@ class Data:
             *(file for table in self.tables_read for file in table.files),
             *filter(Path.is_file, named),
         ]
+
+
+def _preset(study: Study, connections: Connections) -> Preset | None:
+    return (
+        Omop(study, connections) if study.omop else Meds(study, connections) if study.meds else None
+    )
 
 
 def once(measure: Measure) -> Measure:

@@ -34,6 +34,7 @@ class Events(Records):
     def __init__(self, table: Table, study: Study, name: str, examples: Examples) -> None:
         super().__init__(table, study, name)
         self.examples = examples
+        self._brought: dict[str, str] = {}
 
     def identifies(self, column: Column) -> bool:
         """Whether the column's values are about single entities, and so are not for every reader."""
@@ -93,7 +94,9 @@ class Events(Records):
             ["row_no", "entity", *owners, *examples.moment.stored("moment")[0], *extra]
         )
         rows = examples.rows if self.spec.link or extra else examples.core
-        return self.engine.bring(examples.engine, f"SELECT {selected} FROM {rows} WHERE {only}")
+        if (query := f"SELECT {selected} FROM {rows} WHERE {only}") not in self._brought:
+            self._brought[query] = self.engine.bring(examples.engine, query)
+        return self._brought[query]
 
     @property
     def placeable(self) -> str:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
-from knowable.engines import Column, DuckDB, Kind, literal
+from knowable.engines import Column, Kind, literal
+from knowable.engines.connections import Connections
 from knowable.errors import InputError
 from knowable.study import ExamplesSpec, Study
 from knowable.tables.files import open_table
@@ -34,10 +35,10 @@ class Unit:
 
 
 class Examples:
-    def __init__(self, local: DuckDB, study: Study, table: Table | None = None) -> None:
+    def __init__(self, connections: Connections, study: Study, table: Table | None = None) -> None:
         self.spec = spec = study.examples
         self._zone = study.moment.zone
-        self.table, self._side_label = (table, None) if table else _open(local, spec)
+        self.table, self._side_label = (table, None) if table else _open(connections, spec)
         self.engine = self.table.engine
         several = isinstance(spec.source, Mapping) and len(spec.source) > 1
         self.file_number = "part" if several else "()"
@@ -189,7 +190,7 @@ class Examples:
         )
 
 
-def _open(engine: DuckDB, spec: ExamplesSpec) -> tuple[Table, str | None]:
+def _open(connections: Connections, spec: ExamplesSpec) -> tuple[Table, str | None]:
     """The table, and SQL for each row's side if the sides are separate files."""
     wanted = list(_named_columns(spec))
     if spec.source is None:
@@ -197,11 +198,14 @@ def _open(engine: DuckDB, spec: ExamplesSpec) -> tuple[Table, str | None]:
             "The study has no examples.source yet. Make it with knowable build -o FILE."
         )
     if not isinstance(spec.source, Mapping):
-        return open_table(engine, spec.source, spec, "examples", wanted), None
+        return open_table(connections, spec.source, spec, "examples", wanted), None
     if not spec.source:
         raise InputError('examples.source names no file. Write { train = "...", test = "..." }.')
     table, part = stack(
-        [open_table(engine, source, spec, side, wanted) for side, source in spec.source.items()]
+        [
+            open_table(connections, source, spec, side, wanted)
+            for side, source in spec.source.items()
+        ]
     )
     sides = " ".join(f"WHEN {index} THEN {literal(side)}" for index, side in enumerate(spec.source))
     return table, f"CASE {part} {sides} END"

@@ -52,7 +52,9 @@ def _pairs(examples: Examples, cv: Any) -> Iterable[Any]:
         return pairs
     source = examples.spec.source
     frame = (
-        source if hasattr(source, "shape") else examples.table.fetch(f"FROM {examples.table.sql}")
+        source
+        if hasattr(source, "shape")
+        else examples.table.fetch(f"FROM {examples.table.in_order}")
     )
     target = examples.target and _values(examples, examples.target)
     with warnings.catch_warnings():

@@ -15,7 +15,7 @@ from knowable.tables.times import Time, settle_time
 
 def plain_rows(table: Table, zone: str | None, as_text: Collection[Column] = ()) -> pa.Table:
     """Columns that came with a type keep it, and so do those `as_text`."""
-    rows = table.fetch(f"FROM {table.sql}")
+    rows = table.fetch(f"FROM {table.sql if table.engine.keeps_order else table.in_order}")
     texts = [c for c in table.columns if c.kind is Kind.TEXT and c not in as_text and table.files]
     numbers = settle_numbers(table, texts)
     for column in texts:

@@ -1,17 +1,18 @@
 """A source of dated records, on its own."""
 
+from dataclasses import replace
 from functools import cached_property
 
 from knowable.engines import Column, Kind, literal
 from knowable.errors import InputError
 from knowable.study import Boundary, Study
-from knowable.study.durations import micros
+from knowable.study.durations import DAY, micros
 from knowable.study.recipes import Condition, Range, Where
 from knowable.tables.boundary import Held
 from knowable.tables.identifiers import Id, settle_id
 from knowable.tables.numbers import settle_numbers
 from knowable.tables.table import Table, fold_name
-from knowable.tables.times import Time, settle_time
+from knowable.tables.times import WHOLE_DAY, Time, settle_time, start_of_day
 
 _COMPARISONS = {"min": ">=", "max": "<=", "above": ">", "below": "<"}
 
@@ -23,7 +24,7 @@ class Records:
         self.boundary = spec.boundary or study.moment.boundary
         self.gap = micros(study.moment.gap)
         self.history = None if study.moment.history is None else micros(study.moment.history)
-        self._zone = study.moment.zone
+        self._zone, self._refined = study.moment.zone, bool(study.omop)
         self._entity = spec.entity or study.examples.entity
         self.columns = {
             key: table.column(declared, f"events.{name}.{key}")
@@ -45,8 +46,21 @@ class Records:
             column = self.columns[key]
             # A datetime twin is midnight wherever the time of day was not recorded.
             time = settle_time(self.table, column, self._zone, midnight_is_date=key == "datetime")
+            if key == "time" and self._refined and "datetime" in self.columns:
+                time = _refined(
+                    time,
+                    settle_time(
+                        self.table, self.columns["datetime"], self._zone, midnight_is_date=True
+                    ),
+                )
             self._times[key] = time.stored(f"record_{key}")
         return self._times[key][1]
+
+    @property
+    def day(self) -> str:
+        """SQL over `table` for the day of a record, counted from 1970."""
+        time = settle_time(self.table, self.columns["time"], self._zone)
+        return f"CAST({start_of_day(time.wall)} / {DAY} AS BIGINT)"
 
     def selected(self, *keys: str) -> list[str]:
         """What to select from `table` for the times of availability and of `keys`."""
@@ -115,6 +129,18 @@ class Records:
     def _datetime_twin(self) -> Column | None:
         name = fold_name(self.columns["time"].name)
         return self.table.find(f"{name}time") if name.endswith("date") else None
+
+
+def _refined(date: Time, stamp: Time) -> Time:
+    """The date, or the time of day where its twin gives one on that date."""
+    if date.width != WHOLE_DAY or stamp.width == WHOLE_DAY:
+        return date
+    timed = f"{stamp.wall} BETWEEN {date.at} + 1 AND {date.at} + {WHOLE_DAY}"
+    return replace(
+        date,
+        at=f"CASE WHEN {timed} THEN {stamp.wall} ELSE {date.at} END",
+        width=f"(CASE WHEN {timed} THEN 0 ELSE {WHOLE_DAY} END)",
+    )
 
 
 def _double(number: float) -> str:

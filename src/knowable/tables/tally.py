@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import IntFlag, auto
 from functools import cached_property
 
+from knowable.engines import Engine
 from knowable.tables.boundary import Held
 from knowable.tables.events import Events
 from knowable.tables.identifiers import loose, refuse_rounded
@@ -49,9 +50,10 @@ class Strays:
 
 
 class Tally:
-    def __init__(self, events: Events) -> None:
+    def __init__(self, events: Events, local: Engine) -> None:
         self.events = events
-        self._engine = events.engine
+        self.engine = events.engine if events.engine.stores else local
+        """Holds the counts. A warehouse that can keep nothing would scan the records for each use."""
 
     @cached_property
     def marked_records(self) -> str:
@@ -61,18 +63,21 @@ class Tally:
     def groups(self) -> str:
         """A relation of `entity`, `record_by`, `marks` and `records`."""
         events = self.events
-        by = "record_by" if "by" in events.columns else "NULL"
+        by = "record_by" if "by" in events.columns else "CAST(NULL AS VARCHAR)"
         # Unmarked records, nearly all of them, fall into one group, and carry no text to it.
         owner = "entity" if events.spec.link else "owner_0"
-        return self._engine.keep(f"""
+        return self.engine.bring(
+            events.engine,
+            f"""
             SELECT CAST(who AS VARCHAR) AS entity, {by} AS record_by, marks, COUNT(*) AS records
             FROM (SELECT *, CASE WHEN marks > 0 THEN {owner} END AS who FROM {self.marked_records})
-            GROUP BY who, marks{", record_by" if by != "NULL" else ""}""")
+            GROUP BY who, marks{", record_by" if by == "record_by" else ""}""",
+        )
 
     @cached_property
     def _totals(self) -> Counter[int]:
         query = f"SELECT marks, SUM(records) FROM {self.groups} GROUP BY marks"
-        return Counter(dict(self._engine.rows(query)))
+        return Counter(dict(self.engine.rows(query)))
 
     @property
     def matched(self) -> int:
@@ -84,7 +89,7 @@ class Tally:
 
     def entities(self, marks: Mark) -> int:
         query = f"SELECT COUNT(DISTINCT entity) FROM {self.groups} WHERE {marked(marks)}"
-        return int(self._engine.value(query))
+        return int(self.engine.value(query))
 
     @cached_property
     def strays(self) -> Strays:
@@ -93,20 +98,28 @@ class Tally:
             return Strays()
         if not (events.entity and events.examples.entity):
             return Strays(unlinked=outside)
-        identifier, core = events.entity, events.examples.core
-        unknown = self._engine.keep(f"""
+        identifier, cohort = events.entity, events.each_example()
+        unknown = events.engine.keep(f"""
             SELECT CAST(id AS VARCHAR) AS found, records
             FROM (SELECT {identifier.sql} AS id, COUNT(*) AS records FROM {events.table.sql} GROUP BY 1)
-            LEFT JOIN (SELECT DISTINCT {identifier.like("entity")} AS known FROM {core}) ON id = known
+            LEFT JOIN (SELECT DISTINCT {identifier.like("entity")} AS known FROM {cohort}) ON id = known
             WHERE known IS NULL""")
-        refuse_rounded(self._engine, unknown, "found", identifier.place)
-        pairs = self._engine.keep(f"""
-            SELECT found, MIN(entity) AS resembles, MIN(records) AS records
-            FROM {unknown} JOIN {core} ON {loose("found")} = {loose("entity")} GROUP BY found""")
-        near = self._engine.value(f"SELECT SUM(records) FROM {pairs}") or 0
+        if not identifier.integer:
+            refuse_rounded(events.engine, unknown, "found", identifier.place)
+        alike = (
+            f"SELECT {loose('entity')} AS alike, MIN(entity) AS resembles FROM {cohort} GROUP BY 1"
+        )
+        pairs = self.engine.bring(
+            events.engine,
+            f"""
+            SELECT found, resembles, records FROM (SELECT *, {loose("found")} AS alike FROM {unknown})
+            LEFT JOIN ({alike}) USING (alike) WHERE found IS NULL OR resembles IS NOT NULL""",
+        )
+        nameless = self.engine.value(f"SELECT records FROM {pairs} WHERE found IS NULL") or 0
+        pairs = f"(SELECT * FROM {pairs} WHERE found IS NOT NULL)"
+        near = self.engine.value(f"SELECT SUM(records) FROM {pairs}") or 0
         if events.spec.link:
             return Strays(unlinked=outside, near=near, near_pairs=pairs)
-        nameless = self._engine.value(f"SELECT records FROM {unknown} WHERE found IS NULL") or 0
         return Strays(outside - nameless, 0, nameless, near, pairs)
 
     def _marks(self) -> str:

@@ -120,7 +120,13 @@ def settle_time(
 ) -> Time:
     place = table.place(column)
     if column.kind.temporal:
-        time = Time(place, Scale.CALENDAR, f"micros({column.sql})", INSTANT, zone=zone)
+        time = Time(
+            place,
+            Scale.CALENDAR,
+            f"micros_of_{column.kind.name.lower()}({column.sql})",
+            INSTANT,
+            zone=zone,
+        )
         if column.kind is Kind.DATE:
             return replace(
                 time, width=WHOLE_DAY if table.reading.precision != "instant" else INSTANT
@@ -132,13 +138,15 @@ def settle_time(
             written = replace(time, zone=own).wall
         return _settle_precision(table, time, Written(written, None, None), midnight_is_date)
     if column.kind is Kind.DURATION:
-        return Time(place, Scale.ELAPSED, f"micros({column.sql})", INSTANT)
+        return Time(place, Scale.ELAPSED, f"micros_of_duration({column.sql})", INSTANT)
     if numeric := _numeric(table, column, zone):
         # Hour 24 is an instant, though day 1 is a whole day.
         fine = numeric.scale is Scale.ELAPSED and unit_size(table.reading.time_unit or "d") < DAY
         if numeric.scale is Scale.NUMBER or (fine and table.reading.precision != "date"):
             return numeric
         return _settle_precision(table, numeric, Written(numeric.at, None, None), midnight_is_date)
+    if not table.engine.keeps_order:
+        raise InputError(f"{place} is not stored as a date or a time. Cast it to one, in a query.")
     spelled = parse_written(table, _whole(table, column), place)
     return _settle_precision(table, _place(table, spelled, place, zone), spelled, midnight_is_date)
 

@@ -47,7 +47,7 @@ def settle_value(examples: Examples, column: Column, zone: str | None) -> Typed:
         if example is None or not looks_like_a_date(example):
             return Typed(column, "text", text)
     elif column.kind is Kind.DURATION:
-        return Typed(column, "number", f"(micros({column.sql}) / {DAY})")
+        return Typed(column, "number", f"(micros_of_duration({column.sql}) / {DAY})")
     elif not column.kind.temporal:
         return Typed(column, "text", text)
     try:

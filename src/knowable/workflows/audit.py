@@ -13,6 +13,7 @@ from knowable.reports import Report
 from knowable.study import Study, as_study
 from knowable.tables import Data
 from knowable.workflows.frames import library_of
+from knowable.workflows.privacy import disclosed, guarded
 
 
 def audit(
@@ -45,11 +46,18 @@ def audit(
     """
     study = as_study(data, test, **declared)
     checks, demanded = chosen_checks(study, only, skip)
-    loaded = Data(study, cv, seed)
-    report = run_checks(loaded, checks, demanded)
-    if not price and estimator is None:
-        return report
-    from knowable.workflows import price as pricing
+    with guarded(study):
+        loaded = Data(study, cv, seed)
+        report = run_checks(loaded, checks, demanded)
+        if price or estimator is not None:
+            report = _priced(loaded, report, checks, metric, estimator)
+    return disclosed(report)
+
+
+def _priced(
+    data: Data, report: Report, checks: Sequence[Check], metric: str | None, estimator: Any
+) -> Report:
+    from knowable.workflows.price import price
 
     # The honest study is the same whichever checks the reader asked to see.
     needed = [
@@ -57,9 +65,9 @@ def audit(
         for one in all_checks().values()
         if one in checks or one.family in ("columns", "splits") or one.name in COLUMN_PRECEDENCE
     ]
-    whole = report if needed == checks else run_checks(loaded, needed)
-    priced = pricing.price(loaded, whole.standing, metric, estimator)
-    return replace(report, price=priced, notes=_notes(loaded))
+    whole = report if needed == checks else run_checks(data, needed)
+    priced = price(data, whole.standing, metric, estimator)
+    return replace(report, price=priced, notes=_notes(data))
 
 
 def chosen_checks(
@@ -101,7 +109,13 @@ def run_checks(data: Data, checks: Sequence[Check], demanded: Sequence[str] = ()
 
 
 def _notes(data: Data) -> tuple[Text, ...]:
-    return (*(note for table in data.tables_read for note in table.notes), *data.notes)
+    read = [getattr(engine, "bytes_read", None) for engine in data.connections.remote.values()]
+    billed = (
+        Text("BigQuery read {size} GB.", size=f"{size / 1e9:,.2f}")
+        for size in read
+        if size is not None
+    )
+    return (*(note for table in data.tables_read for note in table.notes), *data.notes, *billed)
 
 
 def _names(given: str | Iterable[str]) -> list[str]:

@@ -25,6 +25,7 @@ from knowable.tables.table import Table
 from knowable.tables.times import WHOLE_DAY, Time, settle_time
 from knowable.tables.writing import check_writable, is_text, write_table
 from knowable.workflows.frames import library_of
+from knowable.workflows.privacy import refuse_if_private
 
 _RECIPES_AT_ONCE = 40
 
@@ -62,6 +63,7 @@ def build(data: object, output: Location | None = None, **declared: Any) -> Buil
     study = as_study(data, **declared)
     if output is not None:
         check_writable(Path(output))
+    refuse_if_private(study, "build")
     builder = _Builder(study)
     table = builder.finished(as_text=output is not None and is_text(Path(output)))
     if output is not None:
@@ -91,7 +93,7 @@ class _Builder:
         self.data = Data(
             study.model_copy(update={"examples": bare, "columns": None, "outcome": outcome})
         )
-        if any(one.remote for one in study.sources):
+        if any(one.remote for one in self.data.study.sources):
             raise InputError("knowable build reads files and frames. Export the records first.")
         if study.population:
             self.data.supply(self._candidates())
@@ -131,7 +133,9 @@ class _Builder:
     def _candidates(self) -> Table:
         study, spec = self.study, self.study.examples
         assert study.population and study.population.from_ and spec.entity and spec.time
-        records = Records(self.data.source(study.population.from_), study, study.population.from_)
+        records = Records(
+            self.data.source(study.population.from_), self.data.study, study.population.from_
+        )
         own = {spec.entity.column, spec.time, spec.episode, *self.recipes}
         own |= {spec.target, study.outcome.time} if study.outcome.from_ else set()
         known = (one.known for one in (study.columns or {}).values())
@@ -171,7 +175,7 @@ class _Builder:
                 FROM {records.table.sql} GROUP BY 1) USING (entity)"""
             columns.append(Column(until, *as_column(replace(last, at="until")), last.zone))
         selected = ", ".join(f"{column.sql} AS c{at}" for at, column in enumerate(columns))
-        kept = self.data.engine.keep(
+        kept = records.engine.keep(
             f"SELECT * FROM (SELECT {selected} FROM {relation}) ORDER BY ALL"
         )
         self._need_rows()

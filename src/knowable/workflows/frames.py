@@ -7,7 +7,7 @@ from knowable.study import Study
 
 
 def library_of(study: Study) -> Library:
-    source = next(spec.source for spec in study.sources if spec.source is not None)
+    source = next((spec.source for spec in study.sources if spec.source is not None), None)
     first = next(iter(source.values())) if isinstance(source, Mapping) else source
     packages = {kind.__module__.partition(".")[0] for kind in type(first).__mro__}
     return "pandas" if "pandas" in packages else "polars" if "polars" in packages else "pyarrow"

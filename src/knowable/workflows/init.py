@@ -19,6 +19,7 @@ from knowable.reports.page import printable
 from knowable.study import Location, Study, as_study
 from knowable.tables import Data
 from knowable.workflows.audit import run_checks
+from knowable.workflows.privacy import refuse_if_private
 
 _BINS = (
     "Sort each column by asking when it gets its value. before: known before the moment. "
@@ -34,7 +35,7 @@ def init(data: object, output: Location | None = None, **declared: Any) -> str:
     """
     if output is not None and Path(output).exists():
         raise InputError(f"{output} already exists. Choose another name, or remove it first.")
-    study = as_study(data, **declared)
+    refuse_if_private(study := as_study(data, **declared), "init")
     guesses = guess_roles(Data(study))
     study = as_study(study, **{key: guess.value for key, guess in guesses.items() if guess.sure})
     page = tomlkit.document()

@@ -92,7 +92,9 @@ class _Pricing:
             self._features(
                 f
                 for f in findings
-                if f.check in COLUMN_PRECEDENCE and f.evidence and f.verdict is Verdict.SUSPECT
+                if f.check in COLUMN_PRECEDENCE
+                and (f.evidence or f.check == "concept-hierarchy")
+                and f.verdict is Verdict.SUSPECT
             )
             - leaks
         )

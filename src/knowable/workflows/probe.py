@@ -11,6 +11,7 @@ from knowable.study import Location, as_study
 from knowable.tables import Data
 from knowable.workflows.audit import chosen_checks, run_checks
 from knowable.workflows.frames import library_of
+from knowable.workflows.privacy import disclosed, guarded
 
 _FEWEST_RUNS = 12
 
@@ -41,14 +42,15 @@ def probe(
     if runs < _FEWEST_RUNS:
         raise InputError(f"A probe needs at least {_FEWEST_RUNS} runs.")
     study = as_study(data, **declared)
-    if any(source.remote for source in study.sources):
-        raise InputError("knowable probe reads files and frames. Export some entities first.")
     checks, demanded = chosen_checks(study, only or "code", ())
-    loaded = Data(study, seed=seed)
     code = (
         from_sql(str(sql))
         if function is None
         else from_function(function, frames, library_of(study))
     )
-    loaded.code = (code, runs)
-    return run_checks(loaded, checks, demanded)
+    with guarded(study):
+        loaded = Data(study, seed=seed)
+        if any(source.remote for source in loaded.study.sources):
+            raise InputError("knowable probe reads files and frames. Export some entities first.")
+        loaded.code = (code, runs)
+        return disclosed(run_checks(loaded, checks, demanded))

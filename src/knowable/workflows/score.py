@@ -20,6 +20,7 @@ from knowable.study import as_study
 from knowable.tables import Data
 from knowable.tables.boundary import Held
 from knowable.tables.times import settle_time
+from knowable.workflows.privacy import refuse_if_private
 
 
 def score(
@@ -53,7 +54,8 @@ def score(
         declared.setdefault(
             "task", "regression" if find_metric(metric).reads == "number" else "classification"
         )
-    loaded = Data(as_study(data, **declared))
+    refuse_if_private(study := as_study(data, **declared), "score")
+    loaded = Data(study)
     examples, notes = loaded.examples, loaded.notes
     unit = examples.units[0] if examples.units else None
     entities = unit_numbers(loaded, unit.sql) if unit else np.arange(examples.count)

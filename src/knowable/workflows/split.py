@@ -22,6 +22,7 @@ from knowable.tables import Data
 from knowable.tables.plain import plain_rows
 from knowable.tables.writing import check_writable, is_text, write_table
 from knowable.workflows.frames import library_of
+from knowable.workflows.privacy import refuse_if_private
 
 _MOST_FOLDS = 1000
 
@@ -64,7 +65,8 @@ def split(
     shares = _shares(folds, test_size, validation_size)
     if output is not None:
         check_writable(Path(output))
-    loaded = Data(as_study(data, **declared), seed=seed)
+    refuse_if_private(study := as_study(data, **declared), "split")
+    loaded = Data(study, seed=seed)
     examples = loaded.examples
     existing = examples.split_column or examples.table.find("split")
     if existing and not examples.split_column:
@@ -80,7 +82,7 @@ def split(
     labels = pa.array([*names, "excluded"]).take(np.where(sides < 0, len(names), sides))
     column = existing.name if existing else "split"
     if output is not None and is_text(Path(output)):
-        table = examples.table.fetch(f"FROM {examples.table.sql}")
+        table = examples.table.fetch(f"FROM {examples.table.in_order}")
     else:
         table = plain_rows(examples.table, loaded.study.moment.zone)
     place = examples.table.columns.index(existing) if existing else table.num_columns

@@ -4,6 +4,7 @@ COLUMN_PRECEDENCE = (
     "unknowable-column",
     "late-feature",
     "impossible-feature",
+    "concept-hierarchy",
     "future-derived",
     "target-arithmetic",
     "telling-nulls",

@@ -63,8 +63,9 @@ def _against_examples(tally: Tally) -> Finding | None:
     events, strays = tally.events, tally.strays
     if not (strays.near and events.entity):
         return None
-    entities = events.engine.value(f"SELECT COUNT(DISTINCT resembles) FROM {strays.near_pairs}")
-    offending = f"WHERE {events.entity.text} IN (SELECT found FROM {strays.near_pairs})"
+    entities = tally.engine.value(f"SELECT COUNT(DISTINCT resembles) FROM {strays.near_pairs}")
+    found = events.engine.bring(tally.engine, f"SELECT found FROM {strays.near_pairs}")
+    offending = f"WHERE {events.entity.text} IN (SELECT found FROM {found})"
     pairs = f"SELECT found, resembles, records FROM {strays.near_pairs}"
     return Finding(
         Verdict.UNCHECKED,
@@ -82,7 +83,7 @@ def _against_examples(tally: Tally) -> Finding | None:
             "unchecked": strays.near,
             "total": events.count,
         },
-        evidence=(_pairs(events.engine, pairs, "in the records", "in the examples"),),
+        evidence=(_pairs(tally.engine, pairs, "in the records", "in the examples"),),
         tables={"rows": lambda: events.table.fetch(f"FROM {events.table.sql} {offending}")},
     )
 

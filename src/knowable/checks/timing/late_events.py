@@ -124,13 +124,15 @@ def _remedy(counts: dict[str, int]) -> Text:
 
 
 def _late_by_entity(tally: Tally) -> str:
-    return f"""SELECT entity, SUM(records) AS late FROM {tally.groups}
+    return f"""SELECT entity, CAST(SUM(records) AS BIGINT) AS late FROM {tally.groups}
         WHERE {marked(Mark.LATE)} AND entity IS NOT NULL GROUP BY entity"""
 
 
 def _worst_entities(tally: Tally) -> Iterator[Evidence]:
     events, engine = tally.events, tally.events.engine
-    worst = engine.rows(f"{_late_by_entity(tally)} ORDER BY late DESC, entity LIMIT {SAMPLE_ROWS}")
+    worst = tally.engine.rows(
+        f"{_late_by_entity(tally)} ORDER BY late DESC, entity LIMIT {SAMPLE_ROWS}"
+    )
     records = tally.marked_records
     if worst:
         # Naming the few entities in the source's own type lets the scan skip everyone else.
@@ -157,7 +159,7 @@ def _breakdown(tally: Tally) -> Iterator[Evidence]:
         f"SUM(CASE WHEN {marked(mark)} THEN records ELSE 0 END)"
         for mark in (Mark.LATE, Mark.DAY_ZERO)
     )
-    rows = events.engine.rows(f"""
+    rows = tally.engine.rows(f"""
         SELECT record_by, {sums}, SUM(records) FROM {tally.groups}
         GROUP BY record_by ORDER BY 2 DESC, 1 LIMIT {BREAKDOWN_ROWS}""")
     label = Identifier if events.identifies(by) else Name
@@ -175,7 +177,7 @@ def _rows(tally: Tally, marks: Mark) -> "pa.Table":
 def _entities(tally: Tally) -> "pa.Table":
     return tally.events.engine.arrow(f"""
         SELECT entity, CAST(late AS BIGINT) AS late, total, late / total AS rate
-        FROM ({_late_by_entity(tally)})
+        FROM {tally.events.engine.bring(tally.engine, _late_by_entity(tally))}
         JOIN (SELECT entity, COUNT(*) AS total FROM {tally.events.matched()} GROUP BY entity)
             USING (entity)
         ORDER BY late DESC, entity""")

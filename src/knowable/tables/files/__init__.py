@@ -6,9 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from knowable.engines import DuckDB, QueryError
+from knowable.engines.connections import Connections
 from knowable.errors import EmptyError, InputError
 from knowable.progress import announce
 from knowable.study import Reading
+from knowable.study.warehouses import Warehouse
 from knowable.tables.files.delimited import OPENERS, read_delimited
 from knowable.tables.files.excel import read_excel
 from knowable.tables.files.frames import read_arrow_file, read_frame
@@ -24,18 +26,21 @@ _DOCUMENTS = ("readme", "license", "licence")
 
 
 def open_table(
-    engine: DuckDB, source: object, reading: Reading, name: str, wanted: Collection[str]
+    connections: Connections, source: object, reading: Reading, name: str, wanted: Collection[str]
 ) -> Table:
     """Read a path or a frame. The `wanted` column names help to tell a header from a title."""
     if isinstance(source, Mapping):
         raise InputError(f"{name}: give a path or a data frame, not a mapping.")
     announce(f"Reading {name}")
+    engine = connections.local
     try:
-        if isinstance(source, Path):
+        if isinstance(source, Warehouse):
+            table = _read_database(connections, source, reading, name)
+        elif isinstance(source, Path):
             table = _read_path(engine, source, reading, wanted)
         else:
             table = read_frame(engine, source, reading, name)
-        empty = not engine.rows(f"SELECT 1 FROM {table.sql} LIMIT 1")
+        empty = not table.engine.rows(f"SELECT 1 FROM {table.sql} LIMIT 1")
     except (QueryError, OSError, EOFError) as error:
         reason = getattr(error, "strerror", None) or error
         where = source if isinstance(source, Path) else name
@@ -43,6 +48,15 @@ def open_table(
     if empty:
         raise EmptyError(f"{table.label} is empty: it has column names but no rows.")
     return table
+
+
+def _read_database(
+    connections: Connections, place: Warehouse, reading: Reading, name: str
+) -> Table:
+    if not (place.table or place.query or place.frame is not None):
+        raise InputError(f"{name}: give the source a table or a query.")
+    engine, relation = connections.open(place)
+    return Table(engine, place.label, relation.sql, relation.columns, reading)
 
 
 def _read_path(engine: DuckDB, path: Path, reading: Reading, wanted: Collection[str]) -> Table:

@@ -1,0 +1,1 @@
+"""Whether a feature is the target under another name."""

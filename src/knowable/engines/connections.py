@@ -1,0 +1,71 @@
+"""Opens each database once, and finds a table in it."""
+
+import os
+import re
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from knowable.engines.base import Engine, Relation
+from knowable.engines.duck import DuckDB
+from knowable.errors import InputError
+from knowable.study.warehouses import Warehouse
+
+if TYPE_CHECKING:
+    from knowable.engines.remote import Remote
+
+_CLASSES = {"postgres": "Postgres", "spark": "Spark", "bigquery": "BigQuery"}
+
+
+class Connections:
+    def __init__(self, max_gigabytes: float = 0) -> None:
+        self.local, self._max_gigabytes = DuckDB(), max_gigabytes
+        self.remote: dict[object, Remote] = {}
+
+    def open(self, place: Warehouse) -> tuple[Engine, Relation]:
+        name = [*filter(None, place.schema_name.split(".")), *(place.table or "").split(".")]
+        if place.kind == "duckdb":
+            return self.local, self.local.attach_database(self._file(place), name, place.query)
+        engine: Any = self._engine(place)
+        if place.frame is not None:
+            return engine, engine.attach_frame(place.frame)
+        return engine, engine.attach_query(place.query) if place.query else engine.attach_table(
+            name
+        )
+
+    def tables(self, place: Warehouse) -> list[str]:
+        if place.kind == "duckdb":
+            return self.local.tables_in(self._file(place), place.schema_name)
+        return self._engine(place).tables(place.schema_name)
+
+    def _file(self, place: Warehouse) -> Any:
+        return place.connection or Path(_expanded(str(place.url)).removeprefix("duckdb:///"))
+
+    def _engine(self, place: Warehouse) -> "Remote":
+        handle = place.frame.sparkSession if place.frame is not None else place.connection
+        key = id(handle) if handle is not None else place.url
+        if key not in self.remote:
+            try:
+                kind = getattr(
+                    import_module(f"knowable.engines.{place.kind}"), _CLASSES[place.kind]
+                )
+            except ImportError:
+                raise InputError(
+                    f'This source needs the {place.kind} extra: pip install ".[{place.kind}]".'
+                ) from None
+            if handle is None:
+                handle = _expanded(str(place.url))
+                handle = handle.partition(":")[2].strip("/") if place.kind == "bigquery" else handle
+            self.remote[key] = (
+                kind(handle, self._max_gigabytes) if place.kind == "bigquery" else kind(handle)
+            )
+        return self.remote[key]
+
+
+def _expanded(url: str) -> str:
+    def value(match: re.Match[str]) -> str:
+        if match[1] not in os.environ:
+            raise InputError(f"A url needs the environment variable {match[1]}, which is not set.")
+        return os.environ[match[1]]
+
+    return re.sub(r"\$\{(\w+)\}", value, url)

@@ -1,0 +1,148 @@
+"""PostgreSQL, through a connection that needs no right but to read."""
+
+import re
+import weakref
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import psycopg
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from knowable.engines.base import Kind
+from knowable.engines.remote import Remote, as_table
+from knowable.errors import WarehouseError
+
+_KINDS = {
+    Kind.BOOLEAN: "bool",
+    Kind.INTEGER: "int2 int4 int8",
+    Kind.DECIMAL: "numeric",
+    Kind.FLOAT32: "float4",
+    Kind.FLOAT64: "float8",
+    Kind.DATE: "date",
+    Kind.NAIVE: "timestamp",
+    Kind.ZONED: "timestamptz",
+}
+_KIND_OF = {
+    psycopg.postgres.types[name].oid: kind for kind in _KINDS for name in _KINDS[kind].split()
+}
+_TYPES = {pa.int64(): "bigint", pa.bool_(): "boolean", pa.string(): "text", pa.float64(): "float8"}
+_SETTINGS = {
+    "TimeZone": "UTC",
+    "transaction_read_only": "on",
+    "standard_conforming_strings": "on",
+    "extra_float_digits": "1",
+    # Compiling a long expression takes longer than it saves, and the cohort should hash in memory.
+    "jit": "off",
+    "work_mem": "64MB",
+}
+
+
+class Postgres(Remote):
+    dialect = "postgres"
+
+    def __init__(self, connection: Any) -> None:
+        """`connection` is a URL or an open psycopg connection, which is left as it was."""
+        super().__init__()
+        if isinstance(connection, str):
+            connection = _connect(connection)
+            weakref.finalize(self, connection.close)
+        self._connection = connection
+
+    def tables(self, schema: str) -> list[str]:
+        # The catalogue, since the information schema hides what the role may not read.
+        query = """SELECT relname FROM pg_catalog.pg_class JOIN pg_catalog.pg_namespace AS n
+            ON n.oid = relnamespace WHERE nspname = $1 AND relkind IN ('r', 'v', 'm', 'p', 'f')"""
+        with self._cursor() as cursor:
+            return [name for (name,) in cursor.execute(query, [schema or "public"])]
+
+    def _execute(self, sql: str, bound: Sequence[tuple[str, Any]]) -> pa.Table:
+        values: list[str] = []
+        for name, arrays in bound:
+            for at, array in enumerate(arrays):
+                values.append(array)
+                sql = sql.replace(f"${name}_{at}$", f"${len(values)}")
+        with self._cursor() as cursor:
+            cursor.execute(sql, values, prepare=False)
+            return as_table([column.name for column in cursor.description or ()], cursor.fetchall())
+
+    def _describe(self, source: str) -> list[tuple[str, Kind]]:
+        with self._cursor() as cursor:
+            cursor.execute(f"SELECT * FROM {source} AS source LIMIT 0")
+            return [
+                (c.name, _KIND_OF.get(c.type_code, Kind.TEXT)) for c in cursor.description or ()
+            ]
+
+    def _bind(self, name: str, table: pa.Table) -> tuple[str, Any]:
+        arrays = (
+            f"CAST(${name}_{at}$ AS {_TYPES[c.type]}[])" for at, c in enumerate(table.columns)
+        )
+        selected = (
+            f'{f.name} COLLATE "C" AS {f.name}' if f.type == pa.string() else f.name
+            for f in table.schema
+        )
+        rows = f"unnest({', '.join(arrays)}) AS local({', '.join(table.column_names)})"
+        query = f"SELECT {', '.join(selected)} FROM {rows}"
+        return query, list(map(_array_text, table.columns))
+
+    def _standard(self, column: str, kind: Kind) -> str:
+        if kind is Kind.TEXT:
+            # Byte order, as on every other engine.
+            return f'CAST({column} AS text) COLLATE "C"'
+        return f"NULLIF({column}, 'NaN')" if kind.floating or kind is Kind.DECIMAL else column
+
+    def _clause(self, name: str) -> str:
+        sql, reads = self._clauses[name]
+        # A source that is used twice would otherwise be copied whole, with all of its columns.
+        return f"{name} AS {'' if reads else 'NOT MATERIALIZED '}({sql})"
+
+    @contextmanager
+    def _cursor(self) -> Iterator[psycopg.RawCursor[Any]]:
+        settings = ", ".join(
+            f"set_config('{key}', '{value}', true)" for key, value in _SETTINGS.items()
+        )
+        try:
+            with (
+                self._connection.transaction(force_rollback=True),
+                psycopg.RawCursor(self._connection, row_factory=psycopg.rows.tuple_row) as cursor,
+            ):
+                cursor.execute(f"SELECT {settings}")
+                yield cursor
+        except psycopg.Error as error:
+            lost = self._connection.closed or self._connection.broken
+            why = error.diag.message_primary or str(error).splitlines()[0]
+            raise WarehouseError(
+                f"PostgreSQL: {'the connection was lost: ' * lost}{why}."
+            ) from None
+
+
+def _connect(url: str) -> psycopg.Connection[Any]:
+    try:
+        options = psycopg.conninfo.conninfo_to_dict(re.sub(r"^postgresql\+\w+", "postgresql", url))
+    except psycopg.Error:
+        # Its message quotes the URL, password and all.
+        raise WarehouseError(
+            "PostgreSQL: the url is not valid. Write postgresql://user@host/database."
+        ) from None
+    try:
+        settings: dict[str, Any] = {"connect_timeout": 10, **options}
+        return psycopg.connect(**settings, autocommit=True)
+    except psycopg.Error as error:
+        why = str(error).splitlines()[0]
+        # An @ in a password spills the rest of it into the host's name.
+        secret = url.partition("://")[2].rpartition("@")[0].partition(":")[2]
+        for part in filter(None, [str(options.get("password") or ""), *re.split("[@/:]", secret)]):
+            why = why.replace(part, "***")
+        raise WarehouseError(f"PostgreSQL: cannot connect: {why}.") from None
+
+
+def _array_text(cells: pa.ChunkedArray) -> str:
+    """An array in PostgreSQL's text form, made once and without a Python object for each cell."""
+    text = cells.cast(pa.string())
+    if cells.type == pa.string():
+        text = pc.binary_join_element_wise(
+            '"', pc.replace_substring_regex(text, r'(["\\])', r"\\\1"), '"', ""
+        )
+    whole = pa.ListArray.from_arrays([0, len(text)], text.fill_null("NULL").combine_chunks())
+    return "{" + str(pc.binary_join(whole, ",")[0].as_py()) + "}"

@@ -1,0 +1,131 @@
+"""What engines share that can only be read: all that they keep is a clause of each later query."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+from itertools import count
+from typing import Any, ClassVar
+
+import pyarrow as pa
+
+from knowable.engines.base import Column, Engine, Kind, Relation
+from knowable.engines.dialects import quoted, translate
+from knowable.errors import InputError
+
+# Shared, so that two audits in one Spark session do not take each other's names.
+_NUMBERS = count()
+
+
+class Remote(Engine):
+    dialect: ClassVar[str]
+
+    def __init__(self) -> None:
+        self._clauses: dict[str, tuple[str, frozenset[str]]] = {}
+        self._bound: dict[str, Any] = {}
+
+    @abstractmethod
+    def _execute(self, sql: str, bound: Sequence[tuple[str, Any]]) -> pa.Table:
+        """Run SQL in this dialect, with the values of the relations that were attached."""
+
+    @abstractmethod
+    def _describe(self, source: str) -> list[tuple[str, Kind]]:
+        """The columns of `source`, which is SQL that can follow FROM."""
+
+    @abstractmethod
+    def _bind(self, name: str, table: pa.Table) -> tuple[str, Any]:
+        """A query for local rows with the columns c0, c1..., and the value to bind for it."""
+
+    @abstractmethod
+    def _standard(self, column: str, kind: Kind) -> str:
+        """The column in the one type of its kind, and with NULL for NaN."""
+
+    def tables(self, schema: str) -> list[str]:
+        raise InputError("This source cannot list its tables.")
+
+    def attach_table(self, name: Sequence[str]) -> Relation:
+        return self._attach(".".join(quoted(part, self.dialect) for part in name))
+
+    def attach_query(self, query: str) -> Relation:
+        return self._attach(f"({query.strip().removesuffix(';')}\n)")
+
+    def attach_arrow(self, table: pa.Table) -> Relation:
+        name, kinds = self._name(), [kind_of(field.type) for field in table.schema]
+        types = {Kind.INTEGER: pa.int64(), Kind.BOOLEAN: pa.bool_(), Kind.TEXT: pa.string()}
+        cells = [
+            c.cast(types.get(k, pa.float64())) for c, k in zip(table.columns, kinds, strict=True)
+        ]
+        plain = pa.table(cells, [f"c{at}" for at in range(len(cells))])
+        query, self._bound[name] = self._bind(name, plain)
+        self._clauses[name] = (query, frozenset())
+        return Relation(name, tuple(map(Column, table.column_names, plain.column_names, kinds)))
+
+    def keep(self, query: str) -> str:
+        self._clauses[name := self._name()] = translate(query, self.dialect)
+        return name
+
+    def arrow(self, query: str) -> pa.Table:
+        sql, needed = self.render(query)
+        return self._execute(
+            sql, [(name, self._bound[name]) for name in needed if name in self._bound]
+        )
+
+    def rows(self, query: str) -> list[tuple[Any, ...]]:
+        columns = (map(_plain, column.to_pylist()) for column in self.arrow(query).columns)
+        return list(zip(*columns, strict=True))
+
+    def render(self, query: str) -> tuple[str, list[str]]:
+        """The whole statement in this dialect, and the relations that it needs."""
+        sql, tables = translate(query, self.dialect)
+        needed = list(dict.fromkeys(self._needed(tables)))
+        clauses = ",\n".join(self._clause(name) for name in needed)
+        return (f"WITH {clauses}\n{sql}" if needed else sql), needed
+
+    def _clause(self, name: str) -> str:
+        return f"{name} AS ({self._clauses[name][0]})"
+
+    def _needed(self, tables: frozenset[str]) -> Iterator[str]:
+        for name in sorted(tables & self._clauses.keys()):
+            yield from self._needed(self._clauses[name][1])
+            yield name
+
+    def _attach(self, source: str) -> Relation:
+        described, name = self._describe(source), self._name()
+        columns = tuple(Column(own, f"c{at}", kind) for at, (own, kind) in enumerate(described))
+        selected = (
+            f"{self._standard(quoted(c.name, self.dialect), c.kind)} AS {c.sql}" for c in columns
+        )
+        self._clauses[name] = (f"SELECT {', '.join(selected)} FROM {source} AS source", frozenset())
+        return Relation(name, columns)
+
+    @staticmethod
+    def _name() -> str:
+        return f"knowable_{next(_NUMBERS)}"
+
+
+def kind_of(stored: pa.DataType) -> Kind:
+    if pa.types.is_timestamp(stored):
+        return Kind.ZONED if stored.tz else Kind.NAIVE
+    tests = {
+        Kind.INTEGER: pa.types.is_integer,
+        Kind.BOOLEAN: pa.types.is_boolean,
+        Kind.FLOAT64: pa.types.is_floating,
+        Kind.DECIMAL: pa.types.is_decimal,
+        Kind.DATE: pa.types.is_date,
+        Kind.OTHER: pa.types.is_nested,
+    }
+    return next((kind for kind, test in tests.items() if test(stored)), Kind.TEXT)
+
+
+def as_table(names: Sequence[str], rows: Sequence[Sequence[Any]]) -> pa.Table:
+    columns = zip(*rows, strict=True) if rows else [()] * len(names)
+    return pa.table([pa.array(list(map(_plain, column))) for column in columns], names=list(names))
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Decimal):
+        return (
+            int(value)
+            if value.is_finite() and value == int(value) and abs(value) < 2**63
+            else float(value)
+        )
+    return value

@@ -1,0 +1,125 @@
+"""Sources that are in a database, and the clinical layouts that bring their own tables."""
+
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
+
+from knowable.study.values import Names, Section, beside_the_study_file
+
+WORKBENCH = "WORKSPACE_CDR"
+Kind = Literal["duckdb", "postgres", "spark", "bigquery"]
+
+_SCHEMES: dict[str, Kind] = {
+    "duckdb": "duckdb",
+    "postgres": "postgres",
+    "postgresql": "postgres",
+    "spark": "spark",
+    "sc": "spark",
+    "bigquery": "bigquery",
+}
+_PACKAGES: dict[str, Kind] = {
+    "duckdb": "duckdb",
+    "psycopg": "postgres",
+    "pyspark": "spark",
+    "google": "bigquery",
+}
+
+
+class Warehouse(Section):
+    url: Annotated[str | None, Field(repr=False)] = None
+    connection: Annotated[Any, Field(repr=False)] = None
+    frame: Annotated[Any, Field(repr=False)] = None
+    schema_: Annotated[str | None, Field(alias="schema")] = None
+    table: str | None = None
+    query: str | None = None
+
+    @model_validator(mode="after")
+    def _says_where(self) -> Self:
+        if self.table and self.query:
+            raise ValueError("give a table or a query, not both")
+        assert self.kind
+        return self
+
+    @property
+    def kind(self) -> Kind:
+        handle = self.connection if self.frame is None else self.frame
+        if handle is not None and (kind := _package_of(handle)):
+            return kind
+        url = os.path.expandvars(self.url or "")
+        if kind := _SCHEMES.get(re.split("[:+]", url)[0].lower()):
+            return kind
+        if unset := re.match(r"\$\{(\w+)\}", url):
+            raise ValueError(f"the url needs the environment variable {unset[1]}, which is not set")
+        raise ValueError(
+            "give a url that starts with postgresql://, spark:, sc://, bigquery: or duckdb:///, "
+            "or a connection of psycopg, Spark, BigQuery or DuckDB"
+        )
+
+    @property
+    def schema_name(self) -> str:
+        unplaced = self.kind == "bigquery" and "." not in (self.table or "")
+        return self.schema_ or (os.environ.get(WORKBENCH, "") if unplaced else "")
+
+    @property
+    def in_workbench(self) -> bool:
+        dataset = os.environ.get(WORKBENCH)
+        places = f"{self.schema_name} {self.table} {self.query}"
+        return bool(dataset and self.kind == "bigquery" and dataset.rpartition(".")[2] in places)
+
+    @property
+    def label(self) -> str:
+        return self.table or ("the query" if self.query else "the frame")
+
+
+def _package_of(handle: object) -> Kind | None:
+    packages = (kind.__module__.partition(".")[0].lstrip("_") for kind in type(handle).__mro__)
+    return next((_PACKAGES[package] for package in packages if package in _PACKAGES), None)
+
+
+def located(source: object, info: ValidationInfo) -> object:
+    """A path beside the study file, a place in a database, or a frame as it is."""
+    if isinstance(source, Mapping) and source.keys() & {"url", "connection", "table", "query"}:
+        place = Warehouse.model_validate(source)
+        if place.kind == "duckdb" and place.url and "$" not in place.url:
+            file = beside_the_study_file(place.url.removeprefix("duckdb:///"), info)
+            return place.model_copy(update={"url": f"duckdb:///{file}"})
+        return place
+    if _package_of(source) == "spark":
+        return Warehouse(frame=source)
+    return beside_the_study_file(source, info)
+
+
+def _each_as_text(given: object) -> object:
+    return [given] if isinstance(given, str | int) else given
+
+
+Concepts = Annotated[tuple[str, ...], BeforeValidator(_each_as_text)]
+
+
+class OmopSpec(Section):
+    source: Annotated[Any, Field(validate_default=True)] = None
+    target_concepts: Concepts = ()
+    role: Literal["used", "history"] = "history"
+    tables: Names | None = None
+
+    @field_validator("source")
+    @classmethod
+    def _located(cls, source: object, info: ValidationInfo) -> object:
+        if source is None and not os.environ.get(WORKBENCH):
+            raise ValueError(
+                f"give a folder, a DuckDB file or a warehouse, since {WORKBENCH} is not set"
+            )
+        place = located({"url": "bigquery:"} if source is None else source, info)
+        is_database = isinstance(place, Path) and place.is_file()
+        return Warehouse(url=f"duckdb:///{place}") if is_database else place
+
+
+class MedsSpec(Section):
+    source: Annotated[Path, BeforeValidator(beside_the_study_file)]
+    labels: Annotated[Path, BeforeValidator(beside_the_study_file)] | None = None
+    target_codes: Concepts = ()
+    role: Literal["used", "history"] = "history"

@@ -1,0 +1,1 @@
+"""Clinical layouts, each of which fills in a study from the tables that it finds."""

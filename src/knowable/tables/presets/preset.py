@@ -1,0 +1,48 @@
+"""What a layout gives to a study."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from functools import cached_property
+
+from knowable.engines.connections import Connections
+from knowable.errors import InputError, suggest
+from knowable.findings import Text
+from knowable.study import EventsSpec, Study
+from knowable.tables.hierarchy import Hierarchy
+from knowable.tables.table import Table
+
+
+class Preset(ABC):
+    def __init__(self, study: Study, connections: Connections) -> None:
+        self.study, self.connections = study, connections
+        self.sources: dict[str, Table] = {}
+        self.notes: list[Text] = []
+
+    @abstractmethod
+    def examples(self) -> Table:
+        """For a study that names none of its own."""
+
+    @abstractmethod
+    def _hierarchy(self) -> Hierarchy | None: ...
+
+    def hierarchy(self) -> Hierarchy | None:
+        return self._read_once
+
+    @cached_property
+    def _read_once(self) -> Hierarchy | None:
+        return self._hierarchy()
+
+    def _complete(self, events: Mapping[str, EventsSpec]) -> None:
+        study = self.study
+        every = {**study.events, **events}
+        drawn = (
+            spec.from_
+            for spec in (study.outcome, study.population, *(study.columns or {}).values())
+            if spec
+        )
+        for name in (*study.events, *filter(None, drawn)):
+            if name not in every or every[name].source is None:
+                raise InputError(
+                    f"The layout has no rows for the source {name!r}. {suggest(name, events)}"
+                )
+        self.study = study.model_copy(update={"events": every})

@@ -1,0 +1,187 @@
+"""Every engine gives DuckDB's findings, word for word."""
+
+from datetime import UTC, date, datetime, timedelta
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+import knowable
+
+RELATIONAL = [
+    "grain",
+    "timing",
+    "outcome",
+    "concepts",
+    "entity-overlap",
+    "time-order",
+    "horizon-overlap",
+]
+RELATIONAL += ["duplicate-rows", "few-entities", "unknowable-column"]
+# The night on which the clocks of Los Angeles go back.
+START = datetime(2021, 11, 7, 5)
+SPELLINGS = {
+    "date": lambda time: time.date(),
+    "naive": lambda time: time,
+    "zoned": lambda time: time.replace(tzinfo=UTC),
+}
+
+
+def summary(report):
+    return [
+        {
+            key: finding[key]
+            for key in ("check", "verdict", "source", "columns", "counts", "message")
+        }
+        for finding in report.to_dict(show_ids=True)["findings"]
+    ]
+
+
+def times(rng, count, spelling, spread):
+    hours = rng.integers(-spread, spread, count)
+    return [
+        SPELLINGS[spelling](START + timedelta(hours=int(h), microseconds=int(h % 3))) for h in hours
+    ]
+
+
+@pytest.mark.parametrize(
+    ("moments", "records", "boundary"),
+    [
+        ("date", "date", "before"),
+        ("date", "zoned", "through-day"),
+        ("naive", "date", "through"),
+        ("naive", "naive", "before-day"),
+        ("zoned", "zoned", "before"),
+        ("zoned", "naive", "through"),
+    ],
+)
+def test_a_local_cohort_against_remote_records(store, moments, records, boundary):
+    rng = np.random.default_rng(0)
+    ids = [2**62 + n for n in range(12)]
+    cohort = pa.table({"id": ids[:10], "t": times(rng, 10, moments, 30)})
+    events = pa.table(
+        {"id": [None, *rng.choice(ids, 79)], "Drawn At": [*times(rng, 79, records, 60), None]}
+    )
+
+    def audit(source):
+        declared = {
+            "entity": "id",
+            "time": "t",
+            "boundary": boundary,
+            "zone": "America/New_York",
+            "history": "2d",
+        }
+        only = ["late-events", "stale-events"]
+        return knowable.audit(
+            cohort, **declared, events={"e": {"source": source, "time": "Drawn At"}}, only=only
+        )
+
+    local, remote = audit(events), audit(store(events))
+    assert remote.to_dict(show_ids=True)["findings"] == local.to_dict(show_ids=True)["findings"]
+    assert (
+        remote["late-events"].entities().to_pylist() == local["late-events"].entities().to_pylist()
+    )
+    assert len(remote["late-events"].rows()) == local["late-events"].counts["rows"] > 0
+
+
+def faulty_study():
+    rng = np.random.default_rng(1)
+    names = [f"P{n}" for n in range(26)] + ["p1", 'O\'Neil \\ "x"', "P3", None]
+    days = [date(2021, 1, 1) + timedelta(int(n)) for n in rng.integers(0, 60, 30)]
+    days[28] = days[3]
+    labs = [(at, days[at] + timedelta(int(rng.integers(-20, 3)))) for at in rng.integers(0, 26, 90)]
+    labs = pa.Table.from_pylist(
+        [
+            {
+                "who": names[at] if n else "p2",
+                "lab_date": day,
+                "lab_datetime": datetime(day.year, day.month, day.day) + timedelta(hours=n % 50),
+                "until": day + timedelta(2),
+                "code": 100 + n % 4 if n % 9 else 0,
+                "value": float(n),
+            }
+            for n, (at, day) in enumerate(labs)
+        ]
+    )
+    read = [
+        [r for r in labs.to_pylist() if r["who"] == who and r["lab_date"] <= day]
+        for who, day in zip(names, days, strict=True)
+    ]
+    examples = {
+        "who": names,
+        "t": days,
+        "y": [n % 2 == 0 for n in range(30)],
+        "came": [day + timedelta(n % 7) if n % 2 == 0 else None for n, day in enumerate(days)],
+        "split": ["train", "train", "test"] * 10,
+        "n_labs": list(map(len, read)),
+        "last_value": [
+            max(rows, key=lambda r: (r["lab_date"], r["value"]))["value"] if rows else None
+            for rows in read
+        ],
+        "in_march": [n % 3 for n in range(30)],
+    }
+    recipe = {"from": "labs", "aggregate": "last", "value": "value"}
+    return {
+        "examples": {
+            "source": pa.table(examples),
+            "entity": "who",
+            "time": "t",
+            "key": ["who", "t"],
+            "target": "y",
+            "split": "split",
+        },
+        "claim": "new-entities-later",
+        "outcome": {"horizon": "7d", "time": "came", "observed_until": "2021-02-20"},
+        "events": {
+            "labs": {
+                "source": labs,
+                "time": "lab_date",
+                "end": "until",
+                "concept": "code",
+                "by": "code",
+            },
+            "whole": {"source": labs, "time": "lab_date", "role": "history"},
+        },
+        "columns": {"last_value": recipe, "in_march": {"period": ["2021-03-01", "2021-03-31"]}},
+        "hierarchy": {
+            "source": pa.table({"parent": [100, 101], "child": [101, 102]}),
+            "targets": 101,
+        },
+        "serving": {"source": pa.table(examples).drop_columns("t")},
+    }
+
+
+def stored(study, store):
+    for section in (
+        study["examples"],
+        *study["events"].values(),
+        study["hierarchy"],
+        study["serving"],
+    ):
+        section["source"] = store(section["source"])
+    return study
+
+
+def test_every_relational_check_inside_the_engine(store):
+    local = knowable.audit(faulty_study(), only=RELATIONAL)
+    assert (
+        len({finding.check for finding in local.findings if finding.verdict == "violation"}) >= 11
+    )
+    assert summary(knowable.audit(stored(faulty_study(), store), only=RELATIONAL)) == summary(local)
+
+
+def test_an_entity_inside_a_name(store):
+    rows = pa.table(
+        {"file": [f"rec_S{n % 7}_{n}" for n in range(20)], "side": ["train", "test"] * 10}
+    )
+    entity = {"column": "file", "pattern": r"_(S\d+)_"}
+    finding = knowable.audit(store(rows), entity=entity, split="side", only="entity-overlap")[
+        "entity-overlap"
+    ]
+    assert finding.counts["entities"] == 7
+
+
+def test_a_missing_table_is_one_line(store):
+    source = store(pa.table({"a": [1]}), "present") | {"table": "absent"}
+    with pytest.raises(knowable.InputError, match=r"\A[^\n]*absent[^\n]*\Z"):
+        knowable.audit(source)
