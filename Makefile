@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint docs package
+.PHONY: demo test test-engines lint docs package
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -17,6 +17,14 @@ demo: .venv/installed
 
 test: .venv/installed-dev
 	$(BIN)/pytest --quiet --numprocesses auto
+
+.venv/installed-engines: .venv/installed-dev
+	$(BIN)/python -m pip install --quiet --editable ".[engines]"
+	bash .ci/programs engines
+	touch $@
+
+test-engines: .venv/installed-engines
+	PATH="$(CURDIR)/.venv/programs/bin:$$PATH" $(BIN)/pytest --quiet --numprocesses 2 --dist loadgroup tests/engines/test_*.py
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -95,6 +95,13 @@ def bigquery(client):
     return store
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Spark and zetasql are slow to start, so each gets one worker."""
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group("spark" if "spark" in item.name else "others"))
+
+
 @pytest.fixture(params=["postgres", "spark", "bigquery"])
 def store(request):
     return request.getfixturevalue(request.param)

@@ -9,7 +9,7 @@ engines. What does not carry is behind these functions, which each engine suppli
     parse_time(text, formats) microseconds by the first strptime format that fits; DuckDB only
     tidy(text)                without the space around it; composed, where the engine can
     fingerprint(x)            a 64-bit hash
-    day_of_month(n)           of a time in microseconds
+    monthday(n)               of a time in microseconds
     earliest(t, v)            aggregate: the v of the least t, and among ties the least; skips NULL
     latest(t, v)              aggregate: the v of the greatest t, and among ties the greatest
 """

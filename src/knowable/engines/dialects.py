@@ -37,7 +37,7 @@ _FUNCTIONS: Mapping[str, Mapping[str, Template]] = {
         "tidy": f"btrim({{0}}, '{_SPACE}')",
         "fingerprint": "COALESCE(hashtextextended(CAST({0} AS text), 0), 1)",
         "xor": "({0} # {1})",
-        "day_of_month": f"date_part('day', {_EPOCH} + CAST(FLOOR({{0}} / {DAY}.0) AS int))",
+        "monthday": f"date_part('day', {_EPOCH} + CAST(FLOOR({{0}} / {DAY}.0) AS int))",
         "earliest": "(array_agg({1} ORDER BY {0}, {1}) FILTER (WHERE {1} IS NOT NULL))[1]",
         "latest": "(array_agg({1} ORDER BY {0} DESC, {1} DESC) FILTER (WHERE {1} IS NOT NULL))[1]",
         "matches": "({0} ~ {1})",
@@ -59,7 +59,7 @@ _FUNCTIONS: Mapping[str, Mapping[str, Template]] = {
         "tidy": f"btrim({{0}}, '{_SPACE}')",
         "fingerprint": "xxhash64({0})",
         "xor": "({0} ^ {1})",
-        "day_of_month": f"day(date_from_unix_date(CAST(FLOOR({{0}} / {DAY}) AS INT)))",
+        "monthday": f"day(date_from_unix_date(CAST(FLOOR({{0}} / {DAY}) AS INT)))",
         "earliest": "MIN(CASE WHEN {1} IS NOT NULL THEN named_struct('t', {0}, 'v', {1}) END).v",
         "latest": "MAX(CASE WHEN {1} IS NOT NULL THEN named_struct('t', {0}, 'v', {1}) END).v",
         "matches": "({0} RLIKE {1})",
@@ -77,7 +77,7 @@ _FUNCTIONS: Mapping[str, Mapping[str, Template]] = {
         "tidy": "NORMALIZE(TRIM({0}))",
         "fingerprint": "COALESCE(FARM_FINGERPRINT(CAST({0} AS STRING)), 1)",
         "xor": "({0} ^ {1})",
-        "day_of_month": "EXTRACT(DAY FROM TIMESTAMP_MICROS({0}) AT TIME ZONE 'UTC')",
+        "monthday": "EXTRACT(DAY FROM TIMESTAMP_MICROS({0}) AT TIME ZONE 'UTC')",
         "earliest": "ARRAY_AGG({1} IGNORE NULLS ORDER BY {0}, {1} LIMIT 1)[SAFE_OFFSET(0)]",
         "latest": "ARRAY_AGG({1} IGNORE NULLS ORDER BY {0} DESC, {1} DESC LIMIT 1)[SAFE_OFFSET(0)]",
         "matches": "REGEXP_CONTAINS({0}, {1})",
@@ -101,6 +101,10 @@ def translate(query: str, dialect: str) -> tuple[str, frozenset[str]]:
         if isinstance(node, exp.Subquery) and isinstance(node.parent, exp.From | exp.Join):
             if not node.alias and isinstance(node.this, exp.Query):
                 node.set("alias", exp.TableAlias(this=exp.to_identifier(next(names))))
+        elif isinstance(node, exp.Window) and node.args.get("spec") and dialect == "bigquery":
+            # It cannot put NULL last there. Our frames are over columns that have none.
+            for ordered in node.find_all(exp.Ordered):
+                ordered.set("nulls_first", True)
         elif (call := _call(node)) and (template := _FUNCTIONS[dialect].get(call[0])):
             arguments = [_spelled(argument, dialect) for argument in call[1]]
             node.replace(

@@ -27,7 +27,7 @@ _FUNCTIONS = {
     "tidy(t)": r"""CASE WHEN t >= '!' AND strlen(t) = length(t) AND t[-1] >= '!' THEN t ELSE
         nfc_normalize(regexp_replace(t, '^[\pZ\pC]+|[\pZ\pC]+$', '', 'g')) END""",
     "fingerprint(x)": "hash(x)",
-    "day_of_month(n)": "day(make_timestamp(n))",
+    "monthday(n)": "day(make_timestamp(n))",
     "earliest(t, v)": "(MIN({at_time: t, held: v}) FILTER (WHERE v IS NOT NULL)).held",
     "latest(t, v)": "(MAX({at_time: t, held: v}) FILTER (WHERE v IS NOT NULL)).held",
 }

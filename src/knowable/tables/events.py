@@ -147,14 +147,17 @@ class Events(Records):
 
     def against_each_example(self, condition: str, *keys: str) -> str:
         """The records that meet `condition`, each beside the first `examples.moment` that fits."""
-        moment = self.examples.moment
-        return f"""(
-            SELECT * FROM (
-                SELECT *, ROW_NUMBER() OVER (PARTITION BY record_no ORDER BY {moment.at}) AS nth
-                FROM (SELECT *, ROW_NUMBER() OVER () AS record_no FROM {self.records(*keys)})
-                JOIN {self.each_example()} USING ({self.owner_columns})
-                WHERE {condition})
-            WHERE nth = 1)"""
+        records, owners = self.records(*keys), self.owner_columns
+        # Records with one owner and the same times fare alike, so none needs a number of its own.
+        times = [f"COALESCE({sql.rpartition(' AS ')[2]}, -1)" for sql in self.selected(*keys)]
+        stamps = ", ".join(f"stamp_{at}" for at in range(len(times)))
+        records = f"(SELECT *, {', '.join(f'{sql} AS stamp_{at}' for at, sql in enumerate(times))} FROM {records})"
+        first = ", ".join(self.examples.moment.stored("moment", "MIN")[0])
+        fitting = self.engine.keep(f"""
+            SELECT {owners}, {stamps}, MIN(entity) AS entity, {first}
+            FROM {records} JOIN {self.each_example()} USING ({owners})
+            WHERE {condition} GROUP BY {owners}, {stamps}""")
+        return f"(SELECT * FROM {records} JOIN {fitting} USING ({owners}, {stamps}))"
 
     def _link_targets(self) -> list[Column]:
         """The examples' column for each of `link`: the one of that name, or else the key's."""

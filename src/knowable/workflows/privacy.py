@@ -19,8 +19,9 @@ def guarded(study: Study) -> Iterator[None]:
         yield
     except Exception as error:
         if not isinstance(error, InputError):
+            cause = type(error.__cause__ or error).__name__
             failure: Exception = CheckError(
-                f"The work failed with {type(error).__name__}, whose message is hidden."
+                f"The work failed with {cause}, whose message is hidden."
             )
         else:
             declared = repr(

@@ -75,7 +75,7 @@ def _signs(data: Data, rows: str) -> Iterator[tuple[str, str]]:
     yield "is the same", f"({commonest('moment', 'NOT is_case')})"
     if moment.scale is Scale.CALENDAR:
         yield "is at midnight", f"{moment.wall} % {DAY} = 0"
-        yield "is on the first of a month", f"day_of_month({start_of_day(moment.wall)}) = 1"
+        yield "is on the first of a month", f"monthday({start_of_day(moment.wall)}) = 1"
     for key, what in (("time", "outcome"), ("observed_until", "end of observation")):
         if isinstance(getattr(spec, key), str):
             yield (

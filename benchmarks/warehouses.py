@@ -1,0 +1,113 @@
+"""The audit inside PostgreSQL and Spark: python benchmarks/warehouses.py [postgres] [spark]"""
+
+import json
+import os
+import sys
+import time
+from pathlib import Path
+from urllib.request import urlopen
+
+import duckdb
+import psycopg
+from events import prepared
+from harness import goal, knowable, python, side_by_side
+
+sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
+from servers import postgres_server
+
+EVENTS, PEOPLE = 10_000_000, 100_000
+STUDY = """
+[examples]
+source = {cohort}
+entity = "person_id"
+time = "index_date"
+[events.events]
+source = {{ url = "{url}", table = "events" }}
+time = "event_date"
+"""
+BY_HAND = """
+import psycopg, sys
+print(*psycopg.connect(sys.argv[1]).execute('''SELECT SUM(late), COUNT(*) FILTER (WHERE late > 0) FROM (
+    SELECT person_id, COUNT(*) AS total, COUNT(*) FILTER (WHERE event_date >= index_date) AS late
+    FROM events JOIN cohort USING (person_id) GROUP BY person_id) AS people''').fetchone())
+"""
+TABLES = {
+    "events": "person_id bigint, event_date date, concept int, value float8",
+    "cohort": "person_id bigint, index_date date, split text, risk float8, age int",
+}
+
+
+def postgres():
+    folder = prepared(EVENTS, PEOPLE)
+    with postgres_server() as (owner, reader):
+        with psycopg.connect(owner, autocommit=True) as connection:
+            for name, columns in TABLES.items():
+                file = folder / f"{name}.csv"
+                duckdb.sql(f"COPY (FROM '{folder}/{name}.parquet') TO '{file}' (HEADER false)")
+                connection.execute(
+                    f"CREATE UNLOGGED TABLE {name} ({columns}); GRANT SELECT ON {name} TO reader"
+                )
+                with (
+                    connection.cursor().copy(f"COPY {name} FROM STDIN CSV") as copy,
+                    file.open("rb") as rows,
+                ):
+                    while chunk := rows.read(2**20):
+                        copy.write(chunk)
+                file.unlink()
+            connection.execute("VACUUM ANALYZE")
+        commands = {"by hand": python(BY_HAND, reader)}
+        for place, cohort in (
+            ("local", '"cohort.parquet"'),
+            ("remote", f'{{ url = "{reader}", table = "cohort" }}'),
+        ):
+            study = folder / f"postgres-{place}.toml"
+            study.write_text(STUDY.format(cohort=cohort, url=reader))
+            commands[f"{place} cohort"] = knowable("audit", study, "--format", "json")
+        by_hand, *audits = side_by_side(commands).values()
+    for name, audit in zip(list(commands)[1:], audits, strict=True):
+        counts = json.loads(audit.output)["findings"][0]["counts"]
+        assert f"{counts['rows']} {counts['entities']}\n" == by_hand.output, "the two ways disagree"
+        goal(f"{name} / by hand", audit.seconds / by_hand.seconds, 1.5)
+        goal(f"{name}, MB", audit.megabytes, 300)
+
+
+def spark():
+    """On two worker processes. Spark's own metrics say how much each task sent to the driver."""
+    import pyspark
+    from pyspark.sql import SparkSession
+
+    import knowable as library
+
+    os.environ |= {
+        "SPARK_LOCAL_IP": "127.0.0.1",
+        "SPARK_HOME": pyspark.__path__[0],
+        "SPARK_SCALA_VERSION": "2.13",
+    }
+    folder = prepared(EVENTS, PEOPLE)
+    settings = {"spark.sql.shuffle.partitions": 4, "spark.sql.autoBroadcastJoinThreshold": -1}
+    session = (
+        SparkSession.builder.master("local-cluster[2,1,1024]").config(map=settings).getOrCreate()
+    )
+    cohort, events = (
+        session.read.parquet(str(folder / f"{name}.parquet")) for name in ("cohort", "events")
+    )
+    declared = {"entity": "person_id", "time": "index_date", "only": "late-events"}
+    report = library.audit(
+        cohort, **declared, events={"events": {"source": events, "time": "event_date"}}
+    )
+    time.sleep(2)
+    api = (
+        f"{session.sparkContext.uiWebUrl}/api/v1/applications/{session.sparkContext.applicationId}"
+    )
+    stages, executors = (json.load(urlopen(f"{api}/{part}")) for part in ("stages", "executors"))
+    workers = sum(one["id"] != "driver" and one["completedTasks"] > 0 for one in executors)
+    read, sent = (sum(stage[key] for stage in stages) for key in ("inputRecords", "resultSize"))
+    print(f"  {report['late-events'].counts['rows']:,} late; {workers} workers read {read:,} rows")
+    print(f"  and sent the driver {sent / 1000:,.0f} kB, with the tasks' own bookkeeping")
+    session.stop()
+
+
+if __name__ == "__main__":
+    for part in (postgres, spark):
+        if part.__name__ in sys.argv or len(sys.argv) == 1:
+            part()
