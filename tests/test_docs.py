@@ -1,6 +1,12 @@
 import re
 import runpy
+import shlex
+import subprocess
+import sys
+import tomllib
 from pathlib import Path
+
+import pytest
 
 from knowable.study import model, recipes, warehouses
 
@@ -20,3 +26,44 @@ def test_every_key_of_the_study_is_documented():
         if hasattr(kind, "model_fields")
     ]
     assert {key.rstrip("_") for section in sections for key in section.model_fields} <= words
+
+
+def blocks(page):
+    return re.findall(
+        r'^```(\w+)(?: title="(.*?)")?\n(.*?)^```', page.read_text(), re.MULTILINE | re.DOTALL
+    )
+
+
+def test_the_tutorial_runs(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for language, name, body in blocks(DOCS / "tutorial.md"):
+        if name:
+            Path(name).write_text(body)
+        for line in body.splitlines() if language == "sh" else ():
+            result = run(*shlex.split(line.partition(" > ")[0], comments=True)[1:])
+            assert result.exit_code == line.endswith("# exits 1"), result.output
+    assert "**Clear.**" in result.stdout
+    assert subprocess.run([sys.executable, "-m", "pytest", "-q", "test_leakage.py"]).returncode == 0
+
+
+@pytest.mark.parametrize(
+    "page", [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))], ids=lambda page: page.name
+)
+def test_each_example_is_valid(page, run):
+    for language, _, body in blocks(page):
+        if language == "toml":
+            declared = tomllib.loads(body)
+            examples = (
+                {}
+                if {"omop", "meds"} & declared.keys()
+                else {"source": "a.csv", "entity": "e", "time": "t"}
+            )
+            model.Study.from_dict({"examples": examples} | declared)
+        elif language == "python":
+            compile(body, page.name, "exec")
+        for line in re.findall("^knowable (.*)", body, re.MULTILINE) if language == "sh" else ():
+            command, *words = shlex.split(line, comments=True)
+            offered = run(command, "--help").stdout
+            assert [word for word in words if word.startswith("-") and word not in offered] == []
+    links = re.findall(r"\]\(([^)#]+)", page.read_text())
+    assert [link for link in links if not (page.parent / link).exists()] == []

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from knowable.workflows.score import score
     from knowable.workflows.split import split
     from knowable.workflows.sql import sql
+    from knowable.workflows.timeline import timeline
 
 __all__ = [
     "CheckError",
@@ -40,6 +41,7 @@ __all__ = [
     "score",
     "split",
     "sql",
+    "timeline",
 ]
 
 # Imported on first use, so that `knowable --help` does not wait for the engine.
@@ -59,12 +61,15 @@ _HOMES = {
     "score": "workflows.score",
     "split": "workflows.split",
     "sql": "workflows.sql",
+    "timeline": "workflows.timeline",
 }
 
 
 def __getattr__(name: str) -> Any:
     if name == "__version__":
         return import_module("importlib.metadata").version("knowable")
+    if name == "testing":
+        return import_module("knowable.testing")
     if name not in _HOMES:
         raise AttributeError(f"module 'knowable' has no attribute {name!r}")
     return getattr(import_module(f"knowable.{_HOMES[name]}"), name)

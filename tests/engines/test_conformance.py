@@ -167,7 +167,10 @@ def test_every_relational_check_inside_the_engine(store):
     assert (
         len({finding.check for finding in local.findings if finding.verdict == "violation"}) >= 11
     )
-    assert summary(knowable.audit(stored(faulty_study(), store), only=RELATIONAL)) == summary(local)
+    remote = knowable.audit(stored(faulty_study(), store), only=RELATIONAL)
+    for theirs, ours in zip(summary(remote), summary(local), strict=True):
+        assert theirs == ours
+    assert "<svg" in remote.to_html()
 
 
 def test_an_entity_inside_a_name(store):

@@ -1,7 +1,9 @@
 """A finding on the examples that meet a condition."""
 
 from collections.abc import Mapping
+from functools import partial
 
+from knowable.checks.pictures import some_examples
 from knowable.checks.wording import SAMPLE_ROWS, part_of
 from knowable.engines import Engine
 from knowable.findings import Evidence, Finding, Identifier, Text, Value, Verdict, sentences
@@ -59,6 +61,7 @@ def offenders(
         source=among[0].name if among else None,
         counts={"rows": rows, "entities": entities, "unchecked": unknown, "total": examples.count},
         evidence=(Evidence("Some of them", ["entity", "moment", *times], cells),) if rows else (),
+        pictures=partial(some_examples, data, among[0].name, chosen) if among and rows else None,
         tables={
             "rows": lambda: examples.fetch(
                 among[0].row_numbers(chosen) if among else f"SELECT row_no FROM {chosen}"

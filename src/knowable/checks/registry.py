@@ -58,7 +58,12 @@ class Check:
         if not self.proves and any(found.verdict is Verdict.VIOLATION for found in findings):
             raise CheckError(f"{self.name} claimed a violation that it cannot prove.")
         return [
-            replace(found, check=self.name, counts={"rows": 0, "entities": 0, **found.counts})
+            replace(
+                found,
+                check=self.name,
+                about=self.summary,
+                counts={"rows": 0, "entities": 0, **found.counts},
+            )
             for found in findings
         ]
 

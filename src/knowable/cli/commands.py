@@ -4,6 +4,7 @@ import json
 import shlex
 import sys
 from contextlib import redirect_stdout
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -31,6 +32,12 @@ class Format(StrEnum):
     JSON = "json"
 
 
+class ReportFormat(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+    MARKDOWN = "markdown"
+
+
 StudyOrTable = Annotated[
     Path, typer.Argument(metavar="STUDY|TABLE", help="A study file (.toml), or a table.")
 ]
@@ -46,6 +53,10 @@ TableOutput = Annotated[
 ]
 ShowIds = Annotated[
     bool, typer.Option("--show-ids", help="Put real identifiers and dates in outputs that travel.")
+]
+ReportFormatted = Annotated[ReportFormat, typer.Option("--format", help="What goes to stdout.")]
+Html = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Also write the report as one page.")
 ]
 Formatted = Annotated[Format, typer.Option("--format", help="What goes to stdout.")]
 
@@ -78,7 +89,8 @@ def audit(
     ] = False,
     metric: Metric = None,
     seed: Seed = 0,
-    form: Formatted = Format.TEXT,
+    form: ReportFormatted = ReportFormat.TEXT,
+    html: Html = None,
     show_ids: ShowIds = False,
     evidence: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write all offending rows here, as CSV.")
@@ -101,7 +113,7 @@ def audit(
         )
         if evidence:
             report.write_evidence(evidence)
-        shown = _shown(report, form, show_ids)
+        shown = _shown(report, form, html, source, show_ids)
     typer.echo(shown)
     raise typer.Exit(report.exit_code(strict=strict))
 
@@ -230,7 +242,8 @@ def probe(
         typer.Option(metavar="KIND", help="pandas or polars, if the code does not show which."),
     ] = None,
     seed: Seed = 0,
-    form: Formatted = Format.TEXT,
+    form: ReportFormatted = ReportFormat.TEXT,
+    html: Html = None,
     show_ids: ShowIds = False,
 ) -> None:
     """Test whether feature code reads the future or the test rows. Exits as audit does."""
@@ -240,7 +253,8 @@ def probe(
         report = knowable.probe(
             source, function, sql=sql, runs=runs, frames=kind, seed=seed, **declared
         )
-    typer.echo(_shown(report, form, show_ids))
+        shown = _shown(report, form, html, source, show_ids)
+    typer.echo(shown)
     raise typer.Exit(report.exit_code())
 
 
@@ -257,6 +271,28 @@ def sql(
     with working():
         script = knowable.sql(source, dialect, **declared)
     typer.echo(script, nl=False)
+
+
+@app.command()
+def timeline(
+    study: Annotated[Path, typer.Argument(metavar="STUDY")],
+    entity: Annotated[
+        str | None, typer.Option(metavar="ID", help="Draw this one's examples.")
+    ] = None,
+    count: Annotated[
+        int, typer.Option(min=1, max=50, metavar="N", help="How many of the worst.")
+    ] = 5,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Also write SVG or PNG.")
+    ] = None,
+    show_ids: ShowIds = False,
+) -> None:
+    """Draw a few examples against their moment and horizon."""
+    with working():
+        shown = knowable.timeline(study, entity, output, count=count, show_ids=show_ids).to_text(
+            width()
+        )
+    typer.echo(shown)
 
 
 @app.command()
@@ -277,8 +313,16 @@ def explain(check: Annotated[str | None, typer.Argument(metavar="[CHECK]")] = No
     typer.echo(shown)
 
 
-def _shown(report: "Report", form: Format, show_ids: bool) -> str:
-    return _json(report.to_dict(show_ids=show_ids)) if form is Format.JSON else _text(report)
+def _shown(
+    report: "Report", form: ReportFormat, html: Path | None, source: Path, show_ids: bool
+) -> str:
+    if html:
+        replace(report, inputs=(*report.inputs, *filter(Path.exists, [source]))).to_html(
+            html, show_ids=show_ids
+        )
+    if form is ReportFormat.MARKDOWN:
+        return report.to_markdown(show_ids=show_ids).rstrip()
+    return _json(report.to_dict(show_ids=show_ids)) if form is ReportFormat.JSON else _text(report)
 
 
 def _text(report: "Report") -> str:

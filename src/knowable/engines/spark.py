@@ -103,5 +103,7 @@ def _translated_errors() -> Iterator[None]:
     try:
         yield
     except (PySparkException, Py4JError, ConnectionError) as error:
-        why = next(iter(str(getattr(error, "java_exception", error)).strip().splitlines()), "no answer")
+        why = next(
+            iter(str(getattr(error, "java_exception", error)).strip().splitlines()), "no answer"
+        )
         raise WarehouseError(f"Spark: {why.partition(' Verify the')[0]}") from None

@@ -1,8 +1,10 @@
 """Everything that one audit found."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from knowable.findings.dossier import Dossier
 from knowable.findings.finding import Evidence, Finding, Verdict
 from knowable.findings.scores import Price
 from knowable.findings.values import Text
@@ -25,6 +27,9 @@ class Audit:
     inputs: tuple[Path, ...]
     demanded: frozenset[str]
     """Checks or families that were asked for by name and could not run."""
+    seed: int
+    dossier: Callable[[], Dossier]
+    """Gathered only if an output asks for it."""
     bins_by_moment: Evidence | None = None
     price: Price | None = None
 

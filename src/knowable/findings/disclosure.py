@@ -23,20 +23,31 @@ _MOST_LISTED = 8
 class Disclosure:
     """One output's view. Without `show_ids`, identifiers become aliases and times relative."""
 
-    def __init__(self, *, show_ids: bool) -> None:
-        self._show_ids = show_ids
-        self._aliases: dict[str, int] = {}
+    def __init__(self, *, show_ids: bool, aliases: dict[str, int] | None = None) -> None:
+        self.show_ids = show_ids
+        self.aliases = {} if aliases is None else aliases
+
+    def verbatim(self, text: str) -> str:
+        """Text that may be the user's. An output with markup escapes it here."""
+        return text
+
+    def wording(self, text: str) -> str:
+        """A piece of one of our templates."""
+        return text
+
+    def name(self, text: str) -> str:
+        return f"`{text}`"
 
     def words(self, value: Value) -> str:
         """`value` as it reads in a sentence."""
         match value:
             case Text(template, values):
                 return "".join(
-                    text + (self._field(values[key], spec or "") if key else "")
+                    self.wording(text) + (self._field(values[key], spec or "") if key else "")
                     for text, key, spec, _ in Formatter().parse(template)
                 )
             case Name(text):
-                return f"`{text}`"
+                return self.name(text)
             case tuple():
                 return self._list(value)
             case _:
@@ -44,6 +55,11 @@ class Disclosure:
 
     def cell(self, value: Value) -> str:
         """`value` as it reads in a table."""
+        if isinstance(value, Text | tuple):
+            return self.words(value)
+        return self.verbatim(self._spelled(value))
+
+    def _spelled(self, value: Value) -> str:
         match value:
             case None:
                 return ""
@@ -51,10 +67,10 @@ class Disclosure:
                 return f"{value:,}"
             case str(text) | Name(text):
                 return text
-            case Identifier(text) | Private(text) if self._show_ids:
+            case Identifier(text) | Private(text) if self.show_ids:
                 return text
             case Identifier(text):
-                return f"#{self._aliases.setdefault(text, len(self._aliases) + 1)}"
+                return f"#{self.aliases.setdefault(text, len(self.aliases) + 1)}"
             case Private():
                 return "(hidden)"
             case Share(part, whole):
@@ -66,9 +82,9 @@ class Disclosure:
             case Length(micros):
                 return "-" * (micros < 0) + spell_duration(micros)
             case Instant():
-                return _absolute(value) if self._show_ids else _relative(value)
+                return _absolute(value) if self.show_ids else _relative(value)
             case _:
-                return self.words(value)
+                return str(value)
 
     def datum(self, value: Value) -> int | float | str | None:
         """`value` for a program: numbers stay numbers."""

@@ -1,12 +1,13 @@
 """One check's result on one source, column or split."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any, Literal
 
 from knowable.findings.disclosure import Disclosure
-from knowable.findings.values import Text, Value
+from knowable.findings.pictures import Picture
+from knowable.findings.values import Identifier, Instant, Text, Value
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -36,6 +37,11 @@ class Evidence:
     headings: Sequence[str]
     rows: Sequence[Sequence[Value]]
 
+    @property
+    def stands_alone(self) -> bool:
+        """Whether it says something without the identifiers and dates of single rows."""
+        return not any(isinstance(cell, Identifier | Instant) for row in self.rows for cell in row)
+
 
 @dataclass(frozen=True, repr=False)
 class Finding:
@@ -52,6 +58,9 @@ class Finding:
     evidence: tuple[Evidence, ...] = ()
     tables: Mapping[str, Callable[[], "pa.Table"]] = field(default_factory=dict, compare=False)
     """The whole evidence, fetched on demand."""
+    pictures: Callable[[], Iterable[Picture]] | None = field(default=None, compare=False)
+    about: str = ""
+    """What its check looks for, in a sentence."""
     causes: tuple[str, ...] = ()
     """The checks whose findings wholly explain why this one is unchecked, or may be all that it saw."""
     signs: tuple["Finding", ...] = ()

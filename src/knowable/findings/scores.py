@@ -88,6 +88,8 @@ class Price:
     linear: Estimate
     control: Control | None
     notes: tuple[Text, ...]
+    partial: bool = False
+    """Whether some fault is left in even the honest study."""
     moments: tuple[Step, ...] = ()
     """The honest study at each named moment, earliest first."""
 

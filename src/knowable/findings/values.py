@@ -3,7 +3,7 @@
 A plain `int` is a count, a plain `str` is our own wording, and a tuple is a list.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -76,6 +76,13 @@ class Text:
     def __init__(self, template: str, /, **values: "Value") -> None:
         object.__setattr__(self, "template", template)
         object.__setattr__(self, "values", values)
+
+    def names(self) -> Iterator[str]:
+        for value in self.values.values():
+            if isinstance(value, Text):
+                yield from value.names()
+            elif isinstance(value, Name):
+                yield value.text
 
 
 Value: TypeAlias = (

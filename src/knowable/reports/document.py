@@ -26,6 +26,7 @@ def to_document(audit: Audit, *, show_ids: bool) -> dict[str, Any]:
         "waivers": [use.waiver.model_dump() | {"matched": use.matched} for use in audit.waivers],
         "moments": _bins_by_moment(audit, view),
         "price": audit.price and price_document(audit.price, view),
+        "seed": audit.seed,
         "ask_first": list(audit.ask_first),
         "notes": [view.words(note) for note in (*audit.notes, *caveat(audit))],
     }

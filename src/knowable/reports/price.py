@@ -28,13 +28,18 @@ def shown_steps(price: Price) -> list[Step]:
     return [*price.steps, price.confirmed] if price.confirmed.dropped else list(price.steps)
 
 
-def price_remarks(price: Price) -> Iterator[Text]:
-    yield Text(
-        "Reported {label} {reported}; honest {honest}.",
+def price_headline(price: Price) -> Text:
+    says = "Reported {label} {reported}; honest {honest}" + " at best" * price.partial
+    return Text(
+        says + ("; {confirmed} if the suspects are confirmed." if price.confirmed.dropped else "."),
         label=price.label,
         reported=Figure(price.reported.value or 0, 3),
         honest=Figure(price.honest.value or 0, 3),
+        confirmed=Figure(price.if_confirmed.value or 0, 3),
     )
+
+
+def price_remarks(price: Price) -> Iterator[Text]:
     reported, honest = _spread(price.steps[0]), _spread(price.steps[-1])
     if honest is not None:
         before = "" if reported is None else "{reported} as reported, and "
@@ -81,7 +86,7 @@ def price_document(price: Price, view: Disclosure) -> dict[str, Any]:
         "moments": {moment.name: step(moment) for moment in price.moments},
         "baselines": {"trivial": asdict(price.trivial), "linear": asdict(price.linear)},
         "negative_control": price.control and asdict(price.control),
-        "notes": list(map(view.words, price_remarks(price))),
+        "notes": list(map(view.words, (price_headline(price), *price_remarks(price)))),
     }
 
 

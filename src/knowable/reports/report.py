@@ -6,6 +6,7 @@ from typing import Any
 
 from knowable.errors import LeakError
 from knowable.findings import Audit
+from knowable.output import replacing
 from knowable.reports.document import to_document
 from knowable.reports.text import to_text
 
@@ -14,6 +15,27 @@ class Report(Audit):
     def to_dict(self, *, show_ids: bool = False) -> dict[str, Any]:
         """The JSON report. It travels, so it holds aliases and relative times unless asked."""
         return to_document(self, show_ids=show_ids)
+
+    def to_markdown(self, *, show_ids: bool = False) -> str:
+        """The write-up for a paper or a review."""
+        from knowable.reports.writeup import to_markdown
+
+        return to_markdown(self, show_ids=show_ids)
+
+    def to_html(self, file: str | os.PathLike[str] | None = None, *, show_ids: bool = False) -> str:
+        """One offline page, which is also written to `file` if that is given."""
+        from knowable.reports.html import to_html
+
+        page = to_html(self, show_ids=show_ids)
+        if file is not None:
+            with replacing(Path(file), self.inputs) as draft:
+                draft.write_text(page, encoding="utf-8")
+        return page
+
+    def _repr_html_(self) -> str:
+        from knowable.reports.html import to_html
+
+        return to_html(self, show_ids=True, whole_page=False)
 
     def write_evidence(self, folder: str | os.PathLike[str]) -> list[Path]:
         """Write each finding's offending rows and entities as CSV, with real identifiers."""

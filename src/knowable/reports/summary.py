@@ -54,6 +54,8 @@ def specification(audit: Audit) -> Iterator[tuple[str, Text]]:
         column = Name(examples.entity.column)
         rows = Text("{rows} of {n:entity} ({column})", rows=rows, n=audit.entities, column=column)
     yield "Examples", rows
+    if examples.target:
+        yield "Predicts", Text("{column}", column=Name(examples.target))
     if examples.time:
         allowed = _ALLOWED[study.moment.boundary]
         yield (
@@ -98,8 +100,13 @@ def unlocks(audit: Audit) -> Iterator[Text]:
     for finding in audit.findings:
         if finding.unlocked_by:
             waiting.setdefault(finding.unlocked_by, []).append(title(finding))
-    for declaration, checks in waiting.items():
-        yield Text("Declare {what} for {checks}.", what=declaration, checks=", ".join(checks))
+    for declaration, checks in sorted(waiting.items(), key=lambda item: -len(item[1])):
+        if len(checks) > 1:
+            yield Text("Declare {what} for {checks}.", what=declaration, checks=", ".join(checks))
+    if singles := [
+        f"{what} for {checks[0]}" for what, checks in waiting.items() if len(checks) == 1
+    ]:
+        yield Text("Declare {each}.", each="; ".join(singles))
 
 
 def caveat(audit: Audit) -> Iterator[Text]:
@@ -121,3 +128,14 @@ def stale_waivers(audit: Audit) -> Iterator[Text]:
                 on=Text(" on {name}", name=Name(subject)) if subject else "",
                 why=use.waiver.why,
             )
+
+
+def waiver(finding: Finding) -> Text:
+    says = "{title} ({verdict}): {says} Waived because: {why}"
+    return Text(
+        says,
+        title=title(finding),
+        verdict=finding.verdict.value,
+        says=finding.says,
+        why=finding.waived,
+    )

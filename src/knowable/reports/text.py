@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from knowable.findings import Audit, Finding, Text, Verdict
 from knowable.reports.page import Page
-from knowable.reports.price import price_remarks, price_table
+from knowable.reports.price import price_headline, price_remarks, price_table
 from knowable.reports.summary import (
     caveat,
     grouped,
@@ -13,8 +13,8 @@ from knowable.reports.summary import (
     loud,
     specification,
     stale_waivers,
-    title,
     unlocks,
+    waiver,
 )
 
 Paint = Callable[[str, Verdict], str]
@@ -48,10 +48,10 @@ def _lines(audit: Audit, page: Page, paint: Paint) -> Iterator[str]:
     if audit.price:
         yield from ("", "Price")
         yield from page.table(price_table(audit.price))
-        for remark in price_remarks(audit.price):
+        for remark in (price_headline(audit.price), *price_remarks(audit.price)):
             yield from page.wrap(remark, "  ", hang=4)
     yield from page.section(
-        "Waived", (_waived(f) for f in audit.findings if f.waived and not f.shown_under)
+        "Waived", (waiver(f) for f in audit.findings if f.waived and not f.shown_under)
     )
     yield from brief("Clear", (f for f in audit.standing if f.verdict is Verdict.CLEAR))
     yield from brief(
@@ -76,14 +76,3 @@ def finding_lines(finding: Finding, page: Page) -> Iterator[str]:
     if finding.advises:
         yield from [""] * bool(finding.evidence)
         yield from page.wrap(finding.advises, "  Remedy: ")
-
-
-def _waived(finding: Finding) -> Text:
-    says = "{title} ({verdict}): {says} Waived because: {why}"
-    return Text(
-        says,
-        title=title(finding),
-        verdict=finding.verdict.value,
-        says=finding.says,
-        why=finding.waived,
-    )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
 from knowable.checks import Check, all_checks, select_checks
@@ -12,6 +13,7 @@ from knowable.progress import announce
 from knowable.reports import Report
 from knowable.study import Study, as_study
 from knowable.tables import Data
+from knowable.workflows.dossier import dossier
 from knowable.workflows.frames import library_of
 from knowable.workflows.privacy import disclosed, guarded
 
@@ -99,6 +101,8 @@ def run_checks(data: Data, checks: Sequence[Check], demanded: Sequence[str] = ()
         rows=rows,
         entities=data.examples.entity_count,
         notes=_notes(data),
+        seed=data.seed,
+        dossier=cache(partial(dossier, data, ran)),
         ask_first=data.ask_first,
         bins_by_moment=data.bins_by_moment,
         inputs=tuple(data.inputs),

@@ -142,6 +142,7 @@ class _Pricing:
             linear,
             control,
             tuple(notes),
+            any(_caveats(findings)),
             tuple(self._at_each_moment(leaks, splits[honest])),
         )
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import wraps
+from functools import partial, wraps
 from typing import TYPE_CHECKING
 
 from knowable.checks.needs import FEATURES, TARGET
+from knowable.checks.pictures import columns_alone
 from knowable.checks.registry import CheckFunction, check
 from knowable.engines import Column
 from knowable.findings import Evidence, Figure, Finding, Name, Private, Text, Value, Verdict
@@ -35,7 +36,9 @@ def screen(name: str, quiet: str) -> Callable[[Screen], CheckFunction]:
             from knowable.learning.tells import screened
 
             state = screened(data)
-            findings = list(function(state.tells)) if state.tells else []
+            findings = (
+                [_drawn(state.tells, one) for one in function(state.tells)] if state.tells else []
+            )
             if state.obstacle:
                 yield Finding(
                     Verdict.UNCHECKED, state.obstacle, Text("Check the target, or bring more rows.")
@@ -47,6 +50,11 @@ def screen(name: str, quiet: str) -> Callable[[Screen], CheckFunction]:
         return check(name, TARGET, FEATURES, proves=False)(run)
 
     return register
+
+
+def _drawn(tells: "Tells", finding: Finding) -> Finding:
+    columns = [one.column for one in tells.bench.features if one.name in finding.columns]
+    return replace(finding, pictures=partial(columns_alone, tells, columns)) if columns else finding
 
 
 def scored(tells: "Tells", fit: "Fit") -> Text:

@@ -1,8 +1,10 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 from knowable.checks.needs import ENTITY
+from knowable.checks.pictures import rows_per_entity
 from knowable.checks.registry import check, skipped
 from knowable.checks.wording import SAMPLE_ROWS
 from knowable.findings import Evidence, Figure, Finding, Identifier, Name, Share, Text, Verdict
@@ -106,6 +108,7 @@ def _weigh(data: Data, unit: Unit, rows: str, scope: str) -> Finding:
                 [[Identifier(name), size, Share(size, total)] for name, size in sample],
             ),
         ),
+        pictures=partial(rows_per_entity, data, unit, rows),
         tables={
             "rows": lambda: data.examples.fetch(offending),
             "entities": lambda: engine.arrow(largest).rename_columns([unit.role, "rows"]),

@@ -1,7 +1,9 @@
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from knowable.checks.needs import ENTITY, SPLIT
+from knowable.checks.pictures import rows_on_each_side
 from knowable.checks.registry import check
 from knowable.checks.splits._claims import Gravity, gravity, partly_compared, undeclared, unsplit
 from knowable.checks.splits._overlap import Overlap, overlap
@@ -79,7 +81,10 @@ def _shared(data: Data, unit: Unit, found: Overlap, counts: dict[str, int]) -> F
         grave.verdict,
         sentences(
             says,
-            Text("A split by random rows would share about {n}.", n=Figure(expected)),
+            Text(
+                "A split by random rows would share about {n}.",
+                n=Figure(expected, 2 * (expected < 100)),
+            ),
             grave.says,
         ),
         Text(f"Split by {{column}}, so that each {unit.role} stays on one side.", column=column),
@@ -92,6 +97,7 @@ def _shared(data: Data, unit: Unit, found: Overlap, counts: dict[str, int]) -> F
                 "Most shared", [unit.role, "held-out rows"], [[Identifier(u), n] for u, n in worst]
             ),
         ),
+        pictures=partial(rows_on_each_side, data, unit),
         tables={
             "rows": lambda: data.examples.fetch(f"SELECT row_no FROM {found.shared}"),
             "entities": lambda: data.engine.arrow(by_unit),

@@ -1,6 +1,8 @@
 from collections.abc import Iterator
+from functools import partial
 
 from knowable.checks.needs import HORIZON, SPLIT
+from knowable.checks.pictures import sides_over_time
 from knowable.checks.registry import check
 from knowable.checks.splits._claims import cannot_order, gravity, partly_compared
 from knowable.checks.splits._order import open_labels, spans, undated
@@ -48,5 +50,6 @@ def horizon_overlap(data: Data) -> Iterator[Finding]:
         Text("Drop the training rows within {horizon} of the first held-out row.", horizon=horizon),
         counts=counts,
         evidence=(spans(data),),
+        pictures=partial(sides_over_time, data),
         tables={"rows": lambda: data.examples.fetch(reach.held_out)},
     )

@@ -1,6 +1,8 @@
 from collections.abc import Iterator
+from functools import partial
 
 from knowable.checks.needs import SPLIT
+from knowable.checks.pictures import sides_over_time
 from knowable.checks.registry import check
 from knowable.checks.splits._claims import cannot_order, gravity, partly_compared
 from knowable.checks.splits._order import reversals, spans, ties, undated
@@ -43,6 +45,7 @@ def time_order(data: Data) -> Iterator[Finding]:
             Text("Split at a cut-off in time: train before it, and test after it."),
             counts=counts,
             evidence=(spans(data),),
+            pictures=partial(sides_over_time, data),
             tables={"rows": lambda: data.examples.fetch(late.held_out)},
         )
     elif tied.rows:
@@ -52,6 +55,7 @@ def time_order(data: Data) -> Iterator[Finding]:
             Text("Move the cut-off so that all rows of one time are on one side."),
             counts=counts | {"rows": tied.rows, "entities": tied.entities},
             evidence=(spans(data),),
+            pictures=partial(sides_over_time, data),
             tables={"rows": lambda: data.examples.fetch(tied.held_out)},
         )
     if not late.rows and (unknown or not tied.rows):

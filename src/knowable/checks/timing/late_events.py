@@ -1,8 +1,10 @@
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from knowable.checks.needs import EVENTS
+from knowable.checks.pictures import records_around_the_moment
 from knowable.checks.registry import check
 from knowable.checks.timing._records import sample, uncompared, verdict_of, whole_rows
 from knowable.checks.wording import BREAKDOWN_ROWS, SAMPLE_ROWS, part_of
@@ -34,7 +36,10 @@ def late_events(data: Data) -> Iterator[Finding]:
 
     Extract again with a strict `<` on the time of availability, and rebuild the features.
     """
-    return map(_finding, data.tallies())
+    for tally in data.tallies():
+        yield replace(
+            _finding(tally), pictures=partial(records_around_the_moment, data, tally.events.name)
+        )
 
 
 def _finding(tally: Tally) -> Finding:

@@ -1,14 +1,15 @@
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 
 from knowable.checks.needs import FEATURES
+from knowable.checks.pictures import some_examples
 from knowable.checks.registry import Need, check
 from knowable.checks.wording import BREAKDOWN_ROWS, SAMPLE_ROWS, named, part_of
 from knowable.findings import (
     Evidence,
     Finding,
     Identifier,
-    Length,
     Name,
     Private,
     Text,
@@ -30,11 +31,6 @@ _RECORDS = Need(
         or any(spec.from_ for spec in data.examples.bins.values())
     ),
 )
-_NOUNS = {
-    "any": "presence",
-    "distinct": "count of distinct",
-    "time-since-last": "time since the last",
-}
 _THROUGH = {
     Boundary.BEFORE_DAY: "before day 0",
     Boundary.BEFORE: "up to the moment",
@@ -84,7 +80,7 @@ def _reproduced(data: Data, honest: list["Recognised"]) -> Finding:
         n=unknown,
     )
     recipes: list[list[Value]] = [
-        [Name(one.feature.name), _recipe(one)] for one in honest[:BREAKDOWN_ROWS]
+        [Name(one.feature.name), one.in_words] for one in honest[:BREAKDOWN_ROWS]
     ]
     return Finding(
         Verdict.UNCHECKED if unknown else Verdict.CLEAR,
@@ -103,14 +99,14 @@ def _faulty(data: Data, one: "Recognised") -> Finding:
     says = Text(
         "{name} differs from its recipe, {recipe}, on {rows}. No wider reading gives it either.",
         name=name,
-        recipe=_recipe(one),
+        recipe=one.in_words,
         rows=part_of(rows, examples.count, "row"),
     )
     if one.found:
         says = Text(
             "{name} equals {recipe} {reach}, on every row. That matters for {n:entity} ({rows:row}).",
             name=name,
-            recipe=_recipe(one),
+            recipe=one.in_words,
             reach=_reach(one.found.recipe.reach, gap=bool(events.gap)),
             n=entities,
             rows=rows,
@@ -146,6 +142,7 @@ def _faulty(data: Data, one: "Recognised") -> Finding:
         evidence=(
             Evidence("Some of them", ["entity", "moment", "in the table", "as it stood"], cells),
         ),
+        pictures=partial(some_examples, data, events.name, differing),
         tables={"rows": lambda: examples.fetch(events.row_numbers(differing))},
     )
 
@@ -153,27 +150,6 @@ def _faulty(data: Data, one: "Recognised") -> Finding:
 def _cell(value: float | str | None) -> Private:
     return Private(
         "(missing)" if value is None else value if isinstance(value, str) else f"{value:.6g}"
-    )
-
-
-def _recipe(one: "Recognised") -> Text:
-    trial = one.found or one.as_it_stood
-    recipe, source = trial.recipe, Name(one.events.name)
-    noun = _NOUNS.get(recipe.aggregate, recipe.aggregate)
-    link = "" if recipe.aggregate in ("distinct", "time-since-last", "first", "last") else " of"
-    return Text(
-        f"the {noun}{link} {{what}}{{where}}{{window}}",
-        what=Text("{value} in {source}", value=Name(recipe.value.name), source=source)
-        if recipe.value
-        else source,
-        where=Text(
-            " with {column} = {label}", column=Name(trial.where[0].name), label=Name(trial.where[1])
-        )
-        if trial.where
-        else "",
-        window=Text(" over {window}", window=Length(trial.window))
-        if trial.window is not None
-        else "",
     )
 
 

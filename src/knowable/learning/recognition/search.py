@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from knowable.engines import Column, Kind, literal
+from knowable.findings import Length, Name, Text
 from knowable.learning.recognition import trials
 from knowable.learning.recognition.guesses import Form, forms_for, is_telling, windows_for
 from knowable.learning.recognition.histories import Histories
@@ -26,6 +27,11 @@ from knowable.tables.times import Scale
 _ROUNDS, _TRIALS_AT_ONCE = 8, 30
 _GLIMPSE, _UNUSUAL, _USUAL = 20_000, 8, 16
 _FEWEST_UNUSUAL = 10
+_NOUNS = {
+    "any": "presence",
+    "distinct": "count of distinct",
+    "time-since-last": "time since the last",
+}
 
 
 @dataclass(frozen=True)
@@ -93,6 +99,26 @@ class Recognised:
         reach = replace(self.found.recipe.reach, kind="allowed", boundary=self.boundary, days=0)
         return replace(
             self.found, recipe=replace(self.found.recipe, reach=reach, back=self.found.window)
+        )
+
+    @property
+    def in_words(self) -> Text:
+        trial = self.found or self.as_it_stood
+        recipe, source = trial.recipe, Name(self.events.name)
+        noun = _NOUNS.get(recipe.aggregate, recipe.aggregate)
+        link = "" if recipe.aggregate in ("distinct", "time-since-last", "first", "last") else " of"
+        column, label = trial.where or (None, "")
+        return Text(
+            f"the {noun}{link} "
+            + "{value} in " * bool(recipe.value)
+            + "{source}"
+            + " with {column} = {label}" * bool(column)
+            + " over {window}" * (trial.window is not None),
+            value=Name(recipe.value.name) if recipe.value else None,
+            source=source,
+            column=Name(column.name) if column else None,
+            label=Name(label),
+            window=Length(trial.window or 0),
         )
 
     def mismatches(self) -> str:

@@ -1,0 +1,158 @@
+"""The pictures that several checks share. Each is drawn only if an output asks for it."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from knowable.engines import Column
+from knowable.findings import Figure, Identifier, Name, Text
+from knowable.findings.pictures import Bar, Bars, Picture, Tone
+from knowable.study.durations import DAY
+from knowable.tables import Data
+from knowable.tables.examples import Unit
+from knowable.tables.timelines import LANES, known_offset, place_of, timelines, worst_examples
+from knowable.tables.times import Scale
+
+if TYPE_CHECKING:
+    from knowable.learning.tells import Tells
+
+_BARS = 10
+_STRETCHES = {
+    -365: "over a year before",
+    -90: "91 to 365 days before",
+    -30: "31 to 90 days before",
+    -7: "8 to 30 days before",
+}
+_LATER = {7: "up to 7 days after", 30: "8 to 30 days after", 365: "31 to 365 days after"}
+_SIDES: dict[Tone, str] = {"fine": "in training", "fault": "held out"}
+
+
+def records_around_the_moment(data: Data, source: str) -> Iterator[Picture]:
+    events = data.events(source)
+    if events.time().scale is Scale.NUMBER:
+        return
+    title = Text("Records of {source} for a few examples", source=Name(source))
+    yield timelines(data, title, [(row, source) for row in worst_examples(data, source)])
+    days = f"away / {DAY}"
+    earlier = " ".join(f"WHEN {days} < {edge} THEN {at}" for at, edge in enumerate(_STRETCHES))
+    later = " ".join(f"WHEN {days} <= {edge} THEN {at}" for at, edge in enumerate(_LATER, 6))
+    labels = [
+        *_STRETCHES.values(),
+        "up to 7 days before",
+        "day 0",
+        *_LATER.values(),
+        "over a year after",
+    ]
+    # Each record against its entity's last moment, as in the counts.
+    last = ", ".join(events.moments.last.stored("moment")[0])
+    counts = dict(
+        events.engine.rows(f"""
+        SELECT CASE WHEN place = 'day 0' THEN 5 WHEN place = 'after' THEN CASE {later} ELSE 9 END
+            ELSE CASE {earlier} ELSE 4 END END, COUNT(*)
+        FROM (SELECT {known_offset(events)} AS away, {place_of(events)} AS place
+            FROM (SELECT *, {last} FROM {events.matched()}))
+        WHERE place IS NOT NULL GROUP BY 1""")
+    )
+    if counts:
+        bars = [
+            Bar(
+                labels[at],
+                [("fine" if at < 5 else "warning" if at == 5 else "fault", counts.get(at, 0))],
+                counts.get(at, 0),
+            )
+            for at in range(min(*counts, 4), max(*counts, 6) + 1)
+        ]
+        yield Bars(Text("All records, by when they became known"), bars, {})
+
+
+def some_examples(data: Data, source: str, rows: str) -> Iterator[Picture]:
+    """`rows` is a relation with `row_no`, beside the source's records."""
+    events = data.events(source)
+    if events.time().scale is not Scale.NUMBER:
+        chosen = events.engine.rows(f"SELECT row_no FROM {rows} ORDER BY row_no LIMIT {LANES}")
+        title = Text("Records of {source} for some of those examples", source=Name(source))
+        yield timelines(data, title, [(row, source) for (row,) in chosen])
+
+
+def rows_per_entity(data: Data, unit: Unit, rows: str) -> Iterator[Picture]:
+    sizes = f"SELECT {unit.sql} AS unit, COUNT(*) AS n FROM {rows} WHERE {unit.sql} IS NOT NULL GROUP BY 1"
+    largest = data.engine.rows(f"{sizes} ORDER BY 2 DESC, 1 LIMIT {_BARS}")
+    mean = float(data.engine.value(f"SELECT AVG(n) FROM ({sizes})") or 0)
+    bars = [Bar(Identifier(name), [("warning", size)], size) for name, size in largest]
+    title = Text("Rows for each of the largest in {column}", column=Name(unit.column.name))
+    yield Bars(title, [*bars, Bar("the mean", [("fine", mean)], Figure(mean, 1))], {})
+
+
+def rows_on_each_side(data: Data, unit: Unit) -> Iterator[Picture]:
+    assert data.split
+    found = data.engine.rows(f"""
+        SELECT * FROM (
+            SELECT {unit.sql} AS unit, COUNT(CASE WHEN side = first_side THEN 1 END) AS one,
+                COUNT(CASE WHEN side > first_side THEN 1 END) AS other
+            FROM (SELECT *, MIN(side) OVER (PARTITION BY {unit.sql}) AS first_side FROM {data.split.rows}
+                WHERE round = 0 AND {unit.sql} IS NOT NULL) GROUP BY 1)
+        WHERE other > 0 ORDER BY LEAST(one, other) DESC, one + other DESC, unit LIMIT {_BARS}""")
+    bars = [
+        Bar(
+            Identifier(name),
+            [("fine", one), ("fault", other)],
+            Text("{one} + {other}", one=one, other=other),
+        )
+        for name, one, other in found
+    ]
+    title = Text("Rows of the same {column} on both sides", column=Name(unit.column.name))
+    yield Bars(title, bars, _SIDES)
+
+
+def sides_over_time(data: Data) -> Iterator[Picture]:
+    assert data.split
+    moment, rows = data.examples.moment, f"{data.split.rows} WHERE round = 0 AND moment IS NOT NULL"
+    start, end = data.engine.row(f"SELECT MIN({moment.wall}), MAX({moment.wall}) FROM {rows}")
+    step = (end - start) // _BARS + 1
+    step = -(-step // DAY) * DAY if end - start >= _BARS * DAY else step
+    held_out = data.split.is_held_out(ordered=True)
+    counts = data.engine.rows(f"""
+        SELECT CAST(FLOOR(({moment.wall} - {start}) / {step}) AS BIGINT),
+            COUNT(CASE WHEN NOT {held_out} THEN 1 END), COUNT(CASE WHEN {held_out} THEN 1 END)
+        FROM {rows} GROUP BY 1 ORDER BY 1""")
+    bars = [
+        Bar(
+            moment.show(start + at * step, at * step, "start"),
+            [("fine", one), ("fault", other)],
+            Text("{one} + {other}", one=one, other=other),
+        )
+        for at, one, other in counts
+    ]
+    yield Bars(
+        Text("The sides over time. Every held-out row should come after all training"), bars, _SIDES
+    )
+
+
+def columns_alone(tells: "Tells", at_fault: Sequence[Column]) -> Iterator[Picture]:
+    bench = tells.bench
+    strongest = [f for at, f in enumerate(bench.features) if at < _BARS - 2 or f.column in at_fault]
+    scored = [(feature, *bench.score(bench.alone(feature))) for feature in strongest[: 2 * _BARS]]
+    metric, rest = bench.score(bench.without(tells.flagged))
+    chance = bench.score(bench.nothing)[1] if metric == "accuracy" else 0.5 * (metric == "AUC")
+
+    def bar(label: Name | str, tone: Tone, score: float) -> Bar:
+        return Bar(label, [(tone, max(0.0, score - chance))], Figure(score))
+
+    bars = [
+        bar(
+            Name(f.name),
+            "fault" if f.column in at_fault else "warning" if f in tells.flagged else "fine",
+            score,
+        )
+        for f, _, score in sorted(scored, key=lambda one: -one[2])
+    ]
+    title = Text(
+        "How well each column predicts alone ({metric}; chance is {chance})",
+        metric=metric,
+        chance=Figure(chance),
+    )
+    legend: dict[Tone, str] = {
+        "fault": "this finding",
+        "warning": "another finding",
+        "fine": "not flagged",
+    }
+    yield Bars(title, [*bars, bar("all unflagged together", "other", rest)], legend)

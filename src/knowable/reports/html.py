@@ -1,0 +1,124 @@
+"""The report as one offline page, as a notebook's cell, and a timeline as an image."""
+
+from collections.abc import Iterator
+from functools import cache
+from importlib.metadata import version
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from knowable.findings import Audit, Disclosure, Figure, Finding, Name, Share, Text, Value, Verdict
+from knowable.findings.pictures import Bar, Bars, Picture, Timelines, Tone
+from knowable.findings.scores import Price
+from knowable.reports import price, summary
+from knowable.reports.markup import Html, worth_showing
+from knowable.reports.page import printable
+from knowable.reports.timelines import Axis, captions
+
+_IN_FULL, _WITH_PICTURES = 60, 20
+_MEANS = {
+    Verdict.VIOLATION: "Shown to break the study.",
+    Verdict.UNCHECKED: "Some rows could not be compared, so they did not pass.",
+    Verdict.SUSPECT: "Not proved. Someone who knows the data must look into it.",
+    Verdict.CLEAR: "Ran, and found nothing.",
+    Verdict.SKIPPED: "Did not run.",
+}
+
+
+def to_html(audit: Audit, *, show_ids: bool, whole_page: bool = True) -> str:
+    view = Html(show_ids=show_ids)
+    loud = list(summary.grouped(summary.loud(audit)))
+    skipped = [finding for finding in audit.findings if finding.verdict is Verdict.SKIPPED]
+    return _render(
+        "page.html" if whole_page else "report.html",
+        view,
+        audit=audit,
+        summary=summary,
+        price=price,
+        price_bars=audit.price and _price_bars(audit.price),
+        loud=[
+            (heading, one, _pictures(one) if at < _WITH_PICTURES else [])
+            for at, (heading, one) in enumerate(loud)
+        ],
+        in_full=_IN_FULL,
+        clear=list(summary.grouped(f for f in audit.standing if f.verdict is Verdict.CLEAR)),
+        echoes=list(summary.grouped(f for f in audit.standing if summary.is_echo(f, audit))),
+        inapplicable=list(summary.grouped(f for f in skipped if not f.unlocked_by)),
+        glimpses=[picture for one in _quiet_but_drawn(audit) for picture in _pictures(one)],
+        waived=[
+            finding for finding in audit.findings if finding.waived and not finding.shown_under
+        ],
+        means=_MEANS,
+        version=version("knowable"),
+        dossier=audit.dossier(),
+        anchors=whole_page,
+    )
+
+
+def to_svg(picture: Timelines, *, show_ids: bool) -> str:
+    return _render("timelines.svg", Html(show_ids=show_ids), picture=picture)
+
+
+def _render(template: str, view: Html, **values: Any) -> str:
+    plain = Disclosure(show_ids=view.show_ids, aliases=view.aliases)
+    return (
+        _templates()
+        .get_template(template)
+        .render(
+            words=lambda value: Markup(view.words(value)),
+            cell=lambda value: Markup(view.cell(value)),
+            plain=lambda value: printable(plain.words(value)),
+            text=printable,
+            shown=lambda evidence: worth_showing(evidence, view),
+            is_number=lambda value: isinstance(value, int | Share | Figure),
+            is_timelines=lambda picture: isinstance(picture, Timelines),
+            axis_of=Axis.of,
+            captions=lambda picture: captions(picture, view),
+            show_ids=view.show_ids,
+            **values,
+        )
+    )
+
+
+@cache
+def _templates() -> Environment:
+    loader = PackageLoader("knowable.reports")
+    return Environment(
+        loader=loader,
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+
+
+def _pictures(finding: Finding) -> list[Picture]:
+    drawn = finding.pictures() if finding.pictures else ()
+    return [one for one in drawn if (one.lanes if isinstance(one, Timelines) else one.bars)]
+
+
+def _quiet_but_drawn(audit: Audit) -> Iterator[Finding]:
+    """A timeline says what was checked even where nothing is wrong."""
+    if not any(finding.pictures and finding.source for finding in summary.loud(audit)):
+        quiet = (f for f in audit.standing if f.pictures and f.check == "late-events")
+        yield from sorted(quiet, key=lambda finding: -finding.counts["total"])[:1]
+
+
+def _price_bars(priced: Price) -> Bars:
+    steps: list[tuple[Value, Tone, float | None]] = [
+        ("Reported", "other", priced.reported.value),
+        ("Honest", "fine", priced.honest.value),
+    ]
+    if priced.confirmed.dropped:
+        steps.append(("If the suspects are confirmed", "warning", priced.if_confirmed.value))
+    steps += [
+        (Text("At {name}", name=Name(one.name)), "fine", one.estimate.value)
+        for one in priced.moments
+    ]
+    steps.append(("Guessing", "other", priced.trivial.value))
+    bars = [
+        Bar(label, [(tone, max(0.0, value or 0))], Figure(value or 0, 3))
+        for label, tone, value in steps
+    ]
+    return Bars(Text("The model's {label}", label=priced.label), bars, {})

@@ -1,0 +1,112 @@
+"""A few examples with their records, summarised inside the engine for drawing."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from knowable.engines import literal
+from knowable.findings import Identifier, Text
+from knowable.findings.pictures import Lane, Timelines
+from knowable.study.durations import micros
+from knowable.tables.boundary import Held
+from knowable.tables.data import Data
+from knowable.tables.events import Events
+from knowable.tables.labels import outcomes, time_of
+from knowable.tables.tally import Mark, marked
+
+LANES = 5
+_SPOTS = 120
+
+
+def timelines(data: Data, title: Text, chosen: Sequence[tuple[int, str | None]]) -> Timelines:
+    """`chosen` are the row numbers of examples, each with the source to draw."""
+    examples, study = data.examples, data.study
+    only = f"row_no IN ({', '.join(str(row) for row in {0, *(row for row, _ in chosen)})})"
+    query = f"SELECT row_no, entity, {examples.moment.wall} FROM {examples.core} WHERE {only}"
+    who = {row: (entity, at) for row, entity, at in examples.engine.rows(query)}
+    records: dict[tuple[int, str | None], list[tuple[Any, ...]]] = {
+        (row, source): found
+        for source in dict.fromkeys(source for _, source in chosen if source)
+        for row, found in _records(data.events(source), only).items()
+    }
+    came = dict(_outcomes(data, only))
+    lanes = [
+        Lane(
+            Identifier(who[row][0]) if who[row][0] else None,
+            examples.moment.show(who[row][1]),
+            source,
+            [spot[:3] for spot in records.get((row, source), ())],
+            sum(spot[3] for spot in records.get((row, source), ())),
+            came.get(row),
+        )
+        for row, source in chosen
+    ]
+    history, horizon = (
+        None if one is None else micros(one)
+        for one in (study.moment.history, study.outcome.horizon)
+    )
+    return Timelines(title, lanes, history, horizon)
+
+
+def worst_examples(data: Data, source: str, count: int = LANES) -> list[int]:
+    """One example each of the entities with the most late records, or else of the first entities."""
+    tally, events = data.tally(source), data.events(source)
+    worst = [
+        entity
+        for (entity,) in tally.engine.rows(f"""
+            SELECT entity FROM {tally.groups} WHERE {marked(Mark.LATE)} AND entity IS NOT NULL
+            GROUP BY entity ORDER BY SUM(records) DESC, entity LIMIT {count}""")
+    ]
+    if not worst:
+        first = (
+            f"SELECT MAX(row_no) FROM {data.examples.core} WHERE moment IS NOT NULL GROUP BY entity"
+        )
+        return [row for (row,) in data.engine.rows(f"{first} ORDER BY 1 LIMIT {count}")]
+    examples = events.each_example(only=f"entity IN ({', '.join(map(literal, worst))})")
+    # With a link, the example that has the most; without, the last, for which they are surely late.
+    rank = "COUNT(*)" if events.spec.link else "MAX(moment)"
+    ranked = events.engine.rows(f"""
+        SELECT entity, row_no FROM {events.records()} JOIN {examples} USING ({events.owner_columns})
+        WHERE {events.refused(data.examples.moment)} GROUP BY entity, row_no ORDER BY {rank}, row_no DESC""")
+    return [dict(ranked)[entity] for entity in worst if entity in dict(ranked)]
+
+
+def known_offset(events: Events) -> str:
+    """SQL for how long after the moment a record became known."""
+    offsets = [Held(stamp, events.examples.moment).offset for stamp in events.stamps]
+    return offsets[0] if len(offsets) == 1 else f"GREATEST({', '.join(offsets)})"
+
+
+def place_of(events: Events) -> str:
+    held = [Held(stamp, events.examples.moment) for stamp in events.stamps]
+    before, after = " AND ".join(one.before for one in held), " OR ".join(one.after for one in held)
+    later_day = " OR ".join(f"({one.after} AND NOT {one.same_day})" for one in held)
+    return f"CASE WHEN {before} THEN 'before' WHEN {later_day} THEN 'after' WHEN NOT ({before}) OR {after} THEN 'day 0' END"
+
+
+def _records(events: Events, only: str) -> dict[int, list[tuple[Any, ...]]]:
+    late = f"CASE WHEN {events.refused(events.examples.moment)} THEN 1 ELSE 0 END"
+    placed = f"""
+        SELECT row_no, {known_offset(events)} AS away, {place_of(events)} AS place, {late} AS late
+        FROM {events.records()} JOIN {events.each_example(only=only)} USING ({events.owner_columns})"""
+    found: dict[int, list[tuple[Any, ...]]] = {}
+    for row, *spot in events.engine.rows(f"""
+        SELECT row_no, MIN(away), place, COUNT(*), SUM(late) FROM (
+            SELECT *, FLOOR(away / (1 + MAX(ABS(away)) OVER (PARTITION BY row_no, place)) * {_SPOTS}) AS spot
+            FROM ({placed}) WHERE place IS NOT NULL AND away IS NOT NULL)
+        GROUP BY row_no, place, CAST(spot AS BIGINT) ORDER BY 1, 2, 3"""):
+        found.setdefault(row, []).append(tuple(spot))
+    return found
+
+
+def _outcomes(data: Data, only: str) -> Iterator[tuple[int, int]]:
+    examples, spec = data.examples, data.study.outcome
+    if spec.time:
+        offset = Held(time_of(data, "time"), examples.moment).offset
+        yield from examples.engine.rows(
+            f"SELECT row_no, {offset} FROM {examples.rows} WHERE {only}"
+        )
+    elif spec.from_:
+        events = data.events(spec.from_)
+        some = events.each_example(only=only)
+        found = f"{some} JOIN {outcomes(data, some)} USING (row_no)"
+        yield from events.engine.rows(f"SELECT row_no, first_within - moment FROM {found}")

@@ -1,0 +1,117 @@
+"""A few examples, drawn against their moment and horizon."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from knowable.engines import literal
+from knowable.errors import InputError
+from knowable.findings import Identifier, Text
+from knowable.findings.pictures import Timelines
+from knowable.output import replacing
+from knowable.reports.timelines import in_characters
+from knowable.study import Location, as_study
+from knowable.tables import Data
+from knowable.tables.tally import Mark
+from knowable.tables.timelines import LANES, timelines, worst_examples
+from knowable.tables.times import SAY_WHAT_NUMBERS_MEAN, Scale
+from knowable.workflows.privacy import refuse_if_private
+
+_MOST_LANES = 24
+
+
+@dataclass(frozen=True, repr=False)
+class Timeline:
+    picture: Timelines
+
+    def to_text(self, width: int = 100) -> str:
+        return "\n".join(in_characters(self.picture, width))
+
+    def to_svg(self, *, show_ids: bool = False) -> str:
+        from knowable.reports.html import to_svg
+
+        return to_svg(self.picture, show_ids=show_ids)
+
+    def to_png(self, *, show_ids: bool = False) -> bytes:
+        from resvg_py import svg_to_bytes
+
+        return bytes(svg_to_bytes(svg_string=self.to_svg(show_ids=show_ids), zoom=2))
+
+    def _repr_svg_(self) -> str:
+        return self.to_svg(show_ids=True)
+
+    def __repr__(self) -> str:
+        return self.to_text()
+
+
+def timeline(
+    data: object,
+    entity: str | int | None = None,
+    output: Location | None = None,
+    *,
+    count: int = LANES,
+    show_ids: bool = False,
+    **declared: Any,
+) -> Timeline:
+    """The examples of `entity`, or else the `count` with the most late records.
+
+    `output` is an SVG or PNG file. It travels, so it has aliases and no dates unless `show_ids`.
+    """
+    refuse_if_private(study := as_study(data, **declared), "timeline")
+    if output is not None and Path(output).suffix.lower() not in (".svg", ".png"):
+        raise InputError(f"Cannot write {output}: its name must end in .svg or .png.")
+    loaded = Data(study)
+    if not loaded.examples.time_column:
+        raise InputError("A timeline needs examples.time, the moment of prediction.")
+    if loaded.examples.moment.scale is Scale.NUMBER:
+        raise InputError(f"A timeline needs to know what the times mean. {SAY_WHAT_NUMBERS_MEAN}")
+    title, chosen = (
+        _worst(loaded, count) if entity is None else _of_entity(loaded, str(entity).strip())
+    )
+    drawn = Timeline(timelines(loaded, title, chosen))
+    if output is not None:
+        is_svg = Path(output).suffix.lower() == ".svg"
+        content = (
+            drawn.to_svg(show_ids=show_ids).encode() if is_svg else drawn.to_png(show_ids=show_ids)
+        )
+        with replacing(Path(output), loaded.inputs) as draft:
+            draft.write_bytes(content)
+    return drawn
+
+
+def _worst(data: Data, count: int) -> tuple[Text, list[tuple[int, str | None]]]:
+    if not data.study.events:
+        first = data.engine.rows(
+            f"SELECT row_no FROM {data.examples.core} ORDER BY row_no LIMIT {count}"
+        )
+        return Text("The first examples. Declare an [events.NAME] source to see records."), [
+            (row, None) for (row,) in first
+        ]
+    worst = max(
+        data.tallies(),
+        key=lambda tally: (
+            tally.events.spec.role == "used" and tally.records(Mark.LATE) > 0,
+            tally.records(Mark.LATE),
+        ),
+    )
+    says = (
+        "The entities with the most late records in {source}"
+        if worst.records(Mark.LATE)
+        else "No record of {source} is late"
+    )
+    title = Text(
+        says + ", a whole record" * (worst.events.spec.role == "history"), source=worst.events.name
+    )
+    return title, [
+        (row, worst.events.name) for row in worst_examples(data, worst.events.name, count)
+    ]
+
+
+def _of_entity(data: Data, entity: str) -> tuple[Text, list[tuple[int, str | None]]]:
+    query = f"SELECT row_no FROM {data.examples.core} WHERE entity = {literal(entity)} ORDER BY moment, row_no"
+    if not (rows := data.engine.rows(query)):
+        raise InputError(f"No example has the entity {entity!r}.")
+    sources: list[str | None] = [*data.study.events] or [None]
+    lanes = [(row, source) for (row,) in rows for source in sources]
+    says = "The examples of {entity}" + ", as far as they fit" * (len(lanes) > _MOST_LANES)
+    return Text(says, entity=Identifier(entity)), lanes[:_MOST_LANES]
