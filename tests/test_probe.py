@@ -120,3 +120,35 @@ def test_the_command_on_text_files(run, write):
     assert (
         "later examples, up to 2 days ahead" in json.loads(result.stdout)["findings"][0]["message"]
     )
+
+
+def test_two_gaps_in_one_series():
+    rows = pd.DataFrame(
+        {"t": pd.date_range("2021-01-01", periods=300), "x": np.sin(np.arange(300))}
+    )
+    rows.loc[[41, 207], "x"] = np.nan
+    report = knowable.probe(
+        rows, lambda rows, _: rows.assign(leak=rows.x.bfill(), twin=rows.x.ffill()), time="t"
+    )
+    assert [finding.columns for finding in report.findings if finding.verdict == "violation"] == [
+        ("leak",)
+    ]
+
+
+@pytest.mark.parametrize("claim", ["new-entities", None])
+def test_an_encoder_that_needs_its_training_labels(claim):
+    def encode(rows, _):
+        known = trained(rows)
+        return rows[KEY].assign(f=rows.ward.map(known.y.astype(int).groupby(known.ward).mean()))
+
+    declared = study("new-entities") | {"claim": claim, "events": {}}
+    assert knowable.probe(function=encode, **declared).verdict == "clear"
+
+
+def test_all_of_us_hides_values_in_the_codes_errors_and_names():
+    with pytest.raises(knowable.InputError, match=r"ValueError$"):
+        probe(lambda rows, _: int(rows.ward[0]), privacy="all-of-us")
+    report = probe(
+        lambda rows, _: rows[KEY].join(pd.get_dummies(rows.ward).shift(-1)), privacy="all-of-us"
+    )
+    assert report["reads-future"].columns[0].startswith("hidden name")

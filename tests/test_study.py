@@ -1,11 +1,15 @@
+from contextlib import suppress
 from datetime import timedelta
 
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import knowable
 from knowable import InputError, Study
-from knowable.study.durations import parse_duration
+from knowable.study import as_study, model, recipes, warehouses
+from knowable.study.durations import micros, parse_duration, parse_offset, spell_duration
 
 BASE = '[examples]\nsource = "rows.csv"\n'
 
@@ -63,3 +67,59 @@ def test_an_unknown_option_names_the_nearest():
 )
 def test_durations(written, hours):
     assert parse_duration(written) == timedelta(hours=hours)
+
+
+TRICKY = st.text("0123456789 .-+:/dhwminsT,ZeE\u0663\u2212", max_size=14)
+VALUES = st.recursive(
+    st.one_of(
+        TRICKY,
+        st.integers(),
+        st.floats(),
+        st.booleans(),
+        st.dates(),
+        st.sampled_from(["a", "count", "monday"]),
+    ),
+    lambda inner: (
+        st.lists(inner, max_size=2)
+        | st.dictionaries(
+            st.sampled_from(["url", "table", "column", "min", "a"]), inner, max_size=2
+        )
+    ),
+    max_leaves=3,
+)
+PLACES = [
+    (*path, field.alias or key)
+    for path, section in {
+        (): model.Study,
+        ("examples",): model.ExamplesSpec,
+        ("moment",): model.MomentSpec,
+        ("outcome",): recipes.OutcomeSpec,
+        ("population",): recipes.PopulationSpec,
+        ("events", "e"): model.EventsSpec,
+        ("columns", "c"): recipes.ColumnSpec,
+        ("omop",): warehouses.OmopSpec,
+        ("meds",): warehouses.MedsSpec,
+    }.items()
+    for key, field in section.model_fields.items()
+]
+
+
+@settings(max_examples=1500)
+@given(st.dictionaries(st.sampled_from(PLACES), VALUES, min_size=1, max_size=2))
+def test_any_page_is_a_study_or_a_plain_error(changes):
+    page = {"examples": {"source": "a.csv", "entity": "a", "time": "t"}}
+    for (*path, key), value in sorted(changes.items(), key=lambda change: -len(change[0])):
+        section = page
+        for name in path:
+            section = section.setdefault(name, {})
+        section[key] = value
+    with suppress(knowable.InputError):
+        as_study(page)
+
+
+@settings(max_examples=500)
+@given(TRICKY)
+def test_any_text_is_a_length_that_reads_back_or_an_error(text):
+    with suppress(ValueError):
+        length = abs(parse_offset(text))
+        assert parse_duration(spell_duration(micros(length), exact=True)) == length

@@ -94,6 +94,8 @@ def _names_only(evidence: Evidence) -> Evidence | None:
 
 def _numbers(finding: Finding) -> list[int]:
     counts = [n for key, n in finding.counts.items() if key not in _THING_KEYS]
+    # Each repeated key has two rows at least, which leaves the rest to be worked out.
+    counts += [2 * finding.counts.get("keys", 0)]
     return [*counts, *_counts(finding.says), *(n for sign in finding.signs for n in _numbers(sign))]
 
 

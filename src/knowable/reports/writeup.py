@@ -44,7 +44,7 @@ _KINDS = (
     ),
     (
         "Illegitimate features",
-        f"{_COLUMNS} telling-identifier concept-hierarchy work-up",
+        f"{_COLUMNS} telling-identifier too-good concept-hierarchy work-up",
         "Why is each feature available, and no proxy for the outcome?",
     ),
     (

@@ -57,6 +57,8 @@ def as_study(data: object, test: object = None, **options: Any) -> Study:
 def _declared(section: Any) -> dict[str, Any]:
     if isinstance(section, Mapping):
         return dict(section)
+    if not isinstance(section, Section):
+        raise InputError(f"A section of a study is a table of keys, not {type(section).__name__}.")
     return {key: getattr(section, key) for key in section.model_fields_set}
 
 

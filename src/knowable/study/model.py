@@ -239,11 +239,11 @@ class Study(Section):
         filled = dict(page)
         for name, usual in _USUAL[layout].items():
             own = page.get(name) or {}
-            filled[name] = usual | (
-                dict(own)
-                if isinstance(own, Mapping)
-                else {k: getattr(own, k) for k in own.model_fields_set}
-            )
+            if isinstance(own, Section):
+                own = {key: getattr(own, key) for key in own.model_fields_set}
+            if not isinstance(own, Mapping):
+                return page
+            filled[name] = usual | dict(own)
         if filled["examples"].get("source") is None and not page.get("population"):
             filled["examples"].setdefault(
                 "key", [filled["examples"][key] for key in ("entity", "time")]

@@ -84,7 +84,8 @@ def _serial_columns(data: Data, columns: Sequence[Column]) -> list[Column]:
         # Separate files often number their rows separately.
         each = ", ".join(f"{test} AS serial_{place}" for place, test in enumerate(tests))
         every = ", ".join(f"bool_and(serial_{place})" for place in range(len(tests)))
-        query = f"SELECT {every} FROM (SELECT {each} FROM {rows} GROUP BY {examples.file_number})"
+        by_file = f" GROUP BY {examples.file_number}" * bool(examples.file_number)
+        query = f"SELECT {every} FROM (SELECT {each} FROM {rows}{by_file})"
         found = data.engine.row(query) if tests else ()
         return [column for column, serial in zip(candidates, found, strict=True) if serial]
 

@@ -24,6 +24,8 @@ class Moments:
     last: Time
     incomplete: str
     """Whether one of the examples has no moment."""
+    stored: list[str]
+    """What was selected to store `last`."""
 
     @property
     def several(self) -> bool:
@@ -80,7 +82,11 @@ class Events(Records):
             incomplete = several = True
         # The join is the whole cost of an audit, and each column that it carries adds to it.
         return Moments(
-            kept, first[1], (last if several else first)[1], "incomplete" if incomplete else "FALSE"
+            kept,
+            first[1],
+            (last if several else first)[1],
+            "incomplete" if incomplete else "FALSE",
+            (last if several else first)[0],
         )
 
     def each_example(self, extra: Sequence[str] = (), only: str = "TRUE") -> str:

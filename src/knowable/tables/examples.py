@@ -41,7 +41,7 @@ class Examples:
         self.table, self._side_label = (table, None) if table else _open(connections, spec)
         self.engine = self.table.engine
         several = isinstance(spec.source, Mapping) and len(spec.source) > 1
-        self.file_number = "part" if several else "()"
+        self.file_number = "part" if several else None
         """What to group `table` by, to keep the sides' separate files apart."""
         self.time_column = self._optional(spec.time, "time")
         self.target = self._optional(spec.target, "target")
@@ -140,7 +140,7 @@ class Examples:
     def loose_content(self, column: Column) -> str:
         """Like `content`, but also across the formats of separate files."""
         content = self.content(column)
-        if self.file_number == "()" or column.kind is not Kind.TEXT:
+        if not self.file_number or column.kind is not Kind.TEXT:
             return content
         if column in self.numbers:
             # Spreadsheet cells arrive with nine decimals.

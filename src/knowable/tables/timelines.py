@@ -78,9 +78,9 @@ def known_offset(events: Events) -> str:
 
 def place_of(events: Events) -> str:
     held = [Held(stamp, events.examples.moment) for stamp in events.stamps]
-    before, after = " AND ".join(one.before for one in held), " OR ".join(one.after for one in held)
+    before = " AND ".join(one.before for one in held)
     later_day = " OR ".join(f"({one.after} AND NOT {one.same_day})" for one in held)
-    return f"CASE WHEN {before} THEN 'before' WHEN {later_day} THEN 'after' WHEN NOT ({before}) OR {after} THEN 'day 0' END"
+    return f"CASE WHEN {before} THEN 'before' WHEN {later_day} THEN 'after' WHEN NOT ({before}) THEN 'day 0' END"
 
 
 def _records(events: Events, only: str) -> dict[int, list[tuple[Any, ...]]]:

@@ -1,9 +1,12 @@
 """Words a pure value or pattern of missing values, with counts over the whole table."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from knowable.checks.columns._screen import about_columns
 from knowable.findings import Finding, Name, Share, Text, Verdict
+from knowable.findings.pictures import Bar, Bars
 from knowable.learning.purity import Pure
 from knowable.learning.sample import whole_target
 from knowable.learning.tells import Tells
@@ -36,4 +39,15 @@ def pure_finding(tells: Tells, pure: Pure) -> Finding:
             int(pure.rows.sum()),
         ),
     )
-    return about_columns(data, Verdict.SUSPECT, says, [variable.column], where=rows)
+    shares = [Share(int(np.sum(has & part)), int(part.sum())) for part in (rows, labelled & ~rows)]
+    bars = [
+        Bar(
+            Text("{name} {relation}{value}", **says.values),
+            [("fault", has[rows].mean())],
+            shares[0],
+        ),
+        Bar("the other rows", [("fine", shares[1].part / max(shares[1].whole, 1))], shares[1]),
+    ]
+    picture = Bars(Text("Rows with {target} = {outcome}", **says.values), bars, {})
+    finding = about_columns(data, Verdict.SUSPECT, says, [variable.column], where=rows)
+    return replace(finding, pictures=lambda: [picture])

@@ -54,7 +54,9 @@ def screen(name: str, quiet: str) -> Callable[[Screen], CheckFunction]:
 
 def _drawn(tells: "Tells", finding: Finding) -> Finding:
     columns = [one.column for one in tells.bench.features if one.name in finding.columns]
-    return replace(finding, pictures=partial(columns_alone, tells, columns)) if columns else finding
+    if finding.pictures or not columns:
+        return finding
+    return replace(finding, pictures=partial(columns_alone, tells, columns))
 
 
 def scored(tells: "Tells", fit: "Fit") -> Text:

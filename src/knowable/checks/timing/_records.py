@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from knowable.checks.wording import SAMPLE_ROWS, part_of
+from knowable.engines import Engine
 from knowable.findings import Evidence, Finding, Identifier, Name, Text, Verdict, sentences
 from knowable.tables.boundary import Held
 from knowable.tables.events import Events
@@ -94,12 +95,19 @@ def whole_record(name: str) -> Finding:
     return Finding(Verdict.SKIPPED, says, source=name)
 
 
-def sample(events: Events, rows: str, moment: Time, keys: Sequence[str], title: str) -> Evidence:
+def sample(
+    events: Events,
+    rows: str,
+    moment: Time,
+    keys: Sequence[str],
+    title: str,
+    engine: Engine | None = None,
+) -> Evidence:
     """A few of `rows`, a part of `events.matched()`, with the times under `keys` beside the moment."""
     times = {key: events.time(key) for key in keys}
     shown = ", ".join(f"{time.wall}, {Held(time, moment).offset}" for time in times.values())
     order = ", ".join(str(place + 1) for place in range(2 + 2 * len(times)))
-    found = events.engine.rows(
+    found = (engine or events.engine).rows(
         f"SELECT DISTINCT entity, {moment.wall}, {shown} FROM {rows} ORDER BY {order} LIMIT {SAMPLE_ROWS}"
     )
     return Evidence(

@@ -144,8 +144,16 @@ def _worst_entities(tally: Tally) -> Iterator[Evidence]:
         own = events.entity and events.entity.integer and not events.spec.link
         names = ", ".join(entity if own else literal(entity) for entity, _ in worst)
         column = "entity" if events.spec.link else "owner_0"
-        records = engine.keep(f"SELECT * FROM {records} WHERE {column} IN ({names})")
-        totals = dict(engine.rows(f"SELECT entity, COUNT(*) FROM {records} GROUP BY entity"))
+        # One more scan gives both their totals and their late times, and no other column.
+        kept = [sql.rpartition(" AS ")[2] for sql in (*events.selected(), *events.moments.stored)]
+        grouped = ", ".join(["entity", "marks", *kept])
+        records = tally.engine.bring(
+            engine,
+            f"""
+            SELECT {grouped}, COUNT(*) AS records FROM {records} WHERE {column} IN ({names}) GROUP BY {grouped}""",
+        )
+        engine = tally.engine
+        totals = dict(engine.rows(f"SELECT entity, SUM(records) FROM {records} GROUP BY entity"))
         yield Evidence(
             "Entities with the most late records",
             ["entity", "late", "total", "rate"],
@@ -153,7 +161,7 @@ def _worst_entities(tally: Tally) -> Iterator[Evidence]:
         )
     times = [key for key in ("time", "available") if key in events.columns]
     late = f"{records} WHERE {marked(Mark.LATE)}"
-    yield sample(events, late, events.moments.last, times, "Some late records")
+    yield sample(events, late, events.moments.last, times, "Some late records", engine)
 
 
 def _breakdown(tally: Tally) -> Iterator[Evidence]:

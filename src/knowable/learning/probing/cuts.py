@@ -49,6 +49,13 @@ class Cutter:
         if not runner.data.examples.entity:
             self.entities = np.zeros_like(self.entities)
         self.training = training_rows(runner.data)
+        claim, training = runner.data.study.claim, self.training
+        apart = (
+            training is not None
+            and not np.isin(self.entities[~training], self.entities[training]).any()
+        )
+        # With no claim, the split says which is meant.
+        self._for_strangers = claim is Claim.NEW_ENTITIES or (not claim and apart)
         self._last = self._spread(np.nan_to_num(self.times, nan=-np.inf))
 
     def each_at_its_own(self, chosen: Mask) -> Cut:
@@ -65,7 +72,7 @@ class Cutter:
             alone = np.where(own, time, np.inf)
             return Cut(alone, alone, np.inf, own & (self.times <= time))
         watched = (self.times <= time) & (True if self.training is None else ~self.training)
-        if study.claim is not Claim.NEW_ENTITIES:
+        if not self._for_strangers:
             return Cut(everywhere, everywhere, time, watched)
         # The model is fitted on other entities, whenever their examples are, and with their records.
         stay = ~own if self.training is None else self.training & ~own

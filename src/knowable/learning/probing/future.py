@@ -7,7 +7,7 @@ import numpy as np
 
 from knowable.learning.probing.controls import Probe
 from knowable.learning.probing.cuts import Cut, Cutter, Part
-from knowable.learning.probing.runs import Output, renumbered
+from knowable.learning.probing.runs import EXAMPLES, Output, renumbered
 from knowable.learning.variables import Mask
 
 DAYS_AHEAD = (0, 1, 2, 3, 5, 7, 14, 30, 60, 90, 180, 365)
@@ -58,6 +58,14 @@ class FutureSearch:
         for row in self._shared_moments():
             self._try(row)
             self._confirm()
+        for row in self._further_moments():
+            if (
+                len(self.convictions) == len(self._features)
+                or self._runner.runs >= self._limit - _FOR_SHRINKING
+            ):
+                break
+            if not self.compared[row]:
+                self._try(row)
         for conviction in list(self.convictions.values()):
             self._name_the_source(conviction)
         self._measure_reach()
@@ -85,7 +93,7 @@ class FutureSearch:
             )
             waiting &= ~chosen
             cut = self._cutter.each_at_its_own(chosen)
-            if output := self._run(self._cutter.parts(cut), "each entity cut at its own moment"):
+            if output := self._run(self._unlabelled(cut), "each entity cut at its own moment"):
                 self.compared |= chosen
                 moved = {name: self._moved(output, name, chosen) for name in self._features}
                 self._screens.append((cut, {name for name in moved if moved[name].any()}))
@@ -94,11 +102,18 @@ class FutureSearch:
         if self._screens and any(names for _, names in self._screens):
             self._find_local(self._screens[-1][0])
 
+    def _unlabelled(self, cut: Cut) -> dict[Part, Mask]:
+        """What a screen takes. Blanking every entity's own label at once would leave nothing to fit on."""
+        parts = self._cutter.parts(cut)
+        if self._cutter.training is not None and (EXAMPLES, "labels") in parts:
+            parts[EXAMPLES, "labels"] &= ~self._cutter.training
+        return parts
+
     def _find_local(self, screen: Cut) -> None:
         """Which features read only their own entity: the others move where nothing of theirs was cut."""
         half = self._rng.random(len(self._dated))[self._cutter.entities] < 0.5
         cut = self._cutter.each_at_its_own(screen.watched & half)
-        if output := self._run(self._cutter.parts(cut), "half of the entities cut"):
+        if output := self._run(self._unlabelled(cut), "half of the entities cut"):
             self._local = {n for n in self._features if not self._moved(output, n, ~half).any()}
 
     def _moved(self, output: Output, feature: str, rows: Mask) -> Mask:
@@ -114,13 +129,24 @@ class FutureSearch:
         held_out = self._dated if training is None else self._dated & ~training
         rows = np.flatnonzero(held_out if held_out.any() else self._dated)
         rows = rows[np.argsort(times[rows], kind="stable")]
-        count = _SHARED if self._screens else 3 * _SHARED
-        places = rows[(np.linspace(0.15, 0.85, count) * len(rows)).astype(int)]
+        places = rows[(np.linspace(0.15, 0.85, _SHARED) * len(rows)).astype(int)]
         chosen = places[np.unique(times[places], return_index=True)[1]]
         return [
             int(row)
             for row in chosen[np.argsort(np.abs(np.arange(len(chosen)) - len(chosen) // 2))]
         ]
+
+    def _further_moments(self) -> list[int]:
+        """First those with the rarest gaps in their input, since filling a gap is where a leak can hide."""
+        frame, training = self._runner.frames[EXAMPLES], self._cutter.training
+        rarity = self._rng.random(len(self._dated)) / len(self._dated) ** 2
+        for column in frame.table.columns:
+            gaps = np.asarray(frame[column].is_null(nan_is_null=True))
+            rarity += gaps / max(1, gaps.sum())
+        rows = np.flatnonzero(
+            self._dated & ~self.compared & (True if training is None else ~training)
+        )
+        return [int(row) for row in rows[np.argsort(-rarity[rows])][: 10 * self._limit]]
 
     def _pending(self) -> list[str]:
         return [

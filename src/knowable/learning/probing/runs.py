@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from knowable.engines import Column, DuckDB
+from knowable.engines import Column, DuckDB, Kind
 from knowable.errors import InputError
 from knowable.learning.probing.code import Code
 from knowable.learning.probing.frames import Edit, Frame
@@ -53,6 +54,7 @@ class Runner:
             n: Frame(table, data.study.moment.zone, code.library) for n, table in tables.items()
         }
         self.failures: list[str] = []
+        self._hidden: dict[str, str] = {}
         try:
             self.whole = self._run({}, "all of the data")
         except _CodeError as error:
@@ -93,9 +95,8 @@ class Runner:
                 else result
             )
         except (Exception, SystemExit) as error:
-            raise _CodeError(
-                f"{type(error).__name__}: {str(error).partition(chr(10))[0]}"
-            ) from error
+            said = "" if self.data.study.private else f": {str(error).partition(chr(10))[0]}"
+            raise _CodeError(type(error).__name__ + said) from error
         return self._line_up(result, edits.get(EXAMPLES, Edit()))
 
     def _line_up(self, result: Any, edit: Edit) -> Output:
@@ -116,7 +117,7 @@ class Runner:
         rows = table.fetch(f"FROM {table.in_order}").take(places)
         own = {table.column(column.name, "the key") for column in self.key}
         features = {
-            name: as_values(cells)
+            self._shown(name): as_values(cells)
             for column, name, cells in zip(
                 table.columns, rows.column_names, rows.columns, strict=True
             )
@@ -124,6 +125,22 @@ class Runner:
         }
         given = np.asarray(wanted.is_valid())
         return Output(features, given if edit.removed is None else given & ~edit.removed)
+
+    def _shown(self, name: str) -> str:
+        """A dummy column is named after a value, which may be one person's."""
+        endings = {name, *(name[at + 1 :] for at, mark in enumerate(name) if mark in "_=")}
+        if not (self.data.study.private and endings & self._words):
+            return name
+        return self._hidden.setdefault(name, f"hidden name {len(self._hidden) + 1}")
+
+    @cached_property
+    def _words(self) -> set[str]:
+        texts = (
+            (f, c) for f in self.frames.values() for c in f.table.columns if c.kind is Kind.TEXT
+        )
+        return {
+            str(word) for frame, column in texts for word in pc.unique(frame[column]).to_pylist()
+        }
 
     def _keys(self, table: Table) -> pa.ChunkedArray:
         parts = []

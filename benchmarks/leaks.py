@@ -1,0 +1,115 @@
+"""Every kind of planted leak, at three strengths, beside its clean twin: python benchmarks/leaks.py"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import pandas as pd
+from harness import DATA
+from kinds import KINDS, Case
+
+import knowable
+from knowable.checks import all_checks
+
+SHARES = (0.02, 0.2, 0.6)
+PEERS = {
+    "deepchecks": [
+        "deepchecks",
+        "setuptools<81",
+        "numpy<2",
+        "scikit-learn<1.6",
+        "pandas<2.3",
+        "pyarrow<21",
+    ],
+    "cleanlab": ["cleanlab[datalab]", "pyarrow"],
+}
+
+
+def trial(task):
+    name, share, seed, folder = task
+    case = Case(seed, share)
+    check, count = KINDS[name](case)
+    study = case.study()
+    case.rows.to_parquet(Path(folder) / f"{name}-{share}-{seed}.parquet")
+    # A twin has to pass the whole audit. A leak has to be found by its own check, or one that explains it better.
+    family = all_checks()[check].family == "columns"
+    only = () if not share else "columns" if family else check
+    report = (knowable.probe if "function" in study else knowable.audit)(
+        **study, only=only, seed=seed
+    )
+    raised = [f for f in report.findings if f.verdict in ("violation", "suspect", "unchecked")]
+    own = [f for f in raised if family or f.check == check]
+    return {
+        "kind": name,
+        "file": f"{name}-{share}-{seed}",
+        "leaky": bool(share),
+        "exact": count is not None,
+        "found": bool(own) and count in (None, report[check].counts["rows"]),
+        "violation": any(f.verdict == "violation" for f in raised),
+        "alarm": " ".join(f.check for f in raised),
+    }
+
+
+def peer_alarms(peer, folder):
+    environment = DATA / "peers" / peer
+    if not (environment / "installed").exists():
+        subprocess.run([sys.executable, "-m", "venv", environment], check=True)
+        subprocess.run(
+            [environment / "bin" / "pip", "install", "--quiet", *PEERS[peer]], check=True
+        )
+        (environment / "installed").touch()
+    command = [environment / "bin" / "python", Path(__file__).with_name("peer.py"), peer, folder]
+    return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+
+
+def planted(seed, twins, peers):
+    with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor() as pool:
+        tasks = [
+            (name, share, seed + 10 * place + at, folder)
+            for place, name in enumerate(KINDS)
+            for at, share in enumerate((*SHARES, *[0] * twins))
+        ]
+        results = pd.DataFrame(pool.map(trial, tasks))
+        for peer, alarms in zip(
+            peers, pool.map(peer_alarms, peers, [folder] * len(peers)), strict=True
+        ):
+            results[peer] = results.file.map(alarms).map(bool)
+    results["knowable"] = results.found.where(results.leaky, results.alarm != "")
+    tools, leaks, clean = ["knowable", *peers], results[results.leaky], results[~results.leaky]
+    table = pd.concat(
+        {
+            f"found of {len(SHARES)}": leaks.groupby("kind", sort=False)[tools].sum(),
+            f"false of {twins}": clean.groupby("kind", sort=False)[tools].sum(),
+        },
+        axis=1,
+    )
+    print(pd.concat([table, table.sum().to_frame(f"all {len(KINDS)} kinds").T]).to_string())
+    exact = leaks[leaks.exact]
+    print(f"\nExact leaks found with the exact count: {exact.found.sum()} of {len(exact)}")
+    print(
+        f"Other leaks found: {leaks.found.sum() - exact.found.sum()} of {len(leaks) - len(exact)}"
+    )
+    print(
+        f"Clean twins with a violation: {clean.violation.sum()} of {len(clean)}; with any alarm: {clean.knowable.sum()}"
+    )
+    for row in clean[clean.knowable].itertuples():
+        print(f"  {row.file}: {row.alarm}")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--twins", type=int, default=2)
+    parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
+    parser.add_argument("--no-public", action="store_true", help="leave out the public tables")
+    options = parser.parse_args()
+    planted(options.seed, options.twins, options.peers)
+    if os.environ.get("KNOWABLE_DATA") and not options.no_public:
+        from columns import real
+
+        real()
