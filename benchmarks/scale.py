@@ -94,7 +94,8 @@ def columns():
 
 def page():
     folder = prepared(50_000_000, 500_000)
-    rows = f"SELECT * EXCLUDE (i, risk), {noise(500)} FROM (SELECT *, person_id AS i, (risk < 0.3)::INT AS y FROM '{folder}/cohort.parquet')"
+    people = f"SELECT *, person_id AS i, (risk < 0.3)::INT AS y FROM '{folder}/cohort.parquet'"
+    rows = f"SELECT * EXCLUDE (i, risk), {noise(500)} FROM ({people})"
     write(folder, "wide.parquet", rows)
     bins = "".join(f'x{at} = "after"\n' for at in range(500))
     (folder / "wide.toml").write_text(STUDY.replace("cohort", "wide") + f"[columns]\n{bins}")

@@ -32,6 +32,7 @@ _FUNCTIONS = {
     "latest(t, v)": "(MAX({at_time: t, held: v}) FILTER (WHERE v IS NOT NULL)).held",
 }
 
+_MOST_COLUMNS = 20_000
 _OFFLINE = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
 
 _KINDS = {
@@ -176,6 +177,8 @@ def _standard(column: str, stored: str) -> str:
 
 
 def _placeholders(count: int) -> list[str]:
+    if count > _MOST_COLUMNS:
+        raise QueryError(f"it has {count:,} columns, and the limit is {_MOST_COLUMNS:,}.")
     return [f"c{position}" for position in range(count)]
 
 

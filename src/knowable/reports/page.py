@@ -6,11 +6,16 @@ from collections.abc import Iterable, Iterator
 from knowable.findings import Disclosure, Evidence, Figure, Share, Value
 
 _WIDEST_CELL = 60
+_HARMLESS = (
+    "\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{ZERO WIDTH JOINER}\N{ZERO WIDTH NON-JOINER}"
+)
 
 
 def printable(text: str) -> str:
     """Users' text with its control characters spelled out, so that a terminal obeys none."""
-    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+    return "".join(
+        char if char.isprintable() or char in _HARMLESS else repr(char)[1:-1] for char in text
+    )
 
 
 class Page:

@@ -3,11 +3,11 @@
 from dataclasses import dataclass, replace
 
 from knowable.engines import Column
-from knowable.errors import InputError
 from knowable.study import Boundary
 from knowable.study.durations import micros, unit_size
 from knowable.tables.boundary import Held
 from knowable.tables.data import Data, once
+from knowable.tables.numbers import no_number
 from knowable.tables.times import Time, settle_time
 
 
@@ -65,9 +65,7 @@ def _known_at(data: Data, column: Column) -> Time:
     examples = data.examples
     spec = examples.bins[column]
     if spec.accumulates and column not in examples.numbers:
-        raise InputError(
-            f"{examples.table.place(column)} holds more than numbers, so it cannot accumulate."
-        )
+        raise no_number(examples.table, column, "the column cannot accumulate")
     if spec.known:
         stamp = examples.table.column(spec.known, f"columns.{column.name}.known")
         return settle_time(examples.table, stamp, data.study.moment.zone)

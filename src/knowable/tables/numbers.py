@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from knowable.engines import Column, Kind, literal
+from knowable.errors import InputError
 from knowable.tables.table import Table
 
 _SPACES = " \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}'\N{RIGHT SINGLE QUOTATION MARK}"
@@ -61,3 +62,12 @@ def _grouped(table: Table, column: Column, obstacle: str) -> str | None:
 
 def _without_nan(number: str) -> str:
     return f"NULLIF({number}, CAST('NaN' AS DOUBLE))"
+
+
+def no_number(table: Table, column: Column, so: str) -> InputError:
+    """The error for a column that had to hold numbers, with a cell that does not."""
+    text = table.text(column)
+    example = table.engine.value(f"""
+        SELECT {text} FROM {table.sql} WHERE {text} IS NOT NULL AND TRY_CAST({text} AS DOUBLE) IS NULL
+        ORDER BY regexp_matches({text}, '^[-0-9., ]+$'), 1 LIMIT 1""")
+    return InputError(f"{table.place(column)}: {str(example)[:60]!r} is not a number, so {so}.")

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from knowable.engines import Column
-from knowable.errors import InputError
 from knowable.study import Boundary, ColumnSpec, Study
 from knowable.study.durations import DAY, micros, unit_size
 from knowable.study.recipes import Aggregate
 from knowable.tables.boundary import Held
 from knowable.tables.events import Events
+from knowable.tables.numbers import no_number
 from knowable.tables.times import INSTANT, Time
 
 ZERO_IF_NONE = ("count", "distinct", "any", "sum")
@@ -73,9 +73,7 @@ class Recipe:
         value = events.table.column(spec.value, f"columns.{name}.value") if spec.value else None
         sums = spec.aggregate in ("sum", "mean", "min", "max") or spec.accumulates
         if value and sums and not events.number(value):
-            raise InputError(
-                f"{events.table.place(value)} holds more than numbers, so it has no {spec.aggregate}."
-            )
+            raise no_number(events.table, value, f"the column has no {spec.aggregate}")
         stricter = events.boundary in (Boundary.BEFORE, Boundary.BEFORE_DAY)
         boundary = Boundary.THROUGH if spec.bin == "at" and stricter else events.boundary
         return cls(

@@ -4,13 +4,12 @@ from dataclasses import replace
 from functools import cached_property
 
 from knowable.engines import Column, Kind, literal
-from knowable.errors import InputError
 from knowable.study import Boundary, Study
 from knowable.study.durations import DAY, micros
 from knowable.study.recipes import Condition, Range, Where
 from knowable.tables.boundary import Held
 from knowable.tables.identifiers import Id, settle_id
-from knowable.tables.numbers import settle_numbers
+from knowable.tables.numbers import no_number, settle_numbers
 from knowable.tables.table import Table, fold_name
 from knowable.tables.times import WHOLE_DAY, Time, settle_time, start_of_day
 
@@ -107,9 +106,7 @@ class Records:
     def _meets(self, column: Column, condition: Condition) -> str:
         if isinstance(condition, Range):
             if not (number := self.number(column)):
-                raise InputError(
-                    f"{self.table.place(column)} holds more than numbers, so it has no range."
-                )
+                raise no_number(self.table, column, "the column has no range")
             bounds = condition.model_dump(exclude_none=True).items()
             each = [f"{number} {_COMPARISONS[side]} {_double(bound)}" for side, bound in bounds]
             return " AND ".join(each) or "TRUE"

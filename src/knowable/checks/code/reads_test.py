@@ -60,7 +60,8 @@ def reads_test(data: Data) -> Iterator[Finding]:
         findings = [one for one in findings if one.columns or probe.steady]
     counts = {"runs": runs, "examples": int(training.sum())}
     says = Text(
-        "No feature of {examples:training row} changed in {runs:run} with other held-out rows or labels. What was fitted before the call is not seen.",
+        "No feature of {examples:training row} changed in {runs:run} with other held-out rows or labels. "
+        "What was fitted before the call is not seen.",
         **counts,
     )
     return iter(
