@@ -4,7 +4,6 @@ import os
 import statistics
 import subprocess
 import sys
-import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,17 +25,23 @@ def python(code, *arguments):
     return [sys.executable, "-c", code, *map(str, arguments)]
 
 
+# A process starts with its parent's peak memory, so a small one in between does the measuring.
+STOPWATCH = """
+import os, sys, time
+started = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
+print(os.waitstatus_to_exitcode(status), time.perf_counter() - started, usage.ru_maxrss, file=sys.stderr)
+"""
+
+
 def measure(command):
-    started = time.perf_counter()
-    with subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
-    ) as child:
-        output = child.stdout.read()
-        _, status, usage = os.wait4(child.pid, 0)
-        child.returncode = os.waitstatus_to_exitcode(status)
-    if child.returncode not in (0, 1, 3) or not output:
-        raise RuntimeError(f"exit {child.returncode}: {command}")
-    return Cost(time.perf_counter() - started, usage.ru_maxrss / 1024, output)
+    done = subprocess.run(
+        [sys.executable, "-S", "-c", STOPWATCH, *command], capture_output=True, text=True
+    )
+    code, seconds, kilobytes = map(float, done.stderr.split()[-3:])
+    if code not in (0, 1, 3) or not done.stdout:
+        raise RuntimeError(f"{command}: {done.stderr}")
+    return Cost(seconds, kilobytes / 1024, done.stdout)
 
 
 def side_by_side(commands, rounds=3):

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from itertools import pairwise
 from string import Formatter
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from knowable.findings.audit import Audit
 from knowable.findings.finding import Evidence, Finding
@@ -74,9 +74,8 @@ def _finding(finding: Finding, risky: Collection[int]) -> Finding:
         says=_text(finding.says, numbers=numbers),
         advises=finding.advises and _text(finding.advises, numbers=numbers),
         counts={
-            key: n
+            key: cast("int", None) if numbers and n and key not in _THING_KEYS else n
             for key, n in finding.counts.items()
-            if not numbers or not n or key in _THING_KEYS
         },
         figures={} if numbers else finding.figures,
         evidence=tuple(filter(None, map(_names_only, finding.evidence))),

@@ -16,7 +16,7 @@ _MOST_NUMBERED_LEVELS = 40
 _COMMON_NUMBER = 0.02
 _MOST_OUTCOMES = 12
 _TWIN = 0.5
-_TELLING_SKILL = 0.5
+_TELLING_SKILL, _RULED_OUT = 0.5, 0.3
 
 Relation = Literal["is", "is not", "is missing", "is present"]
 
@@ -69,13 +69,32 @@ def find_pure(bench: Bench, leaks: Collection[Variable]) -> list[Pure]:
 
 
 def find_telling_nulls(bench: Bench) -> list[Variable]:
-    """Columns that predict the target well by whether they are filled in, though not purely."""
+    """Columns that give much of the target away by whether they are filled in."""
     fits = {f: bench.look_up(f.missing.astype(np.intp)) for f in bench.features if f.missing.any()}
     return [
         feature
         for feature, fit in fits.items()
-        if fit.skill >= _TELLING_SKILL and bench.surely_better(fit, bench.nothing)
+        if (fit.skill >= _TELLING_SKILL or _filled_on_one_side(bench, feature))
+        and bench.surely_better(fit, bench.nothing)
     ]
+
+
+def _filled_on_one_side(bench: Bench, variable: Variable) -> bool:
+    """Filled in for one class only, or for one end of a quantity, and at no other column's say."""
+    filled, y = ~variable.missing, bench.target.y
+    if (units := len(np.unique(bench.sample.units[filled]))) < _FEWEST_ROWS:
+        return False
+    ruled_out = 1 - np.mean(y == y[filled][0]) if np.ptp(y[filled]) == 0 else 0
+    if bench.target.kind == "regression":
+        ruled_out = max(np.mean(y < y[filled].min()), np.mean(y > y[filled].max()))
+    if ruled_out < _RULED_OUT or ruled_out * units < _FEWEST_EXPECTED:
+        return False
+    # Among the rows of that side, where a rule of the form would show.
+    side = np.flatnonzero((y >= y[filled].min()) & (y <= y[filled].max()))
+    rest = (
+        one.take(side) for one in bench.features if one is not variable and not one.missing.any()
+    )
+    return bool(filled[side].all()) or not any(_mirrors(one, filled[side]) for one in rest)
 
 
 def _outcomes(bench: Bench) -> Floats:

@@ -19,6 +19,7 @@ from knowable.reports.scores import Scores
 from knowable.study import as_study
 from knowable.tables import Data
 from knowable.tables.boundary import Held
+from knowable.tables.numbers import no_number
 from knowable.tables.times import settle_time
 from knowable.workflows.privacy import refuse_if_private
 
@@ -124,9 +125,7 @@ def _read(data: Data, names: Sequence[str]) -> tuple[Target, list[Floats], bool]
     )
     for column in (examples.target, *columns):
         if typed(data, column).stray:
-            raise InputError(
-                f"{examples.table.place(column)} holds numbers and some text. Mend those cells."
-            )
+            raise no_number(examples.table, column, "the column cannot be scored")
     variables = load(data, columns)
     if target.kind == "regression" and not all(variable.ordered for variable in variables):
         raise InputError("The target is a number, so the predictions must be numbers too.")

@@ -2,7 +2,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from knowable.checks.columns._screen import scored, screen, suspect
-from knowable.findings import Finding, Name, Share, Text
+from knowable.findings import Finding, Name, Share, Text, sentences
 
 if TYPE_CHECKING:
     from knowable.learning.tells import Tells
@@ -14,8 +14,9 @@ def telling_nulls(tells: "Tells") -> Iterator[Finding]:
 
     A lifeboat number exists only for survivors, and a cancellation reason only for those who
     cancelled. Imputing the gaps does not help, since the imputed value marks them just as well. A
-    column is flagged if its being empty gives half of all the skill there is, or if it nearly fixes
-    the outcome where the other columns expect ten times as many exceptions.
+    column is flagged if its being empty gives half of all the skill there is, if it is filled in for
+    only one class or one end of a quantity, or if it nearly fixes the outcome where the other columns
+    expect ten times as many exceptions.
 
     Find out what causes the column to be filled in, and when.
     """
@@ -30,4 +31,10 @@ def telling_nulls(tells: "Tells") -> Iterator[Finding]:
             share=Share(float(variable.missing.mean())),
             score=scored(tells, tells.bench.look_up(variable.missing.astype(int))),
         )
+        labels = tells.bench.target.variable.values[~variable.missing]
+        if labels.min() == labels.max():
+            label = Name(tells.bench.target.variable.spell(labels[0]))
+            says = sentences(
+                says, Text("It is filled in only where the target is {label}.", label=label)
+            )
         yield suspect(tells, says, [variable.column])
