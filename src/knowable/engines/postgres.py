@@ -36,6 +36,10 @@ _SETTINGS = {
     # Compiling a long expression takes longer than it saves, and the cohort should hash in memory.
     "jit": "off",
     "work_mem": "64MB",
+    # With no statistics on our expressions, the planner would sort all of the records.
+    "enable_mergejoin": "off",
+    "enable_nestloop": "off",
+    "enable_sort": "off",
 }
 
 

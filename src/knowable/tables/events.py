@@ -78,6 +78,18 @@ class Events(Records):
         incomplete, several = self.engine.row(
             f"SELECT bool_or(incomplete), bool_or(several) FROM {kept}"
         )
+        if not self.engine.stores:
+            # Grouped once more, or a planner with no statistics on it may hash the records instead.
+            names = [
+                "entity",
+                "incomplete",
+                *(sql.rpartition(" AS ")[2] for sql in (*first[0], *last[0])),
+            ]
+            again = (
+                f"{'bool_or' if name == 'incomplete' else 'MIN'}({name}) AS {name}"
+                for name in names
+            )
+            kept = f"(SELECT {self.owner_columns}, {', '.join(again)} FROM {kept} GROUP BY {self.owner_columns})"
         if self.engine.for_any_data:
             incomplete = several = True
         # The join is the whole cost of an audit, and each column that it carries adds to it.
