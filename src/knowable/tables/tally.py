@@ -6,6 +6,7 @@ from enum import IntFlag, auto
 from functools import cached_property
 
 from knowable.engines import Engine
+from knowable.study import Boundary
 from knowable.tables.boundary import Held
 from knowable.tables.events import Events
 from knowable.tables.identifiers import loose, refuse_rounded
@@ -138,7 +139,9 @@ class Tally:
             WHEN {events.allowed(first)} THEN {self._position(first)}
             WHEN {single} THEN {Mark.UNORDERED.value} + {self._position(first)}
             ELSE {Mark.UNATTRIBUTED.value} END"""
-        plain = [self._before(first), events.allowed(first), f"NOT {moments.incomplete}"]
+        # The stricter of being before and being allowed implies the other, and this runs for every record.
+        strict = events.gap or events.boundary in (Boundary.BEFORE, Boundary.BEFORE_DAY)
+        plain = [events.allowed(first) if strict else self._before(first), f"NOT {moments.incomplete}"]
         if events.history is not None:
             too_old = [Held(events.time(), one).older_than(events.history) for one in (first, last)]
             plain.append(f"NOT {too_old[1]}")
