@@ -61,7 +61,11 @@ def records_around_the_moment(data: Data, source: str) -> Iterator[Picture]:
             )
             for at in range(min(*counts, 4), max(*counts, 6) + 1)
         ]
-        yield Bars(Text("All records, by when they became known"), bars, {})
+        shared = events.moments.several and not events.spec.link
+        title = (
+            "All records, by when they became known" + ", from each entity's last moment" * shared
+        )
+        yield Bars(Text(title), bars, {})
 
 
 def some_examples(data: Data, source: str, rows: str) -> Iterator[Picture]:

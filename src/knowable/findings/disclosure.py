@@ -127,7 +127,7 @@ def _interval(estimate: Estimate) -> str:
     if estimate.value is None:
         return "undefined"
     size = max(abs(number or 0) for number in (estimate.value, estimate.high))
-    style = ",.0f" if size >= 1000 else ".3f" if size >= 0.002 or size < 1e-12 else ".2e"
+    style = ",.0f" if size >= 1000 else ".3f" if size >= 0.0005 or size < 1e-12 else ".2e"
     value, low, high = (
         f"{number or 0:z{style}}" for number in (estimate.value, estimate.low, estimate.high)
     )

@@ -26,4 +26,4 @@ class Input:
 class Dossier:
     features: tuple[Feature, ...]
     inputs: tuple[Input, ...]
-    sides: tuple[str, ...]
+    sides: tuple[Text, ...]

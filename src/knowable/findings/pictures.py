@@ -20,6 +20,8 @@ class Lane:
     records: Sequence[tuple[int, Place, int]]
     """Each with how many lie there."""
     late: int
+    used: bool
+    """Whether features read these records. In a whole record, later ones are no fault."""
     outcome: int | None
 
 

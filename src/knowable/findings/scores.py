@@ -77,6 +77,7 @@ class Control:
 class Price:
     metric: str
     label: str
+    higher_is_better: bool
     model: str
     method: str
     rows: int | None

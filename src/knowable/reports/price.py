@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict
+from math import inf
 from statistics import stdev
 from typing import Any
 
@@ -17,7 +18,7 @@ def price_table(price: Price) -> Evidence:
         [Text("At {name}", name=Name(m.name)), m.estimate, m.difference] for m in price.moments
     ]
     rows += [
-        ["Linear baseline, honest", price.linear, None],
+        ["Linear baseline, on the honest study", price.linear, None],
         ["Trivial baseline", price.trivial, None],
     ]
     title = f"From the reported score to the honest one, with {price.model}"
@@ -29,7 +30,9 @@ def shown_steps(price: Price) -> list[Step]:
 
 
 def price_headline(price: Price) -> Text:
-    says = "Reported {label} {reported}; honest {honest}" + " at best" * price.partial
+    says = (
+        "Reported {label} {reported}; honest {honest}" + ", with faults still in it" * price.partial
+    )
     return Text(
         says + ("; {confirmed} if the suspects are confirmed." if price.confirmed.dropped else "."),
         label=price.label,
@@ -45,6 +48,10 @@ def price_remarks(price: Price) -> Iterator[Text]:
         before = "" if reported is None else "{reported} as reported, and "
         says = f"The standard deviation between folds is {before}{{honest}} in the honest study."
         yield Text(says, reported=Figure(reported or 0, 3), honest=Figure(honest, 3))
+    if price.higher_is_better and (price.linear.low or -inf) > (price.honest.value or 0):
+        yield Text(
+            "The linear baseline does better here. Read the changes between steps, not the level."
+        )
     if control := price.control:
         says = (
             "With labels shuffled between entities there is nothing true to learn, and chance is {chance}. "

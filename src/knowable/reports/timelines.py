@@ -48,9 +48,10 @@ class Axis:
 
 
 def caption(lane: Lane, *, with_source: bool, dated: bool) -> Text:
+    told = "too late" if lane.used else "not known yet, which is no fault in a whole record"
     says = "{entity}" + " at {moment}" * dated + ", {source}" * with_source
     return Text(
-        f"{says}: {{late}} of {{all:record}} too late" if lane.source else says,
+        f"{says}: {{late}} of {{all:record}} {told}" if lane.source else says,
         entity=lane.entity or "An example",
         moment=lane.moment,
         source=Name(lane.source or ""),

@@ -88,7 +88,12 @@ class _WriteUp:
         yield from self._section("Units and uncertainty", self._pairs(self._units()))
         if audit.price:
             remarks = (f"\n{words(remark)}" for remark in price_remarks(audit.price))
-            table = self._table(price_table(audit.price))
+            priced = price_table(audit.price)
+            table = [
+                f"{self._view.verbatim(priced.title)}, refitted by this audit:",
+                "",
+                *self._table(priced),
+            ]
             yield from self._section(
                 "The honest score", [words(price_headline(audit.price)), "", *table, *remarks]
             )
@@ -104,6 +109,11 @@ class _WriteUp:
         rest = (self._finding(f) for f in summary.loud(audit) if f.check not in listed)
         yield from self._section(
             "Other findings and notes", self._list([*rest, *audit.notes, *summary.caveat(audit)])
+        )
+        skipped = (f for f in audit.findings if f.verdict is Verdict.SKIPPED and not f.unlocked_by)
+        unrun = [self._finding(finding, heading) for heading, finding in summary.grouped(skipped)]
+        yield from self._section(
+            "Checks that did not run", self._list([*unrun, *summary.unlocks(audit)])
         )
         made = Text(
             "knowable {version}, seed {seed}.", version=version("knowable"), seed=str(audit.seed)
@@ -190,6 +200,11 @@ class _WriteUp:
         ]
         yield "Each feature is known `before` the moment, `at` it, `after` it, from `future` rows, or is `unsure`.\n"
         yield from self._table(Evidence("", ["feature", "bin", "why"], rows))
+        if ignored := tuple(map(Name, self._study.examples.ignore)):
+            yield from (
+                "",
+                self._view.words(Text("Left out of the model: {names}.", names=ignored)),
+            )
         if self._audit.bins_by_moment:
             yield from ("", *self._table(self._audit.bins_by_moment))
         for one in (one for one in features if one.stands_for):

@@ -141,7 +141,10 @@ class Tally:
             ELSE {Mark.UNATTRIBUTED.value} END"""
         # The stricter of being before and being allowed implies the other, and this runs for every record.
         strict = events.gap or events.boundary in (Boundary.BEFORE, Boundary.BEFORE_DAY)
-        plain = [events.allowed(first) if strict else self._before(first), f"NOT {moments.incomplete}"]
+        plain = [
+            events.allowed(first) if strict else self._before(first),
+            f"NOT {moments.incomplete}",
+        ]
         if events.history is not None:
             too_old = [Held(events.time(), one).older_than(events.history) for one in (first, last)]
             plain.append(f"NOT {too_old[1]}")

@@ -36,6 +36,7 @@ def timelines(data: Data, title: Text, chosen: Sequence[tuple[int, str | None]])
             source,
             [spot[:3] for spot in records.get((row, source), ())],
             sum(spot[3] for spot in records.get((row, source), ())),
+            bool(source and study.events[source].role == "used"),
             came.get(row),
         )
         for row, source in chosen

@@ -33,9 +33,19 @@ def dossier(data: Data, ran: Collection[str]) -> Dossier:
                 _dated_rows(data, column) if column in shown else None,
             )
         )
-    sides = tuple(side.name for side in data.split.sides) if data.split else ()
     inputs = dict.fromkeys(one for table in data.tables_read for one in _inputs(data, table))
-    return Dossier(tuple(features), tuple(inputs), sides)
+    return Dossier(tuple(features), tuple(inputs), tuple(_sides(data)))
+
+
+def _sides(data: Data) -> Iterator[Text]:
+    if not (split := data.split):
+        return
+    sizes = dict(data.engine.rows(f"SELECT side, COUNT(*) FROM {split.rows} GROUP BY side"))
+    named = {side.name: sizes.get(place, 0) for place, side in enumerate(split.sides)}
+    if split.excluded:
+        named["excluded"] = data.examples.count - sum(sizes.values()) - split.unplaced
+    for name, rows in named.items():
+        yield Text("{name}" if data.study.private else "{name} ({n:row})", name=name, n=rows)
 
 
 def _derivations(data: Data, ran: Collection[str]) -> Iterator[tuple[Column, Text]]:

@@ -80,7 +80,7 @@ class _Pricing:
 
         @cache
         def fit(dropped: frozenset[Variable], split: str) -> Refit:
-            announce(f"Refitting with the {split} split, without {len(dropped)} columns")
+            announce(f"Refitting with the {split} split" + ", on fewer columns" * bool(dropped))
             return refit(self._model, self._sample, dropped, splits[split], self._metric)
 
         leaks = self._features(
@@ -104,8 +104,10 @@ class _Pricing:
             fit(leaks, honest),
             fit(leaks | suspects, honest),
         ]
-        stands = "As it stands, with its own split" if own else "As it stands, split by random rows"
-        resplit = "With a split for {claim}" if honest == "honest" else "The split needs no repair"
+        stands = (
+            "As it stands, with its own split" if own else "As it stands, in folds of random rows"
+        )
+        resplit = "In folds for {claim}" if honest == "honest" else "The split needs no repair"
         steps = [
             _step("reported", Text(stands), fits[0], None, ()),
             _step(
@@ -133,6 +135,7 @@ class _Pricing:
         return Price(
             self._metric.name,
             self._metric.label,
+            self._metric.higher_is_better,
             model,
             METHOD,
             len(self._sample),

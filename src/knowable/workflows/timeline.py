@@ -81,12 +81,7 @@ def timeline(
 
 def _worst(data: Data, count: int) -> tuple[Text, list[tuple[int, str | None]]]:
     if not data.study.events:
-        first = data.engine.rows(
-            f"SELECT row_no FROM {data.examples.core} ORDER BY row_no LIMIT {count}"
-        )
-        return Text("The first examples. Declare an [events.NAME] source to see records."), [
-            (row, None) for (row,) in first
-        ]
+        raise InputError("A timeline draws records. Declare an [events.NAME] source.")
     worst = max(
         data.tallies(),
         key=lambda tally: (
@@ -99,8 +94,9 @@ def _worst(data: Data, count: int) -> tuple[Text, list[tuple[int, str | None]]]:
         if worst.records(Mark.LATE)
         else "No record of {source} is late"
     )
+    whole = worst.events.spec.role == "history"
     title = Text(
-        says + ", a whole record" * (worst.events.spec.role == "history"), source=worst.events.name
+        "Some entities' whole records in {source}" if whole else says, source=worst.events.name
     )
     return title, [
         (row, worst.events.name) for row in worst_examples(data, worst.events.name, count)

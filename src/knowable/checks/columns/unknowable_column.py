@@ -17,7 +17,7 @@ _MEANS = {
 
 @check("unknowable-column", BINS)
 def unknowable_column(data: Data) -> Iterator[Finding]:
-    """A feature is sorted into a bin that the model cannot have, or nobody is sure.
+    """A feature is not yet known when the prediction is made, or nobody has said whether it is.
 
     Each column goes into one of five bins. `before`: known before the moment. `at`: fixed at the
     moment itself, so the model must run no earlier. `after`: filled in or overwritten later.

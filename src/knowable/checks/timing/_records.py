@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 _UNATTRIBUTED = (
-    "{n} {n:suits|suit} only some of {n:its|their} entity's examples",
+    "{n} {n:is|are} in time for some of {n:its|their} entity's examples, and too late for others",
     "Give the source a link, which ties each record to the example that used it.",
 )
 _UNDATED = ("{n} {n:has|have} no date", "Date the records, or leave them out of the features.")
