@@ -65,7 +65,7 @@ def records_around_the_moment(data: Data, source: str) -> Iterator[Picture]:
         title = (
             "All records, by when they became known" + ", from each entity's last moment" * shared
         )
-        yield Bars(Text(title), bars, {})
+        yield Bars(Text(says), bars, {})
 
 
 def some_examples(data: Data, source: str, rows: str) -> Iterator[Picture]:
