@@ -62,7 +62,7 @@ def records_around_the_moment(data: Data, source: str) -> Iterator[Picture]:
             for at in range(min(*counts, 4), max(*counts, 6) + 1)
         ]
         shared = events.moments.several and not events.spec.link
-        title = (
+        says = (
             "All records, by when they became known" + ", from each entity's last moment" * shared
         )
         yield Bars(Text(says), bars, {})
