@@ -78,7 +78,11 @@ def planted(seed, twins, peers):
         for peer, alarms in zip(
             peers, pool.map(peer_alarms, peers, [folder] * len(peers)), strict=True
         ):
-            results[peer] = results.file.map(alarms).map(bool)
+            raised = results.file.map(alarms).map(set)
+            # A peer is credited with any alarm that it does not raise on the twin too.
+            usual = raised[~results.leaky].groupby(results.kind).agg(lambda sets: set().union(*sets))
+            news = raised - results.kind.map(usual)
+            results[peer] = news.where(results.leaky, raised).map(bool)
     results["knowable"] = results.found.where(results.leaky, results.alarm != "")
     tools, leaks, clean = ["knowable", *peers], results[results.leaky], results[~results.leaky]
     table = pd.concat(
@@ -104,7 +108,7 @@ def planted(seed, twins, peers):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--twins", type=int, default=2)
+    parser.add_argument("--twins", type=int, default=1)
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
     parser.add_argument("--no-public", action="store_true", help="leave out the public tables")
     options = parser.parse_args()
