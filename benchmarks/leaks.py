@@ -80,7 +80,9 @@ def planted(seed, twins, peers):
         ):
             raised = results.file.map(alarms).map(set)
             # A peer is credited with any alarm that it does not raise on the twin too.
-            usual = raised[~results.leaky].groupby(results.kind).agg(lambda sets: set().union(*sets))
+            usual = (
+                raised[~results.leaky].groupby(results.kind).agg(lambda sets: set().union(*sets))
+            )
             news = raised - results.kind.map(usual)
             results[peer] = news.where(results.leaky, raised).map(bool)
     results["knowable"] = results.found.where(results.leaky, results.alarm != "")

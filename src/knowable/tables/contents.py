@@ -10,6 +10,7 @@ from knowable.tables.data import Data, once
 FEWEST_TO_RESEMBLE = 3
 _SHORTLIST_ROWS = 10_000
 _FEWEST_FOR_SERIALS = 20
+_COUNTED_AT_ONCE = 25
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,10 @@ def _serial_columns(data: Data, columns: Sequence[Column]) -> list[Column]:
         return []
 
     def unique(candidates: Sequence[Column], rows: str) -> list[Column]:
+        # Each distinct count takes a hash table of its own.
+        if len(candidates) > _COUNTED_AT_ONCE:
+            half = len(candidates) // 2
+            return unique(candidates[:half], rows) + unique(candidates[half:], rows)
         tests = []
         for column in candidates:
             value = examples.content(column)
