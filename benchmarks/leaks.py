@@ -69,8 +69,9 @@ def peer_alarms(peer, folder):
 
 def planted(seed, twins, peers):
     with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor() as pool:
+        # The leaks and the first twin share a seed, so that they differ in nothing else.
         tasks = [
-            (name, share, seed + 10 * place + at, folder)
+            (name, share, seed + 10 * place + max(0, at - len(SHARES)), folder)
             for place, name in enumerate(KINDS)
             for at, share in enumerate((*SHARES, *[0] * twins))
         ]

@@ -36,7 +36,8 @@ def deepchecks(rows):
         Dataset(rows[rows.split == side], index_name="person", **declared)
         for side in ("train", "test")
     ]
-    # Those of its standard suites that are about leakage, with the conditions that they have there.
+    # Those of its standard suites that are about leakage, at their default conditions. Its test
+    # of identifiers is left out: with the entity as the index, it raises an alarm on nearly any table.
     suite = Suite(
         "leakage",
         checks.DateTrainTestLeakageDuplicates().add_condition_leakage_ratio_less_or_equal(),
@@ -47,7 +48,6 @@ def deepchecks(rows):
         .add_condition_feature_pps_difference_less_than()
         .add_condition_feature_pps_in_train_less_than(),
         checks.FeatureLabelCorrelation().add_condition_feature_pps_less_than(),
-        checks.IdentifierLabelCorrelation().add_condition_pps_less_or_equal(),
         checks.DataDuplicates().add_condition_ratio_less_or_equal(),
     )
     return [
