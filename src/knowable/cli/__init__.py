@@ -5,6 +5,7 @@ import signal
 import sys
 
 from knowable.cli.commands import app
+from knowable.cli.terminal import interrupt
 
 
 def main() -> None:
@@ -12,5 +13,7 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     # An ordinary exit, so that drafts and spilled files are removed.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        if signal.getsignal(stop) is not signal.SIG_IGN:
+            signal.signal(stop, interrupt)
     app(prog_name="knowable")

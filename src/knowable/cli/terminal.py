@@ -14,7 +14,14 @@ from knowable.errors import CheckError, InputError
 from knowable.progress import listening
 
 _PATIENCE = 2.0
+_INTERRUPTED = threading.Event()
 _COLOURS = {"violation": "red", "unchecked": "magenta", "suspect": "yellow", "clear": "green"}
+
+
+def interrupt(*_: object) -> None:
+    """A signal handler. It leaves a mark, since a library may turn its exception into another."""
+    _INTERRUPTED.set()
+    raise KeyboardInterrupt
 
 
 def width() -> int:
@@ -34,6 +41,8 @@ def working() -> Iterator[None]:
         with _Progress() as progress, listening(progress.announce):
             yield
     except Exception as error:
+        if _INTERRUPTED.is_set():
+            raise KeyboardInterrupt from None
         if os.environ.get("KNOWABLE_DEBUG"):
             raise
         from knowable.reports.page import printable
