@@ -6,6 +6,7 @@ engines. What does not carry is behind these functions, which each engine suppli
     micros_of_date(t)         microseconds since 1970; also micros_of_naive, and micros_of_zoned in UTC
     date_of(n)                the date that is n days after 1970 began
     wall_clock(n, zone)       UTC microseconds as the clock in `zone` shows them
+    utc_of(n, zone)           the reverse: UTC microseconds when the clock in `zone` shows n
     parse_time(text, formats) microseconds by the first strptime format that fits; DuckDB only
     tidy(text)                without the space around it; composed, where the engine can
     fingerprint(x)            a 64-bit hash

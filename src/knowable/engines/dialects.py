@@ -25,6 +25,7 @@ _FUNCTIONS: Mapping[str, Mapping[str, Template]] = {
         "micros_of_naive": "epoch_us({0})",
         "micros_of_zoned": "epoch_us({0})",
         "wall_clock": "epoch_us(timezone({1}, make_timestamptz({0})))",
+        "utc_of": "epoch_us(timezone({1}, make_timestamp({0})))",
         "tidy": f"nfc_normalize(trim({{0}}, '{_SPACE}'))",
     },
     "postgres": {
@@ -34,6 +35,8 @@ _FUNCTIONS: Mapping[str, Mapping[str, Template]] = {
         "micros_of_zoned": _POSTGRES_NAIVE.replace("{0}", "({0} AT TIME ZONE 'UTC')"),
         "wall_clock": f"({{0}} + 1000000 * CAST(date_part('epoch', to_timestamp({_SECOND})"
         f" AT TIME ZONE {{1}}) - {_SECOND} AS bigint))",
+        "utc_of": f"({{0}} + 1000000 * CAST(date_part('epoch', to_timestamp({_SECOND})"
+        f" AT TIME ZONE 'UTC' AT TIME ZONE {{1}}) - {_SECOND} AS bigint))",
         "tidy": f"btrim({{0}}, '{_SPACE}')",
         "fingerprint": "COALESCE(hashtextextended(CAST({0} AS text), 0), 1)",
         "xor": "({0} # {1})",
@@ -56,6 +59,7 @@ _FUNCTIONS: Mapping[str, Mapping[str, Template]] = {
         "micros_of_naive": "timestampdiff(MICROSECOND, TIMESTAMP_NTZ '1970-01-01 00:00:00', {0})",
         "micros_of_zoned": "unix_micros({0})",
         "wall_clock": "unix_micros(from_utc_timestamp(timestamp_micros({0}), {1}))",
+        "utc_of": "unix_micros(to_utc_timestamp(timestamp_micros({0}), {1}))",
         "tidy": f"btrim({{0}}, '{_SPACE}')",
         "fingerprint": "xxhash64({0})",
         "xor": "({0} ^ {1})",
@@ -74,6 +78,7 @@ _FUNCTIONS: Mapping[str, Mapping[str, Template]] = {
         "micros_of_naive": "UNIX_MICROS(TIMESTAMP({0}, 'UTC'))",
         "micros_of_zoned": "UNIX_MICROS({0})",
         "wall_clock": "UNIX_MICROS(TIMESTAMP(DATETIME(TIMESTAMP_MICROS({0}), {1}), 'UTC'))",
+        "utc_of": "UNIX_MICROS(TIMESTAMP(DATETIME(TIMESTAMP_MICROS({0}), 'UTC'), {1}))",
         "tidy": "NORMALIZE(TRIM({0}))",
         "fingerprint": "COALESCE(FARM_FINGERPRINT(CAST({0} AS STRING)), 1)",
         "xor": "({0} ^ {1})",

@@ -22,6 +22,7 @@ _FUNCTIONS = {
     **{f"micros_of_{kind}(t)": "epoch_us(t)" for kind in ("date", "naive", "zoned", "duration")},
     "date_of(n)": "DATE '1970-01-01' + CAST(n AS INTEGER)",
     "wall_clock(n, z)": "epoch_us(timezone(z, make_timestamptz(n)))",
+    "utc_of(n, z)": "epoch_us(timezone(z, make_timestamp(n)))",
     "parse_time(t, formats)": "epoch_us(try_strptime(t, formats))",
     # Printable ASCII with no space at either end is the usual case, and needs no work.
     "tidy(t)": r"""CASE WHEN t >= '!' AND strlen(t) = length(t) AND t[-1] >= '!' THEN t ELSE

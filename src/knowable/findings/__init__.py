@@ -2,7 +2,7 @@
 
 from knowable.findings.audit import Audit
 from knowable.findings.disclosure import Disclosure
-from knowable.findings.finding import Evidence, Finding, Verdict
+from knowable.findings.finding import Evidence, Finding, Severity, Verdict
 from knowable.findings.signs import merge_signs
 from knowable.findings.values import (
     Estimate,
@@ -31,6 +31,7 @@ __all__ = [
     "Length",
     "Name",
     "Private",
+    "Severity",
     "Share",
     "Text",
     "Value",

@@ -29,6 +29,12 @@ class Verdict(StrEnum):
         return list(Verdict).index(self)
 
 
+class Severity(StrEnum):
+    MAJOR = "major"
+    MINOR = "minor"
+    """A proven leak that cannot carry labels, such as a scaler that was fitted on all rows."""
+
+
 @dataclass(frozen=True)
 class Evidence:
     """A small table that a person can judge."""
@@ -52,7 +58,11 @@ class Finding:
     source: str | None = None
     columns: tuple[str, ...] = ()
     counts: Mapping[str, int] = field(default_factory=dict)
-    """`rows` and `entities` are the offending ones; `unchecked` of `total` were not compared."""
+    """`compared` is what the check looked at, and `rows` and `entities` are the offending ones.
+
+    `unchecked` of `total` could not be compared.
+    """
+    severity: Severity = Severity.MAJOR
     figures: Mapping[str, float] = field(default_factory=dict)
     """Measurements that are not counts."""
     evidence: tuple[Evidence, ...] = ()

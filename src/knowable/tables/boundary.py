@@ -55,6 +55,13 @@ class Held:
         return f"({self._start(self.record)} - {self._start(self.moment)})"
 
     @property
+    def elapsed(self) -> str:
+        """Like `offset`, but the time that really passed, even across a change of clocks."""
+        if WHOLE_DAY in (self.record.width, self.moment.width):
+            return self.offset
+        return f"({self.record.utc} - {self.moment.utc})"
+
+    @property
     def same_day(self) -> str:
         return f"({self.record.wall} BETWEEN {self._day} AND {self._day} + {WHOLE_DAY})"
 
@@ -88,6 +95,9 @@ class Held:
         """How far past the moment's start an allowed record may end, if that is one fixed length."""
         record, moment = self.record.width, self.moment.width
         if not {record, moment} <= {INSTANT, WHOLE_DAY}:
+            return None
+        if self.moment.absolute and self.moment.clocks_change and not self._absolute:
+            # A length is laid on the moment in UTC, and the record is on the wall clock.
             return None
         if boundary in (Boundary.BEFORE_DAY, Boundary.THROUGH_DAY) and moment != WHOLE_DAY:
             return None

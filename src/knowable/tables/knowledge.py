@@ -47,7 +47,7 @@ def standing(data: Data, column: Column, offset: int) -> Standing | None:
     stood = None
     if spec.accumulates:
         value = f"CAST({examples.numbers[column]} AS DOUBLE)"
-        so_far = f"({value} - {held.offset} / {unit_size(spec.unit)})"
+        so_far = f"({value} - {held.elapsed} / {unit_size(spec.unit)})"
         stood = f"CASE WHEN NOT {late} THEN {value} WHEN {so_far} >= 0 THEN {so_far} END"
     return Standing(late, f"NOT {held.before}", stood)
 

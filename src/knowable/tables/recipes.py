@@ -140,7 +140,7 @@ def _join(
         moment = events.examples.moment.plus(recipe.offset)
         held, reached = Held(events.time(), moment), recipe.reach.sql(events, moment)
         if recipe.accumulates:
-            so_far = f"-{held.offset} / {recipe.unit}"
+            so_far = f"-{held.elapsed} / {recipe.unit}"
             cell = f"CASE WHEN {reached} THEN {cell} WHEN {cell} IS NOT NULL THEN {so_far} END"
             reached = f"({reached} OR {held.allowed(recipe.reach.boundary or events.boundary, events.gap)})"
         any_read[reached] = None
@@ -162,7 +162,7 @@ def _aggregate(recipe: Recipe, cell: str, counted: str, held: Held) -> str:
         case "first" | "last":
             return f"{'earliest' if recipe.aggregate == 'first' else 'latest'}({held.record.at}, {value})"
         case "time-since-last":
-            return f"-MAX(CASE WHEN {value} IS NOT NULL THEN {held.offset} END) / {recipe.unit}"
+            return f"-MAX(CASE WHEN {value} IS NOT NULL THEN {held.elapsed} END) / {recipe.unit}"
         case other:
             return f"{_FUNCTIONS[other]}({value})"
 
@@ -173,7 +173,7 @@ def _in_periods(
     """Cut time into periods as long as the windows, so that a record meets only examples near it."""
     time, moment = events.time(), events.examples.moment
     record, start = Held(time, moment).starts
-    exact = time.width == moment.width == INSTANT
+    exact = time.width == moment.width == INSTANT and not moment.clocks_change
     slack = (
         0 if exact and all(one.reach.boundary != Boundary.THROUGH_DAY for one in recipes) else DAY
     )
@@ -233,7 +233,7 @@ def _sweep(events: Events, read: Sequence[tuple[Recipe, str]], records: str, exa
                 sql = f"({extreme}({{t: {time.at}, v: {cell}}}) {present}).v"
             case "time-since-last":
                 latest = replace(time, at=f"MAX({time.at}) {present}", stored_wall=None)
-                sql = f"-{Held(latest, moment.plus(recipe.offset)).offset} / {recipe.unit}"
+                sql = f"-{Held(latest, moment.plus(recipe.offset)).elapsed} / {recipe.unit}"
             case other:
                 sql = f"{_FUNCTIONS[other]}({cell}) {over}"
         each.append(f"{sql} AS g{at}")

@@ -57,6 +57,18 @@ class Time:
             return self.stored_wall or f"wall_clock({self.at}, {literal(self.zone)})"
         return self.at
 
+    @property
+    def clocks_change(self) -> bool:
+        """Whether its wall clock may go forward or back, as for summer time."""
+        return self.scale is Scale.CALENDAR and self.zone not in (None, "UTC")
+
+    @property
+    def utc(self) -> str:
+        """On a clock that never changes, so that a difference is the time that really passed."""
+        if self.absolute or not self.clocks_change:
+            return self.at
+        return f"utc_of({self.at}, {literal(str(self.zone))})"
+
     def plus(self, length: int) -> "Time":
         if not length:
             return self

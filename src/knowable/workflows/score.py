@@ -214,7 +214,7 @@ def _lead_time(data: Data, alert: str, outcome: str, rows: Mask) -> LeadTime:
     held = Held(
         *(settle_time(table, table.column(name, "a time"), zone) for name in (alert, outcome))
     )
-    times = data.engine.arrow(f"SELECT -{held.offset}, {held.moment.at} FROM {table.in_order}")
+    times = data.engine.arrow(f"SELECT -{held.elapsed}, {held.moment.at} FROM {table.in_order}")
     lead, happened = (np.asarray(column).astype(float) for column in times.columns)
     entities = unit_numbers(data, "entity")
     rows = rows & ~np.isnan(happened)

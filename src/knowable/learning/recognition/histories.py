@@ -47,7 +47,7 @@ class Histories:
             "row_no",
             f"{start} - {record} - {held.record.width}",
             held.record.at,
-            held.offset,
+            held.elapsed,
         ]
         selected += [reach.sql(events, moment) for reach in reaches]
         selected += [f"v{at}" for at in range(len(cells))]
