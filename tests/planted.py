@@ -167,6 +167,11 @@ def total_holds_the_target(study):
     rows["f"] = rows.y + rows.d + rows.e
 
 
+@plant("target-copy", "violation", rows=600)
+def status_is_the_label(study):
+    study["data"]["f"] = study["data"].y.map({0: "home", 1: "back"})
+
+
 @plant("telling-identifier", "suspect")
 def numbered_by_label(study):
     study["data"]["f"] = study["data"].y.rank(method="first")

@@ -44,10 +44,11 @@ def test_declared_leaks_go_first_and_suspects_only_if_confirmed(leaky):
     document = knowable.audit(**leaky, price=True).to_dict()["price"]
     assert [step["dropped"] for step in document["steps"]] == [[], ["f"], []]
     assert document["if_confirmed"]["dropped"] == ["e"]
-    assert document["honest"]["value"] > 0.95 > 0.87 > document["if_confirmed"]["value"]
+    assert document["repaired"]["value"] > 0.95 > 0.87 > document["if_confirmed"]["value"]
     assert document["steps"][-1]["difference"]["value"] == 0
     assert document["baselines"]["trivial"]["value"] == 0.5
-    assert "Not priced: late-events" in " ".join(document["notes"])
+    assert {"late-events", "dominant-column"} <= set(document["remaining"])
+    assert document["honest"] is None
     assert json.dumps(document) == json.dumps(
         knowable.audit(**leaky, price=True).to_dict()["price"]
     )
@@ -59,7 +60,7 @@ def test_the_users_own_pipeline_on_the_studys_own_split(leaky):
     )
     price = knowable.audit(**leaky, estimator=model, only="grain").price
     train, test = (rows for _, rows in reversed(list(leaky["data"].groupby("split"))))
-    for columns, found in ((list("abf"), price.reported), (list("ab"), price.honest)):
+    for columns, found in ((list("abf"), price.reported), (list("ab"), price.repaired)):
         fitted = make_pipeline(StandardScaler(), LogisticRegression()).fit(train[columns], train.y)
         assert found.value == pytest.approx(
             roc_auc_score(test.y, fitted.predict_proba(test[columns])[:, 1])

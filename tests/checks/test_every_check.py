@@ -30,6 +30,7 @@ def test_finds_the_planted_leak(check):
     assert finding.verdict == verdict
     assert counts.items() <= finding.counts.items()
     assert finding.remedy
+    assert finding.counts["compared"] > 0
     assert len(finding.rows()) == finding.counts["rows"]
     assert finding.message.split()[0] in str(report)
     travelling = json.dumps(report.to_dict())

@@ -21,10 +21,9 @@ def test_survivorship(survivors_only):
     rows = rows[leaves[rows.id] >= 12] if survivors_only else rows
     declared = {"entity": "id", "time": "t", "grain": "snapshot", "only": "hindsight-cohort"}
     whole = {"population": {"from": "log"}, "events": {"log": {"source": log, "time": "t"}}}
-    for extra in ({}, whole):
-        assert knowable.audit(rows, **declared, **extra).verdict == (
-            "suspect" if survivors_only else "clear"
-        )
+    for extra, otherwise in (({}, "skipped"), (whole, "clear")):
+        finding = knowable.audit(rows, **declared, **extra)["hindsight-cohort"]
+        assert finding.verdict == ("suspect" if survivors_only else otherwise)
 
 
 def test_a_gap_ends_the_work_up():

@@ -175,7 +175,7 @@ def test_a_row_number_does_not_hide_copies():
     rows.loc[::3, "b"] = None
     copied = pd.concat([rows.assign(split="train"), rows.head(30).assign(split="test")])
     finding = duplicates(copied.assign(record=range(230)))
-    assert (finding.verdict, finding.counts["rows"]) == ("suspect", 30)
+    assert (finding.verdict, finding.counts["rows"]) == ("violation", 30)
     assert "`record`" in finding.message
 
 

@@ -8,16 +8,8 @@ import pytest
 
 import knowable
 
-RELATIONAL = [
-    "grain",
-    "timing",
-    "outcome",
-    "concepts",
-    "entity-overlap",
-    "time-order",
-    "horizon-overlap",
-]
-RELATIONAL += ["duplicate-rows", "few-entities", "unknowable-column"]
+# These draw rows by position, and a table in a warehouse has no order but that of its values.
+SAMPLING = {"hidden-groups", "near-duplicates", "too-good"}
 # The night on which the clocks of Los Angeles go back.
 START = datetime(2021, 11, 7, 5)
 SPELLINGS = {
@@ -151,26 +143,83 @@ def faulty_study():
     }
 
 
-def stored(study, store):
-    for section in (
-        study["examples"],
-        *study["events"].values(),
-        study["hierarchy"],
-        study["serving"],
-    ):
+def stored(study, store, *, examples):
+    sections = [*study["events"].values(), study["hierarchy"], study["serving"]]
+    for section in sections + [study["examples"]] * examples:
         section["source"] = store(section["source"])
     return study
 
 
-def test_every_relational_check_inside_the_engine(store):
-    local = knowable.audit(faulty_study(), only=RELATIONAL)
-    assert (
-        len({finding.check for finding in local.findings if finding.verdict == "violation"}) >= 11
-    )
-    remote = knowable.audit(stored(faulty_study(), store), only=RELATIONAL)
+def assert_same(remote, local):
     for theirs, ours in zip(summary(remote), summary(local), strict=True):
-        assert theirs == ours
+        if ours["check"] in SAMPLING:
+            assert (theirs["check"], theirs["verdict"]) == (ours["check"], ours["verdict"])
+        else:
+            assert theirs == ours
     assert "<svg" in remote.to_html()
+    assert "## Provenance" in remote.to_markdown()
+
+
+@pytest.mark.parametrize("examples", [True, False], ids=["all stored", "a local cohort"])
+def test_a_whole_audit_of_a_faulty_study(store, examples):
+    local = knowable.audit(faulty_study())
+    assert len({one.check for one in local.findings if one.verdict == "violation"}) >= 11
+    assert_same(knowable.audit(stored(faulty_study(), store, examples=examples)), local)
+
+
+def ordinary_study(place_cohort, place_records):
+    """The cohort is some of the people, and nothing is wrong, so most replies are empty."""
+    rng = np.random.default_rng(2)
+    moments = [datetime(2021, 3, 20, 9) + timedelta(hours=7 * n) for n in range(24)]
+    who = rng.integers(0, 40, 100)
+    drawn = [datetime(2021, 3, 13, 12) - timedelta(hours=int(h)) for h in rng.integers(0, 900, 100)]
+    labs = pa.table(
+        {
+            "id": who,
+            "lab_date": [time.date() for time in drawn],
+            "lab_datetime": drawn,
+            "ended": pa.nulls(100, pa.date32()),
+            "test": rng.choice(["NA", "K", "CL"], 100),
+        }
+    )
+    # New York's clocks go forward on 14 March, between the records and the moments.
+    last = [
+        max((t for t, w in zip(drawn, who, strict=True) if w == n), default=None) for n in range(24)
+    ]
+    hours = [t and (m - t) / timedelta(hours=1) - 1 for m, t in zip(moments, last, strict=True)]
+    cohort = pa.table(
+        {"id": range(24), "t": moments, "hours": hours, "split": ["train", "test"] * 12}
+    )
+    records = place_records(labs)
+    return {
+        "examples": {"source": place_cohort(cohort), "entity": "id", "time": "t", "split": "split"},
+        "claim": "new-entities",
+        "moment": {"history": "90d", "zone": "America/New_York"},
+        "events": {
+            "labs": {"source": records, "time": "lab_date", "end": "ended", "by": "test"},
+            "timed": {"source": records, "time": "lab_datetime", "role": "history"},
+        },
+        "columns": {"hours": {"from": "timed", "aggregate": "time-since-last", "unit": "h"}},
+    }
+
+
+@pytest.mark.parametrize("remote", ["records", "cohort", "both"])
+def test_a_whole_audit_of_an_ordinary_study(store, remote):
+    def as_it_is(rows):
+        return rows
+
+    local = knowable.audit(ordinary_study(as_it_is, as_it_is))
+    assert (
+        local.verdict
+        == local["late-feature"].verdict
+        == local["backdated-events"].verdict
+        == "clear"
+    )
+    places = (
+        (as_it_is if remote == "records" else store),
+        (as_it_is if remote == "cohort" else store),
+    )
+    assert_same(knowable.audit(ordinary_study(*places)), local)
 
 
 def test_an_entity_inside_a_name(store):

@@ -34,14 +34,42 @@ def test_the_printed_queries_run(dialect, request):
             return connection.execute(query).fetchone()
 
     answers = [run(query.strip()) for query in script.split(";\n")[:-1]]
-    assert answers == [(1, 2), (2, 1, 1, 1, 0, 2, 3), (1, 1), (0,), (1,)]
+    assert answers == [
+        (1, 2, 1, 0),
+        (2, 1, 1, 1, 0, 2, 3),
+        (1, 1, 0, 0, 2, 3, 1),
+        (0, 0, 0, 0, 3),
+        (1, 1, 2, 0, 3),
+    ]
 
 
 def test_the_screens_run_on_a_table_in_postgres(postgres):
     rng = np.random.default_rng(0)
     columns = {name: rng.normal(size=300) for name in "abcde"} | {"y": rng.integers(2, size=300)}
     rows = pa.table(columns | {"note": np.where(columns["y"], "closed", "open")})
-    assert knowable.audit(postgres(rows), target="y")["target-arithmetic"].columns == ("note",)
+    assert knowable.audit(postgres(rows), target="y")["target-copy"].columns == ("note",)
+
+
+def test_infinite_times_and_german_dates_in_postgres(server):
+    with psycopg.connect(server[0]) as connection:
+        connection.execute("""
+            CREATE TABLE stays (id int, began timestamptz, ended timestamp, noted date);
+            INSERT INTO stays VALUES
+                (1, '2021-03-01 10:00Z', 'infinity', '-infinity'),
+                (1, '2021-03-06 10:00Z', 'infinity', '2021-03-06'),
+                (2, 'infinity', '2021-03-02', 'infinity');
+            GRANT SELECT ON stays TO reader""")
+    with psycopg.connect(server[1], options="-c DateStyle=German") as connection:
+        source = {
+            "source": {"connection": connection, "table": "stays"},
+            "time": "began",
+            "end": "ended",
+        }
+        report = knowable.audit(COHORT, entity="id", time="t", zone="UTC", events={"stays": source})
+        finding = report["late-events"]
+        assert (finding.counts["rows"], finding.counts["undated"]) == (1, 1)
+        assert finding.rows()["noted"].to_pylist() == [date(2021, 3, 6)]
+        assert connection.execute("SHOW DateStyle").fetchone() == ("German, DMY",)
 
 
 def test_the_users_connection_is_left_as_it_was(postgres):

@@ -1,5 +1,5 @@
 """One module a check, in a folder a family. A module there is found without being listed."""
 
-from knowable.checks.registry import Check, all_checks, select_checks
+from knowable.checks.registry import FAMILIES, Check, all_checks, select_checks
 
-__all__ = ["Check", "all_checks", "select_checks"]
+__all__ = ["FAMILIES", "Check", "all_checks", "select_checks"]

@@ -22,19 +22,21 @@ def offenders(
     times: Mapping[str, Time] = {},
     lacking: str = "a time",
     among: tuple[Events, str] | None = None,
+    testable: str = "TRUE",
     **values: Value,
 ) -> Finding:
     """A violation on the rows that meet `condition`. Those for which it is NULL are unchecked.
 
     `found` completes "N rows ...", and may use their number `{n}`. The rows are the examples, or
-    those of a relation that lies `among` some events.
+    those of a relation that lies `among` some events. Those that are not `testable` have nothing
+    that could offend, and so do not count as compared.
     """
     examples, moment = data.examples, data.examples.moment
     engine: Engine = among[0].engine if among else examples.engine
     relation = f"(SELECT *, {condition} AS offends FROM {among[1] if among else examples.rows})"
-    rows, entities, unknown = engine.row(f"""
+    rows, entities, unknown, compared = engine.row(f"""
         SELECT COUNT(CASE WHEN offends THEN 1 END), COUNT(DISTINCT CASE WHEN offends THEN entity END),
-            COUNT(*) - COUNT(offends) FROM {relation}""")
+            COUNT(*) - COUNT(offends), COUNT(CASE WHEN {testable} THEN offends END) FROM {relation}""")
     says = Text(
         f"{{rows}} {found}." if rows else f"No rows {found}.",
         rows=part_of(rows, examples.count, "row"),
@@ -59,7 +61,13 @@ def offenders(
         sentences(says, aside if unknown else None),
         Text(remedy, **values) if rows else Text("Fill in what is missing.") if unknown else None,
         source=among[0].name if among else None,
-        counts={"rows": rows, "entities": entities, "unchecked": unknown, "total": examples.count},
+        counts={
+            "compared": compared,
+            "rows": rows,
+            "entities": entities,
+            "unchecked": unknown,
+            "total": examples.count,
+        },
         evidence=(Evidence("Some of them", ["entity", "moment", *times], cells),) if rows else (),
         pictures=partial(some_examples, data, among[0].name, chosen) if among and rows else None,
         tables={

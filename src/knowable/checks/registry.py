@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from importlib import import_module
 
+from knowable.checks.contract import enforce
 from knowable.errors import CheckError, InputError, suggest
 from knowable.findings import Finding, Text, Verdict
 from knowable.tables import Data
@@ -53,18 +54,9 @@ class Check:
         except Exception as error:
             reason = f"{type(error).__name__}: {error}"
             raise CheckError(f"{self.name} failed, so there is no verdict. {reason}") from error
-        if not findings:
-            raise CheckError(f"{self.name} reported nothing, so there is no verdict.")
-        if not self.proves and any(found.verdict is Verdict.VIOLATION for found in findings):
-            raise CheckError(f"{self.name} claimed a violation that it cannot prove.")
         return [
-            replace(
-                found,
-                check=self.name,
-                about=self.summary,
-                counts={"rows": 0, "entities": 0, **found.counts},
-            )
-            for found in findings
+            replace(finding, check=self.name, about=self.summary)
+            for finding in enforce(self.name, findings, proves=self.proves)
         ]
 
 

@@ -4,7 +4,6 @@ import json
 import shlex
 import sys
 from contextlib import redirect_stdout
-from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -113,7 +112,7 @@ def audit(
         )
         if evidence:
             report.write_evidence(evidence)
-        shown = _shown(report, form, html, source, show_ids)
+        shown = _shown(report, form, html, show_ids)
     typer.echo(shown)
     raise typer.Exit(report.exit_code(strict=strict))
 
@@ -253,7 +252,7 @@ def probe(
         report = knowable.probe(
             source, function, sql=sql, runs=runs, frames=kind, seed=seed, **declared
         )
-        shown = _shown(report, form, html, source, show_ids)
+        shown = _shown(report, form, html, show_ids)
     typer.echo(shown)
     raise typer.Exit(report.exit_code())
 
@@ -313,13 +312,9 @@ def explain(check: Annotated[str | None, typer.Argument(metavar="[CHECK]")] = No
     typer.echo(shown)
 
 
-def _shown(
-    report: "Report", form: ReportFormat, html: Path | None, source: Path, show_ids: bool
-) -> str:
+def _shown(report: "Report", form: ReportFormat, html: Path | None, show_ids: bool) -> str:
     if html:
-        replace(report, inputs=(*report.inputs, *filter(Path.exists, [source]))).to_html(
-            html, show_ids=show_ids
-        )
+        report.to_html(html, show_ids=show_ids)
     if form is ReportFormat.MARKDOWN:
         return report.to_markdown(show_ids=show_ids).rstrip()
     return _json(report.to_dict(show_ids=show_ids)) if form is ReportFormat.JSON else _text(report)

@@ -34,6 +34,7 @@ _READING = {
     "date_format": "How dates are written, such as %d/%m/%Y; or excel, unix or unix-ms.",
     "time_unit": "The unit of times that are numbers, such as days.",
     "precision": "Whether times are a date or an instant.",
+    "decimal": "The decimal mark, a point or a comma, where the numbers do not show it.",
     "encoding": "The text encoding, such as cp1252.",
     "delimiter": "The character between fields.",
     "quote": 'The quoting character, or "" for none.',

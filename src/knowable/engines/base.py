@@ -109,6 +109,10 @@ class Engine(ABC):
     def row(self, query: str) -> tuple[Any, ...]:
         return self.rows(query)[0]
 
+    @abstractmethod
+    def named_counts(self, query: str) -> dict[str, int]:
+        """The one row of a query that counts, by the names of its columns."""
+
     def value(self, query: str) -> Any:
         """The first value of the result, or None if there are no rows."""
         rows = self.rows(query)

@@ -67,14 +67,10 @@ class BigQuery(Remote):
         config = bigquery.QueryJobConfig(query_parameters=parameters, maximum_bytes_billed=ceiling)
         with _translated_errors():
             result = self._client.query(sql, job_config=config).result()
-            return as_table([field.name for field in result.schema], [tuple(row) for row in result])
+            return as_table(_columns(result.schema), [tuple(row) for row in result])
 
     def _describe(self, source: str) -> list[tuple[str, Kind]]:
-        fields = self._dry_run(f"SELECT * FROM {source} AS source", []).schema
-        return [
-            (f.name, Kind.OTHER if f.mode == "REPEATED" else _KIND_OF.get(f.field_type, Kind.OTHER))
-            for f in fields
-        ]
+        return _columns(self._dry_run(f"SELECT * FROM {source} AS source", []).schema)
 
     def _bind(self, name: str, table: pa.Table) -> tuple[str, Any]:
         # As JSON, since an array parameter cannot hold NULL; and numbers as text, to keep their digits.
@@ -95,6 +91,13 @@ class BigQuery(Remote):
         )
         with _translated_errors():
             return self._client.query(sql, job_config=config)
+
+
+def _columns(schema: Sequence[Any]) -> list[tuple[str, Kind]]:
+    return [
+        (f.name, Kind.OTHER if f.mode == "REPEATED" else _KIND_OF.get(f.field_type, Kind.OTHER))
+        for f in schema
+    ]
 
 
 @contextmanager

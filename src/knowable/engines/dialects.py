@@ -8,6 +8,7 @@ import sqlglot
 from sqlglot import exp
 
 from knowable.engines.base import QueryError
+from knowable.engines.duck import PRINTABLE
 from knowable.study.durations import DAY
 
 Template = str | Callable[..., str]
@@ -20,14 +21,7 @@ _POSTGRES_NAIVE = (
 )
 _SECOND = "FLOOR({0} / 1000000.0)"
 _FUNCTIONS: Mapping[str, Mapping[str, Template]] = {
-    "duckdb": {
-        "micros_of_date": "epoch_us({0})",
-        "micros_of_naive": "epoch_us({0})",
-        "micros_of_zoned": "epoch_us({0})",
-        "wall_clock": "epoch_us(timezone({1}, make_timestamptz({0})))",
-        "utc_of": "epoch_us(timezone({1}, make_timestamp({0})))",
-        "tidy": f"nfc_normalize(trim({{0}}, '{_SPACE}'))",
-    },
+    "duckdb": PRINTABLE,
     "postgres": {
         "date_of": f"({_EPOCH} + CAST({{0}} AS int))",
         "micros_of_date": f"(CAST({{0}} - {_EPOCH} AS bigint) * {DAY})",

@@ -18,15 +18,24 @@ from knowable.engines.base import Column, Engine, Kind, QueryError, Relation, li
 if TYPE_CHECKING:
     import pyarrow as pa
 
+PRINTABLE = {
+    **{f"micros_of_{kind}": "epoch_us({0})" for kind in ("date", "naive", "zoned", "duration")},
+    "wall_clock": "epoch_us(timezone({1}, make_timestamptz({0})))",
+    "utc_of": "epoch_us(timezone({1}, make_timestamp({0})))",
+    "tidy": r"nfc_normalize(regexp_replace({0}, '^[\pZ\pC]+|[\pZ\pC]+$', '', 'g'))",
+}
+"""The functions that printed queries use too. There they are written out, and here they are macros."""
+
 _FUNCTIONS = {
-    **{f"micros_of_{kind}(t)": "epoch_us(t)" for kind in ("date", "naive", "zoned", "duration")},
+    **{
+        f"{name}({'t, z' if '{1}' in body else 't'})": body.format("t", "z")
+        for name, body in PRINTABLE.items()
+    },
     "date_of(n)": "DATE '1970-01-01' + CAST(n AS INTEGER)",
-    "wall_clock(n, z)": "epoch_us(timezone(z, make_timestamptz(n)))",
-    "utc_of(n, z)": "epoch_us(timezone(z, make_timestamp(n)))",
     "parse_time(t, formats)": "epoch_us(try_strptime(t, formats))",
     # Printable ASCII with no space at either end is the usual case, and needs no work.
-    "tidy(t)": r"""CASE WHEN t >= '!' AND strlen(t) = length(t) AND t[-1] >= '!' THEN t ELSE
-        nfc_normalize(regexp_replace(t, '^[\pZ\pC]+|[\pZ\pC]+$', '', 'g')) END""",
+    "tidy(t)": f"""CASE WHEN t >= '!' AND strlen(t) = length(t) AND t[-1] >= '!' THEN t
+        ELSE {PRINTABLE["tidy"].format("t")} END""",
     "fingerprint(x)": "hash(x)",
     "monthday(n)": "day(make_timestamp(n))",
     "earliest(t, v)": "(MIN({at_time: t, held: v}) FILTER (WHERE v IS NOT NULL)).held",
@@ -76,6 +85,11 @@ class DuckDB(Engine):
     def rows(self, query: str) -> list[tuple[Any, ...]]:
         with _translated_errors():
             return self._connection.execute(query).fetchall()
+
+    def named_counts(self, query: str) -> dict[str, int]:
+        counts = self.row(query)
+        names = [column[0] for column in self._connection.description]
+        return dict(zip(names, map(int, counts), strict=True))
 
     def arrow(self, query: str) -> "pa.Table":
         with _translated_errors():

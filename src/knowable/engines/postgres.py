@@ -30,6 +30,8 @@ _KIND_OF = {
 _TYPES = {pa.int64(): "bigint", pa.bool_(): "boolean", pa.string(): "text", pa.float64(): "float8"}
 _SETTINGS = {
     "TimeZone": "UTC",
+    # How dates are sent. The order in which the user's own query reads them stays as it is.
+    "DateStyle": "ISO",
     "transaction_read_only": "on",
     "standard_conforming_strings": "on",
     "extra_float_digits": "1",
@@ -69,14 +71,12 @@ class Postgres(Remote):
                 sql = sql.replace(f"${name}_{at}$", f"${len(values)}")
         with self._cursor() as cursor:
             cursor.execute(sql, values, prepare=False)
-            return as_table([column.name for column in cursor.description or ()], cursor.fetchall())
+            return as_table(_columns(cursor), cursor.fetchall())
 
     def _describe(self, source: str) -> list[tuple[str, Kind]]:
         with self._cursor() as cursor:
             cursor.execute(f"SELECT * FROM {source} AS source LIMIT 0")
-            return [
-                (c.name, _KIND_OF.get(c.type_code, Kind.TEXT)) for c in cursor.description or ()
-            ]
+            return _columns(cursor)
 
     def _bind(self, name: str, table: pa.Table) -> tuple[str, Any]:
         arrays = (
@@ -94,6 +94,9 @@ class Postgres(Remote):
         if kind is Kind.TEXT:
             # Byte order, as on every other engine.
             return f'CAST({column} AS text) COLLATE "C"'
+        if kind.temporal:
+            # Infinity is no time, and so counts as a missing one.
+            return f"CASE WHEN isfinite({column}) THEN {column} END"
         return f"NULLIF({column}, 'NaN')" if kind.floating or kind is Kind.DECIMAL else column
 
     def _clause(self, name: str) -> str:
@@ -119,6 +122,10 @@ class Postgres(Remote):
             raise WarehouseError(
                 f"PostgreSQL: {'the connection was lost: ' * lost}{why}."
             ) from None
+
+
+def _columns(cursor: psycopg.RawCursor[Any]) -> list[tuple[str, Kind]]:
+    return [(one.name, _KIND_OF.get(one.type_code, Kind.TEXT)) for one in cursor.description or ()]
 
 
 def _connect(url: str) -> psycopg.Connection[Any]:

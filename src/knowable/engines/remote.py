@@ -14,6 +14,19 @@ from knowable.errors import InputError
 
 # Shared, so that two audits in one Spark session do not take each other's names.
 _NUMBERS = count()
+_ARROW_TYPES = {
+    Kind.TEXT: pa.string(),
+    Kind.BOOLEAN: pa.bool_(),
+    Kind.INTEGER: pa.int64(),
+    # The decimals of our queries are sums of counts.
+    Kind.DECIMAL: pa.int64(),
+    Kind.FLOAT32: pa.float64(),
+    Kind.FLOAT64: pa.float64(),
+    Kind.DATE: pa.date32(),
+    Kind.NAIVE: pa.timestamp("us"),
+    Kind.ZONED: pa.timestamp("us", "UTC"),
+    Kind.OTHER: pa.string(),
+}
 
 
 class Remote(Engine):
@@ -73,6 +86,9 @@ class Remote(Engine):
         columns = (map(_plain, column.to_pylist()) for column in self.arrow(query).columns)
         return list(zip(*columns, strict=True))
 
+    def named_counts(self, query: str) -> dict[str, int]:
+        return {name: int(count) for name, count in self.arrow(query).to_pylist()[0].items()}
+
     def render(self, query: str) -> tuple[str, list[str]]:
         """The whole statement in this dialect, and the relations that it needs."""
         sql, tables = translate(query, self.dialect)
@@ -116,9 +132,13 @@ def kind_of(stored: pa.DataType) -> Kind:
     return next((kind for kind, test in tests.items() if test(stored)), Kind.TEXT)
 
 
-def as_table(names: Sequence[str], rows: Sequence[Sequence[Any]]) -> pa.Table:
-    columns = zip(*rows, strict=True) if rows else [()] * len(names)
-    return pa.table([pa.array(list(map(_plain, column))) for column in columns], names=list(names))
+def as_table(columns: Sequence[tuple[str, Kind]], rows: Sequence[Sequence[Any]]) -> pa.Table:
+    """A reply as columns. One with no value in it keeps the type that the engine declared."""
+    arrays = []
+    for place, (_, kind) in enumerate(columns):
+        cells = pa.array([_plain(row[place]) for row in rows])
+        arrays.append(cells.cast(_ARROW_TYPES[kind]) if pa.types.is_null(cells.type) else cells)
+    return pa.table(arrays, names=[name for name, _ in columns])
 
 
 def _plain(value: Any) -> Any:

@@ -1,6 +1,6 @@
 """Everything that one audit found."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +17,8 @@ class Audit:
     study: Study
     findings: tuple[Finding, ...]
     """Gravest first."""
+    examined: Mapping[str, bool]
+    """For each family of checks, whether one of them ran."""
     waivers: tuple[WaiverUse, ...]
     rows: int | None
     """None if it is hidden."""
@@ -24,7 +26,8 @@ class Audit:
     notes: tuple[Text, ...]
     ask_first: tuple[str, ...]
     """The unsorted columns on which the score leans most."""
-    inputs: tuple[Path, ...]
+    is_input: Callable[[Path], bool]
+    """Whether a file is one that the study names, and so no place for an output."""
     demanded: frozenset[str]
     """Checks or families that were asked for by name and could not run."""
     seed: int
@@ -57,7 +60,6 @@ class Audit:
 
     def __getitem__(self, check: str) -> Finding:
         """The gravest finding of `check`."""
-        for finding in self.findings:
-            if finding.check == check:
-                return finding
-        raise KeyError(check)
+        if not (own := [finding for finding in self.findings if finding.check == check]):
+            raise KeyError(check)
+        return min(own, key=lambda finding: finding.verdict.rank)

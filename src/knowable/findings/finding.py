@@ -83,6 +83,16 @@ class Finding:
     library: Library = "pyarrow"
 
     @property
+    def is_minor(self) -> bool:
+        return self.severity is Severity.MINOR and self.verdict is Verdict.VIOLATION
+
+    @property
+    def order(self) -> tuple[int, bool]:
+        """Gravest first, but a minor leak after all else that needs attention."""
+        verdict = Verdict.SUSPECT if self.is_minor else self.verdict
+        return verdict.rank, self.is_minor
+
+    @property
     def message(self) -> str:
         return Disclosure(show_ids=True).words(self.says)
 

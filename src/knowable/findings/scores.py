@@ -43,8 +43,11 @@ class LeadTime:
 class Scoring:
     prediction: str | None
     against: str | None
-    rows: int
-    entities: int
+    rows: int | None
+    """None for a count that the All of Us rule hides."""
+    entities: int | None
+    repeats: bool
+    """Whether some entity has several rows."""
     clustered: bool
     method: str
     metrics: tuple[MetricScore, ...]
@@ -68,7 +71,7 @@ class Control:
     """The score with labels shuffled between entities, where there is nothing true to learn."""
 
     reported: Estimate
-    honest: Estimate
+    repaired: Estimate
     chance: float | None
     memorises: bool
 
@@ -79,28 +82,36 @@ class Price:
     label: str
     higher_is_better: bool
     model: str
+    users_model: bool
+    """Whether the model is the user's estimator, and not our default."""
     method: str
     rows: int | None
     steps: tuple[Step, ...]
     """As reported, without the leaking columns, and with the claim's split."""
     confirmed: Step
-    """The honest study without the suspects too."""
+    """The repaired study without the suspects too."""
     trivial: Estimate
     linear: Estimate
     control: Control | None
     notes: tuple[Text, ...]
-    partial: bool = False
-    """Whether some fault is left in even the honest study."""
+    remaining: tuple[str, ...]
+    """The checks whose violations, suspects or unchecked rows are still in the repaired study."""
     moments: tuple[Step, ...] = ()
-    """The honest study at each named moment, earliest first."""
+    """The repaired study at each named moment, earliest first."""
 
     @property
     def reported(self) -> Estimate:
         return self.steps[0].estimate
 
     @property
-    def honest(self) -> Estimate:
+    def repaired(self) -> Estimate:
+        """The score after the repairs that could be made."""
         return self.steps[-1].estimate
+
+    @property
+    def honest(self) -> Estimate | None:
+        """The repaired score, if nothing remains in it."""
+        return None if self.remaining else self.repaired
 
     @property
     def if_confirmed(self) -> Estimate:

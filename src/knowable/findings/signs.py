@@ -19,8 +19,8 @@ def merge_signs(findings: Sequence[Finding], precedence: Sequence[str]) -> list[
         sign = merged[place]
         host = next((at for at in hosts if {*sign.columns} <= {*merged[at].columns}), None)
         if host is None or sign.verdict is not Verdict.SUSPECT:
-            # A list of columns that are merely unsorted explains nothing about any one of them.
-            hosts += [place] if sign.evidence else []
+            if _explains(sign):
+                hosts.append(place)
             continue
         merged[host] = replace(merged[host], signs=(*merged[host].signs, sign))
         merged[place] = _pointer(sign, merged[host].check)
@@ -33,10 +33,20 @@ def merge_signs(findings: Sequence[Finding], precedence: Sequence[str]) -> list[
     return list(merged.values())
 
 
+def _explains(finding: Finding) -> bool:
+    """Whether the finding can be the cause of another check's sign on its columns.
+
+    A list of columns that are merely unsorted cannot, nor can a leak that carries no labels.
+    """
+    found_something = finding.verdict in (Verdict.VIOLATION, Verdict.SUSPECT)
+    return found_something and bool(finding.evidence) and not finding.is_minor
+
+
 def _restates(sign: Finding, host: Finding) -> bool:
     """Whether a suspect holds no more rows than the one that it names as its cause."""
     return (
-        sign.verdict is host.verdict is Verdict.SUSPECT
+        sign.verdict is Verdict.SUSPECT
+        and host.verdict in (Verdict.VIOLATION, Verdict.SUSPECT)
         and host.check in sign.causes
         and sign.counts["rows"] <= host.counts["rows"]
     )

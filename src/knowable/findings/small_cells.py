@@ -1,7 +1,7 @@
 """The All of Us rule: no row-level value, no count from 1 to 20, and nothing that gives one away."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from string import Formatter
@@ -9,33 +9,52 @@ from typing import TypeVar, cast
 
 from knowable.findings.audit import Audit
 from knowable.findings.finding import Evidence, Finding
+from knowable.findings.scores import Scoring
 from knowable.findings.values import Figure, Identifier, Instant, Private, Share, Text, Value
 
 AnyAudit = TypeVar("AnyAudit", bound=Audit)
+AnyScoring = TypeVar("AnyScoring", bound=Scoring)
 
 _SMALL = 20
-_HIDDEN = "(hidden)"
+HIDDEN = "(hidden)"
+NOTICE = Text("Under the All of Us rule, row-level values and small counts are hidden.")
 # Counts of these are not counts of people.
 _THINGS = {"check", "feature", "column", "run", "day", "level", "sorted feature", "concept"}
 _THING_KEYS = {"features", "runs", "concepts"}
 
 
+def is_small(count: int) -> bool:
+    return 0 < count <= _SMALL
+
+
+def risky_counts(counts: Iterable[int]) -> set[int]:
+    """Those that are small, or lie so near another that their difference is."""
+    every = sorted({0, *counts})
+    return {n for low, high in pairwise(every) if is_small(high - low) for n in (low, high) if n}
+
+
+def redacted_texts(texts: Sequence[Text], beside: Iterable[int] = ()) -> tuple[Text, ...]:
+    """Sentences that are shown together, and `beside` some further counts."""
+    risky = risky_counts([*beside, *_counts(tuple(texts))])
+    return tuple(_text(text, numbers=bool(risky.intersection(_counts(text)))) for text in texts)
+
+
 def redacted(audit: AnyAudit) -> AnyAudit:
     """A count is hidden if it is small, or lies within 20 of another, and so is all else in its finding."""
-    totals = filter(None, [audit.rows, audit.entities])
-    texts = [*audit.notes, *(audit.price.notes if audit.price else ())]
-    every = sorted(
-        {0, *totals, *(n for one in audit.findings for n in _numbers(one)), *_counts(tuple(texts))}
-    )
-    risky = {high for low, high in pairwise(every) if high - low <= _SMALL}
-    risky |= {low for low, high in pairwise(every) if low and high - low <= _SMALL}
-
-    def note(text: Text) -> Text:
-        return _text(text, numbers=bool(risky.intersection(_counts(text))))
-
+    price_notes = audit.price.notes if audit.price else ()
+    every = [
+        *filter(None, [audit.rows, audit.entities]),
+        *(n for finding in audit.findings for n in _numbers(finding)),
+        *_counts((*audit.notes, *price_notes)),
+    ]
+    risky = risky_counts(every)
     price = audit.price and replace(
         audit.price,
-        notes=tuple(map(note, audit.price.notes)),
+        notes=redacted_texts(price_notes, every),
+        # A single fold may hold few cases.
+        steps=tuple(replace(step, folds=()) for step in audit.price.steps),
+        confirmed=replace(audit.price.confirmed, folds=()),
+        moments=tuple(replace(step, folds=()) for step in audit.price.moments),
         rows=None if audit.price.rows != audit.rows or audit.rows in risky else audit.rows,
     )
     moments = audit.bins_by_moment
@@ -44,13 +63,28 @@ def redacted(audit: AnyAudit) -> AnyAudit:
         findings=tuple(_finding(finding, risky) for finding in audit.findings),
         rows=None if audit.rows in risky else audit.rows,
         entities=None if audit.entities in risky else audit.entities,
-        notes=(
-            *map(note, audit.notes),
-            Text("Under the All of Us rule, row-level values and small counts are hidden."),
-        ),
+        notes=(*redacted_texts(audit.notes, every), NOTICE),
         bins_by_moment=moments
         and replace(moments, rows=[[_value(v, True) for v in row] for row in moments.rows]),
         price=price,
+    )
+
+
+def without_small_counts(scoring: AnyScoring) -> AnyScoring:
+    """The counts of `score`, under the same rule."""
+    sizes = [scoring.rows or 0, scoring.entities or 0]
+    risky = risky_counts([*sizes, *_counts(scoring.notes)])
+    notes = [*redacted_texts(scoring.notes, sizes), NOTICE]
+    lead = scoring.lead_time
+    if lead and risky_counts([lead.outcomes, lead.alerted, lead.too_late]):
+        lead = None
+        notes.insert(0, Text("No lead time is shown, since it would count a few participants."))
+    return replace(
+        scoring,
+        rows=None if scoring.rows in risky else scoring.rows,
+        entities=None if scoring.entities in risky else scoring.entities,
+        lead_time=lead,
+        notes=tuple(notes),
     )
 
 
@@ -60,7 +94,7 @@ def without_values(message: str, known: Collection[str]) -> str:
 
     def hidden(match: re.Match[str]) -> str:
         size = match["size"] or ""
-        return match[0] if size or match[0][1:-1] in known or match[0][1:2] == "%" else _HIDDEN
+        return match[0] if size or match[0][1:-1] in known or match[0][1:2] == "%" else HIDDEN
 
     return re.sub(
         rf"{quoted}|(?P<size>[\d.,]+ GB)|(?<![\w/.-])-?\d[\d,.:-]*(?![\w/])", hidden, message
@@ -126,11 +160,14 @@ def _text(text: Text, *, numbers: bool) -> Text:
 def _value(value: Value, numbers: bool) -> Value:
     match value:
         case Identifier() | Private() | Instant():
-            return _HIDDEN
+            return HIDDEN
         case int() if numbers and value:
-            return _HIDDEN
+            return HIDDEN
+        # A share that comes without its counts may be of a few people, and the total is shown.
+        case Share(part, 1) if 0 < part < 1:
+            return HIDDEN
         case Share() | Figure() if numbers:
-            return _HIDDEN
+            return HIDDEN
         case Text():
             return _text(value, numbers=numbers)
         case tuple():

@@ -56,10 +56,12 @@ def _fits(waiver: Waiver, finding: Finding) -> bool:
 
 
 def _inherit(finding: Finding, findings: Sequence[Finding]) -> Finding:
-    """Rows that were waived where they are reported need no second waiver elsewhere."""
+    """Unchecked rows that were waived where they are reported need no second waiver elsewhere."""
     if finding.shown_under:
         hosts = [one for one in findings if finding.check in (sign.check for sign in one.signs)]
         return replace(finding, waived=hosts[0].waived if all(h.waived for h in hosts) else None)
+    if finding.verdict is not Verdict.UNCHECKED:
+        return finding
     causes = [
         cause
         for cause in findings

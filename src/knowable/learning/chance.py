@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from scipy.special import pdtrc
 
 from knowable.engines import Column, Kind
+from knowable.learning.sample import typed
 from knowable.tables import Data
 from knowable.tables.contents import Contents
 
@@ -17,6 +18,8 @@ _COLUMNS_LEFT_OUT = 6
 _FEWEST_ALIKE = 10
 _PROSE_LENGTH = 25
 _PROSE_AGREEMENT = 0.02
+# A column of fewer than 50 values or so always repeats within a side.
+_FINE = 0.02
 
 
 def beyond_chance(matches: int, expected: float) -> bool:
@@ -41,12 +44,49 @@ def expected_matches(data: Data, contents: Contents, placed: str) -> float:
     shares[_prose(data, contents.columns, shares.mean(axis=1))] **= 4
     shares = np.maximum(shares, _shares_given_earlier(codes))
     shares[_twins(codes)] = 1
+    for position, most in _agreement_within_sides(data, contents, shares.mean(axis=1)).items():
+        shares[position] *= min(1, most / shares[position].mean())
     agreement = shares.mean(axis=1)
     finest = {int(at): agreement[at] for at in np.argsort(agreement)[:_COLUMNS_LEFT_OUT]}
     return max(
         _if_independent(data, contents, placed, shares),
         _from_near_misses(data, contents, placed, finest),
     )
+
+
+def _agreement_within_sides(
+    data: Data, contents: Contents, agreement: NDArray[np.float64]
+) -> dict[int, float]:
+    """For the finest columns, the most that two rows may agree by chance.
+
+    A thousand strings that never repeat within a side do not repeat across sides by chance either.
+    Whole numbers and times are left out, since each side may run through the same days or steps.
+    """
+    if not data.split:
+        return {}
+    placed = f"{data.split.rows} JOIN {contents.hashes} USING (row_no) WHERE round = 0"
+
+    def pairs(by: str) -> float:
+        sizes = f"SELECT CAST(COUNT(*) AS DOUBLE) AS n FROM {placed} GROUP BY {by}"
+        return float(data.engine.value(f"SELECT SUM(n * (n - 1)) / 2 FROM ({sizes})") or 0)
+
+    most = {}
+    for position in map(int, np.argsort(agreement)[:_COLUMNS_LEFT_OUT]):
+        if agreement[position] < _FINE and _is_irregular(data, contents.columns[position]):
+            agreeing = pairs(f"side, h{position}")
+            # About the upper end of what a Poisson count this size allows.
+            most[position] = (agreeing + 3 * np.sqrt(agreeing) + 3) / max(1, pairs("side"))
+    return most
+
+
+def _is_irregular(data: Data, column: Column) -> bool:
+    settled = typed(data, column)
+    if settled.kind != "number":
+        return settled.kind == "text"
+    fraction = (
+        f"SELECT 1 FROM {data.examples.table.sql} WHERE {settled.sql} <> FLOOR({settled.sql})"
+    )
+    return bool(data.engine.rows(f"{fraction} LIMIT 1"))
 
 
 def _shares_given_earlier(codes: NDArray[np.intp]) -> NDArray[np.float64]:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from knowable.findings import Name, Text, Value
+from knowable.learning.bridges import bridging_rows, join_without
 from knowable.learning.chance import beyond_chance, expected_matches
-from knowable.learning.graphs import join
 from knowable.learning.hidden import proposals
 from knowable.learning.near import near_duplicates
 from knowable.learning.variables import Ints, Mask
@@ -24,6 +24,8 @@ class Clusters:
     """Each row's cluster, from 0."""
     unknown: Mask
     """Rows that lack an identifier, and so might belong to any cluster."""
+    bridging: Mask
+    """The few rows that would chain large groups together. Each is a cluster of its own."""
     kept_whole: tuple[Value, ...]
 
 
@@ -46,7 +48,8 @@ def clusters(data: Data, claim: Claim) -> Clusters:
     for name, grouping in _found(data, claim):
         groupings.append(grouping)
         kept.append(name)
-    return Clusters(join(examples.count, groupings), unknown, tuple(kept))
+    bridging = bridging_rows(groupings, declared=len(units), count=examples.count)
+    return Clusters(join_without(groupings, bridging), unknown, bridging, tuple(kept))
 
 
 def _found(data: Data, claim: Claim) -> Iterator[tuple[Value, Ints]]:

@@ -1,8 +1,10 @@
 """What a column's name suggests. A name can strengthen a statistical sign, and is never one itself."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+
+from knowable.tables.words import tokens as tokens
+from knowable.tables.words import word_set
 
 _WEAK = 0.6
 
@@ -18,57 +20,48 @@ class Hint:
         return self.least_skill < _WEAK
 
 
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-PAST = _words(
+PAST = word_set(
     "prior previous prev lag lagged past baseline history hist historical initial before pre ago "
     "yesterday trailing planned scheduled sched expected forecast"
 )
-AHEAD = _words("next lead future fwd forward ahead tomorrow")
-_STATUS = _words("status state stage disposition")
-_WHEN = _words("date time datetime timestamp at on dt")
+AHEAD = word_set("next lead future fwd forward ahead tomorrow")
+_STATUS = word_set("status state stage disposition")
+_WHEN = word_set("date time datetime timestamp at on dt")
 _HINTS = {
-    Hint("something that follows the outcome"): _words(
+    Hint("something that follows the outcome"): word_set(
         "outcome result reason cause final actual post after future next discharge discharged death "
         "died dead deceased expired cancelled canceled cancellation closed resolved resolution refund "
         "refunded recovered recovery recoveries paid settled settlement survival followup termination "
         "terminated exit ended label target prediction predicted pred"
     ),
-    Hint("a duration, which is known only once it is over"): _words(
+    Hint("a duration, which is known only once it is over"): word_set(
         "duration los stay elapsed time futime survtime days delay"
     ),
-    Hint("a total, which may include what is being predicted", 0.25): _words(
+    Hint("a total, which may include what is being predicted", 0.25): word_set(
         "total tot cumulative cum lifetime ytd"
     ),
     Hint("a status, which is often overwritten later", _WEAK): _STATUS,
-    Hint("a count, which may have kept growing after the moment", _WEAK): _words(
+    Hint("a count, which may have kept growing after the moment", _WEAK): word_set(
         "n num number count cnt nb"
     ),
 }
-_PLAIN = _words(
+_PLAIN = word_set(
     "is has was of in on at to by per the and mean median avg average total num number n count rate "
     "value class type level score index flag log pct percent y x v col var feature"
 )
-_IDENTIFYING = _words("id uid uuid guid key pk nbr nr mrn serial index idx rowid row no #")
-_SITES = _words("site hospital center centre clinic institution facility scanner batch")
-_CALENDAR = _words("month mnth year yr week quarter campaign wave period date")
-_CATEGORIES = _words(
+_IDENTIFYING = word_set("id uid uuid guid key pk nbr nr mrn serial index idx rowid row no #")
+_SITES = word_set("site hospital center centre clinic institution facility scanner batch")
+_CALENDAR = word_set("month mnth year yr week quarter campaign wave period date")
+_CATEGORIES = word_set(
     "region country state province county city town district borough zone area neighborhood "
     "neighbourhood zip zipcode postcode postal location territory origin dest destination nationality "
     "category type class kind group segment department dept occupation industry sector language "
     "diagnosis diag icd specialty disposition source age hour hr day weekday season size count"
 )
-_ENTITIES = _words(
+_ENTITIES = word_set(
     "patient person subject participant customer user client member account employee student "
     "animal mouse device machine household speaker player pid mrn firm company author driver"
 )
-
-
-def tokens(name: str) -> list[str]:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", name)
-    return re.findall(r"[^\W\d_]+|#", spaced.casefold())
 
 
 def hint(

@@ -8,11 +8,12 @@ import numpy as np
 import pyarrow as pa
 
 from knowable.engines import Column
-from knowable.learning.target import Target, to_target
+from knowable.learning.target import Target, binary_target, other_target
 from knowable.learning.variables import Floats, Ints, Mask, Variable, to_variable
 from knowable.tables import Data
 from knowable.tables.data import once
 from knowable.tables.knowledge import standing
+from knowable.tables.positive import is_positive
 from knowable.tables.values import Typed, settle_value
 
 _FEWEST_ENTITIES = 50
@@ -81,7 +82,11 @@ def load(data: Data, columns: Sequence[Column], rows: Ints | None = None) -> lis
 def whole_target(data: Data) -> Target:
     examples = data.examples
     assert examples.target
-    return to_target(load(data, [examples.target])[0], examples.spec.positive, examples.spec.task)
+    (variable,) = load(data, [examples.target])
+    if not (positive := is_positive(data)):
+        return other_target(variable, examples.spec.task)
+    y = data.engine.arrow(f"SELECT CAST({positive} AS INTEGER) FROM {examples.table.in_order}")[0]
+    return binary_target(variable, np.asarray(y.cast(pa.float64())))
 
 
 @once

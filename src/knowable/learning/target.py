@@ -6,11 +6,10 @@ from typing import Literal
 
 import numpy as np
 
-from knowable.errors import InputError, suggest
+from knowable.errors import InputError
 from knowable.learning.variables import Floats, Ints, Mask, Variable
 
 _MOST_NUMBERED_CLASSES = 10
-_YES = ("1", "true", "yes", "y", "t", "positive", "pos")
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,12 +20,6 @@ class Target:
     variable: Variable
     classes: tuple[float, ...] = ()
     """The variable's value for each class. With `positive`, NaN stands for all the others."""
-
-    @property
-    def guessed(self) -> bool:
-        """Whether nothing but its rarity made the positive class positive."""
-        declared = np.isnan(self.classes[0]) or self.variable.ordered
-        return not declared and self.variable.spell(self.classes[-1]).lower() not in _YES
 
     @cached_property
     def matrix(self) -> Floats:
@@ -45,25 +38,26 @@ class Target:
         )
 
 
-def to_target(variable: Variable, positive: bool | str | None, task: str | None) -> Target:
-    if positive is not None and len(variable.levels):
-        value = _positive_value(variable, positive)
-        y = np.where(variable.missing, np.nan, variable.values == value)
-        return Target("binary", y, variable, (np.nan, value))
+def binary_target(variable: Variable, y: Floats) -> Target:
+    """`y` is 1 where the outcome happened."""
+    classes = []
+    for side in (0, 1):
+        values = np.unique(variable.values[y == side])
+        # Several values on the positive side are spellings of one.
+        classes.append(values[0] if len(values) == 1 or (side and len(values)) else np.nan)
+    return Target("binary", y, variable, tuple(classes))
+
+
+def other_target(variable: Variable, task: str | None) -> Target:
+    """A target that is no yes or no."""
     if task == "regression" and not variable.ordered:
         raise InputError(
             f"The target {variable.name!r} is not numeric, so the task is not regression."
         )
     if task == "regression" or (task is None and _is_quantity(variable)):
         return Target("regression", variable.values, variable)
-    classes = list(variable.levels)
-    if len(classes) == 2 and not variable.ordered:
-        # With no word that says yes, the rarer class is the event.
-        classes.sort(key=lambda value: variable.spell(value).lower() in _YES)
     y = np.where(variable.missing, np.nan, variable.codes)
-    if classes and classes[0] != variable.levels[0]:
-        y = 1 - y
-    return Target("binary" if len(classes) <= 2 else "multiclass", y, variable, tuple(classes))
+    return Target("multiclass", y, variable, tuple(variable.levels))
 
 
 def _is_quantity(variable: Variable) -> bool:
@@ -73,20 +67,3 @@ def _is_quantity(variable: Variable) -> bool:
     # Counts thin out into a tail of single values, and classes do not.
     has_tail = count > 5 and np.bincount(variable.codes)[:count].min() == 1
     return count > _MOST_NUMBERED_CLASSES or not variable.whole or bool(has_tail)
-
-
-def _positive_value(variable: Variable, positive: bool | str) -> float:
-    spelled = {variable.spell(value): float(value) for value in variable.levels}
-    folded = {label.casefold(): value for label, value in spelled.items()}
-    written = str(positive).strip()
-    truth = {"true": "1", "false": "0", "1": "true", "0": "false"}.get(written.casefold(), "")
-    for labels, label in (
-        (spelled, written),
-        (folded, written.casefold().removesuffix(".0")),
-        (folded, truth),
-    ):
-        if label in labels:
-            return labels[label]
-    raise InputError(
-        f"The target {variable.name!r} never has the positive value {written!r}. {suggest(written, spelled)}"
-    )

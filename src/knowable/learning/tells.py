@@ -16,6 +16,7 @@ from knowable.learning.names import hint, names_ratio
 from knowable.learning.purity import Pure, find_pure, find_telling_nulls
 from knowable.learning.sample import draw, load, typed, whole_target
 from knowable.learning.skill import Bench, Fit, others
+from knowable.learning.target_copies import find_target_copies
 from knowable.learning.variables import Mask, Variable
 from knowable.tables import Data
 from knowable.tables.data import once
@@ -50,6 +51,7 @@ class Tells:
         bins = self.data.examples.bins
         columns = {column for column, sorted_as in bins.items() if sorted_as.unknowable}
         columns |= {column for column in bins if known_late(self.data, column)}
+        columns |= find_target_copies(self.data).copies.keys()
         columns |= {
             one.column
             for one in formulas(self.data)
@@ -83,6 +85,8 @@ class Tells:
             *examples.key,
             *(unit.column for unit in examples.units if unit.role != "group"),
         }
+        # A saved index is no feature here, but it is one for whoever reads the file with pandas.
+        declared |= set(examples.saved_indexes)
         keys = [
             c
             for c in examples.table.columns

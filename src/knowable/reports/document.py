@@ -6,7 +6,7 @@ from knowable.findings import Audit, Disclosure, Finding
 from knowable.reports.price import price_document
 from knowable.reports.summary import caveat, headline
 
-FORMAT = 1
+FORMAT = 2
 
 
 def to_document(audit: Audit, *, show_ids: bool) -> dict[str, Any]:
@@ -22,6 +22,7 @@ def to_document(audit: Audit, *, show_ids: bool) -> dict[str, Any]:
             "rows": audit.rows,
             "entities": audit.entities,
         },
+        "examined": dict(audit.examined),
         "findings": [_finding(finding, view) for finding in audit.findings],
         "waivers": [use.waiver.model_dump() | {"matched": use.matched} for use in audit.waivers],
         "moments": _bins_by_moment(audit, view),
@@ -45,6 +46,7 @@ def _finding(finding: Finding, view: Disclosure) -> dict[str, Any]:
     return {
         "check": finding.check,
         "verdict": finding.verdict.value,
+        "severity": finding.severity.value,
         "source": finding.source,
         "columns": list(finding.columns),
         "counts": {name: view.datum(count) for name, count in finding.counts.items()},

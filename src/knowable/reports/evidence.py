@@ -31,7 +31,7 @@ def write_evidence(audit: Audit, folder: Path) -> list[Path]:
             taken[name.lower()] += 1
             suffix = f"-{taken[name.lower()]}" if taken[name.lower()] > 1 else ""
             written.append(folder / f"{name}{suffix}.csv")
-            with replacing(written[-1], audit.inputs) as draft:
+            with replacing(written[-1], audit.is_input) as draft:
                 csv.write_csv(_inert(table), draft)
     return written
 

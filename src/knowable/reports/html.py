@@ -108,7 +108,11 @@ def _quiet_but_drawn(audit: Audit) -> Iterator[Finding]:
 def _price_bars(priced: Price) -> Bars:
     steps: list[tuple[Value, Tone, float | None]] = [
         ("Reported", "other", priced.reported.value),
-        ("Honest", "fine", priced.honest.value),
+        (
+            price.final_word(priced).capitalize(),
+            "warning" if priced.remaining else "fine",
+            priced.repaired.value,
+        ),
     ]
     if priced.confirmed.dropped:
         steps.append(("If the suspects are confirmed", "warning", priced.if_confirmed.value))
@@ -121,4 +125,6 @@ def _price_bars(priced: Price) -> Bars:
         Bar(label, [(tone, max(0.0, value or 0))], Figure(value or 0, 3))
         for label, tone, value in steps
     ]
-    return Bars(Text("The model's {label}", label=priced.label), bars, {})
+    return Bars(
+        Text("{label} with {model}", label=priced.label, model=price.whose_model(priced)), bars, {}
+    )

@@ -6,7 +6,7 @@ from math import inf
 from statistics import stdev
 from typing import Any
 
-from knowable.findings import Disclosure, Evidence, Figure, Name, Text, Value
+from knowable.findings import Disclosure, Estimate, Evidence, Figure, Name, Text, Value
 from knowable.findings.scores import Price, Step
 
 
@@ -18,10 +18,10 @@ def price_table(price: Price) -> Evidence:
         [Text("At {name}", name=Name(m.name)), m.estimate, m.difference] for m in price.moments
     ]
     rows += [
-        ["Linear baseline, on the honest study", price.linear, None],
+        ["Linear baseline, on the repaired study", price.linear, None],
         ["Trivial baseline", price.trivial, None],
     ]
-    title = f"From the reported score to the honest one, with {price.model}"
+    title = f"From the reported score to the {final_word(price)} one, with {whose_model(price)}"
     return Evidence(title, ["step", f"{price.label} (95% interval)", "change"], rows)
 
 
@@ -29,33 +29,52 @@ def shown_steps(price: Price) -> list[Step]:
     return [*price.steps, price.confirmed] if price.confirmed.dropped else list(price.steps)
 
 
+def whose_model(price: Price) -> str:
+    return f"your {price.model}" if price.users_model else f"knowable's {price.model}"
+
+
+def final_word(price: Price) -> str:
+    """What the last step may be called."""
+    return "repaired" if price.remaining else "honest"
+
+
 def price_headline(price: Price) -> Text:
-    says = (
-        "Reported {label} {reported}; honest {honest}" + ", with faults still in it" * price.partial
-    )
+    says = "With {model}: reported {label} {reported}; {word} {repaired}"
+    if price.confirmed.dropped:
+        says += "; {confirmed} if the suspects are confirmed"
+    says += ". Still in the repaired score: {remaining}." if price.remaining else "."
     return Text(
-        says + ("; {confirmed} if the suspects are confirmed." if price.confirmed.dropped else "."),
+        says,
+        model=whose_model(price),
         label=price.label,
-        reported=Figure(price.reported.value or 0, 3),
-        honest=Figure(price.honest.value or 0, 3),
-        confirmed=Figure(price.if_confirmed.value or 0, 3),
+        word=final_word(price),
+        reported=_figure(price.reported),
+        repaired=_figure(price.repaired),
+        confirmed=_figure(price.if_confirmed),
+        remaining=", ".join(price.remaining),
     )
+
+
+def _figure(estimate: Estimate) -> Value:
+    return "undefined" if estimate.value is None else Figure(estimate.value, 3)
 
 
 def price_remarks(price: Price) -> Iterator[Text]:
-    reported, honest = _spread(price.steps[0]), _spread(price.steps[-1])
-    if honest is not None:
+    reported, repaired = _spread(price.steps[0]), _spread(price.steps[-1])
+    if repaired is not None:
         before = "" if reported is None else "{reported} as reported, and "
-        says = f"The standard deviation between folds is {before}{{honest}} in the honest study."
-        yield Text(says, reported=Figure(reported or 0, 3), honest=Figure(honest, 3))
-    if price.higher_is_better and (price.linear.low or -inf) > (price.honest.value or 0):
+        says = (
+            f"The standard deviation between folds is {before}{{repaired}} in the repaired study."
+        )
+        yield Text(says, reported=Figure(reported or 0, 3), repaired=Figure(repaired, 3))
+    if price.higher_is_better and (price.linear.low or -inf) > (price.repaired.value or 0):
         yield Text(
             "The linear baseline does better here. Read the changes between steps, not the level."
         )
     if control := price.control:
         says = (
             "With labels shuffled between entities there is nothing true to learn, and chance is {chance}. "
-            "The reported split then scores {reported}, and the honest one {honest}."
+            "The reported split then scores {reported}, and the repaired one {repaired}."
         )
         if control.memorises:
             says += " So under the reported split, the model scores by recognising entities that it has seen."
@@ -63,7 +82,7 @@ def price_remarks(price: Price) -> Iterator[Text]:
             says,
             chance=Figure(control.chance or 0),
             reported=control.reported,
-            honest=control.honest,
+            repaired=control.repaired,
         )
     yield from (moment.says for moment in price.moments)
     yield from price.notes
@@ -84,10 +103,13 @@ def price_document(price: Price, view: Disclosure) -> dict[str, Any]:
     return {
         "metric": price.metric,
         "model": price.model,
+        "whose_model": "yours" if price.users_model else "knowable's",
         "method": price.method,
         "rows": price.rows,
         "reported": asdict(price.reported),
-        "honest": asdict(price.honest),
+        "repaired": asdict(price.repaired),
+        "remaining": list(price.remaining),
+        "honest": price.honest and asdict(price.honest),
         "if_confirmed": step(price.confirmed),
         "steps": list(map(step, price.steps)),
         "moments": {moment.name: step(moment) for moment in price.moments},

@@ -28,7 +28,7 @@ class Report(Audit):
 
         page = to_html(self, show_ids=show_ids)
         if file is not None:
-            with replacing(Path(file), self.inputs) as draft:
+            with replacing(Path(file), self.is_input) as draft:
                 draft.write_text(page, encoding="utf-8")
         return page
 

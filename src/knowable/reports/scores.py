@@ -6,7 +6,7 @@ from typing import Any
 
 from knowable.findings import Disclosure, Evidence, Figure, Length, Name, Share, Text, Value
 from knowable.findings.scores import LeadTime, MetricScore, Scoring, View
-from knowable.reports.document import FORMAT
+from knowable.findings.small_cells import HIDDEN
 from knowable.reports.page import Page
 from knowable.study.durations import SECOND
 
@@ -21,7 +21,7 @@ class Scores(Scoring):
     def to_dict(self) -> dict[str, Any]:
         metrics = [_metric(metric) for metric in self.metrics]
         return {
-            "format": FORMAT,
+            "format": 1,
             **(metrics[0] if metrics else {"metric": None}),
             "rows": self.rows,
             "entities": self.entities,
@@ -39,14 +39,16 @@ class Scores(Scoring):
 
     def _lines(self, page: Page) -> Iterator[str]:
         size = Text(
-            "{n:row} of {m:entity}" if self.clustered else "{n:row}", n=self.rows, m=self.entities
+            "{n:row} of {m:entity}" if self.clustered else "{n:row}",
+            n=self.rows or HIDDEN,
+            m=self.entities or HIDDEN,
         )
         yield from page.wrap(
             Text("{name} on {size}", name=Name(self.prediction), size=size)
             if self.prediction
             else size
         )
-        for key in _QUESTIONS if self.entities < self.rows else ["by_row"]:
+        for key in _QUESTIONS if self.repeats else ["by_row"]:
             if self.metrics:
                 yield ""
                 yield from self._table(page, key)
@@ -62,7 +64,7 @@ class Scores(Scoring):
                 f"{name}: not given, since an entity's rows differ in their label.", "  "
             )
             return
-        naive = self.entities < self.rows and key != "aggregated"
+        naive = self.repeats and key != "aggregated"
         rows = []
         for metric in self.metrics:
             view: View = getattr(metric, key)

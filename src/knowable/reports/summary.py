@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from knowable.findings import Audit, Finding, Name, Text, Verdict
+from knowable.findings import Audit, Finding, Name, Text, Verdict, sentences
 from knowable.study import Boundary, Claim
 
 _ALLOWED = {
@@ -20,29 +20,52 @@ _MEANT_FOR = {
 
 
 def headline(audit: Audit) -> Text:
-    def checks(verdict: Verdict) -> int:
-        return len(
-            {
-                finding.check
-                for finding in audit.standing
-                if finding.verdict is verdict and not finding.shown_under
-            }
+    violations = [finding for finding in audit.standing if finding.verdict is Verdict.VIOLATION]
+    if major := [finding for finding in violations if not finding.is_minor]:
+        return Text("This score cannot be believed: {n:check} found a fault.", n=_checks(major))
+    doubts = _doubts(audit)
+    if violations:
+        minor = Text(
+            "{n:check} found a minor leak, of a kind that cannot carry labels.",
+            n=_checks(violations),
         )
-
-    count = checks(audit.verdict)
-    if audit.verdict is Verdict.VIOLATION:
-        return Text("This score cannot be believed: {n:check} found a fault.", n=count)
+        return sentences(minor, doubts and Text("Also, {doubts}.", doubts=doubts))
     if audit.demanded:
         return Text("{names} could not run.", names=tuple(sorted(audit.demanded)))
     if audit.nothing_ran:
         return Text("No check could run on what was declared.")
-    if audit.verdict is Verdict.UNCHECKED:
-        return Text("No fault was shown, but {n:check} could not compare every row.", n=count)
-    if audit.verdict is Verdict.SUSPECT:
-        return Text("No fault was shown, but {n:check} found a sign to look into.", n=count)
-    if any(finding.waived for finding in audit.findings):
-        return Text("Nothing was found beyond what is waived.")
-    return Text("The {n:check} that could run found nothing.", n=count)
+    if doubts:
+        return Text("No fault was shown, but {doubts}.", doubts=doubts)
+    return _coverage(audit)
+
+
+def _checks(findings: Iterable[Finding]) -> int:
+    return len({finding.check for finding in findings if not finding.shown_under})
+
+
+def _doubts(audit: Audit) -> Text | None:
+    """The gravest of what is neither a violation nor clear."""
+    for verdict, says in (
+        (Verdict.UNCHECKED, "{n:check} could not compare every row"),
+        (Verdict.SUSPECT, "{n:check} found a sign to look into"),
+    ):
+        if found := [finding for finding in audit.standing if finding.verdict is verdict]:
+            return Text(says, n=_checks(found))
+    return None
+
+
+def _coverage(audit: Audit) -> Text:
+    """What a clear report speaks for, and what it does not."""
+    waived = any(finding.waived for finding in audit.findings)
+    found = Text(
+        "{n:check} found nothing{beyond} in {families}.",
+        n=_checks(finding for finding in audit.findings if finding.verdict is not Verdict.SKIPPED),
+        beyond=" beyond what is waived" if waived else "",
+        families=tuple(family for family, ran in audit.examined.items() if ran),
+    )
+    if others := tuple(family for family, ran in audit.examined.items() if not ran):
+        return sentences(found, Text("Not examined: {families}.", families=others))
+    return found
 
 
 def specification(audit: Audit) -> Iterator[tuple[str, Text]]:
@@ -67,7 +90,8 @@ def specification(audit: Audit) -> Iterator[tuple[str, Text]]:
 
 def title(finding: Finding) -> str:
     place = f" in {finding.source}" if finding.source else ""
-    return finding.check + (f": {finding.columns[0]}" if len(finding.columns) == 1 else "") + place
+    column = f": {finding.columns[0]}" if len(finding.columns) == 1 else ""
+    return finding.check + column + place + (" (minor)" if finding.is_minor else "")
 
 
 def loud(audit: Audit) -> Iterator[Finding]:
@@ -112,7 +136,7 @@ def unlocks(audit: Audit) -> Iterator[Text]:
 def caveat(audit: Audit) -> Iterator[Text]:
     if audit.ask_first:
         yield Text(
-            "A quiet screen does not prove a column honest. The score leans most on {columns}: "
+            "A quiet screen does not prove that a column is fair to use. The score leans most on {columns}: "
             "ask first whether {columns:it exists|they exist} at the moment of prediction.",
             columns=tuple(map(Name, audit.ask_first)),
         )

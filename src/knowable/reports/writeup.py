@@ -17,7 +17,7 @@ from knowable.findings import (
 from knowable.findings.dossier import Dossier
 from knowable.reports import summary
 from knowable.reports.markup import Markdown
-from knowable.reports.price import price_headline, price_remarks, price_table
+from knowable.reports.price import final_word, price_headline, price_remarks, price_table
 from knowable.study.durations import micros
 
 OPEN = "**For the author to answer.**"
@@ -44,7 +44,7 @@ _KINDS = (
     ),
     (
         "Illegitimate features",
-        f"{_COLUMNS} telling-identifier too-good concept-hierarchy work-up",
+        f"{_COLUMNS} target-copy telling-identifier too-good concept-hierarchy work-up",
         "Why is each feature available, and no proxy for the outcome?",
     ),
     (
@@ -95,7 +95,8 @@ class _WriteUp:
                 *self._table(priced),
             ]
             yield from self._section(
-                "The honest score", [words(price_headline(audit.price)), "", *table, *remarks]
+                f"The {final_word(audit.price)} score",
+                [words(price_headline(audit.price)), "", *table, *remarks],
             )
         yield from self._section("Features", self._features())
         yield from self._section("The eight kinds of leakage", self._kinds())

@@ -37,6 +37,8 @@ def as_study(data: object, test: object = None, **options: Any) -> Study:
         page = dict(data)
     else:
         page = {"examples": {"source": data}}
+    # A file whose place an option takes is still the user's input.
+    replaced = _files_named_in(data, page)
     if test is not None:
         options["source"] = {"train": _declared(page["examples"])["source"], "test": test}
     for key, value in options.items():
@@ -51,7 +53,14 @@ def as_study(data: object, test: object = None, **options: Any) -> Study:
         else:
             valid = [*Study.model_fields, *_SECTION_OF]
             raise InputError(f"Unknown option {key!r}. {suggest(key, valid)}")
-    return Study.from_dict(page)
+    return Study.from_dict(page).also_naming(replaced)
+
+
+def _files_named_in(data: object, page: Mapping[str, Any]) -> tuple[Path, ...]:
+    if isinstance(data, Study):
+        return data.named_files
+    source = _declared(page.get("examples", {})).get("source")
+    return (Path(source),) if isinstance(source, str | os.PathLike) else ()
 
 
 def _declared(section: Any) -> dict[str, Any]:

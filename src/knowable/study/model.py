@@ -1,7 +1,8 @@
 """The keys of a study, and what each may hold."""
 
+import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import timedelta
 from enum import StrEnum
@@ -11,6 +12,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import (
     AfterValidator,
     Field,
+    PrivateAttr,
     ValidationError,
     ValidationInfo,
     field_validator,
@@ -31,7 +33,7 @@ from knowable.study.values import (
     Zone,
     beside_the_study_file,
 )
-from knowable.study.warehouses import Concepts, MedsSpec, OmopSpec, Warehouse, located
+from knowable.study.warehouses import WORKBENCH, Concepts, MedsSpec, OmopSpec, Warehouse, located
 
 
 class Claim(StrEnum):
@@ -67,6 +69,7 @@ class Reading(Section):
     sheet: int | str | None = None
     precision: Literal["date", "instant"] | None = None
     time_unit: Unit | None = None
+    decimal: Literal[".", ","] | None = None
     missing: Names | None = None
 
     @property
@@ -226,6 +229,7 @@ class Study(Section):
     privacy: Literal["standard", "all-of-us"] | None = None
     max_gigabytes: Annotated[float, Field(gt=0)] = 100
     waive: tuple[Waiver, ...] = ()
+    _also_named: tuple[Path, ...] = PrivateAttr(default=())
 
     @model_validator(mode="before")
     @classmethod
@@ -304,6 +308,10 @@ class Study(Section):
         return [self.examples, *self.events.values(), *filter(None, [self.serving])]
 
     @property
+    def claims_later(self) -> bool:
+        return bool(self.claim and self.claim.later)
+
+    @property
     def target_concepts(self) -> tuple[str, ...]:
         return (
             *(self.omop.target_concepts if self.omop else ()),
@@ -314,9 +322,32 @@ class Study(Section):
     @property
     def private(self) -> bool:
         """Whether the All of Us rule holds."""
-        places = [*(spec.source for spec in self.sources), self.omop.source if self.omop else None]
-        workbench = any(isinstance(place, Warehouse) and place.in_workbench for place in places)
-        return self.privacy == "all-of-us" or (workbench and not self.privacy)
+        if self.privacy:
+            return self.privacy == "all-of-us"
+        # In the workbench, frames and files come from its data too.
+        if os.environ.get(WORKBENCH):
+            return True
+        return any(isinstance(place, Warehouse) and place.in_all_of_us for place in self._places)
+
+    @property
+    def named_files(self) -> tuple[Path, ...]:
+        """Every file, folder and pattern that the study names, even where an option replaced it."""
+        own = (place.file if isinstance(place, Warehouse) else place for place in self._places)
+        return (*self._also_named, *(place for place in own if isinstance(place, Path)))
+
+    def also_naming(self, files: Iterable[Path]) -> Self:
+        study = self.model_copy()
+        study._also_named = (*self._also_named, *files)
+        return study
+
+    @property
+    def _places(self) -> Iterator[object]:
+        for spec in (*self.sources, self.hierarchy, self.omop, self.meds):
+            if spec:
+                sides = spec.source if isinstance(spec.source, Mapping) else {"": spec.source}
+                yield from sides.values()
+        if self.meds:
+            yield self.meds.labels
 
     def offset_of(self, column: ColumnSpec) -> int | None:
         """When the column is known, from the examples' time; None if a column says when."""
@@ -331,10 +362,11 @@ class Study(Section):
     def from_dict(cls, page: Mapping[str, Any], file: Path | None = None) -> Self:
         """Validate `page`. Its paths are relative to `file`, if it came from one."""
         try:
-            return cls.model_validate(page, context={"folder": file.parent if file else Path()})
+            study = cls.model_validate(page, context={"folder": file.parent if file else Path()})
         except ValidationError as error:
             problems = "\n".join(map(_describe, error.errors()))
             raise InputError(f"{file}: {problems}" if file else problems) from None
+        return study.also_naming([file]) if file else study
 
 
 def _describe(problem: Mapping[str, Any]) -> str:

@@ -11,6 +11,8 @@ from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, mo
 from knowable.study.values import Names, Section, beside_the_study_file
 
 WORKBENCH = "WORKSPACE_CDR"
+# Controlled and Registered Tier releases, such as C2024Q3R5 and R2022Q4R9_base.
+_ALL_OF_US_DATA_SET = re.compile(r"(?i)(?<![a-z0-9])[CR]20\d\dQ[1-4]R\d+")
 Kind = Literal["duckdb", "postgres", "spark", "bigquery"]
 
 _SCHEMES: dict[str, Kind] = {
@@ -65,10 +67,15 @@ class Warehouse(Section):
         return self.schema_ or (os.environ.get(WORKBENCH, "") if unplaced else "")
 
     @property
-    def in_workbench(self) -> bool:
-        dataset = os.environ.get(WORKBENCH)
-        places = f"{self.schema_name} {self.table} {self.query}"
-        return bool(dataset and self.kind == "bigquery" and dataset.rpartition(".")[2] in places)
+    def in_all_of_us(self) -> bool:
+        return bool(_ALL_OF_US_DATA_SET.search(f"{self.schema_name} {self.table} {self.query}"))
+
+    @property
+    def file(self) -> Path | None:
+        """The database's own file, if it has one."""
+        if self.kind != "duckdb" or not self.url:
+            return None
+        return Path(os.path.expandvars(self.url).removeprefix("duckdb:///"))
 
     @property
     def label(self) -> str:

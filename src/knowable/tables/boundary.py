@@ -32,7 +32,7 @@ class Held:
                 f"{moment.scale.value}, so they cannot be compared. {SAY_WHAT_NUMBERS_MEAN}"
             )
         if not self._absolute:
-            self._need_one_clock()
+            self.need_one_clock()
 
     @property
     def starts(self) -> tuple[str, str]:
@@ -70,7 +70,7 @@ class Held:
         too_close = f"(NOT {self._earlier(gap).before})"
         match boundary:
             case Boundary.BEFORE_DAY:
-                self._need_one_clock()
+                self.need_one_clock()
                 on_the_day = f"({_end(self.record.wall, self.record)} >= {self._day})"
                 return f"({on_the_day} OR {too_close})" if gap else on_the_day
             case _ if gap or boundary is Boundary.BEFORE:
@@ -78,7 +78,7 @@ class Held:
             case Boundary.THROUGH:
                 return self.after
             case _:
-                self._need_one_clock()
+                self.need_one_clock()
                 return f"({self.record.wall} >= {self._day} + {DAY})"
 
     def allowed(self, boundary: Boundary, gap: int = 0) -> str:
@@ -86,7 +86,7 @@ class Held:
         if gap or boundary in (Boundary.BEFORE, Boundary.BEFORE_DAY):
             return f"(NOT {self.refused(boundary, gap)})"
         if boundary is Boundary.THROUGH_DAY:
-            self._need_one_clock()
+            self.need_one_clock()
             return f"({_end(self.record.wall, self.record)} < {self._day} + {DAY})"
         same = " = ".join(self.starts)
         return f"({self.before} OR ({same} AND {self.record.width} = {self.moment.width}))"
@@ -129,7 +129,8 @@ class Held:
         moment = self.moment
         return moment.wall if moment.width == WHOLE_DAY else start_of_day(moment.wall)
 
-    def _need_one_clock(self) -> None:
+    def need_one_clock(self) -> None:
+        """Refuse times for which it is not clear where a day begins."""
         record, moment = self.record, self.moment
         if record.zone == moment.zone and (record.zone or not (record.zoned or moment.zoned)):
             return

@@ -1,6 +1,6 @@
 """Each row's features as one hash."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from knowable.engines import Column, Kind
@@ -74,27 +74,39 @@ def _serial_columns(data: Data, columns: Sequence[Column]) -> list[Column]:
     if examples.count < _FEWEST_FOR_SERIALS:
         return []
 
-    def unique(candidates: Sequence[Column], rows: str) -> list[Column]:
+    # Separate files often number their rows separately, and are then stacked into one.
+    sides = f"{examples.rows} GROUP BY side_label" if examples.has_split else None
+
+    def differs(column: Column) -> str:
+        value = examples.content(column)
+        whole = f" AND MAX({value} - FLOOR({value})) = 0" if column in examples.numbers else ""
+        return f"COUNT(DISTINCT {value}) = COUNT({value}) AND 2 * COUNT({value}) > COUNT(*){whole}"
+
+    def counts_rows(column: Column) -> str:
+        digits = f"regexp_extract({table.text(column)}, '([0-9]+)[^0-9]*$', 1)"
+        number = examples.numbers.get(column) or f"TRY_CAST({digits} AS BIGINT)"
+        return (
+            f"{differs(column)} AND COALESCE(MAX({number}) - MIN({number}) < 2 * COUNT(*), FALSE)"
+        )
+
+    def passing(test: Callable[[Column], str], tried: Sequence[Column], rows: str) -> list[Column]:
         # Each distinct count takes a hash table of its own.
-        if len(candidates) > _COUNTED_AT_ONCE:
-            half = len(candidates) // 2
-            return unique(candidates[:half], rows) + unique(candidates[half:], rows)
-        tests = []
-        for column in candidates:
-            value = examples.content(column)
-            whole = f" AND MAX({value} - FLOOR({value})) = 0" if column in examples.numbers else ""
-            tests.append(
-                f"COUNT(DISTINCT {value}) = COUNT({value}) AND 2 * COUNT({value}) > COUNT(*){whole}"
-            )
-        # Separate files often number their rows separately.
-        each = ", ".join(f"{test} AS serial_{place}" for place, test in enumerate(tests))
-        every = ", ".join(f"bool_and(serial_{place})" for place in range(len(tests)))
-        by_file = f" GROUP BY {examples.file_number}" * bool(examples.file_number)
-        query = f"SELECT {every} FROM (SELECT {each} FROM {rows}{by_file})"
-        found = data.engine.row(query) if tests else ()
-        return [column for column, serial in zip(candidates, found, strict=True) if serial]
+        if len(tried) > _COUNTED_AT_ONCE:
+            half = len(tried) // 2
+            return passing(test, tried[:half], rows) + passing(test, tried[half:], rows)
+        each = ", ".join(f"{test(column)} AS serial_{at}" for at, column in enumerate(tried))
+        every = ", ".join(f"bool_and(serial_{at})" for at in range(len(tried)))
+        found = data.engine.row(f"SELECT {every} FROM (SELECT {each} FROM {rows})") if tried else ()
+        return [column for column, serial in zip(tried, found, strict=True) if serial]
 
     nameable = [column for column in columns if column.kind is not Kind.OTHER]
-    return unique(
-        unique(nameable, f"(SELECT * FROM {table.sql} LIMIT {_SHORTLIST_ROWS})"), table.sql
-    )
+    head = f"(SELECT * FROM {table.sql} LIMIT {_SHORTLIST_ROWS})"
+    if sides:
+        head = (
+            f"(SELECT * FROM {examples.rows} WHERE row_no <= {_SHORTLIST_ROWS}) GROUP BY side_label"
+        )
+    likely = passing(differs, nameable, head)
+    serials = passing(differs, likely, table.sql)
+    if sides:
+        serials += passing(counts_rows, [one for one in likely if one not in serials], sides)
+    return serials

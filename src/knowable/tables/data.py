@@ -1,8 +1,8 @@
 """Everything that a check may look at. Each part is read when first needed, and only once."""
 
 from collections.abc import Callable, Iterator
+from copy import copy
 from functools import cached_property, wraps
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from knowable.engines import Engine
@@ -14,6 +14,7 @@ from knowable.tables.events import Events
 from knowable.tables.examples import Examples
 from knowable.tables.files import open_table
 from knowable.tables.hierarchy import Hierarchy
+from knowable.tables.inputs import Inputs
 from knowable.tables.presets.meds import Meds
 from knowable.tables.presets.omop import Omop
 from knowable.tables.presets.preset import Preset
@@ -34,7 +35,7 @@ class Data:
         self._cv = cv
         self._tallies: dict[str, Tally] = {}
         self.measured: dict[tuple[object, ...], Any] = {}
-        self.notes: list[Text] = []
+        self.notes: list[Text] = list(self._preset.notes) if self._preset else []
         """What the reader should know of how the checks went about their work."""
         self.code: Any = None
         """Feature code to probe, and how often it may be run."""
@@ -51,7 +52,7 @@ class Data:
             and not self.study.population
         ):
             self._supplied = self._preset.examples()
-            self.notes += self._preset.notes
+            self.notes += [note for note in self._preset.notes if note not in self.notes]
         examples = Examples(self.connections, self.study, self._supplied)
         if self._cv is not None and examples.has_split:
             raise InputError("The study has a split of its own. Give that or cv, not both.")
@@ -101,6 +102,12 @@ class Data:
             return split_from_folds(self.examples, self._cv)
         return split_from_labels(self.examples) if self.examples.has_split else None
 
+    def with_split(self, split: Split) -> "Data":
+        """The same data under another split. What was measured without a split is shared."""
+        other = copy(self)
+        other.split, other.notes = split, []
+        return other
+
     def source(self, name: str) -> Table:
         if name not in self._sources:
             spec = self.study.events[name]
@@ -137,14 +144,8 @@ class Data:
         return [self.examples.table, *self._sources.values()]
 
     @property
-    def inputs(self) -> list[Path]:
-        """The files that no output may replace, whether or not they were read."""
-        specs = self.study.sources[bool(self._supplied) :]
-        named = (spec.source for spec in specs if isinstance(spec.source, Path))
-        return [
-            *(file for table in self.tables_read for file in table.files),
-            *filter(Path.is_file, named),
-        ]
+    def inputs(self) -> Inputs:
+        return Inputs(self.study)
 
 
 def _preset(study: Study, connections: Connections) -> Preset | None:
@@ -162,5 +163,19 @@ def once(measure: Measure) -> Measure:
         if key not in data.measured:
             data.measured[key] = measure(data, *arguments)
         return data.measured[key]
+
+    return cast("Measure", remembered)
+
+
+def once_for_each_split(measure: Measure) -> Measure:
+    """Like `once`, for a measurement that changes with the split."""
+
+    @once
+    def by_split(data: Data, _split: Split | None, *arguments: object) -> Any:
+        return measure(data, *arguments)
+
+    @wraps(measure)
+    def remembered(data: Data, *arguments: object) -> Any:
+        return by_split(data, data.split, *arguments)
 
     return cast("Measure", remembered)

@@ -35,7 +35,7 @@ class Moments:
 class Events(Records):
     def __init__(self, table: Table, study: Study, name: str, examples: Examples) -> None:
         super().__init__(table, study, name)
-        self.examples = examples
+        self.examples, self.private = examples, study.private
         self._brought: dict[str, str] = {}
 
     def identifies(self, column: Column) -> bool:

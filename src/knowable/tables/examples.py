@@ -66,6 +66,8 @@ class Examples:
         ]
         known = (self.table.find(spec.known) for spec in self.bins.values() if spec.known)
         self._stamps += [column for column in known if column and column not in self.bins]
+        self.saved_indexes: tuple[Column, ...] = ()
+        """Row numbers that were saved with the table, and that the study does not mention."""
         self.features = self._features()
         if self.split_column:
             self._side_label = settle_id(self.table, self.split_column).text
@@ -131,6 +133,12 @@ class Examples:
         """SQL for each column of `table` that holds numbers, however they are written."""
         return settle_numbers(self.table, self.table.columns)
 
+    def number(self, column: Column) -> str | None:
+        """SQL for this one column, if it holds numbers. It spares reading all the others."""
+        if "numbers" in vars(self):
+            return self.numbers.get(column)
+        return settle_numbers(self.table, [column]).get(column)
+
     def content(self, column: Column) -> str:
         """SQL under which two spellings of one value are equal."""
         if column.kind is not Kind.TEXT:
@@ -183,11 +191,9 @@ class Examples:
             *self._stamps,
         }
         taken |= {*(unit.column for unit in self.units), *self._several(self.spec.ignore, "ignore")}
-        return tuple(
-            column
-            for column in self.table.columns
-            if column not in taken and not is_saved_index(column)
-        )
+        rest = [column for column in self.table.columns if column not in taken]
+        self.saved_indexes = tuple(filter(is_saved_index, rest))
+        return tuple(column for column in rest if column not in self.saved_indexes)
 
 
 def _open(connections: Connections, spec: ExamplesSpec) -> tuple[Table, str | None]:

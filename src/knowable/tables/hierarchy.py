@@ -1,5 +1,6 @@
 """Which concepts lie above and below others. Only those near the targets leave the engine."""
 
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
@@ -16,7 +17,7 @@ class Kin:
 
 def is_among(table: Table, column: Column, concepts: Collection[str]) -> str:
     if column.kind is Kind.INTEGER:
-        listed = [concept for concept in concepts if concept.isascii() and concept.isdigit()]
+        listed = [concept for concept in concepts if re.fullmatch(r"[0-9]{1,18}", concept)]
         return f"{column.sql} IN ({', '.join(sorted(listed))})" if listed else "FALSE"
     listed = list(map(literal, sorted(concepts)))
     return f"{settle_id(table, column).text} IN ({', '.join(listed)})" if listed else "FALSE"
@@ -45,13 +46,20 @@ class Hierarchy:
     def above(self, targets: Collection[str]) -> dict[str, Kin]:
         return self._walk(targets, self._child, self._parent)
 
-    def has(self, concept: str) -> bool:
-        either = " OR ".join(
-            is_among(self._table, end, [concept]) for end in (self._parent, self._child)
-        )
-        return bool(
-            self._table.engine.rows(f"SELECT 1 FROM {self._table.sql} WHERE {either} LIMIT 1")
-        )
+    def linked(self, concepts: Collection[str]) -> set[str]:
+        """Those of `concepts` that have a parent or a child."""
+        table = self._table
+        return {
+            concept
+            for end in (self._parent, self._child)
+            for (concept,) in table.engine.rows(f"""
+                SELECT DISTINCT {settle_id(table, end).text} FROM {table.sql}
+                WHERE {is_among(table, end, concepts)}""")
+        }
+
+    def known(self, concepts: Collection[str]) -> set[str]:
+        """Those of `concepts` that the vocabulary holds."""
+        return self.linked(concepts) | self.names(concepts).keys()
 
     def mapped_to(self, concepts: Mapping[str, Kin]) -> dict[str, Kin]:
         """The source concepts that map to one of `concepts`."""

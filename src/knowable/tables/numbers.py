@@ -1,6 +1,8 @@
 """Numbers written as text, with a point or a comma, settled over all rows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
+from weakref import WeakKeyDictionary
 
 from knowable.engines import Column, Kind, literal
 from knowable.errors import InputError
@@ -8,22 +10,86 @@ from knowable.tables.table import Table
 
 _SPACES = " \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}'\N{RIGHT SINGLE QUOTATION MARK}"
 _COLUMNS_PER_QUERY = 100
+_MARKS_SHOWN: WeakKeyDictionary[Table, set[str]] = WeakKeyDictionary()
 
 
 def settle_numbers(table: Table, columns: Sequence[Column]) -> dict[Column, str]:
     """SQL for each of `columns` that holds nothing but numbers."""
     numbers = {column: column.sql for column in columns if column.kind.numeric}
     texts = [column for column in columns if column.kind is Kind.TEXT]
-    for start in range(0, len(texts), _COLUMNS_PER_QUERY):
-        batch = texts[start : start + _COLUMNS_PER_QUERY]
-        obstacles = ", ".join(f"MIN({_obstacle(table, column)})" for column in batch)
-        found = table.engine.row(f"SELECT {obstacles} FROM {table.sql}")
-        for column, obstacle in zip(batch, found, strict=True):
-            if obstacle is None:
-                numbers[column] = _without_nan(f"TRY_CAST({column.sql} AS DOUBLE)")
-            elif number := _grouped(table, column, obstacle):
-                numbers[column] = number
+    obstacles = _each(table, texts, lambda column: f"MIN({_obstacle(table, column)})")
+    for column in _may_be_thousands(table, [one for one in texts if obstacles[one] is None]):
+        obstacles[column] = "."
+    for column, obstacle in obstacles.items():
+        if obstacle is None:
+            numbers[column] = _without_nan(f"TRY_CAST({column.sql} AS DOUBLE)")
+        elif number := _grouped(table, column, obstacle):
+            numbers[column] = number
     return numbers
+
+
+def decimal_mark(table: Table) -> str | None:
+    """The one that the study gives, or that the table's own numbers show."""
+    if table.reading.decimal:
+        return table.reading.decimal
+    shown = _marks_shown(table)
+    return next(iter(shown)) if len(shown) == 1 else None
+
+
+def _marks_shown(table: Table) -> set[str]:
+    """The decimal marks of those columns of a text file that can be read in only one way."""
+    if table not in _MARKS_SHOWN:
+        texts = [c for c in table.columns if c.kind is Kind.TEXT and table.delimiter]
+        commas = _each(table, texts, lambda column: f"bool_or(strpos({column.sql}, ',') > 0)")
+        shown = set()
+        if any(_readings(table, column) == [","] for column in texts if commas[column]):
+            shown.add(",")
+        # Otherwise the point is the decimal mark anyway, and there is no need to look.
+        in_doubt = shown or table.delimiter == ";"
+        if in_doubt and any(_readings(table, column) == ["."] for column in texts):
+            shown.add(".")
+        _MARKS_SHOWN[table] = shown
+    return _MARKS_SHOWN[table]
+
+
+def _each(
+    table: Table, columns: Sequence[Column], aggregate: Callable[[Column], str]
+) -> dict[Column, Any]:
+    found: list[Any] = []
+    for start in range(0, len(columns), _COLUMNS_PER_QUERY):
+        batch = map(aggregate, columns[start : start + _COLUMNS_PER_QUERY])
+        found += table.engine.row(f"SELECT {', '.join(batch)} FROM {table.sql}")
+    return dict(zip(columns, found, strict=True))
+
+
+def _readings(table: Table, column: Column) -> list[str]:
+    """The decimal marks under which every cell is a number."""
+    text, fitting = table.text(column), []
+    for point, mark in (".,", ",."):
+        whole = f"([0-9]{{0,15}}|[1-9][0-9]{{0,2}}([{mark}{_SPACES}][0-9]{{3}})+)"
+        pattern = literal(f"^[+-]?{whole}([{point}][0-9]+)?([eE][+-]?[0-9]+)?$")
+        misfit = f"SELECT 1 FROM {table.sql} WHERE NOT regexp_matches({text}, {pattern}) LIMIT 1"
+        if not table.engine.rows(misfit):
+            fitting.append(point)
+    return fitting
+
+
+def _may_be_thousands(table: Table, columns: Sequence[Column]) -> list[Column]:
+    """Of columns that a plain cast can read, those whose every point is like that of 1.250."""
+    if not (table.delimiter or table.reading.decimal == ","):
+        return []
+    # 0 if there are points, and each has three digits after it.
+    misplaced = _each(
+        table,
+        columns,
+        lambda column: (
+            f"MAX(ABS(length(rtrim({column.sql})) - NULLIF(strpos({column.sql}, '.'), 0) - 3))"
+        ),
+    )
+    likely = [column for column in columns if misplaced[column] == 0]
+    if not likely or not (table.reading.decimal or table.delimiter == ";" or _marks_shown(table)):
+        return []
+    return [column for column in likely if "," in _readings(table, column)]
 
 
 def _obstacle(table: Table, column: Column) -> str:
@@ -41,15 +107,11 @@ def _grouped(table: Table, column: Column, obstacle: str) -> str | None:
     if not set(obstacle) & set(f",.{_SPACES}"):
         return None
     text = table.text(column)
-    # `1,234` fits both. Files with a decimal comma are the ones that semicolons separate.
-    for point, mark in (",.", ".,") if table.delimiter == ";" else (".,", ",."):
-        marks = f"[{mark}{_SPACES}]"
-        whole = f"([0-9]{{0,15}}|[1-9][0-9]{{0,2}}({marks}[0-9]{{3}})+)"
-        pattern = literal(f"^[+-]?{whole}([{point}][0-9]+)?([eE][+-]?[0-9]+)?$")
-        misfit = f"SELECT 1 FROM {table.sql} WHERE NOT regexp_matches({text}, {pattern}) LIMIT 1"
-        if not table.engine.rows(misfit):
-            plain = f"replace(regexp_replace({text}, {literal(marks)}, '', 'g'), '{point}', '.')"
-            return f"TRY_CAST({plain} AS DOUBLE)"
+    if readings := _readings(table, column):
+        point = readings[0] if len(readings) == 1 else _settled_mark(table, column, obstacle)
+        marks = f"[{'.' if point == ',' else ','}{_SPACES}]"
+        plain = f"replace(regexp_replace({text}, {literal(marks)}, '', 'g'), '{point}', '.')"
+        return f"TRY_CAST({plain} AS DOUBLE)"
     # Stacked files may each have their own decimal mark.
     either = f"TRY_CAST(replace(replace({text}, ',', '.'), '_', ' _') AS DOUBLE)"
     misfit = f"SELECT 1 FROM {table.sql} WHERE {text} IS NOT NULL AND {either} IS NULL LIMIT 1"
@@ -57,6 +119,27 @@ def _grouped(table: Table, column: Column, obstacle: str) -> str | None:
         either
         if "," in obstacle and len(table.files) > 1 and not table.engine.rows(misfit)
         else None
+    )
+
+
+def _settled_mark(table: Table, column: Column, obstacle: str) -> str:
+    """The decimal mark of a column such as 1.250 or 1,250, which fits both."""
+    if mark := decimal_mark(table):
+        return mark
+    if not set(obstacle) & set(".,"):
+        return "."
+    # Files with a decimal comma are the ones that semicolons separate, but not all of those have it.
+    if table.delimiter != ";":
+        return "."
+    if not _marks_shown(table) and "," in obstacle:
+        return ","
+    text = table.text(column)
+    example = table.engine.value(
+        f"SELECT MIN({text}) FROM {table.sql} WHERE regexp_matches({text}, '[.,]')"
+    )
+    raise InputError(
+        f"{table.place(column)}: {example!r} may have a decimal mark or a thousands mark, and the other "
+        'columns do not settle which. Set decimal = "." or decimal = "," (--decimal).'
     )
 
 

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from knowable.engines import Column, Kind
 from knowable.errors import InputError
 from knowable.findings import Name, Text
-from knowable.study import Study
+from knowable.study import Boundary, Study
 from knowable.study.durations import DAY, micros
 from knowable.study.recipes import WEEKDAYS
 from knowable.tables.boundary import Held
@@ -26,11 +26,15 @@ class Candidates:
     moment: Time
     carried: list[Column]
     episodes: bool
+    features: list[Column]
+    """Those of `carried` that a model will read, and so must have been available."""
     attrition: list[tuple[Text, int]] = field(default_factory=list)
 
 
-def candidates(study: Study, records: Records, carried: list[Column]) -> Candidates:
-    """`carried` are columns of the source that each example takes from its event."""
+def candidates(
+    study: Study, records: Records, carried: list[Column], features: list[Column]
+) -> Candidates:
+    """`carried` are columns of the source that each example takes from its event, `features` among them."""
     spec, engine, entity = study.population, records.engine, records.entity
     assert spec
     if not entity:
@@ -50,7 +54,9 @@ def candidates(study: Study, records: Records, carried: list[Column]) -> Candida
     rows = f"(SELECT *, {', '.join(selected)} FROM {records.table.sql}"
     rows += f" WHERE {records.where(spec.where, 'population.where')})"
     dated = f"(SELECT * FROM {rows} WHERE entity IS NOT NULL AND {time.at} IS NOT NULL)"
-    found = Candidates(dated, time, [] if grain == "snapshot" else carried, grain == "episode")
+    found = Candidates(
+        dated, time, [] if grain == "snapshot" else carried, grain == "episode", features
+    )
 
     def step(says: str, relation: str) -> None:
         count = engine.value(f"SELECT COUNT(*) FROM {relation}")
@@ -78,12 +84,27 @@ def candidates(study: Study, records: Records, carried: list[Column]) -> Candida
     return found
 
 
+def _as_available(records: Records, found: Candidates, moment: Time) -> list[str]:
+    """What to select for the carried columns. A feature is empty if its record came after the moment."""
+    delays = records.stamps if records.spec.lag else records.stamps[1:]
+    # The record makes the moment, so it may be known at the moment itself.
+    whole_day = records.boundary is Boundary.THROUGH_DAY
+    boundary = Boundary.THROUGH_DAY if whole_day else Boundary.THROUGH
+    known = " AND ".join(Held(stamp, moment).allowed(boundary) for stamp in delays) or "TRUE"
+    return [
+        f"CASE WHEN {known} THEN {column.sql} END AS {column.sql}"
+        if column in found.features
+        else column.sql
+        for column in found.carried
+    ] + [f"COALESCE({known}, FALSE) AS in_time"]
+
+
 def _events(study: Study, records: Records, found: Candidates) -> str:
     stored, found.moment = records.time().stored("moment")
     keys = [c.sql for c in found.carried if c in map(records.table.find, study.examples.key)]
     carried = [column.sql for column in found.carried]
     found.sql = f"""
-        SELECT entity, {", ".join([*stored, *carried])} FROM {found.sql}
+        SELECT entity, {", ".join([*stored, *_as_available(records, found, records.time())])} FROM {found.sql}
         QUALIFY ROW_NUMBER() OVER (PARTITION BY {", ".join(["entity", "record_time", *keys])}
             ORDER BY {", ".join(["entity", *carried])}) = 1"""
     return "Events, counting those that share a key as one"
@@ -121,7 +142,8 @@ def _episodes(study: Study, records: Records, found: Candidates) -> str:
     carried = [column.sql for column in found.carried]
     order = ", ".join([at.at + (" DESC" if spec.at == "end" else ""), *carried])
     found.sql = f"""
-        SELECT entity, episode, {", ".join([*stored, *carried])} FROM ({rows}) WHERE episode IS NOT NULL
+        SELECT entity, episode, {", ".join([*stored, *_as_available(records, found, at)])}
+        FROM ({rows}) WHERE episode IS NOT NULL
         QUALIFY ROW_NUMBER() OVER (PARTITION BY entity, episode ORDER BY {order}) = 1"""
     return f"Episodes, each at its {spec.at}"
 

@@ -121,7 +121,8 @@ class Records:
         if not isinstance(value, str) and abs(value) < 2**53 and (number := self.number(column)):
             stored = f"CAST({_double(value)} AS FLOAT)" if column.kind is Kind.FLOAT32 else None
             return f"{number} = {stored or _double(value)}"
-        return f"{text} = {literal(str(value).strip())}"
+        # What the study asks for by name is a value, even if it looks like a missing one.
+        return f"{self.table.as_written(column)} = {literal(str(value).strip())}"
 
     def _datetime_twin(self) -> Column | None:
         name = fold_name(self.columns["time"].name)

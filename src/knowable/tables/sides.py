@@ -41,6 +41,8 @@ class Split:
     reuses_rows: bool = False
     excluded: tuple[str, ...] = ()
     """The labels of the rows that are on no side by choice."""
+    unplaced_sql: str = "0"
+    """SQL that counts the rows with no label."""
 
     def pairs(self) -> Iterator[tuple[int, int]]:
         """Each training side with each side that it trains for."""
@@ -120,6 +122,7 @@ def split_from_labels(examples: Examples) -> Split:
         unplaced,
         fault if len(sides) < 2 else None,
         excluded=tuple(labels.keys() - ranked),
+        unplaced_sql=f"(SELECT COUNT(*) FROM {examples.core} WHERE side_label IS NULL)",
     )
 
 

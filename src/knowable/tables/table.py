@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,35 +11,11 @@ from knowable.engines import Column, Engine, Kind, literal
 from knowable.errors import InputError, suggest
 from knowable.findings import Text
 from knowable.study import Reading
+from knowable.tables.fingerprints import Fingerprint
+from knowable.tables.missing_values import MISSING, NO_VALUE, columns_with_na_code
 
 if TYPE_CHECKING:
     import pyarrow as pa
-
-# Missing in any column.
-_MISSING = [
-    r"NA",
-    r"N/A",
-    r"n/a",
-    r"NaN",
-    r"nan",
-    r"NAN",
-    r"NULL",
-    r"null",
-    r"Null",
-    r"NaT",
-    r"<NA>",
-    r"\N",
-    r"?",
-    r"#N/A",
-    r"#DIV/0!",
-    r"#VALUE!",
-    r"#REF!",
-    r"#NAME?",
-    r"#NUM!",
-    r"#NULL!",
-]
-# Real levels of a category ("None" for no test taken), but never an identifier, time or number.
-_NO_VALUE = ("None", "none", "NONE", "na", "-", "--", ".", "\N{EN DASH}", "\N{EM DASH}")
 
 
 def fold_name(name: str) -> str:
@@ -56,6 +33,7 @@ class Table:
     reading: Reading
     delimiter: str | None = None
     files: tuple[Path, ...] = ()
+    fingerprints: tuple[Fingerprint, ...] = ()
     notes: tuple[Text, ...] = ()
     partial: frozenset[Column] = frozenset()
     """Columns that some of its files lack."""
@@ -83,10 +61,32 @@ class Table:
             return f"CAST({column.sql} AS VARCHAR)"
         missing = self.reading.missing
         if missing is None:
-            missing = (*_MISSING, *(() if category else _NO_VALUE))
+            missing = MISSING if category else (*MISSING, *NO_VALUE)
+            if self._na_is_a_code(column):
+                missing = tuple(word for word in missing if word != "NA")
         tidy = f"tidy({column.sql})"
         listed = ", ".join(map(literal, ("", *missing)))
         return f"CASE WHEN {tidy} NOT IN ({listed}) THEN {tidy} END"
+
+    def as_written(self, column: Column) -> str:
+        """SQL for the column as tidy text, in which no word stands for a missing value."""
+        return f"NULLIF(tidy({column.sql}), '')" if column.kind is Kind.TEXT else self.text(column)
+
+    def _na_is_a_code(self, column: Column) -> bool:
+        if column not in self._na_codes:
+            # One look serves all columns of a file. A warehouse may charge for each that is read.
+            asked = self.columns if self.engine.keeps_order else [column]
+            texts = [one for one in (*asked, column) if one.kind is Kind.TEXT]
+            self._na_codes.update(columns_with_na_code(self.engine, self.sql, texts))
+        return self._na_codes[column]
+
+    @cached_property
+    def _na_codes(self) -> dict[Column, bool]:
+        return {}
+
+    def refuse_if_changed(self) -> None:
+        for fingerprint in self.fingerprints:
+            fingerprint.refuse_if_changed()
 
     def place(self, column: Column) -> str:
         return f"{self.label}, column {column.name!r}"

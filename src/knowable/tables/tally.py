@@ -32,6 +32,10 @@ class Mark(IntFlag):
     AGELESS = auto()
 
 
+UNCOMPARED = Mark.UNDATED | Mark.UNATTRIBUTED | Mark.NO_MOMENT | Mark.UNORDERED
+"""The marks of a record that has an example, and yet is neither surely late nor surely in time."""
+
+
 def marked(marks: Mark) -> str:
     """SQL for: the row has any of `marks`."""
     return f"(marks & {marks.value}) <> 0"
@@ -46,6 +50,8 @@ class Strays:
     unidentified: int = 0
     near: int = 0
     """Those whose entity is in the cohort but for case or leading zeros."""
+    uncompared: int = 0
+    """Those that may be some example's after all."""
     near_pairs: str | None = None
     """A relation of `found`, `resembles` and `records`."""
 
@@ -94,11 +100,48 @@ class Tally:
 
     @cached_property
     def strays(self) -> Strays:
-        events = self.events
-        if not (outside := events.count - self.matched):
+        if self._all_matched:
             return Strays()
-        if not (events.entity and events.examples.entity):
-            return Strays(unlinked=outside)
+        counts = self.engine.named_counts(f"SELECT * FROM {self.stray_counts}")
+        pairs = self._unknown_ids and f"(SELECT * FROM {self._unknown_ids} WHERE found IS NOT NULL)"
+        return Strays(**counts, near_pairs=pairs)
+
+    @cached_property
+    def stray_counts(self) -> str:
+        """One row with the counts of `Strays`."""
+        events = self.events
+        # Queries that are printed will be run on other rows, so they cannot take today's count.
+        total = (
+            f"(SELECT COUNT(*) FROM {events.table.sql})"
+            if events.engine.for_any_data
+            else events.count
+        )
+        sums = f"""(SELECT COALESCE(SUM(records), 0) AS matched, {total} - COALESCE(SUM(records), 0) AS outside
+            FROM {self.groups})"""
+        nameless = near = "0"
+        if ids := self._unknown_ids:
+            nameless, near = (
+                f"(SELECT COALESCE(SUM(records), 0) FROM {ids} WHERE found IS {test})"
+                for test in ("NULL", "NOT NULL")
+            )
+        sums = f"(SELECT *, {nameless} AS nameless, {near} AS near FROM {sums})"
+        if events.spec.link:
+            return f"""(SELECT 0 AS unmatched, outside AS unlinked, 0 AS unidentified, near,
+                outside AS uncompared FROM {sums})"""
+        # Other people's records are harmless, unless no record at all is of the cohort.
+        return f"""(SELECT outside - nameless AS unmatched, 0 AS unlinked, nameless AS unidentified, near,
+            CASE WHEN matched = 0 THEN outside ELSE nameless + near END AS uncompared FROM {sums})"""
+
+    @property
+    def _all_matched(self) -> bool:
+        return not self.events.engine.for_any_data and self.events.count == self.matched
+
+    @cached_property
+    def _unknown_ids(self) -> str | None:
+        """A relation of `found`, `resembles` and `records`, for identifiers that are missing or nearly match."""
+        events = self.events
+        if self._all_matched or not (events.entity and events.examples.entity):
+            return None
         identifier, cohort = events.entity, events.each_example()
         unknown = events.engine.keep(f"""
             SELECT CAST(id AS VARCHAR) AS found, records
@@ -110,18 +153,12 @@ class Tally:
         alike = (
             f"SELECT {loose('entity')} AS alike, MIN(entity) AS resembles FROM {cohort} GROUP BY 1"
         )
-        pairs = self.engine.bring(
+        return self.engine.bring(
             events.engine,
             f"""
             SELECT found, resembles, records FROM (SELECT *, {loose("found")} AS alike FROM {unknown})
             LEFT JOIN ({alike}) USING (alike) WHERE found IS NULL OR resembles IS NOT NULL""",
         )
-        nameless = self.engine.value(f"SELECT records FROM {pairs} WHERE found IS NULL") or 0
-        pairs = f"(SELECT * FROM {pairs} WHERE found IS NOT NULL)"
-        near = self.engine.value(f"SELECT SUM(records) FROM {pairs}") or 0
-        if events.spec.link:
-            return Strays(unlinked=outside, near=near, near_pairs=pairs)
-        return Strays(outside - nameless, 0, nameless, near, pairs)
 
     def _marks(self) -> str:
         events, moments = self.events, self.events.moments

@@ -1,13 +1,12 @@
 """Writes a table in the format that its name asks for."""
 
-from collections.abc import Iterable
 from pathlib import Path
 
 import pyarrow as pa
 from pyarrow import csv, feather, parquet
 
 from knowable.errors import InputError
-from knowable.output import replacing
+from knowable.output import IsInput, replacing
 
 _FORMATS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".arrow", ".feather")
 
@@ -22,12 +21,12 @@ def is_text(path: Path) -> bool:
 
 
 def write_table(
-    table: pa.Table, path: Path, inputs: Iterable[Path], delimiter: str | None = None
+    table: pa.Table, path: Path, is_input: IsInput, delimiter: str | None = None
 ) -> None:
     """`delimiter` is the input's own. A CSV keeps it, since it says what a comma in a number means."""
     check_writable(path)
     name = path.name.lower()
-    with replacing(path, inputs) as draft:
+    with replacing(path, is_input) as draft:
         if name.endswith(".parquet"):
             parquet.write_table(table, draft)
         elif name.endswith((".arrow", ".feather")):

@@ -5,16 +5,14 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
-from knowable.checks import Check, all_checks, select_checks
-from knowable.checks.columns import COLUMN_PRECEDENCE
+from knowable.checks import FAMILIES, Check, all_checks, select_checks
 from knowable.errors import InputError, suggest
-from knowable.findings import Finding, Text, Verdict, apply_waivers, merge_signs
-from knowable.progress import announce
+from knowable.findings import Text, Verdict
 from knowable.reports import Report
 from knowable.study import Study, as_study
 from knowable.tables import Data
 from knowable.workflows.dossier import dossier
-from knowable.workflows.frames import library_of
+from knowable.workflows.judging import judge
 from knowable.workflows.privacy import disclosed, guarded
 
 
@@ -39,7 +37,7 @@ def audit(
         cv: A scikit-learn splitter, or `(train, test)` pairs of row positions.
         only: The checks or families to run.
         skip: The checks or families to leave out.
-        price: Whether to refit a model from the study as it stands to the honest one.
+        price: Whether to refit a model from the study as it stands to the repaired one.
         estimator: A scikit-learn estimator to price with, in place of the default model.
         metric: What to price in. By default AUC, accuracy or R², as suits the target.
         seed: Decides every sample and fold.
@@ -52,23 +50,14 @@ def audit(
         loaded = Data(study, cv, seed)
         report = run_checks(loaded, checks, demanded)
         if price or estimator is not None:
-            report = _priced(loaded, report, checks, metric, estimator)
+            report = _priced(loaded, report, metric, estimator)
     return disclosed(report)
 
 
-def _priced(
-    data: Data, report: Report, checks: Sequence[Check], metric: str | None, estimator: Any
-) -> Report:
+def _priced(data: Data, report: Report, metric: str | None, estimator: Any) -> Report:
     from knowable.workflows.price import price
 
-    # The honest study is the same whichever checks the reader asked to see.
-    needed = [
-        one
-        for one in all_checks().values()
-        if one in checks or one.family in ("columns", "splits") or one.name in COLUMN_PRECEDENCE
-    ]
-    whole = report if needed == checks else run_checks(data, needed)
-    priced = price(data, whole.standing, metric, estimator)
+    priced = price(data, metric, estimator)
     return replace(report, price=priced, notes=_notes(data))
 
 
@@ -83,20 +72,15 @@ def chosen_checks(
 
 
 def run_checks(data: Data, checks: Sequence[Check], demanded: Sequence[str] = ()) -> Report:
-    found: list[Finding] = []
     rows = data.examples.count
-    for one in checks:
-        announce(f"Checking {one.name}")
-        found += one.run(data)
-    library = library_of(data.study)
-    found = merge_signs(found, COLUMN_PRECEDENCE)
-    findings, waivers = apply_waivers(
-        [replace(f, library=library) for f in found], data.study.waive
-    )
+    findings, waivers = judge(data, checks)
     ran = {finding.check for finding in findings if finding.verdict is not Verdict.SKIPPED}
     return Report(
         study=data.study,
-        findings=tuple(sorted(findings, key=lambda finding: finding.verdict.rank)),
+        findings=tuple(sorted(findings, key=lambda finding: finding.order)),
+        examined={
+            family: any(one.name in ran for one in select_checks([family])) for family in FAMILIES
+        },
         waivers=tuple(waivers),
         rows=rows,
         entities=data.examples.entity_count,
@@ -105,7 +89,7 @@ def run_checks(data: Data, checks: Sequence[Check], demanded: Sequence[str] = ()
         dossier=cache(partial(dossier, data, ran)),
         ask_first=data.ask_first,
         bins_by_moment=data.bins_by_moment,
-        inputs=tuple(data.inputs),
+        is_input=data.inputs,
         demanded=frozenset(
             name for name in demanded if not any(one.name in ran for one in select_checks([name]))
         ),

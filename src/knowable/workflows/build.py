@@ -7,25 +7,31 @@ from typing import Any
 
 import narwhals as nw
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from knowable.engines import Column, Kind
 from knowable.errors import InputError
 from knowable.findings import Disclosure, Evidence, Name, Text
+from knowable.findings.small_cells import HIDDEN
+from knowable.output import refuse_input
 from knowable.progress import announce
 from knowable.reports.page import Page
 from knowable.study import Location, Study, as_study
 from knowable.tables import Data
 from knowable.tables.events import Events
-from knowable.tables.labels import immature, outcomes, time_of
+from knowable.tables.follow_up import fully_observed
+from knowable.tables.inputs import Inputs
+from knowable.tables.labels import outcomes
+from knowable.tables.numbers import decimal_mark
 from knowable.tables.plain import plain_rows
-from knowable.tables.population import as_column, candidates
+from knowable.tables.population import Candidates, as_column, candidates
 from knowable.tables.recipes import Recipe, evaluate
 from knowable.tables.records import Records
 from knowable.tables.table import Table
-from knowable.tables.times import WHOLE_DAY, Time, settle_time
+from knowable.tables.times import WHOLE_DAY, settle_time
 from knowable.tables.writing import check_writable, is_text, write_table
 from knowable.workflows.frames import library_of
-from knowable.workflows.privacy import refuse_if_private
+from knowable.workflows.privacy import guarded, shown_counts, shown_notes
 
 _RECIPES_AT_ONCE = 40
 
@@ -33,11 +39,12 @@ _RECIPES_AT_ONCE = 40
 @dataclass(frozen=True, repr=False)
 class Built:
     examples: Any
-    steps: tuple[tuple[Text, int], ...]
+    steps: tuple[tuple[Text, int | None], ...]
+    """None for a count that the All of Us rule hides."""
     notes: tuple[Text, ...]
 
     @property
-    def attrition(self) -> list[tuple[str, int]]:
+    def attrition(self) -> list[tuple[str, int | None]]:
         """Each step from the records to the final rows, with how many are left after it."""
         return [(Disclosure(show_ids=True).words(says), rows) for says, rows in self.steps]
 
@@ -51,7 +58,8 @@ class Built:
 
     def __repr__(self) -> str:
         page = Page(100)
-        table = page.table(Evidence("Attrition", ["step", "rows"], self.steps))
+        steps = [(says, HIDDEN if rows is None else rows) for says, rows in self.steps]
+        table = page.table(Evidence("Attrition", ["step", "rows"], steps))
         return "\n".join([*table, *page.section("Notes", self.notes)])
 
 
@@ -63,13 +71,19 @@ def build(data: object, output: Location | None = None, **declared: Any) -> Buil
     study = as_study(data, **declared)
     if output is not None:
         check_writable(Path(output))
-    refuse_if_private(study, "build")
-    builder = _Builder(study)
-    table = builder.finished(as_text=output is not None and is_text(Path(output)))
-    if output is not None:
-        write_table(table, Path(output), builder.data.inputs, builder.data.examples.table.delimiter)
+    with guarded(study):
+        if output is not None:
+            refuse_input(Path(output), Inputs(study))
+        builder = _Builder(study)
+        table = builder.finished(as_text=output is not None and is_text(Path(output)))
+        if output is not None:
+            write_table(table, Path(output), Inputs(study), builder.data.examples.table.delimiter)
     frame = nw.from_arrow(table, backend=library_of(study)).to_native()
-    return Built(frame, tuple(builder.steps), tuple(builder.data.notes))
+    says, counts = zip(*builder.steps, strict=True)
+    read = (note for source in builder.data.tables_read for note in source.notes)
+    notes = {repr(note): note for note in (*read, *builder.data.notes)}
+    steps = tuple(zip(says, shown_counts(study, counts), strict=True))
+    return Built(frame, steps, shown_notes(study, list(notes.values()), *counts))
 
 
 class _Builder:
@@ -118,11 +132,14 @@ class _Builder:
         old = (
             table.fetch(f"FROM {table.sql}")
             if as_text
-            else plain_rows(table, self.study.moment.zone)
+            else plain_rows(table, self.study.moment.zone, keep_text=True)
         )
         replaced = [column.name for name in self.added if (column := table.find(name))]
         rows = old.drop_columns(replaced).take(new[0])
         for name, cells in zip(names[1:], new.columns[1:], strict=True):
+            # Beside 0,19 a computed 1.125 would be read back as 1,125.
+            if as_text and pa.types.is_floating(cells.type) and decimal_mark(table) == ",":
+                cells = pc.replace_substring(cells.cast(pa.string()), ".", ",")
             rows = rows.append_column(name, cells)
         if replaced:
             self.data.notes.append(
@@ -151,7 +168,9 @@ class _Builder:
         ]
         wanted += [*(name for one in study.events.values() for name in one.link), *spec.ignore]
         found = (records.table.find(name) for name in wanted if name and name not in own)
-        made = candidates(study, records, list(dict.fromkeys(filter(None, found))))
+        carried = list(dict.fromkeys(filter(None, found)))
+        made = candidates(study, records, carried, self._features_among(records, carried))
+        self._note_unavailable(records, made)
         self.steps += made.attrition
         assert records.entity
         moment, kind = as_column(made.moment)
@@ -180,7 +199,33 @@ class _Builder:
         )
         self._need_rows()
         placed = tuple(replace(column, sql=f"c{at}") for at, column in enumerate(columns))
-        return replace(records.table, label="the examples", sql=kept, columns=placed)
+        # The few columns that are carried may no longer show what the source's marks mean.
+        reading = records.table.reading.model_copy(update={"decimal": decimal_mark(records.table)})
+        return replace(
+            records.table, label="the examples", sql=kept, columns=placed, reading=reading
+        )
+
+    def _features_among(self, records: Records, carried: list[Column]) -> list[Column]:
+        """Those that the study takes to be known at the moment. The audit judges any other by its own time."""
+        spec = self.study.examples
+        roles = [*spec.key, *spec.groups, *spec.ignore, spec.site, spec.split, spec.target]
+        roles += [name for source in self.study.events.values() for name in source.link]
+        not_features = {records.table.find(name) for name in roles if name}
+        in_time = {
+            records.table.find(name)
+            for name, column in (self.study.columns or {}).items()
+            if not (column.unknowable or column.known or column.accumulates)
+        }
+        return [column for column in carried if column in in_time - not_features]
+
+    def _note_unavailable(self, records: Records, made: Candidates) -> None:
+        if not (
+            names := tuple(Name(column.name) for column in made.carried if column in made.features)
+        ):
+            return
+        if late := records.engine.value(f"SELECT COUNT(*) FROM {made.sql} WHERE NOT in_time"):
+            says = "{names} {names:is|are} empty for {n:candidate}, whose record was not yet available."
+            self.data.notes.append(Text(says, names=names, n=late))
 
     def _label(self) -> None:
         data, spec = self.data, self.study.outcome
@@ -205,34 +250,10 @@ class _Builder:
             self._step(
                 Text("whose outcome is still to come"), "NOT COALESCE(earlier OR at_moment, FALSE)"
             )
-        observed, says = (
-            f"NOT {immature(data, self._observed_until())}",
-            "observed for the whole horizon",
-        )
-        if spec.censoring == "keep-positive":
-            observed, says = f"{observed} OR first_within IS NOT NULL", f"{says}, or positive"
-        self._step(Text(says), observed)
+        self._step(*fully_observed(data, self.rows))
         self.added[self.study.examples.target] = "CAST(first_within IS NOT NULL AS INTEGER)"
         if spec.time:
             self.added[spec.time] = as_column(replace(events.time(), at="first_within"))[0]
-
-    def _observed_until(self) -> Time:
-        data, spec = self.data, self.study.outcome
-        if spec.observed_until:
-            return time_of(data, "observed_until")
-        names = [spec.from_, self.study.population and self.study.population.from_]
-        ends = []
-        for events in (data.events(name) for name in names if name):
-            latest = data.engine.value(f"SELECT MAX({events.time().at}) FROM {events.records()}")
-            if latest is not None:
-                ends.append((latest, events.time()))
-        if not ends:
-            raise InputError("No record has a time. Declare outcome.observed_until.")
-        latest, time = max(ends, key=lambda end: end[0])
-        says = "Observation was taken to end with the last record, on {end}. Declare outcome.observed_until."
-        data.notes.append(Text(says, end=replace(time, zone=None).show(latest)))
-        width = time.width if time.width.isdigit() else "0"
-        return replace(time, at=str(latest), width=width, stored_wall=None)
 
     def _add_features(self) -> None:
         by_source: dict[str, list[str]] = {}

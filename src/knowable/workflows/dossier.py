@@ -7,6 +7,7 @@ from knowable.engines import Column
 from knowable.findings import Evidence, Identifier, Instant, Name, Private, Text, Value
 from knowable.findings.dossier import Dossier, Feature, Input
 from knowable.tables import Data
+from knowable.tables.files import PARQUET
 from knowable.tables.table import Table
 
 _ROWS, _MOST_FILES, _MOST_DERIVED = 3, 20, 50
@@ -14,6 +15,10 @@ _ROWS, _MOST_FILES, _MOST_DERIVED = 3, 20, 50
 
 def dossier(data: Data, ran: Collection[str]) -> Dossier:
     """`ran` are the checks that were not skipped, whose work can be drawn on."""
+    for table in data.tables_read:
+        # Text was copied as it was read. Parquet is read anew for each picture.
+        if any(file.suffix.lower() in PARQUET for file in table.files):
+            table.refuse_if_changed()
     derived = dict(_derivations(data, ran))
     shown = (
         []
@@ -83,13 +88,7 @@ def _dated_rows(data: Data, column: Column) -> Evidence | None:
 
 
 def _inputs(data: Data, table: Table) -> Iterator[Input]:
-    digests = []
-    for file in table.files:
-        try:
-            with file.open("rb") as content:
-                digests.append(hashlib.file_digest(content, "sha256").hexdigest())
-        except OSError:
-            digests.append("no longer readable")
+    digests = [fingerprint.sha256() for fingerprint in table.fingerprints]
     if len(digests) > _MOST_FILES:
         whole = hashlib.sha256(" ".join(digests).encode()).hexdigest()
         yield Input(

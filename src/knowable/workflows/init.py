@@ -11,7 +11,7 @@ from tomlkit.items import Table
 
 from knowable.checks import select_checks
 from knowable.errors import InputError
-from knowable.findings import Verdict
+from knowable.findings import Disclosure, Verdict
 from knowable.learning.names import hint
 from knowable.learning.roles import Guess, guess_roles
 from knowable.output import replacing
@@ -19,7 +19,7 @@ from knowable.reports.page import printable
 from knowable.study import Location, Study, as_study
 from knowable.tables import Data
 from knowable.workflows.audit import run_checks
-from knowable.workflows.privacy import refuse_if_private
+from knowable.workflows.privacy import disclosed, guarded
 
 _BINS = (
     "Sort each column by asking when it gets its value. before: known before the moment. "
@@ -33,29 +33,36 @@ def init(data: object, output: Location | None = None, **declared: Any) -> str:
 
     What `declared` does not give is guessed, and every column starts as `unsure`.
     """
-    if output is not None and Path(output).exists():
+    if output is not None and Path(output).is_file():
         raise InputError(f"{output} already exists. Choose another name, or remove it first.")
-    refuse_if_private(study := as_study(data, **declared), "init")
-    guesses = guess_roles(Data(study))
-    study = as_study(study, **{key: guess.value for key, guess in guesses.items() if guess.sure})
-    page = tomlkit.document()
-    _comment(page, "A draft: check each line. Then run `knowable audit` on this file.")
-    _top(page, study)
-    page.add("examples", _examples(study, guesses, Path(output or "study.toml").parent))
-    for name in ("moment", "outcome"):
-        if given := _written(getattr(study, name)):
-            page.add(name, given)
-    page.add("columns", _columns(Data(study)))
-    text = tomlkit.dumps(page)
+    study = as_study(data, **declared)
+    with guarded(study):
+        text = _draft(study, Path(output or "study.toml").parent)
     if output is not None:
         with replacing(Path(output)) as draft:
             draft.write_text(text, encoding="utf-8")
     return text
 
 
+def _draft(study: Study, folder: Path) -> str:
+    guesses = guess_roles(Data(study))
+    study = as_study(study, **{key: guess.value for key, guess in guesses.items() if guess.sure})
+    page = tomlkit.document()
+    _comment(page, "A draft: check each line. Then run `knowable audit` on this file.")
+    _top(page, study)
+    page.add("examples", _examples(study, guesses, folder))
+    for name in ("moment", "outcome"):
+        if given := _written(getattr(study, name)):
+            page.add(name, given)
+    page.add("columns", _columns(Data(study)))
+    return tomlkit.dumps(page)
+
+
 def _top(page: tomlkit.TOMLDocument, study: Study) -> None:
     page.add(tomlkit.nl())
     page.add("question", study.question or "")
+    if study.privacy:
+        page.add("privacy", study.privacy)
     _comment(page, "Whom is the model for? new-entities, later-times or new-entities-later.")
     if study.claim:
         page.add("claim", study.claim.value)
@@ -92,12 +99,14 @@ def _examples(study: Study, guesses: Mapping[str, Guess], folder: Path) -> Table
 
 def _columns(data: Data) -> Table:
     examples = data.examples
-    report = run_checks(data, select_checks(["columns"]))
+    report = disclosed(run_checks(data, select_checks(["columns"])))
+    # A study file is shared and committed, so it holds no more than a report that travels.
+    view = Disclosure(show_ids=False)
     tells: dict[str, list[str]] = {}
     for finding in report.findings:
         for one in (finding, *finding.signs):
             for column in one.columns if one.verdict is not Verdict.UNCHECKED else ():
-                tells.setdefault(column, []).append(f"{one.check}: {one.message}")
+                tells.setdefault(column, []).append(f"{one.check}: {view.words(one.says)}")
     names = [column.name for column in examples.features]
     table = tomlkit.table()
     _comment(table, _BINS)

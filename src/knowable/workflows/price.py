@@ -1,18 +1,19 @@
 """Refit the study step by step, from how it stands to how it should be."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import Any
 
 import numpy as np
 
-from knowable.checks.columns import COLUMN_PRECEDENCE
 from knowable.errors import InputError
-from knowable.findings import Disclosure, Estimate, Finding, Name, Text, Verdict
+from knowable.findings import Disclosure, Estimate, Finding, Name, Text
 from knowable.findings.scores import Control, Price, Step
+from knowable.findings.small_cells import is_small
 from knowable.learning import refitting
 from knowable.learning.dealing import deal
+from knowable.learning.disclosure import counts_few, has_small_class
 from knowable.learning.fitness import usable_rows
 from knowable.learning.graphs import join
 from knowable.learning.intervals import METHOD
@@ -25,17 +26,27 @@ from knowable.progress import announce
 from knowable.tables import Data
 from knowable.tables.knowledge import named_moments
 from knowable.workflows.frames import library_of
+from knowable.workflows.remaining import (
+    leaking_columns,
+    open_findings,
+    remaining_checks,
+    split_needs_repair,
+    suspect_columns,
+)
 
 _FOLDS = 5
 _MOST_ROWS, _MOST_CELLS, _FEWEST_SAMPLED = 50_000, 2_000_000, 5000
-_SPLIT_FAULTS = ("entity-overlap", "time-order", "horizon-overlap")
-_COPIES = ("duplicate-rows", "near-duplicates", "hidden-groups")
 
 
-def price(data: Data, findings: Sequence[Finding], metric: str | None, estimator: Any) -> Price:
-    """`findings` are those of the columns and splits families that no waiver covers."""
+def price(data: Data, metric: str | None, estimator: Any) -> Price | None:
+    """None, with a note that says why, where a price would mean nothing or may not be shown."""
     if not data.examples.target:
         raise InputError("--price needs a target (--target).")
+    if not data.examples.features:
+        data.notes.append(
+            Text("There is no price, since the examples have no feature to fit a model on.")
+        )
+        return None
     eligible, obstacle = usable_rows(data)
     if eligible is None:
         raise InputError(f"The study cannot be priced. {Disclosure(show_ids=True).words(obstacle)}")
@@ -50,9 +61,9 @@ def price(data: Data, findings: Sequence[Finding], metric: str | None, estimator
         np.clip(_MOST_CELLS // max(1, len(data.examples.features)), _FEWEST_SAMPLED, _MOST_ROWS)
     )
     sample = draw(data, eligible, most, units=join(len(eligible), together))
-    notes = [*_caveats(findings), *filter(None, [obstacle])]
+    notes = [obstacle] if obstacle else []
     if planner.kept_whole:
-        notes.append(Text("An honest split keeps whole: {kept}.", kept=planner.kept_whole))
+        notes.append(Text("A repaired split keeps whole: {kept}.", kept=planner.kept_whole))
     if len(sample) < eligible.sum():
         says = "The models used a sample of {n} of {all:row}, drawn with seed {seed}."
         notes.append(Text(says, n=len(sample), all=int(eligible.sum()), seed=data.seed))
@@ -60,8 +71,14 @@ def price(data: Data, findings: Sequence[Finding], metric: str | None, estimator
     frame = source if library_of(data.study) != "pyarrow" and hasattr(source, "shape") else None
     model = refitting.trees if estimator is None else refitting.users(estimator, frame)
     pricing = _Pricing(data, sample, planner.take(sample.rows), model, metric)
-    name = "boosted trees" if estimator is None else type(estimator).__name__
-    return pricing.run(findings, name, notes)
+    # What is left in the score is the same whichever checks the reader asked to see.
+    priced = pricing.run(open_findings(data), estimator, notes)
+    if data.study.private and pricing.gives_a_count_away(priced):
+        data.notes.append(
+            Text("No price is shown, since its scores could give a small count away.")
+        )
+        return None
+    return priced
 
 
 class _Pricing:
@@ -70,44 +87,34 @@ class _Pricing:
     ) -> None:
         self._data, self._sample, self._planner, self._model = data, sample, planner, model
         self._metric = metrics_for(sample.target.kind, metric)[0]
+        self._splits: dict[str, list[Fold]] = {}
 
-    def run(self, findings: Sequence[Finding], model: str, notes: Sequence[Text]) -> Price:
-        own = list(self._own_folds())
-        splits = {"reported": own or self._random_folds()}
-        honest = "honest" if self._needs_repair(findings, bool(own)) else "reported"
-        if honest == "honest":
-            splits["honest"] = self._honest_folds()
+    def run(self, findings: Sequence[Finding], estimator: Any, notes: list[Text]) -> Price:
+        own, splits = list(self._own_folds()), self._splits
+        splits["reported"] = own or self._random_folds()
+        final = "repaired" if self._needs_repair(findings, bool(own)) else "reported"
+        if final == "repaired":
+            splits["repaired"] = self._repaired_folds()
 
         @cache
         def fit(dropped: frozenset[Variable], split: str) -> Refit:
             announce(f"Refitting with the {split} split" + ", on fewer columns" * bool(dropped))
             return refit(self._model, self._sample, dropped, splits[split], self._metric)
 
-        leaks = self._features(
-            f
-            for f in findings
-            if f.verdict is Verdict.VIOLATION and f.check not in (*_SPLIT_FAULTS, "duplicate-key")
-        )
-        suspects = (
-            self._features(
-                f
-                for f in findings
-                if f.check in COLUMN_PRECEDENCE
-                and (f.evidence or f.check == "concept-hierarchy")
-                and f.verdict is Verdict.SUSPECT
-            )
-            - leaks
-        )
+        leaks = self._features(leaking_columns(findings))
+        suspects = self._features(suspect_columns(findings)) - leaks
+        if len(leaks) == len(self._sample.features):
+            notes.append(Text("No feature is left, so the repaired score is that of guessing."))
         fits = [
             fit(frozenset(), "reported"),
             fit(leaks, "reported"),
-            fit(leaks, honest),
-            fit(leaks | suspects, honest),
+            fit(leaks, final),
+            fit(leaks | suspects, final),
         ]
         stands = (
             "As it stands, with its own split" if own else "As it stands, in folds of random rows"
         )
-        resplit = "In folds for {claim}" if honest == "honest" else "The split needs no repair"
+        resplit = "In folds for {claim}" if final == "repaired" else "The split needs no repair"
         steps = [
             _step("reported", Text(stands), fits[0], None, ()),
             _step(
@@ -128,26 +135,51 @@ class _Pricing:
         ]
         announce("Fitting the baselines")
         trivial, linear = (
-            refit(baseline, self._sample, leaks, splits[honest], self._metric).pooled.estimate()
+            refit(baseline, self._sample, leaks, splits[final], self._metric).pooled.estimate()
             for baseline in (refitting.constant, refitting.linear)
         )
-        control = self._control(leaks, splits["reported"], splits[honest])
+        control = self._control(leaks, splits["reported"], splits[final])
+        rows = self._sample.rows
+        folds = [(rows[training], rows[held_out]) for training, held_out in splits[final]]
+        kept_its_own = own and final == "reported"
+        dropped = {feature.name for feature in leaks}
         return Price(
-            self._metric.name,
-            self._metric.label,
-            self._metric.higher_is_better,
-            model,
-            METHOD,
-            len(self._sample),
-            tuple(steps[:3]),
-            steps[3],
-            trivial,
-            linear,
-            control,
-            tuple(notes),
-            any(_caveats(findings)),
-            tuple(self._at_each_moment(leaks, splits[honest])),
+            metric=self._metric.name,
+            label=self._metric.label,
+            higher_is_better=self._metric.higher_is_better,
+            model="boosted trees" if estimator is None else type(estimator).__name__,
+            users_model=estimator is not None,
+            method=METHOD,
+            rows=len(self._sample),
+            steps=tuple(steps[:3]),
+            confirmed=steps[3],
+            trivial=trivial,
+            linear=linear,
+            control=control,
+            notes=tuple(notes),
+            remaining=remaining_checks(
+                self._data, findings, dropped, None if kept_its_own else folds
+            ),
+            moments=tuple(self._at_each_moment(leaks, splits[final])),
         )
+
+    def gives_a_count_away(self, priced: Price) -> bool:
+        """Whether 1 to 20 participants could be worked out from the scores, as from a baseline's accuracy."""
+        sample = self._sample
+        for folds in self._splits.values():
+            tested = np.concatenate([held_out for _, held_out in folds])
+            for rows in (tested, np.setdiff1d(np.arange(len(sample)), tested)):
+                y, units = sample.target.y[rows], sample.units[rows]
+                if is_small(len(np.unique(units))):
+                    return True
+                if sample.target.kind != "regression" and has_small_class(y, units):
+                    return True
+            steps = (*priced.steps, priced.confirmed, *priced.moments)
+            if self._metric.reads == "class" and any(
+                counts_few(step.estimate.value, len(tested)) for step in steps
+            ):
+                return True
+        return False
 
     def _at_each_moment(self, leaks: frozenset[Variable], folds: Sequence[Fold]) -> Iterator[Step]:
         before = None
@@ -178,8 +210,7 @@ class _Pricing:
             )
             before, had = fit, filled
 
-    def _features(self, findings: Iterator[Finding]) -> frozenset[Variable]:
-        names = {name for finding in findings for name in finding.columns}
+    def _features(self, names: Collection[str]) -> frozenset[Variable]:
         return frozenset(feature for feature in self._sample.features if feature.name in names)
 
     def _own_folds(self) -> Iterator[Fold]:
@@ -190,9 +221,7 @@ class _Pricing:
         rows, sides = map(np.asarray, placed.columns)
         sampled = np.isin(rows, self._sample.rows)
         rows, sides = np.searchsorted(self._sample.rows, rows[sampled]), sides[sampled]
-        for training, held_out in split.evaluations(
-            ordered=bool(data.study.claim and data.study.claim.later)
-        ):
+        for training, held_out in split.evaluations(ordered=data.study.claims_later):
             fold = rows[np.isin(sides, training)], rows[sides == held_out]
             if len(fold[0]) and len(fold[1]):
                 yield fold
@@ -207,13 +236,9 @@ class _Pricing:
             return self._planner.claim.later or len(np.unique(self._planner.clusters)) < len(
                 self._sample
             )
-        return any(
-            (f.check in _SPLIT_FAULTS and f.verdict is Verdict.VIOLATION)
-            or (f.check in _COPIES and f.verdict is Verdict.SUSPECT)
-            for f in findings
-        )
+        return split_needs_repair(findings)
 
-    def _honest_folds(self) -> list[Fold]:
+    def _repaired_folds(self) -> list[Fold]:
         for count in range(_FOLDS, 1, -1):
             try:
                 return self._planner.folds(count)
@@ -223,7 +248,7 @@ class _Pricing:
         return [(np.flatnonzero(sides == 0), np.flatnonzero(sides == 1))]
 
     def _control(
-        self, dropped: frozenset[Variable], reported: Sequence[Fold], honest: Sequence[Fold]
+        self, dropped: frozenset[Variable], reported: Sequence[Fold], repaired: Sequence[Fold]
     ) -> Control | None:
         sample = self._sample
         if not self._planner.claim.new_entities or not 2 < sample.unit_count < len(sample):
@@ -233,8 +258,8 @@ class _Pricing:
         leaky = refit(self._model, shuffled, dropped, reported, self._metric).pooled
         fair = (
             leaky
-            if honest is reported
-            else refit(self._model, shuffled, dropped, honest, self._metric).pooled
+            if repaired is reported
+            else refit(self._model, shuffled, dropped, repaired, self._metric).pooled
         )
         chance = refit(refitting.constant, shuffled, dropped, reported, self._metric).pooled
         memorises = all(
@@ -275,15 +300,3 @@ def _step(
     difference = fit.pooled.minus(before.pooled) if before else None
     names = tuple(sorted(feature.name for feature in dropped))
     return Step(name, says, fit.pooled.estimate(), difference, names, fit.folds)
-
-
-def _caveats(findings: Sequence[Finding]) -> Iterator[Text]:
-    priced = (*_SPLIT_FAULTS, *COLUMN_PRECEDENCE)
-    if faults := tuple(
-        dict.fromkeys(
-            f.check for f in findings if f.verdict is Verdict.VIOLATION and f.check not in priced
-        )
-    ):
-        says = "Not priced: {faults}. Dropping columns does not repair that, "
-        says += "so even the honest score may be too high."
-        yield Text(says, faults=faults)

@@ -1,11 +1,19 @@
 """Keeps row-level values out of reports and errors, where the study's privacy asks for it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from knowable.errors import CheckError, InputError
-from knowable.findings.small_cells import redacted, without_values
+from knowable.findings import Text
+from knowable.findings.small_cells import (
+    NOTICE,
+    is_small,
+    redacted,
+    redacted_texts,
+    risky_counts,
+    without_values,
+)
 from knowable.reports import Report
 from knowable.study import Study
 
@@ -31,6 +39,7 @@ def guarded(study: Study) -> Iterator[None]:
                         "events": {"__all__": {"source"}},
                         "serving": True,
                         "omop": True,
+                        "hierarchy": {"source"},
                     }
                 )
             )
@@ -49,9 +58,27 @@ def disclosed(report: Report) -> Report:
     return redacted(report) if report.study.private else report
 
 
-def refuse_if_private(study: Study, command: str) -> None:
-    if study.private:
-        raise InputError(
-            f"knowable {command} gives rows or exact counts, which the All of Us rule does not let out. "
-            'If its output stays inside the workbench, set privacy = "standard".'
-        )
+def shown_counts(study: Study, counts: Sequence[int], *beside: int) -> list[int | None]:
+    """The counts as they may be printed together: None for each that is hidden."""
+    if not study.private:
+        return list(counts)
+    risky = risky_counts([*counts, *beside])
+    return [None if count in risky else count for count in counts]
+
+
+def shown_parts(study: Study, parts: Sequence[int]) -> list[int | None]:
+    """Like `shown_counts`, for counts that add up to a total which the reader may know."""
+    shown: list[int | None] = list(parts)
+    if not study.private:
+        return shown
+    hidden = 0
+    # The smallest first, until what is hidden is neither one part nor a small rest.
+    for place, count in sorted(enumerate(parts), key=lambda pair: pair[1]):
+        alone = shown.count(None) == 1
+        if count and (is_small(count) or alone or is_small(hidden)):
+            shown[place], hidden = None, hidden + count
+    return shown
+
+
+def shown_notes(study: Study, notes: Sequence[Text], *beside: int) -> tuple[Text, ...]:
+    return (*redacted_texts(notes, beside), NOTICE) if study.private else tuple(notes)

@@ -1,6 +1,7 @@
 """Test feature code by taking the unknowable away from it."""
 
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 from knowable.errors import InputError
@@ -42,6 +43,7 @@ def probe(
     if runs < _FEWEST_RUNS:
         raise InputError(f"A probe needs at least {_FEWEST_RUNS} runs.")
     study = as_study(data, **declared)
+    study = study.also_naming(_code_file(function, sql))
     checks, demanded = chosen_checks(study, only or "code", ())
     code = (
         from_sql(str(sql))
@@ -54,3 +56,9 @@ def probe(
             raise InputError("knowable probe reads files and frames. Export some entities first.")
         loaded.code = (code, runs)
         return disclosed(run_checks(loaded, checks, demanded))
+
+
+def _code_file(function: FeatureFunction | str | None, sql: Location | None) -> list[Path]:
+    if isinstance(function, str):
+        return [Path(function.rpartition(":")[0])]
+    return [Path(sql)] if sql else []

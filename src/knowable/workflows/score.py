@@ -8,6 +8,8 @@ import numpy as np
 from knowable.errors import InputError
 from knowable.findings import Name, Text
 from knowable.findings.scores import LeadTime, MetricScore
+from knowable.findings.small_cells import is_small, without_small_counts
+from knowable.learning.disclosure import has_small_class
 from knowable.learning.intervals import METHOD
 from knowable.learning.metrics import find_metric, metrics_for
 from knowable.learning.sample import load, typed, unit_numbers, whole_target
@@ -20,8 +22,9 @@ from knowable.study import as_study
 from knowable.tables import Data
 from knowable.tables.boundary import Held
 from knowable.tables.numbers import no_number
+from knowable.tables.positive import Basis, positive_class
 from knowable.tables.times import settle_time
-from knowable.workflows.privacy import refuse_if_private
+from knowable.workflows.privacy import guarded
 
 
 def score(
@@ -55,8 +58,21 @@ def score(
         declared.setdefault(
             "task", "regression" if find_metric(metric).reads == "number" else "classification"
         )
-    refuse_if_private(study := as_study(data, **declared), "score")
-    loaded = Data(study)
+    study = as_study(data, **declared)
+    with guarded(study):
+        times = (alert_time, outcome_time) if alert_time and outcome_time else None
+        scores = _score(Data(study), prediction, against, metric, threshold, times)
+    return without_small_counts(scores) if study.private else scores
+
+
+def _score(
+    loaded: Data,
+    prediction: str | None,
+    against: str | None,
+    metric: str | None,
+    threshold: float,
+    times: tuple[str, str] | None,
+) -> Scores:
     examples, notes = loaded.examples, loaded.notes
     unit = examples.units[0] if examples.units else None
     entities = unit_numbers(loaded, unit.sql) if unit else np.arange(examples.count)
@@ -72,9 +88,7 @@ def score(
         notes.append(
             Text("No entity is declared (--entity), so the intervals take rows to be independent.")
         )
-    lead = (
-        _lead_time(loaded, alert_time, outcome_time, rows) if alert_time and outcome_time else None
-    )
+    lead = _lead_time(loaded, *times, rows) if times else None
     metrics: Sequence[MetricScore] = ()
     if prediction:
         target, columns, labelled = _read(loaded, [prediction, *filter(None, [against])])
@@ -84,11 +98,14 @@ def score(
             target.y[rows], [column[rows] for column in columns], numbered, labelled, threshold
         )
         metrics = _measure(loaded, scorer, target.kind, metric)
+        if loaded.study.private:
+            metrics = _disclosable(loaded, scorer, target.kind, metrics)
     return Scores(
         prediction,
         against,
         int(rows.sum()),
         len(np.unique(entities[rows])),
+        len(np.unique(entities[rows])) < int(rows.sum()),
         bool(unit),
         METHOD,
         tuple(metrics),
@@ -142,9 +159,9 @@ def _read(data: Data, names: Sequence[str]) -> tuple[Target, list[Floats], bool]
             for v in variables
         )
     )
-    if target.kind == "binary" and len(target.classes) == 2:
+    if (chosen := positive_class(data)) and not np.isnan(target.classes[1]):
         positive = target.variable.spell(target.classes[1])
-        if target.guessed and not labelled:
+        if chosen.basis is not Basis.STATED and not labelled:
             raise InputError(
                 f"Say which class the predictions are for, such as --positive {positive!r}."
             )
@@ -206,6 +223,37 @@ def _measure(data: Data, scorer: Scorer, kind: str, chosen: str | None) -> list[
         announce(f"Scoring {metric.label}")
         scores.append(scorer.score(metric))
     return scores
+
+
+def _disclosable(
+    data: Data, scorer: Scorer, kind: str, metrics: Sequence[MetricScore]
+) -> list[MetricScore]:
+    """The metrics from which no count of 1 to 20 can be worked out."""
+    if is_small(int(scorer.entities.max()) + 1) or (
+        kind != "regression" and has_small_class(scorer.y, scorer.entities)
+    ):
+        data.notes.append(
+            Text("No score is shown: a class is so small that one could give its size.")
+        )
+        return []
+    hidden = [one for one in metrics if _counts_few_errors(scorer, one)]
+    if hidden:
+        says = "Not shown, since it would count a few participants: {names}."
+        data.notes.append(Text(says, names=tuple(one.label for one in hidden)))
+    return [one for one in metrics if one not in hidden]
+
+
+def _counts_few_errors(scorer: Scorer, score: MetricScore) -> bool:
+    """Accuracy and balanced accuracy together give each class's errors."""
+    if find_metric(score.metric).reads != "class":
+        return False
+    for predicted in scorer.predictions:
+        wrong = scorer.y != (predicted if scorer.labelled else predicted >= scorer.threshold)
+        for label in np.unique(scorer.y):
+            for rows in (wrong, ~wrong):
+                if is_small(len(np.unique(scorer.entities[rows & (scorer.y == label)]))):
+                    return True
+    return False
 
 
 def _lead_time(data: Data, alert: str, outcome: str, rows: Mask) -> LeadTime:

@@ -11,10 +11,12 @@ import pyarrow as pa
 
 from knowable.errors import InputError
 from knowable.findings import Disclosure, Name, Share, Text
+from knowable.findings.small_cells import HIDDEN
 from knowable.learning.clusters import clusters
 from knowable.learning.sample import whole_target
 from knowable.learning.splitting import SET_ASIDE, claim_of, plan
-from knowable.learning.variables import Ints
+from knowable.learning.variables import Mask
+from knowable.output import refuse_input
 from knowable.progress import announce
 from knowable.reports.page import printable
 from knowable.study import Location, as_study
@@ -22,7 +24,7 @@ from knowable.tables import Data
 from knowable.tables.plain import plain_rows
 from knowable.tables.writing import check_writable, is_text, write_table
 from knowable.workflows.frames import library_of
-from knowable.workflows.privacy import refuse_if_private
+from knowable.workflows.privacy import guarded, shown_notes, shown_parts
 
 _MOST_FOLDS = 1000
 
@@ -33,8 +35,9 @@ class Partition:
     """Every row in its order, with the split column, as the kind of frame that was given."""
     column: str
     claim: str
-    sides: Mapping[str, int]
-    set_aside: Mapping[str, int]
+    sides: Mapping[str, int | None]
+    """None for a count that the All of Us rule hides."""
+    set_aside: Mapping[str, int | None]
     """The rows labelled `excluded`, by reason."""
     summary: tuple[Text, ...]
 
@@ -65,8 +68,22 @@ def split(
     shares = _shares(folds, test_size, validation_size)
     if output is not None:
         check_writable(Path(output))
-    refuse_if_private(study := as_study(data, **declared), "split")
-    loaded = Data(study, seed=seed)
+    study = as_study(data, **declared)
+    with guarded(study):
+        loaded = Data(study, seed=seed)
+        if output is not None:
+            refuse_input(Path(output), loaded.inputs)
+        return _split(loaded, output, shares, cluster_column, pooled=folds is not None)
+
+
+def _split(
+    loaded: Data,
+    output: Location | None,
+    shares: Mapping[str, float],
+    cluster_column: str | None,
+    *,
+    pooled: bool,
+) -> Partition:
     examples = loaded.examples
     existing = examples.split_column or examples.table.find("split")
     if existing and not examples.split_column:
@@ -78,37 +95,48 @@ def split(
         raise InputError(f"The name {cluster_column!r} is taken. Choose another for the clusters.")
     announce("Splitting")
     planner = plan(loaded, claim_of(loaded))
-    sides, names = planner.sides(list(shares.values())), list(shares)
+    sides, names = planner.sides(list(shares.values()), pooled=pooled), list(shares)
     labels = pa.array([*names, "excluded"]).take(np.where(sides < 0, len(names), sides))
     column = existing.name if existing else "split"
     if output is not None and is_text(Path(output)):
         table = examples.table.fetch(f"FROM {examples.table.in_order}")
     else:
-        table = plain_rows(examples.table, loaded.study.moment.zone)
+        table = plain_rows(examples.table, loaded.study.moment.zone, keep_text=True)
     place = examples.table.columns.index(existing) if existing else table.num_columns
     table = (table.remove_column(place) if existing else table).add_column(place, column, labels)
     if cluster_column:
         table = table.append_column(cluster_column, [clusters(loaded, planner.claim).numbers])
     if output is not None:
         write_table(table, Path(output), loaded.inputs, examples.table.delimiter)
-    set_aside = {
-        why: count for code, why in SET_ASIDE.items() if (count := int(np.sum(sides == code)))
-    }
+    reasons = {why: code for code, why in SET_ASIDE.items() if code in sides}
+    parts = {**{name: place for place, name in enumerate(names)}, **reasons}
+    shown = shown_parts(loaded.study, [int(np.sum(sides == code)) for code in parts.values()])
+    counts = dict(zip(parts, shown, strict=True))
     chosen = "" if loaded.study.claim else " (assumed; declare it with --claim)"
-    summary = [
-        Text("Split for the claim {claim}{chosen}.", claim=planner.claim.value, chosen=chosen),
-        *([Text("Kept whole: {kept}.", kept=planner.kept_whole)] if planner.kept_whole else []),
-        *(_describe(loaded, name, np.flatnonzero(sides == at)) for at, name in enumerate(names)),
-        *(
-            Text("  excluded: {n:row} with {why}", n=count, why=why)
-            for why, count in set_aside.items()
-        ),
-        *([] if set_aside else [Text("No row was set aside.")]),
-        *loaded.notes,
+    opening = [
+        Text("Split for the claim {claim}{chosen}.", claim=planner.claim.value, chosen=chosen)
     ]
-    sizes = {name: int(np.sum(sides == at)) for at, name in enumerate(names)}
-    frame = _with_labels(loaded, table, [column, *filter(None, [cluster_column])])
-    return Partition(frame, column, planner.claim.value, sizes, set_aside, tuple(summary))
+    if planner.kept_whole:
+        opening.append(Text("Kept whole: {kept}.", kept=planner.kept_whole))
+    notes = shown_notes(loaded.study, [*opening, *examples.table.notes, *loaded.notes])
+    summary = [
+        *notes[: len(opening)],
+        *(_describe(loaded, name, sides == parts[name], counts[name]) for name in names),
+        *(
+            Text("  excluded: {n:row} with {why}", n=counts[why] or HIDDEN, why=why)
+            for why in reasons
+        ),
+        *([] if reasons else [Text("No row was set aside.")]),
+        *notes[len(opening) :],
+    ]
+    return Partition(
+        _with_labels(loaded, table, [column, *filter(None, [cluster_column])]),
+        column,
+        planner.claim.value,
+        {name: counts[name] for name in names},
+        {why: counts[why] for why in reasons},
+        tuple(summary),
+    )
 
 
 def _shares(folds: int | None, test: float, validation: float) -> dict[str, float]:
@@ -124,22 +152,22 @@ def _shares(folds: int | None, test: float, validation: float) -> dict[str, floa
     return {name: share for name, share in shares.items() if share}
 
 
-def _describe(data: Data, side: str, rows: Ints) -> Text:
+def _describe(data: Data, side: str, rows: Mask, count: int | None) -> Text:
     side = f"fold {side}" if side.isdigit() else side
-    line = Text(
-        "  {side}: {n:row} ({share})",
-        side=side,
-        n=len(rows),
-        share=Share(len(rows), data.examples.count),
-    )
-    if not data.examples.target or len((target := whole_target(data)).classes) != 2:
+    if count is None:
+        return Text("  {side}: {n:row}", side=side, n=HIDDEN)
+    line = Text("  {side}: {n:row} ({share})", side=side, n=count, share=Share(count, len(rows)))
+    # Under the All of Us rule, the sides' rates together could give away the cases on a small one.
+    if not data.examples.target or data.study.private:
         return line
-    positive = Name(target.variable.spell(target.classes[1]))
+    target = whole_target(data)
+    if target.kind != "binary" or np.isnan(target.classes[1]):
+        return line
     return Text(
         "{line}, {rate} {positive}",
         line=line,
         rate=Share(float(np.mean(target.y[rows] == 1))),
-        positive=positive,
+        positive=Name(target.variable.spell(target.classes[1])),
     )
 
 

@@ -4,7 +4,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from knowable.checks.grain import duplicate_key
+from knowable.checks.splits import _overlap
+from knowable.checks.splits._claims import cannot_order
 from knowable.checks.splits._order import open_labels, reversals
+from knowable.checks.timing import late_events
 from knowable.engines import Kind, literal
 from knowable.engines.dialects import DIALECTS, quoted
 from knowable.engines.script import Script
@@ -15,7 +19,6 @@ from knowable.study.warehouses import Warehouse
 from knowable.tables import Data
 from knowable.tables.plain import plain_rows
 from knowable.tables.table import Table
-from knowable.tables.tally import Mark, marked
 from knowable.tables.times import INSTANT, settle_time
 from knowable.workflows.privacy import guarded
 
@@ -83,46 +86,19 @@ def _place(dialect: str, table: Table, name: str, source: object) -> str:
 
 
 def _queries(data: Data) -> Iterator[tuple[str, str]]:
-    examples, split, claim = data.examples, data.split, data.study.claim
-    if keys := ", ".join(examples.key_sql.values()):
-        copies = f"SELECT COUNT(*) AS n FROM {examples.core} GROUP BY {keys} HAVING COUNT(*) > 1"
-        yield (
-            "duplicate-key",
-            f"SELECT COUNT(*) AS repeated_keys, COALESCE(SUM(n), 0) AS n_rows FROM ({copies})",
-        )
+    """The very queries from which the checks take their counts."""
+    if data.examples.key:
+        yield "duplicate-key", duplicate_key.counting_query(data)
     for tally in data.tallies():
-        marks = {
-            "late": Mark.LATE,
-            "day_zero": Mark.DAY_ZERO,
-            "at_moment": Mark.AT,
-            "after_moment": Mark.AFTER,
-        }
-        marks["unchecked"] = Mark.UNDATED | Mark.UNATTRIBUTED | Mark.NO_MOMENT | Mark.UNORDERED
-        marks |= {"stale": Mark.STALE} if tally.events.history is not None else {}
-        counts = (
-            f"COUNT(CASE WHEN {marked(mark)} THEN 1 END) AS {name}" for name, mark in marks.items()
-        )
-        entities = f"COUNT(DISTINCT CASE WHEN {marked(Mark.LATE)} THEN entity END) AS late_entities"
-        harmless = " (a whole record, in which later events are no leak)" * (
-            tally.events.spec.role == "history"
-        )
-        yield (
-            f"late-events in {tally.events.name}{harmless}",
-            f"SELECT {', '.join(counts)}, {entities}, COUNT(*) AS matched FROM {tally.marked_records}",
-        )
-    if not split or split.fault:
+        title = f"late-events in {tally.events.name}"
+        if tally.events.spec.role == "history":
+            title += " (a whole record, in which later events are no leak)"
+        yield title, late_events.counting_query(tally)
+    if not data.split or data.split.fault:
         return
-    for unit in examples.units:
-        if unit.role == "group" or (
-            unit is examples.units[0] and (not claim or claim.new_entities)
-        ):
-            shared = split.held_out_rows(unit.sql, ordered=bool(claim and claim.later))
-            counted = f"COUNT(DISTINCT {unit.sql}) AS on_both_sides, COUNT(*) AS held_out_rows"
-            yield f"entity-overlap on {unit.column.name}", f"SELECT {counted} FROM {shared}"
-    if examples.time_column and (not claim or claim.later) and not data.study.moment.shifted:
-        yield "time-order", f"SELECT COUNT(*) AS held_out_rows FROM ({reversals(data).held_out})"
+    for unit in _overlap.units_kept_apart(data):
+        yield f"entity-overlap on {unit.column.name}", _overlap.counting_query(data, unit.sql)
+    if not cannot_order(data):
+        yield "time-order", reversals(data).counting_query
         if data.study.outcome.horizon is not None:
-            yield (
-                "horizon-overlap",
-                f"SELECT COUNT(*) AS held_out_rows FROM ({open_labels(data).held_out})",
-            )
+            yield "horizon-overlap", open_labels(data).counting_query

@@ -15,7 +15,6 @@ from knowable.tables import Data
 from knowable.tables.tally import Mark
 from knowable.tables.timelines import LANES, timelines, worst_examples
 from knowable.tables.times import SAY_WHAT_NUMBERS_MEAN, Scale
-from knowable.workflows.privacy import refuse_if_private
 
 _MOST_LANES = 24
 
@@ -57,7 +56,12 @@ def timeline(
 
     `output` is an SVG or PNG file. It travels, so it has aliases and no dates unless `show_ids`.
     """
-    refuse_if_private(study := as_study(data, **declared), "timeline")
+    study = as_study(data, **declared)
+    if study.private:
+        raise InputError(
+            "A timeline shows single participants, which the All of Us rule does not let out. "
+            'If it stays inside the workbench, set privacy = "standard".'
+        )
     if output is not None and Path(output).suffix.lower() not in (".svg", ".png"):
         raise InputError(f"Cannot write {output}: its name must end in .svg or .png.")
     loaded = Data(study)

@@ -2,6 +2,7 @@
 
 COLUMN_PRECEDENCE = (
     "unknowable-column",
+    "target-copy",
     "late-feature",
     "impossible-feature",
     "concept-hierarchy",

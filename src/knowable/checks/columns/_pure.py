@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from knowable.checks.columns._screen import about_columns
+from knowable.checks.columns._screen import about_columns, cell_value
 from knowable.findings import Finding, Name, Share, Text, Verdict
 from knowable.findings.pictures import Bar, Bars
 from knowable.learning.purity import Pure
@@ -30,9 +30,11 @@ def pure_finding(tells: Tells, pure: Pure) -> Finding:
         rows=int(rows.sum()),
         name=Name(variable.name),
         relation=pure.relation,
-        value="" if pure.about_nulls else Text(" {value}", value=Name(variable.spell(pure.value))),
+        value=""
+        if pure.about_nulls
+        else Text(" {value}", value=cell_value(data, variable, pure.value)),
         target=Name(target.variable.name),
-        outcome=Name(target.variable.spell(value)),
+        outcome=cell_value(data, target.variable, value),
         overall=Share(int(has.sum()), int(labelled.sum())),
         expected=Share(
             pure.expected if outcome != pure.outcome else pure.rows.sum() - pure.expected,

@@ -11,11 +11,12 @@ from knowable.checks.registry import CheckFunction, check
 from knowable.engines import Column
 from knowable.findings import Evidence, Figure, Finding, Name, Private, Text, Value, Verdict
 from knowable.tables import Data
+from knowable.tables.personal import is_category
 
 if TYPE_CHECKING:
     from knowable.learning.skill import Fit
     from knowable.learning.tells import Tells
-    from knowable.learning.variables import Ints, Mask
+    from knowable.learning.variables import Ints, Mask, Variable
 
 Screen = Callable[["Tells"], Iterable[Finding]]
 
@@ -36,32 +37,49 @@ def screen(name: str, quiet: str) -> Callable[[Screen], CheckFunction]:
             from knowable.learning.tells import screened
 
             state = screened(data)
-            findings = (
-                [_drawn(state.tells, one) for one in function(state.tells)] if state.tells else []
-            )
             if state.obstacle:
-                yield Finding(
-                    Verdict.UNCHECKED, state.obstacle, Text("Check the target, or bring more rows.")
-                )
-                yield from (one for one in findings if one.verdict is Verdict.SUSPECT)
+                remedy = Text("Check the target, or bring more rows.")
+                yield Finding(Verdict.UNCHECKED, state.obstacle, remedy)
+            if not (tells := state.tells):
+                return
+            findings = [_completed(tells, finding) for finding in function(tells)]
+            signs = [finding for finding in findings if finding.verdict is Verdict.SUSPECT]
+            if signs or state.obstacle:
+                yield from signs
+            elif not tells.bench.features:
+                yield Finding(Verdict.SKIPPED, Text("No feature varies from row to row."))
             else:
-                yield from findings or [Finding(Verdict.CLEAR, Text(quiet))]
+                yield from findings or [_completed(tells, Finding(Verdict.CLEAR, Text(quiet)))]
 
         return check(name, TARGET, FEATURES, proves=False)(run)
 
     return register
 
 
-def _drawn(tells: "Tells", finding: Finding) -> Finding:
+def _completed(tells: "Tells", finding: Finding) -> Finding:
+    """The finding with the rows that were screened, and a picture."""
+    if finding.verdict is not Verdict.SKIPPED:
+        finding = replace(finding, counts={**finding.counts, "compared": len(tells.sample)})
     columns = [one.column for one in tells.bench.features if one.name in finding.columns]
     if finding.pictures or not columns:
         return finding
     return replace(finding, pictures=partial(columns_alone, tells, columns))
 
 
+def cell_value(data: Data, variable: "Variable", value: float) -> Name | Private:
+    """A value from the data, as a category or as something that must not travel."""
+    spelled = variable.spell(value)
+    named = is_category(data.study, data.examples, variable.column, spelled, variable.equals(value))
+    return Name(spelled) if named else Private(spelled)
+
+
 def scored(tells: "Tells", fit: "Fit") -> Text:
     """ "AUC 0.82"."""
+    from knowable.learning.disclosure import gives_count_away
+
     metric, value = tells.bench.score(fit)
+    if tells.data.study.private and gives_count_away(metric, value, tells.sample):
+        return Text("{metric} (hidden)", metric=metric)
     return Text("{metric} {value}", metric=metric, value=Figure(value))
 
 
@@ -83,7 +101,7 @@ def about_columns(
         says,
         Text(_ASK, columns=tuple(Name(column.name) for column in columns)),
         columns=tuple(column.name for column in columns),
-        counts={"rows": len(rows)},
+        counts={"compared": examples.count, "rows": len(rows)},
         evidence=(_side_by_side(data, [*columns, *beside], rows),),
         tables={"rows": lambda: examples.table.fetch(f"FROM {examples.table.in_order}").take(rows)},
     )

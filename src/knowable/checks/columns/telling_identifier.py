@@ -15,7 +15,8 @@ def telling_identifier(tells: "Tells") -> Iterator[Finding]:
     A record number means nothing, so if it predicts, then the cases and the controls were numbered
     apart, the file was sorted by the label, or one entity has many rows. A column counts as an
     identifier if its name says so, if it numbers the rows, or if it is a unique code. A declared
-    key or entity is no feature, so it is flagged only if it predicts strongly.
+    key or entity, or a row index that was saved with the table, is no feature, so it is flagged
+    only if it predicts strongly.
 
     Leave it out of the model, and find out why it tells: what separated the numbers may separate
     other columns too.

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from knowable.checks.columns._screen import scored, screen, suspect
+from knowable.checks.columns._screen import cell_value, scored, screen, suspect
 from knowable.findings import Finding, Name, Share, Text, sentences
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ def telling_nulls(tells: "Tells") -> Iterator[Finding]:
         )
         labels = tells.bench.target.variable.values[~variable.missing]
         if labels.min() == labels.max():
-            label = Name(tells.bench.target.variable.spell(labels[0]))
+            label = cell_value(tells.data, tells.bench.target.variable, labels[0])
             says = sentences(
                 says, Text("It is filled in only where the target is {label}.", label=label)
             )

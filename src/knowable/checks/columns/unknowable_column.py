@@ -62,9 +62,14 @@ def _sorted(data: Data) -> Iterator[Finding]:
             ),
             Text("Ask when each gets its value, and sort it into before, at, after or future."),
             columns=tuple(column.name for column in unsure),
+            counts={"compared": len(bins)},
         )
+    elif not bins:
+        yield Finding(Verdict.SKIPPED, Text("No feature is sorted in [columns]."))
     elif not any(sorted_as.unknowable for sorted_as in bins.values()):
         at = named(column for column, sorted_as in bins.items() if sorted_as.bin == "at")
         timing = Text("The model must run at the moment itself, since it uses {at}.", at=at)
         says = Text("Each of {n:sorted feature} is known in time.", n=len(bins))
-        yield Finding(Verdict.CLEAR, sentences(says, timing if at else None))
+        yield Finding(
+            Verdict.CLEAR, sentences(says, timing if at else None), counts={"compared": len(bins)}
+        )

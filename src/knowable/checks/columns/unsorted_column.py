@@ -1,13 +1,13 @@
 from collections.abc import Iterator
 
-from knowable.checks.needs import BINS
+from knowable.checks.needs import BINS, FEATURES
 from knowable.checks.registry import check
 from knowable.checks.wording import named
 from knowable.findings import Finding, Text, Verdict
 from knowable.tables import Data
 
 
-@check("unsorted-column", BINS, proves=False)
+@check("unsorted-column", BINS, FEATURES, proves=False)
 def unsorted_column(data: Data) -> Iterator[Finding]:
     """A feature is missing from the study's `[columns]` table.
 
@@ -17,12 +17,14 @@ def unsorted_column(data: Data) -> Iterator[Finding]:
     Ask when the column gets its value, and add it to `[columns]`.
     """
     examples = data.examples
+    counts = {"compared": len(examples.features)}
     if unsorted := [column for column in examples.features if column not in examples.bins]:
         yield Finding(
             Verdict.SUSPECT,
             Text("{columns} {columns:is|are} not in [columns].", columns=named(unsorted)),
             Text("Sort each into before, at, after or future."),
             columns=tuple(column.name for column in unsorted),
+            counts=counts,
         )
     else:
-        yield Finding(Verdict.CLEAR, Text("Every feature is in [columns]."))
+        yield Finding(Verdict.CLEAR, Text("Every feature is in [columns]."), counts=counts)

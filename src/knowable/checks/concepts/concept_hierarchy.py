@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from knowable.checks.registry import Need, check
-from knowable.checks.wording import BREAKDOWN_ROWS, part_of
-from knowable.findings import Evidence, Finding, Name, Text, Value, Verdict
+from knowable.checks.wording import BREAKDOWN_ROWS, named, part_of
+from knowable.findings import Evidence, Finding, Name, Text, Value, Verdict, sentences
 from knowable.tables import Data
 from knowable.tables.events import Events
 from knowable.tables.hierarchy import Hierarchy, Kin, is_among
@@ -70,8 +70,8 @@ def concept_hierarchy(data: Data) -> Iterator[Finding]:
     concepts of `used` sources, a column's declared `concept`, and concept ids in column names, with
     or without the three digits that OHDSI's FeatureExtraction adds.
 
-    An absent or empty hierarchy is unchecked, and so is concept 0. A hierarchy does not link a
-    disease to its drug or its test.
+    An absent or empty hierarchy is unchecked, and so is concept 0. Digits in a name count as a
+    concept only if the vocabulary holds them. A hierarchy does not link a disease to its drug or test.
 
     Leave the target and its descendants out of the features.
     """
@@ -90,56 +90,93 @@ def concept_hierarchy(data: Data) -> Iterator[Finding]:
         for name, spec in data.study.events.items()
         if spec.role == "used" and spec.concept
     ]
-    findings = [
-        *(one for events in used for one in _of_records(events, family)),
-        *_of_columns(data, family),
-    ]
-    if lost := tuple(target for target in targets if not (hierarchy and hierarchy.has(target))):
-        says = (
+    findings: list[Finding] = []
+    compared = 0
+    for events in used:
+        counts = _concept_counts(events, family)
+        known = sum(counts.values()) - counts.get(None, 0) - counts.get(_UNMAPPED, 0)
+        findings += [_with_compared(one, known) for one in _of_records(events, family, counts)]
+        compared += known
+    coded = _coded_features(data, family)
+    findings += [_with_compared(one, len(coded)) for one in _of_columns(data, family)]
+    compared += len(coded)
+    if lost := tuple(
+        target for target in targets if not (hierarchy and hierarchy.linked([target]))
+    ):
+        lack = (
             "The hierarchy does not hold {lost},"
             if hierarchy
             else "The hierarchy is absent or empty,"
         )
-        says += " so only the targets themselves were looked for."
+        lack += " so only the targets themselves were looked for."
         findings.append(
-            Finding(Verdict.UNCHECKED, Text(says, lost=lost), Text("Supply the whole vocabulary."))
+            Finding(Verdict.UNCHECKED, Text(lack, lost=lost), Text("Supply the whole vocabulary."))
         )
     if findings:
         return iter(findings)
-    if used or any(_concepts_of(data, column.name) for column in data.examples.features):
-        return iter(
-            [
-                Finding(
-                    Verdict.CLEAR, Text("No feature's concept is the target, or above or below it.")
-                )
-            ]
+    if used or coded:
+        says = sentences(
+            Text("No feature's concept is the target, or above or below it."),
+            _without_concepts(data, coded),
         )
-    says = "No source is used, and no feature names a concept. Keep these out of the features: {concepts}."
+        return iter([Finding(Verdict.CLEAR, says, counts={"compared": compared})])
     below = family.described(
         [concept for concept in kin if kin[concept].distance >= 0][: 10 * BREAKDOWN_ROWS]
     )
-    return iter(
-        [
-            Finding(
-                Verdict.SKIPPED, Text(says, concepts=tuple(words for words, *_ in below.values()))
-            )
-        ]
+    says = Text(
+        "No source is used, and no feature names a known concept. Keep these out of the features: {concepts}.",
+        concepts=tuple(words for words, *_ in below.values()),
     )
+    return iter([Finding(Verdict.SKIPPED, says)])
 
 
-def _of_records(events: Events, family: _Family) -> Iterator[Finding]:
+def _with_compared(finding: Finding, compared: int) -> Finding:
+    return replace(finding, counts={"compared": compared, **finding.counts})
+
+
+def _coded_features(data: Data, family: _Family) -> list[str]:
+    """Those with a declared concept, or with one in their name that the vocabulary knows."""
+    features = data.examples.features
+    meant = {column.name: _concepts_of(data, column.name) for column in features}
+    known = set(family.kin)
+    if family.hierarchy:
+        known |= family.hierarchy.known({concept for some in meant.values() for concept in some})
+    return [
+        name for name, concepts in meant.items() if _declared(data, name) or known & set(concepts)
+    ]
+
+
+def _without_concepts(data: Data, coded: Collection[str]) -> Text | None:
+    features = named(column for column in data.examples.features if column.name not in coded)
+    sources = tuple(
+        Name(name)
+        for name, spec in data.study.events.items()
+        if spec.role == "used" and not spec.concept
+    )
+    if not (features or sources):
+        return None
+    return Text("Not compared, for want of a known concept: {names}.", names=(*sources, *features))
+
+
+def _cohort_records(events: Events) -> str:
+    owners = f"(SELECT DISTINCT {events.owner_columns}, entity FROM {events.each_example()})"
+    return f"{events.records()} JOIN {owners} USING ({events.owner_columns})"
+
+
+def _concept_counts(events: Events, family: _Family) -> dict[str | None, int]:
+    """The cohort's records of each related concept. All unrelated ones are counted under ""."""
     table, column = events.table, events.columns["concept"]
     concept = settle_id(table, column).text
-    unmapped = (
-        f"({column.sql} IS NULL OR {concept} IS NULL OR {is_among(table, column, [_UNMAPPED])})"
-    )
-    chosen = f"WHERE {is_among(table, column, family.kin)} OR {unmapped}"
-    owners = f"(SELECT DISTINCT {events.owner_columns}, entity FROM {events.each_example()})"
-    rows = (
-        f"(SELECT * FROM {events.records()} {chosen}) JOIN {owners} USING ({events.owner_columns})"
-    )
-    counts = dict(events.engine.rows(f"SELECT {concept}, COUNT(*) FROM {rows} GROUP BY 1"))
-    described = family.described(counts.keys() - {None, _UNMAPPED})
+    apart = f"{concept} IS NULL OR {is_among(table, column, [*family.kin, _UNMAPPED])}"
+    kinds = f"SELECT CASE WHEN {apart} THEN {concept} ELSE '' END AS kind FROM {_cohort_records(events)}"
+    return dict(events.engine.rows(f"SELECT kind, COUNT(*) FROM ({kinds}) GROUP BY kind"))
+
+
+def _of_records(
+    events: Events, family: _Family, counts: Mapping[str | None, int]
+) -> Iterator[Finding]:
+    table, column, rows = events.table, events.columns["concept"], _cohort_records(events)
+    described = family.described([one for one in counts if one and one != _UNMAPPED])
     for verdict in (Verdict.VIOLATION, Verdict.SUSPECT):
         if not (
             found := {c: words for c, words in described.items() if family.gravity(c) is verdict}
@@ -203,17 +240,25 @@ def _of_columns(data: Data, family: _Family) -> Iterator[Finding]:
             )
 
 
-def _concepts_of(data: Data, name: str) -> list[str]:
-    """The concepts that a feature may stand for."""
-    column = data.examples.table.column(name, "a feature")
-    if (spec := data.examples.bins.get(column)) and spec.concept is not None:
+def _declared(data: Data, name: str) -> list[str]:
+    """The concepts that the study gives a feature, itself or through its recipe."""
+    spec = data.examples.bins.get(data.examples.table.column(name, "a feature"))
+    if spec and spec.concept is not None:
         return [str(spec.concept)]
     if spec and spec.from_ and (key := data.study.events[spec.from_].concept) in spec.where:
         chosen = spec.where[str(key)]
         return list(map(str, chosen)) if isinstance(chosen, tuple) else []
+    return []
+
+
+def _concepts_of(data: Data, name: str) -> list[str]:
+    """The concepts that a feature may stand for."""
+    if declared := _declared(data, name):
+        return declared
     if re.fullmatch(r"(?i)(concept|condition|drug|procedure|measurement|observation)_0", name):
         return [_UNMAPPED]
-    numbers = re.findall(r"(?<!\d)\d{4,}(?!\d)", name)
+    # The 1825 of `n_labs_1825d` is a length of time.
+    numbers = re.findall(r"(?i)(?<!\d)\d{4,}(?!\d|_?(?:d|days?|h|hours?|min)(?![a-z]))", name)
     codes = [name, *(name[mark.end() :] for mark in re.finditer("[_ ]", name))] * (
         "/" in name or not data.study.omop
     )

@@ -80,6 +80,7 @@ def _weigh(data: Data, unit: Unit, rows: str, scope: str) -> Finding:
             most=histogram[0][0],
         ),
         counts={
+            "compared": total,
             "units": units,
             "largest": histogram[0][0],
             "top_rows": tops[0].rows,

@@ -6,6 +6,7 @@ from knowable.checks.wording import SAMPLE_ROWS, named, part_of
 from knowable.engines import Column
 from knowable.findings import Evidence, Finding, Identifier, Private, Text, Verdict, sentences
 from knowable.tables import Data
+from knowable.tables.data import once
 from knowable.tables.examples import Examples, is_saved_index
 
 
@@ -22,20 +23,12 @@ def duplicate_key(data: Data) -> Iterator[Finding]:
     a snapshot's key is its entity and time, and an episode's is its entity and episode.
     """
     examples, engine = data.examples, data.engine
-    key, names = ", ".join(examples.key_sql.values()), named(examples.key)
-    known = " AND ".join(f"{part} IS NOT NULL" for part in examples.key_sql.values())
-    repeated = engine.keep(f"""
-        SELECT * FROM (
-            SELECT row_no, entity, COUNT(*) OVER (PARTITION BY {key}) AS copies,
-                MIN(row_no) OVER (PARTITION BY {key}) AS first_row
-            FROM {examples.core} WHERE {known})
-        WHERE copies > 1""")
-    rows, keys, entities = engine.row(
-        f"SELECT COUNT(*), COUNT(DISTINCT first_row), COUNT(DISTINCT entity) FROM {repeated}"
-    )
-    unknown = engine.value(f"SELECT COUNT(*) FROM {examples.core} WHERE NOT ({known})")
+    names, repeated = named(examples.key), _repeated(data)
+    counted = engine.named_counts(counting_query(data))
+    rows, keys, unknown = counted["n_rows"], counted["repeated_keys"], counted["unchecked"]
+    entities = counted["entities"]
     counts = {"rows": rows, "entities": entities, "keys": keys}
-    counts |= {"unchecked": unknown, "total": examples.count}
+    counts |= {"compared": examples.count - unknown, "unchecked": unknown, "total": examples.count}
     if not rows and unknown:
         says = Text("No key repeats, but it is incomplete on {n:row}.", n=unknown)
         yield Finding(Verdict.UNCHECKED, says, counts=counts, causes=("missing-key",))
@@ -74,6 +67,30 @@ def duplicate_key(data: Data) -> Iterator[Finding]:
         evidence=(_most_repeated(examples, repeated),),
         tables={"rows": lambda: examples.fetch(f"SELECT row_no FROM {repeated}")},
     )
+
+
+def counting_query(data: Data) -> str:
+    """What the audit counts, and `knowable sql` prints."""
+    incomplete = f"SELECT COUNT(*) FROM {data.examples.core} WHERE NOT ({_is_whole(data.examples)})"
+    return f"""
+        SELECT COUNT(DISTINCT first_row) AS repeated_keys, COUNT(*) AS n_rows,
+            COUNT(DISTINCT entity) AS entities, ({incomplete}) AS unchecked
+        FROM {_repeated(data)}"""
+
+
+def _is_whole(examples: Examples) -> str:
+    return " AND ".join(f"{part} IS NOT NULL" for part in examples.key_sql.values())
+
+
+@once
+def _repeated(data: Data) -> str:
+    key = ", ".join(data.examples.key_sql.values())
+    return data.engine.keep(f"""
+        SELECT * FROM (
+            SELECT row_no, entity, COUNT(*) OVER (PARTITION BY {key}) AS copies,
+                MIN(row_no) OVER (PARTITION BY {key}) AS first_row
+            FROM {data.examples.core} WHERE {_is_whole(data.examples)})
+        WHERE copies > 1""")
 
 
 def _varying(examples: Examples, repeated: str) -> dict[Column, int]:

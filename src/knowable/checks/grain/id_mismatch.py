@@ -30,7 +30,19 @@ def id_mismatch(data: Data) -> Iterator[Finding]:
     """
     within = (_within_examples(data, unit) for unit in data.examples.units)
     findings = [*filter(None, [*within, *map(_against_examples, data.tallies())])]
-    yield from findings or [Finding(Verdict.CLEAR, Text("No two identifiers nearly match."))]
+    if findings:
+        yield from findings
+        return
+    yield Finding(
+        Verdict.CLEAR,
+        Text("No two identifiers nearly match."),
+        counts={"compared": max(_identified(data, unit) for unit in data.examples.units)},
+        causes=("missing-key",),
+    )
+
+
+def _identified(data: Data, unit: Unit) -> int:
+    return int(data.engine.value(f"SELECT COUNT({unit.sql}) FROM {data.examples.core}"))
 
 
 def _within_examples(data: Data, unit: Unit) -> Finding | None:
@@ -53,7 +65,13 @@ def _within_examples(data: Data, unit: Unit) -> Finding | None:
         ),
         _REMEDY,
         columns=(unit.column.name,),
-        counts={"rows": rows, "entities": entities, "unchecked": rows, "total": examples.count},
+        counts={
+            "compared": _identified(data, unit),
+            "rows": rows,
+            "entities": entities,
+            "unchecked": rows,
+            "total": examples.count,
+        },
         evidence=(_pairs(data.engine, f"SELECT one, other, n FROM {alike}", "one way", "another"),),
         tables={"rows": lambda: examples.fetch(offending)},
     )
@@ -78,6 +96,7 @@ def _against_examples(tally: Tally) -> Finding | None:
         _REMEDY,
         source=events.name,
         counts={
+            "compared": events.count - strays.unidentified,
             "rows": strays.near,
             "entities": entities,
             "unchecked": strays.near,

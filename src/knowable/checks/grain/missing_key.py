@@ -33,6 +33,7 @@ def missing_key(data: Data) -> Iterator[Finding]:
     each = ", ".join(f"COUNT(*) - COUNT({sql})" for sql in required.values())
     rows, entities, *gaps = engine.row(f"SELECT COUNT(*), COUNT(DISTINCT entity), {each} {lacking}")
     counts = {"rows": rows, "entities": entities, "unchecked": rows, "total": examples.count}
+    counts["compared"] = examples.count
     if not rows:
         says = Text("{columns} {columns:is|are} present on every row.", columns=named(required))
         yield Finding(Verdict.CLEAR, says, counts=counts)

@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+from dataclasses import replace
 
 from knowable.checks.needs import KEY
 from knowable.checks.registry import Need, check
@@ -34,7 +35,9 @@ def serving_mismatch(data: Data) -> Iterator[Finding]:
     says = Text(
         "Each request has a whole key and every feature, and none matches several examples."
     )
-    return iter(findings or [Finding(Verdict.CLEAR, says, source="serving")])
+    compared = requests.engine.value(f"SELECT COUNT(*) FROM {requests.sql}")
+    for finding in findings or [Finding(Verdict.CLEAR, says, source="serving")]:
+        yield replace(finding, counts={"compared": compared, **finding.counts})
 
 
 def _grain(data: Data, requests: Table) -> Iterator[Finding]:

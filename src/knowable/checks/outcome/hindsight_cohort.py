@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 from knowable.checks.needs import ENTITY, TIME
 from knowable.checks.offenders import offenders
-from knowable.checks.registry import Need, check
+from knowable.checks.registry import Need, check, skipped
 from knowable.findings import Finding, Name, Share, Text, Verdict
 from knowable.study.durations import DAY, micros
 from knowable.tables import Data
@@ -12,6 +12,10 @@ from knowable.tables.events import Events
 _POPULATION = Need(
     '[population], or grain = "snapshot"',
     lambda data: data.study.population or data.study.examples.grain == "snapshot",
+)
+_MEMBERS = Need(
+    "[population], the records from which the entities were chosen",
+    lambda data: data.study.population,
 )
 _FEWEST, _LEFT_OUT = 10, 0.2
 _REMEDY = "Choose the entities at each moment from what was known by then, as knowable build does."
@@ -27,15 +31,14 @@ def hindsight_cohort(data: Data) -> Iterator[Finding]:
 
     Survivorship is a suspect. Its sign is that the source's entities whose records stop early are
     missing from the examples, while those that stay are there. In snapshots with no such source, it
-    is that many entities arrive and none ever leaves.
+    is that many entities arrive and none ever leaves. Without that sign such a study is skipped,
+    since nothing says who else could have been chosen.
 
     Choose the entities at each moment from what was known by then, as `knowable build` does.
     """
     population = data.study.population
     if not (population and population.from_):
-        yield _nobody_leaves(data) or Finding(
-            Verdict.CLEAR, Text("The entities show no sign of survivorship.")
-        )
+        yield _nobody_leaves(data) or skipped(_MEMBERS)
         return
     events = data.events(population.from_)
     records = events.records(
@@ -96,7 +99,7 @@ def _survivors(data: Data, events: Events, records: str) -> Finding | None:
         n=leavers,
         source=Name(events.name),
     )
-    counts = {"entities": leavers - chosen_leavers}
+    counts = {"compared": leavers + stayers, "entities": leavers - chosen_leavers}
     return Finding(Verdict.SUSPECT, says, Text(_REMEDY), source=events.name, counts=counts)
 
 
@@ -117,5 +120,5 @@ def _nobody_leaves(data: Data) -> Finding | None:
         Verdict.SUSPECT,
         Text(says, n=arrivals, all=entities),
         Text(_REMEDY),
-        counts={"entities": entities},
+        counts={"compared": entities, "entities": entities},
     )

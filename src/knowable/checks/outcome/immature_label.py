@@ -2,10 +2,11 @@ from collections.abc import Iterator
 
 from knowable.checks.needs import HORIZON, TARGET, TIME
 from knowable.checks.offenders import offenders
+from knowable.checks.outcome._guessed import whichever_is_positive
 from knowable.checks.registry import Need, check
 from knowable.findings import Finding
 from knowable.tables import Data
-from knowable.tables.labels import immature, is_positive, time_of
+from knowable.tables.labels import immature, time_of
 
 _UNTIL = Need("outcome.observed_until", lambda data: data.study.outcome.observed_until)
 
@@ -23,10 +24,15 @@ def immature_label(data: Data) -> Iterator[Finding]:
     assert examples.target
     labelled = f"{examples.table.text(examples.target, category=True)} IS NOT NULL"
     until = time_of(data, "observed_until")
-    yield offenders(
-        data,
-        f"{labelled} AND NOT {is_positive(data) or 'FALSE'} AND {immature(data, until)}",
-        "{n:is|are} labelled as if the whole horizon had been seen, though observation ends sooner",
-        "Leave out every example whose horizon passes the end of observation, positive or not.",
-        times={"observed until": until},
-    )
+
+    def judge(positive: str) -> Finding:
+        return offenders(
+            data,
+            f"{labelled} AND NOT {positive} AND {immature(data, until)}",
+            "{n:is|are} labelled as if the whole horizon had been seen, though observation ends sooner",
+            "Leave out every example whose horizon passes the end of observation, positive or not.",
+            times={"observed until": until},
+            testable=labelled,
+        )
+
+    yield whichever_is_positive(data, judge)

@@ -6,7 +6,8 @@ from knowable.findings import Finding, Share, Text, Verdict
 from knowable.study.durations import DAY
 from knowable.tables import Data
 from knowable.tables.boundary import Held
-from knowable.tables.labels import is_positive, time_of
+from knowable.tables.labels import time_of
+from knowable.tables.positive import is_positive
 from knowable.tables.times import Scale, start_of_day
 
 _APART, _ERRORS, _FEWEST = 0.6, 5.0, 10
@@ -39,26 +40,27 @@ def label_dependent_moment(data: Data) -> Iterator[Finding]:
     classes = data.engine.rows(
         f"SELECT COUNT(*), {units}, {counts} FROM {rows} GROUP BY is_case ORDER BY is_case"
     )
-    if len(classes) == 2 and min(one[1] for one in classes) >= _FEWEST:
-        (controls, control_units, *of_controls), (cases, case_units, *of_cases) = classes
-        for (sign, sql), of_case, of_control in zip(
-            signs.items(), of_cases, of_controls, strict=True
-        ):
-            one, other = of_case / cases, of_control / controls
-            pooled = (of_case + of_control) / (cases + controls)
-            error = (pooled * (1 - pooled) * (1 / case_units + 1 / control_units)) ** 0.5
-            absent = sql == "moment IS NULL" and min(one, other) <= 0.05 * max(one, other)
-            if abs(one - other) > max(0 if absent else _APART, _ERRORS * error):
-                shares = Share(of_case, cases), Share(of_control, controls)
-                yield _finding(
-                    data,
-                    sign,
-                    shares,
-                    f"SELECT row_no FROM {rows} WHERE {sql}",
-                    of_case + of_control,
-                )
-                return
-    yield Finding(Verdict.CLEAR, Text("The moments of cases and of controls are alike."))
+    if len(classes) < 2 or min(units for _, units, *_ in classes) < _FEWEST:
+        says = f"Too few cases or controls: the comparison needs {_FEWEST} of each."
+        yield Finding(Verdict.SKIPPED, Text(says))
+        return
+    (controls, control_units, *of_controls), (cases, case_units, *of_cases) = classes
+    for (sign, sql), of_case, of_control in zip(signs.items(), of_cases, of_controls, strict=True):
+        one, other = of_case / cases, of_control / controls
+        pooled = (of_case + of_control) / (cases + controls)
+        error = (pooled * (1 - pooled) * (1 / case_units + 1 / control_units)) ** 0.5
+        absent = sql == "moment IS NULL" and min(one, other) <= 0.05 * max(one, other)
+        if abs(one - other) > max(0 if absent else _APART, _ERRORS * error):
+            shares = Share(of_case, cases), Share(of_control, controls)
+            tally = {"compared": cases + controls, "rows": of_case + of_control}
+            yield _finding(data, sign, shares, f"SELECT row_no FROM {rows} WHERE {sql}", tally)
+            return
+    yield Finding(
+        Verdict.CLEAR,
+        Text("The moments of cases and of controls are alike."),
+        counts={"compared": data.engine.value(f"SELECT COUNT(moment) FROM {rows}")},
+        causes=("missing-key",),
+    )
 
 
 def _signs(data: Data, rows: str) -> Iterator[tuple[str, str]]:
@@ -92,13 +94,15 @@ def _signs(data: Data, rows: str) -> Iterator[tuple[str, str]]:
         )
 
 
-def _finding(data: Data, sign: str, shares: tuple[Share, Share], rows: str, count: int) -> Finding:
+def _finding(
+    data: Data, sign: str, shares: tuple[Share, Share], rows: str, counts: dict[str, int]
+) -> Finding:
     says = "The moment {sign} for {cases} of cases, and for {controls} of controls."
     return Finding(
         Verdict.SUSPECT,
         Text(says, sign=sign, cases=shares[0], controls=shares[1]),
         Text("Choose every example's moment by one rule that does not read the outcome."),
         columns=(data.examples.time_column.name,) if data.examples.time_column else (),
-        counts={"rows": count},
+        counts=counts,
         tables={"rows": lambda: data.examples.fetch(rows)},
     )

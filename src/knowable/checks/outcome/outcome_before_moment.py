@@ -1,12 +1,14 @@
 from collections.abc import Iterator
+from functools import partial
 
 from knowable.checks.needs import TIME
 from knowable.checks.offenders import offenders
+from knowable.checks.outcome._guessed import whichever_is_positive
 from knowable.checks.registry import Need, check
 from knowable.findings import Finding
 from knowable.tables import Data
 from knowable.tables.boundary import Held
-from knowable.tables.labels import is_positive, outcomes, time_of
+from knowable.tables.labels import outcomes, time_of
 
 _WHEN = Need("outcome.time", lambda data: data.study.outcome.time or data.study.outcome.from_)
 _FOUND = "{n:has its|have their} outcome at or before the moment"
@@ -24,30 +26,35 @@ def outcome_before_moment(data: Data) -> Iterator[Finding]:
 
     Leave out those who already have the outcome, as `knowable build` does.
     """
-    spec, positive = data.study.outcome, f"COALESCE({is_positive(data) or 'FALSE'}, FALSE)"
-    if spec.time:
-        time = time_of(data, "time")
-        early = f"NOT {Held(time, data.examples.moment).after}"
-        condition = f"({time.at} IS NOT NULL OR {positive}) AND {early}"
-        yield offenders(data, condition, _FOUND, _REMEDY, times={"outcome": time})
-    if spec.from_:
-        events = data.events(spec.from_)
-        examples = events.each_example([f"{positive} AS is_positive"])
-        early = (
-            "is_positive AND first_within IS NULL AND (earlier OR at_moment)"
-            if spec.recurs
-            else "earlier OR at_moment"
-        )
-        unknown = (
-            "moment IS NULL OR COALESCE(undated, FALSE) OR (is_positive AND first_within IS NULL)"
-        )
-        condition = f"CASE WHEN {early} THEN TRUE WHEN NOT ({unknown}) THEN FALSE END"
-        rows = f"{examples} LEFT JOIN {outcomes(data, examples)} USING (row_no)"
-        yield offenders(
-            data,
-            condition,
-            _FOUND,
-            _REMEDY,
-            lacking="a dated outcome within the horizon",
-            among=(events, rows),
-        )
+    if data.study.outcome.time:
+        yield whichever_is_positive(data, partial(_by_its_column, data))
+    if data.study.outcome.from_:
+        yield whichever_is_positive(data, partial(_by_its_records, data))
+
+
+def _by_its_column(data: Data, positive: str) -> Finding:
+    time = time_of(data, "time")
+    early = f"NOT {Held(time, data.examples.moment).after}"
+    dated = f"{time.at} IS NOT NULL"
+    condition = f"({dated} OR COALESCE({positive}, FALSE)) AND {early}"
+    return offenders(data, condition, _FOUND, _REMEDY, times={"outcome": time}, testable=dated)
+
+
+def _by_its_records(data: Data, positive: str) -> Finding:
+    spec = data.study.outcome
+    assert spec.from_
+    events = data.events(spec.from_)
+    examples = events.each_example([f"COALESCE({positive}, FALSE) AS is_positive"])
+    early = "earlier OR at_moment"
+    if spec.recurs:
+        early = f"is_positive AND first_within IS NULL AND ({early})"
+    unknown = "moment IS NULL OR COALESCE(undated, FALSE) OR (is_positive AND first_within IS NULL)"
+    return offenders(
+        data,
+        f"CASE WHEN {early} THEN TRUE WHEN NOT ({unknown}) THEN FALSE END",
+        _FOUND,
+        _REMEDY,
+        lacking="a dated outcome within the horizon",
+        among=(events, f"{examples} LEFT JOIN {outcomes(data, examples)} USING (row_no)"),
+        testable="undated IS NOT NULL",
+    )

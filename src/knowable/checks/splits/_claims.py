@@ -22,7 +22,7 @@ def gravity(data: Data, failed: Claim) -> Gravity:
     if data.study.claim:
         return Gravity(Verdict.VIOLATION)
     other = Claim.LATER_TIMES if failed is Claim.NEW_ENTITIES else Claim.NEW_ENTITIES
-    if not _supports(data, other):
+    if not supports(data, other):
         says = "No claim is declared, and the split supports none that it can be tested for."
         return Gravity(Verdict.VIOLATION, Text(says))
     says = (
@@ -31,7 +31,7 @@ def gravity(data: Data, failed: Claim) -> Gravity:
     return Gravity(Verdict.SUSPECT, Text(says, other=other.value, failed=failed.value))
 
 
-def _supports(data: Data, claim: Claim) -> bool:
+def supports(data: Data, claim: Claim) -> bool:
     if claim is Claim.NEW_ENTITIES:
         entity = data.examples.entity or data.examples.episode
         found = entity and overlap(data, entity.sql)
@@ -63,6 +63,10 @@ def undeclared(data: Data, need: Need) -> Finding:
     )
 
 
+def entities_may_recur() -> Finding:
+    return Finding(Verdict.SKIPPED, Text("The claim is about later times, so entities may recur."))
+
+
 def cannot_order(data: Data) -> Finding | None:
     """Why the sides are not to be compared in time, if they are not."""
     claim = data.study.claim
@@ -77,9 +81,6 @@ def cannot_order(data: Data) -> Finding | None:
     return unsplit(data)
 
 
-def partly_compared(says: Text, unknown: int, counts: dict[str, int]) -> Finding:
-    """The finding where nothing was wrong with the rows that could be compared."""
-    if not unknown:
-        return Finding(Verdict.CLEAR, says, counts=counts)
-    says = Text("{says} But {n:row} could not be compared.", says=says, n=unknown)
-    return Finding(Verdict.UNCHECKED, says, counts=counts, causes=("missing-key",))
+def partly_compared(says: Text, counts: dict[str, int]) -> Finding:
+    """Nothing was wrong with the rows that could be compared. Any others make it unchecked."""
+    return Finding(Verdict.CLEAR, says, counts=counts, causes=("missing-key",))

@@ -15,12 +15,12 @@ def crossing(data: Data, clusters: "Ints") -> "Ints":
     import numpy as np
     import pyarrow as pa
 
-    split, claim = data.split, data.study.claim
+    split = data.split
     assert split
     rows = np.flatnonzero(np.bincount(clusters)[clusters] > 1)
     members = data.engine.attach_arrow(pa.table({"row": rows + 1, "cluster": clusters[rows]}))
     placed = f"(SELECT *, c1 AS cluster FROM {split.rows} JOIN {members.sql} ON row_no = c0)"
-    shared = split.held_out_rows("cluster", placed, ordered=bool(claim and claim.later))
+    shared = split.held_out_rows("cluster", placed, ordered=data.study.claims_later)
     return np.asarray(data.engine.arrow(f"SELECT DISTINCT row_no - 1 FROM {shared} ORDER BY 1")[0])
 
 

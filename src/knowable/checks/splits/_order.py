@@ -4,11 +4,14 @@ from dataclasses import dataclass
 
 from knowable.checks.wording import BREAKDOWN_ROWS
 from knowable.findings import Evidence, Name
-from knowable.study import Boundary
-from knowable.study.durations import micros
 from knowable.tables import Data
-from knowable.tables.data import once
-from knowable.tables.times import Time, start_of_day
+from knowable.tables.data import once_for_each_split
+from knowable.tables.embargo import deadline, label_end
+from knowable.tables.times import Time
+
+_IN_ORDER = "OVER (PARTITION BY round ORDER BY side ROWS BETWEEN {})"
+_EARLIER_SIDES = _IN_ORDER.format("UNBOUNDED PRECEDING AND 1 PRECEDING")
+_LATER_SIDES = _IN_ORDER.format("1 FOLLOWING AND UNBOUNDED FOLLOWING")
 
 
 @dataclass(frozen=True)
@@ -16,12 +19,20 @@ class Reach:
     """Rows on either side of a clash in time."""
 
     held_out: str
-    rows: int
-    entities: int
-    training_rows: int
+    counting_query: str
+    """What the audit counts, and `knowable sql` prints."""
+    counts: dict[str, int]
+
+    @property
+    def rows(self) -> int:
+        return self.counts["rows"]
+
+    @property
+    def training_rows(self) -> int:
+        return self.counts["training_rows"]
 
 
-@once
+@once_for_each_split
 def periods(data: Data) -> str:
     """The split's rows with `trained_until` and `tested_from`: the nearest times across the split."""
     assert data.split
@@ -30,22 +41,20 @@ def periods(data: Data) -> str:
         SELECT round, side, MIN({moment.at}) AS first_at, MAX({_end(moment)}) AS last_end,
             MAX({moment.at}) AS last_at
         FROM {data.split.rows} GROUP BY round, side"""
-    within = "OVER (PARTITION BY round ORDER BY side ROWS BETWEEN"
-    earlier = f"{within} UNBOUNDED PRECEDING AND 1 PRECEDING)"
     bounds = data.engine.keep(f"""
-        SELECT side, MAX(last_at) {earlier} AS trained_until, MAX(last_end) {earlier} AS trained_end,
-            MIN(first_at) {within} 1 FOLLOWING AND UNBOUNDED FOLLOWING) AS tested_from
+        SELECT side, MAX(last_at) {_EARLIER_SIDES} AS trained_until,
+            MAX(last_end) {_EARLIER_SIDES} AS trained_end, MIN(first_at) {_LATER_SIDES} AS tested_from
         FROM ({sides})""")
     return f"(SELECT * FROM {data.split.rows} JOIN {bounds} USING (side))"
 
 
-@once
+@once_for_each_split
 def reversals(data: Data) -> Reach:
     moment = data.examples.moment
     return _reach(data, f"{_end(moment)} < trained_until", f"{moment.at} > tested_from")
 
 
-@once
+@once_for_each_split
 def ties(data: Data) -> Reach:
     """Meaningful where nothing is reversed; otherwise those at the very end of training."""
     moment = data.examples.moment
@@ -53,31 +62,18 @@ def ties(data: Data) -> Reach:
     return _reach(data, held_out, f"tested_from BETWEEN {moment.at} AND {_end(moment)}")
 
 
-@once
+@once_for_each_split
 def open_labels(data: Data) -> Reach:
-    """A label is a record like any other, available when its horizon ends."""
-    moment, boundary = data.examples.moment, data.study.moment.boundary
-    assert data.study.outcome.horizon is not None
-    horizon = micros(data.study.outcome.horizon)
-    moment.plus(horizon)
-
-    def unknown(label_from: str, at: str) -> str:
-        ends = f"{label_from} + {horizon}"
-        if boundary is Boundary.BEFORE_DAY and not moment.absolute:
-            return f"{ends} >= {start_of_day(at)}"
-        if boundary in (Boundary.BEFORE, Boundary.BEFORE_DAY):
-            return f"{ends} >= {at}"
-        return f"{ends} > {at} + {moment.width}"
-
-    return _reach(data, unknown("trained_end", moment.at), unknown(_end(moment), "tested_from"))
-
-
-@once
-def undated(data: Data) -> int:
-    """Rows with no moment or no side."""
-    assert data.split
-    query = f"SELECT COUNT(DISTINCT row_no) FROM {data.split.rows} WHERE moment IS NULL"
-    return int(data.engine.value(query)) + data.split.unplaced
+    moment = data.examples.moment
+    ends, allowed = label_end(data.study, moment), deadline(data.study, moment)
+    sides = f"""SELECT round, side, MAX({ends}) AS last_end, MIN({allowed}) AS first_deadline
+        FROM {periods(data)} GROUP BY round, side"""
+    bounds = data.engine.keep(f"""
+        SELECT side, MAX(last_end) {_EARLIER_SIDES} AS labelled_until,
+            MIN(first_deadline) {_LATER_SIDES} AS needed_by
+        FROM ({sides})""")
+    rows = f"(SELECT * FROM {periods(data)} JOIN {bounds} USING (side))"
+    return _reach(data, f"labelled_until > {allowed}", f"{ends} > needed_by", rows)
 
 
 def any_later(data: Data) -> bool:
@@ -108,14 +104,22 @@ def spans(data: Data) -> Evidence:
     )
 
 
-def _reach(data: Data, held_out: str, training: str) -> Reach:
+def _reach(data: Data, held_out: str, training: str, rows: str | None = None) -> Reach:
+    assert data.split
+    rows = rows or periods(data)
+
     def count(what: str, condition: str) -> str:
         return f"COUNT(DISTINCT CASE WHEN {condition} THEN {what} END)"
 
-    counts = data.engine.row(f"""
-        SELECT {count("row_no", held_out)}, {count("entity", held_out)}, {count("row_no", training)}
-        FROM {periods(data)}""")
-    return Reach(f"SELECT row_no FROM {periods(data)} WHERE {held_out}", *counts)
+    query = f"""
+        SELECT {count("row_no", held_out)} AS held_out_rows, {count("entity", held_out)} AS entities,
+            {count("row_no", training)} AS training_rows,
+            {count("row_no", "moment IS NULL")} + {data.split.unplaced_sql} AS unchecked,
+            {count("row_no", "moment IS NOT NULL")} AS compared
+        FROM {rows}"""
+    counts = data.engine.named_counts(query)
+    counts |= {"rows": counts.pop("held_out_rows"), "total": data.examples.count}
+    return Reach(f"SELECT row_no FROM {rows} WHERE {held_out}", query, counts)
 
 
 def _end(moment: Time) -> str:

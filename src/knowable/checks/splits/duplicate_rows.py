@@ -2,16 +2,17 @@ from collections.abc import Iterator
 
 from knowable.checks.needs import FEATURES, SPLIT
 from knowable.checks.registry import Need, check
-from knowable.checks.splits._claims import partly_compared, unsplit
+from knowable.checks.splits._claims import partly_compared, supports, unsplit
 from knowable.checks.wording import SAMPLE_ROWS, named
 from knowable.findings import Evidence, Figure, Finding, Text, Verdict, sentences
+from knowable.study import Claim
 from knowable.tables import Data
 from knowable.tables.contents import comparable, contents
 
 _FEATURES = Need(FEATURES.declaration, comparable)
 
 
-@check("duplicate-rows", SPLIT, _FEATURES, proves=False)
+@check("duplicate-rows", SPLIT, _FEATURES)
 def duplicate_rows(data: Data) -> Iterator[Finding]:
     """Held-out rows have exactly the features of a training row, more often than chance gives.
 
@@ -24,6 +25,9 @@ def duplicate_rows(data: Data) -> Iterator[Finding]:
     column, which chance makes too and copying does not. Under `later-times`, an entity whose
     features have not changed since its last example is no copy.
 
+    Copies beyond chance are a suspect. They are a violation where they make up half or more of a
+    held-out side, unless that side is later in time and the claim lets entities come back.
+
     Keep copies on one side, and oversample only after splitting.
     """
     examples, split = data.examples, data.split
@@ -31,18 +35,25 @@ def duplicate_rows(data: Data) -> Iterator[Finding]:
     if fault := unsplit(data):
         yield fault
         return
-    hashed, claim = contents(data), data.study.claim
+    hashed = contents(data)
     placed = f"(SELECT * FROM {split.rows} JOIN {hashed.kept} USING (row_no))"
-    shared = split.held_out_rows("content", placed, ordered=bool(claim and claim.later))
+    shared = split.held_out_rows("content", placed, ordered=data.study.claims_later)
     copies = data.engine.keep(f"SELECT row_no, content, entity, round, side FROM {shared}")
     rows, distinct, entities = data.engine.row(
         f"SELECT COUNT(DISTINCT row_no), COUNT(DISTINCT content), COUNT(DISTINCT entity) FROM {copies}"
     )
-    counts = {"matches": rows, "unchecked": split.unplaced, "total": examples.count}
+    held_out = split.is_held_out(ordered=data.study.claims_later)
+    compared = data.engine.value(
+        f"SELECT COUNT(DISTINCT row_no) FROM {split.rows} WHERE {held_out}"
+    )
+    counts = {
+        "compared": compared,
+        "matches": rows,
+        "unchecked": split.unplaced,
+        "total": examples.count,
+    }
     if not rows:
-        yield partly_compared(
-            Text("No held-out row repeats a training row."), split.unplaced, counts
-        )
+        yield partly_compared(Text("No held-out row repeats a training row."), counts)
         return
     from knowable.learning.chance import beyond_chance, expected_matches
 
@@ -57,17 +68,31 @@ def duplicate_rows(data: Data) -> Iterator[Finding]:
         expected=Figure(min(expected, distinct), 1),
     )
     if not beyond_chance(distinct, expected):
-        yield partly_compared(says, split.unplaced, counts)
+        yield partly_compared(says, counts)
         return
     aside = Text("Left out, as different on every row: {columns}.", columns=named(hashed.serials))
     yield Finding(
-        Verdict.SUSPECT,
+        Verdict.VIOLATION if _mostly_copies(data, copies) else Verdict.SUSPECT,
         sentences(says, aside if hashed.serials else None),
         Text("Find where the copies came from, and keep each row and its copies on one side."),
         counts=counts | {"rows": rows, "entities": entities},
         evidence=(_pairs(data, placed, copies),),
         tables={"rows": lambda: examples.fetch(f"SELECT row_no FROM {copies}")},
     )
+
+
+def _mostly_copies(data: Data, copies: str) -> bool:
+    """Whether half or more of some held-out side are copies, with no fair reason to recur."""
+    assert data.split
+    claim = data.study.claim
+    # The same entities at later times may well have the same features.
+    if not (claim and claim.new_entities) and supports(data, Claim.LATER_TIMES):
+        return False
+    copied, sizes = (
+        dict(data.engine.rows(f"SELECT side, COUNT(*) FROM {rows} GROUP BY side"))
+        for rows in (copies, data.split.rows)
+    )
+    return any(2 * count >= sizes[side] for side, count in copied.items())
 
 
 def _pairs(data: Data, placed: str, copies: str) -> Evidence:

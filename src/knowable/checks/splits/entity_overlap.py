@@ -5,8 +5,15 @@ from functools import partial
 from knowable.checks.needs import ENTITY, SPLIT
 from knowable.checks.pictures import rows_on_each_side
 from knowable.checks.registry import check
-from knowable.checks.splits._claims import Gravity, gravity, partly_compared, undeclared, unsplit
-from knowable.checks.splits._overlap import Overlap, overlap
+from knowable.checks.splits._claims import (
+    Gravity,
+    entities_may_recur,
+    gravity,
+    partly_compared,
+    undeclared,
+    unsplit,
+)
+from knowable.checks.splits._overlap import Overlap, overlap, units_kept_apart
 from knowable.checks.wording import BREAKDOWN_ROWS, SAMPLE_ROWS, part_of
 from knowable.findings import Evidence, Figure, Finding, Identifier, Name, Text, Verdict, sentences
 from knowable.study import Claim
@@ -25,29 +32,30 @@ def entity_overlap(data: Data) -> Iterator[Finding]:
 
     Split by entity, with `knowable split` or `knowable.Splitter`.
     """
-    examples, claim = data.examples, data.study.claim
     if (fault := unsplit(data)) is not None:
         yield fault
     if data.split and data.split.reuses_rows:
         yield _reused_rows(data)
-    if claim and not claim.new_entities:
-        if not examples.groups:
-            yield Finding(
-                Verdict.SKIPPED, Text("The claim is about later times, so entities may recur.")
-            )
-    elif unit := examples.entity or examples.episode:
+    units = units_kept_apart(data)
+    for unit in units:
         yield from _compare(data, unit)
-    elif not examples.groups:
-        yield undeclared(data, ENTITY)
-    for group in examples.groups:
-        yield from _compare(data, group)
+    if not units:
+        yield (
+            entities_may_recur()
+            if data.study.claim is Claim.LATER_TIMES
+            else undeclared(data, ENTITY)
+        )
 
 
 def _compare(data: Data, unit: Unit) -> Iterator[Finding]:
     assert data.split
     found, column = overlap(data, unit.sql), Name(unit.column.name)
     counts = {"rows": found.rows, "entities": found.units, "units": found.all_units}
-    counts |= {"unchecked": found.unknown + found.near, "total": data.examples.count}
+    counts |= {
+        "compared": found.compared,
+        "unchecked": found.unknown + found.near,
+        "total": data.examples.count,
+    }
     if found.units:
         yield _shared(data, unit, found, counts)
     elif not data.split.fault:
@@ -56,7 +64,7 @@ def _compare(data: Data, unit: Unit) -> Iterator[Finding]:
             n=found.all_units,
             column=column,
         )
-        finding = partly_compared(says, counts["unchecked"], counts)
+        finding = partly_compared(says, counts)
         causes = {"missing-key": found.unknown, "id-mismatch": found.near}
         yield replace(finding, causes=tuple(cause for cause in causes if causes[cause]))
 
@@ -148,6 +156,6 @@ def _reused_rows(data: Data) -> Finding:
         Verdict.VIOLATION,
         Text("{n:row} {n:is|are} in both the training and the test part of a fold.", n=found.rows),
         Text("Hold each fold's test rows out of its training rows."),
-        counts={"rows": found.rows},
+        counts={"compared": found.compared, "rows": found.rows},
         tables={"rows": lambda: data.examples.fetch(f"SELECT row_no FROM {found.shared}")},
     )

@@ -2,9 +2,9 @@ from collections.abc import Iterator
 
 from knowable.checks.needs import SPLIT, UNIT
 from knowable.checks.registry import check
-from knowable.checks.splits._claims import unsplit
+from knowable.checks.splits._claims import entities_may_recur, partly_compared, unsplit
+from knowable.checks.splits._overlap import units_kept_apart
 from knowable.findings import Figure, Finding, Name, Text, Verdict
-from knowable.study import Claim
 from knowable.tables import Data
 
 _ENOUGH = 30
@@ -24,14 +24,12 @@ def few_entities(data: Data) -> Iterator[Finding]:
     """
     split, examples = data.split, data.examples
     assert split
-    units = [*examples.groups, *examples.units[:1] * (data.study.claim is not Claim.LATER_TIMES)]
+    units = units_kept_apart(data)
     if fault := unsplit(data):
         yield fault
         return
     if not units:
-        yield Finding(
-            Verdict.SKIPPED, Text("The claim is about later times, so entities may recur.")
-        )
+        yield entities_may_recur()
         return
     sides = ", ".join(str(held_out) for _, held_out in split.evaluations(ordered=False))
     tested = f"FROM {split.rows} WHERE side IN ({sides})"
@@ -42,13 +40,15 @@ def few_entities(data: Data) -> Iterator[Finding]:
     says = f"The {{rows:test row}} {{rows:comes|come}} from {{n:{unit.role}}} ({{column}})."
     values = {"rows": rows, "n": count, "column": Name(unit.column.name)}
     if not 0 < count < _ENOUGH or rows < max(_ENOUGH, _ROWS_EACH * count):
-        yield Finding(Verdict.CLEAR, Text(says, **values), counts={"units": count})
+        yield partly_compared(
+            Text(says, **values), {"compared": rows if count else 0, "units": count}
+        )
         return
     says += " An interval over rows may be up to {times} times too narrow."
     yield Finding(
         Verdict.SUSPECT,
         Text(says, **values, times=Figure((rows / count) ** 0.5, 1)),
         Text("Take the interval from knowable score, and cross-validate so that more are tested."),
-        counts={"rows": rows, "entities": count, "units": count},
+        counts={"compared": rows, "rows": rows, "entities": count, "units": count},
         tables={"rows": lambda: examples.fetch(f"SELECT row_no {tested}")},
     )

@@ -1,10 +1,12 @@
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import tomlkit
 
 from knowable.checks.needs import FEATURES, TARGET
 from knowable.checks.registry import check
+from knowable.checks.splits._claims import entities_may_recur
 from knowable.checks.splits._clusters import crossing, with_clusters
 from knowable.findings import Figure, Finding, Name, Text, Verdict, sentences
 from knowable.study import Claim
@@ -38,20 +40,20 @@ def hidden_groups(data: Data) -> Iterator[Finding]:
     from knowable.learning.hidden import proposals
 
     if data.study.claim is Claim.LATER_TIMES:
-        yield Finding(
-            Verdict.SKIPPED, Text("The claim is about later times, so entities may recur.")
-        )
+        yield entities_may_recur()
         return
-    if usable_rows(data)[0] is None:
+    if (usable := usable_rows(data)[0]) is None:
         yield Finding(Verdict.SKIPPED, Text("No model can be fitted to this target."))
         return
     tried = proposals(data)
+    counts = {"compared": int(usable.sum())}
     if tried and tried[-1].matters:
-        yield _proposed(data, tried[-1])
+        finding = _proposed(data, tried[-1])
+        yield replace(finding, counts={**counts, **finding.counts})
         return
     quiet = Text("No undeclared grouping lifts the score.")
     named = next((_scores(data, one) for one in tried if one.candidate.named), None)
-    yield Finding(Verdict.CLEAR, sentences(quiet, named))
+    yield Finding(Verdict.CLEAR, sentences(quiet, named), counts=counts)
 
 
 def _scores(data: Data, proposal: "Proposal") -> Text:

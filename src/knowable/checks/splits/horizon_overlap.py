@@ -5,7 +5,7 @@ from knowable.checks.needs import HORIZON, SPLIT
 from knowable.checks.pictures import sides_over_time
 from knowable.checks.registry import check
 from knowable.checks.splits._claims import cannot_order, gravity, partly_compared
-from knowable.checks.splits._order import open_labels, spans, undated
+from knowable.checks.splits._order import open_labels, spans
 from knowable.findings import Finding, Length, Text, sentences
 from knowable.study import Claim
 from knowable.study.durations import micros
@@ -17,8 +17,8 @@ def horizon_overlap(data: Data) -> Iterator[Finding]:
     """Training labels are not yet known when the held-out period starts.
 
     A label looks ahead over `(moment, moment + horizon]`. If that reaches into the held-out period,
-    the model has been told what happens there, even though the rows themselves are in order. A
-    label that ends exactly at the first held-out moment is allowed only under a `through` boundary.
+    the model has been told what happens there, even though the rows themselves are in order. The
+    end of a label is held against each held-out moment as a record is, under the study's boundary.
 
     Leave a gap of one horizon: drop the training rows whose labels reach across the cut-off.
     """
@@ -26,15 +26,13 @@ def horizon_overlap(data: Data) -> Iterator[Finding]:
         yield obstacle
         return
     assert data.study.outcome.horizon is not None
-    reach, unknown = open_labels(data), undated(data)
+    reach = open_labels(data)
     horizon = Length(micros(data.study.outcome.horizon))
-    counts = {"rows": reach.rows, "entities": reach.entities, "training_rows": reach.training_rows}
-    counts |= {"unchecked": unknown, "total": data.examples.count}
     if not reach.rows:
         says = Text(
             "Each training label's {horizon} ends before the held-out period.", horizon=horizon
         )
-        yield partly_compared(says, unknown, counts)
+        yield partly_compared(says, reach.counts)
         return
     grave = gravity(data, Claim.LATER_TIMES)
     says = Text(
@@ -48,7 +46,7 @@ def horizon_overlap(data: Data) -> Iterator[Finding]:
         grave.verdict,
         sentences(says, grave.says),
         Text("Drop the training rows within {horizon} of the first held-out row.", horizon=horizon),
-        counts=counts,
+        counts=reach.counts,
         evidence=(spans(data),),
         pictures=partial(sides_over_time, data),
         tables={"rows": lambda: data.examples.fetch(reach.held_out)},

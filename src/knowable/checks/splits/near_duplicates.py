@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from knowable.checks.needs import SPLIT
@@ -28,8 +29,9 @@ def near_duplicates(data: Data) -> Iterator[Finding]:
     text is compared without case, accents and punctuation, and then word by word. Images are
     compared by perceptual hash, and embeddings by direction. `[duplicates]` can name the columns.
 
-    Where rows say so little that strangers come as close, copies cannot be told from them. Rows of
-    one entity are not counted. An image or embedding that cannot be read is unchecked.
+    Where rows say so little that strangers come as close, copies cannot be told from them, and the
+    check is skipped. Rows of one entity are not counted. An image or embedding that cannot be read is
+    unchecked.
 
     Split with `knowable split`, which keeps each cluster of copies on one side.
     """
@@ -40,23 +42,38 @@ def near_duplicates(data: Data) -> Iterator[Finding]:
         yield fault
         return
     near = search.near_duplicates(data)
+    if data.examples.count > search.MOST_ROWS:
+        yield _not_searched(data, f"The limit is {search.MOST_ROWS:,} rows.")
+        return
     if not near.compared:
-        large = data.examples.count > search.MOST_ROWS
-        says = "The limit is {n:row}." if large else "Too few columns tell the rows apart."
-        verdict = Verdict.UNCHECKED if data.study.duplicates.names_columns else Verdict.SKIPPED
-        yield Finding(verdict, Text(says, n=search.MOST_ROWS))
+        yield _not_searched(data, "Too few columns tell the rows apart.")
         return
     rows = crossing(data, near.clusters)
+    findings = []
     if len(rows):
-        yield _copies(data, near, rows)
+        findings.append(_copies(data, near, rows))
     if near.chained.any():
-        yield _chain(data, near)
+        findings.append(_chain(data, near))
     if near.unread:
-        yield _unread(data, near)
-    if not (len(rows) or near.chained.any() or near.unread):
-        says = "No held-out row nearly repeats a training row."
+        findings.append(_unread(data, near))
+    if near.too_alike and not findings:
+        yield _not_searched(
+            data, "The rows say so little that a copy cannot be told from a stranger."
+        )
+        return
+    if not findings:
         counts = {"unchecked": data.split.unplaced, "total": data.examples.count}
-        yield partly_compared(Text(says), data.split.unplaced, counts)
+        findings.append(
+            partly_compared(Text("No held-out row nearly repeats a training row."), counts)
+        )
+    compared = data.examples.count - data.split.unplaced - len(near.unread)
+    for finding in findings:
+        yield replace(finding, counts={"compared": max(0, compared), **finding.counts})
+
+
+def _not_searched(data: Data, why: str) -> Finding:
+    asked = data.study.duplicates.names_columns
+    return Finding(Verdict.UNCHECKED if asked else Verdict.SKIPPED, Text(why))
 
 
 def _copies(data: Data, near: "Near", rows: "Ints") -> Finding:

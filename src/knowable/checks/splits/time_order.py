@@ -5,7 +5,7 @@ from knowable.checks.needs import SPLIT
 from knowable.checks.pictures import sides_over_time
 from knowable.checks.registry import check
 from knowable.checks.splits._claims import cannot_order, gravity, partly_compared
-from knowable.checks.splits._order import reversals, spans, ties, undated
+from knowable.checks.splits._order import reversals, spans, ties
 from knowable.findings import Finding, Text, Verdict, sentences
 from knowable.study import Claim
 from knowable.tables import Data
@@ -25,9 +25,8 @@ def time_order(data: Data) -> Iterator[Finding]:
     if obstacle := cannot_order(data):
         yield obstacle
         return
-    late, tied, unknown = reversals(data), ties(data), undated(data)
-    counts = {"rows": late.rows, "entities": late.entities, "training_rows": late.training_rows}
-    counts |= {"ties": tied.rows, "unchecked": unknown, "total": data.examples.count}
+    late, tied = reversals(data), ties(data)
+    counts = late.counts | {"ties": tied.rows}
     on_both = Text(
         "{n:held-out row} {n:shares|share} the time at which training ends.", n=tied.rows
     )
@@ -53,12 +52,10 @@ def time_order(data: Data) -> Iterator[Finding]:
             Verdict.SUSPECT,
             sentences(Text("No training row is later than a held-out one."), on_both),
             Text("Move the cut-off so that all rows of one time are on one side."),
-            counts=counts | {"rows": tied.rows, "entities": tied.entities},
+            counts=counts | {"rows": tied.rows, "entities": tied.counts["entities"]},
             evidence=(spans(data),),
             pictures=partial(sides_over_time, data),
             tables={"rows": lambda: data.examples.fetch(tied.held_out)},
         )
-    if not late.rows and (unknown or not tied.rows):
-        yield partly_compared(
-            Text("No training row is later than a held-out one."), unknown, counts
-        )
+    if not late.rows and (counts["unchecked"] or not tied.rows):
+        yield partly_compared(Text("No training row is later than a held-out one."), counts)

@@ -47,7 +47,8 @@ class Uncompared:
 def uncompared(tally: Tally, marks: Mark, unattributed: int = 0) -> Uncompared:
     """The records with one of `marks`, and those that should have met an example but did not."""
     strays = tally.strays
-    nobody = strays.unmatched - strays.near if not tally.matched else 0
+    near = 0 if strays.unlinked else strays.near
+    nobody = strays.uncompared - strays.unidentified - strays.unlinked - near
     reasons: list[tuple[int, str, str, str | None]] = [
         (
             tally.records(mark),
@@ -61,7 +62,7 @@ def uncompared(tally: Tally, marks: Mark, unattributed: int = 0) -> Uncompared:
         (strays.unidentified, "{n} {n:has|have} no identifier", "Fill in the identifiers.", None),
         (strays.unlinked, "{n} {n:links|link} to no example", "Check the link's columns.", None),
         (
-            0 if strays.unlinked else strays.near,
+            near,
             "{n} {n:has|have} an identifier that only nearly matches",
             "Write each identifier in one way.",
             "id-mismatch",
@@ -135,23 +136,36 @@ def search(
     grave: Verdict,
     found: str,
     remedy: str,
+    *,
+    required: bool = False,
 ) -> Finding:
     """The finding on records whose time under `key` meets `condition` against a moment.
 
     A suspect needs to meet it for one of its entity's examples, and a violation for the last.
     `found` completes "N records ...", and may use their number `{n}` and the column's `{name}`.
+    If that time is `required`, a record without one is unchecked.
     """
     events, moment = tally.events, tally.events.examples.moment
-    rows = events.against_each_example(condition(moment), key)
-    counting = "SELECT COUNT(*), COUNT(DISTINCT entity) FROM"
-    count, entities = events.engine.row(f"{counting} {rows}")
+    column = events.columns[key].name
+    dated = " AND ".join(f"{time.at} IS NOT NULL" for time in (*events.stamps, events.moments.last))
+    placed, filled = events.engine.row(
+        f"SELECT COUNT(*), COUNT({events.time(key).at}) FROM {events.matched(key)} WHERE {dated}"
+    )
+    if placed and not (filled or required):
+        says = Text("{name} is empty for the examples' records.", name=Name(column))
+        return Finding(Verdict.SKIPPED, says, source=events.name)
     for_some = 0
+    counting = "SELECT COUNT(*), COUNT(DISTINCT entity) FROM"
+    rows = events.against_each_example(condition(moment), key)
+    count, entities = events.engine.row(f"{counting} {rows}")
     if count and grave is Verdict.VIOLATION:
         moment = events.moments.last
         rows = f"{events.matched(key)} WHERE {condition(moment)}"
         for_some, (count, entities) = count, events.engine.row(f"{counting} {rows}")
-    unknown = uncompared(tally, Mark.UNDATED | Mark.NO_MOMENT, max(0, for_some - count))
-    column = events.columns[key].name
+    unattributed = max(0, for_some - count)
+    unknown = uncompared(tally, Mark.UNDATED | Mark.NO_MOMENT, unattributed)
+    blank = placed - filled
+    unchecked = unknown.count + (blank if required else 0)
     says = Text(
         f"{{rows}} {found}, for {{entities:entity}}." if count else f"No records {found}.",
         rows=part_of(count, tally.matched, "record"),
@@ -159,19 +173,21 @@ def search(
         name=Name(column),
         entities=entities,
     )
+    blanks = Text("{n:record} {n:has|have} no {name}.", n=blank, name=Name(column))
     return Finding(
-        verdict_of(count, unknown.count, grave),
-        sentences(says, unknown.says),
+        verdict_of(count, unchecked, grave),
+        sentences(says if filled else None, blanks if blank else None, unknown.says),
         Text(remedy) if count else unknown.advises,
         source=events.name,
         columns=(column,) if count else (),
         counts={
+            "compared": filled - unattributed,
             "rows": count,
             "entities": entities,
-            "unchecked": unknown.count,
+            "unchecked": unchecked,
             "total": events.count,
         },
         evidence=(sample(events, rows, moment, ("time", key), "Some of them"),) if count else (),
         tables={"rows": lambda: whole_rows(events, rows)},
-        causes=unknown.causes,
+        causes=unknown.causes if unchecked == unknown.count else (),
     )

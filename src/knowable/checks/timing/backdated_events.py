@@ -4,7 +4,7 @@ from functools import partial
 from knowable.checks.needs import EVENTS
 from knowable.checks.registry import Need, check
 from knowable.checks.timing._records import search, whole_record
-from knowable.findings import Finding, Name, Text, Verdict
+from knowable.findings import Finding, Verdict
 from knowable.tables import Data
 from knowable.tables.boundary import Held
 from knowable.tables.events import Events
@@ -24,22 +24,16 @@ def backdated_events(data: Data) -> Iterator[Finding]:
     is dated at admission and stamped at discharge. An extraction that filters on the date lets
     such records in. The datetime is the column that the source names under `datetime`, or else the
     one called like its `time` with "datetime" for "date". Midnight there means the whole day.
+    Where the source names the column, a record in which it is empty is unchecked.
 
     Filter on the later of the two, and declare the datetime as `available`.
     """
     for tally in data.tallies():
         events = tally.events
-        if not (column := events.columns.get("datetime")):
+        if "datetime" not in events.columns:
             continue
         if events.spec.role == "history":
             yield whole_record(events.name)
-        elif not data.engine.value(
-            f"SELECT COUNT(record_datetime) FROM {events.records('datetime')}"
-        ):
-            verdict = Verdict.UNCHECKED if events.spec.datetime else Verdict.SKIPPED
-            yield Finding(
-                verdict, Text("{name} is empty.", name=Name(column.name)), source=events.name
-            )
         else:
             yield search(
                 tally,
@@ -48,6 +42,7 @@ def backdated_events(data: Data) -> Iterator[Finding]:
                 Verdict.VIOLATION,
                 "{n:is|are} dated in time and {n:has|have} a {name} that is too late",
                 "Filter on the later of the date and the datetime, and rebuild the features.",
+                required=bool(events.spec.datetime),
             )
 
 

@@ -30,10 +30,10 @@ def impossible_feature(data: Data) -> Iterator[Finding]:
     says = Text(
         "Each of {n:column} with a period is empty until that period ends.", n=len(_dated(data))
     )
-    return iter(
-        [one for one in findings if one.verdict is not Verdict.CLEAR]
-        or [Finding(Verdict.CLEAR, says)]
-    )
+    if faulty := [finding for finding in findings if finding.verdict is not Verdict.CLEAR]:
+        return iter(faulty)
+    compared = min(finding.counts["compared"] for finding in findings)
+    return iter([Finding(Verdict.CLEAR, says, counts={"compared": compared})])
 
 
 def _judge(data: Data, column: Column) -> Iterator[Finding]:

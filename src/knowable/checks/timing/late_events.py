@@ -1,4 +1,4 @@
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -9,15 +9,25 @@ from knowable.checks.registry import check
 from knowable.checks.timing._records import sample, uncompared, verdict_of, whole_rows
 from knowable.checks.wording import BREAKDOWN_ROWS, SAMPLE_ROWS, part_of
 from knowable.engines import literal
-from knowable.findings import Evidence, Finding, Identifier, Name, Share, Text, Verdict, sentences
+from knowable.findings import (
+    Evidence,
+    Finding,
+    Identifier,
+    Name,
+    Share,
+    Text,
+    Value,
+    Verdict,
+    sentences,
+)
 from knowable.tables import Data
-from knowable.tables.tally import Mark, Tally, marked
+from knowable.tables.personal import kinds_of_record
+from knowable.tables.tally import UNCOMPARED, Mark, Tally, marked
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 _NEARLY_ALL = 0.9
-_UNCOMPARED = Mark.UNDATED | Mark.UNATTRIBUTED | Mark.NO_MOMENT | Mark.UNORDERED
 
 
 @check("late-events", EVENTS)
@@ -25,9 +35,9 @@ def late_events(data: Data) -> Iterator[Finding]:
     """Records behind the features were not yet available at the moment of prediction.
 
     Each record is held against its own entity's moment, under the study's boundary. It counts from
-    when it became available: the later of its `time` plus any `lag`, and its `available`. Day 0 is
-    counted apart, because an extraction written with `<=` lets in the very day whose records
-    describe the outcome.
+    when it became available: the later of its `time` plus any `lag`, and its `available`. With
+    neither, it is taken to be known when stamped, and the finding says so. Day 0 is counted apart,
+    because an extraction written with `<=` lets in the very day whose records describe the outcome.
 
     Records that cannot be compared are unchecked: those with no date or identifier, those whose
     order within a day is unknown, and those that suit only some of an entity's examples. A source
@@ -42,21 +52,44 @@ def late_events(data: Data) -> Iterator[Finding]:
         )
 
 
+def counting_query(tally: Tally) -> str:
+    """What the audit counts, and `knowable sql` prints."""
+
+    def records(marks: Mark) -> str:
+        return f"COALESCE(SUM(CASE WHEN {marked(marks)} THEN records END), 0)"
+
+    marks = {
+        "late": Mark.LATE,
+        "day_zero": Mark.DAY_ZERO,
+        "at_moment": Mark.AT,
+        "after_moment": Mark.AFTER,
+    }
+    stale = "" if tally.events.history is None else f"{records(Mark.STALE)} AS stale,"
+    each = ", ".join(f"{records(mark)} AS {name}" for name, mark in marks.items())
+    return f"""
+        SELECT {each}, {records(UNCOMPARED)} + (SELECT uncompared FROM {tally.stray_counts}) AS unchecked,
+            {stale} COUNT(DISTINCT CASE WHEN {marked(Mark.LATE)} THEN entity END) AS late_entities,
+            COALESCE(SUM(records), 0) AS matched
+        FROM {tally.groups}"""
+
+
 def _finding(tally: Tally) -> Finding:
-    events, late, unknown = tally.events, tally.records(Mark.LATE), uncompared(tally, _UNCOMPARED)
+    counted = tally.engine.named_counts(counting_query(tally))
+    events, late, unknown = tally.events, counted["late"], uncompared(tally, UNCOMPARED)
     unplaced = Mark.AT | Mark.AFTER | Mark.UNDATED | Mark.UNATTRIBUTED | Mark.NO_MOMENT
     counts = {
+        "compared": tally.matched - tally.records(UNCOMPARED),
         "before": tally.matched - tally.records(unplaced),
         **{str(mark.name).lower(): tally.records(mark) for mark in unplaced},
         "unmatched": tally.strays.unmatched,
         "unlinked": tally.strays.unlinked,
         "unidentified": tally.strays.unidentified,
         "unordered": tally.records(Mark.UNORDERED),
-        "day_zero": tally.records(Mark.DAY_ZERO),
+        "day_zero": counted["day_zero"],
         "delayed": tally.records(Mark.DELAYED),
         "rows": late,
-        "entities": tally.entities(Mark.LATE),
-        "unchecked": unknown.count,
+        "entities": counted["late_entities"],
+        "unchecked": counted["unchecked"],
         "total": events.count,
     }
     places = Text(
@@ -78,16 +111,17 @@ def _finding(tally: Tally) -> Finding:
         Text("{n:record} {n:is|are} of entities outside the cohort.", n=outside)
         if outside
         else None,
+        _assumption(tally),
     )
     if not late:
         compared = Text("No record is late: {places}.", places=places)
         return replace(
             finding,
-            verdict=verdict_of(late, unknown.count),
+            verdict=verdict_of(late, counts["unchecked"]),
             says=sentences(compared if counts["before"] + counts["at"] else None, *rest),
             advises=unknown.advises,
             causes=unknown.causes,
-            tables={"rows": lambda: _rows(tally, _UNCOMPARED)},
+            tables={"rows": lambda: _rows(tally, UNCOMPARED)},
         )
     headline = Text(
         "{late} {n:was|were} not available at the moment of prediction, for {entities:entity}. "
@@ -104,6 +138,16 @@ def _finding(tally: Tally) -> Finding:
         advises=_remedy(counts),
         evidence=(*_worst_entities(tally), *_breakdown(tally)),
         tables={"rows": lambda: _rows(tally, Mark.LATE), "entities": lambda: _entities(tally)},
+    )
+
+
+def _assumption(tally: Tally) -> Text | None:
+    events = tally.events
+    if events.spec.available or events.spec.lag is not None:
+        return None
+    return Text(
+        "No availability is declared, so each record was taken to be known when stamped, at its {time}.",
+        time=Name(events.columns["time"].name),
     )
 
 
@@ -175,12 +219,18 @@ def _breakdown(tally: Tally) -> Iterator[Evidence]:
     rows = tally.engine.rows(f"""
         SELECT record_by, {sums}, SUM(records) FROM {tally.groups}
         GROUP BY record_by ORDER BY 2 DESC, 1 LIMIT {BREAKDOWN_ROWS}""")
-    label = Identifier if events.identifies(by) else Name
+    shared = kinds_of_record(events, by, [value for value, *_ in rows if value])
     yield Evidence(
         "Late records by source",
         [by.name, "late", "on day 0", "total"],
-        [[label(value) if value else "(missing)", *counts] for value, *counts in rows],
+        [[_label(value, shared), *counts] for value, *counts in rows],
     )
+
+
+def _label(value: str | None, shared: Collection[str]) -> Value:
+    if value is None:
+        return "(missing)"
+    return Name(value) if value in shared else Identifier(value)
 
 
 def _rows(tally: Tally, marks: Mark) -> "pa.Table":

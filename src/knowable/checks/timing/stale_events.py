@@ -25,7 +25,8 @@ def stale_events(data: Data) -> Iterator[Finding]:
 
 def _finding(tally: Tally) -> Finding:
     events, stale = tally.events, tally.records(Mark.STALE)
-    unknown = uncompared(tally, Mark.AGELESS | Mark.STALE_FOR_SOME | Mark.NO_MOMENT)
+    undecided = Mark.AGELESS | Mark.STALE_FOR_SOME | Mark.NO_MOMENT
+    unknown = uncompared(tally, undecided)
     entities = tally.entities(Mark.STALE)
     found = Text(
         "{stale} {n:is|are} older than the history of {history}, for {entities:entity}."
@@ -45,6 +46,7 @@ def _finding(tally: Tally) -> Finding:
         Text("Bound the extraction at the start of the window too.") if stale else unknown.advises,
         source=events.name,
         counts={
+            "compared": tally.matched - tally.records(undecided),
             "rows": stale,
             "entities": entities,
             "unchecked": unknown.count,

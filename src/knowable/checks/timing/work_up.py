@@ -3,17 +3,29 @@ from dataclasses import dataclass
 
 from knowable.checks.needs import EVENTS, TARGET
 from knowable.checks.registry import Need, check
-from knowable.engines import literal
-from knowable.findings import Evidence, Figure, Finding, Length, Name, Text, Value, Verdict
+from knowable.engines import Column, literal
+from knowable.findings import (
+    Evidence,
+    Figure,
+    Finding,
+    Length,
+    Name,
+    Private,
+    Text,
+    Value,
+    Verdict,
+    sentences,
+)
 from knowable.study.durations import DAY, spell_duration
 from knowable.tables import Data
 from knowable.tables.boundary import Held
 from knowable.tables.events import Events
-from knowable.tables.labels import is_positive
+from knowable.tables.personal import kinds_of_record
+from knowable.tables.positive import is_positive
 from knowable.tables.times import Scale
 
 _EDGES = (1, 3, 7, 14, 30, 60, 90, 180, 365, 730)
-_SAMPLED, _FEWEST_CASES, _MOST_KINDS = 20_000, 10, 2000
+_SAMPLED, _FEWEST_CASES = 20_000, 10
 _RISE, _ERRORS = 3.0, 5.0
 
 
@@ -37,29 +49,30 @@ def work_up(data: Data) -> Iterator[Finding]:
     dated before the moment, yet they record that someone already knew, so a model that reads them
     predicts nothing. The check compares the last days with the months before them, in cases and in
     controls, for each source and each value of its `concept` or `by`, on up to 20,000 of each.
+    It needs 10 of each, and two days of records.
 
     Set `moment.gap` to the length that it proposes, and rebuild the features.
     """
-    found = [
-        finding for name in data.study.events if (finding := _finding(data, data.events(name)))
-    ]
-    quiet = Finding(Verdict.CLEAR, Text("No records bunch before the moment in cases only."))
-    return iter(found or [quiet])
+    return (_finding(data, data.events(name)) for name in data.study.events)
 
 
-def _finding(data: Data, events: Events) -> Finding | None:
+def _finding(data: Data, events: Events) -> Finding:
+    def skipped(why: str) -> Finding:
+        return Finding(Verdict.SKIPPED, Text(why), source=events.name)
+
     if events.time().scale is Scale.NUMBER:
-        return None
+        return skipped("The times are plain numbers, so days cannot be counted. Set time_unit.")
+    most = max(50, int(_SAMPLED / max(1, events.examples_per_record)))
     examples = events.engine.keep(f"""
         SELECT * FROM (
             SELECT *, ROW_NUMBER() OVER (PARTITION BY is_case ORDER BY (row_no * 7919) % 1000003, row_no) AS nth
             FROM {events.each_example([f"{is_positive(data)} AS is_case"], only=events.placeable)}
             WHERE is_case IS NOT NULL)
-        WHERE nth <= {max(50, int(_SAMPLED / max(1, events.examples_per_record)))}""")
+        WHERE nth <= {most}""")
     people = dict(events.engine.rows(f"SELECT is_case, COUNT(*) FROM {examples} GROUP BY is_case"))
-    if len(people) < 2:
-        return None
-    moment, column = data.examples.moment, events.columns.get("concept") or events.columns.get("by")
+    if min(people.get(True, 0), people.get(False, 0)) < _FEWEST_CASES:
+        return skipped(f"Too few cases or controls: the comparison needs {_FEWEST_CASES} of each.")
+    moment, column = data.examples.moment, _kind_column(events)
     kind = events.table.text(column, category=True) if column else "CAST(NULL AS VARCHAR)"
     age = f"(-{Held(events.time(), moment).offset} - {events.gap})"
     stretch = " ".join(f"WHEN {age} <= {edge * DAY} THEN {edge}" for edge in _EDGES)
@@ -70,26 +83,36 @@ def _finding(data: Data, events: Events) -> Finding | None:
             WHERE {events.allowed(moment)})
         WHERE edge IS NOT NULL GROUP BY kind, is_case, row_no, edge""")
     span = (events.engine.value(f"SELECT MAX(age) FROM {pairs}") or 0) / DAY
+    if span < 2 * _EDGES[0]:
+        return skipped(
+            "The records do not go back far enough to compare the last days with earlier ones."
+        )
     kinds = ["CAST(NULL AS VARCHAR)", *(["kind"] if column else [])]
+    # A rarer kind of record cannot bunch, and a vocabulary has very many of them.
+    common = f"kind IN (SELECT kind FROM {pairs} WHERE is_case GROUP BY kind HAVING COUNT(*) >= {_FEWEST_CASES})"
     tallies: dict[str | None, dict[tuple[bool, int], tuple[int, int]]] = {}
     for by in kinds:
         for label, is_case, edge, records, nearest in events.engine.rows(f"""
             SELECT label, is_case, edge, SUM(n), COUNT(CASE WHEN edge = nearest THEN 1 END) FROM (
                 SELECT *, MIN(edge) OVER (PARTITION BY label, row_no) AS nearest FROM (
                     SELECT {by} AS label, is_case, row_no, edge, SUM(n) AS n FROM {pairs}
-                    WHERE {"TRUE" if by != "kind" else "kind IS NOT NULL"} GROUP BY 1, 2, 3, 4))
-            GROUP BY label, is_case, edge ORDER BY SUM(n) DESC LIMIT {_MOST_KINDS * 2 * len(_EDGES)}"""):
+                    WHERE {"TRUE" if by != "kind" else common} GROUP BY 1, 2, 3, 4))
+            GROUP BY label, is_case, edge"""):
             tallies.setdefault(label, {})[is_case, edge] = (int(records), nearest)
     bunches = [
         one for label, tally in tallies.items() if (one := _bunch(label, tally, people, span))
     ]
+    counts = {"compared": people[True] + people[False]}
     if not bunches:
-        return None
+        quiet = Text("No records bunch before the moment in cases only.")
+        sampled = Text("That is for up to {n} cases, and as many controls.", n=most)
+        says = sentences(quiet, sampled if most in people.values() else None)
+        return Finding(Verdict.CLEAR, says, source=events.name, counts=counts)
     worst = max(bunches, key=lambda one: (one.kind is not None, one.cases, one.kind or ""))
     gap = events.gap + max(one.days for one in bunches) * DAY
     says = Text(
         "Records{kind} bunch in the last {days} before the moment for {n} of {all:case}, and not for controls.",
-        kind=Text(" of {kind}", kind=Name(worst.kind)) if worst.kind else "",
+        kind=Text(" of {kind}", kind=_named(events, worst.kind)) if worst.kind else "",
         days=Length(worst.days * DAY),
         n=worst.cases,
         all=people[True],
@@ -108,13 +131,22 @@ def _finding(data: Data, events: Events) -> Finding | None:
             gap=spell_duration(gap),
         ),
         source=events.name,
-        counts={"rows": worst.cases},
+        counts=counts | {"rows": worst.cases},
         figures={"gap_days": gap / DAY},
         evidence=(
             Evidence("Records each day, for 100 examples", ["up to", "cases", "controls"], rates),
         ),
         tables={"rows": lambda: data.examples.fetch(events.row_numbers(own))},
     )
+
+
+def _kind_column(events: Events) -> Column | None:
+    return events.columns.get("concept") or events.columns.get("by")
+
+
+def _named(events: Events, kind: str) -> Name | Private:
+    column = _kind_column(events)
+    return Name(kind) if column and kinds_of_record(events, column, [kind]) else Private(kind)
 
 
 def _bunch(

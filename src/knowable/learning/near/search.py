@@ -25,6 +25,8 @@ from knowable.tables.data import once
 MOST_ROWS = 3_000_000
 _MOST_COLUMNS, _COLUMNS_AT_ONCE = 40, 8
 _GIANT_SHARE, _GIANT_ROWS = 0.1, 50
+# With fewer rows, too few pairs of strangers show how close chance comes.
+_FEW_ROWS = 100
 _IMAGE_PATTERN = r"(?i)^(?![a-z]+://).*\.(png|jpe?g|gif|bmp|tiff?|webp)$"
 
 
@@ -37,6 +39,8 @@ class Near:
     compared: list[Column] = field(default_factory=list)
     unread: dict[int, str] = field(default_factory=dict)
     """The rows whose image or embedding could not be read, with what to call it."""
+    too_alike: bool = False
+    """Whether strangers come so close that a copy of a typical row would not stand out."""
     links: list[tuple[Ints, Ints]] = field(default_factory=list)
 
 
@@ -111,11 +115,13 @@ def _rows(
     telling = len(chosen) >= FEWEST_TO_RESEMBLE or any(cells.prose for cells in chosen.values())
     if chosen and (telling or serials is None):
         near.compared += chosen
-        near.links.append(
-            link_rows(
-                [*chosen.values()], unit_numbers(data, "entity"), data.seed, stable=serials is None
-            )
+        links, too_alike = link_rows(
+            [*chosen.values()], unit_numbers(data, "entity"), data.seed, stable=serials is None
         )
+        near.links.append(links)
+        # Rows of a few codes are expected to be alike, and there an altered copy is just another row.
+        has_prose = any(cells.prose for cells in chosen.values())
+        near.too_alike = too_alike and (has_prose or data.examples.count < _FEW_ROWS)
 
 
 def _embeddings(data: Data, near: Near, columns: Sequence[Column]) -> None:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from knowable.engines import DuckDB
 from knowable.errors import InputError, suggest
+from knowable.findings import Name, Text
 from knowable.study import Reading
 from knowable.tables.files.header import (
     ROWS_SEARCHED,
@@ -22,7 +23,9 @@ if TYPE_CHECKING:
 
 
 def read_excel(engine: DuckDB, file: Path, reading: Reading, wanted: Collection[str]) -> Table:
-    cells = _choose_sheet(file, _sheets(file, reading.sheet), wanted)
+    sheets = _sheets(file, reading.sheet)
+    chosen = _choose_sheet(file, sheets, wanted)
+    cells = sheets[chosen]
     rows = _first_rows(cells, reading.skip or 0)
     start = find_header(rows, wanted, reading.skip)
     if start is None:
@@ -33,6 +36,9 @@ def read_excel(engine: DuckDB, file: Path, reading: Reading, wanted: Collection[
     filled = " OR ".join(f"tidy({column.sql}) <> ''" for column in relation.columns)
     kept = engine.keep(f"SELECT * FROM {relation.sql} WHERE {filled}")
     notes = skipped_note(file.name, rows[:start])
+    if others := tuple(Name(name) for name in sheets if name != chosen and sheets[name].num_rows):
+        says = "Of {file}, the sheet {chosen} was read, and not {others}."
+        notes += (Text(says, file=Name(file.name), chosen=Name(chosen), others=others),)
     return Table(engine, str(file), kept, relation.columns, reading, notes=notes)
 
 
@@ -60,7 +66,7 @@ def _sheets(file: Path, chosen: int | str | None) -> dict[str, "pa.Table"]:
         raise InputError(f"Cannot read {file} as a spreadsheet: {reason}") from None
 
 
-def _choose_sheet(file: Path, sheets: dict[str, "pa.Table"], wanted: Collection[str]) -> "pa.Table":
+def _choose_sheet(file: Path, sheets: dict[str, "pa.Table"], wanted: Collection[str]) -> str:
     found = {
         name: max(names_found(row, wanted) for row in _first_rows(cells))
         for name, cells in sheets.items()
@@ -74,7 +80,7 @@ def _choose_sheet(file: Path, sheets: dict[str, "pa.Table"], wanted: Collection[
             f"{file} has several sheets that could be meant: {', '.join(map(repr, best))}. "
             f'Choose one, such as sheet = "{best[0]}" (--sheet).'
         )
-    return sheets[best[0]]
+    return best[0]
 
 
 def _mark_rounded(cells: "pa.ChunkedArray") -> "pa.ChunkedArray":

@@ -1,10 +1,13 @@
 """Several tables as one, with columns matched by name."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from knowable.engines import Column, Kind
+from knowable.errors import InputError
+from knowable.findings import Name, Text
 from knowable.tables.identifiers import EXACT_BELOW
 from knowable.tables.table import Table, fold_name
 
@@ -14,6 +17,7 @@ def stack(tables: Sequence[Table]) -> tuple[Table, str]:
     if len(tables) == 1:
         return tables[0], "0"
     keyed = [_by_name(table) for table in tables]
+    _refuse_unrelated(tables, keyed)
     columns: list[Column] = []
     partial = set()
     selects: list[list[str]] = [[] for _ in tables]
@@ -40,10 +44,31 @@ def stack(tables: Sequence[Table]) -> tuple[Table, str]:
         sql=tables[0].engine.keep(union),
         columns=tuple(columns),
         files=tuple(file for table in tables for file in table.files),
-        notes=tuple(note for table in tables for note in table.notes),
+        fingerprints=tuple(one for table in tables for one in table.fingerprints),
+        notes=(
+            *_partial_note(columns, partial),
+            *(note for table in tables for note in table.notes),
+        ),
         partial=frozenset(partial),
     )
     return stacked, "part"
+
+
+def _refuse_unrelated(tables: Sequence[Table], keyed: Sequence[Mapping[Any, Column]]) -> None:
+    """Rows that share few columns would look all different, and so pass every check for copies."""
+    for table, own in zip(tables[1:], keyed[1:], strict=True):
+        shared = len(own.keys() & keyed[0].keys())
+        if 2 * shared < min(len(own), len(keyed[0])):
+            raise InputError(
+                f"{tables[0].label} and {table.label} have {'too few column names' if shared else 'no column name'} "
+                "in common to be one table. Give each file the same header row."
+            )
+
+
+def _partial_note(columns: Sequence[Column], partial: set[Column]) -> list[Text]:
+    names = tuple(Name(column.name) for column in columns if column in partial)
+    says = "Not every file has {names}, which {names:counts|count} as empty where absent."
+    return [Text(says, names=names)] if names else []
 
 
 def _as_text(column: Column) -> str:

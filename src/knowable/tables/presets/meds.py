@@ -7,7 +7,7 @@ from knowable.engines import Column, Kind
 from knowable.engines.connections import Connections
 from knowable.errors import InputError
 from knowable.study import EventsSpec, Reading, Study
-from knowable.tables.files import open_table
+from knowable.tables.files import is_table_file, matching_files, open_table
 from knowable.tables.hierarchy import Hierarchy
 from knowable.tables.presets.preset import Preset
 from knowable.tables.table import Table
@@ -21,6 +21,14 @@ class Meds(Preset):
         super().__init__(study, connections)
         self._spec, own = study.meds, study.events.get("data")
         table = self._open(self._spec.source / "data" / "**" / "*.parquet")
+        if unread := [
+            file
+            for file in matching_files(self._spec.source / "data")
+            if is_table_file(file) and file.suffix != ".txt" and file not in table.files
+        ]:
+            raise InputError(
+                f"{unread[0]} may hold records, but MEDS data is in .parquet files. Convert or move it."
+            )
         # A row with no time is static, and so is known at every moment.
         timed = (
             f"(SELECT * FROM {table.sql} WHERE {table.column('time', 'MEDS data').sql} IS NOT NULL)"
@@ -65,7 +73,11 @@ class Meds(Preset):
                 SELECT * EXCLUDE (row_no, subject) FROM {labels.numbered}
                 LEFT JOIN ({sides}) ON subject = {ours} ORDER BY row_no, {side.sql}""")
             labels = replace(
-                labels, sql=joined, columns=(*labels.columns, side), files=(*labels.files, file)
+                labels,
+                sql=joined,
+                columns=(*labels.columns, side),
+                files=(*labels.files, file),
+                fingerprints=(*labels.fingerprints, *splits.fingerprints),
             )
             update["split"] = side.name
         self.study = self.study.model_copy(update={"examples": spec.model_copy(update=update)})

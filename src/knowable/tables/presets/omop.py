@@ -1,16 +1,17 @@
 """The OMOP Common Data Model, versions 5.3 and 5.4."""
 
-from contextlib import suppress
+from collections.abc import Iterable
 from pathlib import Path
 
 from knowable.engines import Column, Kind
 from knowable.engines.connections import Connections
 from knowable.errors import EmptyError, InputError, suggest
-from knowable.findings import Text
+from knowable.findings import Name, Text
 from knowable.study import EventsSpec, Reading, Study
 from knowable.study.warehouses import Warehouse
-from knowable.tables.files import open_table
+from knowable.tables.files import Shards, is_table_file, open_table
 from knowable.tables.hierarchy import Hierarchy, is_among
+from knowable.tables.presets.omop_files import CDM_TABLES, is_cdm_table, list_folder, named_in
 from knowable.tables.presets.preset import Preset
 from knowable.tables.records import Records
 from knowable.tables.table import Table
@@ -30,16 +31,35 @@ _EVENTS = {
     "condition_era": "condition_concept_id condition_era_start_date condition_era_end_date",
     "drug_era": "drug_concept_id drug_era_start_date drug_era_end_date",
     "dose_era": "drug_concept_id dose_era_start_date dose_era_end_date",
+    "episode": "episode_object_concept_id episode_start_date episode_end_date",
     "death": "cause_concept_id death_date -",
 }
-_SUFFIXES = ("csv", "tsv", "txt", "csv.gz", "tsv.gz", "parquet", "")
+# Tables with dates, which are about people but are no clinical events.
+_NOT_EVENTS = ("observation_period", "payer_plan_period", "note_nlp", "cost")
+_OTHER_FORMATS = (
+    ".sas7bdat",
+    ".dta",
+    ".sav",
+    ".rds",
+    ".json",
+    ".jsonl",
+    ".ndjson",
+    ".avro",
+    ".orc",
+    ".zst",
+    ".7z",
+    ".dat",
+)
+
+Place = Path | Shards | Warehouse
 
 
 class Omop(Preset):
     def __init__(self, study: Study, connections: Connections) -> None:
         assert study.omop
         super().__init__(study, connections)
-        self._spec, self._places = study.omop, self._list(study.omop.source)
+        self._spec = study.omop
+        self._places = self._list(study.omop.source)
         events = {}
         for name in self._spec.tables or ():
             if name not in _EVENTS or name not in self._places:
@@ -55,6 +75,10 @@ class Omop(Preset):
                 "omop.source holds no OMOP event table with rows, such as condition_occurrence."
             )
         self._complete(events)
+        left = [name for name in (*_EVENTS, *_NOT_EVENTS) if name in self._places]
+        if left := [name for name in left if name not in self.study.events]:
+            says = "OMOP tables that were not examined, being empty, not chosen, or no events: {names}."
+            self.notes.append(Text(says, names=tuple(map(Name, left))))
 
     def examples(self) -> Table:
         """Each person's first record of a target or a descendant."""
@@ -67,7 +91,11 @@ class Omop(Preset):
         found = []
         for name, table in self.sources.items():
             records = Records(table, self.study, name)
-            if records.entity and "concept" in records.columns and not name.endswith("_era"):
+            if (
+                records.entity
+                and "concept" in records.columns
+                and not name.endswith(("_era", "episode"))
+            ):
                 found.append(f"""
                     SELECT {records.entity.text} AS person, {records.day} AS day_no FROM {table.sql}
                     WHERE {is_among(table, records.columns["concept"], concepts)}""")
@@ -121,19 +149,58 @@ class Omop(Preset):
         )
 
     def _open(self, name: str, **reading: object) -> Table | None:
-        if name in self._places:
-            with suppress(EmptyError):
-                spec = Reading.model_validate({"source": None, **reading})
-                return open_table(self.connections, self._places[name], spec, name, [])
-        return None
+        if name not in self._places:
+            return None
+        spec = Reading.model_validate({"source": None, **reading})
+        try:
+            return open_table(self.connections, self._places[name], spec, name, [])
+        except EmptyError:
+            return None
 
-    def _list(self, source: Path | Warehouse) -> dict[str, Path | Warehouse]:
+    def _list(self, source: Path | Warehouse) -> dict[str, Place]:
         if isinstance(source, Warehouse):
-            return {
-                n.lower(): source.model_copy(update={"table": n})
-                for n in self.connections.tables(source)
-            }
+            names = self.connections.tables(source)
+            self._note_unread(
+                n for n in names if n.lower() not in CDM_TABLES and named_in(n) in _EVENTS
+            )
+            return {name.lower(): source.model_copy(update={"table": name}) for name in names}
         if not isinstance(source, Path) or not source.is_dir():
             raise InputError(f"omop.source is no folder, DuckDB file or warehouse: {source}")
-        parts = {file: file.name.lower().partition(".") for file in sorted(source.iterdir())}
-        return {name: file for file, (name, _, suffix) in parts.items() if suffix in _SUFFIXES}
+        listing = list_folder(source)
+        places: dict[str, Place] = dict(listing.tables)
+        named = {file.resolve() for file in self.study.named_files}
+        unread = listing.strangers
+        for file, table in listing.lookalikes.items():
+            if file.resolve() in named or not self._holds_records(file, table):
+                unread.append(file)
+            elif table in places:
+                raise InputError(
+                    f"{file} may or may not be part of the table {table}. Move it, or choose the "
+                    f"files with a source under [events.{table}]."
+                )
+            else:
+                places[table] = file
+        self._note_unread(file.name for file in sorted(unread) if file.resolve() not in named)
+        return places
+
+    def _holds_records(self, file: Path, table: str) -> bool:
+        """Whether a file that is named like an event table, which is wanted, has its columns too."""
+        own = self.study.events.get(table)
+        wanted = table in (self._spec.tables or _EVENTS) and not (own and own.source is not None)
+        if table not in _EVENTS or not wanted:
+            return False
+        if not (file.is_dir() or is_table_file(file)):
+            if is_cdm_table(file.name) and file.suffix.lower() in _OTHER_FORMATS:
+                raise InputError(
+                    f"{file} is in a format that cannot be read. Save it as CSV or Parquet."
+                )
+            return False
+        try:
+            found = open_table(self.connections, file, Reading(source=None), file.name, [])
+        except InputError:
+            return False
+        return bool(found.find("person_id") and found.find(_EVENTS[table].split()[1]))
+
+    def _note_unread(self, names: Iterable[str]) -> None:
+        if unread := tuple(map(Name, names)):
+            self.notes.append(Text("Not read from omop.source: {names}.", names=unread))

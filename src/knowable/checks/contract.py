@@ -1,0 +1,36 @@
+"""What every verdict must rest on. All findings pass through here, whichever check made them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from knowable.errors import CheckError
+from knowable.findings import Finding, Text, Verdict, sentences
+
+
+def enforce(check: str, findings: Sequence[Finding], *, proves: bool) -> list[Finding]:
+    """The findings with their counts. A check that has no evidence for its verdict does not get it."""
+    if not findings:
+        raise CheckError(f"{check} reported nothing, so there is no verdict.")
+    if not proves and any(finding.verdict is Verdict.VIOLATION for finding in findings):
+        raise CheckError(f"{check} claimed a violation that it cannot prove.")
+    return [_clear_only_if_compared(_with_counts(finding)) for finding in findings]
+
+
+def _with_counts(finding: Finding) -> Finding:
+    return replace(finding, counts={"compared": 0, "rows": 0, "entities": 0, **finding.counts})
+
+
+def _clear_only_if_compared(finding: Finding) -> Finding:
+    if finding.verdict is not Verdict.CLEAR:
+        return finding
+    if not finding.counts["compared"]:
+        return replace(
+            finding,
+            verdict=Verdict.UNCHECKED,
+            says=Text("There was nothing to compare, so nothing passed."),
+            advises=Text("See that the columns which it needs are filled in, and that they match."),
+        )
+    if left_out := finding.counts.get("unchecked"):
+        caveat = Text("But {n:row} could not be compared.", n=left_out)
+        return replace(finding, verdict=Verdict.UNCHECKED, says=sentences(finding.says, caveat))
+    return finding

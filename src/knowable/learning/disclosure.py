@@ -1,0 +1,26 @@
+"""Scores from which a count that All of Us hides could be worked out."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from knowable.findings.small_cells import is_small
+from knowable.learning.variables import Floats, Ints
+
+if TYPE_CHECKING:
+    from knowable.learning.sample import Sample
+
+
+def has_small_class(y: Floats, entities: Ints) -> bool:
+    """Whether some class has 1 to 20 entities. A baseline's score would give its size."""
+    return any(is_small(len(np.unique(entities[y == label]))) for label in np.unique(y))
+
+
+def counts_few(share: float | None, rows: int) -> bool:
+    """Whether this share of the rows, or the rest of them, are 1 to 20."""
+    return share is not None and any(is_small(round(part * rows)) for part in (share, 1 - share))
+
+
+def gives_count_away(metric: str, value: float, sample: "Sample") -> bool:
+    """Accuracy is a share of the rows, and where nothing predicts, it is that of the largest class."""
+    return metric == "accuracy" and counts_few(value, len(sample))

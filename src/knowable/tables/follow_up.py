@@ -1,0 +1,83 @@
+"""Which examples were followed for long enough to be given a label."""
+
+from dataclasses import replace
+
+from knowable.errors import InputError
+from knowable.findings import Name, Text
+from knowable.study.durations import DAY
+from knowable.tables.boundary import Held
+from knowable.tables.data import Data
+from knowable.tables.labels import immature, time_of
+from knowable.tables.times import INSTANT, Time
+
+# Censoring that has nothing to do with the outcome takes about as large a share of each class.
+# Twice the share, on ten cases and a quarter of all, is no accident.
+_TIMES_AS_OFTEN, _FEWEST_CASES, _LEAST_SHARE = 2, 10, 0.25
+
+
+def fully_observed(data: Data, rows: str) -> tuple[Text, str]:
+    """The step of the attrition, and its condition over `rows`: the examples with their `outcomes`."""
+    spec = data.study.outcome
+    until = time_of(data, "observed_until") if spec.observed_until else _end_of_records(data)
+    observed = f"NOT {immature(data, until)}"
+    if spec.censoring == "keep-positive":
+        says = Text("observed for the whole horizon, or positive")
+        return says, f"{observed} OR first_within IS NOT NULL"
+    if not isinstance(spec.observed_until, str):
+        return Text("observed for the whole horizon"), observed
+    # Near the end of all follow-up the negatives go, so the positives must go too.
+    in_period = f"NOT {immature(data, _latest(data, until, data.examples.rows))}"
+    observed += f" OR ({_ends_at_the_outcome(data, until)} AND {in_period})"
+    if "censoring" not in spec.model_fields_set:
+        _refuse_if_cases_are_lost(data, f"(SELECT * FROM {rows} WHERE {in_period})", observed)
+    return Text("observed for the whole horizon, or until the outcome"), observed
+
+
+def _end_of_records(data: Data) -> Time:
+    """After the last record of the outcome's source, no outcome could have been seen."""
+    assert data.study.outcome.from_
+    events = data.events(data.study.outcome.from_)
+    end = _latest(data, events.time(), events.records())
+    says = "Observation was taken to end with the last record of {source}, on {end}. "
+    says += "If it went on longer, declare outcome.observed_until."
+    shown = replace(end, zone=None).show(int(end.at))
+    data.notes.append(Text(says, source=Name(events.name), end=shown))
+    return end
+
+
+def _latest(data: Data, time: Time, rows: str) -> Time:
+    latest = data.engine.value(f"SELECT MAX({time.at}) FROM {rows}")
+    if latest is None:
+        raise InputError(f"{time.place} holds no time. Declare outcome.observed_until as a date.")
+    width = time.width if time.width.isdigit() else INSTANT
+    return replace(time, at=str(latest), width=width, stored_wall=None)
+
+
+def _ends_at_the_outcome(data: Data, until: Time) -> str:
+    """Follow-up that a death ends is not cut short. The two are often stamped up to a day apart."""
+    assert data.study.outcome.from_
+    time = data.events(data.study.outcome.from_).time()
+    width = time.width if time.width.isdigit() else INSTANT
+    first, last = (
+        Held(until, replace(time, at=at, width=width, stored_wall=None))
+        for at in ("first_within", "last_within")
+    )
+    return f"({first.offset} >= {-DAY} AND {last.offset} <= {DAY})"
+
+
+def _refuse_if_cases_are_lost(data: Data, rows: str, observed: str) -> None:
+    """Follow-up may end because of the outcome and yet some days from it, as at the end of that month."""
+    counts = data.engine.rows(f"""
+        SELECT COUNT(*), COUNT(CASE WHEN NOT COALESCE({observed}, FALSE) THEN 1 END)
+        FROM {rows} GROUP BY first_within IS NOT NULL ORDER BY first_within IS NOT NULL""")
+    if len(counts) < 2:
+        return
+    (controls, lost_controls), (cases, lost_cases) = counts
+    share = lost_cases / cases
+    many = lost_cases >= _FEWEST_CASES or lost_cases == cases > 1
+    if many and share >= max(_LEAST_SHARE, _TIMES_AS_OFTEN * lost_controls / controls):
+        raise InputError(
+            f"outcome.observed_until would drop {lost_cases:,} of {cases:,} positives, and only "
+            f"{lost_controls:,} of {controls:,} negatives, so follow-up seems to end because of the outcome. "
+            'Set outcome.censoring = "keep-positive" to keep them, or "drop" if they are really censored.'
+        )

@@ -1,0 +1,135 @@
+"""Which class of a yes-or-no target is the positive one. Checks, models and scores all ask here."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from knowable.engines import Column, Kind, literal
+from knowable.errors import InputError, suggest
+from knowable.tables.data import Data, once
+from knowable.tables.words import tokens, word_set
+
+_YES = {"true", "yes", "y", "t", "positive", "pos"}
+_NO = {"false", "no", "n", "f", "negative", "neg"}
+_NEGATIONS = {"no", "not", "non", "never", "without"}
+# What people commonly call an outcome, and its absence.
+_EVENTS = word_set(
+    "abnormal admitted attrited bad canceled cancelled case churn churned converted dead death "
+    "deceased default defaulted died event expired fail failed failure fraud left malignant "
+    "readmitted recurred relapse relapsed sick spam"
+)
+_NON_EVENTS = word_set(
+    "active alive benign censored control good ham healthy none normal ok paid retained stayed "
+    "survived"
+)
+_TRUTHS = {"true": "1", "false": "0", "1": "true", "0": "false"}
+
+
+class Basis(Enum):
+    """What made the class positive."""
+
+    STATED = auto()
+    """The study, a word for yes or no, or the greater of two numbers."""
+    WORDING = auto()
+    """A word that usually names an outcome, or its absence."""
+    RARITY = auto()
+    """Nothing but that outcomes are usually the rarer class."""
+
+
+@dataclass(frozen=True)
+class Positive:
+    sql: str
+    """Over the examples' table: whether the outcome happened. NULL where there is no label."""
+    basis: Basis
+
+
+def is_positive(data: Data) -> str | None:
+    """SQL for: the outcome happened. None unless the target is a yes or no."""
+    positive = positive_class(data)
+    return positive.sql if positive else None
+
+
+@once
+def positive_class(data: Data) -> Positive | None:
+    examples, spec = data.examples, data.examples.spec
+    if not examples.target or (spec.task == "regression" and spec.positive is None):
+        return None
+    if spec.positive is not None:
+        return _declared(data, examples.target, str(spec.positive).strip())
+    label = _label(data, examples.target)
+    classes = _classes(data, label, "LIMIT 3")
+    if len(classes) > 2:
+        return None
+    chosen, basis = _choose(classes)
+    return Positive(_equals(label, chosen), basis)
+
+
+def _label(data: Data, target: Column, *, fold_case: bool = True) -> str:
+    """SQL under which 1 and 1.0 are one class, and so are Yes and yes."""
+    if number := data.examples.number(target):
+        return f"CAST({number} AS DOUBLE)"
+    text = data.examples.table.text(target, category=True)
+    return f"lower({text})" if fold_case or target.kind is Kind.BOOLEAN else text
+
+
+def _classes(data: Data, label: str, limit: str = "") -> list[str | float]:
+    """The commonest first."""
+    rows = data.engine.rows(f"""
+        SELECT class, COUNT(*) FROM (SELECT {label} AS class FROM {data.examples.table.sql})
+        WHERE class IS NOT NULL GROUP BY class ORDER BY 2 DESC, 1 {limit}""")
+    return [value for value, _ in rows]
+
+
+def _equals(label: str, value: str | float | None) -> str:
+    if value is None:
+        return f"({label} <> {label})"
+    written = literal(value) if isinstance(value, str) else f"CAST('{float(value)!r}' AS DOUBLE)"
+    return f"({label} = {written})"
+
+
+def _declared(data: Data, target: Column, written: str) -> Positive:
+    label = _label(data, target)
+    classes = {_spelled(value): value for value in _classes(data, label)}
+    folded = written.lower()
+    for spelling in (folded, folded.removesuffix(".0"), _TRUTHS.get(folded)):
+        if spelling in classes:
+            return Positive(_equals(label, classes[spelling]), Basis.STATED)
+    if not classes:
+        return Positive(_equals(label, None), Basis.STATED)
+    as_written = map(_spelled, _classes(data, _label(data, target, fold_case=False)))
+    raise InputError(
+        f"The target {target.name!r} never has the positive value {written!r}. "
+        + suggest(written, as_written)
+    )
+
+
+def _spelled(value: str | float) -> str:
+    return value if isinstance(value, str) else f"{value:.15g}"
+
+
+def _choose(classes: Sequence[str | float]) -> tuple[str | float | None, Basis]:
+    """The positive one of up to two classes, or None if all rows are negative."""
+    numbers = [value for value in classes if not isinstance(value, str)]
+    if len(numbers) == len(classes):
+        only_negatives = len(numbers) < 2 and all(number <= 0 for number in numbers)
+        return (None if only_negatives else max(numbers)), Basis.STATED
+    words = [str(value) for value in classes]
+    for basis in (Basis.STATED, Basis.WORDING):
+        leanings = {word: _leaning(word, basis) for word in words}
+        if len(words) == 1 and leanings[words[0]]:
+            return (words[0] if leanings[words[0]] > 0 else None), basis
+        if len(set(leanings.values())) == 2:
+            return max(words, key=leanings.__getitem__), basis
+    return (words[1] if len(words) == 2 else None), Basis.RARITY
+
+
+def _leaning(label: str, basis: Basis) -> int:
+    """1 if the label says that the outcome happened, -1 if that it did not, and otherwise 0."""
+    if basis is Basis.STATED:
+        return (label in _YES or label == "1") - (label in _NO or label == "0")
+    words = set(tokens(label))
+    event = bool(words & _EVENTS) - bool(words & _NON_EVENTS)
+    if words & _NEGATIONS:
+        # "Not paid" is an outcome, and "not readmitted" is none.
+        return -event or -1
+    return event
