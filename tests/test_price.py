@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from planted import day_zero_let_in, honest
+from planted import PLANTS, day_zero_let_in, honest
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
@@ -82,3 +82,47 @@ def test_a_drifting_target_costs_under_a_later_claim():
 def test_it_needs_a_target_that_can_be_learned():
     with pytest.raises(knowable.InputError, match="cannot be priced"):
         knowable.audit(pd.DataFrame({"x": range(50), "y": 1}), target="y", price=True)
+
+
+def priced(study, **options):
+    report = knowable.audit(**study, price=True, **options)
+    return report.price, str(report) + report.to_markdown() + report.to_html()
+
+
+def test_honest_is_earned_by_a_clean_study():
+    price, said = priced(honest())
+    assert (price.remaining, price.honest) == ((), price.repaired)
+    assert "With knowable's boosted trees: reported AUC" in said
+
+
+@pytest.mark.parametrize(
+    "check", ["late-events", "id-mismatch", "dominant-column", "duplicate-key"]
+)
+def test_what_no_refit_repairs_remains_whatever_is_shown(check):
+    study = honest()
+    PLANTS[check][0](study)
+    price, said = priced(study, only="time-order")
+    assert (check in price.remaining, price.honest) == (True, None)
+    assert "honest" not in said.lower()
+
+
+@pytest.mark.parametrize("check", ["entity-overlap", "target-copy", "duplicate-rows"])
+def test_what_a_refit_repairs_does_not_remain(check):
+    study = honest() | {"claim": "new-entities"}
+    PLANTS[check][0](study)
+    assert priced(study)[0].remaining == ()
+
+
+def test_a_column_with_a_minor_leak_stays_in_the_model():
+    study = honest()
+    rows = study["data"]
+    rows["a"] = (rows.a - rows.a.mean()) / rows.a.std()
+    price, _ = priced(study)
+    assert (price.repaired, price.remaining) == (price.reported, ("future-derived",))
+
+
+def test_with_no_features_there_is_no_price():
+    report = knowable.audit(
+        pd.DataFrame({"id": range(99), "y": [0, 1, 1] * 33}), entity="id", target="y", price=True
+    )
+    assert (report.price, "no feature" in str(report)) == (None, True)

@@ -173,3 +173,43 @@ def test_text_gets_its_types_in_parquet(write, tmp_path):
     knowable.split(write("a.csv", "\n".join(["code,n,x,day,big", *lines])), tmp_path / "b.parquet")
     last = pd.read_parquet(tmp_path / "b.parquet").iloc[-1].tolist()
     assert last[:5] == ["009", 9, 9.5, pd.Timestamp("2021-03-19"), 2**62 + 9]
+
+
+def hospitals(transfers):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"hospital": np.repeat(list("ABCDEFGH"), 100), "id": range(800)})
+    rows.loc[np.arange(transfers) * 797 // transfers + 2, "id"] = rng.permutation(800)[:transfers]
+    return rows.assign(y=rng.integers(2, size=800))
+
+
+def test_a_few_rows_that_bridge_groups_are_set_aside():
+    declared = {"entity": "id", "groups": "hospital", "target": "y", "claim": "new-entities"}
+    rows = hospitals(20)
+    made = knowable.split(rows, folds=4, **declared)
+    moved = (rows.groupby("id").hospital.nunique() - 1).sum()
+    assert made.set_aside == {"an entity or copy that bridges two groups": moved}
+    assert min(made.sides.values()) > 180
+    assert (
+        knowable.audit(made.examples, split="split", only="entity-overlap", **declared).verdict
+        == "clear"
+    )
+
+
+def test_groups_that_are_really_mixed_cannot_be_split():
+    with pytest.raises(knowable.InputError, match="inseparable"):
+        knowable.split(hospitals(400), entity="id", groups="hospital")
+
+
+def test_small_families_lose_no_rows():
+    rows = hospitals(20).assign(family=lambda rows: rows.index // 4)
+    assert not knowable.split(rows, entity="id", groups="family").set_aside
+
+
+@pytest.mark.parametrize(
+    ("sites", "says"),
+    [([0] * 794 + [1] * 6, "only 6 rows"), ([0] * 400 + [1] * 400, "lack a class")],
+)
+def test_a_side_that_cannot_give_a_score_is_an_error(sites, says):
+    rows = pd.DataFrame({"site": sites, "y": [0, 1] * 200 + [0] * 400})
+    with pytest.raises(knowable.InputError, match=says):
+        knowable.split(rows, groups="site", target="y")

@@ -67,6 +67,30 @@ class Held:
 
     def refused(self, boundary: Boundary, gap: int = 0) -> str:
         """The record was surely not available."""
+        refused = self._refused(boundary, gap)
+        # Against a date, midnight in another zone is taken to be a date too.
+        if (other := self._as_instants) and WHOLE_DAY not in (
+            other.record.width,
+            other.moment.width,
+        ):
+            return f"({refused} AND {other._refused(boundary, gap)})"
+        return refused
+
+    def allowed(self, boundary: Boundary, gap: int = 0) -> str:
+        """The record was surely available. Neither holds where the order within a day is unknown."""
+        allowed = self._allowed(boundary, gap)
+        if other := self._as_instants:
+            return f"({allowed} AND {other._allowed(boundary, gap)})"
+        return allowed
+
+    @property
+    def _as_instants(self) -> "Held | None":
+        """The other reading of midnights in another zone than the study's."""
+        if not (self.record.or_instant or self.moment.or_instant):
+            return None
+        return Held(self.record.as_instant, self.moment.as_instant)
+
+    def _refused(self, boundary: Boundary, gap: int) -> str:
         too_close = f"(NOT {self._earlier(gap).before})"
         match boundary:
             case Boundary.BEFORE_DAY:
@@ -81,10 +105,9 @@ class Held:
                 self.need_one_clock()
                 return f"({self.record.wall} >= {self._day} + {DAY})"
 
-    def allowed(self, boundary: Boundary, gap: int = 0) -> str:
-        """The record was surely available. Neither holds where the order within a day is unknown."""
+    def _allowed(self, boundary: Boundary, gap: int) -> str:
         if gap or boundary in (Boundary.BEFORE, Boundary.BEFORE_DAY):
-            return f"(NOT {self.refused(boundary, gap)})"
+            return f"(NOT {self._refused(boundary, gap)})"
         if boundary is Boundary.THROUGH_DAY:
             self.need_one_clock()
             return f"({_end(self.record.wall, self.record)} < {self._day} + {DAY})"
@@ -94,7 +117,7 @@ class Held:
     def last_allowed(self, boundary: Boundary, gap: int) -> int | None:
         """How far past the moment's start an allowed record may end, if that is one fixed length."""
         record, moment = self.record.width, self.moment.width
-        if not {record, moment} <= {INSTANT, WHOLE_DAY}:
+        if self._as_instants or not {record, moment} <= {INSTANT, WHOLE_DAY}:
             return None
         if self.moment.absolute and self.moment.clocks_change and not self._absolute:
             # A length is laid on the moment in UTC, and the record is on the wall clock.

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from knowable.engines import Column, Kind
 from knowable.errors import InputError
+from knowable.findings import Text
 from knowable.study import Study
 from knowable.tables.boundary import Held
 from knowable.tables.examples import Examples
@@ -37,6 +38,15 @@ class Events(Records):
         super().__init__(table, study, name)
         self.examples, self.private = examples, study.private
         self._brought: dict[str, str] = {}
+
+    @property
+    def midnight_doubt(self) -> Text | None:
+        """What to tell the user, if a time may be a date or an instant."""
+        times = (self.examples.moment, *self.stamps)
+        if not (place := next((time.place for time in times if time.or_instant), None)):
+            return None
+        says = "{place} is midnight in another zone than the study's, so it may hold dates or instants. "
+        return Text(says + 'Set precision = "date" or "instant" beside its source.', place=place)
 
     def identifies(self, column: Column) -> bool:
         """Whether the column's values are about single entities, and so are not for every reader."""

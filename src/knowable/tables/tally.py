@@ -182,6 +182,8 @@ class Tally:
             events.allowed(first) if strict else self._before(first),
             f"NOT {moments.incomplete}",
         ]
+        if events.midnight_doubt:
+            plain.append(events.allowed(first))
         if events.history is not None:
             too_old = [Held(events.time(), one).older_than(events.history) for one in (first, last)]
             plain.append(f"NOT {too_old[1]}")

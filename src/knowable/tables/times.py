@@ -49,6 +49,16 @@ class Time:
     zoned: bool = False
     """Whether the source gave it a zone."""
     stored_wall: str | None = None
+    or_instant: str | None = None
+    """For midnights of another zone, which may be dates or instants: SQL for the instant, given `at`."""
+
+    @property
+    def as_instant(self) -> "Time":
+        """The other reading, if there is one."""
+        if not self.or_instant:
+            return self
+        at = self.or_instant.format(self.at)
+        return replace(self, at=at, width=INSTANT, absolute=True, stored_wall=None, or_instant=None)
 
     @property
     def wall(self) -> str:
@@ -143,12 +153,16 @@ def settle_time(
             return replace(
                 time, width=WHOLE_DAY if table.reading.precision != "instant" else INSTANT
             )
-        written = time.at
+        written, as_instant = time.at, "{}"
         if column.kind is Kind.ZONED:
             own = _named_zone(column.zone or "UTC")
             time = replace(time, absolute=True, zoned=True, zone=zone or own)
-            written = replace(time, zone=own).wall
-        return _settle_precision(table, time, Written(written, None, None), midnight_is_date)
+            stored = replace(time, zone=own)
+            written = stored.wall
+            as_instant = replace(stored, at="{}", absolute=False).utc
+        return _settle_precision(
+            table, time, Written(written, None, None), midnight_is_date, as_instant
+        )
     if column.kind is Kind.DURATION:
         return Time(place, Scale.ELAPSED, f"micros_of_duration({column.sql})", INSTANT)
     if numeric := _numeric(table, column, zone):
@@ -241,14 +255,30 @@ def _place(table: Table, written: Written, place: str, zone: str | None) -> Time
     return replace(naive, at=f"COALESCE({zoned.wall}, {written.wall})")
 
 
-def _settle_precision(table: Table, time: Time, written: Written, midnight_is_date: bool) -> Time:
+def _settle_precision(
+    table: Table, time: Time, written: Written, midnight_is_date: bool, as_instant: str = "{}"
+) -> Time:
+    """`as_instant` turns a time as it is written into UTC."""
     precision = table.reading.precision
     if precision == "instant":
         return time
+
+    def any_row(condition: str) -> bool:
+        return bool(table.engine.rows(f"SELECT 1 FROM {table.sql} WHERE {condition} LIMIT 1"))
+
     # Midnight as written comes first: a date stored as midnight UTC must not slip to the day before.
     for wall in dict.fromkeys([written.wall, time.wall]):
-        if not table.engine.rows(f"SELECT 1 FROM {table.sql} WHERE {wall} % {DAY} <> 0 LIMIT 1"):
-            return replace(time, at=wall, width=WHOLE_DAY, absolute=False)
+        if any_row(f"{wall} % {DAY} <> 0"):
+            continue
+        dates = replace(time, at=wall, width=WHOLE_DAY, absolute=False)
+        elsewhere = time.zone and wall != time.wall and any_row(f"{wall} <> {time.wall}")
+        if precision or midnight_is_date or not elsewhere:
+            return dates
+        if written.offset:
+            as_instant = (
+                f"({{}} - {table.engine.value(f'SELECT MAX({written.offset}) FROM {table.sql}')})"
+            )
+        return replace(dates, or_instant=as_instant)
     if precision == "date":
         wall = time.wall if time.zone else written.wall
         return replace(time, at=start_of_day(wall), width=WHOLE_DAY, absolute=False)

@@ -291,6 +291,8 @@ class _Builder:
 
     def _events(self, name: str) -> Events:
         events = self.data.events(name)
+        if doubt := events.midnight_doubt:
+            raise InputError(Disclosure(show_ids=True).words(doubt))
         waived = any(waiver.check == "id-mismatch" for waiver in self.study.waive)
         if not waived and (pair := events.near_match()):
             raise InputError(

@@ -49,10 +49,16 @@ def uncompared(tally: Tally, marks: Mark, unattributed: int = 0) -> Uncompared:
     strays = tally.strays
     near = 0 if strays.unlinked else strays.near
     nobody = strays.uncompared - strays.unidentified - strays.unlinked - near
+    why = dict(_WHY_UNCOMPARED)
+    if doubt := tally.events.midnight_doubt:
+        why[Mark.UNORDERED] = (
+            "{n} {n:is|are} in time under one reading of midnight only",
+            "{doubt}",
+        )
     reasons: list[tuple[int, str, str, str | None]] = [
         (
             tally.records(mark),
-            *_WHY_UNCOMPARED[mark],
+            *why[mark],
             "missing-key" if mark is Mark.NO_MOMENT else None,
         )
         for mark in marks
@@ -83,7 +89,9 @@ def uncompared(tally: Tally, marks: Mark, unattributed: int = 0) -> Uncompared:
         total=sum(counts),
         reasons=tuple(Text(template, n=n) for n, template in zip(counts, templates, strict=True)),
     )
-    return Uncompared(sum(counts), says, Text(" ".join(remedies)), causes if all(causes) else ())
+    return Uncompared(
+        sum(counts), says, Text(" ".join(remedies), doubt=doubt), causes if all(causes) else ()
+    )
 
 
 def verdict_of(offending: int, unchecked: int, grave: Verdict = Verdict.VIOLATION) -> Verdict:

@@ -1,0 +1,100 @@
+"""Cells whose meaning depends on the rest of the file: 1.250 and NA."""
+
+import pandas as pd
+import pytest
+
+import knowable
+
+
+def built(write, records, recipe, **reading):
+    rows = pd.DataFrame({"id": ["A"], "t": pd.to_datetime(["2023-03-01"])})
+    events = {"r": {"source": write("r.csv", records), "time": "at", **reading}}
+    made = knowable.build(
+        rows, entity="id", time="t", events=events, columns={"f": {"from": "r", **recipe}}
+    )
+    return made.examples.f[0]
+
+
+def amounts(delimiter, amount, rate):
+    lines = [
+        ("id", "at", "amount", "rate"),
+        ("A", "2023-01-05", amount, rate),
+        ("A", "2023-01-06", "2", "1"),
+    ]
+    return "".join(delimiter.join(f'"{cell}"' for cell in line) + "\n" for line in lines)
+
+
+TOTAL = {"aggregate": "sum", "value": "amount"}
+
+
+@pytest.mark.parametrize("delimiter", [";", ",", "\t"])
+@pytest.mark.parametrize(
+    ("amount", "rate", "total"),
+    [
+        ("1.250", "0,19", 1252),
+        ("1.250", "0.19", 3.25),
+        ("1,250", "0,19", 3.25),
+        ("1,250", "0.19", 1252),
+    ],
+)
+def test_the_other_columns_say_what_a_mark_means(write, delimiter, amount, rate, total):
+    assert built(write, amounts(delimiter, amount, rate), TOTAL) == total
+
+
+def test_a_mark_that_nothing_settles_is_asked_about(write):
+    records = amounts(";", "1.250", "7")
+    with pytest.raises(knowable.InputError, match=r"'amount': '1\.250'.*--decimal"):
+        built(write, records, TOTAL)
+    assert [built(write, records, TOTAL, decimal=mark) for mark in ".,"] == [3.25, 1252]
+
+
+def test_what_build_adds_to_a_file_with_decimal_commas_is_read_back(write, tmp_path):
+    events = {"r": {"source": write("r.csv", amounts(",", "0.25", "1")), "time": "at"}}
+    study = {
+        "entity": "id",
+        "time": "t",
+        "events": events,
+        "columns": {"f": {"from": "r", **TOTAL, "aggregate": "mean"}},
+    }
+    knowable.build(
+        write("rows.csv", "id;t;share\nA;2023-03-01;0,5\n"), tmp_path / "out.csv", **study
+    )
+    assert pd.read_csv(tmp_path / "out.csv", sep=";", decimal=",").f[0] == 1.125
+    assert knowable.audit(tmp_path / "out.csv", **study)["late-feature"].verdict == "clear"
+
+
+@pytest.mark.parametrize(
+    ("codes", "other", "distinct"),
+    [
+        ("NA K CL", "1", 3),
+        ("NA ZA US", "", 3),
+        ("NA M F", "1", 2),
+        ("NA YES NO", "1", 2),
+        ("NA NY CA", "NA", 2),
+        ("NA red blue", "1", 2),
+    ],
+)
+def test_na_is_a_code_among_codes(write, codes, other, distinct):
+    rows = [f"A,2023-01-05,{code},{other if at else 5}\n" for at, code in enumerate(codes.split())]
+    records = "id,at,code,other\n" + "".join(rows)
+    assert built(write, records, {"aggregate": "distinct", "value": "code"}) == distinct
+    assert built(write, records, {"aggregate": "count", "where": {"code": "NA"}}) == 1
+
+
+def test_rows_that_are_written_back_keep_their_words(write, tmp_path):
+    words = ["NA", "null", "?", " Namibia", "N/A"] * 4
+    lines = "".join(f"{at},{word},{at % 3 or 'NA'}\n" for at, word in enumerate(words))
+    knowable.split(write("rows.csv", "id,word,n\n" + lines), tmp_path / "out.parquet")
+    written = pd.read_parquet(tmp_path / "out.parquet")
+    assert (list(written.word), written.n.isna().sum()) == (words, 7)
+
+
+def test_files_with_no_header_in_common_are_no_sides(write):
+    train, test = write("a.csv", "7,x,3\n8,y,4\n"), write("b.csv", "8,x,4\n9,y,5\n")
+    with pytest.raises(knowable.InputError, match="same header"):
+        knowable.audit(train, test=test)
+
+
+def test_a_column_that_one_side_lacks_is_said(write):
+    report = knowable.audit(write("a.csv", "a,b,c\n1,2,3\n"), test=write("b.csv", "a,b\n4,5\n"))
+    assert "Not every file has `c`" in str(report)
