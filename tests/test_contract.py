@@ -179,11 +179,11 @@ def test_a_waiver_passes_on_only_what_is_unchecked():
 def test_the_target_under_another_coding(target, copy):
     rng = np.random.default_rng(0)
     targets = {
-        "flag": rng.random(5000) < 0.002,
+        "flag": (rng.random(5000) < 0.002) * 1,
         "grade": rng.choice(list("abc"), 5000),
         "cost": rng.lognormal(size=5000),
     }
-    rows = pd.DataFrame({"y": targets[target] * 1, "x": rng.normal(size=5000)})
+    rows = pd.DataFrame({"y": targets[target], "x": rng.normal(size=5000)})
     rows["z"] = copy(rows.y)
     finding = knowable.audit(rows, target="y", only="target-copy")["target-copy"]
     assert (finding.verdict, finding.columns, finding.counts["compared"]) == (
