@@ -1,137 +1,128 @@
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from knowable.checks.code._probe import CODE, caveats, cell
+from knowable.checks.code._probe import (
+    CODE,
+    caveats,
+    cell,
+    clear,
+    examples_at,
+    left_out,
+    named,
+    note_the_outputs,
+)
 from knowable.checks.needs import SPLIT
 from knowable.checks.registry import check
 from knowable.checks.splits._claims import unsplit
-from knowable.findings import Evidence, Finding, Name, Text, Value, Verdict
+from knowable.findings import Evidence, Finding, Severity, Text, Value, Verdict
 from knowable.tables import Data
 
 if TYPE_CHECKING:
-    from knowable.learning.probing.frames import Edit
-    from knowable.learning.probing.runs import Output, Runner
-    from knowable.learning.variables import Mask
-
-_REMOVED, _RELABELLED = "the held-out rows are removed", "the held-out labels are changed"
-_REMEDY = "Fit scalers, imputers, encoders and selections on the training rows only."
+    from knowable.learning.probing.held_out import Dependence, HeldOutSearch
 
 
 @check("reads-test", CODE, SPLIT)
 def reads_test(data: Data) -> Iterator[Finding]:
     """A training feature changes when the held-out rows or their labels do.
 
-    `knowable probe` runs the feature code without the held-out examples, and again with their labels
-    changed. A scaler, an imputer, an encoding or a selection that was fitted on everything then moves
-    the training rows. A dummy column that goes with its category, and category codes that are only
-    numbered anew, do not count. With folds, the last is held out.
+    `knowable probe` runs the feature code without the held-out examples, with their labels changed, and
+    with values in them that favour the columns it left out. A scaler, an imputer, an encoding or a
+    selection that was fitted on everything then moves the training rows. A dummy column that goes with
+    its category, and category codes that are only numbered anew, do not count. With folds, the last is
+    held out.
+
+    The features that move with the held-out labels make one finding, and the others another. That one
+    is minor, unless they also read an example's own future.
 
     Fit each such step on the training rows, and only apply it to the others.
     """
     from knowable.learning.probing.controls import probe_of
     from knowable.learning.probing.cuts import training_rows
-    from knowable.learning.probing.runs import EXAMPLES
+    from knowable.learning.probing.held_out import HeldOutSearch
 
     if fault := unsplit(data):
-        return iter([fault])
+        return iter([replace(fault, counts={"compared": 0})])
     probe, training = probe_of(data), training_rows(data)
     assert training is not None
-    runner, found = probe.runner, dict[str, Finding]()
-    earlier, runs = len(runner.failures), 0
-    for what, edit in _edits(runner, training):
-        if not (output := runner.run({EXAMPLES: edit}, what)):
-            continue
-        runs += 1
-        for name in probe.steady:
-            if name not in found and (finding := _moved(runner, output, name, training, what)):
-                found[name] = finding
-        if chosen := _chosen_anew(runner, output, training, what):
-            says = Text(
-                "Which features the code keeps changes when {what}: {names}.",
-                what=what,
-                names=tuple(map(Name, chosen)),
-            )
-            found.setdefault(
-                "", Finding(Verdict.VIOLATION, says, Text(_REMEDY), columns=tuple(chosen))
-            )
-    findings = [*found.values(), *caveats(probe, found, runner.failures[earlier:])]
-    if found:
-        # Code that only selects passes its columns through, and has been shown to do more.
-        findings = [one for one in findings if one.columns or probe.steady]
-    counts = {"runs": runs, "examples": int(training.sum())}
-    says = Text(
+    note_the_outputs(data)
+    runner, earlier = probe.runner, len(probe.runner.failures)
+    search = HeldOutSearch(probe, training)
+    search.search()
+    failures = runner.failures[earlier:]
+    compared = int((training & runner.whole.returned).sum()) if search.runs else 0
+    findings = [*_violations(data, search, compared)]
+    findings += caveats(probe, search.found, failures, compared)
+    if not (findings or (search.complete and compared)):
+        if search.complete:
+            says, remedy = "The code returns no training row.", "Return a row for each example."
+        else:
+            says = "The runs were spent before the held-out rows could be changed."
+            remedy = "Allow more with --runs."
+        findings.append(
+            Finding(Verdict.UNCHECKED, Text(says), Text(remedy), counts={"compared": compared})
+        )
+    findings += left_out(training & ~runner.whole.given, "key", compared)
+    counts = {"runs": search.runs, "examples": compared}
+    says = (
         "No feature of {examples:training row} changed in {runs:run} with other held-out rows or labels. "
-        "What was fitted before the call is not seen.",
-        **counts,
+        "What was fitted before the call is not seen."
     )
-    return iter(
-        findings or [Finding(Verdict.CLEAR if runs else Verdict.UNCHECKED, says, counts=counts)]
-    )
+    return iter(findings or [clear(probe, Text(says, **counts), {**counts, "compared": compared})])
 
 
-def _edits(runner: "Runner", training: "Mask") -> Iterator[tuple[str, "Edit"]]:
+def _violations(data: Data, search: "HeldOutSearch", compared: int) -> Iterator[Finding]:
+    """One finding for each cause."""
+    from knowable.learning.probing.held_out import RELABELLED
+
+    def is_choice(found: "Dependence") -> bool:
+        return (found.feature in found.before.features) != (found.feature in found.after.features)
+
+    every = search.found.values()
+    # A selection is one step, whichever change showed each column to come or go.
+    chosen_by_labels = any(is_choice(found) and found.change == RELABELLED for found in every)
+    by_labels, major, minor = [], [], []
+    for found in sorted(every, key=lambda found: found.change != RELABELLED):
+        if found.change == RELABELLED or (chosen_by_labels and is_choice(found)):
+            by_labels.append(found)
+        elif search.complete and not _reads_own_future(data, found.feature):
+            minor.append(found)
+        else:
+            major.append(found)
+    for alike in filter(None, (by_labels, major, minor)):
+        finding = _violation(data, alike, compared, chosen=all(map(is_choice, alike)))
+        yield replace(finding, severity=Severity.MINOR) if alike is minor else finding
+
+
+def _reads_own_future(data: Data, feature: str) -> bool:
+    """The next visit's value involves no label either, and yet it can give the outcome away."""
+    from knowable.learning.probing.unknowable import search_unknowable
+
+    if not data.examples.time_column:
+        return False
+    conviction = search_unknowable(data).convictions.get(feature)
+    return conviction is not None and not conviction.pooled
+
+
+def _violation(data: Data, alike: list["Dependence"], compared: int, *, chosen: bool) -> Finding:
     import numpy as np
 
-    from knowable.learning.probing.frames import Edit
-    from knowable.learning.probing.runs import EXAMPLES
-
-    yield _REMOVED, Edit(~training)
-    if not (target := runner.data.examples.target):
-        return
-    labels = runner.frames[EXAMPLES][target]
-    encoded = labels.combine_chunks().dictionary_encode(null_encoding="encode")
-    codes, rows = np.asarray(encoded.indices), np.arange(len(labels))
-    firsts = np.unique(codes, return_index=True)[1]
-    # Each to another value, and then at random, since a flip keeps the strength of a correlation.
-    at_random = np.random.default_rng(runner.data.seed).permutation(rows)
-    for donors in (firsts[(codes + 1) % len(firsts)], at_random):
-        yield _RELABELLED, Edit(None, {target: labels.take(np.where(training, rows, donors))})
-
-
-def _moved(
-    runner: "Runner", output: "Output", name: str, training: "Mask", what: str
-) -> Finding | None:
-    import numpy as np
-
-    from knowable.learning.probing.runs import renumbered
-
-    rows, before = (
-        np.flatnonzero(runner.moved(output, name) & training),
-        runner.whole.features[name],
-    )
-    if not len(rows) or (what == _REMOVED and renumbered(before, output.features[name], training)):
-        return None
-    shown: list[Value] = [
-        int(rows[0]) + 1,
-        cell(before[rows[0]]),
-        cell(output.features[name][rows[0]]),
-    ]
-    table = runner.data.examples.table
+    first, features = alike[0], named(data, (found.feature for found in alike))
+    rows, row = np.any([found.rows for found in alike], axis=0), int(first.rows.argmax())
+    if chosen:
+        says = "Which features the code keeps changes when {change}: {names}."
+    else:
+        says = "{names} {names:changes|change} on {n:training row} when {change}."
+    values = (cell(output, first.feature, row) for output in (first.before, first.after))
+    shown: list[Value] = [row + 1, *values, features.words[0]]
     return Finding(
         Verdict.VIOLATION,
-        Text(
-            "{name} changes on {n:training row} when {what}.",
-            name=Name(name),
-            n=len(rows),
-            what=what,
+        Text(says, names=features.words, n=int(rows.sum()), change=first.change),
+        Text("Fit scalers, imputers, encoders and selections on the training rows only."),
+        columns=features.columns,
+        counts={"compared": max(compared, int(rows.sum())), "rows": int(rows.sum())},
+        evidence=(
+            Evidence("To reproduce it", ["row", "with all data", "then", "feature"], [shown]),
         ),
-        Text(_REMEDY),
-        columns=(name,),
-        counts={"rows": len(rows)},
-        evidence=(Evidence("To reproduce it", ["row", "with all data", "then"], [shown]),),
-        tables={"rows": lambda: table.fetch(f"FROM {table.in_order}").take(rows)},
+        tables={"rows": lambda: examples_at(data, rows)},
     )
-
-
-def _chosen_anew(runner: "Runner", output: "Output", training: "Mask", what: str) -> list[str]:
-    """The features that come or go, other than those that go with a category of the held-out rows."""
-    import numpy as np
-
-    from knowable.learning.probing.runs import is_empty
-
-    def is_dummy(name: str) -> bool:
-        values = (runner.whole.features | output.features)[name][training]
-        return bool(np.isin(values[~is_empty(values)], [0, 1]).all())
-
-    changed = sorted(runner.whole.features.keys() ^ output.features.keys())
-    return [name for name in changed if what == _RELABELLED or not is_dummy(name)]

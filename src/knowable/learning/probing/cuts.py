@@ -17,8 +17,8 @@ from knowable.tables import Data
 from knowable.tables.boundary import Held
 from knowable.tables.times import INSTANT, WHOLE_DAY, Scale, Time
 
-Part = tuple[str, str]
-"""A table, and what of it is taken: "rows", "ends" or "labels"."""
+Part = tuple[str, str | Column]
+"""A table, and what of it is taken: "rows", "ends", "labels", or the unknown cells of one column."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +56,8 @@ class Cutter:
         )
         # With no claim, the split says which is meant.
         self._for_strangers = claim is Claim.NEW_ENTITIES or (not claim and apart)
+        self.blanks_labels = True
+        """Otherwise unknown labels get other values, for code that leaves out examples with none."""
         self._last = self._spread(np.nan_to_num(self.times, nan=-np.inf))
 
     def each_at_its_own(self, chosen: Mask) -> Cut:
@@ -91,6 +93,12 @@ class Cutter:
         if self._label_columns():
             own = (self.times >= cut.examples) if days is None else (self.times > until)
             parts[EXAMPLES, "labels"] = own | (self.times + horizon > until)
+        for unknown in self._runner.unknown:
+            if unknown.known_at is not None:
+                its_own = (self.times >= cut.examples) & (days is None)
+                parts[EXAMPLES, unknown.column] = unknown.rows & (
+                    its_own | (unknown.known_at > until)
+                )
         return {part: rows for part, rows in parts.items() if rows.any()}
 
     def edits(self, parts: dict[Part, Mask]) -> dict[str, Edit]:
@@ -98,37 +106,42 @@ class Cutter:
         for (name, what), rows in parts.items():
             if what == "rows":
                 edits[name].removed = rows
-                continue
-            columns = (
-                self._label_columns()
-                if what == "labels"
-                else [self._data.events(name).columns["end"]]
-            )
-            edits[name].cells = {
-                column: self._runner.frames[name].blanked(column, rows) for column in columns
-            }
+            elif what == "ends":
+                end = self._data.events(name).columns["end"]
+                edits[name].cells[end] = self._runner.frames[name].blanked(end, rows)
+            else:
+                edits[name].cells |= self._unknown_cells(what, rows)
         return edits
 
-    def with_ends_moved(self, name: str, rows: Mask, *, later: bool) -> dict[str, Edit] | None:
-        """Those ends a year later, or else at their own starts. None where they are not stored as times."""
+    def with_ends_moved(
+        self, name: str, rows: Mask, parts: dict[Part, Mask], *, later: bool
+    ) -> dict[str, Edit] | None:
+        """`parts` taken, and those ends a year later or at their own starts. None unless they are times."""
         events, frame = self._data.events(name), self._runner.frames[name]
         end, start = frame[events.columns["end"]], frame[events.columns["time"]]
         if not (pa.types.is_temporal(end.type) and pa.types.is_temporal(start.type)):
             return None
         stamps = end.cast(pa.timestamp("us")) if pa.types.is_date(end.type) else end
         other = pc.add(stamps, pa.scalar(400 * 86_400, pa.duration("s"))) if later else start
-        return {
-            name: Edit(
-                None,
-                {events.columns["end"]: pc.if_else(rows, other.cast(end.type, safe=False), end)},
-            )
-        }
+        edits = self.edits(parts)
+        moved = pc.if_else(rows, other.cast(end.type, safe=False), end)
+        edits.setdefault(name, Edit()).cells[events.columns["end"]] = moved
+        return edits
 
     def _label_columns(self) -> list[Column]:
-        examples, outcome = self._data.examples, self._data.study.outcome
-        declared = [column for column, spec in examples.bins.items() if spec.unknowable]
-        timed = examples.table.find(outcome.time) if outcome.time else None
-        return [column for column in (examples.target, timed, *declared) if column]
+        return [unknown.column for unknown in self._runner.unknown if unknown.known_at is None]
+
+    def _unknown_cells(self, what: str | Column, rows: Mask) -> dict[Column, pa.ChunkedArray]:
+        frame = self._runner.frames[EXAMPLES]
+        columns = self._label_columns() if what == "labels" else [what]
+        cells = {}
+        for unknown in (unknown for unknown in self._runner.unknown if unknown.column in columns):
+            column = unknown.column
+            if what == "labels" and self.blanks_labels:
+                cells[column] = frame.blanked(column, rows)
+            else:
+                cells[column] = frame.replaced(column, rows & unknown.rows, unknown.other)
+        return cells
 
     def _of_source(self, name: str, cut: Cut, days: int | None) -> dict[Part, Mask]:
         events = self._data.events(name)

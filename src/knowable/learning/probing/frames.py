@@ -1,6 +1,7 @@
 """The tables that feature code is given, and the changes that a run makes to them."""
 
 from dataclasses import dataclass, field
+from datetime import date
 from typing import Any
 
 import narwhals as nw
@@ -19,6 +20,8 @@ from knowable.tables.table import Table
 class Edit:
     removed: Mask | None = None
     cells: dict[Column, pa.ChunkedArray] = field(default_factory=dict)
+    added: str | None = None
+    """The name of a column of numbers to add, which the code has never seen."""
 
 
 class Frame:
@@ -39,6 +42,11 @@ class Frame:
     def blanked(self, column: Column, rows: Mask) -> pa.ChunkedArray:
         return self[column].take(pa.array(np.arange(len(self)), mask=rows))
 
+    def replaced(self, column: Column, rows: Mask, other: pa.ChunkedArray) -> pa.ChunkedArray:
+        """The column, with the cells of `other` on `rows`."""
+        both = pa.chunked_array([*self[column].chunks, *other.chunks], self[column].type)
+        return both.take(np.arange(len(self)) + len(self) * rows)
+
     def arrow(self, edit: Edit) -> pa.Table:
         rows = self._rows
         for column, cells in edit.cells.items():
@@ -48,6 +56,16 @@ class Frame:
 
     def native(self, edit: Edit) -> Any:
         """A fresh frame, so that code which changes its input harms no later run."""
+        rows = self._edited(edit)
+        if edit.added is None:
+            return rows
+        numbers = np.random.default_rng(0).random(len(rows))
+        if self._library == "pandas":
+            return rows.assign(**{edit.added: numbers})
+        series = nw.new_series(edit.added, numbers, backend=self._library)
+        return nw.from_native(rows, eager_only=True).with_columns(series).to_native()
+
+    def _edited(self, edit: Edit) -> Any:
         if self._library == "pandas":
             return self._pandas(edit)
         if self._own is None:
@@ -71,13 +89,26 @@ class Frame:
         rows = (self._own.reset_index(index) if index else self._own).copy()
         names = {str(name): name for name in rows.columns}
         for column, cells in edit.cells.items():
-            series = cells.to_pandas().set_axis(rows.index)
-            was_category = rows[names[column.name]].dtype == "category"
-            rows[names[column.name]] = series.astype("category") if was_category else series
+            series = cells.to_pandas(date_as_object=False).set_axis(rows.index)
+            rows[names[column.name]] = _typed_like(series, rows[names[column.name]])
         rows = rows if edit.removed is None else rows[~edit.removed].copy()
         if index:
             return rows.set_index(index)
         return rows.reset_index(drop=True) if self._own.index.names == [None] else rows
+
+
+def _typed_like(series: Any, original: Any) -> Any:
+    """An edited pandas column with the categories, zone or kind of date that it had."""
+    if original.dtype == "category":
+        if series.dropna().isin(original.cat.categories).all():
+            return series.astype(original.dtype)
+        return series.astype("category")
+    if getattr(original.dtype, "tz", None) and getattr(series.dtype, "tz", None):
+        return series.dt.tz_convert(original.dtype.tz)
+    if original.dtype == object and series.dtype.kind == "M":
+        holds_dates = type(next(iter(original.dropna()), None)) is date
+        return series.dt.date if holds_dates else series
+    return series
 
 
 def altered(cells: pa.ChunkedArray, seed: int) -> pa.ChunkedArray:

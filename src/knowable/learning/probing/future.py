@@ -1,50 +1,46 @@
 """Finds features that read the future: cheap runs name candidates, and only sound runs convict."""
 
 from collections import Counter
-from dataclasses import dataclass, field
 
 import numpy as np
 
+from knowable.learning.probing.comparing import Output, renumbered
 from knowable.learning.probing.controls import Probe
+from knowable.learning.probing.convictions import DAYS_AHEAD, Conviction
 from knowable.learning.probing.cuts import Cut, Cutter, Part
-from knowable.learning.probing.runs import EXAMPLES, Output, renumbered
+from knowable.learning.probing.own_row import OwnRowSearch
+from knowable.learning.probing.pooling import pooled
+from knowable.learning.probing.runs import EXAMPLES
 from knowable.learning.variables import Mask
 
-DAYS_AHEAD = (0, 1, 2, 3, 5, 7, 14, 30, 60, 90, 180, 365)
-_SCREENS, _SHARED, _TRIES, _FOR_SHRINKING = 4, 3, 3, 6
-
-
-@dataclass(eq=False)
-class Conviction:
-    feature: str
-    row: int
-    cut: Cut
-    without: object
-    """Its value once the unknowable is gone."""
-    rows: Mask
-    """The examples on which sound runs changed it."""
-    parts: list[Part] = field(default_factory=list)
-    """What it reads; all that was taken, if no run was left to tell."""
-    beyond: int = -1
-    within: int = len(DAYS_AHEAD)
-    """It reads past `DAYS_AHEAD[beyond]`, and not past `DAYS_AHEAD[within]`."""
+# Each screen tests one example of every entity.
+_SCREENS = 4
+# Sound cuts at an early, a middle and a late moment, for what is read of other entities.
+_SHARED = 3
+# Sound cuts for a candidate. What is fitted on the training rows fails every screen and passes these.
+_TRIES = 3
+# Runs kept back to tell what a convicted feature reads, and how far ahead.
+_FOR_SHRINKING = 7
 
 
 class FutureSearch:
-    def __init__(self, probe: Probe, reserve: int) -> None:
-        """`reserve` runs are left for others."""
-        self._runner, self._features = probe.runner, probe.steady
-        self._cutter, self._limit = Cutter(probe.runner), probe.runner.budget - reserve
+    def __init__(self, probe: Probe, own_row: OwnRowSearch, limit: int) -> None:
+        """It leaves out what `own_row` has convicted, and stops once the code has run `limit` times."""
+        self._probe, self._runner, self._own_row = probe, probe.runner, own_row
+        self._features = [name for name in probe.features if name not in own_row.convictions]
+        self._cutter, self._limit = Cutter(probe.runner), limit
         self._rng = np.random.default_rng(probe.runner.data.seed)
         self._dated = ~np.isnan(self._cutter.times) & probe.runner.whole.given
-        self._candidates = {name: np.zeros(len(self._dated), dtype=bool) for name in probe.steady}
+        self._candidates: dict[str, Mask] = {}
         self._screens: list[tuple[Cut, set[str]]] = []
-        self._local = set(probe.steady)
+        self._local = set(self._features)
         self._tries: Counter[str] = Counter()
         self.convictions: dict[str, Conviction] = {}
         self.compared = np.zeros(len(self._dated), dtype=bool)
         """The examples that were cut at their own moment."""
-        self.removed_any = False
+        self.removed_records = False
+        self.ran_out = False
+        """Whether a run was wanted when none was left."""
 
     @property
     def unresolved(self) -> list[str]:
@@ -59,25 +55,39 @@ class FutureSearch:
             self._try(row)
             self._confirm()
         for row in self._further_moments():
-            if (
-                len(self.convictions) == len(self._features)
-                or self._runner.runs >= self._limit - _FOR_SHRINKING
-            ):
+            all_convicted = self.convictions.keys() >= set(self._features)
+            if all_convicted or self._runner.runs >= self._limit - _FOR_SHRINKING:
                 break
             if not self.compared[row]:
                 self._try(row)
+        self._find_pooled()
         for conviction in list(self.convictions.values()):
             self._name_the_source(conviction)
         self._measure_reach()
 
     def _run(self, parts: dict[Part, Mask], what: str, spare: int = 0) -> Output | None:
-        if not parts or self._runner.runs >= self._limit - spare:
+        if not parts:
             return None
-        output = self._runner.run(self._cutter.edits(parts), what)
-        sources = self._runner.data.study.events
-        taken = any(kind != "labels" and (name or not sources) for name, kind in parts)
-        self.removed_any |= bool(output and taken)
+        if self._runner.runs >= self._limit - spare:
+            self.ran_out = True
+            return None
+        if not (output := self._runner.run(self._cutter.edits(parts), what)):
+            return None
+        if self._cutter.blanks_labels and self._drops_unlabelled(parts, output):
+            self._cutter.blanks_labels = False
+            return self._run(parts, what, spare)
+        self.removed_records |= any(table != EXAMPLES for table, _ in parts)
         return output
+
+    def _drops_unlabelled(self, parts: dict[Part, Mask], output: Output) -> bool:
+        """To leave out the examples that have no label is no leak."""
+        if (EXAMPLES, "labels") not in parts:
+            return False
+        unlabelled = parts[EXAMPLES, "labels"] & output.given & self._runner.whole.returned
+        return bool((unlabelled & ~output.returned).any())
+
+    def _features_of(self, output: Output) -> list[str]:
+        return [n for n in self._probe.features_of(output) if n not in self._own_row.convictions]
 
     def _screen(self) -> None:
         entities, times = self._cutter.entities, self._cutter.times
@@ -95,10 +105,12 @@ class FutureSearch:
             cut = self._cutter.each_at_its_own(chosen)
             if output := self._run(self._unlabelled(cut), "each entity cut at its own moment"):
                 self.compared |= chosen
-                moved = {name: self._moved(output, name, chosen) for name in self._features}
+                moved = {
+                    name: self._moved(output, name, chosen) for name in self._features_of(output)
+                }
                 self._screens.append((cut, {name for name in moved if moved[name].any()}))
                 for name, rows in moved.items():
-                    self._candidates[name] |= rows
+                    self._candidates[name] = rows | self._candidates.get(name, False)
         if self._screens and any(names for _, names in self._screens):
             self._find_local(self._screens[-1][0])
 
@@ -118,9 +130,7 @@ class FutureSearch:
 
     def _moved(self, output: Output, feature: str, rows: Mask) -> Mask:
         moved = self._runner.moved(output, feature) & rows
-        if moved.any() and renumbered(
-            self._runner.whole.features[feature], output.features[feature], output.given
-        ):
+        if moved.any() and renumbered(self._runner.whole, output, feature, output.given):
             return np.zeros_like(moved)
         return moved
 
@@ -173,7 +183,7 @@ class FutureSearch:
         if not (output := self._run(self._cutter.parts(cut), "all cut at one moment", spare)):
             return False
         self.compared |= cut.watched & (times == times[row])
-        for name in self._features:
+        for name in self._features_of(output):
             moved = self._moved(output, name, cut.watched)
             if not moved.any() or self._is_fitted(output, name, row):
                 continue
@@ -182,9 +192,7 @@ class FutureSearch:
                 continue
             # The nearer to the cut, the more nearly all of the unknowable was taken.
             shown = row if moved[row] else int(np.flatnonzero(moved)[times[moved].argmax()])
-            self.convictions[name] = Conviction(
-                name, shown, cut, output.features[name][shown], moved
-            )
+            self.convictions[name] = Conviction(name, shown, output, moved, cut)
         return True
 
     def _is_fitted(self, output: Output, feature: str, row: int) -> bool:
@@ -196,46 +204,62 @@ class FutureSearch:
             self._runner.moved(output, feature)[cutter.entities != cutter.entities[row]].any()
         )
 
-    def _name_the_source(self, conviction: Conviction) -> None:
-        if conviction.parts:
+    def _find_pooled(self) -> None:
+        if not self._own_row.screened:
             return
-        parts = self._cutter.parts(conviction.cut)
-        alike = [one for one in self.convictions.values() if one.cut is conviction.cut]
+        label_free = [
+            c for name, c in self.convictions.items() if name not in self._own_row.candidates
+        ]
+        for conviction in pooled(label_free, self._runner.whole, self._cutter, self._run):
+            conviction.pooled, conviction.parts = True, [(EXAMPLES, "rows")]
+
+    def _name_the_source(self, conviction: Conviction) -> None:
+        """Takes one part at a time, for all the features that the same cut convicted."""
+        if conviction.parts or not (cut := conviction.cut):
+            return
+        parts = self._cutter.parts(cut)
+        alike = [other for other in self.convictions.values() if other.cut is cut]
         for place, (part, rows) in enumerate(parts.items()):
-            if not (waiting := [one for one in alike if not one.parts]):
+            if not (waiting := [other for other in alike if not other.parts]):
                 break
             output = self._run({part: rows}, "one part cut", 2) if len(parts) > 1 else None
-            for one in waiting:
+            for other in waiting:
                 if not output:
-                    one.parts = list(parts)[place:]
-                elif self._runner.moved(output, one.feature)[one.row]:
-                    one.parts, one.without = [part], output.features[one.feature][one.row]
-            if part[1] == "ends" and (readers := [one for one in waiting if one.parts == [part]]):
-                self._acquit_if_only_open(readers, part[0], rows)
-        for one in alike:
-            one.parts = one.parts or list(parts)
+                    other.parts = list(parts)[place:]
+                elif self._runner.moved(output, other.feature)[other.row]:
+                    other.parts, other.output = [part], output
+            if part[1] == "ends" and (readers := [c for c in waiting if part in c.parts]):
+                self._acquit_if_only_open(readers, part, cut)
+        for other in alike:
+            other.parts = other.parts or list(parts)
 
-    def _acquit_if_only_open(self, readers: list[Conviction], source: str, rows: Mask) -> None:
+    def _acquit_if_only_open(self, readers: list[Conviction], ends: Part, cut: Cut) -> None:
         """That a stay has not ended yet is known. Code may tell so from an end that is after the moment."""
-        edits = (self._cutter.with_ends_moved(source, rows, later=later) for later in (True, False))
-        later, sooner = (one and self._runner.run(one, "end times moved") for one in edits)
-        for one in readers if later and sooner else ():
-            moved = [
-                self._runner.moved(output, one.feature) & one.cut.watched
-                for output in (later, sooner)
-                if output
-            ]
-            if moved[1].any() and not moved[0].any():
-                del self.convictions[one.feature]
-                self._tries[one.feature] = _TRIES
+        rest = self._cutter.parts(cut)
+        source, rows = ends[0], rest.pop(ends)
+        sooner_edits = self._cutter.with_ends_moved(source, rows, {}, later=False)
+        # All else stays cut, since the feature may read that as well.
+        later_edits = self._cutter.with_ends_moved(source, rows, rest, later=True)
+        if not (sooner_edits and later_edits):
+            return
+        sooner = self._runner.run(sooner_edits, "end times moved back")
+        later = self._runner.run(later_edits, "end times moved on")
+        if not (sooner and later):
+            return
+        for reader in readers:
+            if not self._moved(sooner, reader.feature, cut.watched).any():
+                continue
+            if not self._moved(later, reader.feature, cut.watched).any():
+                del self.convictions[reader.feature]
+                self._tries[reader.feature] = _TRIES
 
     def _measure_reach(self) -> None:
         """A bisection for each feature, in which they share their runs."""
-        cuts = {}
+        cuts: dict[Conviction, Cut] = {}
         for one in self.convictions.values():
             screen = next((cut for cut, names in self._screens if one.feature in names), None)
-            own_label = one.parts == [("", "labels")]
-            if self._cutter.counts_days and not own_label:
+            only_labels = one.parts == [(EXAMPLES, "labels")]
+            if one.cut and self._cutter.counts_days and not (only_labels or one.pooled):
                 cuts[one] = screen if screen and one.feature in self._local else one.cut
         while open_ones := [one for one in cuts if one.within - one.beyond > 1]:
             first = open_ones[0]

@@ -1,0 +1,126 @@
+"""Finds training features that depend on the held-out examples."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from knowable.engines import Column
+from knowable.learning.probing.comparing import Output, as_values, is_empty, moved, renumbered
+from knowable.learning.probing.controls import Probe
+from knowable.learning.probing.frames import Edit
+from knowable.learning.probing.runs import EXAMPLES
+from knowable.learning.probing.unknown_columns import opposite_values
+from knowable.learning.variables import Mask
+
+REMOVED = "the held-out rows are removed"
+RELABELLED = "the held-out labels are changed"
+EXAGGERATED = "the held-out rows get other values"
+
+# How many times its own range a column is stretched by, so that the held-out rows outweigh the rest.
+# The columns that the code leaves out are stretched more, in case it chooses by variance.
+_STRETCH_KEPT, _STRETCH_LEFT_OUT = 30, 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Dependence:
+    feature: str
+    change: str
+    """What was done to the held-out rows."""
+    before: Output
+    after: Output
+    rows: Mask
+    """The training rows that moved."""
+
+
+class HeldOutSearch:
+    def __init__(self, probe: Probe, training: Mask) -> None:
+        self._probe, self._runner = probe, probe.runner
+        self._frame, self._target = probe.runner.frames[EXAMPLES], probe.runner.data.examples.target
+        self._training = training
+        self._rng = np.random.default_rng(probe.runner.data.seed)
+        self.found: dict[str, Dependence] = {}
+        self.done: set[str] = set()
+        """The changes under which the code ran."""
+        self.runs = 0
+
+    @property
+    def complete(self) -> bool:
+        return REMOVED in self.done and (RELABELLED in self.done or not self._target)
+
+    def search(self) -> None:
+        whole = self._runner.whole
+        self._compare(whole, self._runner.run({EXAMPLES: Edit(~self._training)}, REMOVED), REMOVED)
+        if self._target:
+            labels = self._frame[self._target]
+            # Each to another value, and then at random, since a flip keeps the strength of a correlation.
+            for other in (opposite_values(labels), labels.take(self._rng.permutation(len(labels)))):
+                edit = self._on_held_out({self._target: other})
+                self._compare(whole, self._runner.run(edit, RELABELLED), RELABELLED)
+        self._tempt_a_selector()
+
+    def _tempt_a_selector(self) -> None:
+        """A clear winner survives milder changes, so the held-out rows are made to favour the losers."""
+        kept = set(self._probe.passed_through.values())
+        for_kept, for_left_out = self._rng.random((2, len(self._frame))) < 0.5
+        cells = {}
+        for column in self._runner.data.examples.features:
+            if column in kept or column.name in self._runner.whole.features:
+                cells[column] = _extremes(self._frame[column], for_kept, _STRETCH_KEPT)
+            else:
+                cells[column] = _extremes(self._frame[column], for_left_out, _STRETCH_LEFT_OUT)
+        if not cells:
+            return
+
+        def run(high_labels: Mask, what: str) -> Output | None:
+            if self._target:
+                cells[self._target] = _extremes(self._frame[self._target], high_labels, 0)
+            # Honest code may refuse values that are so far out.
+            return self._runner.run(self._on_held_out(cells), what, may_fail=True)
+
+        tempted = run(for_left_out, EXAGGERATED)
+        self._compare(self._runner.whole, tempted, EXAGGERATED)
+        if tempted and self._target and any(f.change != RELABELLED for f in self.found.values()):
+            self._compare(tempted, run(for_kept, RELABELLED), RELABELLED)
+
+    def _on_held_out(self, cells: dict[Column, pa.ChunkedArray]) -> dict[str, Edit]:
+        replaced = {
+            column: self._frame.replaced(column, ~self._training, other)
+            for column, other in cells.items()
+        }
+        return {EXAMPLES: Edit(None, replaced)}
+
+    def _compare(self, before: Output, after: Output | None, change: str) -> None:
+        if not after:
+            return
+        self.runs += 1
+        self.done.add(change)
+        for name in dict.fromkeys(
+            [*self._probe.features_of(before), *self._probe.features_of(after)]
+        ):
+            # To read the labels is the graver fault, and takes the place of any other.
+            if name in self.found and (change != RELABELLED or self.found[name].change == change):
+                continue
+            rows = moved(before, after, name) & self._training
+            if change != RELABELLED and renumbered(before, after, name, self._training):
+                continue
+            if rows.any():
+                self.found[name] = Dependence(name, change, before, after, rows)
+
+
+def _extremes(cells: pa.ChunkedArray, high: Mask, stretch: int) -> pa.ChunkedArray:
+    """The column's highest value on the rows that are `high`, and its lowest on the others.
+
+    Only floats are stretched past their range. Other columns may hold codes, and are left if not numbers.
+    """
+    values = as_values(cells)
+    filled = np.flatnonzero(~is_empty(values))
+    if not len(filled) or (stretch and values.dtype == object):
+        return cells
+    lowest, highest = filled[values[filled].argmin()], filled[values[filled].argmax()]
+    extremes = cells.take(np.where(high, highest, lowest))
+    if not pa.types.is_floating(cells.type) or not np.isfinite(values[[lowest, highest]]).all():
+        return extremes
+    added = high * stretch * (values[highest] - values[lowest])
+    return pc.add(extremes, pa.array(added).cast(cells.type, safe=False))
