@@ -219,6 +219,16 @@ def test_which_returned_columns_are_features(selected, ignore, guilty, write):
     assert blamed(probe(stays(), sql=query, **TIMED, **BILL, ignore=ignore)) == guilty
 
 
+def test_edited_columns_keep_their_python_types():
+    def make(rows, _):
+        twin = rows.bill.where(rows.left < rows.seen) * (rows.left <= rows.seen)
+        return rows[KEY].assign(leak=rows.y == 1, twin=twin)
+
+    rows = stays().astype({"y": "category"})
+    rows = rows.assign(seen=rows.seen.dt.date, left=rows.left.dt.date)
+    assert blamed(probe(rows, make, **TIMED, **BILL)) == {"leak"}
+
+
 def test_a_value_with_no_stamp_is_unchecked():
     rows = stays().assign(left=lambda rows: (rows.seen - DAY).where(rows.index > 0))
     report = probe(rows, lambda rows, _: rows[KEY].assign(f=rows.bill * 2), **TIMED, **BILL)
@@ -299,6 +309,15 @@ def test_a_selector_with_clear_winners(by, study, leak):
         assert finding.severity == ("minor" if by == "variance" else "major")
 
 
+@both
+def test_dropping_constant_columns(leak):
+    def make(rows, _):
+        fit = rows if leak else training(rows)
+        return rows[["who", *(name for name in ("m0", "flat") if fit[name].nunique() > 1)]]
+
+    assert bool(blamed(probe(patients().assign(flat=0), make, **STUDIES["split"]))) == leak
+
+
 def scaled(columns):
     return (columns - columns.mean()) / columns.std()
 
@@ -334,6 +353,25 @@ def test_what_can_carry_labels_is_major(feature):
     rows = patients(3).assign(side=np.tile(["train", "train", "test"], 120))
     report = probe(rows, lambda rows, _: rows[KEY].assign(f=feature(rows)), **TIMED, split="side")
     assert [(f.verdict, f.severity) for f in report.findings] == [("violation", "major")] * 2
+
+
+def test_a_scaled_window_is_not_a_mere_scaler():
+    def make(rows, _):
+        window = rows.x.rolling(5, 1, center=True).mean()
+        return rows[["day"]].assign(level=scaled(rows.x), window=scaled(window))
+
+    walk = np.random.default_rng(0).normal(size=300).cumsum()
+    rows = pd.DataFrame({"day": pd.date_range("2021", periods=300), "x": walk})
+    found = {f.columns: f.severity for f in probe(rows, make, time="day").findings if f.columns}
+    assert found == {("level",): "minor", ("window",): "major"}
+
+
+def test_an_undeclared_identifier_may_be_grouped_by():
+    def make(rows, _):
+        return rows[KEY].assign(f=rows.groupby("stay").m0.transform("mean"))
+
+    rows = patients().assign(stay=np.arange(120) // 2)
+    assert not blamed(probe(rows, make, **STUDIES["split"]))
 
 
 def test_examples_with_no_moment_are_counted():

@@ -205,16 +205,16 @@ def _tied_to_names(runner: Runner, features: list[str]) -> list[str]:
         ):
             columns[name] = found
     cells = {name: runner.frames[name][column] for name, column in columns.items()}
-    kinds = {pa.types.is_integer(one.type) for one in cells.values()}
+    kinds = {pa.types.is_integer(ids.type) for ids in cells.values()}
     if len(kinds) > 1 or any(
         not (pa.types.is_integer(c.type) or pa.types.is_string(c.type)) for c in cells.values()
     ):
         return []
-    names = sorted({name for one in cells.values() for name in pc.unique(one).to_pylist()} - {None})
+    names = sorted({name for ids in cells.values() for name in pc.unique(ids).to_pylist()} - {None})
     following = pa.array([*names[1:], names[-1] + (1 if kinds.pop() else "z")])
     edits = {
-        name: Edit(None, {columns[name]: following.take(pc.index_in(one, pa.array(names)))})
-        for name, one in cells.items()
+        name: Edit(None, {columns[name]: following.take(pc.index_in(ids, pa.array(names)))})
+        for name, ids in cells.items()
     }
     if not (output := runner.run(edits, "entities renamed", may_fail=True)):
         return features

@@ -1,7 +1,6 @@
 """The tables that feature code is given, and the changes that a run makes to them."""
 
 from dataclasses import dataclass, field
-from datetime import date
 from typing import Any
 
 import narwhals as nw
@@ -89,25 +88,27 @@ class Frame:
         rows = (self._own.reset_index(index) if index else self._own).copy()
         names = {str(name): name for name in rows.columns}
         for column, cells in edit.cells.items():
-            series = cells.to_pandas(date_as_object=False).set_axis(rows.index)
-            rows[names[column.name]] = _typed_like(series, rows[names[column.name]])
+            rows[names[column.name]] = _typed_like(rows[names[column.name]], self[column], cells)
         rows = rows if edit.removed is None else rows[~edit.removed].copy()
         if index:
             return rows.set_index(index)
         return rows.reset_index(drop=True) if self._own.index.names == [None] else rows
 
 
-def _typed_like(series: Any, original: Any) -> Any:
-    """An edited pandas column with the categories, zone or kind of date that it had."""
+def _typed_like(original: Any, before: pa.ChunkedArray, after: pa.ChunkedArray) -> Any:
+    """The cells `after` an edit, with the objects, categories or zone of the `original` pandas column."""
+    series = after.to_pandas().set_axis(original.index)
+    if pa.types.is_string(before.type) and original.dtype in (object, "category"):
+        # Objects, such as dates, were read as text.
+        objects = dict(zip(before.to_pylist(), original, strict=True))
+        cells = (objects.get(text, text) for text in after.to_pylist())
+        series = type(original)(list(cells), original.index, dtype=object)
     if original.dtype == "category":
         if series.dropna().isin(original.cat.categories).all():
             return series.astype(original.dtype)
         return series.astype("category")
     if getattr(original.dtype, "tz", None) and getattr(series.dtype, "tz", None):
         return series.dt.tz_convert(original.dtype.tz)
-    if original.dtype == object and series.dtype.kind == "M":
-        holds_dates = type(next(iter(original.dropna()), None)) is date
-        return series.dt.date if holds_dates else series
     return series
 
 

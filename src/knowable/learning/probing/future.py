@@ -256,13 +256,13 @@ class FutureSearch:
     def _measure_reach(self) -> None:
         """A bisection for each feature, in which they share their runs."""
         cuts: dict[Conviction, Cut] = {}
-        for one in self.convictions.values():
-            screen = next((cut for cut, names in self._screens if one.feature in names), None)
-            only_labels = one.parts == [(EXAMPLES, "labels")]
-            if one.cut and self._cutter.counts_days and not (only_labels or one.pooled):
-                cuts[one] = screen if screen and one.feature in self._local else one.cut
-        while open_ones := [one for one in cuts if one.within - one.beyond > 1]:
-            first = open_ones[0]
+        for found in self.convictions.values():
+            screen = next((cut for cut, names in self._screens if found.feature in names), None)
+            only_labels = found.parts == [(EXAMPLES, "labels")]
+            if found.cut and self._cutter.counts_days and not (only_labels or found.pooled):
+                cuts[found] = screen if screen and found.feature in self._local else found.cut
+        while unsettled := [found for found in cuts if found.within - found.beyond > 1]:
+            first = unsettled[0]
             cut, middle = (
                 cuts[first],
                 (first.beyond + first.within) // 2 if first.beyond >= 0 else 0,
@@ -271,15 +271,20 @@ class FutureSearch:
             output = self._run(parts, "cut some days later") if parts else self._runner.whole
             if not output:
                 return
-            for one in (
-                one for one in open_ones if cuts[one] is cut and one.beyond < middle < one.within
+            for found in (
+                found
+                for found in unsettled
+                if cuts[found] is cut and found.beyond < middle < found.within
             ):
-                if self._moved(output, one.feature, cut.watched).any():
-                    one.beyond = middle
+                if self._moved(output, found.feature, cut.watched).any():
+                    found.beyond = middle
                 else:
-                    one.within = middle
-        for one, cut in cuts.items():
+                    found.within = middle
+        for found, cut in cuts.items():
             # It stopped changing only because there was nothing more to take.
-            bounded = 0 < one.within < len(DAYS_AHEAD)
-            if bounded and not self._cutter.parts(cut, DAYS_AHEAD[one.within]).keys() & one.parts:
-                one.beyond, one.within = len(DAYS_AHEAD) - 1, len(DAYS_AHEAD)
+            bounded = 0 < found.within < len(DAYS_AHEAD)
+            if (
+                bounded
+                and not self._cutter.parts(cut, DAYS_AHEAD[found.within]).keys() & found.parts
+            ):
+                found.beyond, found.within = len(DAYS_AHEAD) - 1, len(DAYS_AHEAD)

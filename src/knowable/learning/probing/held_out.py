@@ -66,16 +66,20 @@ class HeldOutSearch:
         for_kept, for_left_out = self._rng.random((2, len(self._frame))) < 0.5
         cells = {}
         for column in self._runner.data.examples.features:
+            high, stretch = for_left_out, _STRETCH_LEFT_OUT
             if column in kept or column.name in self._runner.whole.features:
-                cells[column] = _extremes(self._frame[column], for_kept, _STRETCH_KEPT)
-            else:
-                cells[column] = _extremes(self._frame[column], for_left_out, _STRETCH_LEFT_OUT)
+                high, stretch = for_kept, _STRETCH_KEPT
+            if as_values(self._frame[column]).dtype != object:
+                # A held-out row must not take a training row's value, which may be an identifier.
+                cells[column] = _extremes(self._frame[column], ~self._training, high, stretch)
         if not cells:
             return
 
         def run(high_labels: Mask, what: str) -> Output | None:
             if self._target:
-                cells[self._target] = _extremes(self._frame[self._target], high_labels, 0)
+                cells[self._target] = _extremes(
+                    self._frame[self._target], self._training, high_labels
+                )
             # Honest code may refuse values that are so far out.
             return self._runner.run(self._on_held_out(cells), what, may_fail=True)
 
@@ -103,24 +107,30 @@ class HeldOutSearch:
             if name in self.found and (change != RELABELLED or self.found[name].change == change):
                 continue
             rows = moved(before, after, name) & self._training
+            comes_or_goes = (name in before.features) != (name in after.features)
+            if comes_or_goes and any(column.name == name for column in self._frame.table.columns):
+                # A column of the examples is no dummy: it was selected, even if it is all zeros.
+                rows = self._training & before.returned
             if change != RELABELLED and renumbered(before, after, name, self._training):
                 continue
             if rows.any():
                 self.found[name] = Dependence(name, change, before, after, rows)
 
 
-def _extremes(cells: pa.ChunkedArray, high: Mask, stretch: int) -> pa.ChunkedArray:
-    """The column's highest value on the rows that are `high`, and its lowest on the others.
+def _extremes(cells: pa.ChunkedArray, among: Mask, high: Mask, stretch: int = 0) -> pa.ChunkedArray:
+    """The highest value `among` some rows wherever `high` holds, and their lowest elsewhere.
 
-    Only floats are stretched past their range. Other columns may hold codes, and are left if not numbers.
+    Floats are stretched past their range. Whole numbers may be codes, and only leave it if all are equal.
     """
     values = as_values(cells)
-    filled = np.flatnonzero(~is_empty(values))
-    if not len(filled) or (stretch and values.dtype == object):
+    filled = np.flatnonzero(among & ~is_empty(values))
+    if not len(filled):
         return cells
     lowest, highest = filled[values[filled].argmin()], filled[values[filled].argmax()]
     extremes = cells.take(np.where(high, highest, lowest))
+    if stretch and pa.types.is_integer(cells.type) and np.nanmax(values) == np.nanmin(values):
+        return pc.add(extremes, pa.array(high).cast(cells.type))
     if not pa.types.is_floating(cells.type) or not np.isfinite(values[[lowest, highest]]).all():
         return extremes
-    added = high * stretch * (values[highest] - values[lowest])
+    added = high * stretch * (values[highest] - values[lowest] or 1)
     return pc.add(extremes, pa.array(added).cast(cells.type, safe=False))

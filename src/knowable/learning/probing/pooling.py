@@ -19,6 +19,8 @@ Run = Callable[[dict[Part, Mask], str], Output | None]
 _ALIKE = 3
 # Cutting so few entities hardly moves a statistic of all, so what each reads of its own stands out.
 _SHARE_OF_ENTITIES = 0.05
+# In standard deviations: well above the rounding of single precision.
+_ON_THE_LINE = 1e-4
 
 
 def pooled(
@@ -50,9 +52,24 @@ def _reach_far_back(
     found = []
     for conviction in convicted:
         sizes = _sizes(whole, output, conviction.feature)
-        if sizes.any() and _no_larger(sizes[near], sizes[~near]):
+        alike = sizes.any() and _no_larger(sizes[near], sizes[~near])
+        if alike and not _is_a_scaled_window(whole, output, conviction.feature, near):
             found.append(conviction)
     return found
+
+
+def _is_a_scaled_window(whole: Output, output: Output, feature: str, near: Mask) -> bool:
+    """Whether the examples far from the cut were only rescaled, and those near it changed further."""
+    old, new = whole.features.get(feature), output.features.get(feature)
+    if old is None or new is None or old.dtype == object or new.dtype == object:
+        return False
+    filled = output.given & np.isfinite(old) & np.isfinite(new)
+    far = filled & ~near
+    if len(np.unique(old[far])) < 3:  # Any two values lie on a line.
+        return False
+    line = np.polynomial.Polynomial.fit(old[far], new[far], 1)
+    off_the_line = np.abs(line(old[filled]) - new[filled]) > _ON_THE_LINE * np.std(new[filled])
+    return bool(off_the_line.any() and not off_the_line[far[filled]].any())
 
 
 def _read_the_past_too(

@@ -12,8 +12,8 @@ from knowable.learning.probing.comparing import Values, holds_something
 from knowable.learning.probing.runs import EXAMPLES, Runner
 from knowable.learning.sample import unit_numbers
 
-# A value that fewer entities share may be one person's, or one household's.
-_FEWEST_SHARERS = 5
+# One person's dummy may be filled for a few others too, once it is shifted or averaged.
+_FEW_ENTITIES = 5
 # Shorter values turn up in ordinary names by chance, as 7 does in `lag_7` and 1825 in `n_1825`.
 _SHORTEST_TEXT, _SHORTEST_NUMBER = 3, 5
 # With no entity, nobody can count sharers. A column with this many values may list people.
@@ -42,27 +42,20 @@ class PrivateNames:
             endings = {name, *(name[at + 1 :] for at, mark in enumerate(name) if mark in "_=")}
             if endings & self._all_texts:
                 return True
-        values = self._values_in(name)
-        if any(_is_distinctive(value) for value in values):
+        about_few = self._is_about_few(self._runner.whole.features.get(name))
+        phrases = {phrase for phrase in _phrases(name) if about_few or _is_distinctive(phrase)}
+        if phrases & self._personal_texts:
             return True
-        return bool(values) and self._is_about_few(self._runner.whole.features.get(name))
-
-    def _values_in(self, name: str) -> set[str]:
-        """The personal values that the name spells, in any letter case and punctuation."""
-        words = _words(name).split()
-        phrases = {
-            " ".join(words[first:end])
-            for first in range(len(words))
-            for end in range(first + 1, len(words) + 1)
-        }
-        return phrases & self._personal_values
+        # Tables hold many numbers and dates, which are only worth listing if the name spells one.
+        numbers = {phrase for phrase in phrases if phrase.replace(" ", "").isdigit()}
+        return bool(numbers and numbers & self._personal_numbers)
 
     def _is_about_few(self, values: Values | None) -> bool:
         """Whether the column is filled for only a few entities, as a dummy of one person is."""
         if values is None:
             return True
         owners = unit_numbers(self._data, "entity")[holds_something(values)]
-        return len(np.unique(owners)) < _FEWEST_SHARERS
+        return len(np.unique(owners)) < _FEW_ENTITIES
 
     @cached_property
     def _all_texts(self) -> set[str]:
@@ -75,13 +68,22 @@ class PrivateNames:
         }
 
     @cached_property
-    def _personal_values(self) -> set[str]:
+    def _personal_texts(self) -> set[str]:
+        return self._personal_values(texts=True)
+
+    @cached_property
+    def _personal_numbers(self) -> set[str]:
+        return self._personal_values(texts=False)
+
+    def _personal_values(self, *, texts: bool) -> set[str]:
+        """The values that only one entity has in their column, as `_words` spells them."""
         personal: set[str] = set()
         for table, frame in self._runner.frames.items():
             owners = self._owners(table)
             for column in frame.table.columns:
-                if not pa.types.is_nested(frame[column].type):
-                    personal |= self._personal_in(column, frame[column], owners)
+                cells = frame[column]
+                if _is_text(cells) == texts and not pa.types.is_nested(cells.type):
+                    personal |= self._personal_in(column, cells, owners)
         return personal
 
     def _owners(self, table: str) -> pa.ChunkedArray | None:
@@ -102,7 +104,7 @@ class PrivateNames:
         rows = pa.table({"value": cells, "owner": sharers}).drop_null()
         counted = rows.group_by("value").aggregate([("owner", "count_distinct")])
         values = counted["value"].to_pylist()
-        rare = np.asarray(counted["owner_count_distinct"]) < _FEWEST_SHARERS
+        rare = np.asarray(counted["owner_count_distinct"]) == 1
         if owners is None:
             rare |= self._may_name_people(column, values)
         spelled = (str(value) for value, is_rare in zip(values, rare, strict=True) if is_rare)
@@ -121,10 +123,21 @@ def _words(text: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", text.casefold()))
 
 
+def _phrases(name: str) -> set[str]:
+    """Each run of the name's words, so that a value is found in any letter case and punctuation."""
+    words = _words(name).split()
+    return {
+        " ".join(words[first:end])
+        for first in range(len(words))
+        for end in range(first + 1, len(words) + 1)
+    }
+
+
 def _is_distinctive(value: str) -> bool:
     digits = value.replace(" ", "")
     return len(digits) >= (_SHORTEST_NUMBER if digits.isdigit() else _SHORTEST_TEXT)
 
 
 def _is_text(cells: pa.ChunkedArray) -> bool:
-    return bool(pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type))
+    kinds = (pa.types.is_string, pa.types.is_large_string, pa.types.is_dictionary)
+    return any(is_kind(cells.type) for is_kind in kinds)

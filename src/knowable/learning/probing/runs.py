@@ -43,6 +43,7 @@ class Runner:
         self.frames = {
             n: Frame(table, data.study.moment.zone, code.library) for n, table in tables.items()
         }
+        self._reading = examples.table.reading.model_copy(update={"precision": "instant"})
         self.failures: list[str] = []
         self._names: dict[str, str] = {}
         try:
@@ -93,11 +94,9 @@ class Runner:
         return self._line_up(result, edits.get(EXAMPLES, Edit()))
 
     def _line_up(self, result: Any, edit: Edit) -> Output:
-        frame, engine = self.frames[EXAMPLES], DuckDB()
-        reading = frame.table.reading.model_copy(update={"precision": "instant"})
-        asked = read_frame(engine, frame.arrow(Edit(None, edit.cells)), reading, "examples")
-        table = read_frame(engine, result, reading, "output")
-        wanted = self._keys(asked)
+        engine = DuckDB()
+        table = read_frame(engine, result, self._reading, "output")
+        wanted = self._keys_given(edit) if edit.cells.keys() & self.key else self._original_keys
         # The columns of an empty output may have any type.
         has_rows = engine.value(f"SELECT COUNT(*) FROM {table.sql}")
         keys = self._keys(table) if has_rows else wanted[:0]
@@ -108,7 +107,7 @@ class Runner:
                     f"The key ({names}) repeats in the {label}. Each example must be one row."
                 )
         places = pc.index_in(wanted, keys, skip_nulls=True)
-        if len(keys) and places.null_count == len(places):
+        if len(keys) > keys.null_count and places.null_count == len(places):
             raise InputError("No row of the feature code's output has the key of an example.")
         rows = table.fetch(f"FROM {table.in_order}").take(places)
         own = {table.column(column.name, "the key") for column in self.key}
@@ -126,6 +125,14 @@ class Runner:
     def _first_spelling(self, name: str) -> str:
         """pandas calls the dummy `code_7` by the name `code_7.0` once the codes have a gap."""
         return self._names.setdefault(name.removesuffix(".0"), name)
+
+    @cached_property
+    def _original_keys(self) -> pa.ChunkedArray:
+        return self._keys_given(Edit())
+
+    def _keys_given(self, edit: Edit) -> pa.ChunkedArray:
+        rows = self.frames[EXAMPLES].arrow(Edit(None, edit.cells))
+        return self._keys(read_frame(DuckDB(), rows, self._reading, "examples"))
 
     def _keys(self, table: Table) -> pa.ChunkedArray:
         parts = []

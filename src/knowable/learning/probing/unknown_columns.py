@@ -113,7 +113,7 @@ def _declared(data: Data, frame: Frame) -> list[UnknownColumn]:
         elif spec.accumulates and not spec.from_:
             late = _late(data, column) == 1
             ahead = _fetch(data, examples.numbers[column]) * unit_size(spec.unit)
-            larger = _beyond_the_last(frame[column], ahead)
+            larger = _beyond_the_last(frame[column], ahead, late)
             found.append(UnknownColumn(column, larger, late, _known_at(data, ahead)))
     for stamp, columns in stamped.items():
         found += _stamped(data, frame, stamp, columns)
@@ -154,18 +154,20 @@ def _stamp(
     if to_come.any():
         known_at = np.where(never_came, np.nanmax(known_at), known_at)
         rows = to_come | (never_came & (known_at > moments(data)))
-    later = _beyond_the_last(frame[column], moments(data) + ahead)
+    later = _beyond_the_last(frame[column], moments(data) + ahead, rows)
     return UnknownColumn(column, later, rows, known_at)
 
 
-def _beyond_the_last(cells: pa.ChunkedArray, order: Floats) -> pa.ChunkedArray:
+def _beyond_the_last(cells: pa.ChunkedArray, order: Floats, unknown: Mask) -> pa.ChunkedArray:
     """On every row, a value past that of the cell which comes last in `order`."""
     if np.isnan(order).all():
         return cells
     last = cells[int(np.nanargmax(order))].as_py()
     if isinstance(last, str):
-        # Nothing can be added to text, so the last cell itself can only be blanked.
-        return pc.if_else(order == np.nanmax(order), pa.scalar(None, cells.type), last)
+        # Nothing can be added to text. If the last cell would change no unknown one, they are blanked.
+        unchanged = np.all(order[unknown] == np.nanmax(order))
+        donors = np.full(len(cells), np.nanargmax(order))
+        return cells.take(pa.array(donors, mask=unknown & unchanged))
     beyond = last + timedelta(days=_DAYS_LATER) if isinstance(last, date) else last + 1
     return pa.chunked_array([pa.repeat(pa.scalar(beyond, cells.type), len(cells))])
 
