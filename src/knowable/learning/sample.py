@@ -10,8 +10,10 @@ import pyarrow as pa
 from knowable.engines import Column
 from knowable.learning.target import Target, binary_target, other_target
 from knowable.learning.variables import Floats, Ints, Mask, Variable, to_variable
+from knowable.study import Boundary
 from knowable.tables import Data
 from knowable.tables.data import once
+from knowable.tables.embargo import deadline, label_end
 from knowable.tables.knowledge import standing
 from knowable.tables.positive import is_positive
 from knowable.tables.values import Typed, settle_value
@@ -101,8 +103,21 @@ def unit_numbers(data: Data, unit: str) -> Ints:
 @once
 def moments(data: Data) -> Floats:
     """Each row's moment in microseconds, or NaN."""
-    query = f"SELECT CAST(moment AS DOUBLE) FROM {data.examples.core} ORDER BY row_no"
-    return np.asarray(data.engine.arrow(query)[0])
+    return on_each_row(data, "moment")
+
+
+@once
+def label_times(data: Data, boundary: Boundary) -> tuple[Floats, Floats]:
+    """When each row's label ends, and the latest such end that the row's own moment may know."""
+    moment = data.examples.moment
+    ends = label_end(moment, data.study.outcome.horizon, boundary)
+    return on_each_row(data, ends), on_each_row(data, deadline(moment, boundary))
+
+
+def on_each_row(data: Data, time: str) -> Floats:
+    """`time` is SQL over the examples' core."""
+    query = f"SELECT CAST({time} AS DOUBLE) FROM {data.examples.core} ORDER BY row_no"
+    return np.asarray(data.engine.arrow(query)[0].cast(pa.float64()))
 
 
 def draw(

@@ -9,11 +9,10 @@ from knowable.errors import InputError
 from knowable.findings import Disclosure, Text, Value
 from knowable.learning.clusters import clusters
 from knowable.learning.dealing import deal, settle_spanning
-from knowable.learning.sample import whole_target
+from knowable.learning.sample import label_times, moments, on_each_row, whole_target
 from knowable.learning.variables import Floats, Ints
 from knowable.study import Claim
 from knowable.tables import Data
-from knowable.tables.embargo import deadline, label_end
 
 UNPLACEABLE, PURGED, SPANNING, BRIDGING = -1, -2, -3, -4
 SET_ASIDE = {
@@ -212,17 +211,12 @@ def _timing(data: Data) -> Timing:
     examples, study = data.examples, data.study
     if not examples.time_column:
         return Timing(*np.zeros((4, examples.count)))
-    moment = examples.moment
-    times = [moment.at, f"{moment.at} + {moment.width}"]
-    # With no horizon there is no embargo, and it is enough that the moments themselves are in order.
-    times += (
-        times[::-1]
-        if study.outcome.horizon is None
-        else [label_end(study, moment), deadline(study, moment)]
-    )
-    selected = ", ".join(f"{sql} AS t{place}" for place, sql in enumerate(times))
-    table = data.engine.arrow(f"SELECT {selected} FROM {examples.core} ORDER BY row_no")
-    return Timing(*(np.asarray(column).astype(float) for column in table.columns))
+    starts = moments(data)
+    ends = on_each_row(data, f"{examples.moment.at} + {examples.moment.width}")
+    if study.outcome.horizon is None:
+        # There is no embargo, and it is enough that the moments themselves are in order.
+        return Timing(starts, ends, label_ends=ends, deadlines=starts)
+    return Timing(starts, ends, *label_times(data, study.moment.boundary))
 
 
 def _strata(data: Data) -> Ints:

@@ -4,6 +4,8 @@ The audit, the splitter and the probe all compare these two numbers: a label is 
 if its `label_end` is no later than that moment's `deadline`.
 """
 
+from datetime import timedelta
+
 from knowable.study import Boundary, Study
 from knowable.study.durations import DAY, micros
 from knowable.tables.boundary import Held
@@ -12,15 +14,14 @@ from knowable.tables.times import WHOLE_DAY, Time, start_of_day
 _BY_DAY = (Boundary.BEFORE_DAY, Boundary.THROUGH_DAY)
 
 
-def label_end(study: Study, moment: Time) -> str:
+def label_end(moment: Time, horizon: timedelta | None, boundary: Boundary) -> str:
     """SQL for the last microsecond that the label of an example at `moment` looks at."""
-    end = moment.plus(micros(study.outcome.horizon) if study.outcome.horizon else 0)
-    return f"({end.wall if study.moment.boundary in _BY_DAY else end.at} + {end.width})"
+    end = moment.plus(micros(horizon) if horizon else 0)
+    return f"({end.wall if boundary in _BY_DAY else end.at} + {end.width})"
 
 
-def deadline(study: Study, moment: Time) -> str:
+def deadline(moment: Time, boundary: Boundary) -> str:
     """SQL for the last microsecond that the boundary lets a prediction at `moment` know."""
-    boundary = study.moment.boundary
     if boundary in _BY_DAY:
         Held(moment, moment).need_one_clock()
         day = start_of_day(moment.wall)
@@ -29,3 +30,9 @@ def deadline(study: Study, moment: Time) -> str:
         return f"({moment.at} - 1)"
     # Two dates on one day are the same moment. A date against a time of day is in no known order.
     return f"({moment.at} + {WHOLE_DAY})" if moment.width == WHOLE_DAY else moment.at
+
+
+def boundary_for_lags(study: Study) -> Boundary:
+    """A feature may read a label that ends at the moment itself, as yesterday's does in a daily series."""
+    whole_day = study.moment.boundary is Boundary.THROUGH_DAY
+    return Boundary.THROUGH_DAY if whole_day else Boundary.THROUGH

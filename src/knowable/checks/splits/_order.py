@@ -65,7 +65,9 @@ def ties(data: Data) -> Reach:
 @once_for_each_split
 def open_labels(data: Data) -> Reach:
     moment = data.examples.moment
-    ends, allowed = label_end(data.study, moment), deadline(data.study, moment)
+    boundary = data.study.moment.boundary
+    ends = label_end(moment, data.study.outcome.horizon, boundary)
+    allowed = deadline(moment, boundary)
     sides = f"""SELECT round, side, MAX({ends}) AS last_end, MIN({allowed}) AS first_deadline
         FROM {periods(data)} GROUP BY round, side"""
     bounds = data.engine.keep(f"""

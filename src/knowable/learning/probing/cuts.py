@@ -9,12 +9,13 @@ import pyarrow.compute as pc
 from knowable.engines import Column
 from knowable.learning.probing.frames import Edit
 from knowable.learning.probing.runs import EXAMPLES, Runner
-from knowable.learning.sample import moments, unit_numbers
+from knowable.learning.sample import label_times, moments, unit_numbers
 from knowable.learning.variables import Floats, Mask
 from knowable.study import Claim
-from knowable.study.durations import DAY, micros
+from knowable.study.durations import DAY
 from knowable.tables import Data
 from knowable.tables.boundary import Held
+from knowable.tables.embargo import boundary_for_lags
 from knowable.tables.times import INSTANT, WHOLE_DAY, Scale, Time
 
 Part = tuple[str, str | Column]
@@ -86,13 +87,10 @@ class Cutter:
         parts: dict[Part, Mask] = {}
         for name in self._data.study.events:
             parts |= self._of_source(name, cut, days)
-        study = self._data.study
         until = cut.examples if days is None else self._end_of_day(cut.examples, days)
         parts[EXAMPLES, "rows"] = self.times > until
-        horizon = micros(study.outcome.horizon) if study.outcome.horizon else 0
         if self._label_columns():
-            own = (self.times >= cut.examples) if days is None else (self.times > until)
-            parts[EXAMPLES, "labels"] = own | (self.times + horizon > until)
+            parts[EXAMPLES, "labels"] = self._open_labels(until, at_the_moment=days is None)
         for unknown in self._runner.unknown:
             if unknown.known_at is not None:
                 its_own = (self.times >= cut.examples) & (days is None)
@@ -127,6 +125,15 @@ class Cutter:
         moved = pc.if_else(rows, other.cast(end.type, safe=False), end)
         edits.setdefault(name, Edit()).cells[events.columns["end"]] = moved
         return edits
+
+    def _open_labels(self, until: Floats, *, at_the_moment: bool) -> Mask:
+        """The labels that are not known by `until`, which is an example's moment or the end of a later day."""
+        ends, deadlines = label_times(self._data, boundary_for_lags(self._data.study))
+        if not at_the_moment:
+            return (self.times > until) | (ends > until)
+        order = np.argsort(self.times)
+        example = order[np.searchsorted(self.times[order], until).clip(max=len(order) - 1)]
+        return (self.times >= until) | (np.isfinite(until) & (ends > deadlines[example]))
 
     def _label_columns(self) -> list[Column]:
         return [unknown.column for unknown in self._runner.unknown if unknown.known_at is None]

@@ -11,6 +11,7 @@ from knowable.engines import Column
 from knowable.learning.probing.comparing import Values, holds_something
 from knowable.learning.probing.runs import EXAMPLES, Runner
 from knowable.learning.sample import unit_numbers
+from knowable.tables.personal import names_people
 
 # One person's dummy may be filled for a few others too, once it is shifted or averaged.
 _FEW_ENTITIES = 5
@@ -18,9 +19,6 @@ _FEW_ENTITIES = 5
 _SHORTEST_TEXT, _SHORTEST_NUMBER = 3, 5
 # With no entity, nobody can count sharers. A column with this many values may list people.
 _FEWEST_PEOPLE = 10
-_NAMES_A_PERSON = re.compile(
-    r"\b(id|mrn|name|e ?mail|phone|address|user|patient|person|subject|customer|client|member|account)\b"
-)
 
 
 class PrivateNames:
@@ -105,14 +103,17 @@ class PrivateNames:
         counted = rows.group_by("value").aggregate([("owner", "count_distinct")])
         values = counted["value"].to_pylist()
         rare = np.asarray(counted["owner_count_distinct"]) == 1
-        if owners is None:
+        # Where the entity is an order or a visit, many of them share one person's name.
+        if names_people(column):
+            rare[:] = True
+        elif owners is None:
             rare |= self._may_name_people(column, values)
         spelled = (str(value) for value, is_rare in zip(values, rare, strict=True) if is_rare)
         return {_words(text.removesuffix(".0").removesuffix(" 00:00:00")) for text in spelled}
 
     def _may_name_people(self, column: Column, values: list[object]) -> list[bool]:
         """With no entity, one person's value may fill many rows. So its look must decide."""
-        if column in self._runner.key or _NAMES_A_PERSON.search(_words(column.name)):
+        if column in self._runner.key:
             return [True] * len(values)
         # A serial number; or, among many values, any number or more than one word.
         pattern = r"[\d\s]" if len(values) >= _FEWEST_PEOPLE else r"\d{3}"
