@@ -132,7 +132,7 @@ def test_rows_dropped_after_the_feature_was_made(dropped, offset):
     )
     rows = rows.drop(index=rng.choice(len(rows), dropped, replace=False))
     verdict = knowable.audit(rows, entity="shop", time="day", only="future-derived").verdict
-    assert verdict == ("clear" if offset > 0 else "suspect" if dropped == 80 else "violation")
+    assert verdict == ("clear" if offset > 0 else "suspect")
 
 
 def test_a_lag_does_not_hide_the_difference_that_completes_it():
@@ -142,3 +142,145 @@ def test_a_lag_does_not_hide_the_difference_that_completes_it():
     rows = rows.assign(lag=rows.y.shift(), change=rows.y.diff())
     found = knowable.audit(rows, target="y", time="day", only="target-arithmetic")
     assert found["target-arithmetic"].columns == ("change",)
+
+
+def findings(rows, **study):
+    roles = {"entity": "id", "time": "day", "target": "y"}
+    return knowable.audit(rows, **roles | study, only="future-derived").findings
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "lead: `y` 1 row later",
+        "lead: `x` 2 rows later",
+        "forward moving sum",
+        "smoothed with weight 20",
+    ],
+)
+@pytest.mark.parametrize("odd", [3, 208, 411])
+def test_one_odd_cell_leaves_a_suspect(formula, odd):
+    rows = panel(30, 20)
+    rows["f"] = LEAKY[formula](rows).fillna(0)
+    rows.loc[odd, "f"] = abs(1 - rows.f[odd]) + 0.03 * ("smoothed" in formula)
+    finding = audit(rows)
+    assert (finding.verdict, finding.columns) == ("suspect", ("f",))
+    assert 500 < finding.counts["compared"] <= 600
+
+
+@pytest.mark.parametrize("ahead", [0, 1])
+@pytest.mark.parametrize(("prevalence", "sensitivity"), [(0.04, 0.96), (0.5, 0.98)])
+def test_a_strong_predictor_is_no_formula(ahead, prevalence, sensitivity):
+    rows, rng = panel(150, 20), np.random.default_rng(1)
+    rows["y"] = (rng.random(len(rows)) < prevalence).astype(int)
+    foreseen = rows.groupby("id").y.shift(-ahead).fillna(0)
+    rows["alarm"] = rng.random(len(rows)) < np.where(foreseen, sensitivity, 0.003)
+    assert audit(rows).verdict == audit(rows.astype({"alarm": int})).verdict == "clear"
+
+
+def test_a_plan_that_usually_comes_true_is_no_lead():
+    rows, rng = panel(30, 20), np.random.default_rng(1)
+    kept = rows.groupby("id").x.shift(-1).where(rng.random(len(rows)) < 0.85)
+    assert audit(rows.assign(planned=kept.fillna(rows.x + 1))).verdict == "clear"
+
+
+def persistent():
+    rows = panel(40, 50)
+    flips = np.random.default_rng(2).random(len(rows)) < 0.015
+    return rows.assign(state=pd.Series(flips).groupby(rows.id).cumsum() % 2)
+
+
+def test_a_state_that_persists_is_not_its_own_future():
+    rows = persistent()
+    assert audit(rows.assign(y=rows.groupby("id").state.transform("last"))).verdict == "clear"
+
+
+def test_a_near_match_to_the_past_does_not_excuse_an_exact_lead():
+    rows = persistent()
+    finding = audit(rows.assign(f=rows.groupby("id").state.shift(-1)))
+    assert (finding.verdict, finding.columns) == ("violation", ("f",))
+
+
+def test_two_steps_are_not_a_shift_of_each_other():
+    rows = panel(1, 300)
+    steps = {"y": (rows.index >= 160).astype(int), "policy": (rows.index >= 150).astype(int)}
+    assert audit(rows.assign(**steps)).verdict == "clear"
+
+
+def test_two_leads_do_not_excuse_each_other():
+    rows = panel(30, 20)
+    lead = rows.groupby("id").x.shift(-1)
+    found = findings(rows.assign(f=lead, g=lead))
+    assert {f.columns for f in found if f.verdict == "violation"} == {("f",), ("g",)}
+
+
+def test_the_lead_of_a_true_or_false_column():
+    rows = panel(30, 20).assign(open=lambda t: t.x > 5).drop(columns="x")
+    lead = rows.groupby("id").open.shift(-1).astype("boolean")
+    assert audit(rows.assign(f=lead)).verdict == "violation"
+
+
+@pytest.mark.parametrize("constant", [False, True])
+def test_a_copy_of_the_target_is_left_to_its_own_check(constant):
+    rows = panel(60, 10)
+    rows["y"] = rows.id % 2 if constant else rows.y
+    assert audit(rows.assign(f=rows.y)).verdict == "clear"
+
+
+STORED = {
+    "as computed": lambda x: x,
+    "to decimals": lambda x: x.round(1),
+    "to whole numbers": lambda x: x.round(),
+    "rounded down": np.floor,
+    "to significant digits": lambda x: x.map(lambda value: float(f"{value:.3g}")),
+    "as float32": lambda x: x.astype("float32"),
+}
+
+
+@pytest.mark.parametrize("stored", STORED)
+@pytest.mark.parametrize(("centred", "verdict"), [(True, "violation"), (False, "clear")])
+def test_rounding_and_one_huge_entity_change_no_verdict(stored, centred, verdict):
+    rows = panel(30, 20)
+    rows["x"] = (rows.x * np.where(rows.id == 4, 2e7, 20)).round(2)
+    mean = within(rows, lambda x: x.rolling(3, center=centred).mean())
+    assert audit(rows.assign(f=STORED[stored](mean))).verdict == verdict
+
+
+def test_a_source_that_was_rounded_afterwards():
+    rows = panel(30, 20)
+    rows["f"] = within(rows, lambda x: x.rolling(3, center=True).mean())
+    assert audit(rows.assign(x=rows.x.round(1))).verdict == "violation"
+
+
+def test_a_value_one_step_away_is_another_value():
+    rows = panel(30, 20).assign(x=lambda t: t.x.round(1))
+    steps = np.random.default_rng(1).choice([-0.1, 0, 0.1], len(rows))
+    forecast = (rows.groupby("id").x.shift(-1).fillna(5) + steps).round(1)
+    assert audit(rows.assign(f=forecast)).verdict == "clear"
+
+
+@pytest.mark.parametrize(
+    ("make", "severity"),
+    [
+        (lambda t: z(t.x, t.x), "minor"),
+        (lambda t: within(t, lambda x: z(x, x)), "major"),
+        (lambda t: z(t.y, t.y), "major"),
+        (lambda t: encoded(t, t), "major"),
+    ],
+)
+def test_only_a_scaler_that_cannot_carry_labels_is_minor(make, severity):
+    rows = panel(30, 20)
+    finding = audit(rows.assign(f=make(rows)))
+    assert (finding.verdict, finding.severity) == ("violation", severity)
+
+
+def test_an_encoding_cannot_read_labels_that_are_not_there():
+    rows = panel(30, 20)
+    rows = rows.assign(f=encoded(rows, train(rows)), y=rows.y.where(rows.split == "train"))
+    assert audit(rows).verdict == "clear"
+
+
+def test_clear_says_what_was_compared_and_nothing_to_try_is_skipped():
+    assert audit(panel(30, 20)).counts["compared"] == 600
+    assert audit(panel(2, 5)).verdict == "skipped"
+    assert audit(panel(30, 20).drop(columns="x")).verdict == "skipped"

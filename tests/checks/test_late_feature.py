@@ -62,9 +62,9 @@ def test_features_with_no_recipe_are_recognised(reading, says):
     report = audit(features | {"age": RNG.integers(20, 90, 300), "sex": COHORT.id % 2})
     convicted = {f.columns[0]: f for f in report.findings if f.verdict == "violation"}
     assert set(convicted) == (set(FEATURES) if says else set())
-    assert "`age` and `sex`" in report.findings[-1].message
+    assert [f.columns for f in report.findings if f.verdict == "unchecked"] == [("age", "sex")]
     if not says:
-        assert report["late-feature"].counts["features"] == len(FEATURES)
+        assert report.findings[-1].counts["features"] == len(FEATURES)
     for name, finding in convicted.items():
         assert says in finding.message
         one, other = (

@@ -22,6 +22,8 @@ _FUNCTIONS = {
     "mean": "AVG",
     "min": "MIN",
     "max": "MAX",
+    "first": "MIN",
+    "last": "MAX",
 }
 
 
@@ -64,8 +66,10 @@ class Recipe:
     """From the examples' time to the moment at which it is taken."""
     unit: int = DAY
     accumulates: bool = False
-    negated: bool = False
-    """Reads minus the value, so that `first` and `last` take the other end of a tie."""
+    value_sql: str | None = None
+    """What to read in place of `value_of`, such as a date as a number."""
+    gives: Literal["feature", "summary", "time"] = "feature"
+    """A `summary` is empty wherever no record counts. `time` is that of the `first` or `last`."""
 
     @classmethod
     def declared(cls, study: Study, name: str, spec: ColumnSpec, events: Events) -> "Recipe":
@@ -74,18 +78,22 @@ class Recipe:
         sums = spec.aggregate in ("sum", "mean", "min", "max") or spec.accumulates
         if value and sums and not events.number(value):
             raise no_number(events.table, value, f"the column has no {spec.aggregate}")
-        stricter = events.boundary in (Boundary.BEFORE, Boundary.BEFORE_DAY)
-        boundary = Boundary.THROUGH if spec.bin == "at" and stricter else events.boundary
         return cls(
             spec.aggregate,
             value,
             events.where(spec.where, f"columns.{name}.where"),
             events.history if spec.window is None else micros(spec.window),
-            Reach("allowed", boundary),
+            Reach("allowed", boundary_of(spec, events)),
             study.offset_of(spec) or 0,
             unit_size(spec.unit),
             spec.accumulates,
         )
+
+
+def boundary_of(spec: ColumnSpec | None, events: Events) -> Boundary:
+    """The source's boundary, except that a column binned `at` may read the moment itself."""
+    stricter = events.boundary in (Boundary.BEFORE, Boundary.BEFORE_DAY)
+    return Boundary.THROUGH if spec and spec.bin == "at" and stricter else events.boundary
 
 
 def value_of(events: Events, column: Column) -> str:
@@ -109,20 +117,49 @@ def evaluate(events: Events, recipes: Sequence[Recipe], examples: str) -> str:
     )
 
 
+def tied_values(events: Events, recipe: Recipe, examples: str, time: str) -> str:
+    """A query for `row_no` and each value that a `first` or `last` recipe could have taken.
+
+    `time` is the column of `examples` that the same recipe gave with `gives="time"`.
+    """
+    records = events.records(extra=[f"{_cell(events, recipe)} AS recorded"])
+    value, reached, recent = _reading(events, recipe, "recorded")
+    return f"""
+        SELECT DISTINCT row_no, {value} AS tied
+        FROM {records} JOIN {examples} USING ({events.owner_columns})
+        WHERE {events.time().at} = {time} AND {reached} AND {recent} AND recorded IS NOT NULL"""
+
+
 def _cell(events: Events, recipe: Recipe) -> str:
     """What a record brings: NULL if it is left out."""
     value = value_of(events, recipe.value) if recipe.value else "TRUE"
     if recipe.value and recipe.aggregate == "distinct" and not recipe.value.kind.floating:
         # As doubles, long identifiers would run together.
         value = events.number(recipe.value) or value
-    value = f"-{value}" if recipe.negated else value
+    value = recipe.value_sql or value
     return value if recipe.where == "TRUE" else f"CASE WHEN {recipe.where} THEN {value} END"
 
 
 def _finish(recipe: Recipe, computed: str) -> str:
     if recipe.aggregate == "any":
-        return f"CASE WHEN {computed} > 0 THEN 1 ELSE 0 END"
-    return f"COALESCE({computed}, 0)" if recipe.aggregate in ZERO_IF_NONE else computed
+        computed = f"CASE WHEN {computed} > 0 THEN 1 END"
+    elif recipe.aggregate in ("count", "distinct"):
+        computed = f"NULLIF({computed}, 0)"
+    if recipe.gives == "feature" and recipe.aggregate in ZERO_IF_NONE:
+        return f"COALESCE({computed}, 0)"
+    return computed
+
+
+def _reading(events: Events, recipe: Recipe, cell: str) -> tuple[str, str, str]:
+    """For a record beside an example: its value, whether it is in reach, and whether in the window."""
+    moment = events.examples.moment.plus(recipe.offset)
+    held, reached = Held(events.time(), moment), recipe.reach.sql(events, moment)
+    if recipe.accumulates:
+        so_far = f"-{held.elapsed} / {recipe.unit}"
+        cell = f"CASE WHEN {reached} THEN {cell} WHEN {cell} IS NOT NULL THEN {so_far} END"
+        began = held.allowed(recipe.reach.boundary or events.boundary, events.gap)
+        reached = f"({reached} OR {began})"
+    return cell, reached, "TRUE" if recipe.back is None else f"NOT {held.older_than(recipe.back)}"
 
 
 def _join(
@@ -137,15 +174,10 @@ def _join(
     each: list[str] = []
     any_read: dict[str, None] = {}
     for at, (recipe, cell) in enumerate(read):
-        moment = events.examples.moment.plus(recipe.offset)
-        held, reached = Held(events.time(), moment), recipe.reach.sql(events, moment)
-        if recipe.accumulates:
-            so_far = f"-{held.elapsed} / {recipe.unit}"
-            cell = f"CASE WHEN {reached} THEN {cell} WHEN {cell} IS NOT NULL THEN {so_far} END"
-            reached = f"({reached} OR {held.allowed(recipe.reach.boundary or events.boundary, events.gap)})"
+        value, reached, recent = _reading(events, recipe, cell)
+        held = Held(events.time(), events.examples.moment.plus(recipe.offset))
         any_read[reached] = None
-        recent = "" if recipe.back is None else f" AND NOT {held.older_than(recipe.back)}"
-        each.append(f"{_aggregate(recipe, cell, reached + recent, held)} AS g{at}")
+        each.append(f"{_aggregate(recipe, value, f'{reached} AND {recent}', held)} AS g{at}")
     keys = events.owner_columns
     if crowded and all(one.back is not None and one.reach.kind == "allowed" for one, _ in read):
         records, examples = _in_periods(events, [recipe for recipe, _ in read], records, examples)
@@ -159,6 +191,8 @@ def _aggregate(recipe: Recipe, cell: str, counted: str, held: Held) -> str:
     match recipe.aggregate:
         case "distinct":
             return f"COUNT(DISTINCT {value})"
+        case "first" | "last" if recipe.gives == "time":
+            return f"{_FUNCTIONS[recipe.aggregate]}(CASE WHEN {value} IS NOT NULL THEN {held.record.at} END)"
         case "first" | "last":
             return f"{'earliest' if recipe.aggregate == 'first' else 'latest'}({held.record.at}, {value})"
         case "time-since-last":
@@ -228,8 +262,10 @@ def _sweep(events: Events, read: Sequence[tuple[Recipe, str]], records: str, exa
         match recipe.aggregate:
             case "distinct":
                 sql = f"COUNT(DISTINCT {cell}) {over}"
+            case "first" | "last" if recipe.gives == "time":
+                sql = f"{_FUNCTIONS[recipe.aggregate]}({time.at}) {present}"
             case "first" | "last":
-                extreme = "MIN" if recipe.aggregate == "first" else "MAX"
+                extreme = _FUNCTIONS[recipe.aggregate]
                 sql = f"({extreme}({{t: {time.at}, v: {cell}}}) {present}).v"
             case "time-since-last":
                 latest = replace(time, at=f"MAX({time.at}) {present}", stored_wall=None)

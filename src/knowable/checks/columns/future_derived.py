@@ -1,4 +1,4 @@
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -6,14 +6,15 @@ from knowable.checks.columns._screen import about_columns
 from knowable.checks.needs import FEATURES, TARGET, TIME
 from knowable.checks.registry import Need, check
 from knowable.checks.splits._overlap import overlap
-from knowable.checks.wording import named
-from knowable.findings import Finding, Name, Share, Text, Verdict, sentences
+from knowable.checks.wording import named, part_of
+from knowable.findings import Finding, Name, Severity, Text, Verdict, sentences
 from knowable.tables import Data
 
 if TYPE_CHECKING:
     from knowable.learning.derived import Formula
 
-_NEARLY_ALL = 0.95
+# Rows are counted by this many features, since an engine limits the depth of a condition.
+_COUNTED = 200
 _SOMETHING_TO_HIDE = Need(
     TARGET.declaration, lambda data: TARGET.met(data) or TIME.met(data) or data.split
 )
@@ -29,56 +30,97 @@ def future_derived(data: Data) -> Iterator[Finding]:
     smoothed or leave-one-out). Shifts and windows count rows, in order of `examples.time` within
     each entity, and reach up to 370 rows.
 
-    A match is tried on every row. It is a violation if it needs later or held-out rows, and a
-    suspect if the study declares neither a time nor a split, or if a window fails on over 5% of the
-    rows, as when some were dropped afterwards. Trailing windows, true lags, and scaling fitted on
-    the training rows stay clear. The lead of a calendar, such as tomorrow's holiday, needs a waiver.
+    A formula is tried on every row, and may differ only by one way of rounding. It is a violation
+    if it gives every row that can be compared, and needs later or held-out rows. It is a suspect if
+    the study declares neither a time nor a split, or if a window or an encoding misses a few rows,
+    as when some were dropped afterwards. A predictor that merely agrees with a later value on most
+    rows is neither. A z-score of another column over the whole sample is minor. One within each
+    entity is not, since an entity's later values can follow from its outcome.
+
+    Trailing windows, true lags, and scaling fitted on the training rows stay clear. The lead of a
+    calendar, such as tomorrow's holiday, needs a waiver. A copy of the target is left to
+    `target-copy`.
 
     Compute the feature from earlier rows only, and fit scalers and encoders inside each fold.
     """
     from knowable.learning.derived import formulas
 
-    judged = [(formula, *_judge(data, formula)) for formula in formulas(data)]
-    faulty = [
-        (formula, verdict, why) for formula, verdict, why in judged if verdict is not Verdict.CLEAR
-    ]
     # A table that went through a scaler has one fault, however many columns it has.
-    scaled = [one for one in faulty if one[0].source is None and one[0].scaling]
-    for formula, verdict, why in faulty:
-        if len(scaled) > 1 and formula in [one[0] for one in scaled[1:]]:
-            continue
-        columns = (
-            [one[0].column for one in scaled]
-            if scaled and formula is scaled[0][0]
-            else [formula.column]
+    faults: dict[object, list[Formula]] = {}
+    for formula in formulas(data):
+        if _judge(data, formula)[0] is not Verdict.CLEAR:
+            scaled = formula.scaling and formula.source is None
+            faults.setdefault(formula.reads if scaled else formula.column, []).append(formula)
+    yield from (_fault(data, alike) for alike in faults.values())
+    if not faults:
+        yield _nothing_found(data)
+
+
+def _fault(data: Data, alike: Sequence["Formula"]) -> Finding:
+    from knowable.learning.derived.formula import Reads
+
+    formula, columns = alike[0], [one.column for one in alike]
+    verdict, why = _judge(data, formula)
+    holds = Text("all {rows:row} that can be compared", rows=formula.rows)
+    if formula.misses:
+        verdict = Verdict.SUSPECT
+        holds = Text(
+            "{rows} that can be compared, so it is no proof",
+            rows=part_of(formula.rows, formula.compared, "row"),
         )
-        says = Text(
-            "{names} {names:equals|each equal} {formula}. "
-            "That holds on {rows:row}, {share} of those that can be compared. {why}",
-            share=Share(formula.share),
-            names=named(columns),
-            formula=formula.says,
-            rows=formula.rows,
-            why=why,
+    says = Text(
+        "{names} {names:equals|each equal} {formula}. That holds on {holds}. {why}",
+        names=named(columns),
+        formula=formula.says,
+        holds=holds,
+        why=why,
+    )
+    remedy = (
+        "Compute {name} from earlier rows only, and fit any scaler or encoder on the training rows."
+    )
+    finding = about_columns(
+        data, verdict, says, columns, [formula.source] if formula.source else []
+    )
+    minor = formula.scaling and formula.reads is Reads.ALL_ROWS and not formula.from_target
+    return replace(
+        finding,
+        advises=Text(remedy, name=Name(formula.column.name) if len(columns) == 1 else "these"),
+        counts={**finding.counts, "compared": max(one.compared for one in alike)},
+        severity=Severity.MINOR if minor else Severity.MAJOR,
+    )
+
+
+def _nothing_found(data: Data) -> Finding:
+    from knowable.learning.derived import FEWEST_ROWS, numeric_features
+    from knowable.learning.sample import typed
+
+    examples = data.examples
+    # Without an order of rows there are no windows, and only a quantity can be scaled or a mean.
+    tried = [c for c in numeric_features(data) if TIME.met(data) or typed(data, c).kind == "number"]
+    if not tried:
+        return Finding(Verdict.SKIPPED, Text("No feature holds numbers for a formula to give."))
+    filled = " OR ".join(f"{typed(data, column).sql} IS NOT NULL" for column in tried[:_COUNTED])
+    compared = data.engine.value(f"SELECT COUNT(*) FROM {examples.table.sql} WHERE {filled}")
+    if compared < FEWEST_ROWS:
+        says = "A formula can be told from chance only on {n:row} or more that hold numbers."
+        return Finding(Verdict.SKIPPED, Text(says, n=FEWEST_ROWS))
+    parts = [Text("No formula that reads later or held-out rows reproduces a feature.")]
+    if not TIME.met(data):
+        parts.append(
+            Text("Leads and windows were not tried: declare {time}.", time=TIME.declaration)
         )
-        remedy = "Compute {name} from earlier rows only, and fit any scaler or encoder on the training rows."
-        beside = [formula.source] if formula.source else []
-        yield replace(
-            about_columns(data, verdict, says, columns, beside),
-            advises=Text(remedy, name=Name(formula.column.name) if len(columns) == 1 else "these"),
-        )
-    if not faulty:
-        unordered = Text("Leads and windows were not tried: declare {time}.", time=TIME.declaration)
-        says = Text("No formula that reads later or held-out rows reproduces a feature.")
-        yield Finding(Verdict.CLEAR, sentences(says, None if TIME.met(data) else unordered))
+    if rest := len(examples.features) - len(tried):
+        parts.append(Text("{n:feature} that {n:is|are} no number {n:was|were} not tried.", n=rest))
+    return Finding(
+        Verdict.CLEAR, sentences(*parts), counts={"compared": compared, "features": len(tried)}
+    )
 
 
 def _judge(data: Data, formula: "Formula") -> tuple[Verdict, str]:
+    """The verdict on a formula if it gives every row, and the reason."""
     from knowable.learning.derived.formula import Reads
 
     match formula.reads:
-        case Reads.LATER_ROWS | Reads.OPEN_LABELS if formula.share < _NEARLY_ALL:
-            return Verdict.SUSPECT, "It reads ahead, if rows were dropped after it was made."
         case Reads.LATER_ROWS:
             return Verdict.VIOLATION, "It reads rows that come after the moment."
         case Reads.OPEN_LABELS:

@@ -5,12 +5,17 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from knowable.findings import Figure, Name, Text
-from knowable.learning.derived.formula import Formula, Reads, agrees
+from knowable.learning.derived.formula import FEWEST_ROWS, Formula, Reads, agrees, tolerance
+from knowable.learning.derived.scalings import training_rows
 from knowable.learning.sample import load, whole_target
 from knowable.learning.variables import Floats, Ints, Variable
 from knowable.tables import Data
 
-_FEWEST_ROWS = 20
+# An encoding fitted on the training rows also agrees wherever a category has no held-out row, so a
+# near match may miss only very few.
+_FEW_SHARE, _FEW_ROWS = 0.005, 2
+# Means that lie within a few steps of rounding of each other would fit any column near them.
+_FEWEST_STEPS = 20
 
 
 def find_encodings(data: Data, glimpse: Sequence[Variable], rows: Ints) -> list[Formula]:
@@ -20,6 +25,9 @@ def find_encodings(data: Data, glimpse: Sequence[Variable], rows: Ints) -> list[
         labels = [target.variable.values]
     else:
         labels = [target.y, 1 - target.y] if target.kind == "binary" else []
+    if data.split and not np.delete(~target.variable.missing, training_rows(data)).any():
+        # No held-out row has a label, so the mean over all rows is that over the training rows.
+        return []
     roles = [unit.column for unit in examples.units] + ([examples.site] if examples.site else [])
     keys = [
         key
@@ -27,7 +35,7 @@ def find_encodings(data: Data, glimpse: Sequence[Variable], rows: Ints) -> list[
         if 1 < len(key.levels) <= 0.8 * len(rows)
     ]
     found: dict[Variable, Formula] = {}
-    for y in (y for y in labels if np.sum(~np.isnan(y)) >= _FEWEST_ROWS):
+    for y in (y for y in labels if np.sum(~np.isnan(y)) >= FEWEST_ROWS):
         for part in (one for one in glimpse if one not in found and _could_be_a_mean(one, y)):
             fitting = [
                 key for key in keys if key is not part and _follows(part, key.codes, y[rows])
@@ -42,7 +50,7 @@ def find_encodings(data: Data, glimpse: Sequence[Variable], rows: Ints) -> list[
                 for key in tried
                 for formula in _reproduce(whole, key, y, target.variable.name)
             )
-            if formula := next(formulas, None):
+            if formula := min(formulas, key=lambda formula: formula.misses, default=None):
                 found[part] = formula
     return list(found.values())
 
@@ -50,8 +58,15 @@ def find_encodings(data: Data, glimpse: Sequence[Variable], rows: Ints) -> list[
 def _could_be_a_mean(variable: Variable, y: Floats) -> bool:
     if variable.kind != "number" or variable.whole or len(variable.levels) < 2:
         return False
-    inside = np.nanmin(y) <= variable.levels[0] and variable.levels[-1] <= np.nanmax(y)
-    return bool(inside and abs(np.nanmean(variable.values) - np.nanmean(y)) < 0.5 * np.nanstd(y))
+    values = variable.values[~variable.missing]
+    inside = values[(np.nanmin(y) <= values) & (values <= np.nanmax(y))]
+    if not len(inside) or not _are_few(len(values) - len(inside), len(values)):
+        return False
+    return bool(abs(inside.mean() - np.nanmean(y)) < 0.5 * np.nanstd(y))
+
+
+def _are_few(misses: float, rows: float) -> bool:
+    return misses <= max(_FEW_ROWS, _FEW_SHARE * rows)
 
 
 def _follows(variable: Variable, groups: Ints, y: Floats) -> bool:
@@ -60,10 +75,10 @@ def _follows(variable: Variable, groups: Ints, y: Floats) -> bool:
     order = known[np.lexsort((y[known], groups[known]))]
     same = np.diff(groups[order]) == 0
     steps, label_steps = np.diff(variable.values[order])[same], np.diff(y[order])[same]
-    tolerance = 2 * variable.rounding
-    return bool(
-        same.any() and np.all(steps <= tolerance) and np.all(steps[label_steps == 0] >= -tolerance)
-    )
+    slack = 2 * tolerance(variable)[order[1:]][same]
+    against = (steps > slack) | ((label_steps == 0) & (steps < -slack))
+    # One odd cell spoils the step to it and the step from it.
+    return bool(len(steps) > 2 * against.sum() and _are_few(against.sum() / 2, len(steps)))
 
 
 def _reproduce(variable: Variable, key: Variable, y: Floats, target: str) -> Iterator[Formula]:
@@ -80,31 +95,42 @@ def _reproduce(variable: Variable, key: Variable, y: Floats, target: str) -> Ite
         else "category, which is no longer in the table",
     }
 
-    def matches(total: Floats, count: Floats) -> int:
+    least_spread = _FEWEST_STEPS * np.median(tolerance(variable))
+
+    def matching(total: Floats, count: Floats, says: Text) -> Iterator[Formula]:
         rows = compared & (count > 0)
         computed = total / np.where(count > 0, count, np.nan)
+        same = agrees(variable, computed, rows)[0]
+        misses = int(rows.sum() - same.sum())
+        if same.sum() < FEWEST_ROWS or not _are_few(misses, rows.sum()):
+            return
         # A column that is simply the target is no encoding, and nor is a constant.
-        informative = rows.sum() >= _FEWEST_ROWS and np.ptp(computed[rows]) > 20 * variable.rounding
-        exact = informative and np.all(agrees(variable, computed)[rows])
-        return int(rows.sum()) if exact and not np.allclose(computed[rows], y[rows]) else 0
-
-    def formula(template: str, rows: int, **more: Figure) -> Formula:
-        source = None if key is variable else key.column
-        return Formula(
-            variable.column, Text(template, **names, **more), Reads.ALL_ROWS, rows, source
-        )
+        if np.ptp(computed[same]) > least_spread and not np.allclose(computed[same], y[same]):
+            source = None if key is variable else key.column
+            yield Formula(
+                variable.column,
+                says,
+                Reads.ALL_ROWS,
+                int(same.sum()),
+                source,
+                misses=misses,
+                from_target=True,
+            )
 
     mean = "the mean of {target} over all rows with the same {key}"
-    if rows := matches(sums, sizes):
-        yield formula(f"a target encoding: {mean}", rows)
+    yield from matching(sums, sizes, Text(f"a target encoding: {mean}", **names))
     if key is variable:
         return
-    if rows := matches(sums - own, sizes - 1):
-        yield formula(f"a leave-one-out target encoding: {mean}, but for the row itself", rows)
+    says = Text(f"a leave-one-out target encoding: {mean}, but for the row itself", **names)
+    yield from matching(sums - own, sizes - 1, says)
     # (sum + m * overall) / (size + m) is linear in m once multiplied out.
     pull, gap = (variable.values - overall)[compared], (sums - sizes * variable.values)[compared]
-    weight = float(pull @ gap / (pull @ pull)) if pull.any() else 0
-    for smoothing in (round(weight), weight):
-        if smoothing > 0 and (rows := matches(sums + smoothing * overall, sizes + smoothing)):
-            smoothed = f"a target encoding: {mean}, smoothed with weight {{weight}}"
-            yield formula(smoothed, rows, weight=Figure(smoothing, 1))
+    if not pull.any():
+        return
+    # Least squares sees through rounding, and the median through an odd cell.
+    weights = float(pull @ gap / (pull @ pull)), float(np.median(gap[pull != 0] / pull[pull != 0]))
+    smoothed = f"a target encoding: {mean}, smoothed with weight {{weight}}"
+    for weight in dict.fromkeys([*map(round, weights), *weights]):
+        if weight > 0:
+            says = Text(smoothed, **names, weight=Figure(weight, 1))
+            yield from matching(sums + weight * overall, sizes + weight, says)

@@ -1,9 +1,12 @@
 """The formulas that reproduce features."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from knowable.engines import Column
 from knowable.learning.derived.encodings import find_encodings
-from knowable.learning.derived.formula import Formula
+from knowable.learning.derived.formula import Formula, Reads
 from knowable.learning.derived.scalings import find_scalings
 from knowable.learning.derived.windows import find_windows
 from knowable.learning.sample import load, unit_numbers, whole_units
@@ -21,7 +24,12 @@ def formulas(data: Data) -> list[Formula]:
     found = find_encodings(data, glimpse, rows) if examples.target else []
     found += find_windows(data) if examples.time_column else []
     found += find_scalings(data, glimpse, rows)
-    first_for_each: dict[object, Formula] = {}
-    for formula in found:
-        first_for_each.setdefault(formula.column, formula)
-    return list(first_for_each.values())
+    best: dict[Column, Formula] = {}
+    # A z-score of the whole sample stays one, although it is also the lag of another.
+    for formula in sorted(found, key=lambda one: (one.reads is Reads.PAST, one.misses > 0)):
+        best.setdefault(formula.column, formula)
+    labelled = {column for column in best if best[column].from_target}
+    return [
+        replace(formula, from_target=True) if formula.source in labelled else formula
+        for formula in best.values()
+    ]

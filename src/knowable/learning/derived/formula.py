@@ -7,7 +7,12 @@ import numpy as np
 
 from knowable.engines import Column
 from knowable.findings import Text
-from knowable.learning.variables import Floats, Mask, Variable
+from knowable.learning.variables import UNROUNDED, Floats, Mask, Rounding, Variable
+
+FEWEST_ROWS = 20
+"""On fewer, one of the thousands of formulas that are tried could fit by chance."""
+# A flag or a small count is not a rounded quantity: at a step of 1, anything would give it.
+_FEWEST_WHOLE_VALUES = 20
 
 
 class Reads(Enum):
@@ -31,12 +36,43 @@ class Formula:
     """How many rows it was seen to reproduce."""
     source: Column | None = None
     scaling: bool = False
-    share: float = 1.0
-    """Of the rows that it could be tried on."""
+    misses: int = 0
+    """How many more it was tried on, and did not reproduce."""
+    from_target: bool = False
+
+    @property
+    def compared(self) -> int:
+        return self.rows + self.misses
 
 
-def agrees(variable: Variable, computed: Floats, slack: float = 0.0) -> Mask:
-    """Where the column equals `computed`, allowing for how each was rounded."""
-    tolerance = variable.rounding + slack + 1e-9 * np.abs(computed) + 1e-12
-    close: Mask = np.abs(variable.values - computed) <= tolerance
-    return close
+def roundings_of(variable: Variable) -> list[Rounding]:
+    """The ways of rounding that leave enough of a formula to recognise it by."""
+    if variable.kind == "time" or (variable.whole and len(variable.levels) < _FEWEST_WHOLE_VALUES):
+        return [UNROUNDED]
+    return variable.roundings
+
+
+def tolerance(variable: Variable) -> Floats:
+    """For each row, the furthest that any rounding could have moved it. It serves to shortlist."""
+    widest = variable.error
+    for rounding in roundings_of(variable):
+        low, high = rounding.interval(variable.values, variable.error)
+        widest = np.fmax(widest, np.fmax(variable.values - low, high - variable.values))
+    return widest
+
+
+def agrees(
+    variable: Variable, computed: Floats, rows: Mask, slack: Floats | float = 0.0
+) -> tuple[Mask, Rounding]:
+    """Which of `rows` equal `computed`, under the one rounding that suits most of them.
+
+    `slack` is how far `computed` itself may be out.
+    """
+    best = np.zeros_like(rows), UNROUNDED
+    for rounding in roundings_of(variable):
+        same = rows & rounding.holds(variable.values, computed, variable.error + slack)
+        if same.sum() > best[0].sum():
+            best = same, rounding
+        if np.array_equal(same, rows):
+            break
+    return best

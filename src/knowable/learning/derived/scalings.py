@@ -5,13 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from knowable.findings import Name, Text
-from knowable.learning.derived.formula import Formula, Reads
+from knowable.learning.derived.formula import FEWEST_ROWS, Formula, Reads, tolerance
 from knowable.learning.sample import load, unit_numbers
 from knowable.learning.variables import Floats, Ints, Variable
 from knowable.tables import Data
+from knowable.tables.data import once
 
-_FEWEST_ROWS = 20
 _COLUMNS_AT_ONCE = 25
+# With fewer than two decimals, a mean of 0 and a spread of 1 could be those of any sample.
+_COARSEST_ROUNDING = 0.006
 
 
 def find_scalings(data: Data, glimpse: Sequence[Variable], rows: Ints) -> list[Formula]:
@@ -24,17 +26,23 @@ def find_scalings(data: Data, glimpse: Sequence[Variable], rows: Ints) -> list[F
     everyone = np.zeros(data.examples.count, dtype=np.intp)
     entity = data.examples.entity
     groupings = [everyone, *([unit_numbers(data, "entity")] if entity else [])]
+    target = data.examples.target
+    sources = (
+        [v.as_numbers() if v.is_flag else v for v in load(data, [target], rows)] if target else []
+    )
+    sources += glimpse
     found = []
     for start in range(0, len(likely), _COLUMNS_AT_ONCE):
         batch = likely[start : start + _COLUMNS_AT_ONCE]
         for part, whole in zip(batch, load(data, [one.column for one in batch]), strict=True):
-            groups = next((g for g in groupings if _standard(whole.values, g, part.rounding)), None)
+            rounding = float(np.median(tolerance(part)[~part.missing]))
+            groups = next((g for g in groupings if _standard(whole.values, g, rounding)), None)
             if groups is None or (
-                groups is everyone and _fitted_on_training(data, whole, part.rounding)
+                groups is everyone and _fitted_on_training(data, whole, rounding)
             ):
                 continue
             source = next(
-                (v for v in glimpse if v is not part and _rescales(part, v, groups[rows])), None
+                (v for v in sources if v is not part and _rescales(part, v, groups[rows])), None
             )
             says = Text(
                 "a z-score over {scope}: (x - mean) / sd, where x is {source}",
@@ -52,14 +60,22 @@ def find_scalings(data: Data, glimpse: Sequence[Variable], rows: Ints) -> list[F
                     int((~whole.missing).sum()),
                     source.column if source else None,
                     scaling=True,
+                    from_target=bool(source and source.column == target),
                 )
             )
     return found
 
 
+@once
+def training_rows(data: Data) -> Ints:
+    assert data.split
+    training = data.engine.arrow(f"SELECT row_no - 1 FROM {data.split.rows} WHERE side = 0")
+    return np.asarray(training[0]).astype(np.intp)
+
+
 def _roughly_standard(variable: Variable) -> bool:
     present = variable.values[~variable.missing]
-    return len(present) >= _FEWEST_ROWS and abs(present.mean()) < 0.5 and 0.3 < present.std() < 2
+    return len(present) >= FEWEST_ROWS and abs(present.mean()) < 0.5 and 0.3 < present.std() < 2
 
 
 def _standard(values: Floats, groups: Ints, rounding: float) -> bool:
@@ -70,7 +86,7 @@ def _standard(values: Floats, groups: Ints, rounding: float) -> bool:
     # A group with one value has no spread, and scalers give it zeros.
     varied = squares > 0
     sizes, sums, squares = sizes[varied], sums[varied], squares[varied]
-    if sizes.sum() < _FEWEST_ROWS or rounding > 0.006:
+    if sizes.sum() < FEWEST_ROWS or rounding > _COARSEST_ROUNDING:
         return False
     # Rounding errors cancel, unless the column has few distinct values to round.
     independent = np.minimum(
@@ -86,8 +102,7 @@ def _standard(values: Floats, groups: Ints, rounding: float) -> bool:
 def _fitted_on_training(data: Data, variable: Variable, rounding: float) -> bool:
     if not data.split:
         return False
-    training = data.engine.arrow(f"SELECT row_no - 1 FROM {data.split.rows} WHERE side = 0")
-    values = variable.values[np.asarray(training[0])]
+    values = variable.values[training_rows(data)]
     return _standard(values, np.zeros(len(values), dtype=np.intp), rounding)
 
 

@@ -4,12 +4,17 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from knowable.learning.derived.formula import tolerance
 from knowable.learning.derived.series import Series, Statistic, Window, summarise
 from knowable.learning.variables import Floats, Ints, Variable
 
 REACH = 370
 _ANCHORS, _SPARES = 24, 18
 _ROUNDS = 6
+# A sum of n values that were rounded afterwards is out by about sqrt(n) of their rounding.
+_SOURCE_STEPS = 8
+# An anchor may be an odd cell only if this many others say more than the commonest value.
+_FEWEST_UNUSUAL = 4
 _USUAL_SIZES = (*range(2, 16), 20, 21, 24, 25, 28, 30, 31, 50, 60, 61, 90, 100)
 
 
@@ -36,39 +41,51 @@ WINDOWS = [
 
 def candidates(
     series: Series, rows: Ints, columns: Sequence[Variable], sources: Sequence[Variable], seed: int
-) -> Iterator[tuple[Variable, Variable, Window]]:
-    """Each column with a source and a window that give its values at some of `rows`.
+) -> Iterator[tuple[Variable, Variable, Window, int]]:
+    """Each column with a source and a window that give it at some of `rows`, and the misses: 0 or 1.
 
     The variables hold the series' first rows, and `rows` are among them.
     """
     rng = np.random.default_rng(seed)
-    # Any weights would do: they reduce the values at all the anchors to one number.
+    # Any weights would do: they reduce the values at several anchors to one number.
     weights = rng.uniform(1, 2, _ANCHORS)
+    tolerances = {variable: tolerance(variable) for variable in sources}
     for anchors, anchored in _anchor(series, rows, columns, rng):
         seen = np.array([column.values[anchors] for column in anchored])
-        tolerance = np.array([column.rounding for column in anchored]) + 1e-9 * np.abs(seen).max(
-            axis=1
+        own = np.array([tolerances[column][anchors] for column in anchored])
+        # Running totals, from which sums and spreads come, lose some digits.
+        own += 1e-8 * np.abs(seen)
+        unusual = (seen != np.median(seen, axis=1, keepdims=True)).sum(axis=1)
+        # One odd cell spoils only one half of the anchors.
+        halves = (
+            [slice(0, None, 2), slice(1, None, 2)] if len(anchors) == _ANCHORS else [slice(None)]
         )
         for source in sources:
             table = _tabulate(series.around(source.values, anchors, -REACH, REACH))
-            signatures = weights[: len(anchors)] @ table
-            order = np.argsort(signatures)
-            slack = tolerance + 2 * source.rounding
-            reach = 4 * slack * weights.sum()
-            wanted = seen @ weights[: len(anchors)]
-            lows, highs = (
-                np.searchsorted(
-                    signatures[order], wanted + side * reach, "left" if side < 0 else "right"
-                )
-                for side in (-1, 1)
-            )
-            for place in np.flatnonzero(highs > lows):
-                near = order[lows[place] : highs[place]]
-                fits = (np.abs(table[:, near] - seen[place, :, None]) <= 4 * slack[place]).all(
-                    axis=0
-                )
-                if anchored[place].column != source.column:
-                    yield from ((anchored[place], source, WINDOWS[at]) for at in near[fits])
+            slack = own if source.whole else own + _SOURCE_STEPS * tolerances[source][anchors]
+            nearby = [
+                _nearby(table[half], seen[:, half], slack[:, half], weights[: len(anchors)][half])
+                for half in halves
+            ]
+            for place, (column, *parts) in enumerate(zip(anchored, *nearby, strict=True)):
+                if column.column == source.column or not any(map(len, parts)):
+                    continue
+                near = np.unique(np.concatenate(parts))
+                fits = np.abs(table[:, near] - seen[place, :, None]) <= slack[place, :, None]
+                misses = len(anchors) - fits.sum(axis=0)
+                most = int(len(halves) > 1 and unusual[place] >= _FEWEST_UNUSUAL)
+                for at in np.flatnonzero(misses <= most):
+                    yield column, source, WINDOWS[near[at]], int(misses[at])
+
+
+def _nearby(table: Floats, seen: Floats, slack: Floats, weights: Floats) -> list[Ints]:
+    """For each row of `seen`, the columns of `table` whose weighted sum is about the same."""
+    signatures = weights @ table
+    order = np.argsort(signatures)
+    wanted, reach = seen @ weights, slack @ weights
+    lows = signatures[order].searchsorted(wanted - reach, "left")
+    highs = signatures[order].searchsorted(wanted + reach, "right")
+    return [order[low:high] for low, high in zip(lows, highs, strict=True)]
 
 
 def _anchor(

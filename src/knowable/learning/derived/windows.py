@@ -6,9 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from knowable.engines import Column
+from knowable.engines import Column, Kind
 from knowable.findings import Length, Name, Text
-from knowable.learning.derived.formula import Formula, Reads, agrees
+from knowable.learning.derived.formula import FEWEST_ROWS, Formula, Reads
+from knowable.learning.derived.matching import Match, beats_any_forecast, ends_where_rows_do, match
 from knowable.learning.derived.search import REACH, candidates
 from knowable.learning.derived.series import Series, Window
 from knowable.learning.names import AHEAD, PAST, tokens
@@ -16,11 +17,13 @@ from knowable.learning.sample import load, moments, typed, unit_numbers, whole_t
 from knowable.learning.variables import Floats, Mask, Variable
 from knowable.study.durations import micros
 from knowable.tables import Data
+from knowable.tables.data import once
 
+# Windows are shortlisted on the series' first rows, and then tried on all of them.
 _ROWS_SEARCHED = 6000
-_FEWEST_ROWS = 20
+# For each column: of the windows that read ahead, and of those that do not.
 _MOST_TRIED = 40
-_MOST_MISSES = 0.4
+_PRESENT = Window("value", 0, 0)
 
 
 def find_windows(data: Data) -> list[Formula]:
@@ -28,11 +31,26 @@ def find_windows(data: Data) -> list[Formula]:
     entities = unit_numbers(data, "entity")
     within = bool(examples.entity) and len(np.unique(entities)) < 0.9 * len(entities)
     series = Series(entities if within else np.zeros_like(entities), moments(data))
-    features = [column for column in examples.features if typed(data, column).kind != "text"]
-    if len(series.order) < _FEWEST_ROWS or not features:
+    if len(series.order) < FEWEST_ROWS:
         return []
-    search = _Search(data, series, features, within)
-    return [formula for formula in search.formulas() if formula]
+    return list(_Search(data, series, numeric_features(data), within).formulas())
+
+
+@once
+def numeric_features(data: Data) -> list[Column]:
+    """The features that hold numbers, times, or true and false."""
+    return [
+        column
+        for column in data.examples.features
+        if column.kind is Kind.BOOLEAN or typed(data, column).kind != "text"
+    ]
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    source: Column
+    window: Window
+    found: Match
 
 
 @dataclass
@@ -42,35 +60,70 @@ class _Search:
     features: Sequence[Column]
     within: bool
 
-    def formulas(self) -> Iterator[Formula | None]:
+    def formulas(self) -> Iterator[Formula]:
         head = self.series.order[: _ROWS_SEARCHED + REACH]
         columns = [
-            v.take(np.argsort(np.argsort(head)))
-            for v in load(self.data, self.features, np.sort(head))
+            variable.as_numbers().take(np.argsort(np.argsort(head)))
+            for variable in load(self.data, self.features, np.sort(head))
         ]
         sources = [*columns, *(extra.take(np.arange(len(head))) for extra in self._extras.values())]
         rows = np.arange(min(len(head), _ROWS_SEARCHED))
         varying = [column for column in columns if len(column.levels) > 1]
-        found: dict[Column, list[tuple[Column, Window]]] = {}
-        for own, origin, window in candidates(self.series, rows, varying, sources, self.data.seed):
-            found.setdefault(own.column, []).append((origin.column, window))
-        by_column = {source.column: source for source in sources}
-        for column, tried in found.items():
-            # A column that the past can give is honest, whatever else would give it too.
-            tried = sorted(
-                dict.fromkeys(tried),
-                key=lambda one: (self._reads_ahead(*one), one[1].size, abs(one[1].last)),
+        found: dict[Variable, dict[tuple[Variable, Window], int]] = {}
+        for own, source, window, misses in candidates(
+            self.series, rows, varying, sources, self.data.seed
+        ):
+            found.setdefault(own, {}).setdefault((source, window), misses)
+        for own, misses_of in found.items():
+            if formula := self._explain(own.column, self._shortlist(own.take(rows), misses_of)):
+                yield formula
+
+    def _shortlist(
+        self, own: Variable, misses_of: dict[tuple[Variable, Window], int]
+    ) -> list[_Candidate]:
+        """The windows that match on the first rows, the plainest first."""
+        tried = sorted(misses_of, key=lambda one: (misses_of[one], one[1].size, abs(one[1].last)))
+        ahead = [one for one in tried if self._reads_ahead(one[0].column, one[1])]
+        past = [one for one in tried if not self._reads_ahead(one[0].column, one[1])]
+        return [
+            _Candidate(source.column, window, found)
+            for source, window in [*past[:_MOST_TRIED], *ahead[:_MOST_TRIED]]
+            if (found := match(self.series, own, source, window))
+        ]
+
+    def _explain(self, column: Column, shortlist: Sequence[_Candidate]) -> Formula | None:
+        """The formula of the best candidate, judged on every row."""
+        if not shortlist:
+            return None
+        own = self._whole(column)
+
+        def rank(one: _Candidate) -> tuple[float, bool, bool, bool, bool]:
+            # Among equally good matches the past excuses the future, unless the column's gaps show
+            # that it was shifted. A copy of the target explains a column before any window of it.
+            return (
+                one.found.share_missed,
+                one.found.needs_slack,
+                not self._is_the_target(one),
+                not ends_where_rows_do(self.series, own, one.window),
+                self._reads_ahead(one.source, one.window),
             )
-            past = [one for one in tried if not self._reads_ahead(*one)]
-            likely = [
-                (share < 1, source, window)
-                for source, window in [*past[:_MOST_TRIED], *tried[len(past) :][:_MOST_TRIED]]
-                if (
-                    share := self._holds(by_column[column], by_column[source], window, len(rows))[1]
-                )
-            ]
-            likely.sort(key=lambda one: one[0])
-            yield next(filter(None, (self._confirm(column, *one[1:]) for one in likely)), None)
+
+        best: _Candidate | None = None
+        for likely in sorted(shortlist, key=rank):
+            if best and rank(best) <= rank(likely):
+                break
+            if found := match(self.series, own, self._whole(likely.source), likely.window):
+                confirmed = replace(likely, found=found)
+                best = min(best or confirmed, confirmed, key=rank)
+        if not best or self._is_the_target(best):
+            # That is for the check `target-copy`.
+            return None
+        formula = self._formula(own, best)
+        if formula.misses and formula.reads is not Reads.PAST:
+            return (
+                formula if beats_any_forecast(self.series, own, best.window, best.found) else None
+            )
+        return formula
 
     @cached_property
     def _extras(self) -> dict[Column, Variable]:
@@ -91,41 +144,11 @@ class _Search:
     def _reads_ahead(self, source: Column, window: Window) -> bool:
         return window.last > (-1 if source == self.data.examples.target else 0)
 
-    def _holds(
-        self, column: Variable, source: Variable, window: Window, count: int
-    ) -> tuple[Mask, float]:
-        """The first `count` rows that the window reproduces, and their share; 0 if it is no match.
+    def _is_the_target(self, candidate: _Candidate) -> bool:
+        return candidate.source == self.data.examples.target and candidate.window == _PRESENT
 
-        It may fail on some, since rows are often dropped after the features are made.
-        """
-        rows = np.arange(count)
-        computed = self.series.evaluate(window, source.values, rows)
-        column = column.take(rows) if count < len(column.values) else column
-        slack = source.rounding * (window.size if window.statistic == "sum" else 2)
-        same = agrees(column, computed, slack)
-        # At an entity's ends, and beside gaps, each library fills in something different.
-        gaps = self.series.evaluate(
-            replace(window, statistic="sum"), source.missing.astype(float), rows
-        )
-        full = (self.series.has(window.first) & self.series.has(window.last))[rows] & (gaps == 0)
-        comparable = full & ~column.missing
-        reproduced = column.values[same & comparable]
-        if len(reproduced) < _FEWEST_ROWS:
-            return same, 0
-        unusual = len(reproduced) - np.unique(reproduced, return_counts=True)[1].max()
-        if unusual < _FEWEST_ROWS / 2 or np.ptp(reproduced) <= 20 * slack:
-            return same, 0
-        share = float(same[comparable].mean())
-        # Where values seldom change, a window fits most rows wherever it is put.
-        beside = (agrees(column, np.roll(computed, step), slack)[comparable] for step in (-1, 1))
-        misses_beside = min(1 - fits.mean() for fits in beside)
-        return same, share * (1 - share <= _MOST_MISSES * misses_beside)
-
-    def _confirm(self, column: Column, source: Column, window: Window) -> Formula | None:
-        own, origin = self._whole(column), self._whole(source)
-        same, share = self._holds(own, origin, window, len(own.values))
-        if not share:
-            return None
+    def _formula(self, own: Variable, candidate: _Candidate) -> Formula:
+        source, window, same = candidate.source, candidate.window, candidate.found.same
         says, reads = _describe(window, Name(source.name)), Reads.PAST
         if self.within and self.data.examples.entity:
             says = Text(
@@ -138,7 +161,7 @@ class _Search:
         horizon = self.data.study.outcome.horizon
         if source != self.data.examples.target:
             if np.any(reach[same] > 0):
-                reads = self._direction(own, origin, window)
+                reads = self._direction(own, self._whole(source), window)
         elif window.last >= 0:
             reads = Reads.OPEN_LABELS
         elif horizon is not None and np.any(-reach[same] < micros(horizon)):
@@ -149,13 +172,21 @@ class _Search:
                 age=age,
                 horizon=Length(micros(horizon)),
             )
-        return Formula(column, says, reads, int(same.sum()), source, share=share)
+        return Formula(
+            own.column,
+            says,
+            reads,
+            int(same.sum()),
+            source,
+            misses=candidate.found.misses,
+            from_target=source == self.data.examples.target,
+        )
 
     def _direction(self, column: Variable, source: Variable, window: Window) -> Reads:
         """One column's lead is the other's lag. The derived one is empty where its rows run out."""
         if window.statistic != "value" or source.column == self.data.examples.time_column:
             return Reads.LATER_ROWS
-        if _mostly(column.missing[~self.series.has(window.last)]):
+        if ends_where_rows_do(self.series, column, window):
             return Reads.LATER_ROWS
         if _mostly(source.missing[~self.series.has(-window.last)]):
             return Reads.PAST
@@ -171,7 +202,9 @@ class _Search:
         )
 
     def _whole(self, column: Column) -> Variable:
-        return self._extras.get(column) or load(self.data, [column])[0].take(self.series.order)
+        if column in self._extras:
+            return self._extras[column]
+        return load(self.data, [column])[0].as_numbers().take(self.series.order)
 
 
 def _mostly(flags: Mask | Floats) -> bool:

@@ -1,5 +1,10 @@
-"""Finds the recipe that reproduces a feature from the records, and how far that recipe reads."""
+"""Finds the recipe that reproduces a feature from the records, and how far that recipe reads.
 
-from knowable.learning.recognition.search import Recognised, recognise
+`guesses` lists plausible recipes, `screening` tries them on the few examples in `histories`, and
+`trials` tries the best on every row. `search` alternates the two, and `outcomes` judges the result.
+"""
 
-__all__ = ["Recognised", "recognise"]
+from knowable.learning.recognition.histories import columns_to_search
+from knowable.learning.recognition.outcomes import Outcome, Recognised, recognise
+
+__all__ = ["Outcome", "Recognised", "columns_to_search", "recognise"]

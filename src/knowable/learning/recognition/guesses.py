@@ -4,12 +4,10 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from knowable.engines import Column
 from knowable.learning.names import names_identifier, tokens
 from knowable.learning.recognition.histories import Histories
-from knowable.learning.variables import Floats, Variable
+from knowable.learning.variables import Variable
 from knowable.study.durations import DAY, HOUR, MINUTE
 from knowable.study.recipes import Aggregate
 
@@ -33,7 +31,6 @@ _LENGTHS: dict[str, list[float]] = {
     "y": [365 * DAY],
 }
 _USUAL_DAYS = (1, 7, 14, 28, 30, 60, 90, 180, 365, 730, 1095, 1825)
-_MOST_VALUES = 8
 
 
 @dataclass(frozen=True)
@@ -44,6 +41,7 @@ class Form:
     value: Column | None = None
     where: tuple[Column, str] | None = None
     unit: int = DAY
+    value_sql: str | None = None
 
 
 def windows_for(name: str, history: int | None) -> list[int | None]:
@@ -64,6 +62,9 @@ def is_telling(name: str, source: str) -> bool:
 
 def forms_for(feature: Variable, histories: Histories) -> Iterator[Form]:
     words = set(tokens(feature.name))
+    if feature.kind == "time":
+        yield from _dates_for(feature, histories)
+        return
     values = sorted(histories.varying, key=lambda column: -len(words & set(tokens(column.name))))
     numbers = [c for c in values if histories.events.number(c) and not names_identifier(c.name)]
     aggregates = sorted(_possible(feature), key=lambda one: not words & set(_WORDS[one].split()))
@@ -76,15 +77,26 @@ def forms_for(feature: Variable, histories: Histories) -> Iterator[Form]:
             read: Sequence[Column | None] = numbers
             if aggregate in ("count", "any"):
                 read = [None]
-            elif aggregate == "distinct" or not feature.ordered:
+            elif aggregate == "distinct":
                 read = values
-            yield from (Form(aggregate, value, where) for value in read[:_MOST_VALUES])
+            elif not feature.ordered:
+                read = [column for column in values if not histories.events.number(column)]
+            yield from (Form(aggregate, value, where) for value in read)
+
+
+def _dates_for(feature: Variable, histories: Histories) -> Iterator[Form]:
+    """Only if the name says first or last: any other date may simply be that of the moment."""
+    words = set(tokens(feature.name))
+    ends: tuple[Aggregate, ...] = ("first", "last", "min", "max")
+    for where in (*_mentioned(feature.name, histories), None):
+        for aggregate in (end for end in ends if words & set(_WORDS[end].split())):
+            for column, sql in histories.dates.items():
+                yield Form(aggregate, column, where, value_sql=sql)
 
 
 def _possible(feature: Variable) -> list[Aggregate]:
-    flags = {label.lower() for label in feature.labels} <= {"true", "false"}
     if not feature.ordered:
-        return ["any"] if flags else ["first", "last"]
+        return ["any", "first", "last"] if feature.is_flag else ["first", "last"]
     counts: list[Aggregate] = ["count", "distinct"]
     counts += ["any"] if feature.levels.max() == 1 else []
     counted = feature.whole and feature.levels.min() >= 0
@@ -112,9 +124,3 @@ def _mentioned(name: str, histories: Histories) -> Iterator[tuple[Column, str]]:
             words = spaced(label)
             if len(words) > 3 and (words in plain or f"{words[:-1]}s " in plain):
                 yield column, label
-
-
-def as_numbers(feature: Variable) -> Floats:
-    """A flag's values as 0 and 1."""
-    truth = np.array([label.lower() == "true" for label in feature.labels] + [np.nan], dtype=float)
-    return np.asarray(truth[np.nan_to_num(feature.values, nan=-1).astype(int)])
