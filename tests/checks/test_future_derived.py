@@ -156,6 +156,8 @@ def findings(rows, **study):
         "lead: `x` 2 rows later",
         "forward moving sum",
         "smoothed with weight 20",
+        "z-score over the whole sample",
+        "z-score over all rows of the same `id`",
     ],
 )
 @pytest.mark.parametrize("odd", [3, 208, 411])
@@ -212,6 +214,7 @@ def test_two_leads_do_not_excuse_each_other():
     lead = rows.groupby("id").x.shift(-1)
     found = findings(rows.assign(f=lead, g=lead))
     assert {f.columns for f in found if f.verdict == "violation"} == {("f",), ("g",)}
+    assert audit(rows.assign(f=lead.fillna(0), g=lead.fillna(0))).verdict == "suspect"
 
 
 def test_the_lead_of_a_true_or_false_column():
@@ -284,3 +287,24 @@ def test_clear_says_what_was_compared_and_nothing_to_try_is_skipped():
     assert audit(panel(30, 20)).counts["compared"] == 600
     assert audit(panel(2, 5)).verdict == "skipped"
     assert audit(panel(30, 20).drop(columns="x")).verdict == "skipped"
+
+
+def test_the_past_of_a_lead_is_no_excuse_unless_it_reaches_the_present():
+    rows = panel(30, 20)
+    rows["lead"] = rows.groupby("id").x.shift(-3)
+    rows["ahead"] = within(rows, lambda x: x.rolling(2, min_periods=1).sum(), "lead").fillna(0)
+    rows["behind"] = rows.groupby("id").lead.shift(3)
+    found = findings(rows)
+    assert {f.columns for f in found if f.verdict == "violation"} == {("lead",), ("ahead",)}
+
+
+def test_a_source_is_not_convicted_by_its_own_trailing_maximum():
+    rows = panel(1, 600).assign(x=np.repeat(np.random.default_rng(0).permutation(100), 6))
+    assert audit(rows.assign(f=rows.x.rolling(3).max())).verdict == "clear"
+
+
+def test_a_window_ahead_over_a_lag_may_still_lie_in_the_past():
+    rows = panel(30, 20)
+    rows["lag"] = rows.groupby("id").x.shift(14)
+    rows["f"] = within(rows, lambda x: x.rolling(3).max().shift(13))
+    assert audit(rows).verdict == "clear"

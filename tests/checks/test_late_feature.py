@@ -71,7 +71,7 @@ def test_features_with_no_recipe_are_recognised(reading, says):
             pd.Series(side[name]).reindex(COHORT.id).fillna(-7) for side in (honest, features)
         )
         assert finding.counts["rows"] == pytest.approx(
-            (one != other).sum(), abs=5 * ("last_value" in name)
+            (one != other).sum(), abs=5 * name.startswith("last_")
         )
 
 

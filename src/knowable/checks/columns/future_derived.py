@@ -28,14 +28,15 @@ def future_derived(data: Data) -> Iterator[Finding]:
     minimum, maximum, median, standard deviation), the target lagged by less than its horizon,
     z-scores over the whole sample or a whole entity, and target encodings over all rows (plain,
     smoothed or leave-one-out). Shifts and windows count rows, in order of `examples.time` within
-    each entity, and reach up to 370 rows.
+    each entity, and reach up to 370 rows. They are shortlisted on the first 6,000 rows in that
+    order, so a column that hardly varies there can be missed.
 
     A formula is tried on every row, and may differ only by one way of rounding. It is a violation
     if it gives every row that can be compared, and needs later or held-out rows. It is a suspect if
-    the study declares neither a time nor a split, or if a window or an encoding misses a few rows,
-    as when some were dropped afterwards. A predictor that merely agrees with a later value on most
-    rows is neither. A z-score of another column over the whole sample is minor. One within each
-    entity is not, since an entity's later values can follow from its outcome.
+    the study declares neither a time nor a split, or if the formula misses a few rows, as when some
+    were dropped afterwards. A predictor that merely agrees with a later value on most rows is
+    neither. A z-score over the whole sample is minor, unless it is made from the target. One within
+    each entity is major, since an entity's later values can follow from its outcome.
 
     Trailing windows, true lags, and scaling fitted on the training rows stay clear. The lead of a
     calendar, such as tomorrow's holiday, needs a waiver. A copy of the target is left to

@@ -5,15 +5,19 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from knowable.findings import Figure, Name, Text
-from knowable.learning.derived.formula import FEWEST_ROWS, Formula, Reads, agrees, tolerance
+from knowable.learning.derived.formula import (
+    FEWEST_ROWS,
+    Formula,
+    Reads,
+    agrees,
+    are_few,
+    tolerance,
+)
 from knowable.learning.derived.scalings import training_rows
 from knowable.learning.sample import load, whole_target
 from knowable.learning.variables import Floats, Ints, Variable
 from knowable.tables import Data
 
-# An encoding fitted on the training rows also agrees wherever a category has no held-out row, so a
-# near match may miss only very few.
-_FEW_SHARE, _FEW_ROWS = 0.005, 2
 # Means that lie within a few steps of rounding of each other would fit any column near them.
 _FEWEST_STEPS = 20
 
@@ -60,13 +64,9 @@ def _could_be_a_mean(variable: Variable, y: Floats) -> bool:
         return False
     values = variable.values[~variable.missing]
     inside = values[(np.nanmin(y) <= values) & (values <= np.nanmax(y))]
-    if not len(inside) or not _are_few(len(values) - len(inside), len(values)):
+    if not len(inside) or not are_few(len(values) - len(inside), len(values)):
         return False
     return bool(abs(inside.mean() - np.nanmean(y)) < 0.5 * np.nanstd(y))
-
-
-def _are_few(misses: float, rows: float) -> bool:
-    return misses <= max(_FEW_ROWS, _FEW_SHARE * rows)
 
 
 def _follows(variable: Variable, groups: Ints, y: Floats) -> bool:
@@ -78,7 +78,7 @@ def _follows(variable: Variable, groups: Ints, y: Floats) -> bool:
     slack = 2 * tolerance(variable)[order[1:]][same]
     against = (steps > slack) | ((label_steps == 0) & (steps < -slack))
     # One odd cell spoils the step to it and the step from it.
-    return bool(len(steps) > 2 * against.sum() and _are_few(against.sum() / 2, len(steps)))
+    return bool(len(steps) > 2 * against.sum() and are_few(against.sum() / 2, len(steps)))
 
 
 def _reproduce(variable: Variable, key: Variable, y: Floats, target: str) -> Iterator[Formula]:
@@ -102,7 +102,7 @@ def _reproduce(variable: Variable, key: Variable, y: Floats, target: str) -> Ite
         computed = total / np.where(count > 0, count, np.nan)
         same = agrees(variable, computed, rows)[0]
         misses = int(rows.sum() - same.sum())
-        if same.sum() < FEWEST_ROWS or not _are_few(misses, rows.sum()):
+        if same.sum() < FEWEST_ROWS or not are_few(misses, rows.sum()):
             return
         # A column that is simply the target is no encoding, and nor is a constant.
         if np.ptp(computed[same]) > least_spread and not np.allclose(computed[same], y[same]):

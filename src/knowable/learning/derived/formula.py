@@ -13,6 +13,9 @@ FEWEST_ROWS = 20
 """On fewer, one of the thousands of formulas that are tried could fit by chance."""
 # A flag or a small count is not a rounded quantity: at a step of 1, anything would give it.
 _FEWEST_WHOLE_VALUES = 20
+# What was fitted on the training rows agrees with a fit on all rows wherever the held-out ones
+# make no difference, so a near match to the latter may miss only very few.
+_FEW_SHARE, _FEW_ROWS = 0.005, 2
 
 
 class Reads(Enum):
@@ -43,6 +46,11 @@ class Formula:
     @property
     def compared(self) -> int:
         return self.rows + self.misses
+
+
+def are_few(misses: float, rows: float) -> bool:
+    """Whether a scaling or an encoding that misses so many is still a near match."""
+    return misses <= max(_FEW_ROWS, _FEW_SHARE * rows)
 
 
 def roundings_of(variable: Variable) -> list[Rounding]:

@@ -87,8 +87,8 @@ def ends_where_rows_do(series: Series, column: Variable, window: Window) -> bool
     ends = ~series.has(window.last)[: len(column.values)]
     if window.last <= 0 or not ends.any() or column.missing[ends].mean() <= 0.9:
         return False
-    # Gaps as common as the column's others would fall there by chance less than once in 100.
-    return bool(column.missing[~ends].mean() ** column.missing[ends].sum() < 0.01)
+    # Gaps as common as the column's others would fall there by chance less than once in 1,000.
+    return bool(column.missing[~ends].mean() ** column.missing[ends].sum() < 0.001)
 
 
 def _rounded_afterwards(column: Variable, source: Variable, window: Window) -> bool:

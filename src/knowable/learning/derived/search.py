@@ -15,6 +15,10 @@ _ROUNDS = 6
 _SOURCE_STEPS = 8
 # An anchor may be an odd cell only if this many others say more than the commonest value.
 _FEWEST_UNUSUAL = 4
+# Libraries differ in what a window holds beside a gap, so anchors avoid this many rows around one.
+_NEIGHBOURS = 11
+# Where values seldom change, hundreds of windows fit the anchors. Rows that do change part them.
+_MOST_SORTED, _CHANGES = 400, 32
 _USUAL_SIZES = (*range(2, 16), 20, 21, 24, 25, 28, 30, 31, 50, 60, 61, 90, 100)
 
 
@@ -78,6 +82,25 @@ def candidates(
                     yield column, source, WINDOWS[near[at]], int(misses[at])
 
 
+def likeliest(
+    series: Series, column: Variable, tried: Sequence[tuple[Variable, Window]], most: int
+) -> list[tuple[Variable, Window]]:
+    """The `most` sources and windows that do best on rows where the column changes."""
+    if len(tried) <= most:
+        return list(tried)
+    changes = np.flatnonzero(np.abs(np.diff(column.values)) > 0)
+    changes = changes[:: len(changes) // _CHANGES + 1]
+    rows = np.union1d(changes, changes + 1)
+    seen, slack = column.values[rows], tolerance(column)[rows]
+
+    def misses(candidate: tuple[Variable, Window]) -> int:
+        source, window = candidate
+        computed = series.evaluate(window, source.values, rows)
+        return int(np.sum(~(np.abs(computed - seen) <= slack)))
+
+    return sorted(tried[:_MOST_SORTED], key=misses)[:most]
+
+
 def _nearby(table: Floats, seen: Floats, slack: Floats, weights: Floats) -> list[Ints]:
     """For each row of `seen`, the columns of `table` whose weighted sum is about the same."""
     signatures = weights @ table
@@ -98,7 +121,8 @@ def _anchor(
         if not waiting:
             return
         gaps = np.sum([column.missing[rows] for column in waiting], axis=0)
-        order = rows[np.lexsort((rng.random(len(rows)), -room, gaps))]
+        beside_gaps = np.convolve(gaps, np.ones(_NEIGHBOURS), "same") > 0
+        order = rows[np.lexsort((rng.random(len(rows)), -room, beside_gaps, gaps))]
         anchors = order[:_ANCHORS]
         if attempt:
             # What is left is sparse, or nearly constant: bring in the rows on which it is neither.

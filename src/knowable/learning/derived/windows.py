@@ -1,6 +1,6 @@
 """Leads, lags and rolling windows, within an entity where there is one."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,7 +10,7 @@ from knowable.engines import Column, Kind
 from knowable.findings import Length, Name, Text
 from knowable.learning.derived.formula import FEWEST_ROWS, Formula, Reads
 from knowable.learning.derived.matching import Match, beats_any_forecast, ends_where_rows_do, match
-from knowable.learning.derived.search import REACH, candidates
+from knowable.learning.derived.search import REACH, candidates, likeliest
 from knowable.learning.derived.series import Series, Window
 from knowable.learning.names import AHEAD, PAST, tokens
 from knowable.learning.sample import load, moments, typed, unit_numbers, whole_target
@@ -22,7 +22,7 @@ from knowable.tables.data import once
 # Windows are shortlisted on the series' first rows, and then tried on all of them.
 _ROWS_SEARCHED = 6000
 # For each column: of the windows that read ahead, and of those that do not.
-_MOST_TRIED = 40
+_MOST_TRIED = 25
 _PRESENT = Window("value", 0, 0)
 
 
@@ -53,6 +53,13 @@ class _Candidate:
     found: Match
 
 
+@dataclass(frozen=True)
+class _Explained:
+    source: Column
+    window: Window
+    formula: Formula
+
+
 @dataclass
 class _Search:
     data: Data
@@ -74,30 +81,58 @@ class _Search:
             self.series, rows, varying, sources, self.data.seed
         ):
             found.setdefault(own, {}).setdefault((source, window), misses)
+        explained: dict[Column, _Explained] = {}
         for own, misses_of in found.items():
-            if formula := self._explain(own.column, self._shortlist(own.take(rows), misses_of)):
-                yield formula
+            if best := self._explain(own.column, self._shortlist(own.take(rows), misses_of)):
+                explained[own.column] = best
+        settled = {column: self._through_lags(explained[column], explained) for column in explained}
+        for best in settled.values():
+            yield _through_leads(best, settled)
+
+    def _through_lags(
+        self, found: _Explained, explained: Mapping[Column, _Explained]
+    ) -> _Explained:
+        """A window that reads ahead in a column of past values may not read the future at all."""
+        column, source = found.formula.column, explained.get(found.source)
+        if found.formula.reads is not Reads.LATER_ROWS or not source or source.formula.misses:
+            return found
+        origin = explained.get(source.source)
+        is_past = source.formula.reads is Reads.PAST and not source.formula.from_target
+        if source.source == column:
+            # Each gives the other, as a forward minimum can undo a trailing maximum.
+            own, other = self._whole(column), self._whole(found.source)
+            reads = self._which_came_first(own, other, found.window)
+        elif is_past and (not origin or origin.formula.reads is Reads.PAST):
+            reach = source.window.last + found.window.last
+            reads = Reads.LATER_ROWS if reach > 0 else Reads.PAST
+        else:
+            return found
+        return replace(found, formula=replace(found.formula, reads=reads))
 
     def _shortlist(
         self, own: Variable, misses_of: dict[tuple[Variable, Window], int]
     ) -> list[_Candidate]:
         """The windows that match on the first rows, the plainest first."""
         tried = sorted(misses_of, key=lambda one: (misses_of[one], one[1].size, abs(one[1].last)))
+        # Of two columns that are the same, the first must answer for itself.
+        later = self.features[self.features.index(own.column) :]
+        tried = [one for one in tried if one[1] != _PRESENT or one[0].column not in later]
         ahead = [one for one in tried if self._reads_ahead(one[0].column, one[1])]
         past = [one for one in tried if not self._reads_ahead(one[0].column, one[1])]
         return [
             _Candidate(source.column, window, found)
-            for source, window in [*past[:_MOST_TRIED], *ahead[:_MOST_TRIED]]
+            for side in (past, ahead)
+            for source, window in likeliest(self.series, own, side, _MOST_TRIED)
             if (found := match(self.series, own, source, window))
         ]
 
-    def _explain(self, column: Column, shortlist: Sequence[_Candidate]) -> Formula | None:
+    def _explain(self, column: Column, shortlist: Sequence[_Candidate]) -> _Explained | None:
         """The formula of the best candidate, judged on every row."""
         if not shortlist:
             return None
         own = self._whole(column)
 
-        def rank(one: _Candidate) -> tuple[float, bool, bool, bool, bool]:
+        def rank(one: _Candidate) -> tuple[float, ...]:
             # Among equally good matches the past excuses the future, unless the column's gaps show
             # that it was shifted. A copy of the target explains a column before any window of it.
             return (
@@ -106,6 +141,8 @@ class _Search:
                 not self._is_the_target(one),
                 not ends_where_rows_do(self.series, own, one.window),
                 self._reads_ahead(one.source, one.window),
+                # That two columns are the same says least about where either comes from.
+                one.window == _PRESENT,
             )
 
         best: _Candidate | None = None
@@ -119,11 +156,10 @@ class _Search:
             # That is for the check `target-copy`.
             return None
         formula = self._formula(own, best)
-        if formula.misses and formula.reads is not Reads.PAST:
-            return (
-                formula if beats_any_forecast(self.series, own, best.window, best.found) else None
-            )
-        return formula
+        in_doubt = formula.misses and formula.reads is not Reads.PAST
+        if in_doubt and not beats_any_forecast(self.series, own, best.window, best.found):
+            return None
+        return _Explained(best.source, best.window, formula)
 
     @cached_property
     def _extras(self) -> dict[Column, Variable]:
@@ -183,9 +219,12 @@ class _Search:
         )
 
     def _direction(self, column: Variable, source: Variable, window: Window) -> Reads:
-        """One column's lead is the other's lag. The derived one is empty where its rows run out."""
         if window.statistic != "value" or source.column == self.data.examples.time_column:
             return Reads.LATER_ROWS
+        return self._which_came_first(column, source, window)
+
+    def _which_came_first(self, column: Variable, source: Variable, window: Window) -> Reads:
+        """One column's lead is the other's lag. The derived one is empty where its rows run out."""
         if ends_where_rows_do(self.series, column, window):
             return Reads.LATER_ROWS
         if _mostly(source.missing[~self.series.has(-window.last)]):
@@ -205,6 +244,24 @@ class _Search:
         if column in self._extras:
             return self._extras[column]
         return load(self.data, [column])[0].as_numbers().take(self.series.order)
+
+
+def _through_leads(found: _Explained, explained: Mapping[Column, _Explained]) -> Formula:
+    """The past of a column that reads ahead may still lie in the future."""
+    formula, source = found.formula, explained.get(found.source)
+    if formula.reads is not Reads.PAST or formula.misses or found.window.last > 0 or not source:
+        return formula
+    leaks = source.formula.reads in (Reads.LATER_ROWS, Reads.OPEN_LABELS)
+    # Only sums and shifts are sure to pass on every row that they read.
+    adds = {found.window.statistic, source.window.statistic} <= {"value", "mean", "sum"}
+    if not (leaks and adds) or source.formula.misses or source.window.last + found.window.last <= 0:
+        return formula
+    origin = explained.get(source.source)
+    if origin and origin.source != found.source and origin.window.last < 0:
+        # The source reads ahead in a column that is a lag, so how far it reaches is not known.
+        return formula
+    says = Text("{says}, which is itself {own}", says=formula.says, own=source.formula.says)
+    return replace(formula, says=says, reads=source.formula.reads)
 
 
 def _mostly(flags: Mask | Floats) -> bool:

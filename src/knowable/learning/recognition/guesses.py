@@ -99,7 +99,8 @@ def _possible(feature: Variable) -> list[Aggregate]:
         return ["any", "first", "last"] if feature.is_flag else ["first", "last"]
     counts: list[Aggregate] = ["count", "distinct"]
     counts += ["any"] if feature.levels.max() == 1 else []
-    counted = feature.whole and feature.levels.min() >= 0
+    # One negative number may stand for "no record".
+    counted = feature.whole and (feature.levels < 0).sum() <= 1
     return [
         *(counts if counted else []),
         "sum",
