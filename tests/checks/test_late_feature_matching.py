@@ -91,6 +91,12 @@ def test_a_late_value_does_not_pass_as_a_fill(rng):
     assert verdict(log, log.value.where(log.day < 0, -1), LAST) == "clear"
 
 
+def test_a_late_value_does_not_pass_as_the_mark_of_an_old_record(rng):
+    log = records([-9], value=rng.uniform(1, 9, 120).round(2)).query("id > 5")
+    log = pd.concat([pd.DataFrame({"id": 3, "day": [-200, 2], "value": [1.5, 2.5]}), log])
+    assert verdict(log, each(log.groupby("id").value.last()), LAST | {"window": "90d"}) == "suspect"
+
+
 @pytest.mark.parametrize("recipe", [COUNT | {"window": "30d"}, None])
 def test_zero_and_empty_may_not_tell_who_has_later_records(rng, recipe):
     log = scattered(rng, 300)

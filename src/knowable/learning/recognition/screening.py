@@ -205,7 +205,7 @@ class _Fills:
             counts = self._counts.setdefault(value, np.zeros_like(self._constants))
             counts[spans] += 1
             self._commonest[spans] = np.maximum(self._commonest[spans], counts[spans])
-            self.own[spans] |= is_own_fill(value, self._aggregate)
+            self.own[spans] |= is_own_fill(np.array([value]), self._aggregate)[0]
 
     @property
     def misses(self) -> Ints:

@@ -94,9 +94,9 @@ def can_fill(values: Floats, aggregate: Aggregate) -> Mask:
     return ~(values > 0) if aggregate in ZERO_IF_NONE else np.ones(len(values), dtype=bool)
 
 
-def is_own_fill(value: float, aggregate: Aggregate) -> bool:
-    """Whether the value is neither empty nor the zero that the aggregate itself would give."""
-    return not np.isnan(value) and not (value == 0 and aggregate in ZERO_IF_NONE)
+def is_own_fill(values: Floats, aggregate: Aggregate) -> Mask:
+    """Which values are neither empty nor the zero that the aggregate itself would give."""
+    return np.abs(values) > 0 if aggregate in ZERO_IF_NONE else ~np.isnan(values)
 
 
 def compare(events: Events, trials: Sequence[tuple[Variable, Trial]]) -> Iterator[Fit]:
@@ -144,9 +144,10 @@ class _Comparison:
             trial = replace(trial, presence=self._presence())
             if trial.presence:
                 fill, filled = np.nan, self.empty
-        loose = same & ~plain
-        if filled.any() and is_own_fill(fill, self.aggregate):
-            leeway, loose = leeway | Leeway.FILL, loose | filled
+        own_fills = filled & is_own_fill(self.stored, self.aggregate)
+        if own_fills.any():
+            leeway |= Leeway.FILL
+        loose = (same & ~plain) | own_fills
         differing = np.flatnonzero(~(same | filled))
         shown = differing if len(differing) else np.flatnonzero(loose)
         cells = [self._spell(at) for at in shown[:_CELLS_KEPT].tolist()]
