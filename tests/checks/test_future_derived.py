@@ -308,3 +308,16 @@ def test_a_window_ahead_over_a_lag_may_still_lie_in_the_past():
     rows["lag"] = rows.groupby("id").x.shift(14)
     rows["f"] = within(rows, lambda x: x.rolling(3).max().shift(13))
     assert audit(rows).verdict == "clear"
+
+
+def test_a_lead_that_starts_late_in_a_long_table():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame(
+        {"t": pd.date_range("2000-01-01", periods=20_000, freq="h"), "x": rng.normal(size=20_000)}
+    )
+    rows = rows.assign(
+        ahead=rows.x.shift(-2).where(rows.index > 15_000),
+        past=rows.x.shift(2).where(rows.index > 15_000),
+    )
+    report = knowable.audit(rows, time="t", only="future-derived")
+    assert [(one.verdict, one.columns) for one in report.findings] == [("violation", ("ahead",))]

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from knowable.tables.words import tokens as tokens
-from knowable.tables.words import word_set
+from knowable.tables.words import tokens, word_set
 
 _WEAK = 0.6
 

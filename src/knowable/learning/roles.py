@@ -7,11 +7,12 @@ from itertools import combinations
 import numpy as np
 
 from knowable.learning.identifiers import is_identifier
-from knowable.learning.names import hint, names_entity, tokens
+from knowable.learning.names import hint, names_entity
 from knowable.learning.sample import load
 from knowable.learning.variables import Variable
 from knowable.tables import Data
 from knowable.tables.sides import is_side
+from knowable.tables.words import tokens
 
 _ROWS_SEEN = 20_000
 _MOMENTS = {

@@ -55,7 +55,7 @@ class Tells:
         columns |= {
             one.column
             for one in formulas(self.data)
-            if one.reads in (Reads.LATER_ROWS, Reads.OPEN_LABELS)
+            if one.reads in (Reads.LATER_ROWS, Reads.OPEN_LABELS) and not one.misses
         }
         return {feature for feature in self.bench.features if feature.column in columns}
 

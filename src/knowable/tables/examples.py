@@ -66,6 +66,12 @@ class Examples:
         ]
         known = (self.table.find(spec.known) for spec in self.bins.values() if spec.known)
         self._stamps += [column for column in known if column and column not in self.bins]
+        # `build` numbers the episodes that it infers, in a column that the study does not name.
+        inferred = (
+            study.population and study.population.episode_gap is not None and not spec.episode
+        )
+        if inferred and (numbered := self.table.find("episode")):
+            self._stamps.append(numbered)
         self.saved_indexes: tuple[Column, ...] = ()
         """Row numbers that were saved with the table, and that the study does not mention."""
         self.features = self._features()

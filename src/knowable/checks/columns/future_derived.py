@@ -28,8 +28,8 @@ def future_derived(data: Data) -> Iterator[Finding]:
     minimum, maximum, median, standard deviation), the target lagged by less than its horizon,
     z-scores over the whole sample or a whole entity, and target encodings over all rows (plain,
     smoothed or leave-one-out). Shifts and windows count rows, in order of `examples.time` within
-    each entity, and reach up to 370 rows. They are shortlisted on the first 6,000 rows in that
-    order, so a column that hardly varies there can be missed.
+    each entity, and reach up to 370 rows. They are shortlisted on 6,000 rows in that order, from
+    a stretch in which the column varies.
 
     A formula is tried on every row, and may differ only by one way of rounding. It is a violation
     if it gives every row that can be compared, and needs later or held-out rows. It is a suspect if

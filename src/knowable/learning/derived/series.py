@@ -37,6 +37,15 @@ class Series:
         self.before = np.arange(len(self.order)) - starts[self.entity]
         self.after = sizes[self.entity] - 1 - self.before
 
+    def starting_at(self, start: int, rows: int) -> "Series":
+        """A stretch of this series, as one of its own."""
+        size = self.order.max() + 1
+        entities, moments = np.zeros(size, dtype=np.intp), np.full(size, np.nan)
+        stretch = slice(start, start + rows)
+        entities[self.order[stretch]] = self.entity[stretch]
+        moments[self.order[stretch]] = self.moments[stretch]
+        return Series(entities, moments)
+
     def has(self, offset: int) -> Mask:
         """Whether each row's entity has a row that far from it."""
         return (self.after >= offset) & (self.before >= -offset)

@@ -1,6 +1,7 @@
 """Leads, lags and rolling windows, within an entity where there is one."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -12,15 +13,20 @@ from knowable.learning.derived.formula import FEWEST_ROWS, Formula, Reads
 from knowable.learning.derived.matching import Match, beats_any_forecast, ends_where_rows_do, match
 from knowable.learning.derived.search import REACH, candidates, likeliest
 from knowable.learning.derived.series import Series, Window
-from knowable.learning.names import AHEAD, PAST, tokens
-from knowable.learning.sample import load, moments, typed, unit_numbers, whole_target
+from knowable.learning.names import AHEAD, PAST
+from knowable.learning.sample import label_times, load, moments, typed, unit_numbers, whole_target
 from knowable.learning.variables import Floats, Mask, Variable
 from knowable.study.durations import micros
 from knowable.tables import Data
 from knowable.tables.data import once
+from knowable.tables.embargo import boundary_for_lags
+from knowable.tables.words import tokens
 
 # Windows are shortlisted on the series' first rows, and then tried on all of them.
 _ROWS_SEARCHED = 6000
+# Each further stretch costs as much as the first, and columns that start late mostly start together.
+_FURTHER_STRETCHES = 5
+_COLUMNS_AT_ONCE = 25
 # For each column: of the windows that read ahead, and of those that do not.
 _MOST_TRIED = 25
 _PRESENT = Window("value", 0, 0)
@@ -68,6 +74,23 @@ class _Search:
     within: bool
 
     def formulas(self) -> Iterator[Formula]:
+        shortlists, quiet = self._shortlists()
+        for start in self._further_starts(quiet):
+            later = replace(self, series=self.series.starting_at(start, _ROWS_SEARCHED + REACH))
+            for column, more in later._shortlists(only=quiet)[0].items():
+                shortlists.setdefault(column, []).extend(more)
+        explained: dict[Column, _Explained] = {}
+        for column, shortlist in shortlists.items():
+            if best := self._explain(column, shortlist):
+                explained[column] = best
+        settled = {column: self._through_lags(explained[column], explained) for column in explained}
+        for best in settled.values():
+            yield _through_leads(best, settled)
+
+    def _shortlists(
+        self, only: Collection[Column] | None = None
+    ) -> tuple[dict[Column, list[_Candidate]], list[Column]]:
+        """What matches each column on the series' first rows, and the columns that hardly vary there."""
         head = self.series.order[: _ROWS_SEARCHED + REACH]
         columns = [
             variable.as_numbers().take(np.argsort(np.argsort(head)))
@@ -75,19 +98,34 @@ class _Search:
         ]
         sources = [*columns, *(extra.take(np.arange(len(head))) for extra in self._extras.values())]
         rows = np.arange(min(len(head), _ROWS_SEARCHED))
-        varying = [column for column in columns if len(column.levels) > 1]
+        varying = [
+            one for one in columns if len(one.levels) > 1 and (only is None or one.column in only)
+        ]
         found: dict[Variable, dict[tuple[Variable, Window], int]] = {}
         for own, source, window, misses in candidates(
             self.series, rows, varying, sources, self.data.seed
         ):
             found.setdefault(own, {}).setdefault((source, window), misses)
-        explained: dict[Column, _Explained] = {}
-        for own, misses_of in found.items():
-            if best := self._explain(own.column, self._shortlist(own.take(rows), misses_of)):
-                explained[own.column] = best
-        settled = {column: self._through_lags(explained[column], explained) for column in explained}
-        for best in settled.values():
-            yield _through_leads(best, settled)
+        shortlists = {
+            own.column: self._shortlist(own.take(rows), misses_of)
+            for own, misses_of in found.items()
+        }
+        return shortlists, [one.column for one in columns if _unusual(one).sum() < FEWEST_ROWS]
+
+    def _further_starts(self, quiet: Sequence[Column]) -> list[int]:
+        """Where in the series the columns vary that hardly do at its start, as one that was added later."""
+        if len(self.series.order) <= _ROWS_SEARCHED + REACH:
+            return []
+        wanted: Counter[int] = Counter()
+        for first in range(0, len(quiet), _COLUMNS_AT_ONCE):
+            for variable in load(self.data, quiet[first : first + _COLUMNS_AT_ONCE]):
+                places = np.flatnonzero(_unusual(variable.as_numbers().take(self.series.order)))
+                # Each stretch that is searched covers two of these halves.
+                halves = np.bincount(places // (_ROWS_SEARCHED // 2), minlength=2)
+                stretches = halves[:-1] + halves[1:]
+                if stretches.max() >= FEWEST_ROWS:
+                    wanted[int(stretches.argmax()) * (_ROWS_SEARCHED // 2)] += 1
+        return [start for start, _ in wanted.most_common(_FURTHER_STRETCHES)]
 
     def _through_lags(
         self, found: _Explained, explained: Mapping[Column, _Explained]
@@ -200,7 +238,7 @@ class _Search:
                 reads = self._direction(own, self._whole(source), window)
         elif window.last >= 0:
             reads = Reads.OPEN_LABELS
-        elif horizon is not None and np.any(-reach[same] < micros(horizon)):
+        elif horizon is not None and np.any(self._labels_still_open(window)[same]):
             reads, age = Reads.OPEN_LABELS, Length(int(np.nanmin(-reach[same])))
             says = Text(
                 "{says}, which can be as little as {age} old where the horizon is {horizon}",
@@ -217,6 +255,12 @@ class _Search:
             misses=candidate.found.misses,
             from_target=source == self.data.examples.target,
         )
+
+    def _labels_still_open(self, window: Window) -> Mask:
+        """Where the latest label that the window reads has not ended by the row's moment."""
+        ends, deadlines = label_times(self.data, boundary_for_lags(self.data.study))
+        latest = Window("value", window.last, window.last)
+        return self.series.evaluate(latest, ends[self.series.order]) > deadlines[self.series.order]
 
     def _direction(self, column: Variable, source: Variable, window: Window) -> Reads:
         if window.statistic != "value" or source.column == self.data.examples.time_column:
@@ -262,6 +306,12 @@ def _through_leads(found: _Explained, explained: Mapping[Column, _Explained]) ->
         return formula
     says = Text("{says}, which is itself {own}", says=formula.says, own=source.formula.says)
     return replace(formula, says=says, reads=source.formula.reads)
+
+
+def _unusual(variable: Variable) -> Mask:
+    """The rows that are filled in with something other than the commonest value."""
+    counts = np.bincount(variable.codes[~variable.missing], minlength=1)
+    return np.asarray(~variable.missing & (variable.codes != counts.argmax()))
 
 
 def _mostly(flags: Mask | Floats) -> bool:

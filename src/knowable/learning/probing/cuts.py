@@ -133,7 +133,8 @@ class Cutter:
             return (self.times > until) | (ends > until)
         order = np.argsort(self.times)
         example = order[np.searchsorted(self.times[order], until).clip(max=len(order) - 1)]
-        return (self.times >= until) | (np.isfinite(until) & (ends > deadlines[example]))
+        still_open = np.isfinite(until) & (ends > deadlines[example])
+        return np.asarray((self.times >= until) | still_open)
 
     def _label_columns(self) -> list[Column]:
         return [unknown.column for unknown in self._runner.unknown if unknown.known_at is None]

@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from knowable.engines import Column
-from knowable.learning.names import names_identifier, tokens
+from knowable.learning.names import names_identifier
 from knowable.learning.recognition.histories import Histories
 from knowable.learning.variables import Variable
 from knowable.study.durations import DAY, HOUR, MINUTE
 from knowable.study.recipes import Aggregate
+from knowable.tables.words import tokens
 
 _WORDS: dict[Aggregate, str] = {
     "time-since-last": "since recency ago",

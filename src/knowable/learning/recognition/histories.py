@@ -7,12 +7,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from knowable.engines import Column, Kind
-from knowable.learning.names import tokens
 from knowable.learning.variables import Floats, Ints, Mask
 from knowable.study.recipes import Aggregate
 from knowable.tables.boundary import Held
 from knowable.tables.events import Events
 from knowable.tables.recipes import Reach, Recipe, value_of
+from knowable.tables.words import tokens
 
 # These bound the memory of the search. Its results are always tried on every row and record.
 _MOST_RECORDS = 1_000_000
