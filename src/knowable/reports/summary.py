@@ -135,9 +135,12 @@ def unlocks(audit: Audit) -> Iterator[Text]:
 
 def caveat(audit: Audit) -> Iterator[Text]:
     if audit.ask_first:
+        # Beside a price that has not earned it, the word would be taken for the price's.
+        word = "fair" if audit.price and audit.price.remaining else "honest"
         yield Text(
-            "A quiet screen does not prove that a column is fair to use. The score leans most on {columns}: "
+            "A quiet screen does not prove a column {word}. The score leans most on {columns}: "
             "ask first whether {columns:it exists|they exist} at the moment of prediction.",
+            word=word,
             columns=tuple(map(Name, audit.ask_first)),
         )
 
