@@ -67,9 +67,9 @@ def prices():
             entity = {"column": table["entity"], "pattern": table.get("entity_regex")}
             study |= {"entity": entity, "ignore": known["dropped"]}
         price = knowable.audit(tables / table["file"], price=True, **study).price
-        scores = (price.reported, price.honest, price.if_confirmed)
+        scores = (price.reported, price.repaired, price.if_confirmed)
         print(
-            f"{table['name']:<28}{price.metric:<9} reported, honest, if confirmed:",
+            f"{table['name']:<28}{price.metric:<9} reported, repaired, if confirmed:",
             *(f"{score.value:.3f}" for score in scores),
             f" manifest: {known['random']} {known['grouped']}" if known else "",
         )

@@ -241,3 +241,77 @@ def test_midnight_in_another_zone_is_read_both_ways(drawn, verdict):
     if verdict == "unchecked":
         assert knowable.audit(rows, **declared, precision="date").verdict == "clear"
         assert knowable.audit(rows, **declared, precision="instant").verdict == "violation"
+
+
+def test_a_target_named_for_survival_is_no_proof_of_who_had_the_outcome():
+    rows = pd.DataFrame(
+        {"t": pd.date_range("2021-01-01", periods=100), "survived": [0] * 20 + [1] * 80}
+    )
+    declared = {"time": "t", "target": "survived", "horizon": "30d", "observed_until": "2021-04-10"}
+    found = [
+        knowable.audit(rows, **declared, positive=one, only="immature-label").verdict
+        for one in (None, 0)
+    ]
+    assert found == ["unchecked", "violation"]
+
+
+def test_a_work_up_with_a_source_of_its_own():
+    study = honest()
+    cases = study["data"].query("y == 1")[["person", "seen"]]
+    biopsies = cases.assign(at=cases.seen - (cases.index % 6 + 1) * DAY)
+    study["events"]["biopsies"] = {"source": biopsies, "link": ["person", "seen"], "time": "at"}
+    finding = knowable.audit(**study, only="work-up")["work-up"]
+    assert (finding.verdict, finding.source) == ("suspect", "biopsies")
+
+
+def test_codes_that_nearly_match_the_hierarchy_are_unchecked():
+    study = twin_of("concept-hierarchy")
+    study["hierarchy"] = {
+        "source": pd.DataFrame({"parent": ["I21"], "child": ["I21.0"]}),
+        "targets": "I21",
+    }
+    labs_of(study).loc[:4, "code"] = "i210"
+    finding = knowable.audit(**study, only="concepts")["concept-hierarchy"]
+    assert (finding.verdict, finding.counts["unchecked"]) == ("unchecked", 5)
+
+
+def test_a_recipe_over_other_peoples_records_clears_nothing():
+    study = twin_of("late-feature")
+    labs_of(study)["person"], study["data"]["f"] = "someone else", 0
+    assert knowable.audit(**study, only="late-feature").verdict == "unchecked"
+
+
+@pytest.mark.parametrize("shared", ["an empty panel", "a look-up table"])
+def test_strangers_with_equal_rows_are_no_proof_of_copying(shared):
+    rng = np.random.default_rng(0)
+    which = rng.integers(300, size=2000) if shared == "a look-up table" else np.arange(2000)
+    rows = pd.DataFrame(rng.normal(size=(2000, 3))[which], columns=list("abc"))
+    if shared == "an empty panel":
+        rows[rng.random(2000) < 0.6] = np.nan
+    rows = rows.assign(y=rng.integers(2, size=2000), side=rng.choice(["train", "test"], 2000))
+    assert (
+        knowable.audit(rows, target="y", split="side", only="duplicate-rows").verdict != "violation"
+    )
+
+
+def test_a_readmission_flag_and_a_counter_read_no_future():
+    rng = np.random.default_rng(0)
+    stays = pd.DataFrame({"id": np.repeat(range(60), 12), "gap": rng.integers(5, 60, 720)})
+    stays["t"] = pd.Timestamp("2020-01-01") + stays.groupby("id").gap.cumsum() * DAY
+    stays["nth"] = stays.groupby("id").cumcount()
+    stays["is_readmission"] = ((stays.gap < 30) & (stays.nth > 0)) * 1
+    stays["y"] = stays.groupby("id").is_readmission.shift(-1).fillna(0)
+    stays = stays.drop(columns="gap").assign(nth_times_three=stays.nth * 3)
+    declared = {
+        "entity": "id",
+        "time": "t",
+        "target": "y",
+        "horizon": "30d",
+        "only": "future-derived",
+    }
+    assert knowable.audit(stays, **declared).verdict == "clear"
+    stays["y"] = rng.integers(2, size=720)
+    assert (
+        knowable.audit(stays.assign(last_y=stays.groupby("id").y.shift()), **declared).verdict
+        == "violation"
+    )

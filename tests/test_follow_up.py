@@ -66,3 +66,34 @@ def test_no_value_is_copied_before_it_is_available(source, copied):
         visits, visits[:1].assign(id=9), {"drg": "before"}, source, observed_until="2023-01-01"
     )
     assert (list(built.drg.dropna().index), len(built)) == (copied, 3)
+
+
+def test_an_end_of_observation_that_is_empty_for_stayers_is_asked_about():
+    visits = pd.DataFrame(
+        {"id": range(10), "at": START, "left": [START + 90 * DAY] * 4 + [None] * 6}
+    )
+    with pytest.raises(knowable.InputError, match="empty for 6 of 10"):
+        build(visits, visits[:1].assign(at=START + DAY), observed_until="left")
+
+
+def test_an_open_stay_has_no_end():
+    stays = pd.DataFrame({"id": [1, 1, 2, 2], "stay": 7, "at": [START, START + DAY] * 2})
+    stays["out"] = [START + DAY, START + 3 * DAY, START + DAY, None]
+    built = knowable.build(
+        {
+            "examples": {"entity": "id", "time": "t", "episode": "stay"},
+            "population": {"from": "stays", "at": "end"},
+            "events": {"stays": {"source": stays, "time": "at", "end": "out"}},
+        }
+    ).examples
+    assert (list(built.id), list(built.t)) == ([1], [(START + 3 * DAY).date()])
+
+
+def test_dates_among_instants_stay_dates(write, tmp_path):
+    rows = write("rows.csv", "id,t\n1,2022-01-05\n2,2022-01-05 18:00\n")
+    labs = pd.DataFrame({"id": [1, 2], "at": pd.Timestamp("2022-01-03 06:00")})
+    study = {"entity": "id", "time": "t", "events": {"labs": {"source": labs, "time": "at"}}}
+    study["columns"] = {"days": {"from": "labs", "aggregate": "time-since-last"}}
+    built = knowable.build(rows, tmp_path / "out.parquet", **study)
+    assert built.examples["days"].to_pylist() == [2, 2.5]
+    assert knowable.audit(tmp_path / "out.parquet", **study)["late-feature"].verdict == "clear"

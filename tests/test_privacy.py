@@ -143,3 +143,21 @@ class TestAllOfUs:
         with pytest.raises(knowable.InputError) as error:
             knowable.split(participants(300).assign(site=["a"] * 993 + ["b"] * 7), groups="site")
         assert "7" not in str(error.value)
+
+
+@pytest.mark.parametrize(
+    "declared", [{}, {"groups": "patient"}, {"entity": "visit", "ignore": "patient"}]
+)
+def test_one_patients_diagnosis_stays_at_home(declared):
+    rows = one_value_fixes_the_outcome(["flu", "Huntington", "cold", "gout"], "diagnosis")
+    rows["patient"] = np.where(rows.diagnosis == "Huntington", 0, rows.pop("order") // 4 + 1)
+    report = knowable.audit(
+        rows.assign(visit=rows.index // 2), target="y", only="pure-value", **declared
+    )
+    assert ("Huntington" in str(report), "Huntington" in travelling(report)) == (True, False)
+
+
+def test_two_accuracies_do_not_give_their_difference_away():
+    rows = participants(400).assign(old=lambda rows: rows.p.where(rows.index > 9, 1 - rows.p))
+    scores = knowable.score(rows, "p", against="old", target="y", privacy="all-of-us")
+    assert {"auc", "accuracy"} & {one.metric for one in scores.metrics} == {"auc"}

@@ -98,3 +98,23 @@ def test_files_with_no_header_in_common_are_no_sides(write):
 def test_a_column_that_one_side_lacks_is_said(write):
     report = knowable.audit(write("a.csv", "a,b,c\n1,2,3\n"), test=write("b.csv", "a,b\n4,5\n"))
     assert "Not every file has `c`" in str(report)
+
+
+@pytest.mark.parametrize(("written", "unplaced"), [("NA", 1), ('"NA"', 0)])
+def test_quotes_tell_a_missing_state_from_namibia(write, written, unplaced):
+    other = "NA" if unplaced == 0 else "3"
+    rows = write("r.csv", f'"place","x"\n"NY",1\n"CA",{other}\n{written},2\n')
+    assert knowable.audit(rows, groups="place")["missing-key"].counts["rows"] == unplaced
+
+
+@pytest.mark.parametrize("delimiter", [";", "\t"])
+def test_a_carried_column_keeps_its_meaning_without_its_neighbours(write, tmp_path, delimiter):
+    events = {"r": {"source": write("r.csv", amounts(delimiter, "8.890", "0,19")), "time": "at"}}
+    study = {
+        "examples": {"entity": "id", "time": "t"},
+        "population": {"from": "r"},
+        "events": events,
+    }
+    knowable.build(study | {"columns": {"amount": "at"}}, tmp_path / "out.csv")
+    written = pd.read_csv(tmp_path / "out.csv", sep=";" if delimiter == ";" else ",")
+    assert list(written["amount"]) == [8890, 2]

@@ -16,11 +16,7 @@ def has_small_class(y: Floats, entities: Ints) -> bool:
     return any(is_small(len(np.unique(entities[y == label]))) for label in np.unique(y))
 
 
-def counts_few(share: float | None, rows: int) -> bool:
-    """Whether this share of the rows, or the rest of them, are 1 to 20."""
-    return share is not None and any(is_small(round(part * rows)) for part in (share, 1 - share))
-
-
 def gives_count_away(metric: str, value: float, sample: "Sample") -> bool:
     """Accuracy is a share of the rows, and where nothing predicts, it is that of the largest class."""
-    return metric == "accuracy" and counts_few(value, len(sample))
+    parts = (round(share * len(sample)) for share in (value, 1 - value))
+    return metric == "accuracy" and any(map(is_small, parts))

@@ -1,5 +1,6 @@
 """Features that are the target under another coding. Each is believed only on every labelled row."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -7,6 +8,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from knowable.engines import Column
+from knowable.learning.lines import on_a_line
 from knowable.learning.sample import load, unit_numbers, whole_target
 from knowable.learning.target import Target
 from knowable.learning.variables import Floats, Ints, Mask, Variable
@@ -20,8 +22,6 @@ _SHORTLIST_ROWS = 2000
 _COLUMNS_AT_ONCE = 25
 # Any two values lie on a line. Ten that do are no accident.
 _FEWEST_VALUES_ON_A_LINE = 10
-# A stored 32-bit float keeps about seven digits.
-_STORAGE_ERROR = 2e-7
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,8 +45,10 @@ def find_target_copies(data: Data) -> TargetCopies:
         for codes in _class_codes(target)
         if _beyond_chance(codes, entities, len(examples.features))
     ]
-    on_a_line = target.variable.ordered and len(target.variable.levels) >= _FEWEST_VALUES_ON_A_LINE
-    if not (recodings or on_a_line):
+    is_quantity = (
+        target.variable.ordered and len(target.variable.levels) >= _FEWEST_VALUES_ON_A_LINE
+    )
+    if not (recodings or is_quantity):
         return TargetCopies({}, labelled, 0)
 
     def coding(feature: Variable, places: Ints) -> str | None:
@@ -54,7 +56,7 @@ def find_target_copies(data: Data) -> TargetCopies:
         # Any two quantities that are fixed for each patient go one to one. A recoding keeps the order.
         if recoded and (target.kind != "regression" or _in_order(feature, target.y[places])):
             return "under another coding"
-        if on_a_line and feature.kind == target.variable.kind and not feature.missing.any():
+        if is_quantity and feature.kind == target.variable.kind and not feature.missing.any():
             return _rescaling(feature.values, target.variable.values[places])
         return None
 
@@ -98,32 +100,26 @@ def _one_to_one(ones: Ints, others: Ints) -> bool:
 
 
 def _in_order(feature: Variable, y: Floats) -> bool:
-    steps = np.diff(feature.values[np.argsort(y)])
-    return feature.ordered and bool(np.all(steps >= 0) or np.all(steps <= 0))
+    values = feature.values
+    if not feature.ordered:
+        # Words have the order of the numbers in them, as "GCS 3" and "GCS 15" do.
+        found = (re.search(r"-?\d+(\.\d+)?", label) for label in feature.labels)
+        numbers = np.array([*(float(one[0]) if one else np.nan for one in found), np.nan])
+        values = numbers[np.nan_to_num(values, nan=-1).astype(int)]
+        # Subjects' numbers are in no order of the target, unless by chance among a very few.
+        if len(np.unique(values)) < _FEWEST_VALUES_ON_A_LINE:
+            return False
+    steps = np.diff(values[np.argsort(y)])
+    return bool(np.all(steps >= 0) or np.all(steps <= 0))
 
 
 def _rescaling(feature: Floats, target: Floats) -> str | None:
-    if _on_a_line(feature, target):
+    if on_a_line(feature, target):
         return "in other units" if np.any(feature != target) else "itself"
     for one, other in ((feature, target), (target, feature)):
         for shift in (0, 1):
-            if other.min() + shift > 0 and _on_a_line(one, np.log(other + shift)):
+            if other.min() + shift > 0 and on_a_line(one, np.log(other + shift)):
                 return (
                     "on a logarithmic scale" if one is feature else "before its logarithm was taken"
                 )
     return None
-
-
-def _on_a_line(ones: Floats, others: Floats) -> bool:
-    if not (np.ptp(ones) and np.ptp(others)):
-        return False
-    low, high = others.argmin(), others.argmax()
-    slope = (ones[high] - ones[low]) / (others[high] - others[low])
-    along = (others - others[low]) / (others[high] - others[low])
-    expected = ones[low] + slope * (others - others[low])
-    # Each row may be off by its own storage error, and by its part in that of the line's two ends.
-    sizes = np.abs(ones) + np.abs(slope * others)
-    error = _STORAGE_ERROR * (sizes + (1 - along) * sizes[low] + along * sizes[high])
-    # Times since 1970 are so large that this would cover real differences.
-    error = np.minimum(error, 1e-4 * np.abs(ones - ones[low]).max())
-    return bool(np.all(np.abs(ones - expected) <= error))

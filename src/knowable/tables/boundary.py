@@ -50,16 +50,23 @@ class Held:
     @property
     def offset(self) -> str:
         """Microseconds from the moment to the record, in whole days if either is a date."""
-        if WHOLE_DAY in (self.record.width, self.moment.width):
-            return f"({start_of_day(self.record.wall)} - {self._day})"
-        return f"({self._start(self.record)} - {self._start(self.moment)})"
+        return self._in_days_or(f"({self._start(self.record)} - {self._start(self.moment)})")
 
     @property
     def elapsed(self) -> str:
         """Like `offset`, but the time that really passed, even across a change of clocks."""
-        if WHOLE_DAY in (self.record.width, self.moment.width):
-            return self.offset
-        return f"({self.record.utc} - {self.moment.utc})"
+        return self._in_days_or(f"({self.record.utc} - {self.moment.utc})")
+
+    def _in_days_or(self, between_instants: str) -> str:
+        widths = (self.record.width, self.moment.width)
+        in_days = f"({start_of_day(self.record.wall)} - {self._day})"
+        if WHOLE_DAY in widths:
+            return in_days
+        if widths == (INSTANT, INSTANT):
+            return between_instants
+        return (
+            f"(CASE WHEN {widths[0]} + {widths[1]} > 0 THEN {in_days} ELSE {between_instants} END)"
+        )
 
     @property
     def same_day(self) -> str:

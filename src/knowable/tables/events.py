@@ -132,6 +132,12 @@ class Events(Records):
         needed = [twin for _, twin in self.owners] if self.spec.link else ["entity"]
         return " AND ".join(f"{sql} IS NOT NULL" for sql in ("moment", *needed))
 
+    @cached_property
+    def any_match(self) -> bool:
+        """Whether the source is about these examples at all."""
+        joined = f"{self.records()} JOIN {self.each_example()} USING ({self.owner_columns})"
+        return bool(self.engine.rows(f"SELECT 1 FROM {joined} LIMIT 1"))
+
     def near_match(self) -> tuple[str, str] | None:
         """An entity of the examples with no record, and a record's identifier that nearly matches it."""
         entity, own = self.entity, self.examples.entity

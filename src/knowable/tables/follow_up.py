@@ -13,12 +13,16 @@ from knowable.tables.times import INSTANT, Time
 # Censoring that has nothing to do with the outcome takes about as large a share of each class.
 # Twice the share, on ten cases and a quarter of all, is no accident.
 _TIMES_AS_OFTEN, _FEWEST_CASES, _LEAST_SHARE = 2, 10, 0.25
+# More empty ends than this are a convention, and no slip.
+_MOST_EMPTY = 0.02
 
 
 def fully_observed(data: Data, rows: str) -> tuple[Text, str]:
     """The step of the attrition, and its condition over `rows`: the examples with their `outcomes`."""
     spec = data.study.outcome
     until = time_of(data, "observed_until") if spec.observed_until else _end_of_records(data)
+    if isinstance(spec.observed_until, str):
+        _refuse_if_often_empty(data, rows, until)
     observed = f"NOT {immature(data, until)}"
     if spec.censoring == "keep-positive":
         says = Text("observed for the whole horizon, or positive")
@@ -51,6 +55,16 @@ def _latest(data: Data, time: Time, rows: str) -> Time:
         raise InputError(f"{time.place} holds no time. Declare outcome.observed_until as a date.")
     width = time.width if time.width.isdigit() else INSTANT
     return replace(time, at=str(latest), width=width, stored_wall=None)
+
+
+def _refuse_if_often_empty(data: Data, rows: str, until: Time) -> None:
+    """A date of leaving is empty for all who stayed, and without them only the leavers would be left."""
+    total, known = data.engine.row(f"SELECT COUNT(*), COUNT({until.at}) FROM {rows}")
+    if total - known > _MOST_EMPTY * total:
+        raise InputError(
+            f"outcome.observed_until is empty for {total - known:,} of {total:,} examples. If they were still "
+            "followed when the data was taken, fill in that date. Otherwise leave them out."
+        )
 
 
 def _ends_at_the_outcome(data: Data, until: Time) -> str:

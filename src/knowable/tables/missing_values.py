@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from enum import Flag, auto
 
 from knowable.engines import Column, Engine
 
@@ -20,14 +21,33 @@ _CODE = re.compile(r"[A-Z][A-Z0-9]{0,5}")
 _ANSWERS = {"NO", "OK", "YES", "TRUE", "FALSE", "POS", "NEG"}
 
 
+class NaQuoting(Flag):
+    """How a file that quotes its text writes NA. R leaves it bare where it means missing."""
+
+    UNKNOWN = 0
+    BARE = auto()
+    QUOTED = auto()
+
+
+def na_quoting(text: str, delimiter: str) -> NaQuoting:
+    found = NaQuoting.UNKNOWN
+    edge = f"[^{re.escape(delimiter)}\n]"
+    for kind, cell in ((NaQuoting.BARE, "NA"), (NaQuoting.QUOTED, '"NA"')):
+        if re.search(f"{cell}(?<!{edge}{cell})(?!{edge})", text):
+            found |= kind
+    return found
+
+
 def columns_with_na_code(
-    engine: Engine, table: str, columns: Sequence[Column]
+    engine: Engine, table: str, columns: Sequence[Column], quoting: NaQuoting
 ) -> dict[Column, bool]:
     """For each column of text, whether `NA` is one code among others like it.
 
     It is Namibia beside ZA and US, and sodium beside K and CL. It is missing beside M and F, and
-    throughout a table that writes it among numbers, as R does.
+    throughout a table that writes it among numbers, unless the file's quotes tell the two apart.
     """
+    if quoting is NaQuoting.BARE:
+        return dict.fromkeys(columns, False)
     columns = list(dict.fromkeys(columns))
     selected = ", ".join(column.sql for column in columns)
     head = engine.rows(f"SELECT {selected} FROM {table} LIMIT {_ROWS_GLANCED_AT}")
@@ -36,12 +56,13 @@ def columns_with_na_code(
         for place, column in enumerate(columns)
     }
     verdicts = dict.fromkeys(columns, False)
-    if any("NA" in values and _are_numbers(values - {"NA"}) for values in glanced.values()):
+    among_numbers = any(
+        "NA" in values and _are_numbers(values - {"NA"}) for values in glanced.values()
+    )
+    if among_numbers and quoting is not NaQuoting.BARE | NaQuoting.QUOTED:
         return verdicts
     for column, values in glanced.items():
-        if all(_CODE.fullmatch(value) for value in values - {*MISSING}) and not _are_numbered(
-            values
-        ):
+        if _are_codes(values - {*MISSING}) and not _are_numbered(values):
             every = engine.rows(f"""
                 SELECT DISTINCT tidy({column.sql}) FROM {table}
                 WHERE {column.sql} IS NOT NULL LIMIT {_MOST_CODES}""")
@@ -53,11 +74,16 @@ def _holds_na_among_codes(values: set[str]) -> bool:
     others = values - {*MISSING}
     return (
         "NA" in values
-        and all(_CODE.fullmatch(value) for value in others)
+        and _are_codes(others)
         and not others & _ANSWERS
         and len(others) > 1
-        and any(value.isalpha() and len(value) > 1 for value in others)
+        and any(re.fullmatch("[A-Z]{2}", value) for value in others)
     )
+
+
+def _are_codes(values: Collection[str]) -> bool:
+    """A few tests that are spelled out, such as Lactate, do not change what the others are."""
+    return 2 * sum(bool(_CODE.fullmatch(value)) for value in values) >= len(values)
 
 
 def _are_numbered(values: Collection[str]) -> bool:

@@ -14,6 +14,10 @@ from knowable.tables.words import tokens, word_set
 
 # With no entity to count, only a column of so few values is plainly a category and not a list of people.
 _MOST_LEVELS = 6
+# And a rarer value than this may be the diagnosis of one patient with many rows.
+_COMMON_SHARE = 0.1
+# Each takes a query, and a table names its people in a few columns at most.
+_MOST_OWNERS = 10
 # The smallest group that disclosure rules commonly let be named, and All of Us's own.
 _FEWEST_SHARING, _FEWEST_SHARING_ALL_OF_US = 5, 21
 _PERSON_WORDS = word_set(
@@ -40,15 +44,27 @@ def is_category(study: Study, examples: Examples, column: Column, value: str, ro
     identifying = {*examples.key, *(unit.column for unit in examples.units)}
     if column in identifying or names_people(column) or _ADDRESS_OR_NUMBER.search(value):
         return False
-    levels, entities, count = examples.engine.row(f"""
-        SELECT COUNT(DISTINCT {examples.content(column)}), COUNT(DISTINCT CASE WHEN {rows} THEN entity END),
-            COUNT(CASE WHEN {rows} THEN 1 END)
-        FROM {examples.rows}""")
     fewest = _FEWEST_SHARING_ALL_OF_US if study.private else _FEWEST_SHARING
+
+    def counts(values: str) -> tuple[int, int]:
+        """How many different values there are on those rows, and on all."""
+        on_those, on_all = examples.engine.row(f"""
+            SELECT COUNT(DISTINCT CASE WHEN {rows} THEN {values} END), COUNT(DISTINCT {values})
+            FROM {examples.rows}""")
+        return on_those, on_all
+
+    # The person may be a declared unit, or a column that nobody declared.
+    owners = [unit.sql for unit in examples.units]
+    owners += [one.sql for one in examples.table.columns if one != column and names_people(one)][
+        :_MOST_OWNERS
+    ]
+    if any(sharing < min(fewest, every) for sharing, every in map(counts, owners)):
+        return False
     # An entity with one row each, such as an order, does not show that its rows are different people.
     if examples.entity and examples.entity_count != examples.count:
-        return bool(entities >= fewest)
-    return bool(count >= fewest and (levels <= _MOST_LEVELS or value == "0"))
+        return counts("entity")[0] >= fewest
+    is_common = counts("row_no")[0] >= max(fewest, _COMMON_SHARE * examples.count)
+    return is_common and (value == "0" or counts(examples.content(column))[1] <= _MOST_LEVELS)
 
 
 def kinds_of_record(events: Events, column: Column, values: Collection[str]) -> set[str]:

@@ -132,7 +132,14 @@ def _episodes(study: Study, records: Records, found: Candidates) -> str:
         rows = f"SELECT *, {settle_id(records.table, column).sql} AS episode FROM {found.sql}"
     else:
         raise InputError("Episodes need examples.episode, or population.episode_gap to infer them.")
-    at = time
+    at, says = time, f"Episodes, each at its {spec.at}"
+    if spec.at == "end" and "end" in records.columns and spec.episode_gap is None:
+        # A stay whose last record has no end is still going on.
+        last_first = (
+            f"PARTITION BY entity, episode ORDER BY {time.at} DESC, {end.at} DESC NULLS LAST"
+        )
+        rows += f" QUALIFY FIRST_VALUE({end.at}) OVER ({last_first}) IS NOT NULL"
+        says = "Episodes that have ended, each at its end"
     if spec.at == "end":
         # Nobody knows that an inferred episode is over until its gap has passed.
         width = INSTANT if INSTANT in (time.width, end.width) else time.width
@@ -145,7 +152,7 @@ def _episodes(study: Study, records: Records, found: Candidates) -> str:
         SELECT entity, episode, {", ".join([*stored, *_as_available(records, found, at)])}
         FROM ({rows}) WHERE episode IS NOT NULL
         QUALIFY ROW_NUMBER() OVER (PARTITION BY entity, episode ORDER BY {order}) = 1"""
-    return f"Episodes, each at its {spec.at}"
+    return says
 
 
 def _snapshots(study: Study, records: Records, found: Candidates) -> str:

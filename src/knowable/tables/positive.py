@@ -41,6 +41,8 @@ class Positive:
     sql: str
     """Over the examples' table: whether the outcome happened. NULL where there is no label."""
     basis: Basis
+    surely_the_outcome: bool = True
+    """Whether it is the class in which something happened. That of `survived` = 1 may not be."""
 
 
 def is_positive(data: Data) -> str | None:
@@ -61,7 +63,9 @@ def positive_class(data: Data) -> Positive | None:
     if len(classes) > 2:
         return None
     chosen, basis = _choose(classes)
-    return Positive(_equals(label, chosen), basis)
+    named_for_absence = basis is Basis.STATED and _leaning(examples.target.name, Basis.WORDING) < 0
+    sure = basis is not Basis.RARITY and not named_for_absence
+    return Positive(_equals(label, chosen), basis, sure)
 
 
 def _label(data: Data, target: Column, *, fold_case: bool = True) -> str:

@@ -12,7 +12,7 @@ from knowable.errors import InputError, suggest
 from knowable.findings import Text
 from knowable.study import Reading
 from knowable.tables.fingerprints import Fingerprint
-from knowable.tables.missing_values import MISSING, NO_VALUE, columns_with_na_code
+from knowable.tables.missing_values import MISSING, NO_VALUE, NaQuoting, columns_with_na_code
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -37,6 +37,7 @@ class Table:
     notes: tuple[Text, ...] = ()
     partial: frozenset[Column] = frozenset()
     """Columns that some of its files lack."""
+    na_quoting: NaQuoting = NaQuoting.UNKNOWN
 
     def find(self, name: str) -> Column | None:
         """The column of exactly this name, or else the only one that differs in case or spacing."""
@@ -77,7 +78,9 @@ class Table:
             # One look serves all columns of a file. A warehouse may charge for each that is read.
             asked = self.columns if self.engine.keeps_order else [column]
             texts = [one for one in (*asked, column) if one.kind is Kind.TEXT]
-            self._na_codes.update(columns_with_na_code(self.engine, self.sql, texts))
+            self._na_codes.update(
+                columns_with_na_code(self.engine, self.sql, texts, self.na_quoting)
+            )
         return self._na_codes[column]
 
     @cached_property

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import csv, feather, parquet
 
 from knowable.errors import InputError
@@ -18,6 +19,22 @@ def check_writable(path: Path) -> None:
 
 def is_text(path: Path) -> bool:
     return not path.name.lower().endswith((".parquet", ".arrow", ".feather"))
+
+
+def delimiter_for(path: Path, inputs_own: str | None) -> str:
+    if ".tsv" in path.name.lower():
+        return "\t"
+    return ";" if inputs_own == ";" else ","
+
+
+def with_decimal_commas(table: pa.Table) -> pa.Table:
+    columns = [
+        pc.replace_substring(cells.cast(pa.string()), ".", ",")
+        if pa.types.is_floating(cells.type)
+        else cells
+        for cells in table.columns
+    ]
+    return pa.table(columns, table.column_names)
 
 
 def write_table(
@@ -36,6 +53,6 @@ def write_table(
                 f"The column {nested[0]!r} holds lists, which text cannot. Write Parquet."
             )
         else:
-            mark = "\t" if ".tsv" in name else ";" if delimiter == ";" else ","
+            mark = delimiter_for(path, delimiter)
             with pa.output_stream(draft, "gzip" if name.endswith(".gz") else None) as stream:
                 csv.write_csv(table, stream, csv.WriteOptions(delimiter=mark))

@@ -7,7 +7,6 @@ from typing import Any
 
 import narwhals as nw
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from knowable.engines import Column, Kind
 from knowable.errors import InputError
@@ -29,7 +28,13 @@ from knowable.tables.recipes import Recipe, evaluate
 from knowable.tables.records import Records
 from knowable.tables.table import Table
 from knowable.tables.times import WHOLE_DAY, settle_time
-from knowable.tables.writing import check_writable, is_text, write_table
+from knowable.tables.writing import (
+    check_writable,
+    delimiter_for,
+    is_text,
+    with_decimal_commas,
+    write_table,
+)
 from knowable.workflows.frames import library_of
 from knowable.workflows.privacy import guarded, shown_counts, shown_notes
 
@@ -75,7 +80,7 @@ def build(data: object, output: Location | None = None, **declared: Any) -> Buil
         if output is not None:
             refuse_input(Path(output), Inputs(study))
         builder = _Builder(study)
-        table = builder.finished(as_text=output is not None and is_text(Path(output)))
+        table = builder.finished(None if output is None else Path(output))
         if output is not None:
             write_table(table, Path(output), Inputs(study), builder.data.examples.table.delimiter)
     frame = nw.from_arrow(table, backend=library_of(study)).to_native()
@@ -119,33 +124,34 @@ class _Builder:
                 Text("with an entity and a time"), "entity IS NOT NULL AND moment IS NOT NULL"
             )
 
-    def finished(self, *, as_text: bool) -> pa.Table:
+    def finished(self, output: Path | None) -> pa.Table:
         if self.study.outcome.from_:
             self._label()
         self._add_features()
         table, engine = self.data.examples.table, self.data.engine
         names = ["row_no", *self.added]
         chosen = ", ".join(["row_no - 1", *self.added.values()])
-        new = engine.arrow(f"SELECT {chosen} FROM {self.rows} ORDER BY row_no").rename_columns(
-            names
-        )
-        old = (
-            table.fetch(f"FROM {table.sql}")
-            if as_text
-            else plain_rows(table, self.study.moment.zone, keep_text=True)
-        )
+        new = engine.arrow(f"SELECT {chosen} FROM {self.rows} ORDER BY row_no")
+        zone, as_text = self.study.moment.zone, output is not None and is_text(output)
+        mark = decimal_mark(table) if as_text else None
+        if mark and self.study.population:
+            # The column that showed what 8.890 means may not be among the few that are carried.
+            old = plain_rows(table, zone, keep_text=True, times=False)
+            mark = mark if output and delimiter_for(output, table.delimiter) == ";" else "."
+        elif as_text:
+            old = table.fetch(f"FROM {table.sql}")
+        else:
+            old = plain_rows(table, zone, keep_text=True)
         replaced = [column.name for name in self.added if (column := table.find(name))]
         rows = old.drop_columns(replaced).take(new[0])
         for name, cells in zip(names[1:], new.columns[1:], strict=True):
-            # Beside 0,19 a computed 1.125 would be read back as 1,125.
-            if as_text and pa.types.is_floating(cells.type) and decimal_mark(table) == ",":
-                cells = pc.replace_substring(cells.cast(pa.string()), ".", ",")
             rows = rows.append_column(name, cells)
         if replaced:
             self.data.notes.append(
                 Text("Computed anew: {names}.", names=tuple(map(Name, replaced)))
             )
-        return rows
+        # Beside 0,19 a computed 1.125 would be read back as 1,125.
+        return with_decimal_commas(rows) if mark == "," else rows
 
     def _candidates(self) -> Table:
         study, spec = self.study, self.study.examples

@@ -10,10 +10,10 @@ import numpy as np
 from knowable.errors import InputError
 from knowable.findings import Disclosure, Estimate, Finding, Name, Text
 from knowable.findings.scores import Control, Price, Step
-from knowable.findings.small_cells import is_small
+from knowable.findings.small_cells import is_small, risky_counts
 from knowable.learning import refitting
 from knowable.learning.dealing import deal
-from knowable.learning.disclosure import counts_few, has_small_class
+from knowable.learning.disclosure import has_small_class
 from knowable.learning.fitness import usable_rows
 from knowable.learning.graphs import join
 from knowable.learning.intervals import METHOD
@@ -174,11 +174,11 @@ class _Pricing:
                     return True
                 if sample.target.kind != "regression" and has_small_class(y, units):
                     return True
-            steps = (*priced.steps, priced.confirmed, *priced.moments)
-            if self._metric.reads == "class" and any(
-                counts_few(step.estimate.value, len(tested)) for step in steps
-            ):
-                return True
+            if self._metric.reads == "class":
+                # Each accuracy is a count of the rows tested, and so is the change between two.
+                right = [round(share * len(tested)) for share in _all_scores(priced)]
+                if risky_counts([*right, len(tested)]):
+                    return True
         return False
 
     def _at_each_moment(self, leaks: frozenset[Variable], folds: Sequence[Fold]) -> Iterator[Step]:
@@ -266,6 +266,14 @@ class _Pricing:
             _better(self._metric.higher_is_better, leaky.minus(other)) for other in (fair, chance)
         )
         return Control(leaky.estimate(), fair.estimate(), chance.estimate().value, memorises)
+
+
+def _all_scores(priced: Price) -> list[float]:
+    estimates = [step.estimate for step in (*priced.steps, priced.confirmed, *priced.moments)]
+    estimates += [priced.trivial, priced.linear]
+    if priced.control:
+        estimates += [priced.control.reported, priced.control.repaired]
+    return [estimate.value for estimate in estimates if estimate.value is not None]
 
 
 def _donors(sample: Sample) -> Any:

@@ -8,7 +8,7 @@ import numpy as np
 from knowable.errors import InputError
 from knowable.findings import Name, Text
 from knowable.findings.scores import LeadTime, MetricScore
-from knowable.findings.small_cells import is_small, without_small_counts
+from knowable.findings.small_cells import is_small, risky_counts, without_small_counts
 from knowable.learning.disclosure import has_small_class
 from knowable.learning.intervals import METHOD
 from knowable.learning.metrics import find_metric, metrics_for
@@ -244,15 +244,22 @@ def _disclosable(
 
 
 def _counts_few_errors(scorer: Scorer, score: MetricScore) -> bool:
-    """Accuracy and balanced accuracy together give each class's errors."""
-    if find_metric(score.metric).reads != "class":
+    """Accuracy and balanced accuracy together give each class's errors, and so does any metric of 0s and 1s."""
+    are_classes = scorer.labelled or all(np.isin(one, [0, 1]).all() for one in scorer.predictions)
+    if not (are_classes or find_metric(score.metric).reads == "class"):
         return False
-    for predicted in scorer.predictions:
-        wrong = scorer.y != (predicted if scorer.labelled else predicted >= scorer.threshold)
-        for label in np.unique(scorer.y):
-            for rows in (wrong, ~wrong):
-                if is_small(len(np.unique(scorer.entities[rows & (scorer.y == label)]))):
-                    return True
+    mistakes = [
+        scorer.y != (predicted if scorer.labelled else predicted >= scorer.threshold)
+        for predicted in scorer.predictions
+    ]
+    classes = [scorer.y == label for label in np.unique(scorer.y)]
+    for among in (*classes, np.ones(len(scorer.y), dtype=bool)):
+        # Two models' errors are two counts side by side.
+        if risky_counts(int(np.sum(wrong & among)) for wrong in mistakes):
+            return True
+        parts = (rows & among for wrong in mistakes for rows in (wrong, ~wrong))
+        if any(is_small(len(np.unique(scorer.entities[rows]))) for rows in parts):
+            return True
     return False
 
 

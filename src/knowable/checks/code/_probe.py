@@ -63,6 +63,13 @@ def caveats(
             "Take all data from the arguments, and declare each table as a source.",
             0,
         )
+    if tied := [name for name in probe.runner.changed_by_chance if name not in convicted]:
+        yield unchecked(
+            named(data, tied),
+            "{names} {names:takes|take} one of several records from the same time, and which one is left to chance.",
+            "Break ties in the sort or the join, by a further column or with a stable sort.",
+            compared,
+        )
     if failures:
         says = Text(
             "The code fails on {n:run} with cut data: {why}",

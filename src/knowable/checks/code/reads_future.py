@@ -72,7 +72,7 @@ def reads_future(data: Data) -> Iterator[Finding]:
     if findings:
         return iter(findings)
     counts = {"runs": probe.runner.runs, "examples": compared, "features": len(probe.features)}
-    says = "None of {features:feature} changed in {runs:run}, which "
+    says = "{features:feature} stayed the same in {runs:run}, which "
     if found.cut:
         says += "cut {examples:example} at the moment."
     else:

@@ -5,6 +5,7 @@ from functools import partial
 
 from knowable.checks.registry import Need, check
 from knowable.checks.wording import BREAKDOWN_ROWS, named, part_of
+from knowable.engines import Kind
 from knowable.findings import Evidence, Finding, Name, Text, Value, Verdict, sentences
 from knowable.tables import Data
 from knowable.tables.events import Events
@@ -70,8 +71,9 @@ def concept_hierarchy(data: Data) -> Iterator[Finding]:
     concepts of `used` sources, a column's declared `concept`, and concept ids in column names, with
     or without the three digits that OHDSI's FeatureExtraction adds.
 
-    An absent or empty hierarchy is unchecked, and so is concept 0. Digits in a name count as a
-    concept only if the vocabulary holds them. A hierarchy does not link a disease to its drug or test.
+    An absent or empty hierarchy is unchecked, and so are concept 0 and a code that matches but for
+    its punctuation or prefix. Digits in a name count as a concept only if the vocabulary holds them. A
+    hierarchy does not link a disease to its drug or its test.
 
     Leave the target and its descendants out of the features.
     """
@@ -96,6 +98,7 @@ def concept_hierarchy(data: Data) -> Iterator[Finding]:
         counts = _concept_counts(events, family)
         known = sum(counts.values()) - counts.get(None, 0) - counts.get(_UNMAPPED, 0)
         findings += [_with_compared(one, known) for one in _of_records(events, family, counts)]
+        findings += [_with_compared(one, known) for one in _nearly_matching(events, family)]
         compared += known
     coded = _coded_features(data, family)
     findings += [_with_compared(one, len(coded)) for one in _of_columns(data, family)]
@@ -218,6 +221,39 @@ def _of_records(
             source=events.name,
             counts={"unchecked": unknown, "total": events.count},
         )
+
+
+def _nearly_matching(events: Events, family: _Family) -> Iterator[Finding]:
+    """I210 in the records and I21.0 in the hierarchy are probably one code."""
+    table, column = events.table, events.columns["concept"]
+    if column.kind is not Kind.TEXT:
+        return
+    related = {_bare(concept): concept for concept in family.kin}
+    codes = events.engine.rows(
+        f"SELECT {settle_id(table, column).text}, COUNT(*) FROM {_cohort_records(events)} GROUP BY 1 ORDER BY 1"
+    )
+    near = {
+        code: n for code, n in codes if code and code not in family.kin and _bare(code) in related
+    }
+    if family.hierarchy:
+        near = {code: near[code] for code in sorted(near.keys() - family.hierarchy.known(near))}
+    if not near:
+        return
+    example, count = next(iter(near)), sum(near.values())
+    says = Text(
+        "{n:record} {n:has|have} a concept that nearly matches a relative of the target, as {code} does {known}.",
+        n=count,
+        code=Name(example),
+        known=Name(related[_bare(example)]),
+    )
+    remedy = Text("Write the codes as the hierarchy does.")
+    counts = {"unchecked": count, "total": events.count}
+    yield Finding(Verdict.UNCHECKED, says, remedy, source=events.name, counts=counts)
+
+
+def _bare(code: str) -> str:
+    """A code without its vocabulary's prefix, its punctuation and its letter case."""
+    return re.sub(r"^.*[/:]|[\W_]", "", code).casefold()
 
 
 def _of_columns(data: Data, family: _Family) -> Iterator[Finding]:

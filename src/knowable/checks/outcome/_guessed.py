@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from knowable.findings import Finding, Text, Verdict, sentences
 from knowable.tables import Data
-from knowable.tables.positive import Basis, positive_class
+from knowable.tables.positive import positive_class
 
 
 def whichever_is_positive(data: Data, judge: Callable[[str], Finding]) -> Finding:
@@ -14,7 +14,7 @@ def whichever_is_positive(data: Data, judge: Callable[[str], Finding]) -> Findin
     if not positive:
         return judge("FALSE")
     finding = judge(positive.sql)
-    if positive.basis is not Basis.RARITY:
+    if positive.surely_the_outcome:
         return finding
     otherwise = judge(f"(NOT {positive.sql})")
     if finding.verdict is otherwise.verdict:

@@ -7,6 +7,7 @@ from knowable.checks.registry import Need, check
 from knowable.findings import Finding
 from knowable.tables import Data
 from knowable.tables.labels import immature, time_of
+from knowable.tables.positive import is_positive
 
 _UNTIL = Need("outcome.observed_until", lambda data: data.study.outcome.observed_until)
 
@@ -25,11 +26,13 @@ def immature_label(data: Data) -> Iterator[Finding]:
     labelled = f"{examples.table.text(examples.target, category=True)} IS NOT NULL"
     until = time_of(data, "observed_until")
 
+    unless = ", with no outcome seen" if is_positive(data) else ""
+
     def judge(positive: str) -> Finding:
         return offenders(
             data,
             f"{labelled} AND NOT {positive} AND {immature(data, until)}",
-            "{n:is|are} labelled as if the whole horizon had been seen, though observation ends sooner",
+            "{n:has|have} a label whose horizon passes the end of observation" + unless,
             "Leave out every example whose horizon passes the end of observation, positive or not.",
             times={"observed until": until},
             testable=labelled,

@@ -49,10 +49,6 @@ def _by_its_records(data: Data, positive: str) -> Finding:
     if spec.recurs:
         early = f"is_positive AND first_within IS NULL AND ({early})"
     unknown = "moment IS NULL OR COALESCE(undated, FALSE) OR (is_positive AND first_within IS NULL)"
-    # That an example has no outcome shows something only if the source is about these entities at all.
-    related = events.engine.rows(
-        f"SELECT 1 FROM {events.records()} JOIN {examples} USING ({events.owner_columns}) LIMIT 1"
-    )
     return offenders(
         data,
         f"CASE WHEN {early} THEN TRUE WHEN NOT ({unknown}) THEN FALSE END",
@@ -60,5 +56,5 @@ def _by_its_records(data: Data, positive: str) -> Finding:
         _REMEDY,
         lacking="a dated outcome within the horizon",
         among=(events, f"{examples} LEFT JOIN {outcomes(data, examples)} USING (row_no)"),
-        testable="TRUE" if related else "FALSE",
+        testable="TRUE" if events.any_match else "FALSE",
     )

@@ -10,6 +10,8 @@ from knowable.tables import Data
 from knowable.tables.contents import comparable, contents
 
 _FEATURES = Need(FEATURES.declaration, comparable)
+# Real copies have one label, but for a few that were labelled anew.
+_FEWEST_MIXED, _MIXED_SHARE = 3, 0.02
 
 
 @check("duplicate-rows", SPLIT, _FEATURES)
@@ -26,7 +28,8 @@ def duplicate_rows(data: Data) -> Iterator[Finding]:
     features have not changed since its last example is no copy.
 
     Copies beyond chance are a suspect. They are a violation where they make up half or more of a
-    held-out side, unless that side is later in time and the claim lets entities come back.
+    held-out side, in rows and in distinct rows. That does not hold if the side is later in time and the
+    claim lets entities come back, or if equal rows within a side often differ in their labels.
 
     Keep copies on one side, and oversample only after splitting.
     """
@@ -53,7 +56,10 @@ def duplicate_rows(data: Data) -> Iterator[Finding]:
         "total": examples.count,
     }
     if not rows:
-        yield partly_compared(Text("No held-out row repeats a training row."), counts)
+        none = "No held-out row repeats a training row"
+        if data.study.claim is Claim.LATER_TIMES and examples.entity:
+            none += ", but for an entity's own earlier one"
+        yield partly_compared(Text(f"{none}."), counts)
         return
     from knowable.learning.chance import beyond_chance, expected_matches
 
@@ -72,7 +78,7 @@ def duplicate_rows(data: Data) -> Iterator[Finding]:
         return
     aside = Text("Left out, as different on every row: {columns}.", columns=named(hashed.serials))
     yield Finding(
-        Verdict.VIOLATION if _mostly_copies(data, copies) else Verdict.SUSPECT,
+        Verdict.VIOLATION if _mostly_copies(data, placed, copies) else Verdict.SUSPECT,
         sentences(says, aside if hashed.serials else None),
         Text("Find where the copies came from, and keep each row and its copies on one side."),
         counts=counts | {"rows": rows, "entities": entities},
@@ -81,18 +87,34 @@ def duplicate_rows(data: Data) -> Iterator[Finding]:
     )
 
 
-def _mostly_copies(data: Data, copies: str) -> bool:
+def _mostly_copies(data: Data, placed: str, copies: str) -> bool:
     """Whether half or more of some held-out side are copies, with no fair reason to recur."""
     assert data.split
     claim = data.study.claim
     # The same entities at later times may well have the same features.
     if not (claim and claim.new_entities) and supports(data, Claim.LATER_TIMES):
         return False
-    copied, sizes = (
-        dict(data.engine.rows(f"SELECT side, COUNT(*) FROM {rows} GROUP BY side"))
-        for rows in (copies, data.split.rows)
+    # One row that many share, such as a panel that was not drawn, is not many copies.
+    sizes = "SELECT side, COUNT(*), COUNT(DISTINCT content) FROM {} GROUP BY side"
+    whole = {side: counts for side, *counts in data.engine.rows(sizes.format(placed))}
+    mostly = any(
+        2 * rows >= whole[side][0] and 2 * distinct >= whole[side][1]
+        for side, rows, distinct in data.engine.rows(sizes.format(copies))
     )
-    return any(2 * count >= sizes[side] for side, count in copied.items())
+    return mostly and not _strangers_coincide(data, placed)
+
+
+def _strangers_coincide(data: Data, placed: str) -> bool:
+    """Whether equal rows within one side often differ in their labels, as copies would not."""
+    examples = data.examples
+    if not examples.target:
+        return False
+    repeated, mixed = data.engine.row(f"""
+        SELECT COUNT(*), COUNT(CASE WHEN labels > 1 THEN 1 END) FROM (
+            SELECT COUNT(DISTINCT {examples.content(examples.target)}) AS labels
+            FROM {placed} JOIN {examples.table.numbered} USING (row_no)
+            GROUP BY side, content HAVING COUNT(*) > 1)""")
+    return bool(mixed >= max(_FEWEST_MIXED, _MIXED_SHARE * repeated))
 
 
 def _pairs(data: Data, placed: str, copies: str) -> Evidence:

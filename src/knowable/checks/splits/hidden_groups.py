@@ -51,7 +51,7 @@ def hidden_groups(data: Data) -> Iterator[Finding]:
         finding = _proposed(data, tried[-1])
         yield replace(finding, counts={**counts, **finding.counts})
         return
-    quiet = Text("No undeclared grouping lifts the score.")
+    quiet = Text("No undeclared grouping lifts the score by more than chance could.")
     named = next((_scores(data, one) for one in tried if one.candidate.named), None)
     yield Finding(Verdict.CLEAR, sentences(quiet, named), counts=counts)
 

@@ -63,8 +63,12 @@ def late_feature(data: Data) -> Iterator[Finding]:
 
     examples, results = data.examples, recognise(data)
     yield from (_faulty(data, found) for found in results if found.outcome is not Outcome.HONEST)
-    if honest := [found for found in results if found.outcome is Outcome.HONEST]:
-        yield _reproduced(data, honest)
+    honest = [found for found in results if found.outcome is Outcome.HONEST]
+    unrelated = {events for events in {found.events for found in honest} if not events.any_match}
+    if empty := [found.column for found in honest if found.events in unrelated]:
+        yield _no_records(data, empty)
+    if reproduced := [found for found in honest if found.events not in unrelated]:
+        yield _reproduced(data, reproduced)
     recognised = {found.column for found in results}
     rest = [column for column in examples.features if column not in recognised]
     if unverified := [column for column in rest if _needs_verifying(data, column)]:
@@ -106,6 +110,18 @@ def _unverified(data: Data, columns: Sequence[Column]) -> Finding:
         Verdict.UNCHECKED,
         sentences(says, *_not_searched(data)),
         remedy,
+        columns=tuple(column.name for column in columns),
+        counts={"features": len(columns), "compared": 0, "unchecked": total, "total": total},
+    )
+
+
+def _no_records(data: Data, columns: Sequence[Column]) -> Finding:
+    says = "No record of {names:its|their} source belongs to any example, so {names} could not be compared."
+    total = data.examples.count
+    return Finding(
+        Verdict.UNCHECKED,
+        Text(says, names=named(columns)),
+        Text("Check that both tables use the same identifiers."),
         columns=tuple(column.name for column in columns),
         counts={"features": len(columns), "compared": 0, "unchecked": total, "total": total},
     )

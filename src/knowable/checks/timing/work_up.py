@@ -39,6 +39,18 @@ class _Bunch:
     """Each stretch's far edge, with its records for each day and 100 cases, and 100 controls."""
 
 
+@dataclass(frozen=True)
+class _Counted:
+    events: Events
+    pairs: str
+    """A relation of each sampled example's records, by kind and by stretch of time."""
+    people: dict[bool, int]
+    """The cases and the controls that were sampled."""
+    most: int
+    span: float
+    """The age of the oldest record, in days."""
+
+
 @check(
     "work-up", EVENTS, TARGET, Need("a yes-or-no target (--positive)", is_positive), proves=False
 )
@@ -49,14 +61,19 @@ def work_up(data: Data) -> Iterator[Finding]:
     dated before the moment, yet they record that someone already knew, so a model that reads them
     predicts nothing. The check compares the last days with the months before them, in cases and in
     controls, for each source and each value of its `concept` or `by`, on up to 20,000 of each.
-    It needs 10 of each, and two days of records.
+    It needs 10 controls, 10 cases with a record, and two days of records.
 
     Set `moment.gap` to the length that it proposes, and rebuild the features.
     """
-    return (_finding(data, data.events(name)) for name in data.study.events)
+    counted = [_count(data, data.events(name)) for name in data.study.events]
+    # A source of biopsies may hold nothing but the work-up. The others show how far records go back.
+    span = max((one.span for one in counted if isinstance(one, _Counted)), default=0)
+    return (_finding(data, one, span) if isinstance(one, _Counted) else one for one in counted)
 
 
-def _finding(data: Data, events: Events) -> Finding:
+def _count(data: Data, events: Events) -> _Counted | Finding:
+    """The source's records before the moment, or the finding that says why there are too few."""
+
     def skipped(why: str) -> Finding:
         return Finding(Verdict.SKIPPED, Text(why), source=events.name)
 
@@ -82,11 +99,22 @@ def _finding(data: Data, events: Events) -> Finding:
             FROM {events.records(extra=[f"{kind} AS kind"])} JOIN {examples} USING ({events.owner_columns})
             WHERE {events.allowed(moment)})
         WHERE edge IS NOT NULL GROUP BY kind, is_case, row_no, edge""")
-    span = (events.engine.value(f"SELECT MAX(age) FROM {pairs}") or 0) / DAY
+    oldest, cases = events.engine.row(
+        f"SELECT MAX(age), COUNT(DISTINCT CASE WHEN is_case THEN row_no END) FROM {pairs}"
+    )
+    if cases < _FEWEST_CASES:
+        return skipped(f"Too few cases have a record before the moment: it needs {_FEWEST_CASES}.")
+    return _Counted(events, pairs, people, most, oldest / DAY)
+
+
+def _finding(data: Data, counted: _Counted, span: float) -> Finding:
+    events, pairs, people, most = counted.events, counted.pairs, counted.people, counted.most
     if span < 2 * _EDGES[0]:
-        return skipped(
+        says = Text(
             "The records do not go back far enough to compare the last days with earlier ones."
         )
+        return Finding(Verdict.SKIPPED, says, source=events.name)
+    column = _kind_column(events)
     kinds = ["CAST(NULL AS VARCHAR)", *(["kind"] if column else [])]
     # A rarer kind of record cannot bunch, and a vocabulary has very many of them.
     common = f"kind IN (SELECT kind FROM {pairs} WHERE is_case GROUP BY kind HAVING COUNT(*) >= {_FEWEST_CASES})"

@@ -13,6 +13,7 @@ from knowable.learning.derived.formula import FEWEST_ROWS, Formula, Reads
 from knowable.learning.derived.matching import Match, beats_any_forecast, ends_where_rows_do, match
 from knowable.learning.derived.search import REACH, candidates, likeliest
 from knowable.learning.derived.series import Series, Window
+from knowable.learning.lines import on_a_line
 from knowable.learning.names import AHEAD, PAST
 from knowable.learning.sample import label_times, load, moments, typed, unit_numbers, whole_target
 from knowable.learning.variables import Floats, Mask, Variable
@@ -234,11 +235,11 @@ class _Search:
         reach = self.series.evaluate(Window("value", window.last, window.last), times) - times
         horizon = self.data.study.outcome.horizon
         if source != self.data.examples.target:
-            if np.any(reach[same] > 0):
+            if np.any(reach[same] > 0) and not self._only_counts(own, candidate):
                 reads = self._direction(own, self._whole(source), window)
         elif window.last >= 0:
             reads = Reads.OPEN_LABELS
-        elif horizon is not None and np.any(self._labels_still_open(window)[same]):
+        elif horizon is not None and self._reads_open_labels(window, same):
             reads, age = Reads.OPEN_LABELS, Length(int(np.nanmin(-reach[same])))
             says = Text(
                 "{says}, which can be as little as {age} old where the horizon is {horizon}",
@@ -256,11 +257,24 @@ class _Search:
             from_target=source == self.data.examples.target,
         )
 
-    def _labels_still_open(self, window: Window) -> Mask:
-        """Where the latest label that the window reads has not ended by the row's moment."""
+    def _only_counts(self, own: Variable, candidate: _Candidate) -> bool:
+        """Any window over a counter, such as the week of a study, is a multiple of its present value."""
+        if ends_where_rows_do(self.series, own, candidate.window):
+            return False
+        same = candidate.found.same
+        return on_a_line(own.values[same], self._whole(candidate.source).values[same])
+
+    def _reads_open_labels(self, window: Window, rows: Mask) -> bool:
+        """Whether, on some of `rows`, the latest label that the window reads had not been settled."""
         ends, deadlines = label_times(self.data, boundary_for_lags(self.data.study))
         latest = Window("value", window.last, window.last)
-        return self.series.evaluate(latest, ends[self.series.order]) > deadlines[self.series.order]
+        order, target = self.series.order, whole_target(self.data)
+        still_open = rows & (self.series.evaluate(latest, ends[order]) > deadlines[order])
+        # Where each such label is positive, the later row is the outcome itself, as a readmission is.
+        settled = target.kind == "binary" and np.all(
+            self.series.evaluate(latest, target.y[order])[still_open] == 1
+        )
+        return bool(still_open.any() and not settled)
 
     def _direction(self, column: Variable, source: Variable, window: Window) -> Reads:
         if window.statistic != "value" or source.column == self.data.examples.time_column:

@@ -14,6 +14,7 @@ from knowable.learning.hidden.candidates import (
     from_fingerprints,
     from_runs,
 )
+from knowable.learning.names import names_entity
 from knowable.learning.sample import draw, unit_numbers, whole_target
 from knowable.learning.skill import Bench
 from knowable.learning.tells import screened
@@ -24,6 +25,7 @@ from knowable.tables.data import once
 _ROWS, _MOST_TRIED = 3000, 4
 _SHARED_LABEL = 0.1
 _GAP_IF_NAMED, _GAP, _PLAIN_GAP = 0.05, 0.15, 0.4
+_SCORE_GAP_OF_AN_ENTITY = 0.04
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,5 +96,8 @@ def _try(data: Data, eligible: Mask, candidate: Candidate) -> Proposal:
     matters = gap >= (_GAP_IF_NAMED if candidate.named else _GAP) and by_group.surely_better(
         loose, strict, 3 if not candidate.named else 2 if gap < _PLAIN_GAP else 1
     )
-    metric, score = by_row.score(loose)
-    return Proposal(candidate, metric, score, by_group.score(strict)[1], matters)
+    (metric, score), (_, kept_whole) = by_row.score(loose), by_group.score(strict)
+    if candidate.way == "column" and candidate.column and names_entity(candidate.column.name):
+        # A column that is called `patient_id`, and whose rows share their labels, needs little more.
+        matters |= score - kept_whole >= _SCORE_GAP_OF_AN_ENTITY and gap > 0
+    return Proposal(candidate, metric, score, kept_whole, matters)

@@ -10,6 +10,7 @@ from knowable.engines import Column
 from knowable.learning.probing.comparing import Output, Values, as_values, differ
 from knowable.learning.probing.frames import Edit, altered
 from knowable.learning.probing.runs import EXAMPLES, Runner
+from knowable.learning.probing.ties import rows_left_to_chance
 from knowable.learning.sample import moments
 from knowable.study.durations import DAY, HOUR
 from knowable.tables import Data
@@ -61,7 +62,8 @@ def probe_of(data: Data) -> Probe:
     probe.passed_through = _passed_through(runner, probe.features, changed, edits[EXAMPLES])
     if computed := [name for name in probe.features if name not in probe.passed_through]:
         outside = {*_ignoring_input(probe, computed, changed), *_tied_to_names(runner, computed)}
-        probe.outside = sorted(outside)
+        runner.left_to_chance = rows_left_to_chance(runner, computed)
+        probe.outside = sorted(outside - runner.left_to_chance.keys())
     return probe
 
 

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from knowable.engines import Column
 from knowable.findings.finding import Library
-from knowable.learning.variables import Mask
+from knowable.learning.variables import Ints, Mask
 from knowable.tables.plain import plain_rows
 from knowable.tables.table import Table
 
@@ -21,6 +21,8 @@ class Edit:
     cells: dict[Column, pa.ChunkedArray] = field(default_factory=dict)
     added: str | None = None
     """The name of a column of numbers to add, which the code has never seen."""
+    order: Ints | None = None
+    """The positions of all rows, in another order."""
 
 
 class Frame:
@@ -56,6 +58,8 @@ class Frame:
     def native(self, edit: Edit) -> Any:
         """A fresh frame, so that code which changes its input harms no later run."""
         rows = self._edited(edit)
+        if edit.order is not None:
+            rows = nw.from_native(rows, eager_only=True)[edit.order].to_native()
         if edit.added is None:
             return rows
         numbers = np.random.default_rng(0).random(len(rows))

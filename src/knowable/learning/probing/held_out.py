@@ -106,7 +106,7 @@ class HeldOutSearch:
             # To read the labels is the graver fault, and takes the place of any other.
             if name in self.found and (change != RELABELLED or self.found[name].change == change):
                 continue
-            rows = moved(before, after, name) & self._training
+            rows = self._runner.not_by_chance(moved(before, after, name), name) & self._training
             comes_or_goes = (name in before.features) != (name in after.features)
             if comes_or_goes and any(column.name == name for column in self._frame.table.columns):
                 # A column of the examples is no dummy: it was selected, even if it is all zeros.

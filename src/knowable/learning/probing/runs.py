@@ -45,6 +45,9 @@ class Runner:
         }
         self._reading = examples.table.reading.model_copy(update={"precision": "instant"})
         self.failures: list[str] = []
+        self.left_to_chance: dict[str, Mask] = {}
+        """For features that break ties by chance, the examples on which a change shows nothing."""
+        self.changed_by_chance: dict[str, None] = {}
         self._names: dict[str, str] = {}
         try:
             self.whole = self._run({}, "all of the data")
@@ -73,7 +76,15 @@ class Runner:
 
     def moved(self, output: Output, feature: str) -> Mask:
         """Where the feature is not what it was on all of the data."""
-        return moved(self.whole, output, feature)
+        return self.not_by_chance(moved(self.whole, output, feature), feature)
+
+    def not_by_chance(self, rows: Mask, feature: str) -> Mask:
+        """Those of the changed `rows` that no tie between records can explain."""
+        if feature not in self.left_to_chance:
+            return rows
+        if rows.any():
+            self.changed_by_chance[feature] = None
+        return rows & ~self.left_to_chance[feature]
 
     def _run(self, edits: Edits, what: str) -> Output:
         self.runs += 1

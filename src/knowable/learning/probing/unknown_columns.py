@@ -72,6 +72,11 @@ def opposite_values(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     donors = np.full(len(cells), filled[firsts[-1]])
     if len(distinct) == 1:
         return cells.take(pa.array(donors, mask=~is_empty(values)))
+    if values.dtype == object:
+        # Words have no threshold. Each is tried somewhere, since code may look for any one of them.
+        steps = 1 + np.arange(len(filled)) % (len(distinct) - 1)
+        donors[filled] = filled[firsts[(ranks + steps) % len(distinct)]]
+        return cells.take(donors)
     donors[filled[ranks >= len(distinct) / 2]] = filled[firsts[0]]
     return cells.take(donors)
 

@@ -26,6 +26,7 @@ from knowable.tables.files.header import (
     skipped_note,
     usual_width,
 )
+from knowable.tables.missing_values import NaQuoting, na_quoting
 from knowable.tables.table import Table
 
 
@@ -78,7 +79,9 @@ def read_delimited(engine: DuckDB, file: Path, reading: Reading, wanted: Collect
                 for line, row in below
             ):
                 names = column_names(["", *names])
-            lines = _copy_rows(["\n" * end, *head[end:]], text, body, delimiter)
+            lines, quoting = _copy_rows(["\n" * end, *head[end:]], text, body, delimiter)
+            if not all('"' in line for line in (head[start], *(line for line, _ in below[:1]))):
+                quoting = NaQuoting.UNKNOWN
         loader = _Loader(engine, file, body, names, delimiter)
         settled = reading.quote is not None or quote in head[start]
         relation = loader.load(quote) if settled else loader.load_quoted_or_not(lines)
@@ -90,7 +93,16 @@ def read_delimited(engine: DuckDB, file: Path, reading: Reading, wanted: Collect
     finally:
         body.unlink(missing_ok=True)
     notes = (*skipped_note(file.name, rows[:start]), *loader.notes)
-    return Table(engine, str(file), relation.sql, relation.columns, reading, delimiter, notes=notes)
+    return Table(
+        engine,
+        str(file),
+        relation.sql,
+        relation.columns,
+        reading,
+        delimiter,
+        notes=notes,
+        na_quoting=quoting,
+    )
 
 
 def _open_text(file: Path, encoding: str | None) -> TextIO:
@@ -146,17 +158,23 @@ def _delimiter(head: Sequence[str], quote: str, wanted: Collection[str]) -> str:
     return "\t" if alone and not fits[best][0] else best
 
 
-def _copy_rows(head: Sequence[str], rest: TextIO, body: Path, delimiter: str) -> int:
-    """Write the rows as UTF-8, each on the line that it came from. Returns the lines with text."""
+def _copy_rows(
+    head: Sequence[str], rest: TextIO, body: Path, delimiter: str
+) -> tuple[int, NaQuoting]:
+    """Write the rows as UTF-8, each on the line that it came from.
+
+    Returns the number of lines with text, and how they write NA.
+    """
     blank = re.compile(f"\n[ \t{re.escape(delimiter)}]+(?=\n)")
     blocks = iter(lambda: rest.read(_BLOCK) + rest.readline(), "")
-    lines = 0
+    lines, quoting = 0, NaQuoting.UNKNOWN
     with body.open("w", encoding="utf-8", newline="\n") as copy:
         for block in itertools.chain(["".join(head)], blocks):
             cleaned = blank.sub("\n", "\n" + block.removesuffix("\n") + "\n")[1:]
             lines += sum(map(bool, cleaned.split("\n")))
+            quoting |= na_quoting(cleaned, delimiter)
             copy.write(cleaned)
-    return lines
+    return lines, quoting
 
 
 class _Loader:

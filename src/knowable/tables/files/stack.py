@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import reduce
+from operator import or_
 from typing import Any
 
 from knowable.engines import Column, Kind
@@ -50,6 +52,7 @@ def stack(tables: Sequence[Table]) -> tuple[Table, str]:
             *(note for table in tables for note in table.notes),
         ),
         partial=frozenset(partial),
+        na_quoting=reduce(or_, (table.na_quoting for table in tables)),
     )
     return stacked, "part"
 
