@@ -47,6 +47,10 @@ class Case:
         """The index of a random `share` of the frame."""
         return self.rng.permutation(frame.index)[: int(np.ceil(self.share * len(frame)))]
 
+    def sort_features(self, **others):
+        """Declare the honest features as known beforehand. Beside a history they are else unchecked."""
+        self.declared["columns"] = dict.fromkeys([*FEATURES, "ward"], "before") | others
+
     def side(self, name):
         return self.rows[self.rows.split == name]
 
@@ -150,6 +154,7 @@ def count_through_day_zero(case):
     counts = case.labs.groupby(["person", "seen"]).size().rename("n_labs")
     case.rows["n_labs"] = case.rows.join(counts, on=["person", "seen"]).n_labs.fillna(0)
     case.source["role"] = "history"
+    case.sort_features(n_labs="before")
     return "late-feature", len(rows)
 
 
@@ -157,8 +162,7 @@ def count_through_day_zero(case):
 def period_not_begun(case):
     case.rows["in_2022"] = 0
     case.rows.loc[rows := case.some(case.rows), "in_2022"] = 2
-    case.declared["columns"] = dict.fromkeys([*FEATURES, "ward"], "before")
-    case.declared["columns"]["in_2022"] = {"period": ["2022-01-01", "2022-12-31"]}
+    case.sort_features(in_2022={"period": ["2022-01-01", "2022-12-31"]})
     return "impossible-feature", len(rows)
 
 
@@ -211,6 +215,7 @@ def admitted_by_later_activity(case):
     rows = case.some(case.rows)
     case.labs.loc[np.isin(case.labs.index // 4, rows), "lab_date"] = case.labs.seen + DAY
     case.declared["population"] = {"from": "labs", "active_within": "90d"}
+    case.sort_features()
     return "hindsight-cohort", len(rows)
 
 
@@ -218,9 +223,7 @@ def admitted_by_later_activity(case):
 def column_known_afterwards(case):
     case.rows["g_at"] = case.rows.seen - DAY
     case.rows.loc[rows := case.some(case.rows), "g_at"] = case.rows.seen + DAY
-    case.declared["columns"] = dict.fromkeys([*FEATURES, "ward"], "before") | {
-        "g": {"known": "g_at"}
-    }
+    case.sort_features(g={"known": "g_at"})
     return "unknowable-column", len(rows)
 
 
