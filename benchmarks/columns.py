@@ -14,7 +14,7 @@ from harness import DATA, goal, measure, python
 from harness import knowable as command
 
 import knowable
-from knowable.learning.tells import screened
+from knowable.checks.columns._column_screens import screened
 from knowable.study import as_study
 from knowable.tables import Data
 

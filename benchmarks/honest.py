@@ -15,8 +15,8 @@ from harness import knowable as command
 from scipy.stats import norm
 
 import knowable
-from knowable.learning.metrics import METRICS
-from knowable.learning.scoring import Scorer
+from knowable.stats.metrics import METRICS
+from knowable.stats.scoring import Scorer
 
 TRIALS = 2000
 SEPARATION = 1.2

@@ -8,8 +8,8 @@ from sklearn import metrics as oracle
 
 import knowable
 from knowable import InputError
-from knowable.learning import metrics
-from knowable.learning.metrics import METRICS, Predictions
+from knowable.stats import metrics
+from knowable.stats.metrics import METRICS, Predictions
 
 ORACLES = {
     "auc": oracle.roc_auc_score,

@@ -7,7 +7,6 @@ from knowable.errors import CheckError, InputError, LeakError
 
 if TYPE_CHECKING:
     from knowable.findings import Finding, Verdict
-    from knowable.learning.splitter import Splitter
     from knowable.reports import Report
     from knowable.study import Study
     from knowable.workflows.audit import audit
@@ -19,6 +18,7 @@ if TYPE_CHECKING:
     from knowable.workflows.probe import probe
     from knowable.workflows.score import score
     from knowable.workflows.split import split
+    from knowable.workflows.splitter import Splitter
     from knowable.workflows.sql import sql
     from knowable.workflows.timeline import timeline
 
@@ -48,7 +48,7 @@ __all__ = [
 _HOMES = {
     "Finding": "findings",
     "Report": "reports",
-    "Splitter": "learning.splitter",
+    "Splitter": "workflows.splitter",
     "Study": "study",
     "Verdict": "findings",
     "assert_no_temporal_leakage": "workflows.gate",

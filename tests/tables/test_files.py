@@ -277,9 +277,9 @@ def test_a_column_of_odd_objects_does_not_stop_the_audit(cells):
 
 
 def test_rows_keep_their_order_whatever_the_chunks():
-    from knowable.learning.sample import load
     from knowable.study import as_study
     from knowable.tables import Data
+    from knowable.tables.in_memory import load
 
     names = [f"n{number}" for number in range(3000)]
     chunks = pa.chunked_array([names[:2900], names[2900:2990], names[2990:]])

@@ -13,7 +13,7 @@ from knowable.tables.timelines import LANES, known_offset, place_of, timelines, 
 from knowable.tables.times import Scale
 
 if TYPE_CHECKING:
-    from knowable.learning.tells import Tells
+    from knowable.checks.columns._column_screens import Tells
 
 _BARS = 10
 _STRETCHES = {

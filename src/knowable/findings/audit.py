@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from knowable.findings.dossier import Dossier
+from knowable.findings.details import Dossier
 from knowable.findings.finding import Evidence, Finding, Verdict
 from knowable.findings.scores import Price
 from knowable.findings.values import Text

@@ -14,7 +14,7 @@ from knowable.findings import (
     Verdict,
     sentences,
 )
-from knowable.findings.dossier import Dossier
+from knowable.findings.details import Dossier
 from knowable.reports import summary
 from knowable.reports.markup import Markdown
 from knowable.reports.price import final_word, price_headline, price_remarks, price_table

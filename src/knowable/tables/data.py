@@ -9,18 +9,18 @@ from knowable.engines import Engine
 from knowable.engines.connections import Connections
 from knowable.errors import EmptyError, InputError
 from knowable.findings import Evidence, Text
+from knowable.sources.files import open_table
+from knowable.sources.inputs import Inputs
+from knowable.sources.presets.meds import Meds
+from knowable.sources.presets.omop import Omop
+from knowable.sources.presets.preset import Preset
 from knowable.study import Study
+from knowable.tables.event_scan import Tally
 from knowable.tables.events import Events
 from knowable.tables.examples import Examples
-from knowable.tables.files import open_table
 from knowable.tables.hierarchy import Hierarchy
-from knowable.tables.inputs import Inputs
-from knowable.tables.presets.meds import Meds
-from knowable.tables.presets.omop import Omop
-from knowable.tables.presets.preset import Preset
 from knowable.tables.sides import Split, split_from_labels
 from knowable.tables.table import Table
-from knowable.tables.tally import Tally
 
 Measure = TypeVar("Measure", bound=Callable[..., Any])
 

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Literal
 from knowable.engines import Column, Kind, literal
 from knowable.engines.connections import Connections
 from knowable.errors import InputError
+from knowable.sources.files import open_table
+from knowable.sources.files.stack import stack
 from knowable.study import ExamplesSpec, Study
-from knowable.tables.files import open_table
-from knowable.tables.files.stack import stack
 from knowable.tables.identifiers import refuse_rounded, settle_id
 from knowable.tables.numbers import settle_numbers
 from knowable.tables.table import Table

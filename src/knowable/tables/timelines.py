@@ -9,9 +9,9 @@ from knowable.findings.pictures import Lane, Timelines
 from knowable.study.durations import micros
 from knowable.tables.boundary import Held
 from knowable.tables.data import Data
+from knowable.tables.event_scan import Mark, marked
 from knowable.tables.events import Events
 from knowable.tables.labels import outcomes, time_of
-from knowable.tables.tally import Mark, marked
 
 LANES = 5
 _SPOTS = 120

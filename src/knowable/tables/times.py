@@ -13,8 +13,8 @@ from knowable.engines import Column, Kind, literal
 from knowable.errors import InputError
 from knowable.findings import Instant
 from knowable.study.durations import DAY, SECOND, micros, unit_size
+from knowable.tables.date_formats import Written, parse_written
 from knowable.tables.numbers import settle_numbers
-from knowable.tables.spellings import Written, parse_written
 from knowable.tables.table import Table
 
 INSTANT, WHOLE_DAY = "0", str(DAY - 1)

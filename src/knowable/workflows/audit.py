@@ -11,7 +11,7 @@ from knowable.findings import Text, Verdict
 from knowable.reports import Report
 from knowable.study import Study, as_study
 from knowable.tables import Data
-from knowable.workflows.dossier import dossier
+from knowable.workflows.details import dossier
 from knowable.workflows.judging import judge
 from knowable.workflows.privacy import disclosed, guarded
 

@@ -15,26 +15,26 @@ from knowable.findings.small_cells import HIDDEN
 from knowable.output import refuse_input
 from knowable.progress import announce
 from knowable.reports.page import Page
-from knowable.study import Location, Study, as_study
-from knowable.tables import Data
-from knowable.tables.events import Events
-from knowable.tables.follow_up import fully_observed
-from knowable.tables.inputs import Inputs
-from knowable.tables.labels import outcomes
-from knowable.tables.numbers import decimal_mark
-from knowable.tables.plain import plain_rows
-from knowable.tables.population import Candidates, as_column, candidates
-from knowable.tables.recipes import Recipe, evaluate
-from knowable.tables.records import Records
-from knowable.tables.table import Table
-from knowable.tables.times import WHOLE_DAY, settle_time
-from knowable.tables.writing import (
+from knowable.sources.inputs import Inputs
+from knowable.sources.writing import (
     check_writable,
     delimiter_for,
     is_text,
     with_decimal_commas,
     write_table,
 )
+from knowable.study import Location, Study, as_study
+from knowable.tables import Data
+from knowable.tables.events import Events
+from knowable.tables.follow_up import fully_observed
+from knowable.tables.labels import outcomes
+from knowable.tables.numbers import decimal_mark
+from knowable.tables.population import Candidates, as_column, candidates
+from knowable.tables.recipes import Recipe, evaluate
+from knowable.tables.records import Records
+from knowable.tables.table import Table
+from knowable.tables.times import WHOLE_DAY, settle_time
+from knowable.tables.typed_export import plain_rows
 from knowable.workflows.frames import library_of
 from knowable.workflows.privacy import guarded, shown_counts, shown_notes
 

@@ -12,14 +12,14 @@ from tomlkit.items import Table
 from knowable.checks import select_checks
 from knowable.errors import InputError
 from knowable.findings import Disclosure, Verdict
-from knowable.learning.names import hint
-from knowable.learning.roles import Guess, guess_roles
 from knowable.output import replacing
 from knowable.reports.page import printable
 from knowable.study import Location, Study, as_study
 from knowable.tables import Data
+from knowable.tables.column_names import hint
 from knowable.workflows.audit import run_checks
 from knowable.workflows.privacy import disclosed, guarded
+from knowable.workflows.role_guesses import Guess, guess_roles
 
 _BINS = (
     "Sort each column by asking when it gets its value. before: known before the moment. "

@@ -11,20 +11,19 @@ from knowable.errors import InputError
 from knowable.findings import Disclosure, Estimate, Finding, Name, Text
 from knowable.findings.scores import Control, Price, Step
 from knowable.findings.small_cells import is_small, risky_counts
-from knowable.learning import refitting
-from knowable.learning.dealing import deal
-from knowable.learning.disclosure import has_small_class
-from knowable.learning.fitness import usable_rows
-from knowable.learning.graphs import join
-from knowable.learning.intervals import METHOD
-from knowable.learning.metrics import metrics_for
-from knowable.learning.refitting import Model, Refit, refit
-from knowable.learning.sample import Sample, as_it_stood, draw, unit_numbers
-from knowable.learning.splitting import Fold, Planner, claim_of, plan
-from knowable.learning.variables import Variable
 from knowable.progress import announce
+from knowable.splitting.assignment import deal
+from knowable.splitting.planner import Fold, Planner, claim_of, plan
+from knowable.stats import refitting
+from knowable.stats.graphs import join
+from knowable.stats.intervals import METHOD
+from knowable.stats.metrics import metrics_for
+from knowable.stats.refitting import Model, Refit, refit
+from knowable.stats.variables import Variable
 from knowable.tables import Data
-from knowable.tables.knowledge import named_moments
+from knowable.tables.column_availability import named_moments
+from knowable.tables.in_memory import Sample, as_it_stood, draw, unit_numbers
+from knowable.tables.usable_rows import usable_rows
 from knowable.workflows.frames import library_of
 from knowable.workflows.remaining import (
     leaking_columns,
@@ -33,6 +32,7 @@ from knowable.workflows.remaining import (
     split_needs_repair,
     suspect_columns,
 )
+from knowable.workflows.small_classes import has_small_class
 
 _FOLDS = 5
 _MOST_ROWS, _MOST_CELLS, _FEWEST_SAMPLED = 50_000, 2_000_000, 5000

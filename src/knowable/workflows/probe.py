@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from knowable.errors import InputError
+from knowable.execution.probe.code import FeatureFunction, from_function, from_sql
 from knowable.findings.finding import Library
-from knowable.learning.probing.code import FeatureFunction, from_function, from_sql
 from knowable.reports import Report
 from knowable.study import Location, as_study
 from knowable.tables import Data

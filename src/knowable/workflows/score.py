@@ -9,22 +9,22 @@ from knowable.errors import InputError
 from knowable.findings import Name, Text
 from knowable.findings.scores import LeadTime, MetricScore
 from knowable.findings.small_cells import is_small, risky_counts, without_small_counts
-from knowable.learning.disclosure import has_small_class
-from knowable.learning.intervals import METHOD
-from knowable.learning.metrics import find_metric, metrics_for
-from knowable.learning.sample import load, typed, unit_numbers, whole_target
-from knowable.learning.scoring import Scorer
-from knowable.learning.target import Target
-from knowable.learning.variables import Floats, Mask, Variable
 from knowable.progress import announce
 from knowable.reports.scores import Scores
+from knowable.stats.intervals import METHOD
+from knowable.stats.metrics import find_metric, metrics_for
+from knowable.stats.scoring import Scorer
+from knowable.stats.targets import Target
+from knowable.stats.variables import Floats, Mask, Variable
 from knowable.study import as_study
 from knowable.tables import Data
 from knowable.tables.boundary import Held
+from knowable.tables.in_memory import load, typed, unit_numbers, whole_target
 from knowable.tables.numbers import no_number
 from knowable.tables.positive import Basis, positive_class
 from knowable.tables.times import settle_time
 from knowable.workflows.privacy import guarded
+from knowable.workflows.small_classes import has_small_class
 
 
 def score(

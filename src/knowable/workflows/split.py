@@ -12,17 +12,17 @@ import pyarrow as pa
 from knowable.errors import InputError
 from knowable.findings import Disclosure, Name, Share, Text
 from knowable.findings.small_cells import HIDDEN
-from knowable.learning.clusters import clusters
-from knowable.learning.sample import whole_target
-from knowable.learning.splitting import SET_ASIDE, claim_of, plan
-from knowable.learning.variables import Mask
 from knowable.output import refuse_input
 from knowable.progress import announce
 from knowable.reports.page import printable
+from knowable.sources.writing import check_writable, is_text, write_table
+from knowable.splitting.clusters import clusters
+from knowable.splitting.planner import SET_ASIDE, claim_of, plan
+from knowable.stats.variables import Mask
 from knowable.study import Location, as_study
 from knowable.tables import Data
-from knowable.tables.plain import plain_rows
-from knowable.tables.writing import check_writable, is_text, write_table
+from knowable.tables.in_memory import whole_target
+from knowable.tables.typed_export import plain_rows
 from knowable.workflows.frames import library_of
 from knowable.workflows.privacy import guarded, shown_notes, shown_parts
 

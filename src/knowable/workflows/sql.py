@@ -17,9 +17,9 @@ from knowable.reports.page import printable
 from knowable.study import as_study
 from knowable.study.warehouses import Warehouse
 from knowable.tables import Data
-from knowable.tables.plain import plain_rows
 from knowable.tables.table import Table
 from knowable.tables.times import INSTANT, settle_time
+from knowable.tables.typed_export import plain_rows
 from knowable.workflows.privacy import guarded
 
 _STAND_IN_ROWS = 5000

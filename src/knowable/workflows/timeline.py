@@ -12,7 +12,7 @@ from knowable.output import replacing
 from knowable.reports.timelines import in_characters
 from knowable.study import Location, as_study
 from knowable.tables import Data
-from knowable.tables.tally import Mark
+from knowable.tables.event_scan import Mark
 from knowable.tables.timelines import LANES, timelines, worst_examples
 from knowable.tables.times import SAY_WHAT_NUMBERS_MEAN, Scale
 

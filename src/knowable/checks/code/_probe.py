@@ -12,10 +12,10 @@ from knowable.tables.data import once
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from knowable.learning.probing.comparing import Output
-    from knowable.learning.probing.controls import Probe
-    from knowable.learning.probing.private_names import PrivateNames
-    from knowable.learning.variables import Mask
+    from knowable.execution.probe.comparing import Output
+    from knowable.execution.probe.controls import Probe
+    from knowable.execution.probe.private_names import PrivateNames
+    from knowable.stats.variables import Mask
 
 CODE = Need("feature code (knowable probe)", lambda data: data.code)
 
@@ -38,8 +38,8 @@ def named(data: Data, features: Iterable[str]) -> Named:
 
 @once
 def _private_names(data: Data) -> "PrivateNames":
-    from knowable.learning.probing.controls import probe_of
-    from knowable.learning.probing.private_names import PrivateNames
+    from knowable.execution.probe.controls import probe_of
+    from knowable.execution.probe.private_names import PrivateNames
 
     return PrivateNames(probe_of(data).runner)
 
@@ -118,7 +118,7 @@ def clear(probe: "Probe", says: Text, counts: dict[str, int]) -> Finding:
 
 @once
 def note_the_outputs(data: Data) -> None:
-    from knowable.learning.probing.controls import probe_of
+    from knowable.execution.probe.controls import probe_of
 
     probe = probe_of(data)
     if probe.passed_through:

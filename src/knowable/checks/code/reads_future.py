@@ -18,10 +18,10 @@ from knowable.findings import Evidence, Finding, Identifier, Name, Severity, Tex
 from knowable.tables import Data
 
 if TYPE_CHECKING:
-    from knowable.learning.probing.controls import Probe
-    from knowable.learning.probing.convictions import Conviction
-    from knowable.learning.probing.cuts import Part
-    from knowable.learning.probing.unknowable import Unknowable
+    from knowable.execution.probe.controls import Probe
+    from knowable.execution.probe.convictions import Conviction
+    from knowable.execution.probe.cuts import Part
+    from knowable.execution.probe.unknowable import Unknowable
 
 
 def _has_something_unknown(data: Data) -> bool:
@@ -53,8 +53,8 @@ def reads_future(data: Data) -> Iterator[Finding]:
 
     Filter each source on its time of availability, with a strict `<`, before anything else.
     """
-    from knowable.learning.probing.controls import probe_of
-    from knowable.learning.probing.unknowable import search_unknowable
+    from knowable.execution.probe.controls import probe_of
+    from knowable.execution.probe.unknowable import search_unknowable
 
     probe, found = probe_of(data), search_unknowable(data)
     note_the_outputs(data)
@@ -179,7 +179,7 @@ def _part(data: Data, part: "Part") -> Text:
 
 
 def _reach(conviction: "Conviction") -> Text:
-    from knowable.learning.probing.convictions import DAYS_AHEAD
+    from knowable.execution.probe.convictions import DAYS_AHEAD
 
     if conviction.within == 0:
         return Text(", on day 0 only")

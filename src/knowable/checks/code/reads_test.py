@@ -19,7 +19,7 @@ from knowable.findings import Evidence, Finding, Severity, Text, Value, Verdict
 from knowable.tables import Data
 
 if TYPE_CHECKING:
-    from knowable.learning.probing.held_out import Dependence, HeldOutSearch
+    from knowable.execution.probe.held_out import Dependence, HeldOutSearch
 
 
 @check("reads-test", CODE, SPLIT)
@@ -37,9 +37,9 @@ def reads_test(data: Data) -> Iterator[Finding]:
 
     Fit each such step on the training rows, and only apply it to the others.
     """
-    from knowable.learning.probing.controls import probe_of
-    from knowable.learning.probing.cuts import training_rows
-    from knowable.learning.probing.held_out import HeldOutSearch
+    from knowable.execution.probe.controls import probe_of
+    from knowable.execution.probe.cuts import training_rows
+    from knowable.execution.probe.held_out import HeldOutSearch
 
     if fault := unsplit(data):
         return iter([replace(fault, counts={"compared": 0})])
@@ -73,7 +73,7 @@ def reads_test(data: Data) -> Iterator[Finding]:
 
 def _violations(data: Data, search: "HeldOutSearch", compared: int) -> Iterator[Finding]:
     """One finding for each cause."""
-    from knowable.learning.probing.held_out import RELABELLED
+    from knowable.execution.probe.held_out import RELABELLED
 
     def is_choice(found: "Dependence") -> bool:
         return (found.feature in found.before.features) != (found.feature in found.after.features)
@@ -96,7 +96,7 @@ def _violations(data: Data, search: "HeldOutSearch", compared: int) -> Iterator[
 
 def _reads_own_future(data: Data, feature: str) -> bool:
     """The next visit's value involves no label either, and yet it can give the outcome away."""
-    from knowable.learning.probing.unknowable import search_unknowable
+    from knowable.execution.probe.unknowable import search_unknowable
 
     if not data.examples.time_column:
         return False

@@ -6,7 +6,7 @@ from dataclasses import replace
 from knowable.checks.offenders import offenders
 from knowable.findings import Evidence, Finding, Name, Share, Text, Value, Verdict
 from knowable.tables import Data
-from knowable.tables.knowledge import named_moments, standing
+from knowable.tables.column_availability import named_moments, standing
 
 
 def known_too_late(data: Data) -> Iterator[Finding]:

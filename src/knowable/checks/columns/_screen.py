@@ -14,9 +14,9 @@ from knowable.tables import Data
 from knowable.tables.personal import is_category
 
 if TYPE_CHECKING:
-    from knowable.learning.skill import Fit
-    from knowable.learning.tells import Tells
-    from knowable.learning.variables import Ints, Mask, Variable
+    from knowable.checks.columns._column_screens import Tells
+    from knowable.stats.cross_validation import Fit
+    from knowable.stats.variables import Ints, Mask, Variable
 
 Screen = Callable[["Tells"], Iterable[Finding]]
 
@@ -34,7 +34,7 @@ def screen(name: str, quiet: str) -> Callable[[Screen], CheckFunction]:
     def register(function: Screen) -> CheckFunction:
         @wraps(function)
         def run(data: Data) -> Iterator[Finding]:
-            from knowable.learning.tells import screened
+            from knowable.checks.columns._column_screens import screened
 
             state = screened(data)
             if state.obstacle:
@@ -75,7 +75,7 @@ def cell_value(data: Data, variable: "Variable", value: float) -> Name | Private
 
 def scored(tells: "Tells", fit: "Fit") -> Text:
     """ "AUC 0.82"."""
-    from knowable.learning.disclosure import gives_count_away
+    from knowable.workflows.small_classes import gives_count_away
 
     metric, value = tells.bench.score(fit)
     if tells.data.study.private and gives_count_away(metric, value, tells.sample):
@@ -118,7 +118,7 @@ def _side_by_side(data: Data, columns: Sequence[Column], rows: "Ints") -> Eviden
     """Three rows that span the target, with their dates."""
     import numpy as np
 
-    from knowable.learning.sample import load, typed
+    from knowable.tables.in_memory import load, typed
 
     examples = data.examples
     dates = (column for column in examples.features if typed(data, column).kind == "time")

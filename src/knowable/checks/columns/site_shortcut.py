@@ -6,8 +6,8 @@ from knowable.checks.registry import Need, skipped
 from knowable.findings import Finding, Name, Share, Text, Verdict, sentences
 
 if TYPE_CHECKING:
-    from knowable.learning.tells import Tells
-    from knowable.learning.variables import Variable
+    from knowable.checks.columns._column_screens import Tells
+    from knowable.stats.variables import Variable
 
 
 _SITE = Need("examples.site (--site)", lambda data: data.examples.site)
@@ -30,8 +30,8 @@ def site_shortcut(tells: "Tells") -> Iterator[Finding]:
     """
     import numpy as np
 
-    from knowable.learning.names import names_calendar, names_site
-    from knowable.learning.sample import load
+    from knowable.tables.column_names import names_calendar, names_site
+    from knowable.tables.in_memory import load
 
     bench, site = tells.bench, tells.data.examples.site
     places = [

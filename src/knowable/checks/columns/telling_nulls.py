@@ -5,7 +5,7 @@ from knowable.checks.columns._screen import cell_value, scored, screen, suspect
 from knowable.findings import Finding, Name, Share, Text, sentences
 
 if TYPE_CHECKING:
-    from knowable.learning.tells import Tells
+    from knowable.checks.columns._column_screens import Tells
 
 
 @screen("telling-nulls", "No column gives the outcome away by being empty.")
@@ -20,7 +20,7 @@ def telling_nulls(tells: "Tells") -> Iterator[Finding]:
 
     Find out what causes the column to be filled in, and when.
     """
-    from knowable.checks.columns._pure import pure_finding
+    from knowable.checks.columns.pure_value.finding import pure_finding
 
     pure = {one.variable: one for one in tells.pure if one.about_nulls}
     yield from (pure_finding(tells, one) for one in pure.values())

@@ -5,7 +5,7 @@ from knowable.checks.columns._screen import scored, screen
 from knowable.findings import Finding, Text, Verdict
 
 if TYPE_CHECKING:
-    from knowable.learning.tells import Tells
+    from knowable.checks.columns._column_screens import Tells
 
 
 _TOO_GOOD = 0.95

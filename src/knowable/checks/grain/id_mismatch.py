@@ -6,9 +6,9 @@ from knowable.checks.wording import SAMPLE_ROWS
 from knowable.engines import Engine
 from knowable.findings import Evidence, Finding, Identifier, Name, Text, Verdict
 from knowable.tables import Data
+from knowable.tables.event_scan import Tally
 from knowable.tables.examples import Unit
 from knowable.tables.identifiers import loose
-from knowable.tables.tally import Tally
 
 _REMEDY = Text(
     "If they are the same, write them in one way wherever they occur, and read them as text. "

@@ -7,7 +7,7 @@ from knowable.tables import Data
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from knowable.learning.variables import Ints
+    from knowable.stats.variables import Ints
 
 
 def crossing(data: Data, clusters: "Ints") -> "Ints":

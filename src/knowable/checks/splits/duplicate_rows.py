@@ -5,9 +5,9 @@ from knowable.checks.registry import Need, check
 from knowable.checks.splits._claims import partly_compared, supports, unsplit
 from knowable.checks.wording import SAMPLE_ROWS, named
 from knowable.findings import Evidence, Figure, Finding, Text, Verdict, sentences
+from knowable.grouping.row_hashes import comparable, contents
 from knowable.study import Claim
 from knowable.tables import Data
-from knowable.tables.contents import comparable, contents
 
 _FEATURES = Need(FEATURES.declaration, comparable)
 # Real copies have one label, but for a few that were labelled anew.
@@ -61,7 +61,7 @@ def duplicate_rows(data: Data) -> Iterator[Finding]:
             none += ", but for an entity's own earlier one"
         yield partly_compared(Text(f"{none}."), counts)
         return
-    from knowable.learning.chance import beyond_chance, expected_matches
+    from knowable.grouping.chance_matches import beyond_chance, expected_matches
 
     sides = f"(SELECT row_no, {split.is_held_out(ordered=False)} AS held_out FROM {split.rows})"
     expected = expected_matches(data, hashed, sides)

@@ -13,7 +13,7 @@ from knowable.study import Claim
 from knowable.tables import Data
 
 if TYPE_CHECKING:
-    from knowable.learning.hidden import Proposal
+    from knowable.grouping.hidden_units import Proposal
 
 _SUBJECTS = {
     "column": "{column} puts the rows into {n} groups",
@@ -36,8 +36,8 @@ def hidden_groups(data: Data) -> Iterator[Finding]:
 
     Declare the entity. Until you do, `knowable split` and `--price` keep the proposed groups whole.
     """
-    from knowable.learning.fitness import usable_rows
-    from knowable.learning.hidden import proposals
+    from knowable.grouping.hidden_units import proposals
+    from knowable.tables.usable_rows import usable_rows
 
     if data.study.claim is Claim.LATER_TIMES:
         yield entities_may_recur()

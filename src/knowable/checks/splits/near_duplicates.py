@@ -8,12 +8,12 @@ from knowable.checks.splits._claims import partly_compared, unsplit
 from knowable.checks.splits._clusters import crossing, with_clusters
 from knowable.checks.wording import SAMPLE_ROWS, named
 from knowable.findings import Evidence, Finding, Name, Private, Text, Value, Verdict, sentences
+from knowable.grouping.row_hashes import can_resemble
 from knowable.tables import Data
-from knowable.tables.contents import can_resemble
 
 if TYPE_CHECKING:
-    from knowable.learning.near import Near
-    from knowable.learning.variables import Ints
+    from knowable.grouping.near_copies import Near
+    from knowable.stats.variables import Ints
 
 _CONTENT = Need("three feature columns, text, or [duplicates]", can_resemble)
 _PAIRS_SHOWN, _DIFFERENCES_SHOWN, _CONTEXT = 3, 3, 15
@@ -35,7 +35,7 @@ def near_duplicates(data: Data) -> Iterator[Finding]:
 
     Split with `knowable split`, which keeps each cluster of copies on one side.
     """
-    from knowable.learning.near import search
+    from knowable.grouping.near_copies import search
 
     assert data.split
     if fault := unsplit(data):
@@ -101,7 +101,7 @@ def _copies(data: Data, near: "Near", rows: "Ints") -> Finding:
 def _differences(data: Data, near: "Near", rows: "Ints") -> Evidence:
     import numpy as np
 
-    from knowable.learning.sample import load
+    from knowable.tables.in_memory import load
 
     ones, others = np.concatenate([*near.links, *(pair[::-1] for pair in near.links)], axis=1)
     usable = np.flatnonzero(np.isin(ones, rows) & ~np.isin(others, rows))

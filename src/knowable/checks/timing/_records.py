@@ -8,8 +8,8 @@ from knowable.checks.wording import SAMPLE_ROWS, part_of
 from knowable.engines import Engine
 from knowable.findings import Evidence, Finding, Identifier, Name, Text, Verdict, sentences
 from knowable.tables.boundary import Held
+from knowable.tables.event_scan import Mark, Tally
 from knowable.tables.events import Events
-from knowable.tables.tally import Mark, Tally
 from knowable.tables.times import Time
 
 if TYPE_CHECKING:

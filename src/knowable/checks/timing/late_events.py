@@ -21,8 +21,8 @@ from knowable.findings import (
     sentences,
 )
 from knowable.tables import Data
+from knowable.tables.event_scan import UNCOMPARED, Mark, Tally, marked
 from knowable.tables.personal import kinds_of_record
-from knowable.tables.tally import UNCOMPARED, Mark, Tally, marked
 
 if TYPE_CHECKING:
     import pyarrow as pa

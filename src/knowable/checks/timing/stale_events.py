@@ -6,7 +6,7 @@ from knowable.checks.timing._records import sample, uncompared, verdict_of, whol
 from knowable.checks.wording import part_of
 from knowable.findings import Finding, Length, Text, sentences
 from knowable.tables import Data
-from knowable.tables.tally import Mark, Tally, marked
+from knowable.tables.event_scan import Mark, Tally, marked
 
 
 @check("stale-events", EVENTS, HISTORY)

@@ -1,0 +1,86 @@
+"""A formula that reproduces a column, and what it has to read to do so."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+import numpy as np
+
+from knowable.engines import Column
+from knowable.findings import Text
+from knowable.stats.variables import UNROUNDED, Floats, Mask, Rounding, Variable
+
+FEWEST_ROWS = 20
+"""On fewer, one of the thousands of formulas that are tried could fit by chance."""
+# A flag or a small count is not a rounded quantity: at a step of 1, anything would give it.
+_FEWEST_WHOLE_VALUES = 20
+# What was fitted on the training rows agrees with a fit on all rows wherever the held-out ones
+# make no difference, so a near match to the latter may miss only very few.
+_FEW_SHARE, _FEW_ROWS = 0.005, 2
+
+
+class Reads(Enum):
+    PAST = auto()
+    LATER_ROWS = auto()
+    OPEN_LABELS = auto()
+    """Labels whose horizon had not ended."""
+    ALL_ROWS = auto()
+    WHOLE_ENTITY = auto()
+    LATER_ROWS_PERHAPS = auto()
+    """Two columns are a shift apart, and nothing shows which is the one known at the moment."""
+
+
+@dataclass(frozen=True)
+class Formula:
+    column: Column
+    says: Text
+    """Completes "The column equals ..."."""
+    reads: Reads
+    rows: int
+    """How many rows it was seen to reproduce."""
+    source: Column | None = None
+    scaling: bool = False
+    misses: int = 0
+    """How many more it was tried on, and did not reproduce."""
+    from_target: bool = False
+
+    @property
+    def compared(self) -> int:
+        return self.rows + self.misses
+
+
+def are_few(misses: float, rows: float) -> bool:
+    """Whether a scaling or an encoding that misses so many is still a near match."""
+    return misses <= max(_FEW_ROWS, _FEW_SHARE * rows)
+
+
+def roundings_of(variable: Variable) -> list[Rounding]:
+    """The ways of rounding that leave enough of a formula to recognise it by."""
+    if variable.kind == "time" or (variable.whole and len(variable.levels) < _FEWEST_WHOLE_VALUES):
+        return [UNROUNDED]
+    return variable.roundings
+
+
+def tolerance(variable: Variable) -> Floats:
+    """For each row, the furthest that any rounding could have moved it. It serves to shortlist."""
+    widest = variable.error
+    for rounding in roundings_of(variable):
+        low, high = rounding.interval(variable.values, variable.error)
+        widest = np.fmax(widest, np.fmax(variable.values - low, high - variable.values))
+    return widest
+
+
+def agrees(
+    variable: Variable, computed: Floats, rows: Mask, slack: Floats | float = 0.0
+) -> tuple[Mask, Rounding]:
+    """Which of `rows` equal `computed`, under the one rounding that suits most of them.
+
+    `slack` is how far `computed` itself may be out.
+    """
+    best = np.zeros_like(rows), UNROUNDED
+    for rounding in roundings_of(variable):
+        same = rows & rounding.holds(variable.values, computed, variable.error + slack)
+        if same.sum() > best[0].sum():
+            best = same, rounding
+        if np.array_equal(same, rows):
+            break
+    return best

@@ -1,0 +1,130 @@
+"""Holds one window against one column, and says whether the agreement is evidence of a formula."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from knowable.stats.variables import UNROUNDED, Floats, Mask, Variable
+
+from .formula import FEWEST_ROWS, agrees, tolerance
+from .series import Series, Window
+
+# Any two columns that each change once are some shift apart. Five changes leave no such freedom.
+_FEWEST_CHANGES = 5
+# Rounding must leave this many steps between the column's low and high values.
+_FEWEST_STEPS = 10
+# A window is in its place if it misses at most this share of what it would miss one row away.
+_MOST_OF_THE_MISSES_BESIDE = 0.4
+# A forecast can be right on most rows, but hardly on all but 5% if there are many values to pick
+# from. With few values, even a test that is right on 99% of the rare cases is believable.
+_FEW_SHARE, _FEW_SHARE_OF_RARE, _FEW_ROWS = 0.05, 0.01, 2
+# There are many values if two rows agree by chance less often than this.
+_CHANCE_AGREEMENT = 0.1
+# A rolling standard deviation comes from a difference of running totals, which loses digits.
+_SPREAD_ERROR = 1e-8
+
+
+@dataclass(frozen=True, eq=False)
+class Match:
+    same: Mask
+    misses: int
+    needs_slack: bool
+    """Whether it holds only if the source was rounded after the column was made."""
+
+    @property
+    def share_missed(self) -> float:
+        return self.misses / (self.misses + int(self.same.sum()))
+
+
+def match(series: Series, column: Variable, source: Variable, window: Window) -> Match | None:
+    """`column` holds the series' first rows, and `source` at least those."""
+    rows = np.arange(len(column.values))
+    computed = series.evaluate(window, source.values, rows)
+    # At an entity's ends, and beside gaps, each library fills in something different.
+    comparable = (series.has(window.first) & series.has(window.last))[rows] & ~column.missing
+    if source.missing.any():
+        gaps = series.evaluate(replace(window, statistic="sum"), source.missing.astype(float), rows)
+        comparable &= gaps == 0
+    slack: Floats | float = 0.0
+    if window.statistic == "standard deviation":
+        slack = _SPREAD_ERROR * np.abs(computed)
+    same, rounding = agrees(column, computed, comparable, slack)
+    needs_slack = False
+    if not np.array_equal(same, comparable) and _rounded_afterwards(column, source, window):
+        wider = slack + _source_slack(series, source, window, len(rows))
+        loose, loose_rounding = agrees(column, computed, comparable, wider)
+        # Rounding moves most rows. It does not excuse a few that differ.
+        if 2 * same.sum() < loose.sum():
+            same, rounding, slack, needs_slack = loose, loose_rounding, wider, True
+    if not _is_distinctive(series, column, same):
+        return None
+    if (needs_slack or rounding is not UNROUNDED) and _is_blurred(column, same, slack):
+        return None
+    misses = int(comparable.sum() - same.sum())
+    if misses:
+        # Where values seldom change, a window fits most rows wherever it is put.
+        beside = max(
+            agrees(column, np.roll(computed, by), comparable, slack)[0].sum() for by in (-1, 1)
+        )
+        if misses > _MOST_OF_THE_MISSES_BESIDE * (comparable.sum() - beside):
+            return None
+    return Match(same, misses, needs_slack)
+
+
+def beats_any_forecast(series: Series, column: Variable, window: Window, found: Match) -> bool:
+    """Whether a near match is more than a good predictor would reach by agreeing with the future."""
+    if ends_where_rows_do(series, column, window):
+        return True
+    counts = np.unique(column.values[found.same], return_counts=True)[1]
+    if np.sum((counts / counts.sum()) ** 2) > _CHANCE_AGREEMENT:
+        rare = counts.sum() - counts.max()
+        return bool(found.misses <= max(_FEW_ROWS, _FEW_SHARE_OF_RARE * rare))
+    # Nobody forecasts a mean or a spread to its last digit. A plan may well name a later value.
+    return window.statistic != "value" or found.share_missed <= _FEW_SHARE
+
+
+def ends_where_rows_do(series: Series, column: Variable, window: Window) -> bool:
+    """Whether the column is empty where the rows ahead run out, as a shift leaves it."""
+    ends = ~series.has(window.last)[: len(column.values)]
+    if window.last <= 0 or not ends.any() or column.missing[ends].mean() <= 0.9:
+        return False
+    # Gaps as common as the column's others would fall there by chance less than once in 1,000.
+    return bool(column.missing[~ends].mean() ** column.missing[ends].sum() < 0.001)
+
+
+def _rounded_afterwards(column: Variable, source: Variable, window: Window) -> bool:
+    """Whether the column can hold digits that the source has lost."""
+    if source.whole or source.kind == "time":
+        return False
+    copies = window.statistic in ("value", "minimum", "maximum")
+    return not copies or bool(np.median(tolerance(column)) < np.median(tolerance(source)) / 2)
+
+
+def _source_slack(series: Series, source: Variable, window: Window, count: int) -> Floats:
+    """How far the rounding of the values in each row's window can move the statistic."""
+    total = replace(window, statistic="sum" if window.statistic == "sum" else "maximum")
+    slack = series.evaluate(total, tolerance(source), np.arange(count))
+    return 1.5 * slack if window.statistic == "standard deviation" else slack
+
+
+def _is_distinctive(series: Series, column: Variable, same: Mask) -> bool:
+    """Whether enough rows match, and vary enough to show where the window lies."""
+    reproduced = column.values[same]
+    if len(reproduced) < FEWEST_ROWS:
+        return False
+    unusual = len(reproduced) - np.unique(reproduced, return_counts=True)[1].max()
+    if unusual < FEWEST_ROWS / 2:
+        return False
+    # With two rows to an entity, the one that matches has no neighbour to differ from.
+    entities = series.entity[: len(same)][same]
+    within = np.diff(entities) == 0
+    changes = np.diff(reproduced) != 0
+    return bool(
+        (changes[within] if within.sum() >= FEWEST_ROWS else changes).sum() >= _FEWEST_CHANGES
+    )
+
+
+def _is_blurred(column: Variable, same: Mask, slack: Floats | float) -> bool:
+    """Whether the tolerance is so wide that many a window would fit."""
+    low, high = np.quantile(np.unique(column.values[same]), [0.1, 0.9])
+    return bool(high - low <= _FEWEST_STEPS * np.median((tolerance(column) + slack)[same]))

@@ -1,0 +1,38 @@
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from knowable.checks.columns._screen import scored, screen, suspect
+from knowable.findings import Finding, Name, Text
+
+if TYPE_CHECKING:
+    from knowable.checks.columns._column_screens import Tells
+
+
+@screen("telling-identifier", "No identifier predicts the target.")
+def telling_identifier(tells: "Tells") -> Iterator[Finding]:
+    """An identifier predicts the target.
+
+    A record number means nothing, so if it predicts, then the cases and the controls were numbered
+    apart, the file was sorted by the label, or one entity has many rows. A column counts as an
+    identifier if its name says so, if it numbers the rows, or if it is a unique code. A declared
+    key or entity, or a row index that was saved with the table, is no feature, so it is flagged
+    only if it predicts strongly.
+
+    Leave it out of the model, and find out why it tells: what separated the numbers may separate
+    other columns too.
+    """
+    for variable, fit in tells.identifiers.items():
+        name = Name(variable.name)
+        says = "{name} looks like an identifier, yet its value or its order alone scores {score}."
+        advises = (
+            "Declare {name} as the key or the entity, so that the model does not use it."
+            if variable.column in tells.data.examples.features
+            else "Make sure that the model does not use {name}."
+        )
+        advises += " Then find out whether the classes were collected or numbered apart."
+        yield suspect(
+            tells,
+            Text(says, name=name, score=scored(tells, fit)),
+            [variable.column],
+            Text(advises, name=name),
+        )

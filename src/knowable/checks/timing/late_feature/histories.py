@@ -1,0 +1,186 @@
+"""A few examples' records in memory, on which thousands of recipes can be tried at once."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from knowable.engines import Column, Kind
+from knowable.stats.variables import Floats, Ints, Mask
+from knowable.study.recipes import Aggregate
+from knowable.tables.boundary import Held
+from knowable.tables.events import Events
+from knowable.tables.recipes import Reach, Recipe, value_of
+from knowable.tables.words import tokens
+
+# These bound the memory of the search. Its results are always tried on every row and record.
+_MOST_RECORDS = 1_000_000
+_MOST_COLUMNS = 24
+_MOST_LABELS = 20_000
+# A history longer than this is slow to screen, so it is fetched only where it is needed.
+_LONG = 20_000
+_ENOUGH_EXAMPLES = 8
+
+
+class Histories:
+    """Rows are positions among the examples, from 0."""
+
+    def __init__(
+        self,
+        events: Events,
+        offset: int,
+        needed: Sequence[int],
+        wanted: Sequence[int],
+        reaches: Sequence[Reach],
+        declared: Sequence[Recipe],
+        columns: Sequence[Column],
+        dates: Mapping[Column, str],
+    ) -> None:
+        """Fetch the `needed` rows, and then the `wanted` ones, as far as they fit.
+
+        Besides what the `declared` recipes read, each record has `columns` and the SQL of `dates`.
+        """
+        self.events, self.reaches, self.dates = events, reaches, dates
+        moment = events.examples.moment.plus(offset)
+        held = Held(events.time(), moment)
+        conditions = list(dict.fromkeys(recipe.where for recipe in declared))
+        read = list(dict.fromkeys([*(r.value for r in declared if r.value), *columns]))
+        numbers = [*(r.value_sql for r in declared if r.value_sql), *dates.values()]
+        cells = [
+            *conditions,
+            *numbers,
+            *(value_of(events, column) for column in read),
+            *(events.table.text(column, category=True) for column in read),
+        ]
+        records = events.records(extra=[f"{sql} AS v{at}" for at, sql in enumerate(cells)])
+        examples = events.each_example(only=_among([*needed, *wanted]))
+        pairs = f"{records} JOIN {examples} USING ({events.owner_columns})"
+        sizes = events.engine.rows(f"SELECT row_no - 1, COUNT(*) FROM {pairs} GROUP BY row_no")
+        self._sizes = _fitting(needed, wanted, dict(sizes))
+        record, start = held.starts
+        age = f"{start} - {record} - {held.record.width}"
+        selected = ["row_no - 1", age, held.record.at, held.elapsed]
+        selected += [reach.sql(events, moment) for reach in reaches]
+        selected += [f"v{at}" for at in range(len(cells))]
+        table = events.engine.arrow(f"""
+            SELECT {", ".join(f"{sql} AS s{at}" for at, sql in enumerate(selected))} FROM {pairs}
+            WHERE {_among(list(self._sizes))}""")
+        fetched = iter(table.sort_by([("s0", "ascending")]).columns)
+        self._row, ages, self._time, self._offset = (_floats(next(fetched)) for _ in range(4))
+        # A record with no time lies in no window, and counts only where there is none.
+        self.age = np.where(np.isnan(ages), np.inf, ages)
+        self.reached = np.array([_flags(next(fetched)) for _ in reaches], dtype=bool)
+        self.meets = {sql: _flags(next(fetched)) for sql in conditions}
+        self._numbers = {sql: _floats(next(fetched)) for sql in numbers}
+        self._values = {column: self._decode(column, next(fetched)) for column in read}
+        self._texts = {column: next(fetched).cast(pa.large_string()) for column in read}
+        self.labels = {
+            column: pc.unique(self._texts[column].drop_null())[:_MOST_LABELS].to_pylist()
+            for column in columns
+            if not column.kind.floating
+        }
+        self.varying = [column for column in columns if self._changes(column)]
+
+    def cheapest_first(self, rows: Sequence[int]) -> list[int]:
+        """Those of `rows` that were fetched, in their order but with the long histories last."""
+        fetched = [row for row in rows if row in self._sizes]
+        return sorted(fetched, key=lambda row: self._sizes[row] > _LONG)
+
+    def of(self, row: int) -> slice:
+        return slice(*self._row.searchsorted([row, row + 1]))
+
+    def equal(self, column: Column, label: str) -> Mask:
+        return _flags(pc.equal(self._texts[column], label))
+
+    def values(self, column: Column | None, sql: str | None = None) -> tuple[Floats, list[str]]:
+        """Numbers, or positions in the sorted labels that come with them."""
+        if sql:
+            return self._numbers[sql], []
+        return self._values[column] if column else (np.ones(len(self._row)), [])
+
+    def summarise(
+        self, aggregate: Aggregate, records: Ints, counted: Mask, values: Floats
+    ) -> Floats:
+        """One example's feature for each row of `counted`, or NaN where none of `records` counts.
+
+        A time since is in microseconds.
+        """
+        count = counted.sum(axis=1)
+        if aggregate in ("count", "any"):
+            result = count if aggregate == "count" else np.ones(len(count))
+        elif aggregate == "sum":
+            result = counted @ values
+        elif aggregate == "mean":
+            result = counted @ values / np.maximum(count, 1)
+        elif aggregate == "distinct":
+            order = np.argsort(values)
+            starts = np.unique(values[order], return_index=True)[1]
+            result = np.logical_or.reduceat(counted[:, order], starts, axis=1).sum(axis=1)
+        else:
+            values = -self._offset[records] if aggregate == "time-since-last" else values
+            by_time = aggregate in ("first", "last")
+            order = np.lexsort((values, self._time[records])) if by_time else np.argsort(values)
+            order = order[::-1] if aggregate in ("max", "last") else order
+            result = values[order][counted[:, order].argmax(axis=1)]
+        return np.where(count > 0, result, np.nan)
+
+    def tied(self, aggregate: Aggregate, records: Ints, counted: Mask) -> Mask:
+        """For each row of `counted`, the records that share its first or last time."""
+        times = self._time[records] if aggregate == "last" else -self._time[records]
+        end = np.where(counted & ~np.isnan(times), times, -np.inf).max(axis=1, keepdims=True)
+        return np.asarray(counted & (times == end))
+
+    def _decode(self, column: Column, cells: pa.ChunkedArray) -> tuple[Floats, list[str]]:
+        if self.events.number(column):
+            return _floats(cells), []
+        cells = cells.cast(pa.large_string())
+        labels = pc.unique(cells.drop_null()).sort()
+        return _floats(pc.index_in(cells, labels)), labels.to_pylist()
+
+    def _changes(self, column: Column) -> bool:
+        """A value that an entity keeps for life reads no future, whichever record it is taken from."""
+        values = self.values(column)[0]
+        known = ~np.isnan(values)
+        return bool(np.any((np.diff(values[known]) != 0) & (np.diff(self._row[known]) == 0)))
+
+
+def columns_to_search(events: Events) -> tuple[list[Column], list[Column]]:
+    """The source's columns that the search reads, and those that it has no room for."""
+    words = {word for feature in events.examples.features for word in tokens(feature.name)}
+    first = [events.columns[key] for key in ("concept", "by") if key in events.columns]
+    rest = [
+        c for c in events.table.columns if c.kind is not Kind.OTHER and not events.identifies(c)
+    ]
+    names = [feature.name.casefold() for feature in events.examples.features]
+    rest.sort(
+        key=lambda column: (
+            not any(column.name.casefold() in name for name in names),
+            not words & set(tokens(column.name)),
+        )
+    )
+    columns = list(dict.fromkeys([*first, *rest]))
+    return columns[:_MOST_COLUMNS], columns[_MOST_COLUMNS:]
+
+
+def _fitting(needed: Sequence[int], wanted: Sequence[int], sizes: dict[int, int]) -> dict[int, int]:
+    chosen: dict[int, int] = {}
+    room = _MOST_RECORDS
+    for row in dict.fromkeys([*needed, *sorted(wanted, key=lambda row: sizes.get(row, 0))]):
+        size = sizes.get(row, 0)
+        dispensable = size > _LONG and row not in needed and len(chosen) >= _ENOUGH_EXAMPLES
+        if size <= room and not dispensable:
+            chosen[row], room = size, room - size
+    return chosen
+
+
+def _among(rows: Sequence[int]) -> str:
+    return f"row_no IN ({', '.join(str(row + 1) for row in sorted(set(rows))) or 0})"
+
+
+def _floats(cells: pa.ChunkedArray) -> Floats:
+    return np.asarray(cells.cast(pa.float64(), safe=False))
+
+
+def _flags(cells: pa.ChunkedArray) -> Mask:
+    return np.asarray(cells.cast(pa.bool_()).fill_null(False), dtype=bool)

@@ -1,0 +1,264 @@
+"""Holds a recipe against a feature on every row. Each verdict of `late-feature` rests on this."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from enum import Flag, auto
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from knowable.engines import Column
+from knowable.stats.variables import (
+    UNROUNDED,
+    Floats,
+    Ints,
+    Mask,
+    Rounding,
+    Variable,
+    label_numbers,
+    look_up,
+)
+from knowable.study import Boundary
+from knowable.study.recipes import Aggregate
+from knowable.tables.events import Events
+from knowable.tables.recipes import ZERO_IF_NONE, Reach, Recipe, evaluate, tied_values
+
+# More aggregates than this in one query make DuckDB spill, and warehouses' statements too long.
+_TRIALS_AT_ONCE = 30
+_CELLS_KEPT = 5
+_BOUNDARIES = list(Boundary)
+
+
+class Leeway(Flag):
+    """What a feature may do otherwise than its recipe, and still match it."""
+
+    NONE = 0
+    ROUNDING = auto()
+    TIES = auto()
+    """It takes another of the records that share the first or last time."""
+    FILL = auto()
+    """It holds a constant of its own where no record counts."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A recipe to hold against a feature."""
+
+    recipe: Recipe
+    window: int | None
+    """As a person would state it. The recipe's `back` may leave out a day, or move with its reach."""
+    where: tuple[Column, str] | None = None
+    fill: float | None = None
+    """What must stand where no record counts: NaN for empty, and None for any one value."""
+    presence: Reach | None = None
+    """Where no record counts, the cell is empty only if there is none within this reach either."""
+
+    def is_permitted(self, boundary: Boundary) -> bool:
+        reaches = [self.recipe.reach, *([self.presence] if self.presence else [])]
+        return all(is_permitted(reach, boundary) for reach in reaches)
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """How well a trial gives a feature. Rows are positions among the examples, from 0."""
+
+    trial: Trial
+    compared: int
+    differing: Ints
+    fill: float
+    leeway: Leeway
+    loose: Ints
+    """The rows that match only with that leeway."""
+    tie_chances: tuple[Ints, Floats] | None
+    """Rows with a choice among ties, and the share of the column's values that each would accept."""
+    cells: Sequence[tuple[str, str]]
+    """The feature and the recipe on the first few rows that differ, or else that are loose."""
+
+    @property
+    def misses(self) -> int:
+        return len(self.differing)
+
+
+def is_permitted(reach: Reach, boundary: Boundary) -> bool:
+    own = reach.boundary or boundary
+    return reach.kind == "allowed" and _BOUNDARIES.index(own) <= _BOUNDARIES.index(boundary)
+
+
+def roundings_of(feature: Variable, aggregate: Aggregate) -> list[Rounding]:
+    return [UNROUNDED] if aggregate in ("count", "distinct", "any") else feature.roundings
+
+
+def can_fill(values: Floats, aggregate: Aggregate) -> Mask:
+    """Which values may stand for "no record". A count of 1 would say that there is one."""
+    return ~(values > 0) if aggregate in ZERO_IF_NONE else np.ones(len(values), dtype=bool)
+
+
+def is_own_fill(values: Floats, aggregate: Aggregate) -> Mask:
+    """Which values are neither empty nor the zero that the aggregate itself would give."""
+    return np.abs(values) > 0 if aggregate in ZERO_IF_NONE else ~np.isnan(values)
+
+
+def compare(events: Events, trials: Sequence[tuple[Variable, Trial]]) -> Iterator[Fit]:
+    """Each trial's fit to its feature, which holds every example."""
+    for start in range(0, len(trials), _TRIALS_AT_ONCE):
+        batch = trials[start : start + _TRIALS_AT_ONCE]
+        recipes = [replace(trial.recipe, gives="summary") for _, trial in batch]
+        tying = [at for at, recipe in enumerate(recipes) if recipe.aggregate in ("first", "last")]
+        times = {at: f"f{place}" for place, at in enumerate(tying, len(recipes))}
+        recipes += [replace(recipes[at], gives="time") for at in tying]
+        computed = evaluate(events, recipes, events.each_example(only=events.placeable))
+        if tying:
+            computed = events.engine.keep(f"SELECT * FROM {computed}")
+        rows, *results = _fetch(events, computed, len(batch))
+        for at, (feature, trial) in enumerate(batch):
+            ties = tied_values(events, trial.recipe, computed, times[at]) if at in times else None
+            yield _Comparison(events, feature, trial, _positions(rows), results[at]).fit(ties)
+
+
+class _Comparison:
+    """One trial against one feature. Its arrays follow `rows`, the examples that can be placed."""
+
+    def __init__(
+        self, events: Events, feature: Variable, trial: Trial, rows: Ints, cells: pa.ChunkedArray
+    ) -> None:
+        self.events, self.trial, self.rows, self.cells = events, trial, rows, cells
+        self.aggregate = trial.recipe.aggregate
+        self.original = feature
+        self.feature = feature if _is_text(cells) else feature.as_numbers()
+        self.stored, self.error = self.feature.values[rows], self.feature.error[rows]
+        self.computed = self._numbers(cells)
+        if self.aggregate == "sum" and not np.any(self.stored == 0):
+            # A table with no zeros may have left empty the sums that come to nothing.
+            self.computed = np.where(self.computed == 0, np.nan, self.computed)
+        self.empty = np.isnan(self.computed)
+
+    def fit(self, ties_query: str | None) -> Fit:
+        plain = UNROUNDED.holds(self.stored, self.computed, self.error)
+        same, leeway, chances = plain, Leeway.NONE, None
+        if not np.all(same | self.empty):
+            same, leeway, chances = self._with_leeway(ties_query)
+        fill, trial = self._fill(), self.trial
+        filled = self.empty & (np.isnan(self.stored) if np.isnan(fill) else self.stored == fill)
+        if np.all(same | self.empty) and not np.all(same | filled) and trial.fill is None:
+            trial = replace(trial, presence=self._presence())
+            if trial.presence:
+                fill, filled = np.nan, self.empty
+        own_fills = filled & is_own_fill(self.stored, self.aggregate)
+        if own_fills.any():
+            leeway |= Leeway.FILL
+        loose = (same & ~plain) | own_fills
+        differing = np.flatnonzero(~(same | filled))
+        shown = differing if len(differing) else np.flatnonzero(loose)
+        cells = [self._spell(at) for at in shown[:_CELLS_KEPT].tolist()]
+        rows = self.rows
+        return Fit(trial, len(rows), rows[differing], fill, leeway, rows[loose], chances, cells)
+
+    def _with_leeway(
+        self, ties_query: str | None
+    ) -> tuple[Mask, Leeway, tuple[Ints, Floats] | None]:
+        """The rows that match under the best rounding, and a choice among ties if that helps."""
+        everyone = np.arange(len(self.rows))
+        places, values = everyone, self.computed
+        if self.aggregate == "sum" and np.any(values % 1 > 0):
+            # Fractions that add up to 3 may come to 2.999... in another order, and be cut to 2.
+            places, values = np.tile(everyone, 2), np.append(values, values * (1 - 1e-14))
+        same, rounding = self._best_rounding(places, values)
+        leeway, chances = Leeway.NONE, None
+        if ties_query and not np.all(same | self.empty):
+            rows, cells = self.events.engine.arrow(ties_query).columns
+            places = np.append(everyone, self.rows.searchsorted(_positions(rows)))
+            values = np.append(self.computed, self._numbers(cells))
+            tied, tied_rounding = self._best_rounding(places, values)
+            if tied.sum() > same.sum():
+                same, rounding, leeway = tied, tied_rounding, Leeway.TIES
+                chances = self._chances(places, values, rounding)
+        return same, leeway if rounding is UNROUNDED else leeway | Leeway.ROUNDING, chances
+
+    def _best_rounding(self, places: Ints, values: Floats) -> tuple[Mask, Rounding]:
+        """Each row may equal any of the `values` whose place it is."""
+        stored, error = self.stored[places], self.error[places]
+        best = np.zeros(len(self.rows), dtype=bool), UNROUNDED
+        for rounding in roundings_of(self.feature, self.aggregate):
+            same = np.zeros(len(self.rows), dtype=bool)
+            same[places[rounding.holds(stored, values, error)]] = True
+            if same.sum() > best[0].sum():
+                best = same, rounding
+            if np.all(same | self.empty):
+                break
+        return best
+
+    def _chances(self, places: Ints, values: Floats, rounding: Rounding) -> tuple[Ints, Floats]:
+        levels, first, counts = np.unique(self.stored, return_index=True, return_counts=True)
+        accepted = []
+        # A value is rounded to the level just below it, or to the one just above.
+        for shift in (-1, 0):
+            level = np.clip(levels.searchsorted(values) + shift, 0, len(levels) - 1)
+            holds = rounding.holds(levels[level], values, self.error[first[level]])
+            accepted.append((places * len(levels) + level)[holds])
+        place, level = np.divmod(np.unique(np.concatenate(accepted)), len(levels))
+        shares = np.bincount(place, counts[level], len(self.rows)) / len(self.rows)
+        return self.rows[shares > 0], shares[shares > 0]
+
+    def _fill(self) -> float:
+        """The one value that stands for "no record" in the whole column."""
+        if self.trial.fill is not None:
+            return self.trial.fill
+        seen = self.stored[self.empty]
+        values, counts = np.unique(seen[can_fill(seen, self.aggregate)], return_counts=True)
+        if len(values):
+            return float(values[counts.argmax()])
+        return 0.0 if self.aggregate in ZERO_IF_NONE else np.nan
+
+    def _presence(self) -> Reach | None:
+        """Where a constant and empty both stand for "no record": the records that decide which."""
+        seen = self.stored[self.empty]
+        constants = np.unique(seen[~np.isnan(seen)])
+        if len(constants) != 1 or not can_fill(constants, self.aggregate).all():
+            return None
+        own = self.trial.recipe
+        recipes = [
+            Recipe("any", None, where, None, reach, own.offset)
+            for reach in (own.reach, Reach("all"))
+            for where in dict.fromkeys([own.where, "TRUE"])
+        ]
+        examples = self.events.each_example(only=self.events.placeable)
+        results = _fetch(self.events, evaluate(self.events, recipes, examples), len(recipes))[1:]
+        for recipe, present in zip(recipes, results, strict=True):
+            if np.array_equal(np.asarray(present)[self.empty] == 0, np.isnan(seen)):
+                return recipe.reach
+        return None
+
+    def _numbers(self, cells: pa.ChunkedArray) -> Floats:
+        """What the recipe gave, in the terms of the feature's own values."""
+        if not _is_text(cells):
+            return np.asarray(cells.cast(pa.float64(), safe=False))
+        labels = pc.unique(cells.drop_null())
+        if self.feature.ordered:
+            numbers = label_numbers(labels.to_pylist())
+        else:
+            known = pa.array(self.feature.labels, labels.type)
+            numbers = np.asarray(pc.index_in(labels, known).fill_null(-1), dtype=float)
+        return look_up(numbers, np.asarray(pc.index_in(cells, labels).cast(pa.float64())))
+
+    def _spell(self, at: int) -> tuple[str, str]:
+        stored = self.original.spell(float(self.original.values[self.rows[at]]))
+        if _is_text(self.cells):
+            return stored, self.cells[at].as_py() or "(missing)"
+        nothing = self.empty[at] and self.aggregate in ZERO_IF_NONE
+        return stored, self.feature.spell(0.0 if nothing else float(self.computed[at]))
+
+
+def _fetch(events: Events, computed: str, count: int) -> list[pa.ChunkedArray]:
+    """`row_no` and the first `count` recipes of a relation from `evaluate`."""
+    selected = ", ".join(f"f{at}" for at in range(count))
+    query = f"SELECT row_no, {selected} FROM {computed} ORDER BY row_no"
+    return list(events.engine.arrow(query).columns)
+
+
+def _positions(row_numbers: pa.ChunkedArray) -> Ints:
+    return np.asarray(row_numbers.cast(pa.int64())).astype(np.intp) - 1
+
+
+def _is_text(cells: pa.ChunkedArray) -> bool:
+    return bool(pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type))

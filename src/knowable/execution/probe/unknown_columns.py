@@ -1,0 +1,206 @@
+"""The cells of the examples that are not known at their moment, and what else each could have held.
+
+Most are given another value and not blanked, since honest code may tell from a stamp that its time has
+not come, or clip a quantity that is still growing.
+"""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from knowable.engines import Column
+from knowable.errors import InputError
+from knowable.stats.variables import Floats, Mask
+from knowable.study import Boundary
+from knowable.study.durations import DAY, unit_size
+from knowable.tables import Data
+from knowable.tables.boundary import Held
+from knowable.tables.column_availability import named_moments, standing
+from knowable.tables.in_memory import moments
+from knowable.tables.times import settle_time
+
+from .comparing import Values, as_values, is_empty
+from .frames import Frame
+
+# A stamp moves this far past the latest one: into another month, and to another day of the week.
+_DAYS_LATER = 37
+
+
+@dataclass(frozen=True, eq=False)
+class UnknownColumn:
+    column: Column
+    other: pa.ChunkedArray
+    """For each example, another value that the cell could have turned out to have."""
+    rows: Mask
+    """The examples that do not know it at their own moment."""
+    known_at: Floats | None = None
+    """The first moment that knows each cell. None where it comes with the label."""
+    undated: Mask | None = None
+    """The examples that have a value, and no stamp to say when it came."""
+
+
+def unknown_columns(data: Data, frame: Frame, key: tuple[Column, ...]) -> list[UnknownColumn]:
+    examples = data.examples
+    found = [_with_the_label(frame, c) for c, spec in examples.bins.items() if spec.unknowable]
+    if examples.target:
+        # An example with no label is not given one, so that code may leave such examples out.
+        label = _with_the_label(frame, examples.target)
+        found.insert(0, replace(label, rows=~is_empty(as_values(frame[examples.target]))))
+    found += _outcome_stamps(data, frame)
+    if examples.time_column:
+        found += _declared(data, frame)
+    first_of_each: dict[Column, UnknownColumn] = {}
+    for unknown in found:
+        if unknown.column not in (*key, examples.time_column):
+            first_of_each.setdefault(unknown.column, unknown)
+    return list(first_of_each.values())
+
+
+def opposite_values(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """The highest value for each low one and each gap, and the lowest for each high one.
+
+    A change so large crosses any threshold that code may apply.
+    """
+    values = as_values(cells)
+    filled = np.flatnonzero(~is_empty(values))
+    if not len(filled):
+        return cells
+    distinct, firsts, ranks = np.unique(values[filled], return_index=True, return_inverse=True)
+    donors = np.full(len(cells), filled[firsts[-1]])
+    if len(distinct) == 1:
+        return cells.take(pa.array(donors, mask=~is_empty(values)))
+    if values.dtype == object:
+        # Words have no threshold. Each is tried somewhere, since code may look for any one of them.
+        steps = 1 + np.arange(len(filled)) % (len(distinct) - 1)
+        donors[filled] = filled[firsts[(ranks + steps) % len(distinct)]]
+        return cells.take(donors)
+    donors[filled[ranks >= len(distinct) / 2]] = filled[firsts[0]]
+    return cells.take(donors)
+
+
+def _with_the_label(frame: Frame, column: Column) -> UnknownColumn:
+    return UnknownColumn(column, opposite_values(frame[column]), np.ones(len(frame), dtype=bool))
+
+
+def _outcome_stamps(data: Data, frame: Frame) -> list[UnknownColumn]:
+    """When the outcome came, when it was labelled, and when observation ended."""
+    found, outcome = [], data.study.outcome
+    for name in (outcome.time, outcome.labelled_at, outcome.observed_until):
+        if not isinstance(name, str) or not (column := data.examples.table.find(name)):
+            continue
+        if name != outcome.time and pc.count_distinct(frame[column], "all").as_py() == 1:
+            continue  # The date of the extract says nothing of any example.
+        unknown = _with_the_label(frame, column)
+        if data.examples.time_column:
+            # A time that cannot be held against the moment stays as unknown as the label.
+            with suppress(InputError):
+                ahead = _time_ahead(data, column)
+                unknown = _stamp(data, frame, column, ahead, ahead >= 0, np.isnan(ahead))
+        found.append(unknown)
+    return found
+
+
+def _declared(data: Data, frame: Frame) -> list[UnknownColumn]:
+    """The columns that say when they are `known` or that they accumulate, and their stamps."""
+    examples, found = data.examples, []
+    stamped: dict[Column, list[Column]] = {}
+    for column, spec in examples.bins.items():
+        if (offset := data.study.offset_of(spec)) is not None:
+            if offset > _last_moment(data):
+                known_at = moments(data) + offset - _last_moment(data)
+                found.append(replace(_with_the_label(frame, column), known_at=known_at))
+        elif spec.known:
+            stamp = examples.table.column(spec.known, f"columns.{column.name}.known")
+            stamped.setdefault(stamp, []).append(column)
+        elif spec.accumulates and not spec.from_:
+            late = _late(data, column) == 1
+            ahead = _fetch(data, examples.numbers[column]) * unit_size(spec.unit)
+            larger = _beyond_the_last(frame[column], ahead, late)
+            found.append(UnknownColumn(column, larger, late, _known_at(data, ahead)))
+    for stamp, columns in stamped.items():
+        found += _stamped(data, frame, stamp, columns)
+    return found
+
+
+def _stamped(data: Data, frame: Frame, stamp: Column, columns: list[Column]) -> list[UnknownColumn]:
+    """A stamp, and the columns that get their values at it."""
+    ahead = _time_ahead(data, stamp)
+    late = {column: _late(data, column) for column in columns}
+    empty = {column: is_empty(as_values(frame[column])) for column in columns}
+    to_come = _known_at(data, ahead) > moments(data)
+    to_come |= np.any([rows == 1 for rows in late.values()], axis=0)
+    never_came = np.isnan(ahead) & np.all(list(empty.values()), axis=0)
+    moved_stamp = _stamp(data, frame, stamp, ahead, to_come, never_came)
+    found = []
+    for column in columns:
+        spec, other = data.examples.bins[column], opposite_values(frame[column])
+        rows = (late[column] == 1) | (empty[column] & moved_stamp.rows)
+        if spec.accumulates and pa.types.is_temporal(frame[stamp].type) and rows.any():
+            # It grows by as much as its stamp moves, so that it stays the same as it stood.
+            came = moments(data) + ahead
+            longer = (np.nanmax(came) + _DAYS_LATER * DAY - came) / unit_size(spec.unit)
+            grown = _fetch(data, data.examples.numbers[column]) + longer
+            other = pa.chunked_array([pa.array(grown, from_pandas=True)])
+            other = other.cast(frame[column].type, safe=False)
+        undated = np.isnan(late[column]) & ~np.isnan(moments(data))
+        found.append(UnknownColumn(column, other, rows, moved_stamp.known_at, undated))
+    # A stamp with a bin of its own, such as a scheduled time, is known when that says.
+    return found if stamp in data.examples.bins else [*found, moved_stamp]
+
+
+def _stamp(
+    data: Data, frame: Frame, column: Column, ahead: Floats, to_come: Mask, never_came: Mask
+) -> UnknownColumn:
+    """A column of times. Where some lie ahead, one that never came could have come as well."""
+    known_at, rows = _known_at(data, ahead), to_come
+    if to_come.any():
+        known_at = np.where(never_came, np.nanmax(known_at), known_at)
+        rows = to_come | (never_came & (known_at > moments(data)))
+    later = _beyond_the_last(frame[column], moments(data) + ahead, rows)
+    return UnknownColumn(column, later, rows, known_at)
+
+
+def _beyond_the_last(cells: pa.ChunkedArray, order: Floats, unknown: Mask) -> pa.ChunkedArray:
+    """On every row, a value past that of the cell which comes last in `order`."""
+    if np.isnan(order).all():
+        return cells
+    last = cells[int(np.nanargmax(order))].as_py()
+    if isinstance(last, str):
+        # Nothing can be added to text. If the last cell would change no unknown one, they are blanked.
+        unchanged = np.all(order[unknown] == np.nanmax(order))
+        donors = np.full(len(cells), np.nanargmax(order))
+        return cells.take(pa.array(donors, mask=unknown & unchanged))
+    beyond = last + timedelta(days=_DAYS_LATER) if isinstance(last, date) else last + 1
+    return pa.chunked_array([pa.repeat(pa.scalar(beyond, cells.type), len(cells))])
+
+
+def _last_moment(data: Data) -> int:
+    """As in the audit, a table that serves several moments is held against the last."""
+    return max(named_moments(data).values(), default=0)
+
+
+def _known_at(data: Data, ahead: Floats) -> Floats:
+    """The time of the first example that could know what comes so far ahead of each."""
+    grace = DAY if data.study.moment.boundary is Boundary.THROUGH_DAY else 0
+    return moments(data) + ahead - _last_moment(data) - grace
+
+
+def _late(data: Data, column: Column) -> Floats:
+    """1 where the column's value came after the moment, 0 where not, and NaN where nobody can tell."""
+    stands = standing(data, column, _last_moment(data))
+    assert stands
+    return _fetch(data, f"CAST({stands.late} AS INTEGER)")
+
+
+def _time_ahead(data: Data, stamp: Column) -> Floats:
+    time = settle_time(data.examples.table, stamp, data.study.moment.zone)
+    return _fetch(data, Held(time, data.examples.moment).elapsed)
+
+
+def _fetch(data: Data, number: str) -> Values:
+    query = f"SELECT CAST({number} AS DOUBLE) FROM {data.examples.rows} ORDER BY row_no"
+    return np.asarray(data.engine.arrow(query)[0])

@@ -1,0 +1,1 @@
+"""Rows that belong together though nobody declared it: copies, near-copies and hidden units."""

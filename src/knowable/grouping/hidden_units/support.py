@@ -1,0 +1,104 @@
+"""Whether a model scores worse once a proposed group is kept on one side."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import chain
+
+import numpy as np
+
+from knowable.checks.columns._column_screens import screened
+from knowable.stats.cross_validation import Bench
+from knowable.stats.graphs import join
+from knowable.stats.variables import Ints, Mask
+from knowable.tables import Data
+from knowable.tables.column_names import names_entity
+from knowable.tables.data import once
+from knowable.tables.in_memory import draw, unit_numbers, whole_target
+from knowable.tables.usable_rows import usable_rows
+
+from .candidates import (
+    Candidate,
+    from_columns,
+    from_fingerprints,
+    from_runs,
+)
+
+_ROWS, _MOST_TRIED = 3000, 4
+_SHARED_LABEL = 0.1
+_GAP_IF_NAMED, _GAP, _PLAIN_GAP = 0.05, 0.15, 0.4
+_SCORE_GAP_OF_AN_ENTITY = 0.04
+
+
+@dataclass(frozen=True, eq=False)
+class Proposal:
+    candidate: Candidate
+    metric: str
+    by_row: float
+    by_group: float
+    matters: bool
+
+
+@once
+def proposals(data: Data) -> list[Proposal]:
+    """Those that were tried, likeliest first. Only the last one can matter."""
+    eligible, _ = usable_rows(data)
+    tried: list[Proposal] = []
+    if eligible is None:
+        return tried
+    for candidate in _worth_trying(data, eligible):
+        tried.append(_try(data, eligible, candidate))
+        if tried[-1].matters or len(tried) == _MOST_TRIED:
+            break
+    return tried
+
+
+def _worth_trying(data: Data, eligible: Mask) -> Iterator[Candidate]:
+    examples = data.examples
+    known = join(examples.count, [unit_numbers(data, unit.sql) for unit in examples.units])
+    seen = {known.tobytes()}
+    unnamed = () if examples.entity else chain(from_runs(data), from_fingerprints(data))
+    for candidate in chain(from_columns(data), unnamed):
+        joined = replace(candidate, numbers=join(examples.count, [known, candidate.numbers]))
+        if joined.numbers.tobytes() in seen or not (candidate.plausible and joined.plausible):
+            continue
+        seen.add(joined.numbers.tobytes())
+        if _shared_label(data, eligible, joined.numbers, known) >= _SHARED_LABEL:
+            yield joined
+
+
+def _shared_label(data: Data, eligible: Mask, groups: Ints, known: Ints) -> float:
+    """The correlation between the labels of rows that only the proposed group ties together."""
+    labels = whole_target(data).take(eligible).matrix
+    labels = labels - labels.mean(axis=0)
+
+    def within(numbers: Ints) -> tuple[float, float]:
+        sums = sum(np.sum(np.bincount(numbers[eligible], label) ** 2) for label in labels.T)
+        return float(sums), float(np.sum(np.bincount(numbers[eligible]) ** 2.0))
+
+    products, pairs = np.subtract(within(groups), within(known))
+    return float(products / max(pairs, 1) / labels.var(axis=0).sum())
+
+
+def _try(data: Data, eligible: Mask, candidate: Candidate) -> Proposal:
+    # A leak would make both scores perfect, and a category's own column would always leave a gap.
+    tells = screened(data).tells
+    left_out = {candidate.column, *(one.column for one in (tells.decisive if tells else ()))}
+    left_out -= {candidate.column} if candidate.memorable else set()
+    grouped = draw(data, eligible, _ROWS, units=candidate.numbers)
+    grouped = replace(
+        grouped, features=tuple(one for one in grouped.features if one.column not in left_out)
+    )
+    by_group = Bench(grouped)
+    by_row = Bench(replace(grouped, units=unit_numbers(data, "entity")[grouped.rows]))
+    loose, strict = by_row.by_heart(), by_group.by_heart()
+    # Trees do worse on any rows that lie apart from the others. That is no leak if a line carries over.
+    strict = max(strict, by_group.by_line(), key=lambda fit: fit.skill)
+    gap = loose.skill - max(strict.skill, 0)
+    matters = gap >= (_GAP_IF_NAMED if candidate.named else _GAP) and by_group.surely_better(
+        loose, strict, 3 if not candidate.named else 2 if gap < _PLAIN_GAP else 1
+    )
+    (metric, score), (_, kept_whole) = by_row.score(loose), by_group.score(strict)
+    if candidate.way == "column" and candidate.column and names_entity(candidate.column.name):
+        # A column that is called `patient_id`, and whose rows share their labels, needs little more.
+        matters |= score - kept_whole >= _SCORE_GAP_OF_AN_ENTITY and gap > 0
+    return Proposal(candidate, metric, score, kept_whole, matters)

@@ -1,0 +1,205 @@
+"""How surprising it is that two rows agree in one column. Surprise is minus the log of a chance."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+from rapidfuzz import fuzz, process
+from scipy import sparse
+
+from knowable.stats.variables import Floats, Ints, Mask, Variable
+
+from .strangers import Tail, random_pairs
+
+Draws = NDArray[np.float32]
+
+_CLOSE_SHARE = 0.2
+_BINS = 24
+_RAREST_WORDS = 5
+_SAME_WORDS, _SOME_WORDS, _SAME_LETTERS = 0.7, 0.3, 70
+_LETTERS_COMPARED = 2000
+_UNSPACED = r"([\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}])"
+
+
+class Field(ABC):
+    """One column of the distinct rows."""
+
+    most: float
+    """What full agreement in it weighs against the other columns."""
+
+    def __init__(self, codes: Ints, missing: int) -> None:
+        self.codes, self.missing = codes, codes == missing
+        self._counts = np.bincount(codes, minlength=missing + 1)
+        self._rarity = np.log(len(codes) / np.maximum(self._counts, 1))
+        # Gaps come in blocks of columns, so sharing them says little.
+        self._rarity[missing] = 0
+
+    def own(self, rows: Ints) -> Floats:
+        """The surprise of an exact copy of each row."""
+        surprise: Floats = self._rarity[self.codes[rows]]
+        return surprise
+
+    def compare(self, ones: Ints, others: Ints) -> tuple[Floats, Mask]:
+        """The surprise of what each pair has in common, and whether that makes them alike."""
+        same = self.codes[ones] == self.codes[others]
+        return self.own(ones) * same, same
+
+    @abstractmethod
+    def draw(self, rng: np.random.Generator) -> Iterator[tuple[Draws, Draws]]:
+        """A weighted MinHash: for each level, a token's time in a race, and a name for that token.
+
+        The more that two rows have in common, the likelier it is that one token wins in both.
+        """
+
+    def _draw_levels(self, rng: np.random.Generator) -> tuple[Draws, Draws]:
+        times = _race(rng, np.where(self._counts > 1, np.minimum(self._rarity, self.most), 0))
+        return times, times
+
+
+class Category(Field):
+    most = 4.0
+
+    def draw(self, rng: np.random.Generator) -> Iterator[tuple[Draws, Draws]]:
+        yield self._draw_levels(rng)
+
+
+class Quantity(Field):
+    """Two numbers are as close as few rows lie between them."""
+
+    most = 3.0
+
+    def __init__(self, codes: Ints, missing: int) -> None:
+        super().__init__(codes, missing)
+        self._missing = missing
+        self._through = self._counts.cumsum() / len(codes)
+        self._below = self._through - self._counts / len(codes)
+
+    def compare(self, ones: Ints, others: Ints) -> tuple[Floats, Mask]:
+        one, other = self.codes[ones], self.codes[others]
+        low, high = np.minimum(one, other), np.maximum(one, other)
+        either_way = 2 * (self._through[high] - self._below[low])
+        close = (either_way <= _CLOSE_SHARE) & (high < self._missing)
+        surprise = np.where(one == other, self._rarity[one], -np.log(either_way) * close)
+        return surprise, surprise > 0
+
+    def draw(self, rng: np.random.Generator) -> Iterator[tuple[Draws, Draws]]:
+        bins = (self._below * _BINS + rng.random()).astype(int)
+        near = _race(rng, np.ones(_BINS + 2))[bins]
+        yield _weighted(near, np.minimum(self._rarity, self.most)), near
+        yield self._draw_levels(rng)
+
+
+class Prose(Field):
+    most = 14.0
+
+    def __init__(self, codes: Ints, texts: pa.Array) -> None:
+        super().__init__(codes, len(texts))
+        self._texts = texts
+        self._bags = bags = _words_and_pairs(texts)
+        rows = self._counts.astype(np.float32) @ bags
+        self._idf = np.log(len(codes) / np.maximum(rows, 1)).astype(np.float32)
+        self._weights = np.where(rows > 1, self._idf, 0)
+        self._total = bags @ self._idf
+        ones, others = (codes[side] for side in random_pairs(len(codes), 0, 50_000))
+        common = bags[ones].multiply(bags[others]) @ self._idf
+        self._overcount = Tail.of(common, len(codes)).slope
+        self._rarity = self._surprise(bags)
+
+    def compare(self, ones: Ints, others: Ints) -> tuple[Floats, Mask]:
+        one, other = self.codes[ones], self.codes[others]
+        both = self._bags[one].multiply(self._bags[other]).tocsr()
+        words = 2 * (both @ self._idf) / np.maximum(self._total[one] + self._total[other], 1e-9)
+        alike = words >= _SAME_WORDS
+        if len(unsure := np.flatnonzero(~alike & (words >= _SOME_WORDS))):
+            texts = (
+                pc.utf8_slice_codeunits(self._texts.take(side[unsure]), 0, _LETTERS_COMPARED)
+                for side in (one, other)
+            )
+            letters = process.cpdist(*(t.to_pylist() for t in texts), scorer=fuzz.ratio, workers=-1)
+            alike[unsure] = letters >= _SAME_LETTERS
+        return self._surprise(both), alike
+
+    def draw(self, rng: np.random.Generator) -> Iterator[tuple[Draws, Draws]]:
+        # A text weighs what its surprise does, however many words it has.
+        length = self._total / np.clip(self._rarity, 1e-9, self.most)
+        least = _each_row(np.minimum, self._bags, _race(rng, self._weights), np.inf)
+        yield _weighted(least, 1 / np.maximum(length, 1)), least
+
+    def _surprise(self, bags: sparse.csr_matrix) -> Floats:
+        """Words go together, so a text tells less than their sum, and no more than its rarest few."""
+        rarest = _each_row(np.maximum, bags, self._idf, 0)
+        return np.asarray(np.minimum(bags @ self._idf / self._overcount, _RAREST_WORDS * rarest))
+
+
+class Cells:
+    """A column's codes on every row, with one code for the spellings of one text."""
+
+    def __init__(self, variable: Variable, *, prose: bool = False) -> None:
+        self.name, self._ordered = variable.name, variable.ordered
+        if variable.ordered:
+            self.codes, self.levels = variable.codes.astype(np.int32), len(variable.levels)
+            self.prose = False
+            return
+        plain = _normalised(pa.array(variable.labels, pa.large_string())).dictionary_encode()
+        self._texts, self.levels = plain.dictionary, len(plain.dictionary)
+        positions = np.nan_to_num(variable.values, nan=-1).astype(int)
+        self.codes = np.append(plain.indices, self.levels).astype(np.int32)[positions]
+        spaces = pc.mean(pc.count_substring(self._texts, " ")).as_py() or 0
+        worded = spaces >= 1 and np.mean([" " in label for label in variable.labels[:200]]) > 0.5
+        self.prose = (
+            prose or variable.kind == "text" or ((worded or spaces >= 6) and self.levels > 30)
+        )
+
+    def field(self, rows: Ints) -> Field:
+        codes = self.codes[rows].astype(np.intp)
+        if self.prose:
+            return Prose(codes, self._texts)
+        return (Quantity if self._ordered else Category)(codes, self.levels)
+
+
+def _normalised(texts: pa.Array) -> pa.Array:
+    bare = pc.replace_substring_regex(pc.utf8_normalize(texts, "NFKD"), r"\p{Mn}+", "")
+    spaced = pc.replace_substring_regex(pc.utf8_lower(bare), _UNSPACED, r" \1 ")
+    # Only what is not already a single space, since each match costs time.
+    words = pc.replace_substring_regex(spaced, r"[^\pL\pN\pM]{2,}|[^\pL\pN\pM ]", " ")
+    words = pc.utf8_trim(words, " ")
+    return pc.if_else(pc.equal(words, ""), texts, words)
+
+
+def _words_and_pairs(texts: pa.Array) -> sparse.csr_matrix:
+    """Which words, and pairs of neighbouring words, each text has. The last row is for no text."""
+    split = pc.split_pattern(texts, " ")
+    words = split.flatten().dictionary_encode()
+    starts, vocabulary = np.asarray(split.offsets), len(words.dictionary)
+    word = np.asarray(words.indices)
+    del split, words
+    following = np.roll(word, -1).astype(np.int64)
+    following[starts[1:] - 1] = vocabulary
+    pairs = pa.array(following * (vocabulary + 1) + word).dictionary_encode()
+    tokens = np.column_stack([word, np.asarray(pairs.indices) + vocabulary]).ravel()
+    bags = sparse.csr_matrix(
+        (np.ones(len(tokens), dtype=bool), tokens, 2 * np.append(starts, starts[-1])),
+        shape=(len(texts) + 1, vocabulary + len(pairs.dictionary)),
+    )
+    bags.sum_duplicates()
+    return bags
+
+
+def _each_row(reduce: np.ufunc, bags: sparse.csr_matrix, values: Draws, empty: float) -> Draws:
+    filled = np.diff(bags.indptr) > 0
+    reduced = np.full(len(filled), empty, dtype=np.float32)
+    reduced[filled] = reduce.reduceat(values.take(bags.indices), bags.indptr[:-1][filled])
+    return reduced
+
+
+def _race(rng: np.random.Generator, weights: Floats) -> Draws:
+    """Times of which the least falls to each with a chance in proportion to its weight."""
+    return _weighted(rng.standard_exponential(len(weights), dtype=np.float32), weights)
+
+
+def _weighted(times: Draws, weights: Floats) -> Draws:
+    never = np.full(len(times), np.inf, dtype=np.float32)
+    return np.asarray(np.divide(times, weights, out=never, where=weights > 0))

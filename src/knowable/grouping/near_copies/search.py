@@ -1,0 +1,173 @@
+"""Chooses what to compare, and joins the near pairs into clusters."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+
+from knowable.engines import Column, Kind
+from knowable.errors import InputError
+from knowable.findings import Name, Text
+from knowable.grouping.row_hashes import FEWEST_TO_RESEMBLE, comparable, contents
+from knowable.progress import announce
+from knowable.stats.graphs import components
+from knowable.stats.variables import Ints, Mask
+from knowable.tables import Data
+from knowable.tables.data import once
+from knowable.tables.in_memory import load, unit_numbers
+
+from .embeddings import VECTOR_PATTERN, link_vectors, read_vectors
+from .fields import Cells
+from .rows import link_rows
+
+MOST_ROWS = 3_000_000
+_MOST_COLUMNS, _COLUMNS_AT_ONCE = 40, 8
+_GIANT_SHARE, _GIANT_ROWS = 0.1, 50
+# With fewer rows, too few pairs of strangers show how close chance comes.
+_FEW_ROWS = 100
+_IMAGE_PATTERN = r"(?i)^(?![a-z]+://).*\.(png|jpe?g|gif|bmp|tiff?|webp)$"
+
+
+@dataclass(eq=False)
+class Near:
+    clusters: Ints
+    """For each row, the first row of its cluster."""
+    chained: Mask
+    """Rows of a cluster so large that chaining must have made it. They stand alone in `clusters`."""
+    compared: list[Column] = field(default_factory=list)
+    unread: dict[int, str] = field(default_factory=dict)
+    """The rows whose image or embedding could not be read, with what to call it."""
+    too_alike: bool = False
+    """Whether strangers come so close that a copy of a typical row would not stand out."""
+    links: list[tuple[Ints, Ints]] = field(default_factory=list)
+
+
+@once
+def near_duplicates(data: Data) -> Near:
+    count = data.examples.count
+    near = Near(np.arange(count), np.zeros(count, dtype=bool))
+    if count > MOST_ROWS:
+        return near
+    announce("Looking for near-duplicates")
+    (_as_declared if data.study.duplicates.names_columns else _by_itself)(data, near)
+    if near.links:
+        _cluster(data, near)
+    return near
+
+
+def _as_declared(data: Data, near: Near) -> None:
+    spec = data.study.duplicates
+
+    def columns(key: str) -> list[Column]:
+        return [data.examples.table.column(one, f"duplicates.{key}") for one in getattr(spec, key)]
+
+    if spec.columns or spec.text:
+        _rows(data, near, [*columns("columns"), *columns("text")], columns("text"))
+    if spec.embedding:
+        _embeddings(data, near, columns("embedding"))
+    if spec.images and not find_spec("imagehash"):
+        raise InputError('duplicates.images needs the images extra: pip install ".[images]".')
+    for column in columns("images"):
+        _images(data, near, column, declared=True)
+
+
+def _by_itself(data: Data, near: Near) -> None:
+    examples, plain = data.examples, []
+    for column in dict.fromkeys([*comparable(data), *examples.key]):
+        first = _first_value(data, column) if column.kind in (Kind.TEXT, Kind.OTHER) else ""
+        if re.match(_IMAGE_PATTERN, first):
+            _images(data, near, column, declared=False)
+        elif re.match(VECTOR_PATTERN, first):
+            _embeddings(data, near, [column])
+        elif column.kind is not Kind.OTHER and column in examples.features:
+            plain.append(column)
+    spread = np.linspace(0, len(plain) - 1, min(len(plain), _MOST_COLUMNS)).astype(int)
+    if len(spread) < len(plain):
+        says = "near-duplicates compared {n} of {all} columns. Choose others in duplicates.columns."
+        data.notes.append(Text(says, n=len(spread), all=len(plain)))
+    if plain:
+        _rows(data, near, [plain[at] for at in spread], (), contents(data).serials)
+
+
+def _first_value(data: Data, column: Column) -> str:
+    table = data.examples.table
+    text = table.text(column)
+    return str(data.engine.value(f"SELECT {text} FROM {table.sql} WHERE {text} <> '' LIMIT 1"))
+
+
+def _rows(
+    data: Data,
+    near: Near,
+    columns: Sequence[Column],
+    prose: Sequence[Column],
+    serials: Sequence[Column] | None = None,
+) -> None:
+    def each() -> Iterator[tuple[Column, Cells]]:
+        for start in range(0, len(columns), _COLUMNS_AT_ONCE):
+            for variable in load(data, columns[start : start + _COLUMNS_AT_ONCE]):
+                cells = Cells(variable, prose=variable.column in prose)
+                if variable.varies and (cells.prose or variable.column not in (serials or ())):
+                    yield variable.column, cells
+
+    chosen = dict(each())
+    telling = len(chosen) >= FEWEST_TO_RESEMBLE or any(cells.prose for cells in chosen.values())
+    if chosen and (telling or serials is None):
+        near.compared += chosen
+        links, too_alike = link_rows(
+            [*chosen.values()], unit_numbers(data, "entity"), data.seed, stable=serials is None
+        )
+        near.links.append(links)
+        # Rows of a few codes are expected to be alike, and there an altered copy is just another row.
+        has_prose = any(cells.prose for cells in chosen.values())
+        near.too_alike = too_alike and (has_prose or data.examples.count < _FEW_ROWS)
+
+
+def _embeddings(data: Data, near: Near, columns: Sequence[Column]) -> None:
+    vectors = read_vectors(data, columns)
+    near.compared += columns
+    near.links.append(link_vectors(vectors, data.seed))
+    lacking = np.flatnonzero(~np.isfinite(vectors).all(axis=1))
+    near.unread |= dict.fromkeys(lacking.tolist(), "(no whole embedding)")
+
+
+def _images(data: Data, near: Near, column: Column, *, declared: bool) -> None:
+    examples, names = data.examples, load(data, [column])[0]
+    files = examples.table.files
+    folder = data.study.duplicates.folder or (files[0].parent if files else Path())
+    paths = [folder / label.replace("\\", "/") for label in names.labels]
+    if not (declared or find_spec("imagehash")):
+        says = "The images in {name} were not compared: that needs the images extra."
+        data.notes.append(Text(says, name=Name(column.name)))
+        return
+    from .images import link_images
+
+    announce(f"Hashing {len(paths):,} images")
+    ones, others, unreadable = link_images(paths, data.seed)
+    # A key may just name the pictures from which the features were taken.
+    asked = declared or data.study.duplicates.folder or column in examples.features
+    if len(unreadable) == len(paths) and not asked:
+        says = "No image that {name} names could be read. To compare them, set duplicates.folder."
+        data.notes.append(Text(says, name=Name(column.name)))
+        return
+    firsts = np.unique(names.codes, return_index=True)[1]
+    named = np.flatnonzero(~names.missing)
+    near.compared.append(column)
+    near.links += [(firsts[ones], firsts[others]), (named, firsts[names.codes[named]])]
+    for row in np.flatnonzero(names.missing | np.isin(names.codes, unreadable)).tolist():
+        near.unread[row] = "(no path)" if names.missing[row] else str(paths[names.codes[row]])
+
+
+def _cluster(data: Data, near: Near) -> None:
+    count, entities = data.examples.count, unit_numbers(data, "entity")
+    ones, others = np.concatenate(near.links, axis=1)
+    numbers = components(count, ones, others)
+    firsts = np.unique(numbers, return_index=True)[1][numbers]
+    # Exact copies all link to one row, so only a chain has many rows that are linked from.
+    hubs = np.bincount(numbers[np.intersect1d(ones, others)], minlength=count)
+    near.chained = hubs[numbers] > max(_GIANT_ROWS, _GIANT_SHARE * count) / 2
+    several_entities = np.bincount(numbers, entities != entities[firsts])[numbers] > 0
+    near.chained &= several_entities
+    near.clusters = np.where(several_entities & ~near.chained, firsts, np.arange(count))

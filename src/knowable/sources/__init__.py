@@ -1,0 +1,1 @@
+"""From files, frames and clinical layouts to tables, and from tables back to files."""

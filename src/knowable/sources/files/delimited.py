@@ -1,0 +1,252 @@
+"""CSV and TSV as people save them. Every cell is read as text, and no row is lost in silence."""
+
+import bz2
+import csv
+import gzip
+import io
+import itertools
+import lzma
+import re
+import zipfile
+import zlib
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import IO, Any, TextIO
+
+from knowable.engines import DuckDB, QueryError, Relation
+from knowable.errors import InputError
+from knowable.findings import Name, Text
+from knowable.sources.files.header import (
+    ROWS_SEARCHED,
+    column_names,
+    find_header,
+    names_found,
+    skipped_note,
+    usual_width,
+)
+from knowable.study import Reading
+from knowable.tables.missing_values import NaQuoting, na_quoting
+from knowable.tables.table import Table
+
+
+def _open_zipped(file: Path, mode: str, **options: Any) -> IO[Any]:
+    with zipfile.ZipFile(file) as archive:
+        names = [name for name in archive.namelist() if name[-1] != "/" and "__MACOSX" not in name]
+        if len(names) != 1:
+            raise InputError(f"{file} holds {len(names)} files. Unpack it, and name the table.")
+        member = archive.open(names[0])
+    return member if mode == "rb" else io.TextIOWrapper(member, **options)
+
+
+OPENERS: dict[str, Callable[..., Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zip": _open_zipped,
+}
+
+# In a tie the comma loses: it is the one that also turns up inside numbers and prose.
+_DELIMITERS = "\t;|,"
+_DETECTED_UP_TO = 64 * 2**20
+_BLOCK = 2**23
+_NAME_THE_ENCODING = 'Name its encoding, such as encoding = "cp1252" or "utf-16" (--encoding).'
+
+
+def read_delimited(engine: DuckDB, file: Path, reading: Reading, wanted: Collection[str]) -> Table:
+    body = engine.scratch / "rows.csv"
+    quote = '"' if reading.quote is None else reading.quote
+    try:
+        with _open_text(file, reading.encoding) as text:
+            head = list(itertools.islice(text, (reading.skip or 0) + ROWS_SEARCHED))
+            delimiter = reading.delimiter or _delimiter(head, quote, wanted)
+            rows = _cells(head, delimiter, quote)
+            start = find_header(rows, wanted, reading.skip)
+            if start is None:
+                raise InputError(f"{file} is empty.")
+            if "\0" in head[start]:
+                raise InputError(
+                    f"{file} is not a text table, or is not UTF-8. {_NAME_THE_ENCODING}"
+                )
+            # A quoted name may hold a line break, so the header can be longer than one line.
+            header = _records(head[start:], delimiter, quote)
+            names = column_names(next(header))
+            end = start + header.line_num
+            # R gives its row names no heading, and quotes them.
+            below = [(line, row) for line, row in zip(head[end:], rows[end:], strict=True) if row]
+            if below and all(
+                line[0] == '"' and len(row) == len(names) + 1 and row[0].isdigit()
+                for line, row in below
+            ):
+                names = column_names(["", *names])
+            lines, quoting = _copy_rows(["\n" * end, *head[end:]], text, body, delimiter)
+            if not all('"' in line for line in (head[start], *(line for line, _ in below[:1]))):
+                quoting = NaQuoting.UNKNOWN
+        loader = _Loader(engine, file, body, names, delimiter)
+        settled = reading.quote is not None or quote in head[start]
+        relation = loader.load(quote) if settled else loader.load_quoted_or_not(lines)
+    except UnicodeError:
+        claimed = reading.encoding or "UTF-8"
+        raise InputError(f"{file} is not valid {claimed} text. {_NAME_THE_ENCODING}") from None
+    except (csv.Error, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+        raise InputError(f"Cannot read {file} as a table: {error}") from None
+    finally:
+        body.unlink(missing_ok=True)
+    notes = (*skipped_note(file.name, rows[:start]), *loader.notes)
+    return Table(
+        engine,
+        str(file),
+        relation.sql,
+        relation.columns,
+        reading,
+        delimiter,
+        notes=notes,
+        na_quoting=quoting,
+    )
+
+
+def _open_text(file: Path, encoding: str | None) -> TextIO:
+    opener = OPENERS.get(file.suffix.lower(), open)
+    if encoding is None:
+        stream: IO[bytes]
+        with opener(file, "rb") as stream:
+            content = stream.read(_DETECTED_UP_TO + 1)
+        if len(content) <= _DETECTED_UP_TO:
+            from bs4 import UnicodeDammit
+
+            decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
+            encoding = decoded.original_encoding
+    text: TextIO = opener(file, "rt", encoding=encoding or "utf-8")
+    if text.read(1) != "\N{BYTE ORDER MARK}":
+        text.seek(0)
+    return text
+
+
+def _records(lines: Iterable[str], delimiter: str, quote: str, *, strict: bool = False) -> Any:
+    return csv.reader(
+        lines,
+        delimiter=delimiter,
+        quotechar=quote or None,
+        quoting=csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE,
+        skipinitialspace=True,
+        strict=strict,
+    )
+
+
+def _cells(lines: Sequence[str], delimiter: str, quote: str) -> list[list[str]]:
+    """The record that starts on each line. A stray quote in a title must not swallow the header."""
+
+    def starting_at(index: int) -> list[str]:
+        try:
+            return next(_records(lines[index : index + 20], delimiter, quote, strict=True), [])
+        except csv.Error:
+            return next(_records([lines[index]], delimiter, quote), [])
+
+    return list(map(starting_at, range(len(lines))))
+
+
+def _delimiter(head: Sequence[str], quote: str, wanted: Collection[str]) -> str:
+    def fit(delimiter: str) -> tuple[int, int]:
+        rows = _cells(head, delimiter, quote)
+        found = max((names_found(row, wanted) for row in rows if len(row) > 1), default=0)
+        return found, usual_width([row for row in rows if len(row) > 1])[1]
+
+    fits = {delimiter: fit(delimiter) for delimiter in _DELIMITERS}
+    best = max(fits, key=fits.__getitem__)
+    # One column, whose values hold a stray comma, is not two.
+    alone = any(names_found([line.strip().strip(quote)], wanted) for line in head[:1])
+    return "\t" if alone and not fits[best][0] else best
+
+
+def _copy_rows(
+    head: Sequence[str], rest: TextIO, body: Path, delimiter: str
+) -> tuple[int, NaQuoting]:
+    """Write the rows as UTF-8, each on the line that it came from.
+
+    Returns the number of lines with text, and how they write NA.
+    """
+    blank = re.compile(f"\n[ \t{re.escape(delimiter)}]+(?=\n)")
+    blocks = iter(lambda: rest.read(_BLOCK) + rest.readline(), "")
+    lines, quoting = 0, NaQuoting.UNKNOWN
+    with body.open("w", encoding="utf-8", newline="\n") as copy:
+        for block in itertools.chain(["".join(head)], blocks):
+            cleaned = blank.sub("\n", "\n" + block.removesuffix("\n") + "\n")[1:]
+            lines += sum(map(bool, cleaned.split("\n")))
+            quoting |= na_quoting(cleaned, delimiter)
+            copy.write(cleaned)
+    return lines, quoting
+
+
+class _Loader:
+    def __init__(
+        self, engine: DuckDB, file: Path, body: Path, names: Sequence[str], delimiter: str
+    ) -> None:
+        self._engine, self._file, self._body = engine, file, body
+        self._names, self._width, self._delimiter = names, len(names), delimiter
+        self.notes: list[Text] = []
+
+    def load(self, quote: str) -> Relation:
+        attach = partial(self._engine.attach_delimited, self._body, self._names, self._delimiter)
+        try:
+            return attach(quote)
+        except QueryError:
+            if fault := next(self._faults(quote), None):
+                raise InputError(f"{self._file}: {fault}") from None
+        # Excel leaves out the separators of empty cells at the end of a row.
+        short = [line for line, row in self._numbered(quote) if 0 < len(row or ()) < self._width]
+        says = "In {file}, {n:row} {n:stops|stop} short of the header, first on line {line}."
+        says += " The cells left out were read as empty."
+        self.notes += [
+            Text(says, file=Name(self._file.name), n=len(short), line=n) for n in short[:1]
+        ]
+        return attach(quote, padded=True)
+
+    def load_quoted_or_not(self, lines: int) -> Relation:
+        """Quotes in a file whose header has none may be quoting, or just text."""
+        try:
+            quoted = self.load('"')
+        except InputError:
+            # Tab-separated files often have no quoting, and then a quote is only a character.
+            if self._delimiter == "\t" and self._whole_without_quoting():
+                return self.load("")
+            raise
+        fewer = self._engine.value(f"SELECT COUNT(*) FROM {quoted.sql}") < lines
+        if fewer and (line := next(self._spanning_lines(), 0)) and self._whole_without_quoting():
+            raise InputError(
+                f"{self._file}, line {line}: a quote joins several lines, each of which is also "
+                'a whole row. Set quote = "" (--quote "") if quotes are plain text, '
+                "or quote = '\"' if they enclose one value."
+            )
+        return quoted
+
+    def _whole_without_quoting(self) -> bool:
+        return all(len(row or ()) in (0, self._width) for _, row in self._numbered(""))
+
+    def _numbered(self, quote: str) -> Iterator[tuple[int, list[str] | None]]:
+        """Each record with its first line. One whose quoting is broken is None, and the last."""
+        with self._body.open(encoding="utf-8") as text:
+            records = _records(text, self._delimiter, quote, strict=True)
+            line = 1
+            try:
+                for record in records:
+                    yield line, record
+                    line = records.line_num + 1
+            except csv.Error:
+                yield line, None
+
+    def _spanning_lines(self) -> Iterator[int]:
+        return (line for line, row in self._numbered('"') if "\n" in "".join(row or ()))
+
+    def _faults(self, quote: str) -> Iterator[str]:
+        for line, row in self._numbered(quote):
+            if row is None:
+                yield (
+                    f"line {line} has a quote that is not closed at the end of its value. "
+                    'Mend it, or set quote = "" (--quote "") if quotes are plain text.'
+                )
+            elif any(row[self._width :]) or len(row) == 1 < self._width - 1:
+                yield (
+                    f"the header has {self._width} fields, but line {line} has {len(row)}, starting "
+                    f"{row[0][:40]!r}. Mend that line, or set delimiter, quote or skip "
+                    "(--delimiter, --quote, --skip-rows) if the file was misread."
+                )

@@ -1,0 +1,1 @@
+"""Splits that honour a claim."""

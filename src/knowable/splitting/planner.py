@@ -1,0 +1,232 @@
+"""Splits that honour a claim."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from knowable.errors import InputError
+from knowable.findings import Disclosure, Text, Value
+from knowable.splitting.assignment import deal, settle_spanning
+from knowable.splitting.clusters import clusters
+from knowable.stats.variables import Floats, Ints
+from knowable.study import Claim
+from knowable.tables import Data
+from knowable.tables.in_memory import label_times, moments, on_each_row, whole_target
+
+UNPLACEABLE, PURGED, SPANNING, BRIDGING = -1, -2, -3, -4
+SET_ASIDE = {
+    UNPLACEABLE: "no identifier or no time",
+    PURGED: "a label that reaches into a later side",
+    SPANNING: "an entity, group or copy that is on another side",
+    BRIDGING: "an entity or copy that bridges two groups",
+}
+_QUANTILE_STRATA, _MOST_STRATA = 5, 30
+_CUTS_TRIED, _DEALS_TRIED = 60, 10
+# A side is tiny with a tenth of the rows asked for, or with a quarter if that is under 30 rows.
+_TINY_SHARE, _SMALL_SHARE, _FEW_ROWS = 0.1, 0.25, 30
+# Of many classes, a side may lack one so rare that its share would be under two rows.
+_FEWEST_DUE = 2
+
+Fold = tuple[Ints, Ints]
+
+
+def claim_of(data: Data) -> Claim:
+    """The declared claim, or else the one that the declared columns suggest."""
+    examples = data.examples
+    only_time = examples.time_column and not (examples.entity or data.study.moment.shifted)
+    return data.study.claim or (Claim.LATER_TIMES if only_time else Claim.NEW_ENTITIES)
+
+
+@dataclass(frozen=True, eq=False)
+class Timing:
+    """For each row, in microseconds."""
+
+    starts: Floats
+    ends: Floats
+    label_ends: Floats
+    deadlines: Floats
+    """The latest end of a label that the row may be tested on. See `tables/embargo.py`."""
+
+    def take(self, rows: Ints) -> "Timing":
+        return Timing(
+            self.starts[rows], self.ends[rows], self.label_ends[rows], self.deadlines[rows]
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Planner:
+    claim: Claim
+    clusters: Ints
+    """For a row that can be on no side, the reason instead."""
+    kept_whole: tuple[Value, ...]
+    strata: Ints
+    classes: Floats | None
+    """Each row's class, if the target has classes."""
+    timing: Timing
+    seed: int
+
+    def take(self, rows: Ints) -> "Planner":
+        return replace(
+            self,
+            clusters=self.clusters[rows],
+            strata=self.strata[rows],
+            classes=None if self.classes is None else self.classes[rows],
+            timing=self.timing.take(rows),
+        )
+
+    def sides(self, shares: Sequence[float], *, pooled: bool = False) -> Ints:
+        """Each row's side, as a position in `shares`, or the reason why it is set aside.
+
+        Folds are `pooled` into one score, so a single fold may lack a class.
+        """
+        wanted = np.array(shares) / sum(shares)
+        if self.claim.later:
+            attempts = (self._in_time(cuts, wanted) for cuts in self._cuts(wanted))
+            return self._first_usable(attempts, wanted, pooled=pooled)
+        if (count := len(np.unique(self.clusters[self.clusters >= 0]))) < len(wanted):
+            says = "{sides} sides cannot be made from {n:inseparable set} of rows{why}."
+            raise _impossible(Text(says, sides=len(wanted), n=count, why=self._constraint))
+        deals = (self._dealt(wanted, self.seed + attempt) for attempt in range(_DEALS_TRIED))
+        return self._first_usable(deals, wanted, pooled=pooled)
+
+    def folds(self, count: int) -> list[Fold]:
+        """Pairs of training and test rows. Under a later claim, each trains on all that precedes it."""
+        if not self.claim.later:
+            sides = self.sides([1] * count, pooled=True)
+            return [
+                (np.flatnonzero((sides >= 0) & (sides != k)), np.flatnonzero(sides == k))
+                for k in range(count)
+            ]
+        cuts = [*next(self._cuts(np.full(count + 1, 1 / (count + 1)))), np.inf]
+        folds = []
+        for k in range(count):
+            rows = np.flatnonzero(self.timing.starts < cuts[k + 1])
+            period, shares = self.take(rows), np.array([k + 1, 1]) / (k + 2)
+            sides = period._in_time(np.array(cuts[k : k + 1]), shares)
+            period._first_usable(iter([sides]), shares, pooled=True)
+            folds.append((rows[sides == 0], rows[sides == 1]))
+        return folds
+
+    @property
+    def _constraint(self) -> Text | str:
+        return Text(": {kept} must stay whole", kept=self.kept_whole) if self.kept_whole else ""
+
+    def _dealt(self, shares: Floats, seed: int) -> Ints:
+        sides, placed = self.clusters.copy(), self.clusters >= 0
+        sides[placed] = deal(self.clusters[placed], self.strata[placed], shares, seed)
+        return sides
+
+    def _cuts(self, shares: Floats) -> Iterator[Floats]:
+        """The times at which the later sides start: the best first, then others to fall back on."""
+        times, counts = np.unique(self.timing.starts[self.clusters >= 0], return_counts=True)
+        if len(times) < len(shares):
+            says = "{sides} sides cannot be made from {n:distinct time}, since a tie is never cut."
+            raise _impossible(Text(says, sides=len(shares), n=len(times)))
+        earlier = (counts.cumsum() - counts) / counts.sum()
+        places: list[int] = []
+        for left, goal in zip(range(len(shares) - 1, 0, -1), shares.cumsum(), strict=False):
+            nearest = int(np.abs(earlier - goal).argmin())
+            places.append(min(max(nearest, places[-1] + 1 if places else 1), len(times) - left))
+        yield times[places]
+        if len(shares) == 2:
+            spread = np.unique(np.linspace(1, len(times) - 1, _CUTS_TRIED).astype(int))
+            yield from (times[[at]] for at in spread[np.argsort(np.abs(spread - places[0]))])
+
+    def _in_time(self, cuts: Floats, shares: Floats) -> Ints:
+        timing = self.timing
+        sides = np.searchsorted(cuts, timing.starts, side="right")
+        deadlines = [timing.deadlines[timing.starts >= cut].min(initial=np.inf) for cut in cuts]
+        ties = timing.ends >= np.append(cuts, np.inf)[sides]
+        sides[ties | (timing.label_ends > np.append(deadlines, np.inf)[sides])] = PURGED
+        sides = np.where(self.clusters < 0, self.clusters, sides)
+        if len(placed := np.flatnonzero(sides >= 0)):
+            keeps = settle_spanning(self.clusters[placed], sides[placed], shares, self.seed)
+            sides[placed[keeps != sides[placed]]] = SPANNING
+        return sides
+
+    def _first_usable(self, attempts: Iterator[Ints], shares: Floats, *, pooled: bool) -> Ints:
+        faults = []
+        for sides in attempts:
+            if not (fault := self._fault(sides, shares, pooled=pooled)):
+                return sides
+            faults.append(fault)
+        raise _impossible(faults[0])
+
+    def _fault(self, sides: Ints, shares: Floats, *, pooled: bool) -> Text | None:
+        """Why no score could be taken from these sides."""
+        sizes = np.bincount(sides[sides >= 0], minlength=len(shares))
+        advice = (
+            " Ask for fewer folds or a larger share, or bring a longer period or more entities."
+        )
+        if not sizes.all():
+            why = tuple(SET_ASIDE[reason] for reason in SET_ASIDE if reason in sides)
+            says = "A side would be empty once the rows with {why} are set aside."
+            return Text(says + advice, why=why)
+        due = shares * sizes.sum()
+        tiny = (sizes < _TINY_SHARE * due) | ((sizes < _SMALL_SHARE * due) & (sizes < _FEW_ROWS))
+        # An early period that only trains may be short.
+        tiny[0] &= not (pooled and self.claim.later)
+        if tiny.any():
+            side = int(tiny.argmax())
+            says = "A side would have only {n:row}, where {due} were asked for{why}."
+            return Text(
+                says + advice, n=int(sizes[side]), due=round(due[side]), why=self._constraint
+            )
+        if not pooled and self._lacks_a_class(sides, shares):
+            return Text(
+                "A side would lack a class of the target{why}." + advice, why=self._constraint
+            )
+        return None
+
+    def _lacks_a_class(self, sides: Ints, shares: Floats) -> bool:
+        if self.classes is None:
+            return False
+        labels, counts = np.unique(self.classes[~np.isnan(self.classes)], return_counts=True)
+        for side, share in enumerate(shares):
+            needed = labels if len(labels) == 2 else labels[counts * share >= _FEWEST_DUE]
+            if not np.isin(needed, self.classes[sides == side]).all():
+                return True
+        return False
+
+
+def plan(data: Data, claim: Claim) -> Planner:
+    examples, study = data.examples, data.study
+    if claim.later and not examples.time_column:
+        raise InputError(f"The claim {claim} needs examples.time (--time) to split on.")
+    if claim.later and study.moment.shifted:
+        raise InputError(
+            f"The claim {claim} cannot be honoured, since the dates are shifted for each entity."
+        )
+    found = clusters(data, claim)
+    timing = _timing(data)
+    numbers = np.where(found.bridging, BRIDGING, found.numbers)
+    numbers[found.unknown | np.isnan(timing.starts)] = UNPLACEABLE
+    has_classes = examples.target and whole_target(data).kind != "regression"
+    classes = whole_target(data).y if has_classes else None
+    return Planner(claim, numbers, found.kept_whole, _strata(data), classes, timing, data.seed)
+
+
+def _timing(data: Data) -> Timing:
+    examples, study = data.examples, data.study
+    if not examples.time_column:
+        return Timing(*np.zeros((4, examples.count)))
+    starts = moments(data)
+    ends = on_each_row(data, f"{examples.moment.at} + {examples.moment.width}")
+    if study.outcome.horizon is None:
+        # There is no embargo, and it is enough that the moments themselves are in order.
+        return Timing(starts, ends, label_ends=ends, deadlines=starts)
+    return Timing(starts, ends, *label_times(data, study.moment.boundary))
+
+
+def _strata(data: Data) -> Ints:
+    if not data.examples.target:
+        return np.zeros(data.examples.count, dtype=np.intp)
+    y = whole_target(data).y
+    if len(levels := np.unique(y)) > _MOST_STRATA or whole_target(data).kind == "regression":
+        levels = np.nanquantile(y, np.linspace(0, 1, _QUANTILE_STRATA + 1)[1:])
+    return np.searchsorted(levels, y)
+
+
+def _impossible(why: Text) -> InputError:
+    return InputError(f"No such split exists. {Disclosure(show_ids=True).words(why)}")

@@ -1,0 +1,177 @@
+"""Metrics, each with the values that it takes when one cluster of rows is left out."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from knowable.errors import InputError, suggest
+from knowable.stats.variables import Floats, Ints
+
+_EXACT_UP_TO = 20_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    y: Floats
+    predicted: Floats
+    """A number, a class, or a score for the positive class, as the metric `reads`."""
+    weights: Floats
+    clusters: Ints
+    cluster_count: int
+
+    def without_each(self, values: Floats) -> Floats:
+        """The weighted sum of `values` without each cluster in turn, and last with all of them."""
+        sums = np.bincount(self.clusters, self.weights * values, self.cluster_count + 1)
+        left = sums.sum() - sums
+        # What should be nothing must not come out as a speck of rounding.
+        return np.where(np.abs(left) > 1e-12 * np.abs(sums).sum(), left, 0.0)
+
+    def mean_without_each(self, values: Floats) -> Floats:
+        return self.without_each(values) / self.without_each(np.ones(len(values)))
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    label: str
+    reads: Literal["score", "chance", "class", "number"]
+    bounds: Literal["share", "positive", "at most one"]
+    compute: Callable[[Predictions], Floats]
+
+    @property
+    def higher_is_better(self) -> bool:
+        return self.reads != "chance" and self.bounds != "positive"
+
+    def without_each(self, predictions: Predictions) -> Floats:
+        """As `Predictions.without_each`. NaN where what is left cannot be scored."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            values = self.compute(predictions)
+        return np.where(np.isfinite(values), values, np.nan)
+
+
+def _outranked(keys: Ints, weights: Floats) -> Floats:
+    """For each row, the weight on rows with a lower key, and half of that on rows with its own."""
+    at = np.bincount(keys, weights)
+    below: Floats = (at.cumsum() - at / 2)[keys]
+    return below
+
+
+def _auc(p: Predictions) -> Floats:
+    cases, controls = p.weights * p.y, p.weights * (1 - p.y)
+    rank = np.unique(p.predicted, return_inverse=True)[1]
+    beats, beaten_by = _outranked(rank, controls), cases.sum() - _outranked(rank, cases)
+    # Pairs within a cluster are taken away twice, with its cases and with its controls.
+    within = np.unique(p.clusters * (rank.max() + 1) + rank, return_inverse=True)[1]
+    sizes = np.bincount(p.clusters, controls, p.cluster_count)
+    beats_own = _outranked(within, controls) - (sizes.cumsum() - sizes)[p.clusters]
+    lost = np.bincount(
+        p.clusters, cases * (beats - beats_own) + controls * beaten_by, p.cluster_count + 1
+    )
+    areas: Floats = (cases @ beats - lost) / (p.without_each(p.y) * p.without_each(1 - p.y))
+    return np.where(np.isfinite(areas), areas.clip(0, 1), np.nan)
+
+
+def _average_precision(p: Predictions) -> Floats:
+    rank = np.unique(-p.predicted, return_inverse=True)[1]
+
+    def curve(weights: Floats) -> tuple[Floats, Floats, Floats]:
+        hits = np.bincount(rank, weights * p.y).astype(float)
+        flagged = np.maximum(np.bincount(rank, weights).cumsum(), 1e-300)
+        return hits, flagged, hits.cumsum() / flagged
+
+    def area(weights: Floats) -> float:
+        hits, _, precision = curve(weights)
+        return float(hits @ precision / hits.sum())
+
+    if p.cluster_count * len(rank) <= _EXACT_UP_TO:
+        return np.array(
+            [area(p.weights * (p.clusters != out)) for out in range(p.cluster_count + 1)]
+        )
+    # With this much data one cluster moves the area so little that its derivative serves.
+    (hits, flagged, precision), whole = curve(p.weights), area(p.weights)
+    gained, diluted = (np.cumsum((hits * part / flagged)[::-1])[::-1] for part in (1, precision))
+    slope = p.y * (precision + gained - whole)[rank] - diluted[rank]
+    return whole - np.bincount(p.clusters, p.weights * slope, p.cluster_count + 1) / p.without_each(
+        p.y
+    )
+
+
+def _balanced_accuracy(p: Predictions) -> Floats:
+    recalls, classes = np.zeros(p.cluster_count + 1), np.zeros(p.cluster_count + 1)
+    for label in np.unique(p.y):
+        members = p.without_each((p.y == label).astype(float))
+        found = p.without_each(((p.y == label) & (p.predicted == label)).astype(float))
+        recalls += np.where(members > 0, found / members, 0)
+        classes += members > 0
+    return recalls / classes
+
+
+def _log_loss(p: Predictions) -> Floats:
+    chance = np.where(p.y == 1, p.predicted, 1 - p.predicted)
+    return p.mean_without_each(-np.log(chance.clip(np.finfo(float).eps)))
+
+
+def _squared_error(p: Predictions) -> Floats:
+    return p.mean_without_each((p.y - p.predicted) ** 2)
+
+
+def _r2(p: Predictions) -> Floats:
+    centred = p.y - p.y.mean()
+    variance = p.mean_without_each(centred**2) - p.mean_without_each(centred) ** 2
+    return np.where(variance > 1e-12 * variance[-1], 1 - _squared_error(p) / variance, np.nan)
+
+
+METRICS = {
+    metric.name: metric
+    for metric in (
+        Metric("auc", "AUC", "score", "share", _auc),
+        Metric("average-precision", "average precision", "score", "share", _average_precision),
+        Metric(
+            "accuracy",
+            "accuracy",
+            "class",
+            "share",
+            lambda p: p.mean_without_each(p.y == p.predicted),
+        ),
+        Metric("balanced-accuracy", "balanced accuracy", "class", "share", _balanced_accuracy),
+        Metric("brier", "Brier score", "chance", "share", _squared_error),
+        Metric("log-loss", "log loss", "chance", "positive", _log_loss),
+        Metric("r2", "R²", "number", "at most one", _r2),
+        Metric("rmse", "RMSE", "number", "positive", lambda p: np.sqrt(_squared_error(p))),
+        Metric(
+            "mae",
+            "MAE",
+            "number",
+            "positive",
+            lambda p: p.mean_without_each(abs(p.y - p.predicted)),
+        ),
+    )
+}
+_ALIASES = {"roc-auc": "auc", "ap": "average-precision", "logloss": "log-loss", "r²": "r2"}
+_READS = {
+    "binary": ("score", "class", "chance"),
+    "multiclass": ("class",),
+    "regression": ("number",),
+}
+
+
+def find_metric(name: str) -> Metric:
+    plain = name.strip().lower().replace("_", "-").replace(" ", "-")
+    if metric := METRICS.get(_ALIASES.get(plain, plain)):
+        return metric
+    raise InputError(f"There is no metric {name!r}. {suggest(plain, METRICS)}")
+
+
+def metrics_for(kind: str, chosen: str | None = None) -> list[Metric]:
+    """The metrics that suit a kind of target, the usual one first; or just the one `chosen`."""
+    suited = [metric for metric in METRICS.values() if metric.reads in _READS[kind]]
+    if chosen is None:
+        return suited
+    if (metric := find_metric(chosen)) not in suited:
+        names = ", ".join(one.name for one in suited)
+        raise InputError(
+            f"{metric.name} does not suit a {kind} target. Use {names}, or set --positive or --task."
+        )
+    return [metric]

@@ -1,0 +1,159 @@
+"""Fits a model on each fold of a split, and scores what it predicts for the rows held out."""
+
+import os
+import warnings
+from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+from scipy.special import expit
+from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression, Ridge
+
+from knowable.errors import InputError
+from knowable.splitting.planner import Fold
+from knowable.stats.intervals import Jackknife
+from knowable.stats.metrics import Metric, Predictions
+from knowable.stats.models import Design, as_predictor, boosted, for_a_line, one_thread, trivial
+from knowable.stats.variables import Floats, Ints, Variable
+from knowable.tables.in_memory import Sample
+
+Model = Callable[[Sample, Collection[Variable], Sequence[Fold]], list[Floats]]
+"""Given the features to leave out, estimates for each fold's held-out rows."""
+
+
+@dataclass(frozen=True, eq=False)
+class Refit:
+    pooled: Jackknife
+    folds: tuple[float, ...]
+
+
+def refit(
+    model: Model,
+    sample: Sample,
+    dropped: Collection[Variable],
+    folds: Sequence[Fold],
+    metric: Metric,
+) -> Refit:
+    estimates = model(sample, dropped, folds)
+    clusters = np.unique(sample.units, return_inverse=True)[1]
+
+    def jackknife(rows: Ints, estimated: Floats) -> Jackknife:
+        predicted = estimated[:, 0]
+        if metric.reads == "class":
+            several = estimated.shape[1] > 1
+            predicted = (estimated.argmax(axis=1) if several else predicted >= 0.5).astype(float)
+        y, weights = sample.target.y[rows], np.ones(len(rows))
+        return Jackknife.of(
+            metric, Predictions(y, predicted, weights, clusters[rows], clusters.max() + 1)
+        )
+
+    each = [
+        jackknife(held_out, part).value
+        for (_, held_out), part in zip(folds, estimates, strict=True)
+    ]
+    pooled = jackknife(
+        np.concatenate([held_out for _, held_out in folds]), np.concatenate(estimates)
+    )
+    return Refit(pooled, tuple(value for value in each if not np.isnan(value)))
+
+
+def trees(sample: Sample, dropped: Collection[Variable], folds: Sequence[Fold]) -> list[Floats]:
+    def fit(fold: Fold) -> Floats:
+        design = _design(sample, dropped, fold[0])
+        return boosted(design, sample.target, fold[0], sample.seed, thorough=True)(
+            design.matrix[fold[1]]
+        )
+
+    # The limit is restored once, here, however the workers' own limits interleave.
+    with one_thread(), warnings.catch_warnings(), ThreadPoolExecutor(os.cpu_count()) as pool:
+        return list(pool.map(fit, folds))
+
+
+def constant(sample: Sample, dropped: Collection[Variable], folds: Sequence[Fold]) -> list[Floats]:
+    # One value for all folds: separate means would rank the pooled rows, and wrongly.
+    predict = trivial(sample.target, np.concatenate([training for training, _ in folds]))
+    return [predict(np.empty((len(held_out), 0))) for _, held_out in folds]
+
+
+def linear(sample: Sample, dropped: Collection[Variable], folds: Sequence[Fold]) -> list[Floats]:
+    target, estimates = sample.target, []
+    for training, held_out in folds:
+        design = _design(sample, dropped, training)
+        if not design.owners or np.ptp(target.y[training]) == 0:
+            estimates += constant(sample, dropped, [(training, held_out)])
+            continue
+        matrix = for_a_line(design, training)
+        model = Ridge() if target.kind == "regression" else LogisticRegression(max_iter=150)
+        with one_thread(), warnings.catch_warnings():
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            model.fit(matrix[training], target.y[training])
+        estimates.append(as_predictor(model, target)(matrix[held_out]))
+    return estimates
+
+
+def users(estimator: Any, frame: Any | None) -> Model:
+    """The user's estimator, on the features of their own `frame`, or else on a matrix of numbers."""
+
+    def fit(sample: Sample, dropped: Collection[Variable], folds: Sequence[Fold]) -> list[Floats]:
+        target, estimates = sample.target, []
+        y = target.y if target.kind == "regression" else target.y.astype(int)
+        for training, held_out in folds:
+            rows = (
+                _their_rows(frame, sample, dropped)
+                if frame is not None
+                else _design(sample, dropped, training).matrix
+            )
+            if not rows.shape[1]:
+                return constant(sample, dropped, folds)
+            train, test = (
+                nw.to_native(rows[part], pass_through=True) for part in (training, held_out)
+            )
+            try:
+                estimates.append(
+                    _their_estimates(clone(estimator).fit(train, y[training]), sample, test)
+                )
+            except (ValueError, TypeError) as error:
+                raise InputError(
+                    f"The estimator failed on the study's features: {error}"
+                ) from error
+        return estimates
+
+    return fit
+
+
+def _their_rows(frame: Any, sample: Sample, dropped: Collection[Variable]) -> Any:
+    """A dropped column stays, as a constant, so that a pipeline that names it still runs."""
+    rows = nw.from_native(frame, eager_only=True)
+    names = {str(name): name for name in rows.columns}
+    rows = rows[
+        sample.rows, [rows.columns.index(names[f.name]) for f in sample.features if f.name in names]
+    ]
+    blanks = [
+        rows.get_column(names[feature.name])[[int(feature.missing.argmin())] * len(rows)]
+        for feature in dropped
+        if feature.name in names
+    ]
+    return rows.with_columns(*blanks) if blanks else rows
+
+
+def _their_estimates(model: Any, sample: Sample, rows: Any) -> Floats:
+    target = sample.target
+    if target.kind == "regression" or hasattr(model, "predict_proba"):
+        return as_predictor(model, target)(rows)
+    if target.kind == "binary":
+        ranked = hasattr(model, "decision_function")
+        return np.asarray(
+            expit(model.decision_function(rows)) if ranked else model.predict(rows), float
+        )[:, None]
+    return np.asarray(model.predict(rows)[:, None] == np.arange(len(target.classes)), float)
+
+
+def _design(sample: Sample, dropped: Collection[Variable], training: Ints) -> Design:
+    return Design(
+        [feature for feature in sample.features if feature not in dropped], sample.target, training
+    )

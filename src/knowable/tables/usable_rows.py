@@ -1,0 +1,42 @@
+"""Whether a target can be learned from at all."""
+
+import numpy as np
+
+from knowable.findings import Name, Private, Text
+from knowable.stats.variables import Mask
+from knowable.tables import Data
+from knowable.tables.in_memory import unit_numbers, whole_target
+
+FEWEST_ROWS = 30
+_FEWEST_ENTITIES = 3
+_MOST_CLASSES = 100
+
+
+def usable_rows(data: Data) -> tuple[Mask | None, Text | None]:
+    """The rows that a model can use, or None if too few; and what is wrong with any labelled ones."""
+    target = whole_target(data)
+    name, usable = Name(target.variable.name), ~np.isnan(target.y)
+    values, counts = np.unique(target.y[usable], return_counts=True)
+    if not len(values):
+        return None, Text("The target {name} is missing on every row.", name=name)
+    if len(values) == 1:
+        return None, Text(
+            "The target {name} is constant: it has only one class or value.", name=name
+        )
+    if usable.sum() < FEWEST_ROWS:
+        says = "Too few rows: {n} {n:has|have} a target, and a model needs {least}."
+        return None, Text(says, n=int(usable.sum()), least=FEWEST_ROWS)
+    if (entities := len(np.unique(unit_numbers(data, "entity")[usable]))) < _FEWEST_ENTITIES:
+        return None, Text("Too few entities: {n} cannot be parted into folds.", n=entities)
+    if target.kind == "regression":
+        return usable, None
+    if len(values) > _MOST_CLASSES:
+        says = "The target {name} has {n} classes, and the limit is {most}. Choose one with --positive."
+        return None, Text(says, name=name, n=len(values), most=_MOST_CLASSES)
+    lone = np.isin(target.y, values[counts == 1])
+    if not lone.any():
+        return usable, None
+    labels = tuple(Private(target.variable.spell(value)) for value in target.variable.values[lone])
+    says = "In the target {name}, {labels:a class has|some classes have} only one member: {labels}."
+    enough = np.sum(counts > 1) > 1 and np.sum(usable & ~lone) >= FEWEST_ROWS
+    return usable & ~lone if enough else None, Text(says, name=name, labels=labels)

@@ -1,0 +1,109 @@
+"""Guesses which columns are the entity, the time, the key and the split."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from knowable.checks.columns.telling_identifier.search import is_identifier
+from knowable.stats.variables import Variable
+from knowable.tables import Data
+from knowable.tables.column_names import hint, names_entity
+from knowable.tables.in_memory import load
+from knowable.tables.sides import is_side
+from knowable.tables.words import tokens
+
+_ROWS_SEEN = 20_000
+_MOMENTS = {
+    "index",
+    "prediction",
+    "snapshot",
+    "cutoff",
+    "asof",
+    "start",
+    "created",
+    "admit",
+    "admission",
+}
+
+
+@dataclass(frozen=True)
+class Guess:
+    value: str | list[str]
+    why: str
+    sure: bool = True
+    """Whether the draft may rely on it, and not just mention it."""
+
+
+def guess_roles(data: Data) -> dict[str, Guess]:
+    """A guess for each role that the study leaves open, where one can be made."""
+    examples, spec = data.examples, data.examples.spec
+    rows = np.arange(0, examples.count, examples.count // _ROWS_SEEN + 1)
+    variables = load(data, examples.features, rows)
+    named = [v for v in variables if is_identifier(v, examples.count) or names_entity(v.name)]
+    unique = [variable for variable in named if _identifies(data, [variable.name])]
+    guesses = {
+        "entity": None if spec.entity else next(_entities(named, unique), None),
+        "time": None if spec.time else next(_times(variables), None),
+        "split": None if examples.has_split else next(_splits(variables), None),
+    }
+    found = {key: guess for key, guess in guesses.items() if guess}
+    time = spec.time or ("time" in found and found["time"].sure and str(found["time"].value))
+    if time and not spec.entity and "entity" not in found and not _identifies(data, [time]):
+        repeated = (v for v in variables if v.whole and 1 < len(v.levels) <= len(rows) / 3)
+        if series := next((v for v in repeated if _identifies(data, [v.name, time])), None):
+            found["entity"] = Guess(series.name, "each of its values has one row for each time.")
+    known = [spec.entity.column if spec.entity else None, spec.time]
+    known += [
+        str(found[key].value) for key in ("entity", "time") if key in found and found[key].sure
+    ]
+    keys = [
+        *([variable.name] for variable in unique),
+        *map(list, combinations(filter(None, known), 2)),
+    ]
+    if not spec.key and (key := next((key for key in keys if _identifies(data, key)), None)):
+        found["key"] = Guess(key, "no two rows share it.")
+    return found
+
+
+def _identifies(data: Data, names: Sequence[str]) -> bool:
+    table = data.examples.table
+    parts = ", ".join(table.text(table.column(name, "key")) for name in names)
+    distinct = data.engine.value(f"SELECT COUNT(*) FROM (SELECT DISTINCT {parts} FROM {table.sql})")
+    return bool(distinct == data.examples.count)
+
+
+def _entities(named: Sequence[Variable], unique: Sequence[Variable]) -> Iterator[Guess]:
+    for variable in sorted(named, key=lambda one: (not names_entity(one.name), -len(one.levels))):
+        if variable not in unique:
+            yield Guess(
+                variable.name, "an identifier that recurs over rows.", names_entity(variable.name)
+            )
+        elif names_entity(variable.name):
+            yield Guess(variable.name, "its name, though each value has only one row.")
+
+
+def _times(variables: Sequence[Variable]) -> Iterator[Guess]:
+    dates = [
+        v for v in variables if v.kind == "time" and not {"birth", "dob"} & set(tokens(v.name))
+    ]
+    # A date that is later than another on the same row is more often the outcome's than the moment.
+    dates.sort(
+        key=lambda v: (not _MOMENTS & set(tokens(v.name)), v.missing.any(), np.nanmedian(v.values))
+    )
+    for variable in dates:
+        sure = hint(variable.name, None, [], dated=True) is None
+        yield Guess(
+            variable.name,
+            "a date. Is it when the prediction is made?",
+            sure and not variable.missing.any(),
+        )
+
+
+def _splits(variables: Sequence[Variable]) -> Iterator[Guess]:
+    for variable in variables:
+        labels = [variable.spell(level) for level in variable.levels[:100]]
+        called = bool({"split", "fold", "kfold", "partition"} & set(tokens(variable.name)))
+        if len(labels) > 1 and all(map(is_side, labels)) and (called or not variable.ordered):
+            yield Guess(variable.name, "its values are the sides of a split.")

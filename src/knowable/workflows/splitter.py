@@ -1,0 +1,72 @@
+"""A scikit-learn splitter that honours a study's claim."""
+
+from collections.abc import Iterator
+from typing import Any
+from zlib import crc32
+
+import narwhals as nw
+import numpy as np
+
+from knowable.errors import InputError
+from knowable.splitting.planner import Fold, claim_of, plan
+from knowable.stats.variables import Floats
+from knowable.study import as_study
+from knowable.tables import Data
+from knowable.tables.in_memory import load
+
+_COLUMNS_WATCHED = 50
+
+
+class Splitter:
+    """For `cv=` in `cross_validate`, `GridSearchCV` and the like.
+
+    `study` and `declared` are as for `knowable.audit`. The folds are made at once from the study's
+    examples, so `X` must hold those rows in that order.
+    """
+
+    def __init__(self, study: object, n_splits: int = 5, *, seed: int = 0, **declared: Any) -> None:
+        if n_splits < 2:
+            raise InputError("A splitter needs at least 2 folds.")
+        data = Data(as_study(study, **declared), seed=seed)
+        self.claim = claim_of(data)
+        self._rows = data.examples.count
+        columns = [c for c in data.examples.table.columns if c in data.examples.numbers]
+        self._order = dict(_order_of(one.values) for one in load(data, columns[:_COLUMNS_WATCHED]))
+        self._folds = plan(data, self.claim).folds(n_splits)
+
+    def split(self, X: Any = None, y: Any = None, groups: Any = None) -> Iterator[Fold]:  # noqa: N803
+        rows = self._rows if X is None else X.shape[0] if hasattr(X, "shape") else len(X)
+        if rows != self._rows:
+            raise InputError(
+                f"X has {rows:,} rows, but the study has {self._rows:,}. "
+                "Build the Splitter from the same rows that you fit on."
+            )
+        orders = dict(map(_order_of, _numbers(X)))
+        known = orders.keys() & self._order.keys()
+        if known and not any(orders[values] == self._order[values] for values in known):
+            raise InputError(
+                "X holds the study's rows in another order, so the folds would not fit them. "
+                "Build the Splitter from the rows in the order that you fit on."
+            )
+        return iter(self._folds)
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:  # noqa: N803
+        return len(self._folds)
+
+    def __repr__(self) -> str:
+        return f"Splitter(claim={self.claim.value!r}, n_splits={len(self._folds)})"
+
+
+def _numbers(rows: Any) -> Iterator[Floats]:
+    frame = nw.from_native(rows, eager_only=True, pass_through=True)
+    if isinstance(frame, nw.DataFrame):
+        numeric = (column for column in frame.iter_columns() if column.dtype.is_numeric())
+        yield from (column.cast(nw.Float64).to_numpy() for column in numeric)
+    elif isinstance(rows, np.ndarray) and rows.ndim == 2 and rows.dtype.kind in "fiu":
+        yield from rows.T
+
+
+def _order_of(values: Floats) -> tuple[int, int]:
+    """A checksum of the values, and one of their order. Parsers differ in the last digits."""
+    coarse = np.nan_to_num(np.asarray(values, dtype=float).clip(-1e30, 1e30)).astype(np.float32)
+    return crc32(np.sort(coarse).tobytes()), crc32(coarse.tobytes())
