@@ -34,8 +34,12 @@ def flagged(source, target):
 
 def over_threshold(source, target):
     """The baseline: columns whose AUC, accuracy or R² alone is above the threshold."""
-    bench = screened(Data(as_study(source, target=target))).tells.bench
-    return {one.name for one in bench.features if bench.score(bench.alone(one))[1] > THRESHOLD}
+    validator = screened(Data(as_study(source, target=target))).screens.validator
+    return {
+        one.name
+        for one in validator.features
+        if validator.score(validator.alone(one))[1] > THRESHOLD
+    }
 
 
 def real():

@@ -61,7 +61,7 @@ def test_waiving_a_cause_covers_what_it_left_unchecked():
 
 
 def test_a_crash_is_an_error_and_never_a_pass(monkeypatch):
-    monkeypatch.setattr("knowable.tables.event_scan.Tally.records", lambda *_: 1 / 0)
+    monkeypatch.setattr("knowable.tables.event_scan.EventScan.records", lambda *_: 1 / 0)
     with pytest.raises(CheckError, match="late-events failed"):
         knowable.audit(**honest(20), only="late-events")
 

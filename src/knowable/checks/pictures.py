@@ -13,7 +13,7 @@ from knowable.tables.timelines import LANES, known_offset, place_of, timelines, 
 from knowable.tables.times import Scale
 
 if TYPE_CHECKING:
-    from knowable.checks.columns._column_screens import Tells
+    from knowable.checks.columns._column_screens import ColumnScreens
 
 _BARS = 10
 _STRETCHES = {
@@ -131,12 +131,18 @@ def sides_over_time(data: Data) -> Iterator[Picture]:
     )
 
 
-def columns_alone(tells: "Tells", at_fault: Sequence[Column]) -> Iterator[Picture]:
-    bench = tells.bench
-    strongest = [f for at, f in enumerate(bench.features) if at < _BARS - 2 or f.column in at_fault]
-    scored = [(feature, *bench.score(bench.alone(feature))) for feature in strongest[: 2 * _BARS]]
-    metric, rest = bench.score(bench.without(tells.flagged))
-    chance = bench.score(bench.nothing)[1] if metric == "accuracy" else 0.5 * (metric == "AUC")
+def columns_alone(screens: "ColumnScreens", at_fault: Sequence[Column]) -> Iterator[Picture]:
+    validator = screens.validator
+    strongest = [
+        f for at, f in enumerate(validator.features) if at < _BARS - 2 or f.column in at_fault
+    ]
+    scored = [
+        (feature, *validator.score(validator.alone(feature))) for feature in strongest[: 2 * _BARS]
+    ]
+    metric, rest = validator.score(validator.without(screens.flagged))
+    chance = (
+        validator.score(validator.nothing)[1] if metric == "accuracy" else 0.5 * (metric == "AUC")
+    )
 
     def bar(label: Name | str, tone: Tone, score: float) -> Bar:
         return Bar(label, [(tone, max(0.0, score - chance))], Figure(score))
@@ -144,7 +150,7 @@ def columns_alone(tells: "Tells", at_fault: Sequence[Column]) -> Iterator[Pictur
     bars = [
         bar(
             Name(f.name),
-            "fault" if f.column in at_fault else "warning" if f in tells.flagged else "fine",
+            "fault" if f.column in at_fault else "warning" if f in screens.flagged else "fine",
             score,
         )
         for f, _, score in sorted(scored, key=lambda one: -one[2])

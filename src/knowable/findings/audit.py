@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from knowable.findings.details import Dossier
+from knowable.findings.details import Details
 from knowable.findings.finding import Evidence, Finding, Verdict
 from knowable.findings.scores import Price
 from knowable.findings.values import Text
@@ -31,7 +31,7 @@ class Audit:
     demanded: frozenset[str]
     """Checks or families that were asked for by name and could not run."""
     seed: int
-    dossier: Callable[[], Dossier]
+    details: Callable[[], Details]
     """Gathered only if an output asks for it."""
     bins_by_moment: Evidence | None = None
     price: Price | None = None

@@ -23,7 +23,7 @@ class Input:
 
 
 @dataclass(frozen=True)
-class Dossier:
+class Details:
     features: tuple[Feature, ...]
     inputs: tuple[Input, ...]
     sides: tuple[Text, ...]

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy.special import pdtrc
 
 from knowable.engines import Column, Kind
-from knowable.grouping.row_hashes import Contents
+from knowable.grouping.row_hashes import RowHashes
 from knowable.tables import Data
 from knowable.tables.in_memory import typed
 
@@ -28,34 +28,34 @@ def beyond_chance(matches: int, expected: float) -> bool:
     )
 
 
-def expected_matches(data: Data, contents: Contents, placed: str) -> float:
+def expected_matches(data: Data, row_hashes: RowHashes, placed: str) -> float:
     """The larger of two estimates, since each is too low for some kind of honest table.
 
     `placed` is a relation of `row_no` and `held_out`.
     """
-    chosen = (
-        f"SELECT MIN(row_no) FROM {contents.kept} GROUP BY content ORDER BY content LIMIT {_SAMPLE}"
+    chosen = f"SELECT MIN(row_no) FROM {row_hashes.kept} GROUP BY content ORDER BY content LIMIT {_SAMPLE}"
+    hashes = ", ".join(f"h{position}" for position in range(len(row_hashes.columns)))
+    sample = data.engine.arrow(
+        f"SELECT {hashes} FROM {row_hashes.hashes} WHERE row_no IN ({chosen})"
     )
-    hashes = ", ".join(f"h{position}" for position in range(len(contents.columns)))
-    sample = data.engine.arrow(f"SELECT {hashes} FROM {contents.hashes} WHERE row_no IN ({chosen})")
     codes = np.array([np.unique(column, return_inverse=True)[1] for column in sample.columns])
     shares = np.array([np.bincount(column)[column] / len(column) for column in codes])
     # Two people do not write the same sentence by chance, however few sentences there are.
-    shares[_prose(data, contents.columns, shares.mean(axis=1))] **= 4
+    shares[_prose(data, row_hashes.columns, shares.mean(axis=1))] **= 4
     shares = np.maximum(shares, _shares_given_earlier(codes))
     shares[_twins(codes)] = 1
-    for position, most in _agreement_within_sides(data, contents, shares.mean(axis=1)).items():
+    for position, most in _agreement_within_sides(data, row_hashes, shares.mean(axis=1)).items():
         shares[position] *= min(1, most / shares[position].mean())
     agreement = shares.mean(axis=1)
     finest = {int(at): agreement[at] for at in np.argsort(agreement)[:_COLUMNS_LEFT_OUT]}
     return max(
-        _if_independent(data, contents, placed, shares),
-        _from_near_misses(data, contents, placed, finest),
+        _if_independent(data, row_hashes, placed, shares),
+        _from_near_misses(data, row_hashes, placed, finest),
     )
 
 
 def _agreement_within_sides(
-    data: Data, contents: Contents, agreement: NDArray[np.float64]
+    data: Data, row_hashes: RowHashes, agreement: NDArray[np.float64]
 ) -> dict[int, float]:
     """For the finest columns, the most that two rows may agree by chance.
 
@@ -64,7 +64,7 @@ def _agreement_within_sides(
     """
     if not data.split:
         return {}
-    placed = f"{data.split.rows} JOIN {contents.hashes} USING (row_no) WHERE round = 0"
+    placed = f"{data.split.rows} JOIN {row_hashes.hashes} USING (row_no) WHERE round = 0"
 
     def pairs(by: str) -> float:
         sizes = f"SELECT CAST(COUNT(*) AS DOUBLE) AS n FROM {placed} GROUP BY {by}"
@@ -72,7 +72,7 @@ def _agreement_within_sides(
 
     most = {}
     for position in map(int, np.argsort(agreement)[:_COLUMNS_LEFT_OUT]):
-        if agreement[position] < _FINE and _is_irregular(data, contents.columns[position]):
+        if agreement[position] < _FINE and _is_irregular(data, row_hashes.columns[position]):
             agreeing = pairs(f"side, h{position}")
             # About the upper end of what a Poisson count this size allows.
             most[position] = (agreeing + 3 * np.sqrt(agreeing) + 3) / max(1, pairs("side"))
@@ -129,17 +129,17 @@ def _prose(data: Data, columns: Sequence[Column], agreement: NDArray[np.float64]
 
 
 def _if_independent(
-    data: Data, contents: Contents, placed: str, shares: NDArray[np.float64]
+    data: Data, row_hashes: RowHashes, placed: str, shares: NDArray[np.float64]
 ) -> float:
     """Each column drawn on its own. Too low where distant columns go together."""
     held_out = data.engine.value(f"""
-        SELECT COUNT(DISTINCT content) FROM {placed} JOIN {contents.kept} USING (row_no) WHERE held_out""")
+        SELECT COUNT(DISTINCT content) FROM {placed} JOIN {row_hashes.kept} USING (row_no) WHERE held_out""")
     recurs = -np.expm1(-data.examples.count * shares.prod(axis=0))
     return float(held_out * recurs.mean())
 
 
 def _from_near_misses(
-    data: Data, contents: Contents, placed: str, agreement: Mapping[int, float]
+    data: Data, row_hashes: RowHashes, placed: str, agreement: Mapping[int, float]
 ) -> float:
     """Chance makes rows that differ in one column too, and copying does not.
 
@@ -147,10 +147,10 @@ def _from_near_misses(
     This is too low only where no column can differ alone.
     """
     left_out = [position for position in agreement if agreement[position] < 1]
-    if len(contents.columns) < 2 or not left_out:
+    if len(row_hashes.columns) < 2 or not left_out:
         return 0.0
     but_one = ", ".join(f"xor(content, h{position}) AS but_{position}" for position in left_out)
-    hashes = data.engine.keep(f"SELECT row_no, content, {but_one} FROM {contents.hashes}")
+    hashes = data.engine.keep(f"SELECT row_no, content, {but_one} FROM {row_hashes.hashes}")
     distinct = data.engine.keep(f"""
         SELECT DISTINCT held_out, content, {", ".join(f"but_{at}" for at in left_out)}
         FROM {placed} JOIN {hashes} USING (row_no)""")

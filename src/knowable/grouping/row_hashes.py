@@ -14,7 +14,7 @@ _COUNTED_AT_ONCE = 25
 
 
 @dataclass(frozen=True)
-class Contents:
+class RowHashes:
     columns: Sequence[Column]
     serials: Sequence[Column]
     """Left out, because they give every row its own name or number and so would hide any copy."""
@@ -42,7 +42,7 @@ def can_resemble(data: Data) -> bool:
 
 
 @once
-def contents(data: Data) -> Contents:
+def row_hashes(data: Data) -> RowHashes:
     examples, features = data.examples, comparable(data)
     serials = _serial_columns(data, features)
     serials = serials if len(serials) < len(features) else []
@@ -61,7 +61,7 @@ def contents(data: Data) -> Contents:
             SELECT * FROM {kept} WHERE content NOT IN (
                 SELECT content FROM {kept} JOIN {examples.core} USING (row_no) GROUP BY content
                 HAVING MIN(entity) = MAX(entity) AND COUNT(DISTINCT moment) = COUNT(*) AND COUNT(*) > 1)""")
-    return Contents(columns, serials, hashes, kept)
+    return RowHashes(columns, serials, hashes, kept)
 
 
 def _xor(terms: Sequence[str]) -> str:

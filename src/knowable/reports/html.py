@@ -51,7 +51,7 @@ def to_html(audit: Audit, *, show_ids: bool, whole_page: bool = True) -> str:
         ],
         means=_MEANS,
         version=version("knowable"),
-        dossier=audit.dossier(),
+        details=audit.details(),
         anchors=whole_page,
     )
 

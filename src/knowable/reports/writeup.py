@@ -14,7 +14,7 @@ from knowable.findings import (
     Verdict,
     sentences,
 )
-from knowable.findings.details import Dossier
+from knowable.findings.details import Details
 from knowable.reports import summary
 from knowable.reports.markup import Markdown
 from knowable.reports.price import final_word, price_headline, price_remarks, price_table
@@ -75,7 +75,7 @@ def to_markdown(audit: Audit, *, show_ids: bool) -> str:
 class _WriteUp:
     def __init__(self, audit: Audit, view: Markdown) -> None:
         self._audit, self._study, self._view = audit, audit.study, view
-        self._dossier: Dossier = audit.dossier()
+        self._dossier: Details = audit.details()
 
     def lines(self) -> Iterator[str]:
         audit, words = self._audit, self._view.words

@@ -7,7 +7,7 @@ from knowable.stats.variables import Floats, Ints
 _DEALT_ONE_BY_ONE = 3000
 
 
-def deal(clusters: Ints, strata: Ints, shares: Floats, seed: int) -> Ints:
+def assign_groups(clusters: Ints, strata: Ints, shares: Floats, seed: int) -> Ints:
     """Each row's side. No side is empty, given at least as many clusters as sides."""
     cluster = np.unique(clusters, return_inverse=True)[1]
     stratum = np.unique(strata, return_inverse=True)[1]

@@ -9,7 +9,7 @@ from knowable.findings import Name, Text, Value
 from knowable.grouping.chance_matches import beyond_chance, expected_matches
 from knowable.grouping.hidden_units import proposals
 from knowable.grouping.near_copies import near_duplicates
-from knowable.grouping.row_hashes import can_resemble, comparable, contents
+from knowable.grouping.row_hashes import can_resemble, comparable, row_hashes
 from knowable.splitting.bridges import bridging_rows, join_without
 from knowable.stats.variables import Ints, Mask
 from knowable.study import Claim
@@ -90,7 +90,7 @@ def _copies(data: Data) -> Ints | None:
     """Identical rows, unless they are only as many as chance gives."""
     if not comparable(data):
         return None
-    hashed = contents(data)
+    hashed = row_hashes(data)
     repeated = f"SELECT content FROM {hashed.kept} GROUP BY content HAVING COUNT(*) > 1"
     if not (distinct := data.engine.value(f"SELECT COUNT(*) FROM ({repeated})")):
         return None

@@ -7,7 +7,7 @@ import numpy as np
 
 from knowable.errors import InputError
 from knowable.findings import Disclosure, Text, Value
-from knowable.splitting.assignment import deal, settle_spanning
+from knowable.splitting.assignment import assign_groups, settle_spanning
 from knowable.splitting.clusters import clusters
 from knowable.stats.variables import Floats, Ints
 from knowable.study import Claim
@@ -114,7 +114,7 @@ class Planner:
 
     def _dealt(self, shares: Floats, seed: int) -> Ints:
         sides, placed = self.clusters.copy(), self.clusters >= 0
-        sides[placed] = deal(self.clusters[placed], self.strata[placed], shares, seed)
+        sides[placed] = assign_groups(self.clusters[placed], self.strata[placed], shares, seed)
         return sides
 
     def _cuts(self, shares: Floats) -> Iterator[Floats]:

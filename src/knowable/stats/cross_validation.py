@@ -13,7 +13,7 @@ from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import Ridge
 from sklearn.tree import DecisionTreeRegressor
 
-from knowable.stats.models import Design, boosted, for_a_line, read_text, words
+from knowable.stats.models import Design, boosted, linear_design, read_text, words
 from knowable.stats.variables import Floats, Ints, Mask, Variable
 from knowable.tables.in_memory import Sample
 
@@ -34,7 +34,7 @@ class Fit:
         return float(1 - self.losses.mean())
 
 
-class Bench:
+class CrossValidator:
     """Fits on one sample, each made once."""
 
     def __init__(self, sample: Sample) -> None:
@@ -92,7 +92,7 @@ class Bench:
             self._together[key] = max(fits, key=lambda fit: fit.skill)
         return self._together[key]
 
-    def by_heart(self) -> Fit:
+    def fit_forest(self) -> Fit:
         """Deep trees on every feature, which recognise a row's relatives wherever they can."""
         estimates = np.empty(self._labels.shape)
         for training, held_out in self._splits():
@@ -105,13 +105,13 @@ class Bench:
             estimates[held_out] = predicted.reshape(len(held_out), -1)
         return self._fit(estimates)
 
-    def by_line(self) -> Fit:
+    def fit_linear(self) -> Fit:
         estimates = np.empty(self._labels.shape)
         for training, held_out in self._splits():
             design = Design(self.features[:_MOST_REMEMBERED], self.target, training)
             if not design.owners:
                 return self.nothing
-            matrix = for_a_line(design, training)
+            matrix = linear_design(design, training)
             line = Ridge(len(training) / 20, solver="lsqr").fit(
                 matrix[training], self._labels[training]
             )

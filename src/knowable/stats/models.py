@@ -118,7 +118,7 @@ def as_predictor(model: Any, target: Target) -> Predictor:
     return predict
 
 
-def for_a_line(design: Design, training: Ints) -> Any:
+def linear_design(design: Design, training: Ints) -> Any:
     """Numbers standardised with their gaps marked, and categories one-hot."""
     numbers, rows = design.matrix[:, ~design.categorical], np.arange(len(design.matrix))
     spread = np.nanstd(numbers[training], axis=0)

@@ -18,7 +18,7 @@ from knowable.errors import InputError
 from knowable.splitting.planner import Fold
 from knowable.stats.intervals import Jackknife
 from knowable.stats.metrics import Metric, Predictions
-from knowable.stats.models import Design, as_predictor, boosted, for_a_line, one_thread, trivial
+from knowable.stats.models import Design, as_predictor, boosted, linear_design, one_thread, trivial
 from knowable.stats.variables import Floats, Ints, Variable
 from knowable.tables.in_memory import Sample
 
@@ -87,7 +87,7 @@ def linear(sample: Sample, dropped: Collection[Variable], folds: Sequence[Fold])
         if not design.owners or np.ptp(target.y[training]) == 0:
             estimates += constant(sample, dropped, [(training, held_out)])
             continue
-        matrix = for_a_line(design, training)
+        matrix = linear_design(design, training)
         model = Ridge() if target.kind == "regression" else LogisticRegression(max_iter=150)
         with one_thread(), warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)

@@ -12,7 +12,7 @@ from knowable.tables.times import Time, settle_time
 
 
 @dataclass(frozen=True)
-class Standing:
+class Availability:
     """A column against one moment. The conditions are SQL over `Examples.rows`."""
 
     late: str
@@ -29,7 +29,7 @@ def named_moments(data: Data) -> dict[str, int]:
 
 
 @once
-def standing(data: Data, column: Column, offset: int) -> Standing | None:
+def availability(data: Data, column: Column, offset: int) -> Availability | None:
     examples = data.examples
     spec = examples.bins.get(column)
     if not spec or not (spec.known or spec.accumulates or spec.from_):
@@ -38,7 +38,7 @@ def standing(data: Data, column: Column, offset: int) -> Standing | None:
     own = data.study.offset_of(spec)
     if spec.from_ or own is not None:
         at = (own or 0) == offset and (spec.bin == "at" or not spec.from_)
-        return Standing(filled if (own or 0) > offset else "FALSE", str(at).upper())
+        return Availability(filled if (own or 0) > offset else "FALSE", str(at).upper())
     moment = examples.moment.plus(offset)
     known = _known_at(data, column)
     held = Held(known, moment)
@@ -49,15 +49,14 @@ def standing(data: Data, column: Column, offset: int) -> Standing | None:
         value = f"CAST({examples.numbers[column]} AS DOUBLE)"
         so_far = f"({value} - {held.elapsed} / {unit_size(spec.unit)})"
         stood = f"CASE WHEN NOT {late} THEN {value} WHEN {so_far} >= 0 THEN {so_far} END"
-    return Standing(late, f"NOT {held.before}", stood)
+    return Availability(late, f"NOT {held.before}", stood)
 
 
 def known_late(data: Data, column: Column) -> bool:
     """Whether some row has a value that even the last moment could not know."""
-    stands = standing(data, column, max(named_moments(data).values(), default=0))
+    known = availability(data, column, max(named_moments(data).values(), default=0))
     return bool(
-        stands
-        and data.engine.rows(f"SELECT 1 FROM {data.examples.rows} WHERE {stands.late} LIMIT 1")
+        known and data.engine.rows(f"SELECT 1 FROM {data.examples.rows} WHERE {known.late} LIMIT 1")
     )
 
 

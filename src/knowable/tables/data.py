@@ -15,7 +15,7 @@ from knowable.sources.presets.meds import Meds
 from knowable.sources.presets.omop import Omop
 from knowable.sources.presets.preset import Preset
 from knowable.study import Study
-from knowable.tables.event_scan import Tally
+from knowable.tables.event_scan import EventScan
 from knowable.tables.events import Events
 from knowable.tables.examples import Examples
 from knowable.tables.hierarchy import Hierarchy
@@ -33,7 +33,7 @@ class Data:
         self._supplied: Table | None = None
         self._sources = dict(self._preset.sources) if self._preset else {}
         self._cv = cv
-        self._tallies: dict[str, Tally] = {}
+        self._scans: dict[str, EventScan] = {}
         self.measured: dict[tuple[object, ...], Any] = {}
         self.notes: list[Text] = list(self._preset.notes) if self._preset else []
         """What the reader should know of how the checks went about their work."""
@@ -125,19 +125,19 @@ class Data:
             )
         return self._sources[name]
 
-    def tally(self, name: str) -> Tally:
-        if name not in self._tallies:
+    def scan(self, name: str) -> EventScan:
+        if name not in self._scans:
             examples = self.examples
-            self._tallies[name] = Tally(
+            self._scans[name] = EventScan(
                 Events(self.source(name), self.study, name, examples), self.connections.local
             )
-        return self._tallies[name]
+        return self._scans[name]
 
     def events(self, name: str) -> Events:
-        return self.tally(name).events
+        return self.scan(name).events
 
-    def tallies(self) -> Iterator[Tally]:
-        return map(self.tally, self.study.events)
+    def scans(self) -> Iterator[EventScan]:
+        return map(self.scan, self.study.events)
 
     @property
     def tables_read(self) -> list[Table]:

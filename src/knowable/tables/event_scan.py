@@ -56,7 +56,7 @@ class Strays:
     """A relation of `found`, `resembles` and `records`."""
 
 
-class Tally:
+class EventScan:
     def __init__(self, events: Events, local: Engine) -> None:
         self.events = events
         self.engine = events.engine if events.engine.stores else local

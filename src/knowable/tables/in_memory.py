@@ -12,7 +12,7 @@ from knowable.stats.targets import Target, binary_target, other_target
 from knowable.stats.variables import Floats, Ints, Mask, Variable, to_variable
 from knowable.study import Boundary
 from knowable.tables import Data
-from knowable.tables.column_availability import standing
+from knowable.tables.column_availability import availability
 from knowable.tables.column_types import Typed, settle_value
 from knowable.tables.data import once
 from knowable.tables.embargo import deadline, label_end
@@ -148,14 +148,14 @@ def as_it_stood(
     data: Data, sample: Sample, feature: Variable, offset: int, leaks: bool
 ) -> Variable:
     """The feature at a moment `offset` from the examples' time: empty where it was not known yet."""
-    spec, stands = data.examples.bins.get(feature.column), standing(data, feature.column, offset)
-    if not stands or (spec and (spec.unknowable or (spec.from_ and leaks))):
+    spec, known = data.examples.bins.get(feature.column), availability(data, feature.column, offset)
+    if not known or (spec and (spec.unknowable or (spec.from_ and leaks))):
         hidden = leaks or (spec and spec.bin == "at" and offset < 0)
         return replace(feature, values=np.full(len(sample), np.nan)) if hidden else feature
-    sql = stands.as_it_stood or f"CASE WHEN NOT {stands.late} THEN 1 END"
+    sql = known.as_it_stood or f"CASE WHEN NOT {known.late} THEN 1 END"
     query = f"SELECT CAST({sql} AS DOUBLE) FROM {data.examples.rows} ORDER BY row_no"
     values = np.asarray(data.engine.arrow(query)[0])[sample.rows]
-    return replace(feature, values=values if stands.as_it_stood else values * feature.values)
+    return replace(feature, values=values if known.as_it_stood else values * feature.values)
 
 
 def _favour_rare(classes: Floats) -> Floats:

@@ -50,11 +50,11 @@ def timelines(data: Data, title: Text, chosen: Sequence[tuple[int, str | None]])
 
 def worst_examples(data: Data, source: str, count: int = LANES) -> list[int]:
     """One example each of the entities with the most late records, or else of the first entities."""
-    tally, events = data.tally(source), data.events(source)
+    scan, events = data.scan(source), data.events(source)
     worst = [
         entity
-        for (entity,) in tally.engine.rows(f"""
-            SELECT entity FROM {tally.groups} WHERE {marked(Mark.LATE)} AND entity IS NOT NULL
+        for (entity,) in scan.engine.rows(f"""
+            SELECT entity FROM {scan.groups} WHERE {marked(Mark.LATE)} AND entity IS NOT NULL
             GROUP BY entity ORDER BY SUM(records) DESC, entity LIMIT {count}""")
     ]
     if not worst:

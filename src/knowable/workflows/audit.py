@@ -11,7 +11,7 @@ from knowable.findings import Text, Verdict
 from knowable.reports import Report
 from knowable.study import Study, as_study
 from knowable.tables import Data
-from knowable.workflows.details import dossier
+from knowable.workflows.details import details
 from knowable.workflows.judging import judge
 from knowable.workflows.privacy import disclosed, guarded
 
@@ -86,7 +86,7 @@ def run_checks(data: Data, checks: Sequence[Check], demanded: Sequence[str] = ()
         entities=data.examples.entity_count,
         notes=_notes(data),
         seed=data.seed,
-        dossier=cache(partial(dossier, data, ran)),
+        details=cache(partial(details, data, ran)),
         ask_first=data.ask_first,
         bins_by_moment=data.bins_by_moment,
         is_input=data.inputs,

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 
 from knowable.engines import Column
 from knowable.findings import Evidence, Identifier, Instant, Name, Private, Text, Value
-from knowable.findings.details import Dossier, Feature, Input
+from knowable.findings.details import Details, Feature, Input
 from knowable.sources.files import PARQUET
 from knowable.tables import Data
 from knowable.tables.table import Table
@@ -13,7 +13,7 @@ from knowable.tables.table import Table
 _ROWS, _MOST_FILES, _MOST_DERIVED = 3, 20, 50
 
 
-def dossier(data: Data, ran: Collection[str]) -> Dossier:
+def details(data: Data, ran: Collection[str]) -> Details:
     """`ran` are the checks that were not skipped, whose work can be drawn on."""
     for table in data.tables_read:
         # Text was copied as it was read. Parquet is read anew for each picture.
@@ -39,7 +39,7 @@ def dossier(data: Data, ran: Collection[str]) -> Dossier:
             )
         )
     inputs = dict.fromkeys(one for table in data.tables_read for one in _inputs(data, table))
-    return Dossier(tuple(features), tuple(inputs), tuple(_sides(data)))
+    return Details(tuple(features), tuple(inputs), tuple(_sides(data)))
 
 
 def _sides(data: Data) -> Iterator[Text]:

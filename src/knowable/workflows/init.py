@@ -102,16 +102,16 @@ def _columns(data: Data) -> Table:
     report = disclosed(run_checks(data, select_checks(["columns"])))
     # A study file is shared and committed, so it holds no more than a report that travels.
     view = Disclosure(show_ids=False)
-    tells: dict[str, list[str]] = {}
+    screens: dict[str, list[str]] = {}
     for finding in report.findings:
         for one in (finding, *finding.signs):
             for column in one.columns if one.verdict is not Verdict.UNCHECKED else ():
-                tells.setdefault(column, []).append(f"{one.check}: {view.words(one.says)}")
+                screens.setdefault(column, []).append(f"{one.check}: {view.words(one.says)}")
     names = [column.name for column in examples.features]
     table = tomlkit.table()
     _comment(table, _BINS)
     for name in dict.fromkeys(names):
-        remarks = [*tells.get(name, ())]
+        remarks = [*screens.get(name, ())]
         said = " ".join(remarks)
         if (found := hint(name, examples.spec.target, names)) and found.suggests not in said:
             remarks.append(f"Its name suggests {found.suggests}.")

@@ -12,7 +12,7 @@ from knowable.findings import Disclosure, Estimate, Finding, Name, Text
 from knowable.findings.scores import Control, Price, Step
 from knowable.findings.small_cells import is_small, risky_counts
 from knowable.progress import announce
-from knowable.splitting.assignment import deal
+from knowable.splitting.assignment import assign_groups
 from knowable.splitting.planner import Fold, Planner, claim_of, plan
 from knowable.stats import refitting
 from knowable.stats.graphs import join
@@ -228,7 +228,9 @@ class _Pricing:
 
     def _random_folds(self) -> list[Fold]:
         rows = np.arange(len(self._sample))
-        sides = deal(rows, self._planner.strata, np.full(_FOLDS, 1 / _FOLDS), self._data.seed)
+        sides = assign_groups(
+            rows, self._planner.strata, np.full(_FOLDS, 1 / _FOLDS), self._data.seed
+        )
         return [(rows[sides != fold], rows[sides == fold]) for fold in range(_FOLDS)]
 
     def _needs_repair(self, findings: Sequence[Finding], has_own: bool) -> bool:

@@ -89,11 +89,11 @@ def _queries(data: Data) -> Iterator[tuple[str, str]]:
     """The very queries from which the checks take their counts."""
     if data.examples.key:
         yield "duplicate-key", duplicate_key.counting_query(data)
-    for tally in data.tallies():
-        title = f"late-events in {tally.events.name}"
-        if tally.events.spec.role == "history":
+    for scan in data.scans():
+        title = f"late-events in {scan.events.name}"
+        if scan.events.spec.role == "history":
             title += " (a whole record, in which later events are no leak)"
-        yield title, late_events.counting_query(tally)
+        yield title, late_events.counting_query(scan)
     if not data.split or data.split.fault:
         return
     for unit in _overlap.units_kept_apart(data):

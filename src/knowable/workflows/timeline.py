@@ -87,10 +87,10 @@ def _worst(data: Data, count: int) -> tuple[Text, list[tuple[int, str | None]]]:
     if not data.study.events:
         raise InputError("A timeline draws records. Declare an [events.NAME] source.")
     worst = max(
-        data.tallies(),
-        key=lambda tally: (
-            tally.events.spec.role == "used" and tally.records(Mark.LATE) > 0,
-            tally.records(Mark.LATE),
+        data.scans(),
+        key=lambda scan: (
+            scan.events.spec.role == "used" and scan.records(Mark.LATE) > 0,
+            scan.records(Mark.LATE),
         ),
     )
     says = (

@@ -13,7 +13,7 @@ from knowable.checks.columns.target_arithmetic.search import Identity, find_iden
 from knowable.checks.columns.target_copy.search import find_target_copies
 from knowable.checks.columns.telling_identifier.search import by_identifier, is_identifier
 from knowable.findings import Name, Text
-from knowable.stats.cross_validation import Bench, Fit, others
+from knowable.stats.cross_validation import CrossValidator, Fit, others
 from knowable.stats.variables import Mask, Variable
 from knowable.tables import Data
 from knowable.tables.column_availability import known_late
@@ -28,14 +28,14 @@ _ASKED = 3
 _DECISIVE = 0.7
 
 
-class Tells:
+class ColumnScreens:
     def __init__(self, data: Data, eligible: Mask) -> None:
         self.data, examples = data, data.examples
         most = int(
             np.clip(_MOST_CELLS // max(1, len(examples.features)), _FEWEST_SAMPLED, _MOST_ROWS)
         )
         self.sample = draw(data, eligible, most, favour_rare=True)
-        self.bench = Bench(self.sample)
+        self.validator = CrossValidator(self.sample)
         names = [feature.name for feature in self.sample.features]
         target = self.sample.target.variable.name
         self.hints = {
@@ -57,22 +57,22 @@ class Tells:
             for one in formulas(self.data)
             if one.reads in (Reads.LATER_ROWS, Reads.OPEN_LABELS) and not one.misses
         }
-        return {feature for feature in self.bench.features if feature.column in columns}
+        return {feature for feature in self.validator.features if feature.column in columns}
 
     @cached_property
     def _history(self) -> set[Variable]:
         """The target's own past, which is strong and fair."""
         own = (one for one in formulas(self.data) if one.source == self.data.examples.target)
         columns = {one.column for one in own if one.reads is Reads.PAST}
-        return {feature for feature in self.bench.features if feature.column in columns}
+        return {feature for feature in self.validator.features if feature.column in columns}
 
     @cached_property
     def identities(self) -> list[tuple[Identity, list[Variable]]]:
         named = {feature for feature, found in self.hints.items() if found.strong}
-        named |= {feature for feature in self.bench.features if names_ratio(feature.name)}
+        named |= {feature for feature in self.validator.features if names_ratio(feature.name)}
         return find_identities(
-            self.bench,
-            others(self.bench.features, self._history, self.identifiers),
+            self.validator,
+            others(self.validator.features, self._history, self.identifiers),
             named,
             self._history,
         )
@@ -80,7 +80,7 @@ class Tells:
     @cached_property
     def identifiers(self) -> dict[Variable, Fit]:
         """The identifiers that predict the target. One that is no feature has to do so strongly."""
-        examples, bench = self.data.examples, self.bench
+        examples, validator = self.data.examples, self.validator
         declared = {
             *examples.key,
             *(unit.column for unit in examples.units if unit.role != "group"),
@@ -92,27 +92,27 @@ class Tells:
             for c in examples.table.columns
             if c in declared - {examples.time_column, *examples.features}
         ]
-        bars = {f: _TELLING_FEATURE for f in bench.features if is_identifier(f, examples.count)}
+        bars = {f: _TELLING_FEATURE for f in validator.features if is_identifier(f, examples.count)}
         bars |= {
             k: _TELLING_KEY
             for k in load(self.data, keys, self.sample.rows)
             if k.varies and k.kind != "time"
         }
-        fits = {variable: by_identifier(bench, variable) for variable in bars}
+        fits = {variable: by_identifier(validator, variable) for variable in bars}
         return {
             variable: fit
             for variable, fit in fits.items()
-            if fit.skill >= bars[variable] and bench.surely_better(fit, bench.nothing)
+            if fit.skill >= bars[variable] and validator.surely_better(fit, validator.nothing)
         }
 
     @cached_property
     def nulls(self) -> list[Variable]:
-        return find_telling_nulls(self.bench)
+        return find_telling_nulls(self.validator)
 
     @cached_property
     def pure(self) -> list[Pure]:
         dominant = {found.variable for found in self._dominant(self._plain_leaks)}
-        return find_pure(self.bench, self._plain_leaks | dominant)
+        return find_pure(self.validator, self._plain_leaks | dominant)
 
     @cached_property
     def dominant(self) -> list[Dominant]:
@@ -128,16 +128,16 @@ class Tells:
     def decisive(self) -> set[Variable]:
         """The flagged columns beside which a model needs little else."""
         return self._plain_leaks | {
-            f for f in self.flagged if self.bench.alone(f).skill >= _DECISIVE
+            f for f in self.flagged if self.validator.alone(f).skill >= _DECISIVE
         }
 
     @cached_property
     def ask_first(self) -> tuple[str, ...]:
-        bins, features = self.data.examples.bins, self.bench.features
+        bins, features = self.data.examples.bins, self.validator.features
         unsorted = [f for f in features if f.column not in bins or bins[f.column].bin == "unsure"]
         # Beside a perfect leak a model leans on nothing else, so the rest are ranked without it.
         ranked = [feature for feature in features if feature in self.flagged]
-        ranked += self.bench.leaned_on(others(features, self.flagged)) if unsorted else []
+        ranked += self.validator.leaned_on(others(features, self.flagged)) if unsorted else []
         return tuple(feature.name for feature in ranked if feature in unsorted)[:_ASKED]
 
     @cached_property
@@ -147,7 +147,7 @@ class Tells:
         return self.shown | by_arithmetic | {*self.identifiers, *self.nulls}
 
     def _dominant(self, leaks: set[Variable]) -> list[Dominant]:
-        found = find_dominant(self.bench, leaks, self.hints)
+        found = find_dominant(self.validator, leaks, self.hints)
         return [one for one in found if one.variable not in self._history]
 
     def _notes(self, eligible: int) -> list[Text]:
@@ -175,7 +175,7 @@ class Tells:
 
 @dataclass(frozen=True)
 class Screened:
-    tells: Tells | None
+    screens: ColumnScreens | None
     obstacle: Text | None
     """Why some rows, or all, cannot be screened."""
 
@@ -185,6 +185,6 @@ def screened(data: Data) -> Screened:
     eligible, obstacle = usable_rows(data)
     if eligible is None:
         return Screened(None, obstacle)
-    tells = Tells(data, eligible)
-    data.ask_first = tells.ask_first
-    return Screened(tells, obstacle)
+    screens = ColumnScreens(data, eligible)
+    data.ask_first = screens.ask_first
+    return Screened(screens, obstacle)

@@ -6,19 +6,19 @@ from dataclasses import replace
 from knowable.checks.offenders import offenders
 from knowable.findings import Evidence, Finding, Name, Share, Text, Value, Verdict
 from knowable.tables import Data
-from knowable.tables.column_availability import named_moments, standing
+from knowable.tables.column_availability import availability, named_moments
 
 
 def known_too_late(data: Data) -> Iterator[Finding]:
     """A table that serves several moments is at fault only for what the last of them cannot know."""
     last = max(named_moments(data).values(), default=0)
     for column in data.examples.features:
-        stands = standing(data, column, last)
-        if not stands or stands.late == "FALSE" or data.examples.bins[column].unknowable:
+        known = availability(data, column, last)
+        if not known or known.late == "FALSE" or data.examples.bins[column].unknowable:
             continue
         finding = offenders(
             data,
-            stands.late,
+            known.late,
             "{n:holds|hold} a value of {name} that came after the "
             + "last " * bool(data.study.moments)
             + "moment",
@@ -38,13 +38,13 @@ def bins_by_moment(data: Data) -> Evidence | None:
         declared = examples.bins[column].bin if column in examples.bins else "unsure"
         cells: list[Value] = []
         for offset in moments.values():
-            stands = standing(data, column, offset)
-            if not stands or declared not in ("before", "at"):
+            known = availability(data, column, offset)
+            if not known or declared not in ("before", "at"):
                 cells.append("after" if declared == "at" and offset < 0 else declared)
                 continue
             filled, late, at = examples.engine.row(f"""
                 SELECT COUNT({examples.table.text(column, category=True)}),
-                    COUNT(CASE WHEN {stands.late} THEN 1 END), COUNT(CASE WHEN {stands.at} THEN 1 END)
+                    COUNT(CASE WHEN {known.late} THEN 1 END), COUNT(CASE WHEN {known.at} THEN 1 END)
                 FROM {examples.rows}""")
             partly = Text("after, for {share}", share=Share(late, filled))
             cells.append(

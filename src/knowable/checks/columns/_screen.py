@@ -14,11 +14,11 @@ from knowable.tables import Data
 from knowable.tables.personal import is_category
 
 if TYPE_CHECKING:
-    from knowable.checks.columns._column_screens import Tells
+    from knowable.checks.columns._column_screens import ColumnScreens
     from knowable.stats.cross_validation import Fit
     from knowable.stats.variables import Ints, Mask, Variable
 
-Screen = Callable[["Tells"], Iterable[Finding]]
+Screen = Callable[["ColumnScreens"], Iterable[Finding]]
 
 _COLUMNS_SHOWN = 4
 _ASK = (
@@ -40,30 +40,30 @@ def screen(name: str, quiet: str) -> Callable[[Screen], CheckFunction]:
             if state.obstacle:
                 remedy = Text("Check the target, or bring more rows.")
                 yield Finding(Verdict.UNCHECKED, state.obstacle, remedy)
-            if not (tells := state.tells):
+            if not (screens := state.screens):
                 return
-            findings = [_completed(tells, finding) for finding in function(tells)]
+            findings = [_completed(screens, finding) for finding in function(screens)]
             signs = [finding for finding in findings if finding.verdict is Verdict.SUSPECT]
             if signs or state.obstacle:
                 yield from signs
-            elif not tells.bench.features:
+            elif not screens.validator.features:
                 yield Finding(Verdict.SKIPPED, Text("No feature varies from row to row."))
             else:
-                yield from findings or [_completed(tells, Finding(Verdict.CLEAR, Text(quiet)))]
+                yield from findings or [_completed(screens, Finding(Verdict.CLEAR, Text(quiet)))]
 
         return check(name, TARGET, FEATURES, proves=False)(run)
 
     return register
 
 
-def _completed(tells: "Tells", finding: Finding) -> Finding:
+def _completed(screens: "ColumnScreens", finding: Finding) -> Finding:
     """The finding with the rows that were screened, and a picture."""
     if finding.verdict is not Verdict.SKIPPED:
-        finding = replace(finding, counts={**finding.counts, "compared": len(tells.sample)})
-    columns = [one.column for one in tells.bench.features if one.name in finding.columns]
+        finding = replace(finding, counts={**finding.counts, "compared": len(screens.sample)})
+    columns = [one.column for one in screens.validator.features if one.name in finding.columns]
     if finding.pictures or not columns:
         return finding
-    return replace(finding, pictures=partial(columns_alone, tells, columns))
+    return replace(finding, pictures=partial(columns_alone, screens, columns))
 
 
 def cell_value(data: Data, variable: "Variable", value: float) -> Name | Private:
@@ -73,12 +73,12 @@ def cell_value(data: Data, variable: "Variable", value: float) -> Name | Private
     return Name(spelled) if named else Private(spelled)
 
 
-def scored(tells: "Tells", fit: "Fit") -> Text:
+def scored(screens: "ColumnScreens", fit: "Fit") -> Text:
     """ "AUC 0.82"."""
     from knowable.workflows.small_classes import gives_count_away
 
-    metric, value = tells.bench.score(fit)
-    if tells.data.study.private and gives_count_away(metric, value, tells.sample):
+    metric, value = screens.validator.score(fit)
+    if screens.data.study.private and gives_count_away(metric, value, screens.sample):
         return Text("{metric} (hidden)", metric=metric)
     return Text("{metric} {value}", metric=metric, value=Figure(value))
 
@@ -108,9 +108,9 @@ def about_columns(
 
 
 def suspect(
-    tells: "Tells", says: Text, columns: Sequence[Column], advises: Text | None = None
+    screens: "ColumnScreens", says: Text, columns: Sequence[Column], advises: Text | None = None
 ) -> Finding:
-    finding = about_columns(tells.data, Verdict.SUSPECT, says, columns)
+    finding = about_columns(screens.data, Verdict.SUSPECT, says, columns)
     return replace(finding, advises=advises or finding.advises)
 
 

@@ -6,7 +6,7 @@ from knowable.checks.registry import Need, skipped
 from knowable.findings import Finding, Name, Share, Text, Verdict, sentences
 
 if TYPE_CHECKING:
-    from knowable.checks.columns._column_screens import Tells
+    from knowable.checks.columns._column_screens import ColumnScreens
     from knowable.stats.variables import Variable
 
 
@@ -18,7 +18,7 @@ _FEWEST_ROWS = 20
 
 
 @screen("site-shortcut", "")
-def site_shortcut(tells: "Tells") -> Iterator[Finding]:
+def site_shortcut(screens: "ColumnScreens") -> Iterator[Finding]:
     """A site, or a calendar column that stands for a campaign, predicts the label.
 
     This is no leak: the site is known in time. But a model can score by recognising the hospital's
@@ -33,43 +33,47 @@ def site_shortcut(tells: "Tells") -> Iterator[Finding]:
     from knowable.tables.column_names import names_calendar, names_site
     from knowable.tables.in_memory import load
 
-    bench, site = tells.bench, tells.data.examples.site
+    validator, site = screens.validator, screens.data.examples.site
     places = [
-        feature for feature in bench.features if names_site(feature.name) and feature.column != site
+        feature
+        for feature in validator.features
+        if names_site(feature.name) and feature.column != site
     ]
-    places += load(tells.data, [site] if site else [], tells.sample.rows)
+    places += load(screens.data, [site] if site else [], screens.sample.rows)
     periods = [
         feature
-        for feature in bench.features
-        if bench.target.kind != "regression"
+        for feature in validator.features
+        if validator.target.kind != "regression"
         and names_calendar(feature.name)
         and 2 < len(feature.levels) <= _MOST_PERIODS
         and (sizes := np.bincount(feature.codes)).max() >= _UNEVEN * np.quantile(sizes, 0.25)
     ]
     found = False
     for variable in dict.fromkeys([*places, *periods]):
-        fit = bench.look_up(variable.codes)
-        if fit.skill < _LEAST_SKILL or not bench.surely_better(fit, bench.nothing):
+        fit = validator.look_up(variable.codes)
+        if fit.skill < _LEAST_SKILL or not validator.surely_better(fit, validator.nothing):
             continue
         found, name = True, Name(variable.name)
         says = Text(
             "Not a leak, but a shortcut: {name} alone scores {score}.",
             name=name,
-            score=scored(tells, fit),
+            score=scored(screens, fit),
         )
         advises = Text(
             "Report the score within each {name}, or on ones that training never saw.", name=name
         )
-        yield suspect(tells, sentences(says, _range(tells, variable)), [variable.column], advises)
+        yield suspect(
+            screens, sentences(says, _range(screens, variable)), [variable.column], advises
+        )
     if not found:
         quiet = Finding(Verdict.CLEAR, Text("No site or campaign predicts the label."))
         yield quiet if places or periods else skipped(_SITE)
 
 
-def _range(tells: "Tells", variable: "Variable") -> Text | None:
+def _range(screens: "ColumnScreens", variable: "Variable") -> Text | None:
     import numpy as np
 
-    target, sizes = tells.sample.target, np.bincount(variable.codes)
+    target, sizes = screens.sample.target, np.bincount(variable.codes)
     rates = (np.bincount(variable.codes, target.y) / np.maximum(sizes, 1))[sizes >= _FEWEST_ROWS]
     if target.kind != "binary" or len(rates) < 2:
         return None

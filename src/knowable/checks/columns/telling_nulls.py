@@ -5,11 +5,11 @@ from knowable.checks.columns._screen import cell_value, scored, screen, suspect
 from knowable.findings import Finding, Name, Share, Text, sentences
 
 if TYPE_CHECKING:
-    from knowable.checks.columns._column_screens import Tells
+    from knowable.checks.columns._column_screens import ColumnScreens
 
 
 @screen("telling-nulls", "No column gives the outcome away by being empty.")
-def telling_nulls(tells: "Tells") -> Iterator[Finding]:
+def telling_nulls(screens: "ColumnScreens") -> Iterator[Finding]:
     """Whether a column is filled in matches the target.
 
     A lifeboat number exists only for survivors, and a cancellation reason only for those who
@@ -22,19 +22,19 @@ def telling_nulls(tells: "Tells") -> Iterator[Finding]:
     """
     from knowable.checks.columns.pure_value.finding import pure_finding
 
-    pure = {one.variable: one for one in tells.pure if one.about_nulls}
-    yield from (pure_finding(tells, one) for one in pure.values())
-    for variable in (variable for variable in tells.nulls if variable not in pure):
+    pure = {one.variable: one for one in screens.pure if one.about_nulls}
+    yield from (pure_finding(screens, one) for one in pure.values())
+    for variable in (variable for variable in screens.nulls if variable not in pure):
         says = Text(
             "{name} is empty on {share} of the rows, and that fact alone scores {score}.",
             name=Name(variable.name),
             share=Share(float(variable.missing.mean())),
-            score=scored(tells, tells.bench.look_up(variable.missing.astype(int))),
+            score=scored(screens, screens.validator.look_up(variable.missing.astype(int))),
         )
-        labels = tells.bench.target.variable.values[~variable.missing]
+        labels = screens.validator.target.variable.values[~variable.missing]
         if labels.min() == labels.max():
-            label = cell_value(tells.data, tells.bench.target.variable, labels[0])
+            label = cell_value(screens.data, screens.validator.target.variable, labels[0])
             says = sentences(
                 says, Text("It is filled in only where the target is {label}.", label=label)
             )
-        yield suspect(tells, says, [variable.column])
+        yield suspect(screens, says, [variable.column])

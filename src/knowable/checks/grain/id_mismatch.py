@@ -6,7 +6,7 @@ from knowable.checks.wording import SAMPLE_ROWS
 from knowable.engines import Engine
 from knowable.findings import Evidence, Finding, Identifier, Name, Text, Verdict
 from knowable.tables import Data
-from knowable.tables.event_scan import Tally
+from knowable.tables.event_scan import EventScan
 from knowable.tables.examples import Unit
 from knowable.tables.identifiers import loose
 
@@ -29,7 +29,7 @@ def id_mismatch(data: Data) -> Iterator[Finding]:
     unchecked.
     """
     within = (_within_examples(data, unit) for unit in data.examples.units)
-    findings = [*filter(None, [*within, *map(_against_examples, data.tallies())])]
+    findings = [*filter(None, [*within, *map(_against_examples, data.scans())])]
     if findings:
         yield from findings
         return
@@ -77,12 +77,12 @@ def _within_examples(data: Data, unit: Unit) -> Finding | None:
     )
 
 
-def _against_examples(tally: Tally) -> Finding | None:
-    events, strays = tally.events, tally.strays
+def _against_examples(scan: EventScan) -> Finding | None:
+    events, strays = scan.events, scan.strays
     if not (strays.near and events.entity):
         return None
-    entities = tally.engine.value(f"SELECT COUNT(DISTINCT resembles) FROM {strays.near_pairs}")
-    found = events.engine.bring(tally.engine, f"SELECT found FROM {strays.near_pairs}")
+    entities = scan.engine.value(f"SELECT COUNT(DISTINCT resembles) FROM {strays.near_pairs}")
+    found = events.engine.bring(scan.engine, f"SELECT found FROM {strays.near_pairs}")
     offending = f"WHERE {events.entity.text} IN (SELECT found FROM {found})"
     pairs = f"SELECT found, resembles, records FROM {strays.near_pairs}"
     return Finding(
@@ -102,7 +102,7 @@ def _against_examples(tally: Tally) -> Finding | None:
             "unchecked": strays.near,
             "total": events.count,
         },
-        evidence=(_pairs(tally.engine, pairs, "in the records", "in the examples"),),
+        evidence=(_pairs(scan.engine, pairs, "in the records", "in the examples"),),
         tables={"rows": lambda: events.table.fetch(f"FROM {events.table.sql} {offending}")},
     )
 

@@ -5,7 +5,7 @@ from knowable.checks.registry import Need, check
 from knowable.checks.splits._claims import partly_compared, supports, unsplit
 from knowable.checks.wording import SAMPLE_ROWS, named
 from knowable.findings import Evidence, Figure, Finding, Text, Verdict, sentences
-from knowable.grouping.row_hashes import comparable, contents
+from knowable.grouping.row_hashes import comparable, row_hashes
 from knowable.study import Claim
 from knowable.tables import Data
 
@@ -38,7 +38,7 @@ def duplicate_rows(data: Data) -> Iterator[Finding]:
     if fault := unsplit(data):
         yield fault
         return
-    hashed = contents(data)
+    hashed = row_hashes(data)
     placed = f"(SELECT * FROM {split.rows} JOIN {hashed.kept} USING (row_no))"
     shared = split.held_out_rows("content", placed, ordered=data.study.claims_later)
     copies = data.engine.keep(f"SELECT row_no, content, entity, round, side FROM {shared}")

@@ -8,7 +8,7 @@ from knowable.checks.wording import SAMPLE_ROWS, part_of
 from knowable.engines import Engine
 from knowable.findings import Evidence, Finding, Identifier, Name, Text, Verdict, sentences
 from knowable.tables.boundary import Held
-from knowable.tables.event_scan import Mark, Tally
+from knowable.tables.event_scan import EventScan, Mark
 from knowable.tables.events import Events
 from knowable.tables.times import Time
 
@@ -44,20 +44,20 @@ class Uncompared:
     causes: tuple[str, ...]
 
 
-def uncompared(tally: Tally, marks: Mark, unattributed: int = 0) -> Uncompared:
+def uncompared(scan: EventScan, marks: Mark, unattributed: int = 0) -> Uncompared:
     """The records with one of `marks`, and those that should have met an example but did not."""
-    strays = tally.strays
+    strays = scan.strays
     near = 0 if strays.unlinked else strays.near
     nobody = strays.uncompared - strays.unidentified - strays.unlinked - near
     why = dict(_WHY_UNCOMPARED)
-    if doubt := tally.events.midnight_doubt:
+    if doubt := scan.events.midnight_doubt:
         why[Mark.UNORDERED] = (
             "{n} {n:is|are} in time under one reading of midnight only",
             "{doubt}",
         )
     reasons: list[tuple[int, str, str, str | None]] = [
         (
-            tally.records(mark),
+            scan.records(mark),
             *why[mark],
             "missing-key" if mark is Mark.NO_MOMENT else None,
         )
@@ -138,7 +138,7 @@ def whole_rows(events: Events, rows: str) -> "pa.Table":
 
 
 def search(
-    tally: Tally,
+    scan: EventScan,
     key: str,
     condition: Callable[[Time], str],
     grave: Verdict,
@@ -153,7 +153,7 @@ def search(
     `found` completes "N records ...", and may use their number `{n}` and the column's `{name}`.
     If that time is `required`, a record without one is unchecked.
     """
-    events, moment = tally.events, tally.events.examples.moment
+    events, moment = scan.events, scan.events.examples.moment
     column = events.columns[key].name
     dated = " AND ".join(f"{time.at} IS NOT NULL" for time in (*events.stamps, events.moments.last))
     placed, filled = events.engine.row(
@@ -171,12 +171,12 @@ def search(
         rows = f"{events.matched(key)} WHERE {condition(moment)}"
         for_some, (count, entities) = count, events.engine.row(f"{counting} {rows}")
     unattributed = max(0, for_some - count)
-    unknown = uncompared(tally, Mark.UNDATED | Mark.NO_MOMENT, unattributed)
+    unknown = uncompared(scan, Mark.UNDATED | Mark.NO_MOMENT, unattributed)
     blank = placed - filled
     unchecked = unknown.count + (blank if required else 0)
     says = Text(
         f"{{rows}} {found}, for {{entities:entity}}." if count else f"No records {found}.",
-        rows=part_of(count, tally.matched, "record"),
+        rows=part_of(count, scan.matched, "record"),
         n=count,
         name=Name(column),
         entities=entities,

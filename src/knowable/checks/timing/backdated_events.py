@@ -12,7 +12,7 @@ from knowable.tables.times import Time
 
 _DATETIME = Need(
     "a source's datetime column",
-    lambda data: any("datetime" in tally.events.columns for tally in data.tallies()),
+    lambda data: any("datetime" in scan.events.columns for scan in data.scans()),
 )
 
 
@@ -28,15 +28,15 @@ def backdated_events(data: Data) -> Iterator[Finding]:
 
     Filter on the later of the two, and declare the datetime as `available`.
     """
-    for tally in data.tallies():
-        events = tally.events
+    for scan in data.scans():
+        events = scan.events
         if "datetime" not in events.columns:
             continue
         if events.spec.role == "history":
             yield whole_record(events.name)
         else:
             yield search(
-                tally,
+                scan,
                 "datetime",
                 partial(_stamped_late, events),
                 Verdict.VIOLATION,

@@ -21,7 +21,7 @@ from knowable.findings import (
     sentences,
 )
 from knowable.tables import Data
-from knowable.tables.event_scan import UNCOMPARED, Mark, Tally, marked
+from knowable.tables.event_scan import UNCOMPARED, EventScan, Mark, marked
 from knowable.tables.personal import kinds_of_record
 
 if TYPE_CHECKING:
@@ -46,13 +46,13 @@ def late_events(data: Data) -> Iterator[Finding]:
 
     Extract again with a strict `<` on the time of availability, and rebuild the features.
     """
-    for tally in data.tallies():
+    for scan in data.scans():
         yield replace(
-            _finding(tally), pictures=partial(records_around_the_moment, data, tally.events.name)
+            _finding(scan), pictures=partial(records_around_the_moment, data, scan.events.name)
         )
 
 
-def counting_query(tally: Tally) -> str:
+def counting_query(scan: EventScan) -> str:
     """What the audit counts, and `knowable sql` prints."""
 
     def records(marks: Mark) -> str:
@@ -64,29 +64,29 @@ def counting_query(tally: Tally) -> str:
         "at_moment": Mark.AT,
         "after_moment": Mark.AFTER,
     }
-    stale = "" if tally.events.history is None else f"{records(Mark.STALE)} AS stale,"
+    stale = "" if scan.events.history is None else f"{records(Mark.STALE)} AS stale,"
     each = ", ".join(f"{records(mark)} AS {name}" for name, mark in marks.items())
     return f"""
-        SELECT {each}, {records(UNCOMPARED)} + (SELECT uncompared FROM {tally.stray_counts}) AS unchecked,
+        SELECT {each}, {records(UNCOMPARED)} + (SELECT uncompared FROM {scan.stray_counts}) AS unchecked,
             {stale} COUNT(DISTINCT CASE WHEN {marked(Mark.LATE)} THEN entity END) AS late_entities,
             COALESCE(SUM(records), 0) AS matched
-        FROM {tally.groups}"""
+        FROM {scan.groups}"""
 
 
-def _finding(tally: Tally) -> Finding:
-    counted = tally.engine.named_counts(counting_query(tally))
-    events, late, unknown = tally.events, counted["late"], uncompared(tally, UNCOMPARED)
+def _finding(scan: EventScan) -> Finding:
+    counted = scan.engine.named_counts(counting_query(scan))
+    events, late, unknown = scan.events, counted["late"], uncompared(scan, UNCOMPARED)
     unplaced = Mark.AT | Mark.AFTER | Mark.UNDATED | Mark.UNATTRIBUTED | Mark.NO_MOMENT
     counts = {
-        "compared": tally.matched - tally.records(UNCOMPARED),
-        "before": tally.matched - tally.records(unplaced),
-        **{str(mark.name).lower(): tally.records(mark) for mark in unplaced},
-        "unmatched": tally.strays.unmatched,
-        "unlinked": tally.strays.unlinked,
-        "unidentified": tally.strays.unidentified,
-        "unordered": tally.records(Mark.UNORDERED),
+        "compared": scan.matched - scan.records(UNCOMPARED),
+        "before": scan.matched - scan.records(unplaced),
+        **{str(mark.name).lower(): scan.records(mark) for mark in unplaced},
+        "unmatched": scan.strays.unmatched,
+        "unlinked": scan.strays.unlinked,
+        "unidentified": scan.strays.unidentified,
+        "unordered": scan.records(Mark.UNORDERED),
         "day_zero": counted["day_zero"],
-        "delayed": tally.records(Mark.DELAYED),
+        "delayed": scan.records(Mark.DELAYED),
         "rows": late,
         "entities": counted["late_entities"],
         "unchecked": counted["unchecked"],
@@ -105,13 +105,13 @@ def _finding(tally: Tally) -> Finding:
             between=between if counts["unattributed"] else "",
         )
         return replace(finding, says=says)
-    outside = counts["unmatched"] - tally.strays.near if tally.matched else 0
+    outside = counts["unmatched"] - scan.strays.near if scan.matched else 0
     rest = (
         unknown.says,
         Text("{n:record} {n:is|are} of entities outside the cohort.", n=outside)
         if outside
         else None,
-        _assumption(tally),
+        _assumption(scan),
     )
     if not late:
         compared = Text("No record is late: {places}.", places=places)
@@ -121,12 +121,12 @@ def _finding(tally: Tally) -> Finding:
             says=sentences(compared if counts["before"] + counts["at"] else None, *rest),
             advises=unknown.advises,
             causes=unknown.causes,
-            tables={"rows": lambda: _rows(tally, UNCOMPARED)},
+            tables={"rows": lambda: _rows(scan, UNCOMPARED)},
         )
     headline = Text(
         "{late} {n:was|were} not available at the moment of prediction, for {entities:entity}. "
         "In all: {places}.",
-        late=part_of(late, tally.matched, "record"),
+        late=part_of(late, scan.matched, "record"),
         n=late,
         entities=counts["entities"],
         places=places,
@@ -136,13 +136,13 @@ def _finding(tally: Tally) -> Finding:
         verdict=Verdict.VIOLATION,
         says=sentences(headline, *_causes(counts), *rest),
         advises=_remedy(counts),
-        evidence=(*_worst_entities(tally), *_breakdown(tally)),
-        tables={"rows": lambda: _rows(tally, Mark.LATE), "entities": lambda: _entities(tally)},
+        evidence=(*_worst_entities(scan), *_breakdown(scan)),
+        tables={"rows": lambda: _rows(scan, Mark.LATE), "entities": lambda: _entities(scan)},
     )
 
 
-def _assumption(tally: Tally) -> Text | None:
-    events = tally.events
+def _assumption(scan: EventScan) -> Text | None:
+    events = scan.events
     if events.spec.available or events.spec.lag is not None:
         return None
     return Text(
@@ -172,17 +172,17 @@ def _remedy(counts: dict[str, int]) -> Text:
     return Text(remedy)
 
 
-def _late_by_entity(tally: Tally) -> str:
-    return f"""SELECT entity, CAST(SUM(records) AS BIGINT) AS late FROM {tally.groups}
+def _late_by_entity(scan: EventScan) -> str:
+    return f"""SELECT entity, CAST(SUM(records) AS BIGINT) AS late FROM {scan.groups}
         WHERE {marked(Mark.LATE)} AND entity IS NOT NULL GROUP BY entity"""
 
 
-def _worst_entities(tally: Tally) -> Iterator[Evidence]:
-    events, engine = tally.events, tally.events.engine
-    worst = tally.engine.rows(
-        f"{_late_by_entity(tally)} ORDER BY late DESC, entity LIMIT {SAMPLE_ROWS}"
+def _worst_entities(scan: EventScan) -> Iterator[Evidence]:
+    events, engine = scan.events, scan.events.engine
+    worst = scan.engine.rows(
+        f"{_late_by_entity(scan)} ORDER BY late DESC, entity LIMIT {SAMPLE_ROWS}"
     )
-    records = tally.marked_records
+    records = scan.marked_records
     if worst:
         # Naming the few entities in the source's own type lets the scan skip everyone else.
         own = events.entity and events.entity.integer and not events.spec.link
@@ -191,12 +191,12 @@ def _worst_entities(tally: Tally) -> Iterator[Evidence]:
         # One more scan gives both their totals and their late times, and no other column.
         kept = [sql.rpartition(" AS ")[2] for sql in (*events.selected(), *events.moments.stored)]
         grouped = ", ".join(["entity", "marks", *kept])
-        records = tally.engine.bring(
+        records = scan.engine.bring(
             engine,
             f"""
             SELECT {grouped}, COUNT(*) AS records FROM {records} WHERE {column} IN ({names}) GROUP BY {grouped}""",
         )
-        engine = tally.engine
+        engine = scan.engine
         totals = dict(engine.rows(f"SELECT entity, SUM(records) FROM {records} GROUP BY entity"))
         yield Evidence(
             "Entities with the most late records",
@@ -208,16 +208,16 @@ def _worst_entities(tally: Tally) -> Iterator[Evidence]:
     yield sample(events, late, events.moments.last, times, "Some late records", engine)
 
 
-def _breakdown(tally: Tally) -> Iterator[Evidence]:
-    events = tally.events
+def _breakdown(scan: EventScan) -> Iterator[Evidence]:
+    events = scan.events
     if not (by := events.columns.get("by")):
         return
     sums = ", ".join(
         f"SUM(CASE WHEN {marked(mark)} THEN records ELSE 0 END)"
         for mark in (Mark.LATE, Mark.DAY_ZERO)
     )
-    rows = tally.engine.rows(f"""
-        SELECT record_by, {sums}, SUM(records) FROM {tally.groups}
+    rows = scan.engine.rows(f"""
+        SELECT record_by, {sums}, SUM(records) FROM {scan.groups}
         GROUP BY record_by ORDER BY 2 DESC, 1 LIMIT {BREAKDOWN_ROWS}""")
     shared = kinds_of_record(events, by, [value for value, *_ in rows if value])
     yield Evidence(
@@ -233,14 +233,14 @@ def _label(value: str | None, shared: Collection[str]) -> Value:
     return Name(value) if value in shared else Identifier(value)
 
 
-def _rows(tally: Tally, marks: Mark) -> "pa.Table":
-    return whole_rows(tally.events, f"{tally.marked_records} WHERE {marked(marks)}")
+def _rows(scan: EventScan, marks: Mark) -> "pa.Table":
+    return whole_rows(scan.events, f"{scan.marked_records} WHERE {marked(marks)}")
 
 
-def _entities(tally: Tally) -> "pa.Table":
-    return tally.events.engine.arrow(f"""
+def _entities(scan: EventScan) -> "pa.Table":
+    return scan.events.engine.arrow(f"""
         SELECT entity, CAST(late AS BIGINT) AS late, total, late / total AS rate
-        FROM {tally.events.engine.bring(tally.engine, _late_by_entity(tally))}
-        JOIN (SELECT entity, COUNT(*) AS total FROM {tally.events.matched()} GROUP BY entity)
+        FROM {scan.events.engine.bring(scan.engine, _late_by_entity(scan))}
+        JOIN (SELECT entity, COUNT(*) AS total FROM {scan.events.matched()} GROUP BY entity)
             USING (entity)
         ORDER BY late DESC, entity""")

@@ -34,9 +34,9 @@ def open_intervals(data: Data) -> Iterator[Finding]:
             yield whole_record(name)
             continue
         yield search(
-            data.tally(name),
+            data.scan(name),
             "end",
-            partial(_still_open, data.tally(name).events),
+            partial(_still_open, data.scan(name).events),
             Verdict.SUSPECT,
             "{n:starts|start} in time and {n:has its|have their} {name} after the moment",
             "Cut each interval at the moment, so that no feature reads its end or its length.",

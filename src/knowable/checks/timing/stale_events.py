@@ -6,7 +6,7 @@ from knowable.checks.timing._records import sample, uncompared, verdict_of, whol
 from knowable.checks.wording import part_of
 from knowable.findings import Finding, Length, Text, sentences
 from knowable.tables import Data
-from knowable.tables.event_scan import Mark, Tally, marked
+from knowable.tables.event_scan import EventScan, Mark, marked
 
 
 @check("stale-events", EVENTS, HISTORY)
@@ -20,33 +20,33 @@ def stale_events(data: Data) -> Iterator[Finding]:
     Bound the extraction at both ends, or declare the history that was really used.
     """
     for name, spec in data.study.events.items():
-        yield whole_record(name) if spec.role == "history" else _finding(data.tally(name))
+        yield whole_record(name) if spec.role == "history" else _finding(data.scan(name))
 
 
-def _finding(tally: Tally) -> Finding:
-    events, stale = tally.events, tally.records(Mark.STALE)
+def _finding(scan: EventScan) -> Finding:
+    events, stale = scan.events, scan.records(Mark.STALE)
     undecided = Mark.AGELESS | Mark.STALE_FOR_SOME | Mark.NO_MOMENT
-    unknown = uncompared(tally, undecided)
-    entities = tally.entities(Mark.STALE)
+    unknown = uncompared(scan, undecided)
+    entities = scan.entities(Mark.STALE)
     found = Text(
         "{stale} {n:is|are} older than the history of {history}, for {entities:entity}."
         if stale
         else "No record is known to be older than the history of {history}."
         if unknown.count
         else "No record is older than the history of {history}.",
-        stale=part_of(stale, tally.matched, "record"),
+        stale=part_of(stale, scan.matched, "record"),
         n=stale,
         history=Length(events.history or 0),
         entities=entities,
     )
-    rows = f"{tally.marked_records} WHERE {marked(Mark.STALE)}"
+    rows = f"{scan.marked_records} WHERE {marked(Mark.STALE)}"
     return Finding(
         verdict_of(stale, unknown.count),
         sentences(found, unknown.says),
         Text("Bound the extraction at the start of the window too.") if stale else unknown.advises,
         source=events.name,
         counts={
-            "compared": tally.matched - tally.records(undecided),
+            "compared": scan.matched - scan.records(undecided),
             "rows": stale,
             "entities": entities,
             "unchecked": unknown.count,

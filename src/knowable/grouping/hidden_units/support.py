@@ -7,7 +7,7 @@ from itertools import chain
 import numpy as np
 
 from knowable.checks.columns._column_screens import screened
-from knowable.stats.cross_validation import Bench
+from knowable.stats.cross_validation import CrossValidator
 from knowable.stats.graphs import join
 from knowable.stats.variables import Ints, Mask
 from knowable.tables import Data
@@ -81,18 +81,18 @@ def _shared_label(data: Data, eligible: Mask, groups: Ints, known: Ints) -> floa
 
 def _try(data: Data, eligible: Mask, candidate: Candidate) -> Proposal:
     # A leak would make both scores perfect, and a category's own column would always leave a gap.
-    tells = screened(data).tells
-    left_out = {candidate.column, *(one.column for one in (tells.decisive if tells else ()))}
+    screens = screened(data).screens
+    left_out = {candidate.column, *(one.column for one in (screens.decisive if screens else ()))}
     left_out -= {candidate.column} if candidate.memorable else set()
     grouped = draw(data, eligible, _ROWS, units=candidate.numbers)
     grouped = replace(
         grouped, features=tuple(one for one in grouped.features if one.column not in left_out)
     )
-    by_group = Bench(grouped)
-    by_row = Bench(replace(grouped, units=unit_numbers(data, "entity")[grouped.rows]))
-    loose, strict = by_row.by_heart(), by_group.by_heart()
+    by_group = CrossValidator(grouped)
+    by_row = CrossValidator(replace(grouped, units=unit_numbers(data, "entity")[grouped.rows]))
+    loose, strict = by_row.fit_forest(), by_group.fit_forest()
     # Trees do worse on any rows that lie apart from the others. That is no leak if a line carries over.
-    strict = max(strict, by_group.by_line(), key=lambda fit: fit.skill)
+    strict = max(strict, by_group.fit_linear(), key=lambda fit: fit.skill)
     gap = loose.skill - max(strict.skill, 0)
     matters = gap >= (_GAP_IF_NAMED if candidate.named else _GAP) and by_group.surely_better(
         loose, strict, 3 if not candidate.named else 2 if gap < _PLAIN_GAP else 1

@@ -11,7 +11,7 @@ import numpy as np
 from knowable.engines import Column, Kind
 from knowable.errors import InputError
 from knowable.findings import Name, Text
-from knowable.grouping.row_hashes import FEWEST_TO_RESEMBLE, comparable, contents
+from knowable.grouping.row_hashes import FEWEST_TO_RESEMBLE, comparable, row_hashes
 from knowable.progress import announce
 from knowable.stats.graphs import components
 from knowable.stats.variables import Ints, Mask
@@ -89,7 +89,7 @@ def _by_itself(data: Data, near: Near) -> None:
         says = "near-duplicates compared {n} of {all} columns. Choose others in duplicates.columns."
         data.notes.append(Text(says, n=len(spread), all=len(plain)))
     if plain:
-        _rows(data, near, [plain[at] for at in spread], (), contents(data).serials)
+        _rows(data, near, [plain[at] for at in spread], (), row_hashes(data).serials)
 
 
 def _first_value(data: Data, column: Column) -> str:

@@ -5,11 +5,11 @@ from knowable.checks.columns._screen import scored, screen, suspect
 from knowable.findings import Finding, Name, Text, sentences
 
 if TYPE_CHECKING:
-    from knowable.checks.columns._column_screens import Tells
+    from knowable.checks.columns._column_screens import ColumnScreens
 
 
 @screen("dominant-column", "No column is worth more than all the others together.")
-def dominant_column(tells: "Tells") -> Iterator[Finding]:
+def dominant_column(screens: "ColumnScreens") -> Iterator[Finding]:
     """One column, or a few, predict far better alone than all the others together.
 
     Honest information about an outcome is usually spread over many columns. When one holds nearly
@@ -23,8 +23,8 @@ def dominant_column(tells: "Tells") -> Iterator[Finding]:
 
     Find out when the column gets its value.
     """
-    bench = tells.bench
-    for found in tells.dominant:
+    validator = screens.validator
+    for found in screens.dominant:
         variable, name = found.variable, Name(found.variable.name)
         also = tuple(Name(companion.name) for companion in found.companions)
         measured = Text(
@@ -33,17 +33,17 @@ def dominant_column(tells: "Tells") -> Iterator[Finding]:
                 ", {also} and any other leak."
                 if also
                 else "."
-                if len(tells.flagged) == 1
+                if len(screens.flagged) == 1
                 else " and the other suspects."
             ),
             name=name,
-            alone=scored(tells, bench.alone(variable)),
-            whole=scored(tells, bench.without(())),
-            rest=scored(tells, found.rest),
+            alone=scored(screens, validator.alone(variable)),
+            whole=scored(screens, validator.without(())),
+            rest=scored(screens, found.rest),
             also=also,
         )
-        hint = tells.hints.get(variable)
+        hint = screens.hints.get(variable)
         says = sentences(
             measured, Text("Its name suggests {what}.", what=hint.suggests) if hint else None
         )
-        yield suspect(tells, says, [variable.column])
+        yield suspect(screens, says, [variable.column])

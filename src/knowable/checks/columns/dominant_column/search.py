@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from knowable.stats.cross_validation import Bench, Fit, others
+from knowable.stats.cross_validation import CrossValidator, Fit, others
 from knowable.stats.targets import Target
 from knowable.stats.variables import Floats, Variable
 from knowable.tables.column_names import Hint
@@ -31,32 +31,36 @@ class Dominant:
 
 
 def find_dominant(
-    bench: Bench, leaks: Collection[Variable], hints: Mapping[Variable, Hint]
+    validator: CrossValidator, leaks: Collection[Variable], hints: Mapping[Variable, Hint]
 ) -> list[Dominant]:
     """`leaks` are left out of the rest, so that one leak cannot vouch for another."""
-    pool = others(bench.features, leaks)
+    pool = others(validator.features, leaks)
     found = [
-        Dominant(leak, (), bench.together(pool))
-        for leak in bench.features
-        if leak in leaks and _outweighs(bench, [leak], pool)
+        Dominant(leak, (), validator.together(pool))
+        for leak in validator.features
+        if leak in leaks and _outweighs(validator, [leak], pool)
     ]
-    while group := _top_group(bench, pool) or _named_group(bench, pool, hints):
+    while group := _top_group(validator, pool) or _named_group(validator, pool, hints):
         pool = others(pool, group)
         for variable in group:
-            hint = None if _outweighs(bench, [variable], pool) else hints.get(variable)
-            found.append(Dominant(variable, others(group, [variable]), bench.together(pool), hint))
+            hint = None if _outweighs(validator, [variable], pool) else hints.get(variable)
+            found.append(
+                Dominant(variable, others(group, [variable]), validator.together(pool), hint)
+            )
     return found
 
 
-def _top_group(bench: Bench, pool: Sequence[Variable]) -> Sequence[Variable]:
+def _top_group(validator: CrossValidator, pool: Sequence[Variable]) -> Sequence[Variable]:
     for size in range(1, min(len(pool), _LARGEST_GROUP + 1)):
-        if _outweighs(bench, pool[:size], pool[size:]):
+        if _outweighs(validator, pool[:size], pool[size:]):
             return pool[:size]
     return ()
 
 
-def _outweighs(bench: Bench, group: Sequence[Variable], rest: Sequence[Variable]) -> bool:
-    weakest = bench.alone(group[-1])
+def _outweighs(
+    validator: CrossValidator, group: Sequence[Variable], rest: Sequence[Variable]
+) -> bool:
+    weakest = validator.alone(group[-1])
 
     def beats(other: Fit) -> bool:
         far_closer = weakest.skill >= _NEARLY_EXACT and 1 - weakest.skill <= _ERROR_LEFT * (
@@ -67,36 +71,36 @@ def _outweighs(bench: Bench, group: Sequence[Variable], rest: Sequence[Variable]
     # Among a few honest columns one is often the best by far, and a quantity often has
     # several honest proxies, such as the weight, length and width of a stone.
     usual = len(rest) < _FEWEST_OTHERS or (
-        len(group) > _SMALL_GROUP and bench.target.kind == "regression"
+        len(group) > _SMALL_GROUP and validator.target.kind == "regression"
     )
     if not rest or weakest.skill < _LEAST_SKILL:
         return False
-    rival = bench.alone(rest[0])
+    rival = validator.alone(rest[0])
     if (
         (not usual or weakest.skill >= _NEARLY_EXACT)
         and beats(rival)
-        and beats(together := bench.together(rest))
-        and bench.surely_better(weakest, together)
+        and beats(together := validator.together(rest))
+        and validator.surely_better(weakest, together)
     ):
         return True
     ahead = weakest.skill >= min(max(_ECHO_SKILL, rival.skill + _ECHO_MARGIN), _NEARLY_EXACT - 0.1)
     return (
         ahead
         and len(rest) >= _SMALL_GROUP
-        and len(bench.sample) >= _ECHO_ROWS
-        and all(_echoes(bench, one, rest) for one in group)
+        and len(validator.sample) >= _ECHO_ROWS
+        and all(_echoes(validator, one, rest) for one in group)
     )
 
 
-def _echoes(bench: Bench, variable: Variable, rest: Sequence[Variable]) -> bool:
+def _echoes(validator: CrossValidator, variable: Variable, rest: Sequence[Variable]) -> bool:
     """Whether the column is the target plus noise that has nothing to do with the other columns.
 
     An honest column is tied to the others even once the target is known: a measurement shares
     their causes, and where one cause falls short the others must have made up for it.
     """
-    if bench.together(rest).skill < _ECHO_REST:
+    if validator.together(rest).skill < _ECHO_REST:
         return False
-    target, told = bench.target, bench.alone(variable).estimates
+    target, told = validator.target, validator.alone(variable).estimates
     own = (
         told[np.arange(len(told)), target.y.astype(int)]
         if target.kind == "multiclass"
@@ -104,9 +108,9 @@ def _echoes(bench: Bench, variable: Variable, rest: Sequence[Variable]) -> bool:
     )
     truth = replace(target.variable, kind="number", values=target.y)
 
-    def explaining(values: Floats, *features: Variable) -> Bench:
-        return Bench(
-            replace(bench.sample, features=features, target=Target("regression", values, truth))
+    def explaining(values: Floats, *features: Variable) -> CrossValidator:
+        return CrossValidator(
+            replace(validator.sample, features=features, target=Target("regression", values, truth))
         )
 
     noise = own - explaining(own, truth).alone(truth).estimates[:, 0]
@@ -115,26 +119,28 @@ def _echoes(bench: Bench, variable: Variable, rest: Sequence[Variable]) -> bool:
 
 
 def _named_group(
-    bench: Bench, pool: Sequence[Variable], hints: Mapping[Variable, Hint]
+    validator: CrossValidator, pool: Sequence[Variable], hints: Mapping[Variable, Hint]
 ) -> list[Variable]:
     """Columns whose names speak against them, and on which much of the score rests."""
     if len(pool) <= _SMALL_GROUP:
         return []
-    best = bench.alone(pool[0]).skill
+    best = validator.alone(pool[0]).skill
     named = [
         variable
         for variable in pool[:_LARGEST_GROUP]
         if variable in hints
-        and bench.alone(variable).skill >= max(best / 2, hints[variable].least_skill)
+        and validator.alone(variable).skill >= max(best / 2, hints[variable].least_skill)
     ]
     if not named or len(named) > len(pool) / 2:
         return []
-    whole, rest = bench.together(pool), bench.together(others(pool, named))
+    whole, rest = validator.together(pool), validator.together(others(pool, named))
     loss = whole.skill - rest.skill
-    if loss >= max(_NAMED_LOSS, _NAMED_SHARE * whole.skill) and bench.surely_better(whole, rest):
+    if loss >= max(_NAMED_LOSS, _NAMED_SHARE * whole.skill) and validator.surely_better(
+        whole, rest
+    ):
         return named
     return [
         v
         for v in named
-        if hints[v].strong and bench.alone(v).skill >= max(_NAMED_ALONE, 0.9 * rest.skill)
+        if hints[v].strong and validator.alone(v).skill >= max(_NAMED_ALONE, 0.9 * rest.skill)
     ]

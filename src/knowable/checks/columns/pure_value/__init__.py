@@ -5,11 +5,11 @@ from knowable.checks.columns._screen import screen
 from knowable.findings import Finding
 
 if TYPE_CHECKING:
-    from knowable.checks.columns._column_screens import Tells
+    from knowable.checks.columns._column_screens import ColumnScreens
 
 
 @screen("pure-value", "No common value fixes the outcome unexplained.")
-def pure_value(tells: "Tells") -> Iterator[Finding]:
+def pure_value(screens: "ColumnScreens") -> Iterator[Finding]:
     """A common value fixes the outcome, and the other columns do not explain why.
 
     No booking with a parking space is ever cancelled, because the space is recorded on arrival.
@@ -22,4 +22,4 @@ def pure_value(tells: "Tells") -> Iterator[Finding]:
     """
     from .finding import pure_finding
 
-    return (pure_finding(tells, pure) for pure in tells.pure if not pure.about_nulls)
+    return (pure_finding(screens, pure) for pure in screens.pure if not pure.about_nulls)

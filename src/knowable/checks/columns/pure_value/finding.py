@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from knowable.checks.columns._column_screens import Tells
+from knowable.checks.columns._column_screens import ColumnScreens
 from knowable.checks.columns._screen import about_columns, cell_value
 from knowable.findings import Finding, Name, Share, Text, Verdict
 from knowable.findings.pictures import Bar, Bars
@@ -13,8 +13,8 @@ from knowable.tables.in_memory import whole_target
 from .search import Pure
 
 
-def pure_finding(tells: Tells, pure: Pure) -> Finding:
-    data, variable, target = tells.data, pure.variable, whole_target(tells.data)
+def pure_finding(screens: ColumnScreens, pure: Pure) -> Finding:
+    data, variable, target = screens.data, pure.variable, whole_target(screens.data)
     meets = data.engine.arrow(
         f"SELECT COALESCE({pure.sql}, FALSE) FROM {data.examples.table.in_order}"
     )

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from knowable.stats.cross_validation import Bench, others
+from knowable.stats.cross_validation import CrossValidator, others
 from knowable.stats.variables import Floats, Ints, Mask, Variable
 
 _FEWEST_ROWS = 20
@@ -45,15 +45,17 @@ class Pure:
         return f"{'NOT ' * (self.relation == 'is not')}({self.variable.equals(self.value)})"
 
 
-def find_pure(bench: Bench, leaks: Collection[Variable]) -> list[Pure]:
+def find_pure(validator: CrossValidator, leaks: Collection[Variable]) -> list[Pure]:
     """Each column's most telling value, if a model of the other columns is surprised by it."""
-    outcomes = _outcomes(bench)
+    outcomes = _outcomes(validator)
     waiting = [
-        pure for feature in bench.features if (pure := _most_telling(bench, feature, outcomes))
+        pure
+        for feature in validator.features
+        if (pure := _most_telling(validator, feature, outcomes))
     ]
     waiting.sort(key=lambda pure: -pure.expected)
     found: list[Pure] = []
-    judges = {value: _judge(bench, value) for value in {pure.outcome for pure in waiting}}
+    judges = {value: _judge(validator, value) for value in {pure.outcome for pure in waiting}}
     # Each leak that is found leaves the model, since it may have been explaining another.
     while confirmed := [
         pure
@@ -68,47 +70,53 @@ def find_pure(bench: Bench, leaks: Collection[Variable]) -> list[Pure]:
     return found
 
 
-def find_telling_nulls(bench: Bench) -> list[Variable]:
+def find_telling_nulls(validator: CrossValidator) -> list[Variable]:
     """Columns that give much of the target away by whether they are filled in."""
-    fits = {f: bench.look_up(f.missing.astype(np.intp)) for f in bench.features if f.missing.any()}
+    fits = {
+        f: validator.look_up(f.missing.astype(np.intp))
+        for f in validator.features
+        if f.missing.any()
+    }
     return [
         feature
         for feature, fit in fits.items()
-        if (fit.skill >= _TELLING_SKILL or _filled_on_one_side(bench, feature))
-        and bench.surely_better(fit, bench.nothing)
+        if (fit.skill >= _TELLING_SKILL or _filled_on_one_side(validator, feature))
+        and validator.surely_better(fit, validator.nothing)
     ]
 
 
-def _filled_on_one_side(bench: Bench, variable: Variable) -> bool:
+def _filled_on_one_side(validator: CrossValidator, variable: Variable) -> bool:
     """Filled in for one class only, or for one end of a quantity, and at no other column's say."""
-    filled, y = ~variable.missing, bench.target.y
-    if (units := len(np.unique(bench.sample.units[filled]))) < _FEWEST_ROWS:
+    filled, y = ~variable.missing, validator.target.y
+    if (units := len(np.unique(validator.sample.units[filled]))) < _FEWEST_ROWS:
         return False
     ruled_out = 1 - np.mean(y == y[filled][0]) if np.ptp(y[filled]) == 0 else 0
-    if bench.target.kind == "regression":
+    if validator.target.kind == "regression":
         ruled_out = max(np.mean(y < y[filled].min()), np.mean(y > y[filled].max()))
     if ruled_out < _RULED_OUT or ruled_out * units < _FEWEST_EXPECTED:
         return False
     # Among the rows of that side, where a rule of the form would show.
     side = np.flatnonzero((y >= y[filled].min()) & (y <= y[filled].max()))
     rest = (
-        one.take(side) for one in bench.features if one is not variable and not one.missing.any()
+        one.take(side)
+        for one in validator.features
+        if one is not variable and not one.missing.any()
     )
     return bool(filled[side].all()) or not any(_mirrors(one, filled[side]) for one in rest)
 
 
-def _outcomes(bench: Bench) -> Floats:
-    values, counts = np.unique(bench.target.y, return_counts=True)
+def _outcomes(validator: CrossValidator) -> Floats:
+    values, counts = np.unique(validator.target.y, return_counts=True)
     order = np.argsort(-counts, kind="stable")
-    if bench.target.kind != "regression":
+    if validator.target.kind != "regression":
         return values[order[:_MOST_OUTCOMES]]
     return values[order[:1]] if counts.max() >= _COMMON_NUMBER * counts.sum() else values[:0]
 
 
-def _judge(bench: Bench, outcome: float) -> Bench:
-    if bench.target.kind != "regression":
-        return bench
-    return Bench(bench.sample.predicting(bench.target.one_against_rest(outcome)))
+def _judge(validator: CrossValidator, outcome: float) -> CrossValidator:
+    if validator.target.kind != "regression":
+        return validator
+    return CrossValidator(validator.sample.predicting(validator.target.one_against_rest(outcome)))
 
 
 def _patterns(variable: Variable) -> Iterator[tuple[Ints, Sequence[tuple[Relation, float] | None]]]:
@@ -127,12 +135,12 @@ def _patterns(variable: Variable) -> Iterator[tuple[Ints, Sequence[tuple[Relatio
         yield variable.codes, [*(("is", level) for level in variable.levels), None]
 
 
-def _most_telling(bench: Bench, variable: Variable, outcomes: Floats) -> Pure | None:
+def _most_telling(validator: CrossValidator, variable: Variable, outcomes: Floats) -> Pure | None:
     best: Pure | None = None
     for groups, meanings in _patterns(variable):
         sizes = np.bincount(groups, minlength=len(meanings))
         for outcome in outcomes:
-            differs = bench.target.y != outcome
+            differs = validator.target.y != outcome
             by_chance = sizes * differs.mean()
             occurred = np.bincount(groups, differs, len(meanings))
             loosest = max(_OCCURRING.values()) * by_chance
@@ -151,7 +159,7 @@ def _most_telling(bench: Bench, variable: Variable, outcomes: Floats) -> Pure | 
 
 
 def _unexplained(
-    judge: Bench, pure: Pure, rivals: Sequence[Pure], leaks: Collection[Variable]
+    judge: CrossValidator, pure: Pure, rivals: Sequence[Pure], leaks: Collection[Variable]
 ) -> Pure | None:
     # Many rows of one entity are one piece of evidence.
     _, unit, sizes = np.unique(
@@ -177,7 +185,7 @@ def _unexplained(
     return replace(pure, expected=float(np.sum(1 - chance))) if surprising else None
 
 
-def _ends_a_trend(judge: Bench, pure: Pure) -> bool:
+def _ends_a_trend(judge: CrossValidator, pure: Pure) -> bool:
     """Whether the nearest amounts are as pure: nobody defaults on no debt, nor on a small one."""
     variable = pure.variable
     if (

@@ -5,13 +5,13 @@ from knowable.checks.columns._screen import about_columns, screen
 from knowable.findings import Finding, Name, Share, Text, Verdict
 
 if TYPE_CHECKING:
-    from knowable.checks.columns._column_screens import Tells
+    from knowable.checks.columns._column_screens import ColumnScreens
 
     from .search import Identity
 
 
 @screen("target-arithmetic", "No few columns give the target by arithmetic or look-up.")
-def target_arithmetic(tells: "Tells") -> Iterator[Finding]:
+def target_arithmetic(screens: "ColumnScreens") -> Iterator[Finding]:
     """A few columns give the target, or nearly, by sum, difference, ratio or look-up.
 
     A bill's total holds the tip, and the casual and registered riders add up to all riders. The
@@ -22,10 +22,10 @@ def target_arithmetic(tells: "Tells") -> Iterator[Finding]:
 
     Leave out what contains the target, or subtract the target's part from it.
     """
-    for identity, at_fault in tells.identities:
-        says = _describe(identity, Name(tells.sample.target.variable.name))
+    for identity, at_fault in screens.identities:
+        says = _describe(identity, Name(screens.sample.target.variable.name))
         rest = [variable.column for variable, _ in identity.terms if variable not in at_fault]
-        yield about_columns(tells.data, Verdict.SUSPECT, says, [v.column for v in at_fault], rest)
+        yield about_columns(screens.data, Verdict.SUSPECT, says, [v.column for v in at_fault], rest)
 
 
 def _describe(identity: "Identity", target: Name) -> Text:

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from knowable.stats.cross_validation import Bench, others
+from knowable.stats.cross_validation import CrossValidator, others
 from knowable.stats.variables import Floats, Ints, Variable
 
 _EXACT = 0.999
@@ -42,25 +42,28 @@ class Identity:
 
 
 def find_identities(
-    bench: Bench, pool: Sequence[Variable], named: Collection[Variable], lags: Collection[Variable]
+    validator: CrossValidator,
+    pool: Sequence[Variable],
+    named: Collection[Variable],
+    lags: Collection[Variable],
 ) -> list[tuple[Identity, list[Variable]]]:
     """Each identity with the columns at fault, which are left out before the next is sought."""
     found: list[tuple[Identity, list[Variable]]] = []
-    while len(found) < _MOST_IDENTITIES and (identity := next(_search(bench, pool), None)):
+    while len(found) < _MOST_IDENTITIES and (identity := next(_search(validator, pool), None)):
         found.append((identity, identity.at_fault(named)))
         pool = others(pool, found[-1][1])
-    return [*found, *_with_lags(bench, pool, lags)]
+    return [*found, *_with_lags(validator, pool, lags)]
 
 
 def _with_lags(
-    bench: Bench, pool: Sequence[Variable], lags: Collection[Variable]
+    validator: CrossValidator, pool: Sequence[Variable], lags: Collection[Variable]
 ) -> Iterator[tuple[Identity, list[Variable]]]:
     """The target's past is fair, however near it comes. What makes up the very difference is not."""
-    numbers = [v for v in bench.features if (v in pool or v in lags) and _is_number(v)]
-    if not lags or bench.target.kind != "regression":
+    numbers = [v for v in validator.features if (v in pool or v in lags) and _is_number(v)]
+    if not lags or validator.target.kind != "regression":
         return
-    rows = np.arange(len(bench.sample))[:: len(bench.sample) // _ROWS_SEARCHED + 1]
-    y = bench.target.y
+    rows = np.arange(len(validator.sample))[:: len(validator.sample) // _ROWS_SEARCHED + 1]
+    y = validator.target.y
     left = min(np.nanvar(y - lag.values) / y.var() for lag in lags)
     for identity in _linear(y, numbers, rows, "sum"):
         at_fault = others([variable for variable, _ in identity.terms], lags)
@@ -73,16 +76,16 @@ def _is_number(variable: Variable) -> bool:
     return bool(variable.ordered and len(variable.levels) > 1 and variable.missing.mean() <= 0.5)
 
 
-def _search(bench: Bench, pool: Sequence[Variable]) -> Iterator[Identity]:
-    target = bench.target
+def _search(validator: CrossValidator, pool: Sequence[Variable]) -> Iterator[Identity]:
+    target = validator.target
     numbers = list(filter(_is_number, pool))
-    rows = np.random.default_rng(bench.sample.seed).permutation(len(target.y))[:_ROWS_SEARCHED]
+    rows = np.random.default_rng(validator.sample.seed).permutation(len(target.y))[:_ROWS_SEARCHED]
     quantity = target.kind == "regression" or (
         target.kind == "multiclass" and target.variable.ordered
     )
     if quantity:
         yield from _linear(target.variable.values, numbers, rows, "sum")
-    yield from _look_up(bench, pool, 1)
+    yield from _look_up(validator, pool, 1)
     if target.kind == "regression":
         positive = [v for v in numbers if v.kind == "number" and np.mean(v.values > 0) >= 0.5]
         yield from _linear(target.y, positive, rows, "product")
@@ -91,7 +94,7 @@ def _search(bench: Bench, pool: Sequence[Variable]) -> Iterator[Identity]:
     if target.kind == "binary":
         yield from _comparison(target.y, numbers, rows)
     if target.kind != "regression":
-        yield from _look_up(bench, pool, 3)
+        yield from _look_up(validator, pool, 3)
 
 
 def _linear(
@@ -261,21 +264,25 @@ def _separation(score: Floats, y: Floats) -> tuple[float, float]:
     return float(right.max()), float(levels[right.argmax()])
 
 
-def _look_up(bench: Bench, pool: Sequence[Variable], most: int) -> Iterator[Identity]:
+def _look_up(validator: CrossValidator, pool: Sequence[Variable], most: int) -> Iterator[Identity]:
     """Columns whose values, once seen, fix the target."""
     shortlist = pool[:_LOOK_UP_COLUMNS]
     if most == 1:
         for variable in shortlist:
-            skill = max(bench.alone(variable).skill, bench.look_up(variable.codes, 1e-9).skill)
-            if skill >= _EXACT or _thresholds(bench, variable):
+            skill = max(
+                validator.alone(variable).skill, validator.look_up(variable.codes, 1e-9).skill
+            )
+            if skill >= _EXACT or _thresholds(validator, variable):
                 yield Identity("look-up", [(variable, 1.0)], max(skill, _EXACT), False)
         return
     coarse = [variable for variable in shortlist if len(variable.levels) <= 2 * _LOOK_UP_COLUMNS]
-    cells = np.zeros(len(bench.sample), dtype=np.intp)
+    cells = np.zeros(len(validator.sample), dtype=np.intp)
     chosen: list[Variable] = []
     for _ in range(min(most, len(coarse))):
         joined = {v: cells * (len(v.levels) + 1) + v.codes for v in others(coarse, chosen)}
-        skills = {variable: bench.look_up(codes, 1e-9).skill for variable, codes in joined.items()}
+        skills = {
+            variable: validator.look_up(codes, 1e-9).skill for variable, codes in joined.items()
+        }
         chosen.append(max(skills, key=skills.__getitem__))
         cells = joined[chosen[-1]]
         if skills[chosen[-1]] >= _EXACT:
@@ -285,13 +292,13 @@ def _look_up(bench: Bench, pool: Sequence[Variable], most: int) -> Iterator[Iden
             return
 
 
-def _thresholds(bench: Bench, variable: Variable) -> bool:
+def _thresholds(validator: CrossValidator, variable: Variable) -> bool:
     """Whether each class is one unbroken range of the column."""
-    if bench.target.kind == "regression" or not variable.ordered or variable.missing.any():
+    if validator.target.kind == "regression" or not variable.ordered or variable.missing.any():
         return False
     return (
-        _in_ranges(bench.target.y.astype(np.intp), variable.values)
-        and bench.sample.unit_count >= 100
+        _in_ranges(validator.target.y.astype(np.intp), variable.values)
+        and validator.sample.unit_count >= 100
     )
 
 

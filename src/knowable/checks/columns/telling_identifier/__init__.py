@@ -5,11 +5,11 @@ from knowable.checks.columns._screen import scored, screen, suspect
 from knowable.findings import Finding, Name, Text
 
 if TYPE_CHECKING:
-    from knowable.checks.columns._column_screens import Tells
+    from knowable.checks.columns._column_screens import ColumnScreens
 
 
 @screen("telling-identifier", "No identifier predicts the target.")
-def telling_identifier(tells: "Tells") -> Iterator[Finding]:
+def telling_identifier(screens: "ColumnScreens") -> Iterator[Finding]:
     """An identifier predicts the target.
 
     A record number means nothing, so if it predicts, then the cases and the controls were numbered
@@ -21,18 +21,18 @@ def telling_identifier(tells: "Tells") -> Iterator[Finding]:
     Leave it out of the model, and find out why it tells: what separated the numbers may separate
     other columns too.
     """
-    for variable, fit in tells.identifiers.items():
+    for variable, fit in screens.identifiers.items():
         name = Name(variable.name)
         says = "{name} looks like an identifier, yet its value or its order alone scores {score}."
         advises = (
             "Declare {name} as the key or the entity, so that the model does not use it."
-            if variable.column in tells.data.examples.features
+            if variable.column in screens.data.examples.features
             else "Make sure that the model does not use {name}."
         )
         advises += " Then find out whether the classes were collected or numbered apart."
         yield suspect(
-            tells,
-            Text(says, name=name, score=scored(tells, fit)),
+            screens,
+            Text(says, name=name, score=scored(screens, fit)),
             [variable.column],
             Text(advises, name=name),
         )

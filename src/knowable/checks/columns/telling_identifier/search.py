@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from knowable.stats.cross_validation import Bench, Fit
+from knowable.stats.cross_validation import CrossValidator, Fit
 from knowable.stats.variables import Variable
 from knowable.tables.column_names import names_identifier
 
@@ -26,11 +26,13 @@ def is_identifier(variable: Variable, table_rows: int) -> bool:
     return all(" " not in label and any(map(str.isdigit, label)) for label in variable.labels[:100])
 
 
-def by_identifier(bench: Bench, variable: Variable) -> Fit:
+def by_identifier(validator: CrossValidator, variable: Variable) -> Fit:
     """The better of knowing the very identifier, and of knowing where it sorts."""
     in_order = variable
     if not variable.ordered:
         ranks = np.append(np.argsort(np.argsort(np.array(variable.labels, dtype=object))), np.nan)
         positions = np.nan_to_num(variable.values, nan=-1).astype(int)
         in_order = replace(variable, kind="number", values=ranks[positions], labels=())
-    return max(bench.look_up(variable.codes), bench.alone(in_order), key=lambda fit: fit.skill)
+    return max(
+        validator.look_up(variable.codes), validator.alone(in_order), key=lambda fit: fit.skill
+    )
