@@ -37,7 +37,7 @@ def test_the_report_closes_with_what_would_unlock_more(run, write):
 
 
 def test_a_crash_is_one_line_and_exit_2(run, write, monkeypatch):
-    monkeypatch.setattr("knowable.workflows.audit.Data", lambda *_: 1 / 0)
+    monkeypatch.setattr("knowable.workflows.audit.load_data", lambda *_: 1 / 0)
     result = run("audit", write("rows.csv", ROWS))
     assert (result.exit_code, len(result.stderr.splitlines())) == (2, 1)
 

@@ -10,8 +10,8 @@ from planted import DAY, honest, labs_of, twin_of
 import knowable
 from knowable.checks import all_checks
 from knowable.findings import Finding, Text, Verdict
+from knowable.sources.loading import load_data
 from knowable.study import as_study
-from knowable.tables import Data
 
 
 def verdicts(report, check):
@@ -30,7 +30,7 @@ def verdicts(report, check):
 def test_a_check_is_clear_only_if_it_compared_every_row(counts, verdict):
     claims = [Finding(Verdict.CLEAR, Text("All is well."), counts=counts)]
     check = replace(all_checks()["missing-key"], function=lambda data: claims)
-    (finding,) = check.run(Data(as_study(pd.DataFrame({"x": [1]}))))
+    (finding,), _ = check.run(load_data(as_study(pd.DataFrame({"x": [1]}))))
     assert finding.verdict == verdict
 
 

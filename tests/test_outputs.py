@@ -9,7 +9,6 @@ import pandas as pd
 import pytest
 
 import knowable
-from knowable.tables import fingerprints
 
 ROWS = "id,t\n" + "".join(f"{n},2021-01-{n + 1:02}\n" for n in range(25))
 STUDY = """
@@ -88,10 +87,11 @@ def test_a_fingerprint_is_of_what_was_read(folder, write):
     assert hashlib.sha256(ROWS.encode()).hexdigest() in report.to_markdown()
 
 
-def test_a_large_file_that_has_changed_gets_no_fingerprint(folder, write, monkeypatch):
-    monkeypatch.setattr(fingerprints, "_HASHED_AT_ONCE", 10)
-    kept, changed = (knowable.audit(name, key="id") for name in ("other.csv", "rows.csv"))
-    write("rows.csv", ROWS + ROWS)
-    assert hashlib.sha256(ROWS.encode()).hexdigest() in kept.to_html()
+def test_a_file_that_changes_during_the_audit_gets_no_report(folder, write):
+    class Rewriting:
+        def split(self, *_):
+            write("rows.csv", ROWS + ROWS)
+            return [([0], [1])]
+
     with pytest.raises(knowable.InputError, match=r"rows\.csv has changed"):
-        changed.to_html()
+        knowable.audit("rows.csv", key="id", cv=Rewriting())

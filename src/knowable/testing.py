@@ -22,7 +22,7 @@ class WaivedError(AssertionError):
 def assert_no_leaks(data: object, *, strict: bool = False, **options: Any) -> None:
     """Fail where `knowable audit` exits 1 or 3. The arguments are those of `knowable.audit`."""
     __tracebackhide__ = True
-    audit(data, **options).raise_for_leaks(strict=strict)
+    audit(data, details=False, **options).raise_for_leaks(strict=strict)
 
 
 def parametrize_with_checks(
@@ -48,7 +48,7 @@ def parametrize_with_checks(
     @cache
     def report() -> Report:
         run = probe if of_the_run.keys() & {"function", "sql"} else audit
-        return run(study, only=names, **of_the_run)
+        return run(study, only=names, details=False, **of_the_run)
 
     waived = {waiver.check for waiver in study.waive}
     expected = pytest.mark.xfail(raises=WaivedError, strict=True, reason="waived")

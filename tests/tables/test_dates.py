@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from knowable import InputError
+from knowable.sources.loading import load_data
 from knowable.study import as_study
-from knowable.tables import Data
 
 DAYS = [
     "%Y-%m-%d",
@@ -26,7 +26,7 @@ CLOCKS = ["", " %H:%M", "T%H:%M:%S", " %I:%M:%S %p", " %H:%M:%S.%f"]
 
 
 def read(cells):
-    data = Data(as_study(pa.table({"t": cells}), time="t"))
+    data = load_data(as_study(pa.table({"t": cells}), time="t"))
     query = f"SELECT make_timestamp(moment) FROM {data.examples.core} ORDER BY row_no"
     return [moment for (moment,) in data.engine.rows(query)]
 

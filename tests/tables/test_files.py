@@ -243,11 +243,11 @@ def test_a_spreadsheet_with_notes_titles_and_mixed_cells(tmp_path):
     ],
 )
 def test_numbers_as_people_write_them(delimiter, written, write):
+    from knowable.sources.loading import load_data
     from knowable.study import as_study
-    from knowable.tables import Data
 
     rows = write("rows.csv", "".join(f"a{delimiter}{cell}\n" for cell in ["x", *written, "NA"]))
-    examples = Data(as_study(rows)).examples
+    examples = load_data(as_study(rows)).examples
     query = f"SELECT {examples.content(examples.table.columns[1])} FROM {examples.table.sql}"
     assert examples.engine.rows(query) == [(1234.5,), (0.25,), (None,)]
 
@@ -277,13 +277,13 @@ def test_a_column_of_odd_objects_does_not_stop_the_audit(cells):
 
 
 def test_rows_keep_their_order_whatever_the_chunks():
+    from knowable.sources.loading import load_data
     from knowable.study import as_study
-    from knowable.tables import Data
     from knowable.tables.in_memory import load
 
     names = [f"n{number}" for number in range(3000)]
     chunks = pa.chunked_array([names[:2900], names[2900:2990], names[2990:]])
-    data = Data(as_study(pa.table({"name": chunks})))
+    data = load_data(as_study(pa.table({"name": chunks})))
     for _ in range(10):
         (loaded,) = load(data, data.examples.features)
         assert [loaded.spell(value) for value in loaded.values] == names

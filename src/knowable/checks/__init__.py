@@ -1,5 +1,3 @@
-"""One module a check, in a folder a family. A module there is found without being listed."""
+"""One module or folder a check, in a folder a family. It is found there without being listed."""
 
-from knowable.checks.registry import FAMILIES, Check, all_checks, select_checks
-
-__all__ = ["FAMILIES", "Check", "all_checks", "select_checks"]
+from knowable.checks.registry import Check, all_checks, by_precedence, families, select_checks

@@ -11,13 +11,27 @@ def enforce(check: str, findings: Sequence[Finding], *, proves: bool) -> list[Fi
     """The findings with their counts. A check that has no evidence for its verdict does not get it."""
     if not findings:
         raise CheckError(f"{check} reported nothing, so there is no verdict.")
+    if not all(isinstance(one, Finding) and isinstance(one.says, Text) for one in findings):
+        raise CheckError(f"{check} must yield each result as Finding(verdict, Text(...)).")
+    findings = [_completed(finding) for finding in findings]
     if not proves and any(finding.verdict is Verdict.VIOLATION for finding in findings):
         raise CheckError(f"{check} claimed a violation that it cannot prove.")
-    return [_clear_only_if_compared(_with_counts(finding)) for finding in findings]
+    return [_clear_only_if_compared(finding) for finding in findings]
 
 
-def _with_counts(finding: Finding) -> Finding:
-    return replace(finding, counts={"compared": 0, "rows": 0, "entities": 0, **finding.counts})
+def _completed(finding: Finding) -> Finding:
+    """With every count as a plain number, and with what follows from its repair."""
+    counts = {"compared": 0, "rows": 0, "entities": 0, **finding.counts}
+    verdict, advises, repair = Verdict(finding.verdict), finding.advises, finding.repair
+    if repair and verdict in (Verdict.VIOLATION, Verdict.SUSPECT):
+        advises = advises or repair.advice
+    return replace(
+        finding,
+        verdict=verdict,
+        advises=advises,
+        columns=tuple(finding.columns) or (repair.columns if repair else ()),
+        counts={key: int(count) for key, count in counts.items()},
+    )
 
 
 def _clear_only_if_compared(finding: Finding) -> Finding:

@@ -6,7 +6,16 @@ from functools import partial
 from knowable.checks.pictures import some_examples
 from knowable.checks.wording import SAMPLE_ROWS, part_of
 from knowable.engines import Engine
-from knowable.findings import Evidence, Finding, Identifier, Text, Value, Verdict, sentences
+from knowable.findings import (
+    Evidence,
+    Finding,
+    Identifier,
+    SetRowsAside,
+    Text,
+    Value,
+    Verdict,
+    sentences,
+)
 from knowable.tables import Data
 from knowable.tables.boundary import Held
 from knowable.tables.events import Events
@@ -60,6 +69,7 @@ def offenders(
         Verdict.VIOLATION if rows else Verdict.UNCHECKED if unknown else Verdict.CLEAR,
         sentences(says, aside if unknown else None),
         Text(remedy, **values) if rows else Text("Fill in what is missing.") if unknown else None,
+        SetRowsAside() if rows else None,
         source=among[0].name if among else None,
         counts={
             "compared": compared,
@@ -69,7 +79,7 @@ def offenders(
             "total": examples.count,
         },
         evidence=(Evidence("Some of them", ["entity", "moment", *times], cells),) if rows else (),
-        pictures=partial(some_examples, data, among[0].name, chosen) if among and rows else None,
+        draw=partial(some_examples, data, among[0].name, chosen) if among and rows else None,
         tables={
             "rows": lambda: examples.fetch(
                 among[0].row_numbers(chosen) if among else f"SELECT row_no FROM {chosen}"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from knowable.engines import Column
+from knowable.engines import Column, select_list
 from knowable.findings import Figure, Identifier, Name, Text
 from knowable.findings.pictures import Bar, Bars, Picture, Tone
 from knowable.study.durations import DAY
@@ -43,7 +43,7 @@ def records_around_the_moment(data: Data, source: str) -> Iterator[Picture]:
         "over a year after",
     ]
     # Each record against its entity's last moment, as in the counts.
-    last = ", ".join(events.moments.last.stored("moment")[0])
+    last = select_list(*events.moments.last.stored("moment")[0])
     counts = dict(
         events.engine.rows(f"""
         SELECT CASE WHEN place = 'day 0' THEN 5 WHEN place = 'after' THEN CASE {later} ELSE 9 END

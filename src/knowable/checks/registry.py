@@ -1,76 +1,158 @@
-"""How a function becomes a check, and how checks are chosen and run."""
+"""How a function becomes a check, and how checks are found, chosen and run."""
 
 import inspect
 import pkgutil
+import re
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib import import_module
+from importlib.metadata import entry_points
+from typing import TypedDict, TypeVar, Unpack, get_args
 
 from knowable.checks.contract import enforce
 from knowable.errors import CheckError, InputError, suggest
-from knowable.findings import Finding, Text, Verdict
+from knowable.findings import Extras, Finding, Text, Verdict
+from knowable.findings.topics import Leakage, Question
+from knowable.grouping import Grouping
+from knowable.study import Study
 from knowable.tables import Data
 
-FAMILIES = ("grain", "timing", "outcome", "columns", "splits", "concepts", "code")
+OWN_FAMILIES = ("grain", "timing", "outcome", "columns", "splits", "concepts", "code")
+"""The folders of this package, in the order in which their checks run."""
 
-CheckFunction = Callable[[Data], Iterable[Finding]]
+CheckFunction = Callable[[Data], Iterable[Finding | Extras]]
+Decorated = TypeVar("Decorated", bound=CheckFunction)
 
 
 @dataclass(frozen=True)
 class Need:
-    """A declaration without which a check is skipped."""
+    """Something without which a check is skipped, such as a declaration in the study."""
 
     declaration: str
+    """Completes the sentence "Needs ..."."""
     met: Callable[[Data], object]
+    """Returns something true if the data has it."""
 
 
-@dataclass(frozen=True)
+class Traits(TypedDict, total=False):
+    """What a check may tell the rest of knowable, so that nothing else needs to know its name."""
+
+    leakage: Leakage | tuple[Leakage, ...]
+    """The kinds under which the write-up shows its findings."""
+    answers: Question
+    """A further question of the write-up that its findings answer."""
+    precedence: int
+    """Where several checks see one cause, the lowest comes first, as the one that explains most."""
+    judges_features: bool
+    """Whether the `columns` of its findings are features, whose fault goes when they do."""
+    queries: Callable[[Data], Iterable[tuple[str, str]]]
+    """For `knowable sql`: each query from which it takes its counts, with a title."""
+    keeps_whole: Callable[[Data], Iterable[Grouping | Text]]
+    """For a new split: the sets of rows that it would object to parting, and any notes."""
+    excused_in_price: Callable[[Study], bool]
+    """Whether the price already allows for what it may find in the price's own folds."""
+
+
+@dataclass(frozen=True, eq=False)
 class Check:
     name: str
+    family: str
     needs: tuple[Need, ...]
     proves: bool
-    """False for a check whose evidence is statistical, and so at most a suspect."""
+    traits: Traits
     function: CheckFunction
 
     @property
-    def family(self) -> str:
-        return self.function.__module__.split(".")[-2]
-
-    @property
     def explanation(self) -> str:
-        return inspect.getdoc(self.function) or ""
+        return inspect.getdoc(self.function) or self.name
 
     @property
     def summary(self) -> str:
         return self.explanation.partition("\n")[0]
 
-    def run(self, data: Data) -> list[Finding]:
+    @property
+    def topics(self) -> tuple[Leakage | Question, ...]:
+        leakage, answers = self.traits.get("leakage", ()), self.traits.get("answers")
+        kinds = (leakage,) if isinstance(leakage, str) else leakage
+        return (*kinds, answers) if answers else kinds
+
+    def run(self, data: Data) -> tuple[list[Finding], list[Extras]]:
         try:
             lacking = [need for need in self.needs if not need.met(data)]
-            findings = [skipped(*lacking)] if lacking else list(self.function(data))
+            results = [skipped(*lacking)] if lacking else list(self.function(data))
         except InputError:
             raise
         except Exception as error:
             reason = f"{type(error).__name__}: {error}"
             raise CheckError(f"{self.name} failed, so there is no verdict. {reason}") from error
-        return [
-            replace(finding, check=self.name, about=self.summary)
-            for finding in enforce(self.name, findings, proves=self.proves)
+        found = [result for result in results if not isinstance(result, Extras)]
+        findings = [
+            replace(finding, check=self.name, about=self.summary, topics=self.topics)
+            for finding in enforce(self.name, found, proves=self.proves)
         ]
+        return findings, [result for result in results if isinstance(result, Extras)]
 
 
 _registered: dict[str, Check] = {}
 
 
-def check(name: str, *needs: Need, proves: bool = True) -> Callable[[CheckFunction], CheckFunction]:
-    """Register a check. Its docstring is what `knowable explain` and the manual show."""
+def check(
+    name: str, *needs: Need, family: str = "custom", proves: bool = True, **traits: Unpack[Traits]
+) -> Callable[[Decorated], Decorated]:
+    """Make a function a check, which every later audit runs.
 
-    def register(function: CheckFunction) -> CheckFunction:
-        _registered[name] = Check(name, needs, proves, function)
+    The function takes a `Data` and yields at least one `Finding`. Its docstring is what
+    `knowable explain` shows, and the first line of it heads each finding on the page.
+
+    Args:
+        name: What selects, waives and explains it: lower-case words with hyphens between them.
+        needs: What it is skipped without.
+        family: One of knowable's, or a name of your own.
+        proves: False if its evidence is statistical, and so at most a suspect.
+        traits: What else it tells of itself, such as its kind of `leakage`.
+
+    Example:
+        >>> @knowable.check("named-features")
+        ... def named_features(data):
+        ...     "A feature has no name, so nobody can say when it is known."
+        ...     names = [column.name for column in data.examples.features]
+        ...     blank = sum(name.startswith("Unnamed") for name in names)
+        ...     says = knowable.Text("{n:feature} with no name.", n=blank)
+        ...     verdict = knowable.Verdict.SUSPECT if blank else knowable.Verdict.CLEAR
+        ...     yield knowable.Finding(verdict, says, counts={"compared": len(names)})
+        >>> knowable.audit(stays, only="named-features")["named-features"]
+        <clear named-features: 0 features with no name.>
+    """
+    for word in (name, family):
+        if not (isinstance(word, str) and re.fullmatch(r"[a-z0-9]+([-_][a-z0-9]+)*", word)):
+            raise InputError(f'Name a check or a family like @check("my-check"), not {word!r}.')
+
+    def register(function: Decorated) -> Decorated:
+        if not function.__module__.startswith(f"{__package__}."):
+            _import_own_checks()
+        new = Check(name, family, needs, proves, traits, function)
+        _refuse_clashes(new)
+        _registered[name] = new
         return function
 
     return register
+
+
+def _refuse_clashes(new: Check) -> None:
+    known = _registered.get(new.name)
+    # A notebook's cell that is run again defines its check again, and that is no clash.
+    if known and known.function.__module__ != new.function.__module__:
+        raise InputError(f"{known.function.__module__} already has a check {new.name!r}.")
+    in_use = {*OWN_FAMILIES, new.family, *(one.family for one in _registered.values())}
+    if new.name in in_use or new.family in _registered:
+        raise InputError(f"The check {new.name!r}: a check and a family cannot share a name.")
+    topics = [*get_args(Leakage), *get_args(Question)]
+    for given, valid in ((new.traits, Traits.__annotations__), (new.topics, topics)):
+        if unknown := next((word for word in given if word not in valid), None):
+            raise InputError(
+                f"The check {new.name!r} has no {unknown!r}. {suggest(unknown, valid)}"
+            )
 
 
 def skipped(*lacking: Need, source: str | None = None) -> Finding:
@@ -80,20 +162,51 @@ def skipped(*lacking: Need, source: str | None = None) -> Finding:
 
 
 @cache
-def all_checks() -> dict[str, Check]:
-    for family in FAMILIES:
-        package = import_module(f"knowable.checks.{family}")
+def _import_own_checks() -> None:
+    for family in OWN_FAMILIES:
+        package = import_module(f"{__package__}.{family}")
         for module in pkgutil.iter_modules(package.__path__):
             if not module.name.startswith("_"):
                 import_module(f"{package.__name__}.{module.name}")
-    order = sorted(_registered.values(), key=lambda one: (FAMILIES.index(one.family), one.name))
-    return {one.name: one for one in order}
+
+
+@cache
+def _import_installed_checks() -> None:
+    """An audit without a check that the user has installed would pass for one with it."""
+    for entry in entry_points(group="knowable.checks"):
+        place = f"The entry point {entry.name} = {entry.value!r} of knowable.checks"
+        try:
+            loaded = entry.load()
+        except Exception as error:
+            raise CheckError(f"{place} failed. {type(error).__name__}: {error}") from error
+        functions = [one.function for one in _registered.values()]
+        if not inspect.ismodule(loaded) and loaded not in functions:
+            raise CheckError(f"{place} is neither a module nor a function under @knowable.check.")
+
+
+def families() -> list[str]:
+    return list(dict.fromkeys(one.family for one in all_checks().values()))
+
+
+def all_checks() -> dict[str, Check]:
+    """By family, with those of other packages last, and then by name."""
+    _import_own_checks()
+    _import_installed_checks()
+    order = [*OWN_FAMILIES, *sorted(one.family for one in _registered.values())]
+    checks = sorted(_registered.values(), key=lambda one: (order.index(one.family), one.name))
+    return {one.name: one for one in checks}
+
+
+def by_precedence(checks: Iterable[Check]) -> list[Check]:
+    """Those that declare none keep their order, and come first."""
+    return sorted(checks, key=lambda one: one.traits.get("precedence", 0))
 
 
 def select_checks(names: Collection[str]) -> list[Check]:
     """The checks that `names` give, each the name of a check or of a family."""
     checks = all_checks()
+    valid = [*families(), *checks]
     for name in names:
-        if name not in checks and name not in FAMILIES:
-            raise InputError(f"There is no check {name!r}. {suggest(name, [*FAMILIES, *checks])}")
+        if name not in valid:
+            raise InputError(f"There is no check {name!r}. {suggest(name, valid)}")
     return [one for one in checks.values() if one.name in names or one.family in names]

@@ -108,6 +108,7 @@ def audit(
             price=price,
             metric=metric,
             seed=seed,
+            details=_needs_details(form, html),
             **declared,
         )
         if evidence:
@@ -250,7 +251,14 @@ def probe(
     with working(), redirect_stdout(sys.stderr):
         kind: Any = frames
         report = knowable.probe(
-            source, function, sql=sql, runs=runs, frames=kind, seed=seed, **declared
+            source,
+            function,
+            sql=sql,
+            runs=runs,
+            frames=kind,
+            seed=seed,
+            details=_needs_details(form, html),
+            **declared,
         )
         shown = _shown(report, form, html, show_ids)
     typer.echo(shown)
@@ -310,6 +318,10 @@ def explain(check: Annotated[str | None, typer.Argument(metavar="[CHECK]")] = No
     with working():
         shown = knowable.explain(check)
     typer.echo(shown)
+
+
+def _needs_details(form: ReportFormat, html: Path | None) -> bool:
+    return bool(html) or form is ReportFormat.MARKDOWN
 
 
 def _shown(report: "Report", form: ReportFormat, html: Path | None, show_ids: bool) -> str:

@@ -1,6 +1,13 @@
 """Where queries run. All that differs between databases lives here."""
 
-from knowable.engines.base import Column, Engine, Kind, QueryError, Relation, literal
+from knowable.columns import Column, Kind
+from knowable.engines.base import (
+    Aliased,
+    Engine,
+    QueryError,
+    Relation,
+    double,
+    literal,
+    select_list,
+)
 from knowable.engines.duck import DuckDB
-
-__all__ = ["Column", "DuckDB", "Engine", "Kind", "QueryError", "Relation", "literal"]

@@ -17,8 +17,9 @@ engines. What does not carry is behind these functions, which each engine suppli
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from enum import Enum, auto
 from typing import TYPE_CHECKING, Any
+
+from knowable.columns import Column
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -28,41 +29,19 @@ class QueryError(RuntimeError):
     """The engine refused a query, or the data under it."""
 
 
-class Kind(Enum):
-    """How a column is stored."""
-
-    TEXT = auto()
-    BOOLEAN = auto()
-    INTEGER = auto()
-    DECIMAL = auto()
-    FLOAT32 = auto()
-    FLOAT64 = auto()
-    DATE = auto()
-    NAIVE = auto()
-    ZONED = auto()
-    DURATION = auto()
-    OTHER = auto()
-
-    @property
-    def floating(self) -> bool:
-        return self in (Kind.FLOAT32, Kind.FLOAT64)
-
-    @property
-    def numeric(self) -> bool:
-        return self.floating or self in (Kind.INTEGER, Kind.DECIMAL)
-
-    @property
-    def temporal(self) -> bool:
-        return self in (Kind.DATE, Kind.NAIVE, Kind.ZONED)
-
-
 @dataclass(frozen=True)
-class Column:
-    name: str
-    """As the user wrote it. It never enters a query: `sql` does."""
+class Aliased:
+    """An expression to select, and the name under which later steps read it."""
+
     sql: str
-    kind: Kind
-    zone: str | None = None
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.sql} AS {self.name}"
+
+
+def select_list(*selected: Aliased | str) -> str:
+    return ", ".join(map(str, selected))
 
 
 @dataclass(frozen=True)
@@ -106,6 +85,13 @@ class Engine(ABC):
         named = ", ".join(f"{column.sql} AS {column.name}" for column in relation.columns)
         return f"(SELECT {named} FROM {relation.sql})"
 
+    def has_rows(self, rows: str) -> bool:
+        """`rows` is what follows FROM, with any WHERE."""
+        return bool(self.rows(f"SELECT 1 FROM {rows} LIMIT 1"))
+
+    def count(self, rows: str) -> int:
+        return int(self.value(f"SELECT COUNT(*) FROM {rows}"))
+
     def row(self, query: str) -> tuple[Any, ...]:
         return self.rows(query)[0]
 
@@ -121,3 +107,8 @@ class Engine(ABC):
 
 def literal(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
+
+
+def double(number: float) -> str:
+    """A literal for exactly this float. A bare one would be read as a decimal."""
+    return f"CAST('{float(number)!r}' AS DOUBLE)"

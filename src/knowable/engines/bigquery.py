@@ -10,7 +10,7 @@ from google.api_core.exceptions import GoogleAPIError
 from google.auth.exceptions import GoogleAuthError
 from google.cloud import bigquery
 
-from knowable.engines.base import Kind
+from knowable.columns import Kind
 from knowable.engines.remote import Remote, as_table
 from knowable.errors import WarehouseError
 from knowable.progress import announce
@@ -34,13 +34,15 @@ _LARGEST_UPLOAD, _LEAST_BILLED = 8_000_000, 200 * 2**20
 
 class BigQuery(Remote):
     dialect = "bigquery"
+    bytes_read: int
 
     def __init__(self, client: Any, max_gigabytes: float) -> None:
-        """`client` is a client, or the name of the project to bill, which may be empty."""
-        super().__init__()
-        with _translated_errors():
-            self._client = bigquery.Client(client or None) if isinstance(client, str) else client
-        self._limit, self.bytes_read = int(max_gigabytes * GIGABYTE), 0
+        """`client` is a client, or a URL that may name the project to bill."""
+        super().__init__(max_gigabytes)
+        if isinstance(client, str):
+            with _translated_errors():
+                client = bigquery.Client(client.partition(":")[2].strip("/") or None)
+        self._client, self._limit, self.bytes_read = client, int(max_gigabytes * GIGABYTE), 0
 
     def tables(self, schema: str) -> list[str]:
         with _translated_errors():

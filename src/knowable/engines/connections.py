@@ -55,10 +55,7 @@ class Connections:
                 ) from None
             if handle is None:
                 handle = _expanded(str(place.url))
-                handle = handle.partition(":")[2].strip("/") if place.kind == "bigquery" else handle
-            self.remote[key] = (
-                kind(handle, self._max_gigabytes) if place.kind == "bigquery" else kind(handle)
-            )
+            self.remote[key] = kind(handle, self._max_gigabytes)
         return self.remote[key]
 
 

@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, Any
 
 import duckdb
 
-from knowable.engines.base import Column, Engine, Kind, QueryError, Relation, literal
+from knowable.columns import Column, Kind
+from knowable.engines.base import Engine, QueryError, Relation, literal
 
 if TYPE_CHECKING:
     import pyarrow as pa

@@ -10,7 +10,7 @@ import psycopg
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from knowable.engines.base import Kind
+from knowable.columns import Kind
 from knowable.engines.remote import Remote, as_table
 from knowable.errors import WarehouseError
 
@@ -48,9 +48,9 @@ _SETTINGS = {
 class Postgres(Remote):
     dialect = "postgres"
 
-    def __init__(self, connection: Any) -> None:
+    def __init__(self, connection: Any, max_gigabytes: float) -> None:
         """`connection` is a URL or an open psycopg connection, which is left as it was."""
-        super().__init__()
+        super().__init__(max_gigabytes)
         if isinstance(connection, str):
             connection = _connect(connection)
             weakref.finalize(self, connection.close)

@@ -8,7 +8,8 @@ from typing import Any, ClassVar
 
 import pyarrow as pa
 
-from knowable.engines.base import Column, Engine, Kind, Relation
+from knowable.columns import Column, Kind
+from knowable.engines.base import Engine, Relation
 from knowable.engines.dialects import quoted, translate
 from knowable.errors import InputError
 
@@ -32,7 +33,10 @@ _ARROW_TYPES = {
 class Remote(Engine):
     dialect: ClassVar[str]
 
-    def __init__(self) -> None:
+    def __init__(self, max_gigabytes: float = 0) -> None:
+        self.max_gigabytes = max_gigabytes
+        self.bytes_read: int | None = None
+        """Counted, and held to `max_gigabytes`, only by an engine that bills for them."""
         self._clauses: dict[str, tuple[str, frozenset[str]]] = {}
         self._bound: dict[str, Any] = {}
 

@@ -5,7 +5,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from knowable.engines.base import Kind, QueryError, Relation
+from knowable.columns import Kind
+from knowable.engines.base import QueryError, Relation
 from knowable.engines.dialects import quoted, translate
 from knowable.engines.duck import run_alone
 from knowable.engines.remote import Remote, kind_of

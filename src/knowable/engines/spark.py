@@ -9,7 +9,8 @@ import pyarrow as pa
 from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
-from knowable.engines.base import Kind, Relation
+from knowable.columns import Kind
+from knowable.engines.base import Relation
 from knowable.engines.dialects import quoted
 from knowable.engines.remote import Remote
 from knowable.errors import WarehouseError
@@ -31,9 +32,9 @@ _KIND_OF = {name: kind for kind in _KINDS for name in _KINDS[kind].split()}
 class Spark(Remote):
     dialect, stores = "spark", True
 
-    def __init__(self, session: Any) -> None:
+    def __init__(self, session: Any, max_gigabytes: float) -> None:
         """`session` is a session, or a URL: `spark:` for the active one, a master's, or Connect's."""
-        super().__init__()
+        super().__init__(max_gigabytes)
         with _translated_errors():
             self._session = _connect(session) if isinstance(session, str) else session
         self._views: list[str] = []

@@ -1,6 +1,6 @@
 """Everything that one audit found."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -31,8 +31,8 @@ class Audit:
     demanded: frozenset[str]
     """Checks or families that were asked for by name and could not run."""
     seed: int
-    details: Callable[[], Details]
-    """Gathered only if an output asks for it."""
+    details: Details
+    """What the page and the write-up need beyond the findings."""
     bins_by_moment: Evidence | None = None
     price: Price | None = None
 
@@ -57,6 +57,13 @@ class Audit:
         if Verdict.VIOLATION in verdicts or (strict and Verdict.SUSPECT in verdicts):
             return 1
         return 3 if self.verdict is Verdict.UNCHECKED else 0
+
+    def __contains__(self, check: object) -> bool:
+        """Whether `check` has a finding here, of whatever verdict."""
+        return any(finding.check == check for finding in self.findings)
+
+    def __iter__(self) -> Iterator[Finding]:
+        return iter(self.findings)
 
     def __getitem__(self, check: str) -> Finding:
         """The gravest finding of `check`."""

@@ -4,14 +4,13 @@ from dataclasses import dataclass
 
 from knowable.findings.finding import Evidence
 from knowable.findings.values import Text
+from knowable.study import ColumnSpec
 
 
 @dataclass(frozen=True)
 class Feature:
     name: str
-    bin: str
-    why: str | None
-    stands_for: str | None
+    declared: ColumnSpec | None
     derivation: Text | None
     rows: Evidence | None
 
@@ -27,3 +26,5 @@ class Details:
     features: tuple[Feature, ...]
     inputs: tuple[Input, ...]
     sides: tuple[Text, ...]
+    left_out: bool
+    """Whether the pictures, dated rows and fingerprints were spared, which read the data again."""

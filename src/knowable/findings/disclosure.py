@@ -4,7 +4,6 @@ from datetime import datetime, timedelta
 from string import Formatter
 
 from knowable.findings.values import (
-    Estimate,
     Figure,
     Identifier,
     Instant,
@@ -15,6 +14,7 @@ from knowable.findings.values import (
     Text,
     Value,
 )
+from knowable.stats.estimates import Estimate
 from knowable.study.durations import DAY, SECOND, spell_duration
 
 _MOST_LISTED = 8
@@ -112,6 +112,11 @@ class Disclosure:
         if len(values) > _MOST_LISTED:
             items.append(f"{len(values) - _MOST_LISTED:,} more")
         return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def in_words(value: Value) -> str:
+    """`value` for the user's own eyes, with real identifiers."""
+    return Disclosure(show_ids=True).words(value)
 
 
 def _percent(share: float) -> str:

@@ -3,16 +3,18 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
-from knowable.findings.disclosure import Disclosure
+from knowable.columns import Column
+from knowable.findings.disclosure import in_words
 from knowable.findings.pictures import Picture
+from knowable.findings.repairs import Repair
+from knowable.findings.topics import Leakage, Question
 from knowable.findings.values import Identifier, Instant, Text, Value
+from knowable.study.values import Library
 
 if TYPE_CHECKING:
     import pyarrow as pa
-
-Library = Literal["pyarrow", "pandas", "polars"]
 
 
 class Verdict(StrEnum):
@@ -49,14 +51,34 @@ class Evidence:
         return not any(isinstance(cell, Identifier | Instant) for row in self.rows for cell in row)
 
 
+@dataclass(frozen=True)
+class Extras:
+    """What a check may yield beside its findings, for the report as a whole."""
+
+    notes: Sequence[Text] = ()
+    """What the reader should know of how the check went about its work."""
+    ask_first: tuple[str, ...] = ()
+    """The unsorted columns on which the score leans most."""
+    bins_by_moment: Evidence | None = None
+    derivations: Mapping[Column, Text] = field(default_factory=dict)
+    """How the features that it recognised were made."""
+
+
 @dataclass(frozen=True, repr=False)
 class Finding:
+    """One check's result on one source, column or split."""
+
     verdict: Verdict
     says: Text
+    """What was found. `message` gives it as a string."""
     advises: Text | None = None
-    check: str = ""
+    """What to do. `remedy` gives it as a string. Without it, the `repair` speaks for itself."""
+    repair: Repair | None = None
+    """What would mend it, if that is known."""
     source: str | None = None
+    """The source of records that it is about."""
     columns: tuple[str, ...] = ()
+    """The columns that it is about."""
     counts: Mapping[str, int] = field(default_factory=dict)
     """`compared` is what the check looked at, and `rows` and `entities` are the offending ones.
 
@@ -66,21 +88,36 @@ class Finding:
     figures: Mapping[str, float] = field(default_factory=dict)
     """Measurements that are not counts."""
     evidence: tuple[Evidence, ...] = ()
+    """Small tables that are shown under it."""
     tables: Mapping[str, Callable[[], "pa.Table"]] = field(default_factory=dict, compare=False)
-    """The whole evidence, fetched on demand."""
-    pictures: Callable[[], Iterable[Picture]] | None = field(default=None, compare=False)
-    about: str = ""
-    """What its check looks for, in a sentence."""
+    """Fetches the whole evidence, for `rows`, `entities` and the evidence files."""
+    draw: Callable[[], Iterable[Picture]] | None = field(default=None, compare=False)
+    """Makes its pictures. The audit calls it for a finding that the page will show."""
     causes: tuple[str, ...] = ()
     """The checks whose findings wholly explain why this one is unchecked, or may be all that it saw."""
+    unlocked_by: str | None = None
+    """The declaration that a skipped check lacks."""
+
+    # The audit fills in the rest.
+    check: str = ""
+    """The name of the check that found it."""
+    about: str = ""
+    """What its check looks for, in a sentence."""
+    topics: tuple[Leakage | Question, ...] = ()
+    """Where the write-up shows it."""
+    pictures: tuple[Picture, ...] = ()
     signs: tuple["Finding", ...] = ()
     """What other checks found on the same columns."""
     shown_under: str | None = None
     """The check whose finding took this one in as a sign."""
-    unlocked_by: str | None = None
-    """The declaration that a skipped check lacks."""
     waived: str | None = None
+    """The reason that a waiver gives for it."""
     library: Library = "pyarrow"
+
+    @property
+    def needs_attention(self) -> bool:
+        """Whether it is a violation, a suspect, or rows that could not be compared."""
+        return self.verdict not in (Verdict.CLEAR, Verdict.SKIPPED)
 
     @property
     def is_minor(self) -> bool:
@@ -94,11 +131,11 @@ class Finding:
 
     @property
     def message(self) -> str:
-        return Disclosure(show_ids=True).words(self.says)
+        return in_words(self.says)
 
     @property
     def remedy(self) -> str:
-        return Disclosure(show_ids=True).words(self.advises)
+        return in_words(self.advises)
 
     def rows(self, library: Library | None = None) -> Any:
         """All offending rows, as the kind of frame that was audited, or else as an Arrow table."""

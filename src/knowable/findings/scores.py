@@ -2,29 +2,13 @@
 
 from dataclasses import dataclass
 
-from knowable.findings.values import Estimate, Text
+from knowable.findings.values import Text
+from knowable.stats.estimates import Estimate, MetricScore
 
-
-@dataclass(frozen=True)
-class View:
-    """A metric under one way of counting."""
-
-    estimate: Estimate
-    naive: Estimate
-    """As if every row were independent."""
-    design_effect: float | None
-    """How many times larger the variance is than the naive one."""
-    against: Estimate | None = None
-    difference: Estimate | None = None
-
-
-@dataclass(frozen=True)
-class MetricScore:
-    metric: str
-    label: str
-    by_row: View
-    by_entity: View
-    aggregated: View | None
+METHOD = (
+    "95% intervals from a delete-one-entity jackknife, with a t quantile for the effective "
+    "number of entities, on the logit or log scale."
+)
 
 
 @dataclass(frozen=True)

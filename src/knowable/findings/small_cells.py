@@ -114,7 +114,7 @@ def _finding(finding: Finding, risky: Collection[int]) -> Finding:
         figures={} if numbers else finding.figures,
         evidence=tuple(filter(None, map(_names_only, finding.evidence))),
         tables={},
-        pictures=None,
+        draw=None,
         signs=tuple(_finding(sign, risky) for sign in finding.signs),
     )
 

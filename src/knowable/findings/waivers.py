@@ -31,7 +31,7 @@ def apply_waivers(
 
 
 def _covering(finding: Finding, waivers: Sequence[Waiver]) -> list[Waiver]:
-    if finding.verdict in (Verdict.CLEAR, Verdict.SKIPPED):
+    if not finding.needs_attention:
         return []
     fitting = [waiver for waiver in waivers if _fits(waiver, finding)]
     if whole := [waiver for waiver in fitting if waiver.column is None]:

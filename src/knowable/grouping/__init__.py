@@ -1,1 +1,17 @@
 """Rows that belong together though nobody declared it: copies, near-copies and hidden units."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from knowable.findings import Value
+
+if TYPE_CHECKING:
+    from knowable.stats.variables import Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Grouping:
+    called: Value
+    """Completes "Kept whole: ..."."""
+    numbers: "Ints"
+    """Rows with the same number belong together."""

@@ -7,9 +7,10 @@ from numpy.typing import NDArray
 from scipy.special import pdtrc
 
 from knowable.engines import Column, Kind
-from knowable.grouping.row_hashes import RowHashes
+from knowable.grouping.row_hashes import RowHashes, comparable, row_hashes
+from knowable.stats.variables import Ints
 from knowable.tables import Data
-from knowable.tables.in_memory import typed
+from knowable.tables.in_memory import first_rows, typed
 
 _TIMES_CHANCE = 2
 _SIGNIFICANCE = 0.01
@@ -20,6 +21,23 @@ _PROSE_LENGTH = 25
 _PROSE_AGREEMENT = 0.02
 # A column of fewer than 50 values or so always repeats within a side.
 _FINE = 0.02
+
+
+def identical_rows(data: Data) -> Ints | None:
+    """Identical rows, unless they are only as many as chance gives."""
+    if not comparable(data):
+        return None
+    hashed = row_hashes(data)
+    repeated = f"SELECT content FROM {hashed.kept} GROUP BY content HAVING COUNT(*) > 1"
+    if not (distinct := data.engine.count(f"({repeated})")):
+        return None
+    # With every row on both sides, each chance pair is counted from both of its ends.
+    everyone = f"(SELECT row_no, TRUE AS held_out FROM {hashed.kept})"
+    if not beyond_chance(distinct, expected_matches(data, hashed, everyone) / 2):
+        return None
+    return first_rows(
+        data, "content", f"{data.examples.core} LEFT JOIN {hashed.kept} USING (row_no)"
+    )
 
 
 def beyond_chance(matches: int, expected: float) -> bool:

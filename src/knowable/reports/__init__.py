@@ -1,5 +1,3 @@
 """Outputs, made from findings alone."""
 
 from knowable.reports.report import Report
-
-__all__ = ["Report"]

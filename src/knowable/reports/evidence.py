@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from knowable.findings import Audit, Verdict
+from knowable.findings import Audit
 from knowable.output import replacing
 
 # A spreadsheet runs a cell that starts like this, unless it is just a number.
@@ -20,7 +20,7 @@ def write_evidence(audit: Audit, folder: Path) -> list[Path]:
     written = []
     taken: Counter[str] = Counter()
     for finding in audit.findings:
-        if finding.verdict in (Verdict.CLEAR, Verdict.SKIPPED):
+        if not finding.needs_attention:
             continue
         for kind, fetch in finding.tables.items():
             if not (table := fetch()).num_rows:

@@ -1,6 +1,5 @@
 """The report as one offline page, as a notebook's cell, and a timeline as an image."""
 
-from collections.abc import Iterator
 from functools import cache
 from importlib.metadata import version
 from typing import Any
@@ -16,7 +15,8 @@ from knowable.reports.markup import Html, worth_showing
 from knowable.reports.page import printable
 from knowable.reports.timelines import Axis, captions
 
-_IN_FULL, _WITH_PICTURES = 60, 20
+# Further findings get one line each, so that the page stays small enough to send.
+_IN_FULL = 60
 _MEANS = {
     Verdict.VIOLATION: "Shown to break the study.",
     Verdict.UNCHECKED: "Some rows could not be compared, so they did not pass.",
@@ -30,6 +30,7 @@ def to_html(audit: Audit, *, show_ids: bool, whole_page: bool = True) -> str:
     view = Html(show_ids=show_ids)
     loud = list(summary.grouped(summary.loud(audit)))
     skipped = [finding for finding in audit.findings if finding.verdict is Verdict.SKIPPED]
+    quiet = [one for one in audit.standing if all(one is not shown for _, shown in loud)]
     return _render(
         "page.html" if whole_page else "report.html",
         view,
@@ -37,21 +38,18 @@ def to_html(audit: Audit, *, show_ids: bool, whole_page: bool = True) -> str:
         summary=summary,
         price=price,
         price_bars=audit.price and _price_bars(audit.price),
-        loud=[
-            (heading, one, _pictures(one) if at < _WITH_PICTURES else [])
-            for at, (heading, one) in enumerate(loud)
-        ],
+        loud=[(heading, finding, _pictures(finding)) for heading, finding in loud],
         in_full=_IN_FULL,
         clear=list(summary.grouped(f for f in audit.standing if f.verdict is Verdict.CLEAR)),
         echoes=list(summary.grouped(f for f in audit.standing if summary.is_echo(f, audit))),
         inapplicable=list(summary.grouped(f for f in skipped if not f.unlocked_by)),
-        glimpses=[picture for one in _quiet_but_drawn(audit) for picture in _pictures(one)],
+        glimpses=[picture for one in quiet for picture in _pictures(one)],
         waived=[
             finding for finding in audit.findings if finding.waived and not finding.shown_under
         ],
         means=_MEANS,
         version=version("knowable"),
-        details=audit.details(),
+        details=audit.details,
         anchors=whole_page,
     )
 
@@ -94,15 +92,9 @@ def _templates() -> Environment:
 
 
 def _pictures(finding: Finding) -> list[Picture]:
-    drawn = finding.pictures() if finding.pictures else ()
-    return [one for one in drawn if (one.lanes if isinstance(one, Timelines) else one.bars)]
-
-
-def _quiet_but_drawn(audit: Audit) -> Iterator[Finding]:
-    """A timeline says what was checked even where nothing is wrong."""
-    if not any(finding.pictures and finding.source for finding in summary.loud(audit)):
-        quiet = (f for f in audit.standing if f.pictures and f.check == "late-events")
-        yield from sorted(quiet, key=lambda finding: -finding.counts["total"])[:1]
+    return [
+        one for one in finding.pictures if (one.lanes if isinstance(one, Timelines) else one.bars)
+    ]
 
 
 def _price_bars(priced: Price) -> Bars:

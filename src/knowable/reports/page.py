@@ -37,23 +37,23 @@ class Page:
             yield from ("", heading, *lines)
 
     def table(self, evidence: Evidence) -> Iterator[str]:
-        from rich.cells import cell_len
+        from rich.console import Console
+        from rich.table import Table
+        from rich.text import Text
 
-        cells = [evidence.headings, *([*map(self._view.cell, row)] for row in evidence.rows)]
-        texts = [[_clip(printable(cell)) for cell in row] for row in cells]
-        widths = [max(map(cell_len, column)) for column in zip(*texts, strict=True)]
-        numeric = [
-            any(isinstance(row[place], int | Share | Figure) for row in evidence.rows)
-            for place in range(len(widths))
-        ]
+        table = Table(box=None, pad_edge=False)
+        for place, heading in enumerate(evidence.headings):
+            numeric = any(isinstance(row[place], int | Share | Figure) for row in evidence.rows)
+            table.add_column(Text(_clip(heading)), justify="right" if numeric else "left")
+        for row in evidence.rows:
+            table.add_row(*(Text(_clip(self._view.cell(value))) for value in row))
+        # Wide enough for the widest cells, so that no row is wrapped. Only the text is taken.
+        console = Console(width=4 * _WIDEST_CELL * len(table.columns), height=1)
         yield f"  {printable(evidence.title)}" + ("" if evidence.title.endswith("?") else ":")
-        for row in texts:
-            padded = []
-            for cell, width, right in zip(row, widths, numeric, strict=True):
-                padding = " " * (width - cell_len(cell))
-                padded.append(padding + cell if right else cell + padding)
-            yield ("    " + "  ".join(padded)).rstrip()
+        for line in console.render_lines(table, pad=False):
+            yield ("    " + "".join(segment.text for segment in line)).rstrip()
 
 
 def _clip(cell: str) -> str:
+    cell = printable(cell)
     return cell if len(cell) <= _WIDEST_CELL else f"{cell[: _WIDEST_CELL - 3]}..."

@@ -5,9 +5,10 @@ from dataclasses import asdict
 from typing import Any
 
 from knowable.findings import Disclosure, Evidence, Figure, Length, Name, Share, Text, Value
-from knowable.findings.scores import LeadTime, MetricScore, Scoring, View
+from knowable.findings.scores import LeadTime, Scoring
 from knowable.findings.small_cells import HIDDEN
 from knowable.reports.page import Page
+from knowable.stats.estimates import MetricScore, View
 from knowable.study.durations import SECOND
 
 _QUESTIONS = {

@@ -96,8 +96,7 @@ def title(finding: Finding) -> str:
 
 def loud(audit: Audit) -> Iterator[Finding]:
     """The findings that are shown in full."""
-    quiet = (Verdict.CLEAR, Verdict.SKIPPED)
-    return (f for f in audit.standing if f.verdict not in quiet and not is_echo(f, audit))
+    return (f for f in audit.standing if f.needs_attention and not is_echo(f, audit))
 
 
 def is_echo(finding: Finding, audit: Audit) -> bool:
@@ -143,6 +142,11 @@ def caveat(audit: Audit) -> Iterator[Text]:
             word=word,
             columns=tuple(map(Name, audit.ask_first)),
         )
+
+
+def spared(audit: Audit) -> Iterator[Text]:
+    if audit.details.left_out:
+        yield Text("Pictures and fingerprints were left out. To get them, audit with details=True.")
 
 
 def stale_waivers(audit: Audit) -> Iterator[Text]:

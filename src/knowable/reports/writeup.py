@@ -15,57 +15,36 @@ from knowable.findings import (
     sentences,
 )
 from knowable.findings.details import Details
+from knowable.findings.topics import Leakage, Question
 from knowable.reports import summary
 from knowable.reports.markup import Markdown
 from knowable.reports.price import final_word, price_headline, price_remarks, price_table
 from knowable.study.durations import micros
 
 OPEN = "**For the author to answer.**"
-_COLUMNS = (
-    "unknowable-column unsorted-column dominant-column pure-value telling-nulls target-arithmetic"
-)
-# The kinds of Kapoor and Narayanan (2023), each with the checks that bear on it and what they cannot see.
-_KINDS = (
-    ("No test set", "", "Was the test set used only once, and for no choice of model?"),
-    (
+# Each kind's title, and the question that the checks may leave open.
+_KINDS: dict[Leakage, tuple[str, str]] = {
+    "no-test-set": ("No test set", "Was the test set used only once, and for no choice of model?"),
+    "preprocessing": (
         "Pre-processing on all data",
-        "reads-test future-derived",
         "Was each scaler, imputer and resampler fitted on the training rows only?",
     ),
-    (
+    "selection": (
         "Feature selection on all data",
-        "reads-test",
         "Were the features chosen without the test rows?",
     ),
-    (
-        "Duplicates",
-        "duplicate-key duplicate-rows near-duplicates",
-        "Can one case be in the data twice?",
-    ),
-    (
+    "duplicates": ("Duplicates", "Can one case be in the data twice?"),
+    "features": (
         "Illegitimate features",
-        f"{_COLUMNS} target-copy telling-identifier too-good concept-hierarchy work-up",
         "Why is each feature available, and no proxy for the outcome?",
     ),
-    (
-        "Temporal leakage",
-        "late-events late-feature backdated-events open-intervals stale-events impossible-feature reads-future "
-        "future-derived time-order horizon-overlap outcome-before-moment immature-label reopened-episode",
-        "Was every value known at the moment of prediction?",
-    ),
-    (
-        "Dependent train and test",
-        "entity-overlap id-mismatch hidden-groups",
-        "What do training and test rows share?",
-    ),
-    (
+    "time": ("Temporal leakage", "Was every value known at the moment of prediction?"),
+    "dependence": ("Dependent train and test", "What do training and test rows share?"),
+    "sampling": (
         "A test set unlike the claim",
-        "hindsight-cohort label-dependent-moment serving-mismatch dominant-entities few-entities site-shortcut",
         "Is the test set drawn from the population in which the model will be used?",
     ),
-)
-# Whatever the checks found, they see only part of these.
-_ALWAYS_OPEN = ("No test set", "A test set unlike the claim")
+}
 
 
 def to_markdown(audit: Audit, *, show_ids: bool) -> str:
@@ -75,7 +54,7 @@ def to_markdown(audit: Audit, *, show_ids: bool) -> str:
 class _WriteUp:
     def __init__(self, audit: Audit, view: Markdown) -> None:
         self._audit, self._study, self._view = audit, audit.study, view
-        self._dossier: Details = audit.details()
+        self._details: Details = audit.details
 
     def lines(self) -> Iterator[str]:
         audit, words = self._audit, self._view.words
@@ -106,8 +85,7 @@ class _WriteUp:
             *summary.stale_waivers(audit),
         ]
         yield from self._section("Waivers", self._list(waivers or ["None."]))
-        listed = " ".join(checks for _, checks, _ in _KINDS).split()
-        rest = (self._finding(f) for f in summary.loud(audit) if f.check not in listed)
+        rest = (self._finding(f) for f in summary.loud(audit) if not _KINDS.keys() & f.topics)
         yield from self._section(
             "Other findings and notes", self._list([*rest, *audit.notes, *summary.caveat(audit)])
         )
@@ -121,9 +99,9 @@ class _WriteUp:
         )
         inputs = (
             Text("{name}: {print}", name=Name(i.name), print=i.fingerprint)
-            for i in self._dossier.inputs
+            for i in self._details.inputs
         )
-        yield from self._section("Provenance", self._list([made, *inputs]))
+        yield from self._section("Provenance", self._list([made, *inputs, *summary.spared(audit)]))
 
     def _specification(self) -> Iterator[tuple[str, Value]]:
         study, told = self._study, dict(summary.specification(self._audit))
@@ -163,7 +141,7 @@ class _WriteUp:
             else None,
         )
         yield "Origin of the label", outcome.origin
-        key, repeated = tuple(map(Name, examples.row_key)), self._of("duplicate-key")
+        key, repeated = tuple(map(Name, examples.row_key)), self._of("unique-key")
         said = tuple(finding.says for finding in repeated)
         yield (
             "Uniqueness",
@@ -178,9 +156,9 @@ class _WriteUp:
             if examples.grain
             else "A row",
         )
-        whole = [f for f in self._of("entity-overlap") if f.verdict is Verdict.CLEAR]
-        broken = [f for f in self._of("entity-overlap") if f.counts.get("rows") or f.columns]
-        in_time = any(finding.verdict is Verdict.CLEAR for finding in self._of("time-order"))
+        whole = [f for f in self._of("split-unit") if f.verdict is Verdict.CLEAR]
+        broken = [f for f in self._of("split-unit") if f.counts.get("rows") or f.columns]
+        in_time = any(finding.verdict is Verdict.CLEAR for finding in self._of("split-in-time"))
         said = [
             *(f.says for f in (*whole, *broken)),
             *([Text("The sides follow one another in time.")] * in_time),
@@ -194,9 +172,11 @@ class _WriteUp:
         yield "Method of uncertainty", ours
 
     def _features(self) -> Iterator[str]:
-        features = self._dossier.features
+        features = self._details.features
         rows: list[list[Value]] = [
-            [Name(one.name), one.bin if one.bin else Text(OPEN), one.why or one.derivation]
+            [Name(one.name), one.declared.bin, one.declared.why or one.derivation]
+            if one.declared
+            else [Name(one.name), Text(OPEN), one.derivation]
             for one in features
         ]
         yield "Each feature is known `before` the moment, `at` it, `after` it, from `future` rows, or is `unsure`.\n"
@@ -208,14 +188,16 @@ class _WriteUp:
             )
         if self._audit.bins_by_moment:
             yield from ("", *self._table(self._audit.bins_by_moment))
-        for one in (one for one in features if one.stands_for):
+        for one in features:
+            if not (one.declared and one.declared.stands_for):
+                continue
             says = (
                 "{name} is an observed value that stands in for {forecast}. In use the model would get the "
                 "forecast, with its errors, so the score is an upper bound."
             )
             yield from (
                 "",
-                self._view.words(Text(says, name=Name(one.name), forecast=one.stands_for)),
+                self._view.words(Text(says, name=Name(one.name), forecast=one.declared.stands_for)),
             )
         for one in (one for one in features if one.rows):
             assert one.rows
@@ -229,52 +211,51 @@ class _WriteUp:
     def _kinds(self) -> Iterator[str]:
         yield "As set out by Kapoor and Narayanan (2023), *Leakage and the reproducibility crisis in"
         yield "machine-learning-based science*, Patterns 4(9)."
-        for number, (kind, checks, question) in enumerate(_KINDS, 1):
-            ran = [finding for check in checks.split() for finding in self._of(check)]
-            items = [self._finding(finding, heading) for heading, finding in summary.grouped(ran)]
-            if kind == "No test set" and self._dossier.sides:
+        for number, (kind, (title, question)) in enumerate(_KINDS.items(), 1):
+            items = [
+                self._finding(one, heading) for heading, one in summary.grouped(self._of(kind))
+            ]
+            if kind == "no-test-set" and self._details.sides:
                 items.append(
-                    Text("The examples are split into {sides}.", sides=self._dossier.sides)
+                    Text("The examples are split into {sides}.", sides=self._details.sides)
                 )
-            elif kind == "No test set":
+            elif kind == "no-test-set":
                 items.append(Text("The study declares no split."))
-            # Only a probe of the code can see how a step was fitted.
-            unseen = "reads-test" in checks and not self._of("reads-test")
-            unsorted = kind == "Illegitimate features" and not all(
-                f.bin for f in self._dossier.features
-            )
-            untimed = kind == "Temporal leakage" and not any(
-                map(self._of, ("late-events", "late-feature", "reads-future"))
-            )
-            if not ran or unseen or unsorted or untimed or kind in _ALWAYS_OPEN:
+            if not (self._of(kind) and self._checks_see_all_of(kind)):
                 items.append(Text(f"{question} {OPEN}"))
-            yield from ("", f"### {number}. {kind}", "", *self._list(items))
+            yield from ("", f"### {number}. {title}", "", *self._list(items))
+
+    def _checks_see_all_of(self, kind: Leakage) -> bool:
+        match kind:
+            case "preprocessing" | "selection":
+                # Only a probe of the code can see how a step was fitted.
+                return bool(self._of("fitting"))
+            case "features":
+                return all(feature.declared for feature in self._details.features)
+            case "time":
+                return bool(self._of("record-times"))
+        return kind in ("duplicates", "dependence")
 
     def _independence(self) -> Iterator[tuple[str, Value]]:
         examples = self._study.examples
 
         def about(*names: str | None) -> Text | None:
-            found = (f for f in self._of("entity-overlap") if {*f.says.names()} & {*names})
+            found = (f for f in self._of("split-unit") if {*f.says.names()} & {*names})
             said = [self._finding(finding) for finding in found]
             return sentences(*said) if said else None
 
         entity = examples.entity.column if examples.entity else None
         yield "By patient, or other entity", about(entity)
-        copies = [
-            self._finding(f)
-            for check in ("duplicate-rows", "near-duplicates")
-            for f in self._of(check)
-        ]
+        copies = [self._finding(finding) for finding in self._of("copies")]
         same = Text(f"Do rows from one scan, session or device stay on one side? {OPEN}")
         yield "By acquisition", sentences(about(examples.episode, *examples.groups), *copies, same)
-        sites = [self._finding(finding) for finding in self._of("site-shortcut") if examples.site]
+        sites = [self._finding(finding) for finding in self._of("site") if examples.site]
         held_out = about(examples.site) if examples.site in examples.groups else None
         yield "By site", sentences(*sites, held_out or Text(f"Is any site held out whole? {OPEN}"))
 
-    def _of(self, check: str) -> list[Finding]:
-        return [
-            f for f in self._audit.findings if f.check == check and f.verdict is not Verdict.SKIPPED
-        ]
+    def _of(self, topic: Leakage | Question) -> list[Finding]:
+        findings = self._audit.findings
+        return [f for f in findings if topic in f.topics and f.verdict is not Verdict.SKIPPED]
 
     def _finding(self, finding: Finding, heading: str | None = None) -> Text:
         verdict = finding.verdict.value + ", waived" * bool(finding.waived)

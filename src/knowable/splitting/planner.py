@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from knowable.errors import InputError
-from knowable.findings import Disclosure, Text, Value
+from knowable.findings import Text, Value, in_words
 from knowable.splitting.assignment import assign_groups, settle_spanning
-from knowable.splitting.clusters import clusters
-from knowable.stats.variables import Floats, Ints
+from knowable.splitting.clusters import Clusters
+from knowable.stats.variables import Floats, Fold, Ints
 from knowable.study import Claim
 from knowable.tables import Data
 from knowable.tables.in_memory import label_times, moments, on_each_row, whole_target
@@ -21,21 +21,25 @@ SET_ASIDE = {
     SPANNING: "an entity, group or copy that is on another side",
     BRIDGING: "an entity or copy that bridges two groups",
 }
-_QUANTILE_STRATA, _MOST_STRATA = 5, 30
 _CUTS_TRIED, _DEALS_TRIED = 60, 10
 # A side is tiny with a tenth of the rows asked for, or with a quarter if that is under 30 rows.
 _TINY_SHARE, _SMALL_SHARE, _FEW_ROWS = 0.1, 0.25, 30
 # Of many classes, a side may lack one so rare that its share would be under two rows.
 _FEWEST_DUE = 2
 
-Fold = tuple[Ints, Ints]
-
 
 def claim_of(data: Data) -> Claim:
     """The declared claim, or else the one that the declared columns suggest."""
-    examples = data.examples
-    only_time = examples.time_column and not (examples.entity or data.study.moment.shifted)
-    return data.study.claim or (Claim.LATER_TIMES if only_time else Claim.NEW_ENTITIES)
+    examples, study = data.examples, data.study
+    only_time = examples.time_column and not (examples.entity or study.moment.shifted)
+    claim = study.claim or (Claim.LATER_TIMES if only_time else Claim.NEW_ENTITIES)
+    if claim.later and not examples.time_column:
+        raise InputError(f"The claim {claim} needs examples.time (--time) to split on.")
+    if claim.later and study.moment.shifted:
+        raise InputError(
+            f"The claim {claim} cannot be honoured, since the dates are shifted for each entity."
+        )
+    return claim
 
 
 @dataclass(frozen=True, eq=False)
@@ -190,21 +194,15 @@ class Planner:
         return False
 
 
-def plan(data: Data, claim: Claim) -> Planner:
-    examples, study = data.examples, data.study
-    if claim.later and not examples.time_column:
-        raise InputError(f"The claim {claim} needs examples.time (--time) to split on.")
-    if claim.later and study.moment.shifted:
-        raise InputError(
-            f"The claim {claim} cannot be honoured, since the dates are shifted for each entity."
-        )
-    found = clusters(data, claim)
+def plan(data: Data, claim: Claim, found: Clusters) -> Planner:
     timing = _timing(data)
     numbers = np.where(found.bridging, BRIDGING, found.numbers)
     numbers[found.unknown | np.isnan(timing.starts)] = UNPLACEABLE
-    has_classes = examples.target and whole_target(data).kind != "regression"
-    classes = whole_target(data).y if has_classes else None
-    return Planner(claim, numbers, found.kept_whole, _strata(data), classes, timing, data.seed)
+    strata, classes = np.zeros(len(numbers), dtype=np.intp), None
+    if data.examples.target:
+        target = whole_target(data)
+        strata, classes = target.strata(), target.y if target.has_classes else None
+    return Planner(claim, numbers, found.kept_whole, strata, classes, timing, data.seed)
 
 
 def _timing(data: Data) -> Timing:
@@ -219,14 +217,5 @@ def _timing(data: Data) -> Timing:
     return Timing(starts, ends, *label_times(data, study.moment.boundary))
 
 
-def _strata(data: Data) -> Ints:
-    if not data.examples.target:
-        return np.zeros(data.examples.count, dtype=np.intp)
-    y = whole_target(data).y
-    if len(levels := np.unique(y)) > _MOST_STRATA or whole_target(data).kind == "regression":
-        levels = np.nanquantile(y, np.linspace(0, 1, _QUANTILE_STRATA + 1)[1:])
-    return np.searchsorted(levels, y)
-
-
 def _impossible(why: Text) -> InputError:
-    return InputError(f"No such split exists. {Disclosure(show_ids=True).words(why)}")
+    return InputError(f"No such split exists. {in_words(why)}")

@@ -8,14 +8,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.stats import rankdata
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import Ridge
 from sklearn.tree import DecisionTreeRegressor
 
 from knowable.stats.models import Design, boosted, linear_design, read_text, words
-from knowable.stats.variables import Floats, Ints, Mask, Variable
-from knowable.tables.in_memory import Sample
+from knowable.stats.sample import Sample
+from knowable.stats.variables import Floats, Ints, Variable
 
 _FOLDS = 3
 _MOST_TRAINING_ROWS = 5000
@@ -146,13 +145,7 @@ class CrossValidator:
 
     def score(self, fit: Fit) -> tuple[str, float]:
         """The fit in the measure that people know."""
-        if self.target.kind == "regression":
-            return "R²", fit.skill
-        if self.target.kind == "multiclass":
-            return "accuracy", float(np.mean(fit.estimates.argmax(axis=1) == self.target.y))
-        folds = [self._fold == fold for fold in range(_FOLDS)]
-        areas = [_auc(self.target.y[rows] == 1, fit.estimates[rows, 0]) for rows in folds]
-        return "AUC", float(np.mean([area for area in areas if not np.isnan(area)] or [0.5]))
+        return self.target.familiar_score(fit.estimates, fit.skill, self._fold)
 
     @cached_property
     def _unit(self) -> Ints:
@@ -190,18 +183,11 @@ class CrossValidator:
             tree = DecisionTreeRegressor(max_leaf_nodes=leaves, min_samples_leaf=3, random_state=0)
             tree.fit(ranks[training], self._labels[training])
             estimates[held_out] = tree.predict(ranks[held_out]).reshape(len(held_out), -1)
-        return self._fit(estimates if self.target.kind == "regression" else estimates.clip(0, 1))
+        return self._fit(estimates.clip(0, 1) if self.target.has_classes else estimates)
 
     def _fit(self, estimates: Floats) -> Fit:
         variance = max(float(self._labels.var(axis=0).sum()), np.finfo(float).tiny)
         return Fit(estimates, np.sum((estimates - self._labels) ** 2, axis=1) / variance)
-
-
-def _auc(positive: Mask, scores: Floats) -> float:
-    cases, controls = int(positive.sum()), int((~positive).sum())
-    if not cases or not controls:
-        return np.nan
-    return float((rankdata(scores)[positive].sum() - cases * (cases + 1) / 2) / (cases * controls))
 
 
 def others(variables: Sequence[Variable], *left_out: Collection[Variable]) -> list[Variable]:

@@ -9,14 +9,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import expit, stdtrit
 
-from knowable.findings import Estimate
+from knowable.stats.estimates import Estimate
 from knowable.stats.metrics import Metric, Predictions
 from knowable.stats.variables import Floats
 
-METHOD = (
-    "95% intervals from a delete-one-entity jackknife, with a t quantile for the effective "
-    "number of entities, on the logit or log scale."
-)
 _TAIL = 0.025
 
 

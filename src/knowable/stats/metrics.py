@@ -150,11 +150,6 @@ METRICS = {
     )
 }
 _ALIASES = {"roc-auc": "auc", "ap": "average-precision", "logloss": "log-loss", "r²": "r2"}
-_READS = {
-    "binary": ("score", "class", "chance"),
-    "multiclass": ("class",),
-    "regression": ("number",),
-}
 
 
 def find_metric(name: str) -> Metric:
@@ -162,16 +157,3 @@ def find_metric(name: str) -> Metric:
     if metric := METRICS.get(_ALIASES.get(plain, plain)):
         return metric
     raise InputError(f"There is no metric {name!r}. {suggest(plain, METRICS)}")
-
-
-def metrics_for(kind: str, chosen: str | None = None) -> list[Metric]:
-    """The metrics that suit a kind of target, the usual one first; or just the one `chosen`."""
-    suited = [metric for metric in METRICS.values() if metric.reads in _READS[kind]]
-    if chosen is None:
-        return suited
-    if (metric := find_metric(chosen)) not in suited:
-        names = ", ".join(one.name for one in suited)
-        raise InputError(
-            f"{metric.name} does not suit a {kind} target. Use {names}, or set --positive or --task."
-        )
-    return [metric]

@@ -2,13 +2,14 @@
 
 import warnings
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.linear_model import Ridge
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from threadpoolctl import ThreadpoolController
 
 from knowable.stats.targets import Target
@@ -17,7 +18,10 @@ from knowable.stats.variables import Floats, Ints, Variable
 Predictor = Callable[[Floats], Floats]
 """From rows of a design matrix to estimates of `Target.matrix`."""
 
+# The trees take 255 levels at most. Rarer ones than these share one.
 _MOST_LEVELS = 200
+# In standard deviations. One wild value would otherwise decide a linear model.
+_FURTHEST = 10
 _THREADS = ThreadpoolController()
 
 
@@ -82,18 +86,16 @@ def boosted(
     design: Design, target: Target, training: Ints, seed: int, *, thorough: bool = False
 ) -> Predictor:
     """Gradient-boosted trees: small ones for screening, or `thorough` ones for a score."""
-    y = target.y[training]
+    y = target.labels[training]
     if not design.owners or np.all(y == y[0]):
         return trivial(target, training)
-    regression = target.kind == "regression"
     # Several classes need a tree each in every round, so they get fewer and bolder rounds.
-    rounds = (100 if thorough else 40) // (2 if target.kind == "multiclass" else 1)
-    model = (HistGradientBoostingRegressor if regression else HistGradientBoostingClassifier)(
+    rounds = (100 if thorough else 40) // min(2, target.matrix.shape[1])
+    model = target.boosted_trees(
         max_iter=rounds,
         learning_rate=10 / rounds if thorough else 0.1 if len(training) < 1000 else 0.2,
         max_leaf_nodes=31 if thorough else int(np.clip(len(training) // 150, 4, 16)),
         min_samples_leaf=int(np.clip(len(training) // 30, 2, 20)),
-        l2_regularization=0.0 if regression else 1.0,
         max_features=0.3 if thorough and len(design.owners) > 20 else 1.0,
         categorical_features=design.categorical,
         early_stopping=False,
@@ -101,34 +103,26 @@ def boosted(
     )
     with one_thread(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The number of unique classes")
-        model.fit(design.matrix[training], y if regression else y.astype(int))
-    return as_predictor(model, target)
+        model.fit(design.matrix[training], y)
+    return partial(estimate, model, target)
 
 
-def as_predictor(model: Any, target: Target) -> Predictor:
-    def predict(rows: Any) -> Floats:
-        with one_thread():
-            if target.kind == "regression":
-                return np.asarray(model.predict(rows), dtype=float).reshape(-1, 1)
-            # A class that training lacked gets no probability.
-            chances = np.zeros((rows.shape[0], len(target.classes)))
-            chances[:, model.classes_.astype(int)] = model.predict_proba(rows)
-        return chances[:, 1:] if target.kind == "binary" else chances
-
-    return predict
+def estimate(model: Any, target: Target, rows: Any) -> Floats:
+    with one_thread():
+        return target.estimates(model, rows)
 
 
 def linear_design(design: Design, training: Ints) -> Any:
     """Numbers standardised with their gaps marked, and categories one-hot."""
-    numbers, rows = design.matrix[:, ~design.categorical], np.arange(len(design.matrix))
-    spread = np.nanstd(numbers[training], axis=0)
-    scaled = (numbers - np.nanmean(numbers[training], axis=0)) / np.where(spread > 0, spread, 1)
-    blocks = [
-        sparse.csr_matrix(np.nan_to_num(scaled).clip(-10, 10)),
-        sparse.csr_matrix(np.isnan(numbers)),
-    ]
-    for column in design.matrix[:, design.categorical].T:
-        blocks.append(
-            sparse.csr_matrix((np.ones(len(rows)), (rows, np.nan_to_num(column + 1).astype(int))))
-        )
-    return sparse.hstack(blocks, format="csr")
+    numbers, categories = (
+        design.matrix[:, ~design.categorical],
+        design.matrix[:, design.categorical],
+    )
+    blocks = []
+    if numbers.size:
+        scaled = StandardScaler().fit(numbers[training]).transform(numbers)
+        blocks += [np.nan_to_num(scaled).clip(-_FURTHEST, _FURTHEST), np.isnan(numbers)]
+    if categories.size:
+        # A level that training lacks gets no weight, so listing every level leaks nothing.
+        blocks.append(OneHotEncoder().fit_transform(np.nan_to_num(categories, nan=-1)))
+    return sparse.hstack([sparse.csr_matrix(block) for block in blocks], format="csr")

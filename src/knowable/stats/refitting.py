@@ -9,18 +9,15 @@ from typing import Any
 
 import narwhals as nw
 import numpy as np
-from scipy.special import expit
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression, Ridge
 
 from knowable.errors import InputError
-from knowable.splitting.planner import Fold
 from knowable.stats.intervals import Jackknife
 from knowable.stats.metrics import Metric, Predictions
-from knowable.stats.models import Design, as_predictor, boosted, linear_design, one_thread, trivial
-from knowable.stats.variables import Floats, Ints, Variable
-from knowable.tables.in_memory import Sample
+from knowable.stats.models import Design, boosted, estimate, linear_design, one_thread, trivial
+from knowable.stats.sample import Sample
+from knowable.stats.variables import Floats, Fold, Ints, Variable
 
 Model = Callable[[Sample, Collection[Variable], Sequence[Fold]], list[Floats]]
 """Given the features to leave out, estimates for each fold's held-out rows."""
@@ -88,11 +85,11 @@ def linear(sample: Sample, dropped: Collection[Variable], folds: Sequence[Fold])
             estimates += constant(sample, dropped, [(training, held_out)])
             continue
         matrix = linear_design(design, training)
-        model = Ridge() if target.kind == "regression" else LogisticRegression(max_iter=150)
+        model = target.linear_model()
         with one_thread(), warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)
             model.fit(matrix[training], target.y[training])
-        estimates.append(as_predictor(model, target)(matrix[held_out]))
+        estimates.append(estimate(model, target, matrix[held_out]))
     return estimates
 
 
@@ -101,7 +98,6 @@ def users(estimator: Any, frame: Any | None) -> Model:
 
     def fit(sample: Sample, dropped: Collection[Variable], folds: Sequence[Fold]) -> list[Floats]:
         target, estimates = sample.target, []
-        y = target.y if target.kind == "regression" else target.y.astype(int)
         for training, held_out in folds:
             rows = (
                 _their_rows(frame, sample, dropped)
@@ -114,9 +110,8 @@ def users(estimator: Any, frame: Any | None) -> Model:
                 nw.to_native(rows[part], pass_through=True) for part in (training, held_out)
             )
             try:
-                estimates.append(
-                    _their_estimates(clone(estimator).fit(train, y[training]), sample, test)
-                )
+                model = clone(estimator).fit(train, target.labels[training])
+                estimates.append(estimate(model, target, test))
             except (ValueError, TypeError) as error:
                 raise InputError(
                     f"The estimator failed on the study's features: {error}"
@@ -139,18 +134,6 @@ def _their_rows(frame: Any, sample: Sample, dropped: Collection[Variable]) -> An
         if feature.name in names
     ]
     return rows.with_columns(*blanks) if blanks else rows
-
-
-def _their_estimates(model: Any, sample: Sample, rows: Any) -> Floats:
-    target = sample.target
-    if target.kind == "regression" or hasattr(model, "predict_proba"):
-        return as_predictor(model, target)(rows)
-    if target.kind == "binary":
-        ranked = hasattr(model, "decision_function")
-        return np.asarray(
-            expit(model.decision_function(rows)) if ranked else model.predict(rows), float
-        )[:, None]
-    return np.asarray(model.predict(rows)[:, None] == np.arange(len(target.classes)), float)
 
 
 def _design(sample: Sample, dropped: Collection[Variable], training: Ints) -> Design:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from knowable.findings.scores import MetricScore, View
+from knowable.stats.estimates import MetricScore, View
 from knowable.stats.intervals import Jackknife
 from knowable.stats.metrics import Metric, Predictions
 from knowable.stats.variables import Floats, Ints

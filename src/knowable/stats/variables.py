@@ -6,18 +6,16 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from knowable.engines import Column, literal
-from knowable.tables.column_types import Typed
+from knowable.columns import Column
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
 Mask = NDArray[np.bool_]
+Fold = tuple[Ints, Ints]
+"""The positions of the training rows, and of the held-out ones."""
 
-_FEWEST_PROSE_VALUES = 30
 # Two orders of adding the same doubles differ by about this share, even over a million of them.
 _ARITHMETIC_ERROR = 1e-12
 # However large the amounts, a cent is a real difference.
@@ -76,7 +74,6 @@ UNROUNDED = Rounding()
 @dataclass(frozen=True, eq=False)
 class Variable:
     column: Column
-    sql: str
     kind: Literal["number", "time", "category", "text"]
     values: Floats
     """NaN where missing. For a category or text, positions in `labels`, commonest first."""
@@ -166,32 +163,6 @@ class Variable:
                 .removesuffix(" 00:00:00")
             )
         return f"{value:.0f}" if value % 1 == 0 else f"{value:.6g}"
-
-    def equals(self, value: float) -> str:
-        """SQL for: the column has this value."""
-        written = (
-            f"CAST('{float(value)!r}' AS DOUBLE)"
-            if self.ordered
-            else literal(self.labels[int(value)])
-        )
-        return f"({self.sql}) = {written}"
-
-
-def to_variable(typed: Typed, cells: pa.ChunkedArray) -> Variable:
-    if typed.kind != "text":
-        values = np.asarray(cells.cast(pa.float64()))
-        return Variable(
-            typed.column, typed.sql, typed.kind, np.where(np.isfinite(values), values, np.nan)
-        )
-    cells = cells.cast(pa.large_string())
-    tally = pa.Table.from_struct_array(pc.value_counts(cells.drop_null()))
-    labels = tally.sort_by([("counts", "descending"), ("values", "ascending")])["values"]
-    values = np.asarray(pc.index_in(cells, labels).cast(pa.float64()))
-    spaces = pc.mean(pc.count_substring(labels, " ")).as_py() or 0
-    prose = spaces >= 2 and len(labels) >= max(_FEWEST_PROSE_VALUES, len(cells) / 20)
-    return Variable(
-        typed.column, typed.sql, "text" if prose else "category", values, labels.to_pylist()
-    )
 
 
 def label_numbers(labels: Sequence[str]) -> Floats:

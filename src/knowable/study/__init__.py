@@ -12,17 +12,3 @@ from knowable.study.model import (
     Waiver,
 )
 from knowable.study.recipes import ColumnSpec
-
-__all__ = [
-    "Boundary",
-    "Claim",
-    "ColumnSpec",
-    "EntitySpec",
-    "EventsSpec",
-    "ExamplesSpec",
-    "Location",
-    "Reading",
-    "Study",
-    "Waiver",
-    "as_study",
-]

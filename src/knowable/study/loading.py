@@ -68,7 +68,7 @@ def _declared(section: Any) -> dict[str, Any]:
         return dict(section)
     if not isinstance(section, Section):
         raise InputError(f"A section of a study is a table of keys, not {type(section).__name__}.")
-    return {key: getattr(section, key) for key in section.model_fields_set}
+    return section.declared()
 
 
 def _read_toml(path: Path) -> dict[str, Any]:

@@ -25,6 +25,7 @@ from knowable.study.recipes import ColumnSpec, OutcomeSpec, PopulationSpec
 from knowable.study.values import (
     Duration,
     Encoding,
+    Library,
     Names,
     Offset,
     Reason,
@@ -244,7 +245,7 @@ class Study(Section):
         for name, usual in _USUAL[layout].items():
             own = page.get(name) or {}
             if isinstance(own, Section):
-                own = {key: getattr(own, key) for key in own.model_fields_set}
+                own = own.declared()
             if not isinstance(own, Mapping):
                 return page
             filled[name] = usual | dict(own)
@@ -306,6 +307,19 @@ class Study(Section):
     @property
     def sources(self) -> list[Reading]:
         return [self.examples, *self.events.values(), *filter(None, [self.serving])]
+
+    @property
+    def library(self) -> Library:
+        """The kind of frame that came in, and so the kind in which results go back."""
+        source = next((spec.source for spec in self.sources if spec.source is not None), None)
+        first = next(iter(source.values())) if isinstance(source, Mapping) else source
+        packages = {kind.__module__.partition(".")[0] for kind in type(first).__mro__}
+        if "pandas" in packages:
+            return "pandas"
+        return "polars" if "polars" in packages else "pyarrow"
+
+    def waives(self, check: str) -> bool:
+        return any(waiver.check == check for waiver in self.waive)
 
     @property
     def claims_later(self) -> bool:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from datetime import date, datetime, timedelta
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 from zoneinfo import available_timezones
 
 from pydantic import (
@@ -62,6 +62,8 @@ def parse_when(written: object) -> date:
         raise ValueError(f"{written!r} is not a date. Write it like 2024-03-31") from None
 
 
+Library = Literal["pyarrow", "pandas", "polars"]
+"""A kind of data frame."""
 Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 Duration = Annotated[
     timedelta,
@@ -80,6 +82,10 @@ class Section(BaseModel):
     model_config = ConfigDict(
         frozen=True, extra="forbid", coerce_numbers_to_str=True, populate_by_name=True
     )
+
+    def declared(self) -> dict[str, Any]:
+        """The keys that were given, without those that only have their defaults."""
+        return {key: getattr(self, key) for key in self.model_fields_set}
 
     @model_validator(mode="before")
     @classmethod

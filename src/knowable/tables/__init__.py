@@ -1,5 +1,3 @@
 """Sources as relations with settled types. The rules of time and identifiers live here, once."""
 
 from knowable.tables.data import Data
-
-__all__ = ["Data"]

@@ -124,7 +124,7 @@ class Held:
     def last_allowed(self, boundary: Boundary, gap: int) -> int | None:
         """How far past the moment's start an allowed record may end, if that is one fixed length."""
         record, moment = self.record.width, self.moment.width
-        if self._as_instants or not {record, moment} <= {INSTANT, WHOLE_DAY}:
+        if self._as_instants or not (isinstance(record, int) and isinstance(moment, int)):
             return None
         if self.moment.absolute and self.moment.clocks_change and not self._absolute:
             # A length is laid on the moment in UTC, and the record is on the wall clock.
@@ -133,7 +133,7 @@ class Held:
             return None
         if gap or boundary in (Boundary.BEFORE, Boundary.BEFORE_DAY):
             return -gap - 1
-        return int(moment) if record == moment or boundary is Boundary.THROUGH_DAY else -1
+        return moment if record == moment or boundary is Boundary.THROUGH_DAY else -1
 
     def older_than(self, length: int) -> str:
         """The record lies wholly before the window `[t - length, t)`."""

@@ -55,9 +55,7 @@ def availability(data: Data, column: Column, offset: int) -> Availability | None
 def known_late(data: Data, column: Column) -> bool:
     """Whether some row has a value that even the last moment could not know."""
     known = availability(data, column, max(named_moments(data).values(), default=0))
-    return bool(
-        known and data.engine.rows(f"SELECT 1 FROM {data.examples.rows} WHERE {known.late} LIMIT 1")
-    )
+    return bool(known and data.engine.has_rows(f"{data.examples.rows} WHERE {known.late}"))
 
 
 def _known_at(data: Data, column: Column) -> Time:

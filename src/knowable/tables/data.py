@@ -1,20 +1,15 @@
-"""Everything that a check may look at. Each part is read when first needed, and only once."""
+"""Everything that a check may look at. A check reads it, and returns what it has to say."""
 
-from collections.abc import Callable, Iterator
-from copy import copy
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property, wraps
-from typing import Any, TypeVar, cast
+from typing import Any, Protocol, TypeVar, cast
 
 from knowable.engines import Engine
-from knowable.engines.connections import Connections
-from knowable.errors import EmptyError, InputError
-from knowable.findings import Evidence, Text
-from knowable.sources.files import open_table
-from knowable.sources.inputs import Inputs
-from knowable.sources.presets.meds import Meds
-from knowable.sources.presets.omop import Omop
-from knowable.sources.presets.preset import Preset
+from knowable.errors import InputError, suggest
+from knowable.findings import Text
 from knowable.study import Study
+from knowable.study.values import Library
 from knowable.tables.event_scan import EventScan
 from knowable.tables.events import Events
 from knowable.tables.examples import Examples
@@ -23,146 +18,46 @@ from knowable.tables.sides import Split, split_from_labels
 from knowable.tables.table import Table
 
 Measure = TypeVar("Measure", bound=Callable[..., Any])
+FeatureFunction = Callable[[Any, Mapping[str, Any]], Any]
 
 
-class Data:
-    def __init__(self, study: Study, cv: Any = None, seed: int = 0) -> None:
-        self.seed, self.connections = seed, Connections(study.max_gigabytes)
-        self._preset = _preset(study, self.connections)
-        self.study = self._preset.study if self._preset else study
-        self._supplied: Table | None = None
-        self._sources = dict(self._preset.sources) if self._preset else {}
-        self._cv = cv
-        self._scans: dict[str, EventScan] = {}
-        self.measured: dict[tuple[object, ...], Any] = {}
-        self.notes: list[Text] = list(self._preset.notes) if self._preset else []
-        """What the reader should know of how the checks went about their work."""
-        self.code: Any = None
-        """Feature code to probe, and how often it may be run."""
-        self.bins_by_moment: Evidence | None = None
-        self.ask_first: tuple[str, ...] = ()
-        """The unsorted columns on which the score leans most."""
+class Sources(Protocol):
+    """Where the tables come from. `sources/loading.py` reads them."""
 
-    @cached_property
-    def examples(self) -> Examples:
-        if (
-            self._preset
-            and not self._supplied
-            and self.study.examples.source is None
-            and not self.study.population
-        ):
-            self._supplied = self._preset.examples()
-            self.notes += [note for note in self._preset.notes if note not in self.notes]
-        examples = Examples(self.connections, self.study, self._supplied)
-        if self._cv is not None and examples.has_split:
-            raise InputError("The study has a split of its own. Give that or cv, not both.")
-        return examples
-
-    def supply(self, table: Table, source: str | None = None) -> None:
-        """Take this table in place of the examples, or of a source."""
-        if source is None:
-            self._supplied = table
-        else:
-            self._sources[source] = table
+    study: Study
+    """With all that its clinical layout fills in."""
+    local_engine: Engine
 
     @property
-    def engine(self) -> Engine:
-        """The one that holds the examples."""
-        return self.examples.engine
-
-    @cached_property
-    def hierarchy(self) -> Hierarchy | None:
-        spec = self.study.hierarchy
-        if not spec or spec.source is None:
-            return self._preset.hierarchy() if self._preset else None
-        try:
-            table = open_table(self.connections, spec.source, spec, "hierarchy", [])
-        except EmptyError:
-            return None
-        if table.find("ancestor_concept_id") and not spec.model_fields_set & {"parent", "child"}:
-            return Hierarchy(
-                table, "ancestor_concept_id", "descendant_concept_id", "min_levels_of_separation"
-            )
-        return Hierarchy(table, spec.parent, spec.child)
-
-    @cached_property
-    def requests(self) -> Table:
-        spec = self.study.serving
-        assert spec
-        self._sources[""] = open_table(
-            self.connections, spec.source, spec, "serving", self.study.examples.row_key
-        )
-        return self._sources[""]
-
-    @cached_property
-    def split(self) -> Split | None:
-        if self._cv is not None:
-            from knowable.tables.folds import split_from_folds
-
-            return split_from_folds(self.examples, self._cv)
-        return split_from_labels(self.examples) if self.examples.has_split else None
-
-    def with_split(self, split: Split) -> "Data":
-        """The same data under another split. What was measured without a split is shared."""
-        other = copy(self)
-        other.split, other.notes = split, []
-        return other
-
-    def source(self, name: str) -> Table:
-        if name not in self._sources:
-            spec = self.study.events[name]
-            entity = spec.entity or self.study.examples.entity
-            named = (
-                entity.column if entity else None,
-                spec.time,
-                spec.available,
-                spec.end,
-                spec.by,
-                *spec.link,
-            )
-            self._sources[name] = open_table(
-                self.connections, spec.source, spec, name, [*filter(None, named)]
-            )
-        return self._sources[name]
-
-    def scan(self, name: str) -> EventScan:
-        if name not in self._scans:
-            examples = self.examples
-            self._scans[name] = EventScan(
-                Events(self.source(name), self.study, name, examples), self.connections.local
-            )
-        return self._scans[name]
-
-    def events(self, name: str) -> Events:
-        return self.scan(name).events
-
-    def scans(self) -> Iterator[EventScan]:
-        return map(self.scan, self.study.events)
-
+    def examples(self) -> Table: ...
     @property
-    def tables_read(self) -> list[Table]:
-        return [self.examples.table, *self._sources.values()]
-
+    def requests(self) -> Table: ...
     @property
-    def inputs(self) -> Inputs:
-        return Inputs(self.study)
+    def hierarchy(self) -> Hierarchy | None: ...
+    def events(self, name: str) -> Table: ...
+    def tables_read(self) -> list[Table]: ...
+    def notes(self) -> list[Text]: ...
 
 
-def _preset(study: Study, connections: Connections) -> Preset | None:
-    return (
-        Omop(study, connections) if study.omop else Meds(study, connections) if study.meds else None
-    )
+@dataclass(frozen=True)
+class FeatureCode:
+    """What `probe` tests."""
+
+    call: FeatureFunction
+    library: Library
+    """The kind of frame that it takes."""
+    most_runs: int
 
 
 def once(measure: Measure) -> Measure:
     """Share a measurement between checks: `measure(data, ...)` runs once for each audit."""
 
     @wraps(measure)
-    def remembered(data: Data, *arguments: object) -> Any:
+    def remembered(data: "Data", *arguments: object) -> Any:
         key = (measure, *arguments)
-        if key not in data.measured:
-            data.measured[key] = measure(data, *arguments)
-        return data.measured[key]
+        if key not in data._measured:
+            data._measured[key] = measure(data, *arguments)
+        return data._measured[key]
 
     return cast("Measure", remembered)
 
@@ -171,11 +66,77 @@ def once_for_each_split(measure: Measure) -> Measure:
     """Like `once`, for a measurement that changes with the split."""
 
     @once
-    def by_split(data: Data, _split: Split | None, *arguments: object) -> Any:
+    def by_split(data: "Data", _split: Split | None, *arguments: object) -> Any:
         return measure(data, *arguments)
 
     @wraps(measure)
-    def remembered(data: Data, *arguments: object) -> Any:
+    def remembered(data: "Data", *arguments: object) -> Any:
         return by_split(data, data.split, *arguments)
 
     return cast("Measure", remembered)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Data:
+    """What a check is given. It is read-only, and each part is read when it is first needed.
+
+    A check of your own needs little but `study`, `frame` and `examples.features`.
+    """
+
+    sources: Sources
+    cv: Any = None
+    seed: int = 0
+    code: FeatureCode | None = None
+    _measured: dict[tuple[object, ...], Any] = field(default_factory=dict)
+    """What `once` remembers. A copy with another `cv` shares it."""
+
+    @property
+    def study(self) -> Study:
+        """What the user declared."""
+        return self.sources.study
+
+    @property
+    @once
+    def examples(self) -> Examples:
+        """The examples inside the engine, with the column of each role."""
+        return Examples(self.sources.examples, self.study)
+
+    @property
+    def engine(self) -> Engine:
+        """The engine that holds the examples."""
+        return self.examples.engine
+
+    @cached_property
+    def split(self) -> Split | None:
+        """The folds of `cv`, or else the study's own split, if it has one."""
+        if self.cv is not None:
+            from knowable.tables.folds import split_from_folds
+
+            return split_from_folds(self.examples, self.cv)
+        return split_from_labels(self.examples) if self.examples.has_split else None
+
+    @once
+    def events(self, name: str) -> Events:
+        """A source's records inside the engine, tied to their examples."""
+        return Events(self.sources.events(name), self.study, name, self.examples)
+
+    @once
+    def scan(self, name: str) -> EventScan:
+        """How many of a source's records are late, stale or undated."""
+        return EventScan(self.events(name), self.sources.local_engine)
+
+    def scans(self) -> Iterator[EventScan]:
+        """The scan of each source."""
+        return map(self.scan, self.study.events)
+
+    def frame(self, library: Library, source: str | None = None) -> Any:
+        """A copy of the examples, or of a source's records, with numbers and dates as such."""
+        import narwhals
+
+        from knowable.tables.typed_export import plain_rows
+
+        if source is not None and source not in self.study.events:
+            raise InputError(f"There is no [events.{source}]. {suggest(source, self.study.events)}")
+        table = self.examples.table if source is None else self.sources.events(source)
+        rows = plain_rows(table, self.study.moment.zone)
+        return narwhals.from_arrow(rows, backend=library).to_native()

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from knowable.engines import Column, Kind
+from knowable.engines import Aliased, Column, Kind, select_list
 from knowable.errors import InputError
 from knowable.findings import Text
 from knowable.study import Study
@@ -25,7 +25,7 @@ class Moments:
     last: Time
     incomplete: str
     """Whether one of the examples has no moment."""
-    stored: list[str]
+    stored: list[Aliased]
     """What was selected to store `last`."""
 
     @property
@@ -73,12 +73,13 @@ class Events(Records):
     @cached_property
     def moments(self) -> Moments:
         examples, moment = self.examples, self.examples.moment
-        first, last = moment.stored("first_moment", "MIN"), moment.stored("last_moment", "MAX")
-        owners = [f"{twin} AS owner_{index}" for index, (_, twin) in enumerate(self.owners)]
+        first_columns, first = moment.stored("first_moment", "MIN")
+        last_columns, last = moment.stored("last_moment", "MAX")
+        owners = self._examples_owners
         kept = self.engine.bring(
             examples.engine,
             f"""
-            SELECT {", ".join([*owners, *first[0], *last[0]])}, MIN(entity) AS entity,
+            SELECT {select_list(*owners, *first_columns, *last_columns)}, MIN(entity) AS entity,
                 COUNT(*) > COUNT({moment.at}) AS incomplete,
                 MIN({moment.at}) < MAX({moment.at}) OR MIN({moment.width}) < MAX({moment.width})
                     AS several
@@ -90,11 +91,7 @@ class Events(Records):
         )
         if not self.engine.stores:
             # Grouped once more, or a planner with no statistics on it may hash the records instead.
-            names = [
-                "entity",
-                "incomplete",
-                *(sql.rpartition(" AS ")[2] for sql in (*first[0], *last[0])),
-            ]
+            names = ["entity", "incomplete", *(one.name for one in (*first_columns, *last_columns))]
             again = (
                 f"{'bool_or' if name == 'incomplete' else 'MIN'}({name}) AS {name}"
                 for name in names
@@ -103,24 +100,22 @@ class Events(Records):
         if self.engine.for_any_data:
             incomplete = several = True
         # The join is the whole cost of an audit, and each column that it carries adds to it.
-        return Moments(
-            kept,
-            first[1],
-            (last if several else first)[1],
-            "incomplete" if incomplete else "FALSE",
-            (last if several else first)[0],
-        )
+        if not several:
+            last, last_columns = first, first_columns
+        return Moments(kept, first, last, "incomplete" if incomplete else "FALSE", last_columns)
 
-    def each_example(self, extra: Sequence[str] = (), only: str = "TRUE") -> str:
+    @property
+    def _examples_owners(self) -> list[Aliased]:
+        return [Aliased(twin, f"owner_{index}") for index, (_, twin) in enumerate(self.owners)]
+
+    def each_example(self, extra: Sequence[Aliased | str] = (), only: str = "TRUE") -> str:
         """Beside the records: `row_no`, `entity`, `owner_0`..., the moment, and `extra`.
 
         `extra` and `only`, which chooses among them, are SQL over `Examples.rows`.
         """
         examples = self.examples
-        owners = (f"{twin} AS owner_{index}" for index, (_, twin) in enumerate(self.owners))
-        selected = ", ".join(
-            ["row_no", "entity", *owners, *examples.moment.stored("moment")[0], *extra]
-        )
+        moment, _ = examples.moment.stored("moment")
+        selected = select_list("row_no", "entity", *self._examples_owners, *moment, *extra)
         rows = examples.rows if self.spec.link or extra else examples.core
         if (query := f"SELECT {selected} FROM {rows} WHERE {only}") not in self._brought:
             self._brought[query] = self.engine.bring(examples.engine, query)
@@ -136,7 +131,7 @@ class Events(Records):
     def any_match(self) -> bool:
         """Whether the source is about these examples at all."""
         joined = f"{self.records()} JOIN {self.each_example()} USING ({self.owner_columns})"
-        return bool(self.engine.rows(f"SELECT 1 FROM {joined} LIMIT 1"))
+        return self.engine.has_rows(joined)
 
     def near_match(self) -> tuple[str, str] | None:
         """An entity of the examples with no record, and a record's identifier that nearly matches it."""
@@ -165,11 +160,11 @@ class Events(Records):
 
     def records(self, *keys: str, extra: Sequence[str] = (), numbered: bool = False) -> str:
         """The rows with `owner_0`..., `record_by`, the times of availability and of `keys`, and `extra`."""
-        selected = [*self.selected(*keys), *extra]
+        selected: list[Aliased | str] = [*self.selected(*keys), *extra]
         selected += [f"{own} AS owner_{index}" for index, (own, _) in enumerate(self.owners)]
         if by := self.columns.get("by"):
             selected.append(f"{self.table.text(by, category=True)} AS record_by")
-        return f"(SELECT *, {', '.join(selected)} FROM {self.table.numbered if numbered else self.table.sql})"
+        return f"(SELECT *, {select_list(*selected)} FROM {self.table.numbered if numbered else self.table.sql})"
 
     @property
     def owner_columns(self) -> str:
@@ -183,10 +178,10 @@ class Events(Records):
         """The records that meet `condition`, each beside the first `examples.moment` that fits."""
         records, owners = self.records(*keys), self.owner_columns
         # Records with one owner and the same times fare alike, so none needs a number of its own.
-        times = [f"COALESCE({sql.rpartition(' AS ')[2]}, -1)" for sql in self.selected(*keys)]
+        times = [f"COALESCE({column.name}, -1)" for column in self.selected(*keys)]
         stamps = ", ".join(f"stamp_{at}" for at in range(len(times)))
         records = f"(SELECT *, {', '.join(f'{sql} AS stamp_{at}' for at, sql in enumerate(times))} FROM {records})"
-        first = ", ".join(self.examples.moment.stored("moment", "MIN")[0])
+        first = select_list(*self.examples.moment.stored("moment", "MIN")[0])
         fitting = self.engine.keep(f"""
             SELECT {owners}, {stamps}, MIN(entity) AS entity, {first}
             FROM {records} JOIN {self.each_example()} USING ({owners})

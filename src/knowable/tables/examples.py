@@ -1,16 +1,13 @@
 """The examples: one row for each prediction."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
-from knowable.engines import Column, Kind, literal
-from knowable.engines.connections import Connections
+from knowable.engines import Aliased, Column, Kind, select_list
 from knowable.errors import InputError
-from knowable.sources.files import open_table
-from knowable.sources.files.stack import stack
-from knowable.study import ExamplesSpec, Study
+from knowable.study import Study
 from knowable.tables.identifiers import refuse_rounded, settle_id
 from knowable.tables.numbers import settle_numbers
 from knowable.tables.table import Table
@@ -35,10 +32,10 @@ class Unit:
 
 
 class Examples:
-    def __init__(self, connections: Connections, study: Study, table: Table | None = None) -> None:
+    def __init__(self, table: Table, study: Study) -> None:
         self.spec = spec = study.examples
         self._zone = study.moment.zone
-        self.table, self._side_label = (table, None) if table else _open(connections, spec)
+        self.table, self._side_label = table, table.side_of_file
         self.engine = self.table.engine
         several = isinstance(spec.source, Mapping) and len(spec.source) > 1
         self.file_number = "part" if several else None
@@ -80,7 +77,7 @@ class Examples:
 
     @cached_property
     def count(self) -> int:
-        return int(self.engine.value(f"SELECT COUNT(*) FROM {self.core}"))
+        return self.engine.count(self.core)
 
     @cached_property
     def entity_count(self) -> int | None:
@@ -105,7 +102,7 @@ class Examples:
     def core(self) -> str:
         """A relation of the settled roles: `row_no`, `entity`, `moment`, `side_label`, and so on."""
         unknown = "CAST(NULL AS VARCHAR)"
-        selected = ["row_no", f"{self._side_label or unknown} AS side_label"]
+        selected: list[Aliased | str] = ["row_no", f"{self._side_label or unknown} AS side_label"]
         selected += [f"{self._identify(unit)} AS {unit.sql}" for unit in self.units]
         selected += [] if self.entity else [f"{unknown} AS entity"]
         selected += self.raw_moment.stored("moment")[0] if self.time_column else []
@@ -114,7 +111,7 @@ class Examples:
             for column, sql in self.key_sql.items()
             if sql != "moment"
         ]
-        core = self.engine.keep(f"SELECT {', '.join(selected)} FROM {self.table.numbered}")
+        core = self.engine.keep(f"SELECT {select_list(*selected)} FROM {self.table.numbered}")
         identifiers = {unit.column: unit.sql for unit in self.units} | self.key_sql
         for column, sql in identifiers.items():
             if column.kind is Kind.TEXT and sql != "moment":
@@ -200,30 +197,3 @@ class Examples:
         rest = [column for column in self.table.columns if column not in taken]
         self.saved_indexes = tuple(filter(is_saved_index, rest))
         return tuple(column for column in rest if column not in self.saved_indexes)
-
-
-def _open(connections: Connections, spec: ExamplesSpec) -> tuple[Table, str | None]:
-    """The table, and SQL for each row's side if the sides are separate files."""
-    wanted = list(_named_columns(spec))
-    if spec.source is None:
-        raise InputError(
-            "The study has no examples.source yet. Make it with knowable build -o FILE."
-        )
-    if not isinstance(spec.source, Mapping):
-        return open_table(connections, spec.source, spec, "examples", wanted), None
-    if not spec.source:
-        raise InputError('examples.source names no file. Write { train = "...", test = "..." }.')
-    table, part = stack(
-        [
-            open_table(connections, source, spec, side, wanted)
-            for side, source in spec.source.items()
-        ]
-    )
-    sides = " ".join(f"WHEN {index} THEN {literal(side)}" for index, side in enumerate(spec.source))
-    return table, f"CASE {part} {sides} END"
-
-
-def _named_columns(spec: ExamplesSpec) -> Iterator[str]:
-    single = (spec.entity and spec.entity.column, spec.episode, spec.time, spec.target, spec.split)
-    yield from filter(None, single)
-    yield from (*spec.key, *spec.groups, *spec.ignore, *(spec.features or ()))

@@ -8,7 +8,7 @@ from knowable.study.durations import DAY
 from knowable.tables.boundary import Held
 from knowable.tables.data import Data
 from knowable.tables.labels import immature, time_of
-from knowable.tables.times import INSTANT, Time
+from knowable.tables.times import Time
 
 # Censoring that has nothing to do with the outcome takes about as large a share of each class.
 # Twice the share, on ten cases and a quarter of all, is no accident.
@@ -17,10 +17,9 @@ _TIMES_AS_OFTEN, _FEWEST_CASES, _LEAST_SHARE = 2, 10, 0.25
 _MOST_EMPTY = 0.02
 
 
-def fully_observed(data: Data, rows: str) -> tuple[Text, str]:
+def fully_observed(data: Data, rows: str, until: Time) -> tuple[Text, str]:
     """The step of the attrition, and its condition over `rows`: the examples with their `outcomes`."""
     spec = data.study.outcome
-    until = time_of(data, "observed_until") if spec.observed_until else _end_of_records(data)
     if isinstance(spec.observed_until, str):
         _refuse_if_often_empty(data, rows, until)
     observed = f"NOT {immature(data, until)}"
@@ -37,24 +36,24 @@ def fully_observed(data: Data, rows: str) -> tuple[Text, str]:
     return Text("observed for the whole horizon, or until the outcome"), observed
 
 
-def _end_of_records(data: Data) -> Time:
-    """After the last record of the outcome's source, no outcome could have been seen."""
+def end_of_observation(data: Data) -> tuple[Time, list[Text]]:
+    """The declared end, or else the last record of the outcome's source, with a note that says so."""
+    if data.study.outcome.observed_until:
+        return time_of(data, "observed_until"), []
     assert data.study.outcome.from_
     events = data.events(data.study.outcome.from_)
     end = _latest(data, events.time(), events.records())
     says = "Observation was taken to end with the last record of {source}, on {end}. "
     says += "If it went on longer, declare outcome.observed_until."
     shown = replace(end, zone=None).show(int(end.at))
-    data.notes.append(Text(says, source=Name(events.name), end=shown))
-    return end
+    return end, [Text(says, source=Name(events.name), end=shown)]
 
 
 def _latest(data: Data, time: Time, rows: str) -> Time:
     latest = data.engine.value(f"SELECT MAX({time.at}) FROM {rows}")
     if latest is None:
         raise InputError(f"{time.place} holds no time. Declare outcome.observed_until as a date.")
-    width = time.width if time.width.isdigit() else INSTANT
-    return replace(time, at=str(latest), width=width, stored_wall=None)
+    return time.moved_to(str(latest))
 
 
 def _refuse_if_often_empty(data: Data, rows: str, until: Time) -> None:
@@ -71,11 +70,7 @@ def _ends_at_the_outcome(data: Data, until: Time) -> str:
     """Follow-up that a death ends is not cut short. The two are often stamped up to a day apart."""
     assert data.study.outcome.from_
     time = data.events(data.study.outcome.from_).time()
-    width = time.width if time.width.isdigit() else INSTANT
-    first, last = (
-        Held(until, replace(time, at=at, width=width, stored_wall=None))
-        for at in ("first_within", "last_within")
-    )
+    first, last = (Held(until, time.moved_to(at)) for at in ("first_within", "last_within"))
     return f"({first.offset} >= {-DAY} AND {last.offset} <= {DAY})"
 
 

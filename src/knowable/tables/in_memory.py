@@ -1,15 +1,16 @@
-"""A seeded sample of whole entities, in memory."""
+"""Takes columns, the target and samples of rows out of the engine, as arrays."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from knowable.engines import Column
-from knowable.stats.targets import Target, binary_target, other_target
-from knowable.stats.variables import Floats, Ints, Mask, Variable, to_variable
+from knowable.engines import Column, double, literal
+from knowable.stats.sample import Sample, favour_rare_classes, identical_units, whole_units
+from knowable.stats.targets import Target, recognise_target
+from knowable.stats.variables import Floats, Ints, Mask, Variable
 from knowable.study import Boundary
 from knowable.tables import Data
 from knowable.tables.column_availability import availability
@@ -18,46 +19,8 @@ from knowable.tables.data import once
 from knowable.tables.embargo import deadline, label_end
 from knowable.tables.positive import is_positive
 
-_FEWEST_ENTITIES = 50
-_RARE_SHARE = 0.03
-
-
-@dataclass(frozen=True, eq=False)
-class Sample:
-    rows: Ints
-    """Positions among the examples, from 0."""
-    features: tuple[Variable, ...]
-    target: Target
-    units: Ints
-    """Rows with one number stay together: an entity, or else rows that are identical."""
-    seed: int
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    def take(self, rows: Ints | Mask) -> "Sample":
-        features = tuple(feature.take(rows) for feature in self.features)
-        return Sample(
-            self.rows[rows], features, self.target.take(rows), self.units[rows], self.seed
-        )
-
-    def predicting(self, target: Target) -> "Sample":
-        return replace(self, target=target)
-
-    @cached_property
-    def unit_count(self) -> int:
-        return len(np.unique(self.units))
-
-    def folds(self, count: int) -> Ints:
-        """Each row's fold. Units are dealt out in order of their labels, so folds are alike."""
-        _, unit = np.unique(self.units, return_inverse=True)
-        label = np.bincount(unit, self.target.y) / np.bincount(unit)
-        rng = np.random.default_rng(self.seed)
-        order = np.lexsort((rng.random(len(label)), label))
-        deals = rng.permuted(np.tile(np.arange(count), (len(order) // count + 1, 1)), axis=1)
-        fold = np.empty(len(order), dtype=np.intp)
-        fold[order] = deals.ravel()[: len(order)]
-        return fold[unit]
+# With fewer different values, a column of phrases is a list of categories and not free text.
+_FEWEST_PROSE_VALUES = 30
 
 
 @once
@@ -77,7 +40,7 @@ def load(data: Data, columns: Sequence[Column], rows: Ints | None = None) -> lis
         source = f"{table.numbered} WHERE row_no IN (SELECT c0 FROM {chosen.sql}) ORDER BY row_no"
     selected = ", ".join(f"{one.sql} AS v{place}" for place, one in enumerate(settled))
     cells = data.engine.arrow(f"SELECT {selected} FROM {source}")
-    return list(map(to_variable, settled, cells.columns))
+    return list(map(_to_variable, settled, cells.columns))
 
 
 @once
@@ -85,19 +48,25 @@ def whole_target(data: Data) -> Target:
     examples = data.examples
     assert examples.target
     (variable,) = load(data, [examples.target])
-    if not (positive := is_positive(data)):
-        return other_target(variable, examples.spec.task)
-    y = data.engine.arrow(f"SELECT CAST({positive} AS INTEGER) FROM {examples.table.in_order}")[0]
-    return binary_target(variable, np.asarray(y.cast(pa.float64())))
+    happened = None
+    if positive := is_positive(data):
+        query = f"SELECT CAST({positive} AS INTEGER) FROM {examples.table.in_order}"
+        happened = np.asarray(data.engine.arrow(query)[0].cast(pa.float64()))
+    return recognise_target(variable, happened, examples.spec.task)
 
 
 @once
 def unit_numbers(data: Data, unit: str) -> Ints:
-    """A number for each row's value of `unit`, a column of the core. Unknown ones stand alone."""
-    numbers = data.engine.arrow(f"""
-        SELECT CASE WHEN {unit} IS NULL THEN row_no ELSE MIN(row_no) OVER (PARTITION BY {unit}) END
-        FROM {data.examples.core} ORDER BY row_no""")
-    return np.asarray(numbers[0]).astype(np.intp) - 1
+    """A number for each row's value of `unit`, a column of the core."""
+    return first_rows(data, unit, data.examples.core) - 1
+
+
+def first_rows(data: Data, key: str, rows: str) -> Ints:
+    """For each of `rows`, the `row_no` of the first with the same `key`. Unknown ones stand alone."""
+    firsts = data.engine.arrow(f"""
+        SELECT CASE WHEN same IS NULL THEN row_no ELSE MIN(row_no) OVER (PARTITION BY same) END
+        FROM (SELECT row_no, {key} AS same FROM {rows}) ORDER BY row_no""")
+    return np.asarray(firsts[0]).astype(np.intp)
 
 
 @once
@@ -136,11 +105,11 @@ def draw(
         units = unit_numbers(data, unit.sql) if unit else np.arange(examples.count)
     rows = np.flatnonzero(eligible)
     if len(rows) > most_rows:
-        rare = favour_rare and target.kind != "regression"
-        weights = _favour_rare(target.y[rows]) if rare else np.ones(len(rows))
+        rare = favour_rare and target.has_classes
+        weights = favour_rare_classes(target.y[rows]) if rare else np.ones(len(rows))
         rows = rows[whole_units(units[rows], weights, most_rows, data.seed)]
     features = tuple(load(data, examples.features, rows))
-    together = units[rows] if known else _identical(features, len(rows))
+    together = units[rows] if known else identical_units(features, len(rows))
     return Sample(rows, features, target.take(rows), together, data.seed)
 
 
@@ -158,32 +127,20 @@ def as_it_stood(
     return replace(feature, values=values if known.as_it_stood else values * feature.values)
 
 
-def _favour_rare(classes: Floats) -> Floats:
-    """Weights that give each rare class enough rows to be screened."""
-    share = np.bincount(classes.astype(int))[classes.astype(int)] / len(classes)
-    weights: Floats = np.maximum(1, min(_RARE_SHARE, 0.5 / len(np.unique(classes))) / share)
-    return weights
+def _to_variable(typed: Typed, cells: pa.ChunkedArray) -> Variable:
+    if typed.kind != "text":
+        values = np.asarray(cells.cast(pa.float64()))
+        return Variable(typed.column, typed.kind, np.where(np.isfinite(values), values, np.nan))
+    cells = cells.cast(pa.large_string())
+    tally = pa.Table.from_struct_array(pc.value_counts(cells.drop_null()))
+    labels = tally.sort_by([("counts", "descending"), ("values", "ascending")])["values"]
+    values = np.asarray(pc.index_in(cells, labels).cast(pa.float64()))
+    spaces = pc.mean(pc.count_substring(labels, " ")).as_py() or 0
+    prose = spaces >= 2 and len(labels) >= max(_FEWEST_PROSE_VALUES, len(cells) / 20)
+    return Variable(typed.column, "text" if prose else "category", values, labels.to_pylist())
 
 
-def whole_units(units: Ints, weights: Floats, most_rows: int, seed: int) -> Ints:
-    """Positions of whole units, drawn by weight. Units so large that few would fit are thinned."""
-    rng = np.random.default_rng(seed)
-    _, unit, sizes = np.unique(units, return_inverse=True, return_counts=True)
-    largest = max(1, most_rows // min(len(sizes), _FEWEST_ENTITIES))
-    kept = rng.random(len(unit)) < largest / sizes[unit]
-    weight = np.zeros(len(sizes))
-    np.maximum.at(weight, unit, weights)
-    order = np.argsort(rng.random(len(sizes)) / weight)
-    fits = np.cumsum(np.bincount(unit[kept], minlength=len(sizes))[order]) <= most_rows
-    fits[0] = True
-    return np.flatnonzero(kept & np.isin(unit, order[fits]))
-
-
-def _identical(features: Sequence[Variable], count: int) -> Ints:
-    """Copies share a unit, unless rows are so coarse that most coincide."""
-    same = np.zeros(count, dtype=np.intp)
-    for feature in features:
-        same = np.unique(same * (len(feature.levels) + 1) + feature.codes, return_inverse=True)[1]
-        if same.max() == count - 1:
-            break
-    return same if same.max() >= count / 2 else np.arange(count)
+def has_value(data: Data, variable: Variable, value: float) -> str:
+    """SQL over the examples' table for: the variable's column has this value."""
+    written = double(value) if variable.ordered else literal(variable.labels[int(value)])
+    return f"({typed(data, variable.column).sql}) = {written}"

@@ -16,8 +16,8 @@ def time_of(data: Data, key: str) -> Time:
     if isinstance(declared, date):
         return fixed_time(declared, examples.moment)
     column = examples.table.column(declared, f"outcome.{key}")
-    if not data.engine.rows(
-        f"SELECT 1 FROM {examples.table.sql} WHERE {examples.table.text(column)} IS NOT NULL LIMIT 1"
+    if not data.engine.has_rows(
+        f"{examples.table.sql} WHERE {examples.table.text(column)} IS NOT NULL"
     ):
         return examples.moment.missing()
     return settle_time(examples.table, column, data.study.moment.zone)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-from knowable.engines import Column, Kind
+from knowable.engines import Column, Kind, select_list
 from knowable.errors import InputError
 from knowable.findings import Name, Text
 from knowable.study import Boundary, Study
@@ -50,8 +50,8 @@ def candidates(
         else "event"
     )
     ends = ["end"] * ("end" in records.columns)
-    selected = [f"{entity.sql} AS entity", *records.selected(*ends)]
-    rows = f"(SELECT *, {', '.join(selected)} FROM {records.table.sql}"
+    selected = select_list(f"{entity.sql} AS entity", *records.selected(*ends))
+    rows = f"(SELECT *, {selected} FROM {records.table.sql}"
     rows += f" WHERE {records.where(spec.where, 'population.where')})"
     dated = f"(SELECT * FROM {rows} WHERE entity IS NOT NULL AND {time.at} IS NOT NULL)"
     found = Candidates(
@@ -59,7 +59,7 @@ def candidates(
     )
 
     def step(says: str, relation: str) -> None:
-        count = engine.value(f"SELECT COUNT(*) FROM {relation}")
+        count = engine.count(relation)
         found.attrition.append((Text(says, source=Name(records.name)), count))
 
     step("Records in {source}", records.table.sql)
@@ -104,7 +104,7 @@ def _events(study: Study, records: Records, found: Candidates) -> str:
     keys = [c.sql for c in found.carried if c in map(records.table.find, study.examples.key)]
     carried = [column.sql for column in found.carried]
     found.sql = f"""
-        SELECT entity, {", ".join([*stored, *_as_available(records, found, records.time())])} FROM {found.sql}
+        SELECT entity, {select_list(*stored, *_as_available(records, found, records.time()))} FROM {found.sql}
         QUALIFY ROW_NUMBER() OVER (PARTITION BY {", ".join(["entity", "record_time", *keys])}
             ORDER BY {", ".join(["entity", *carried])}) = 1"""
     return "Events, counting those that share a key as one"
@@ -149,7 +149,7 @@ def _episodes(study: Study, records: Records, found: Candidates) -> str:
     carried = [column.sql for column in found.carried]
     order = ", ".join([at.at + (" DESC" if spec.at == "end" else ""), *carried])
     found.sql = f"""
-        SELECT entity, episode, {", ".join([*stored, *_as_available(records, found, at)])}
+        SELECT entity, episode, {select_list(*stored, *_as_available(records, found, at))}
         FROM ({rows}) WHERE episode IS NOT NULL
         QUALIFY ROW_NUMBER() OVER (PARTITION BY entity, episode ORDER BY {order}) = 1"""
     return says
@@ -170,7 +170,10 @@ def _snapshots(study: Study, records: Records, found: Candidates) -> str:
             f"No record of {records.name} has an entity and a time, and meets population.where."
         )
     first = int(fixed_time(spec.start, time).at) if spec.start else low
-    last = int((end := fixed_time(spec.end, time)).at) + int(end.width) if spec.end else high
+    last = high
+    if spec.end:
+        end = fixed_time(spec.end, time)
+        last = int(end.at) + (WHOLE_DAY if end.width == WHOLE_DAY else 0)
     moments = _schedule(spec.every, first, last)
     if len(moments) * entities > MOST_CANDIDATES:
         raise InputError(
@@ -205,7 +208,7 @@ def _active(study: Study, records: Records, found: Candidates, dated: str) -> st
     known = records.allowed(found.moment)
     if (within := study.population.active_within) is not None:
         known += f" AND NOT {Held(records.time(), found.moment).older_than(micros(within))}"
-    times = ", ".join(sql.rpartition(" AS ")[2] for sql in records.selected())
+    times = ", ".join(column.name for column in records.selected())
     seen = f"(SELECT DISTINCT entity AS seen, {times} FROM {dated})"
     return f"SELECT * FROM {found.sql} SEMI JOIN {seen} ON entity = seen AND {known}"
 

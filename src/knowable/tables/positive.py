@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from knowable.engines import Column, Kind, literal
+from knowable.engines import Column, Kind, double, literal
 from knowable.errors import InputError, suggest
 from knowable.tables.data import Data, once
 from knowable.tables.words import tokens, word_set
@@ -87,7 +87,7 @@ def _classes(data: Data, label: str, limit: str = "") -> list[str | float]:
 def _equals(label: str, value: str | float | None) -> str:
     if value is None:
         return f"({label} <> {label})"
-    written = literal(value) if isinstance(value, str) else f"CAST('{float(value)!r}' AS DOUBLE)"
+    written = literal(value) if isinstance(value, str) else double(value)
     return f"({label} = {written})"
 
 

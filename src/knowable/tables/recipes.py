@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from knowable.engines import Column
+from knowable.engines import Column, select_list
 from knowable.study import Boundary, ColumnSpec, Study
 from knowable.study.durations import DAY, micros, unit_size
 from knowable.study.recipes import Aggregate
@@ -253,7 +253,7 @@ def _sweep(events: Events, read: Sequence[tuple[Recipe, str]], records: str, exa
         SELECT {owners}, {record} + {time.width} AS place, {time.at}, {cells} FROM {records}
         SEMI JOIN {examples} USING ({owners}) WHERE {time.at} IS NOT NULL
         UNION ALL BY NAME
-        SELECT row_no, {owners}, {start} AS place, {", ".join(moment.stored("moment")[0])}
+        SELECT row_no, {owners}, {start} AS place, {select_list(*moment.stored("moment")[0])}
         FROM {examples} WHERE {start} IS NOT NULL"""
     each = []
     for at, (recipe, cell) in enumerate(read):

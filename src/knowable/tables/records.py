@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import cached_property
 
-from knowable.engines import Column, Kind, literal
+from knowable.engines import Aliased, Column, Kind, double, literal
 from knowable.study import Boundary, Study
 from knowable.study.durations import DAY, micros
 from knowable.study.recipes import Condition, Range, Where
@@ -11,7 +11,7 @@ from knowable.tables.boundary import Held
 from knowable.tables.identifiers import Id, settle_id
 from knowable.tables.numbers import no_number, settle_numbers
 from knowable.tables.table import Table, fold_name
-from knowable.tables.times import WHOLE_DAY, Time, settle_time, start_of_day
+from knowable.tables.times import WHOLE_DAY, Time, WidthByRow, settle_time, start_of_day
 
 _COMPARISONS = {"min": ">=", "max": "<=", "above": ">", "below": "<"}
 
@@ -32,12 +32,12 @@ class Records:
         }
         if "datetime" not in self.columns and (twin := self._datetime_twin()):
             self.columns["datetime"] = twin
-        self._times: dict[str, tuple[list[str], Time]] = {}
+        self._times: dict[str, tuple[list[Aliased], Time]] = {}
         self._numbers: dict[Column, str | None] = {}
 
     @cached_property
     def count(self) -> int:
-        return int(self.engine.value(f"SELECT COUNT(*) FROM {self.table.sql}"))
+        return self.engine.count(self.table.sql)
 
     def time(self, key: str = "time") -> Time:
         """The column declared under `key`, as `selected` stores it."""
@@ -61,7 +61,7 @@ class Records:
         time = settle_time(self.table, self.columns["time"], self._zone)
         return f"CAST({start_of_day(time.wall)} / {DAY} AS BIGINT)"
 
-    def selected(self, *keys: str) -> list[str]:
+    def selected(self, *keys: str) -> list[Aliased]:
         """What to select from `table` for the times of availability and of `keys`."""
         keys = tuple(
             dict.fromkeys(("time", *(("available",) if self.spec.available else ()), *keys))
@@ -108,7 +108,7 @@ class Records:
             if not (number := self.number(column)):
                 raise no_number(self.table, column, "the column has no range")
             bounds = condition.model_dump(exclude_none=True).items()
-            each = [f"{number} {_COMPARISONS[side]} {_double(bound)}" for side, bound in bounds]
+            each = [f"{number} {_COMPARISONS[side]} {double(bound)}" for side, bound in bounds]
             return " AND ".join(each) or "TRUE"
         if column.kind is Kind.INTEGER and all(type(value) is int for value in condition):
             return f"{column.sql} IN ({', '.join(map(str, condition))})"
@@ -119,8 +119,8 @@ class Records:
         if isinstance(value, bool):
             return f"lower({text}) IN " + ("('true', '1')" if value else "('false', '0')")
         if not isinstance(value, str) and abs(value) < 2**53 and (number := self.number(column)):
-            stored = f"CAST({_double(value)} AS FLOAT)" if column.kind is Kind.FLOAT32 else None
-            return f"{number} = {stored or _double(value)}"
+            stored = f"CAST({double(value)} AS FLOAT)" if column.kind is Kind.FLOAT32 else None
+            return f"{number} = {stored or double(value)}"
         # What the study asks for by name is a value, even if it looks like a missing one.
         return f"{self.table.as_written(column)} = {literal(str(value).strip())}"
 
@@ -137,9 +137,5 @@ def _refined(date: Time, stamp: Time) -> Time:
     return replace(
         date,
         at=f"CASE WHEN {timed} THEN {stamp.wall} ELSE {date.at} END",
-        width=f"(CASE WHEN {timed} THEN 0 ELSE {WHOLE_DAY} END)",
+        width=WidthByRow(f"(CASE WHEN {timed} THEN 0 ELSE {WHOLE_DAY} END)"),
     )
-
-
-def _double(number: float) -> str:
-    return f"CAST('{float(number)!r}' AS DOUBLE)"

@@ -16,6 +16,7 @@ from knowable.tables.missing_values import MISSING, NO_VALUE, NaQuoting, columns
 
 if TYPE_CHECKING:
     import pyarrow as pa
+    from numpy.typing import ArrayLike
 
 
 def fold_name(name: str) -> str:
@@ -38,6 +39,8 @@ class Table:
     partial: frozenset[Column] = frozenset()
     """Columns that some of its files lack."""
     na_quoting: NaQuoting = NaQuoting.UNKNOWN
+    side_of_file: str | None = None
+    """Where each side of a split came as a file of its own: SQL for the name of a row's side."""
 
     def find(self, name: str) -> Column | None:
         """The column of exactly this name, or else the only one that differs in case or spacing."""
@@ -87,10 +90,6 @@ class Table:
     def _na_codes(self) -> dict[Column, bool]:
         return {}
 
-    def refuse_if_changed(self) -> None:
-        for fingerprint in self.fingerprints:
-            fingerprint.refuse_if_changed()
-
     def place(self, column: Column) -> str:
         return f"{self.label}, column {column.name!r}"
 
@@ -106,6 +105,13 @@ class Table:
     def in_order(self) -> str:
         """What follows FROM where rows must come in order. Even an IN among the columns can shuffle them."""
         return f"{self.numbered} ORDER BY row_no"
+
+    def take(self, rows: "ArrayLike") -> "pa.Table":
+        """The whole rows at these positions, counted from 0, or where this mask is true."""
+        import numpy as np
+
+        whole = self.fetch(f"FROM {self.in_order}")
+        return whole.take(np.arange(len(whole))[np.asarray(rows)])
 
     def fetch(self, clauses: str) -> "pa.Table":
         """Whole rows under their own names, given the clauses from FROM onwards."""

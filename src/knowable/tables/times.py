@@ -9,7 +9,7 @@ from enum import Enum
 from typing import Literal
 from zoneinfo import ZoneInfo
 
-from knowable.engines import Column, Kind, literal
+from knowable.engines import Aliased, Column, Kind, literal
 from knowable.errors import InputError
 from knowable.findings import Instant
 from knowable.study.durations import DAY, SECOND, micros, unit_size
@@ -17,7 +17,8 @@ from knowable.tables.date_formats import Written, parse_written
 from knowable.tables.numbers import settle_numbers
 from knowable.tables.table import Table
 
-INSTANT, WHOLE_DAY = "0", str(DAY - 1)
+INSTANT, WHOLE_DAY = 0, DAY - 1
+"""The widths of a time of day and of a date: the microseconds from its start to its last one."""
 
 # Microseconds in one step, and the count at the start of 1970.
 _SERIALS = {"excel": (DAY, 25_569), "unix": (SECOND, 0), "unix-ms": (1000, 0)}
@@ -35,6 +36,16 @@ class Scale(Enum):
 
 
 @dataclass(frozen=True)
+class WidthByRow:
+    """SQL for the width of a column that holds both dates and times of day."""
+
+    sql: str
+
+    def __str__(self) -> str:
+        return self.sql
+
+
+@dataclass(frozen=True)
 class Time:
     """SQL for a time, which covers `at` to `at + width`."""
 
@@ -42,7 +53,7 @@ class Time:
     scale: Scale
     at: str
     """In UTC if `absolute`, and otherwise on the wall clock."""
-    width: str
+    width: int | WidthByRow
     absolute: bool = False
     zone: str | None = None
     """The zone of its wall clock, where that is known."""
@@ -89,18 +100,23 @@ class Time:
             )
         return replace(self, at=f"({self.at} + {length})", stored_wall=None)
 
-    def stored(self, name: str, aggregate: str = "") -> tuple[list[str], "Time"]:
+    def stored(self, name: str, aggregate: str = "") -> tuple[list[Aliased], "Time"]:
         """Columns that store this time under `name`, and the time that reads them back."""
-        selected = [f"{aggregate}({self.at}) AS {name}"]
+        selected = [Aliased(f"{aggregate}({self.at})", name)]
         back = replace(self, at=name, stored_wall=None)
         if self.wall != self.at:
-            selected.append(f"{aggregate}({self.wall}) AS {name}_wall")
+            selected.append(Aliased(f"{aggregate}({self.wall})", f"{name}_wall"))
             back = replace(back, stored_wall=f"{name}_wall")
-        if self.width not in (INSTANT, WHOLE_DAY):
+        if isinstance(self.width, WidthByRow):
             end = f"{aggregate}({self.at} + {self.width})"
-            selected.append(f"{end} - {aggregate}({self.at}) AS {name}_width")
-            back = replace(back, width=f"{name}_width")
+            selected.append(Aliased(f"{end} - {aggregate}({self.at})", f"{name}_width"))
+            back = replace(back, width=WidthByRow(f"{name}_width"))
         return selected, back
+
+    def moved_to(self, at: str) -> "Time":
+        """Another time on this clock. If only some of this one's rows are dates, it is an instant."""
+        width = INSTANT if isinstance(self.width, WidthByRow) else self.width
+        return replace(self, at=at, width=width, stored_wall=None)
 
     def missing(self) -> "Time":
         return replace(self, at="CAST(NULL AS BIGINT)", stored_wall=None)
@@ -264,7 +280,7 @@ def _settle_precision(
         return time
 
     def any_row(condition: str) -> bool:
-        return bool(table.engine.rows(f"SELECT 1 FROM {table.sql} WHERE {condition} LIMIT 1"))
+        return table.engine.has_rows(f"{table.sql} WHERE {condition}")
 
     # Midnight as written comes first: a date stored as midnight UTC must not slip to the day before.
     for wall in dict.fromkeys([written.wall, time.wall]):
@@ -283,5 +299,7 @@ def _settle_precision(
         wall = time.wall if time.zone else written.wall
         return replace(time, at=start_of_day(wall), width=WHOLE_DAY, absolute=False)
     if date_only := f"{written.wall} % {DAY} = 0" if midnight_is_date else written.date_only:
-        return replace(time, width=f"(CASE WHEN {date_only} THEN {WHOLE_DAY} ELSE 0 END)")
+        return replace(
+            time, width=WidthByRow(f"(CASE WHEN {date_only} THEN {WHOLE_DAY} ELSE 0 END)")
+        )
     return time

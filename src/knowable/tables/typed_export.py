@@ -7,7 +7,7 @@ from knowable.errors import InputError
 from knowable.tables.date_formats import looks_like_a_date
 from knowable.tables.numbers import settle_numbers
 from knowable.tables.table import Table
-from knowable.tables.times import INSTANT, WHOLE_DAY, Time, settle_time
+from knowable.tables.times import Time, WidthByRow, settle_time
 
 
 def plain_rows(
@@ -64,6 +64,6 @@ def _as_times(
     except InputError:
         return None
     # A timestamp cannot say that some rows are whole days, and would make them midnights.
-    if exactly and time.width not in (INSTANT, WHOLE_DAY):
+    if exactly and isinstance(time.width, WidthByRow):
         return None
     return as_timestamps(_cells(table, time.at), time)

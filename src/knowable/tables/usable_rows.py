@@ -28,7 +28,7 @@ def usable_rows(data: Data) -> tuple[Mask | None, Text | None]:
         return None, Text(says, n=int(usable.sum()), least=FEWEST_ROWS)
     if (entities := len(np.unique(unit_numbers(data, "entity")[usable]))) < _FEWEST_ENTITIES:
         return None, Text("Too few entities: {n} cannot be parted into folds.", n=entities)
-    if target.kind == "regression":
+    if not target.has_classes:
         return usable, None
     if len(values) > _MOST_CLASSES:
         says = "The target {name} has {n} classes, and the limit is {most}. Choose one with --positive."

@@ -1,19 +1,21 @@
 """Hold the data against the study."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
-from functools import cache, partial
 from typing import Any
 
-from knowable.checks import FAMILIES, Check, all_checks, select_checks
+from knowable.checks import Check, all_checks, families, select_checks
 from knowable.errors import InputError, suggest
 from knowable.findings import Text, Verdict
+from knowable.findings.scores import Price
+from knowable.findings.small_cells import redacted
 from knowable.reports import Report
+from knowable.sources.inputs import Inputs
+from knowable.sources.loading import load_data
 from knowable.study import Study, as_study
 from knowable.tables import Data
-from knowable.workflows.details import details
-from knowable.workflows.judging import judge
-from knowable.workflows.privacy import disclosed, guarded
+from knowable.workflows.details import gather_details, is_cheap_to_read_again, with_pictures
+from knowable.workflows.judging import Judged, judge
+from knowable.workflows.privacy import guarded
 
 
 def audit(
@@ -27,6 +29,7 @@ def audit(
     estimator: Any = None,
     metric: str | None = None,
     seed: int = 0,
+    details: bool | None = None,
     **declared: Any,
 ) -> Report:
     """Run every check that the study allows, and return the report.
@@ -41,24 +44,22 @@ def audit(
         estimator: A scikit-learn estimator to price with, in place of the default model.
         metric: What to price in. By default AUC, accuracy or R², as suits the target.
         seed: Decides every sample and fold.
+        details: Whether to draw the page's pictures and fingerprint the inputs, which reads the data
+            again. By default that is done for files and frames of up to 5 million rows in all.
         declared: Keys of the study, such as `target`, `entity`, `time`, `split`, `claim`,
             `horizon` or `events`. They take precedence over those in a study file.
     """
     study = as_study(data, test, **declared)
     checks, demanded = chosen_checks(study, only, skip)
     with guarded(study):
-        loaded = Data(study, cv, seed)
-        report = run_checks(loaded, checks, demanded)
+        loaded = load_data(study, cv, seed)
+        judged, priced = judge(loaded, checks), None
+        notes: list[Text] = []
         if price or estimator is not None:
-            report = _priced(loaded, report, metric, estimator)
-    return disclosed(report)
+            from knowable.workflows import price as pricing
 
-
-def _priced(data: Data, report: Report, metric: str | None, estimator: Any) -> Report:
-    from knowable.workflows.price import price
-
-    priced = price(data, metric, estimator)
-    return replace(report, price=priced, notes=_notes(data))
+            priced, notes = pricing.price(loaded, metric, estimator)
+        return to_report(loaded, judged, demanded, details=details, price=priced, notes=notes)
 
 
 def chosen_checks(
@@ -71,39 +72,48 @@ def chosen_checks(
     return [one for one in checks if one not in skipped], only
 
 
-def run_checks(data: Data, checks: Sequence[Check], demanded: Sequence[str] = ()) -> Report:
-    rows = data.examples.count
-    findings, waivers = judge(data, checks)
-    ran = {finding.check for finding in findings if finding.verdict is not Verdict.SKIPPED}
-    return Report(
+def to_report(
+    data: Data,
+    judged: Judged,
+    demanded: Sequence[str] = (),
+    *,
+    details: bool | None = None,
+    price: Price | None = None,
+    notes: Sequence[Text] = (),
+) -> Report:
+    """The report as a value: all that an output shows is read from the data here."""
+    ran = {finding.check for finding in judged.findings if finding.verdict is not Verdict.SKIPPED}
+
+    def has_run(check_or_family: str) -> bool:
+        return any(check.name in ran for check in select_checks([check_or_family]))
+
+    in_full = is_cheap_to_read_again(data) if details is None else details
+    # Several checks may share one piece of work, and so give the same note.
+    distinct = {repr(note): note for note in (*judged.notes, *notes)}
+    report = Report(
         study=data.study,
-        findings=tuple(sorted(findings, key=lambda finding: finding.order)),
-        examined={
-            family: any(one.name in ran for one in select_checks([family])) for family in FAMILIES
-        },
-        waivers=tuple(waivers),
-        rows=rows,
+        findings=tuple(sorted(judged.findings, key=lambda finding: finding.order)),
+        examined={family: has_run(family) for family in families()},
+        waivers=tuple(judged.waivers),
+        rows=data.examples.count,
         entities=data.examples.entity_count,
-        notes=_notes(data),
+        notes=(*data.sources.notes(), *distinct.values()),
         seed=data.seed,
-        details=cache(partial(details, data, ran)),
-        ask_first=data.ask_first,
-        bins_by_moment=data.bins_by_moment,
-        is_input=data.inputs,
-        demanded=frozenset(
-            name for name in demanded if not any(one.name in ran for one in select_checks([name]))
-        ),
+        details=gather_details(data, judged.extras, in_full=in_full),
+        ask_first=next((one.ask_first for one in judged.extras if one.ask_first), ()),
+        bins_by_moment=next(filter(None, (one.bins_by_moment for one in judged.extras)), None),
+        price=price,
+        is_input=Inputs(data.study),
+        demanded=frozenset(name for name in demanded if not has_run(name)),
     )
-
-
-def _notes(data: Data) -> tuple[Text, ...]:
-    read = [getattr(engine, "bytes_read", None) for engine in data.connections.remote.values()]
-    billed = (
-        Text("BigQuery read {size} GB.", size=f"{size / 1e9:,.2f}")
-        for size in read
-        if size is not None
-    )
-    return (*(note for table in data.tables_read for note in table.notes), *data.notes, *billed)
+    if data.study.private:
+        report = redacted(report)
+    elif in_full:
+        report = with_pictures(report)
+    for table in data.sources.tables_read():
+        for fingerprint in table.fingerprints:
+            fingerprint.refuse_if_changed()
+    return report
 
 
 def _names(given: str | Iterable[str]) -> list[str]:

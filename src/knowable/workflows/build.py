@@ -10,12 +10,13 @@ import pyarrow as pa
 
 from knowable.engines import Column, Kind
 from knowable.errors import InputError
-from knowable.findings import Disclosure, Evidence, Name, Text
+from knowable.findings import Evidence, Name, Text, in_words
 from knowable.findings.small_cells import HIDDEN
 from knowable.output import refuse_input
 from knowable.progress import announce
 from knowable.reports.page import Page
 from knowable.sources.inputs import Inputs
+from knowable.sources.loading import Loader
 from knowable.sources.writing import (
     check_writable,
     delimiter_for,
@@ -26,7 +27,7 @@ from knowable.sources.writing import (
 from knowable.study import Location, Study, as_study
 from knowable.tables import Data
 from knowable.tables.events import Events
-from knowable.tables.follow_up import fully_observed
+from knowable.tables.follow_up import end_of_observation, fully_observed
 from knowable.tables.labels import outcomes
 from knowable.tables.numbers import decimal_mark
 from knowable.tables.population import Candidates, as_column, candidates
@@ -35,7 +36,6 @@ from knowable.tables.records import Records
 from knowable.tables.table import Table
 from knowable.tables.times import WHOLE_DAY, settle_time
 from knowable.tables.typed_export import plain_rows
-from knowable.workflows.frames import library_of
 from knowable.workflows.privacy import guarded, shown_counts, shown_notes
 
 _RECIPES_AT_ONCE = 40
@@ -51,14 +51,14 @@ class Built:
     @property
     def attrition(self) -> list[tuple[str, int | None]]:
         """Each step from the records to the final rows, with how many are left after it."""
-        return [(Disclosure(show_ids=True).words(says), rows) for says, rows in self.steps]
+        return [(in_words(says), rows) for says, rows in self.steps]
 
     def to_dict(self) -> dict[str, Any]:
         return {
             "format": 1,
             "rows": self.steps[-1][1],
             "attrition": [{"step": step, "rows": rows} for step, rows in self.attrition],
-            "notes": list(map(Disclosure(show_ids=True).words, self.notes)),
+            "notes": list(map(in_words, self.notes)),
         }
 
     def __repr__(self) -> str:
@@ -83,10 +83,9 @@ def build(data: object, output: Location | None = None, **declared: Any) -> Buil
         table = builder.finished(None if output is None else Path(output))
         if output is not None:
             write_table(table, Path(output), Inputs(study), builder.data.examples.table.delimiter)
-    frame = nw.from_arrow(table, backend=library_of(study)).to_native()
+    frame = nw.from_arrow(table, backend=study.library).to_native()
     says, counts = zip(*builder.steps, strict=True)
-    read = (note for source in builder.data.tables_read for note in source.notes)
-    notes = {repr(note): note for note in (*read, *builder.data.notes)}
+    notes = {repr(note): note for note in (*builder.data.sources.notes(), *builder.notes)}
     steps = tuple(zip(says, shown_counts(study, counts), strict=True))
     return Built(frame, steps, shown_notes(study, list(notes.values()), *counts))
 
@@ -100,6 +99,7 @@ class _Builder:
             raise InputError("Labels need examples.target, as their name, and outcome.horizon.")
         self.recipes = {name: one for name, one in (study.columns or {}).items() if one.from_}
         self.steps: list[tuple[Text, int]] = []
+        self.notes: list[Text] = []
         self.added: dict[str, str] = {}
         # What is yet to be built cannot be looked for in the table.
         bare = spec.model_copy(update=dict.fromkeys(("features", "site", "split", "episode")))
@@ -109,13 +109,14 @@ class _Builder:
             raise InputError(
                 "Give the pattern under the source's own entity: the examples get the result."
             )
-        self.data = Data(
+        loader = Loader(
             study.model_copy(update={"examples": bare, "columns": None, "outcome": outcome})
         )
+        self.data = Data(loader)
         if any(one.remote for one in self.data.study.sources):
             raise InputError("knowable build reads files and frames. Export the records first.")
         if study.population:
-            self.data.supply(self._candidates())
+            loader.examples = self._candidates()
         examples = self.data.examples
         self.rows = f"(SELECT * FROM {examples.rows})"
         if not study.population:
@@ -147,9 +148,7 @@ class _Builder:
         for name, cells in zip(names[1:], new.columns[1:], strict=True):
             rows = rows.append_column(name, cells)
         if replaced:
-            self.data.notes.append(
-                Text("Computed anew: {names}.", names=tuple(map(Name, replaced)))
-            )
+            self.notes.append(Text("Computed anew: {names}.", names=tuple(map(Name, replaced))))
         # Beside 0,19 a computed 1.125 would be read back as 1,125.
         return with_decimal_commas(rows) if mark == "," else rows
 
@@ -157,7 +156,9 @@ class _Builder:
         study, spec = self.study, self.study.examples
         assert study.population and study.population.from_ and spec.entity and spec.time
         records = Records(
-            self.data.source(study.population.from_), self.data.study, study.population.from_
+            self.data.sources.events(study.population.from_),
+            self.data.study,
+            study.population.from_,
         )
         own = {spec.entity.column, spec.time, spec.episode, *self.recipes}
         own |= {spec.target, study.outcome.time} if study.outcome.from_ else set()
@@ -229,9 +230,9 @@ class _Builder:
             names := tuple(Name(column.name) for column in made.carried if column in made.features)
         ):
             return
-        if late := records.engine.value(f"SELECT COUNT(*) FROM {made.sql} WHERE NOT in_time"):
+        if late := records.engine.count(f"{made.sql} WHERE NOT in_time"):
             says = "{names} {names:is|are} empty for {n:candidate}, whose record was not yet available."
-            self.data.notes.append(Text(says, names=names, n=late))
+            self.notes.append(Text(says, names=names, n=late))
 
     def _label(self) -> None:
         data, spec = self.data, self.study.outcome
@@ -243,20 +244,22 @@ class _Builder:
                     "The moments are whole days, so outcome.horizon must be whole days too."
                 )
             says = "The moments are whole days: an outcome on that day is at the moment, and in no label."
-            data.notes.append(Text(says))
+            self.notes.append(Text(says))
         found = data.engine.keep(f"SELECT * FROM {outcomes(data, events.each_example())}")
         self.rows = f"(SELECT * FROM {self.rows} LEFT JOIN {found} USING (row_no))"
-        if not data.engine.rows(f"SELECT 1 FROM {found} LIMIT 1"):
-            data.notes.append(
+        if not data.engine.has_rows(found):
+            self.notes.append(
                 Text("No record is an outcome. Check outcome.where and the identifiers.")
             )
-        if data.engine.rows(f"SELECT 1 FROM {found} WHERE undated LIMIT 1"):
+        if data.engine.has_rows(f"{found} WHERE undated"):
             self._step(Text("with no undated outcome"), "NOT COALESCE(undated, FALSE)")
         if not spec.recurs:
             self._step(
                 Text("whose outcome is still to come"), "NOT COALESCE(earlier OR at_moment, FALSE)"
             )
-        self._step(*fully_observed(data, self.rows))
+        until, assumed = end_of_observation(data)
+        self.notes += assumed
+        self._step(*fully_observed(data, self.rows, until))
         self.added[self.study.examples.target] = "CAST(first_within IS NOT NULL AS INTEGER)"
         if spec.time:
             self.added[spec.time] = as_column(replace(events.time(), at="first_within"))[0]
@@ -293,14 +296,13 @@ class _Builder:
         )
         if names := tuple(Name(name) for name, empty in zip(features, idle, strict=True) if empty):
             says = "No record counted for {names}. Check the where, the window and the identifiers."
-            self.data.notes.append(Text(says, names=names))
+            self.notes.append(Text(says, names=names))
 
     def _events(self, name: str) -> Events:
         events = self.data.events(name)
         if doubt := events.midnight_doubt:
-            raise InputError(Disclosure(show_ids=True).words(doubt))
-        waived = any(waiver.check == "id-mismatch" for waiver in self.study.waive)
-        if not waived and (pair := events.near_match()):
+            raise InputError(in_words(doubt))
+        if not self.study.waives("id-mismatch") and (pair := events.near_match()):
             raise InputError(
                 f"The examples have {pair[0]!r} and {name} has {pair[1]!r}, so those records would be "
                 "lost. Write each identifier in one way, or waive id-mismatch if they differ."
@@ -309,7 +311,7 @@ class _Builder:
 
     def _step(self, says: Text, condition: str) -> None:
         self.rows = f"(SELECT * FROM {self.rows} WHERE {condition})"
-        self.steps.append((says, self.data.engine.value(f"SELECT COUNT(*) FROM {self.rows}")))
+        self.steps.append((says, self.data.engine.count(self.rows)))
         self._need_rows()
 
     def _need_rows(self) -> None:

@@ -1,70 +1,95 @@
 """Gathers what a write-up needs beyond the findings."""
 
 import hashlib
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from knowable.engines import Column
-from knowable.findings import Evidence, Identifier, Instant, Name, Private, Text, Value
+from knowable.findings import (
+    Evidence,
+    Extras,
+    Finding,
+    Identifier,
+    Instant,
+    Name,
+    Private,
+    Text,
+    Value,
+)
 from knowable.findings.details import Details, Feature, Input
-from knowable.sources.files import PARQUET
+from knowable.reports import Report, summary
 from knowable.tables import Data
 from knowable.tables.table import Table
 
-_ROWS, _MOST_FILES, _MOST_DERIVED = 3, 20, 50
+# Up to here, the scans behind the pictures and the fingerprints take about a second.
+_MOST_ROWS_READ_AGAIN = 5_000_000
+# More pictures, dated features or listed files than these would bury the findings.
+_MOST_DRAWN, _MOST_DERIVED, _MOST_FILES = 20, 50, 20
+# An early row, a middle one and a late one.
+_ROWS = 3
 
 
-def details(data: Data, ran: Collection[str]) -> Details:
-    """`ran` are the checks that were not skipped, whose work can be drawn on."""
-    for table in data.tables_read:
-        # Text was copied as it was read. Parquet is read anew for each picture.
-        if any(file.suffix.lower() in PARQUET for file in table.files):
-            table.refuse_if_changed()
-    derived = dict(_derivations(data, ran))
-    shown = (
-        []
-        if data.study.private
-        else [c for c in data.examples.features if c in derived][:_MOST_DERIVED]
-    )
-    features = []
-    for column in data.examples.features:
-        spec = data.examples.bins.get(column)
-        features.append(
-            Feature(
-                column.name,
-                spec.bin if spec else "",
-                spec.why if spec else None,
-                spec.stands_for if spec else None,
-                derived.get(column),
-                _dated_rows(data, column) if column in shown else None,
-            )
+def is_cheap_to_read_again(data: Data) -> bool:
+    """A warehouse may be slow, or bill for each scan, so it is read again only if the user asks."""
+    tables, local = data.sources.tables_read(), data.sources.local_engine
+    if any(table.engine is not local for table in tables):
+        return False
+    return sum(local.count(table.sql) for table in tables) <= _MOST_ROWS_READ_AGAIN
+
+
+def with_pictures(report: Report) -> Report:
+    """The report with pictures for the findings that the page shows first."""
+    shown = [finding for _, finding in summary.grouped(summary.loud(report))][:_MOST_DRAWN]
+    if not any(finding.draw and finding.source for finding in summary.loud(report)):
+        # A timeline says what was checked, even where nothing is wrong.
+        quiet = [finding for finding in report.standing if finding.draw and finding.source]
+        shown += sorted(quiet, key=lambda finding: -finding.counts.get("total", 0))[:1]
+
+    def drawn(finding: Finding) -> Finding:
+        if not (finding.draw and any(finding is one for one in shown)):
+            return finding
+        return replace(finding, pictures=tuple(finding.draw()))
+
+    return replace(report, findings=tuple(map(drawn, report.findings)))
+
+
+def gather_details(data: Data, extras: Sequence[Extras], *, in_full: bool) -> Details:
+    """Unless it is `in_full`, this runs no query and reads no file."""
+    examples = data.examples
+    derived = {
+        column: Text("the {how} of {source}", how=spec.aggregate, source=Name(spec.from_))
+        for column, spec in examples.bins.items()
+        if spec.from_
+    }
+    for recognised in reversed(extras):
+        derived |= recognised.derivations
+    dated = [column for column in examples.features if column in derived][:_MOST_DERIVED]
+    shows_rows = in_full and not data.study.private
+    features = tuple(
+        Feature(
+            column.name,
+            examples.bins.get(column),
+            derived.get(column),
+            _dated_rows(data, column) if shows_rows and column in dated else None,
         )
-    inputs = dict.fromkeys(one for table in data.tables_read for one in _inputs(data, table))
-    return Details(tuple(features), tuple(inputs), tuple(_sides(data)))
+        for column in examples.features
+    )
+    tables = data.sources.tables_read() if in_full else []
+    inputs = dict.fromkeys(one for table in tables for one in _inputs(data, table))
+    return Details(features, tuple(inputs), _sides(data, counted=shows_rows), not in_full)
 
 
-def _sides(data: Data) -> Iterator[Text]:
+def _sides(data: Data, *, counted: bool) -> tuple[Text, ...]:
     if not (split := data.split):
-        return
-    sizes = dict(data.engine.rows(f"SELECT side, COUNT(*) FROM {split.rows} GROUP BY side"))
+        return ()
+    query = f"SELECT side, COUNT(*) FROM {split.rows} GROUP BY side"
+    sizes = dict(data.engine.rows(query)) if counted else {}
     named = {side.name: sizes.get(place, 0) for place, side in enumerate(split.sides)}
     if split.excluded:
         named["excluded"] = data.examples.count - sum(sizes.values()) - split.unplaced
-    for name, rows in named.items():
-        yield Text("{name}" if data.study.private else "{name} ({n:row})", name=name, n=rows)
-
-
-def _derivations(data: Data, ran: Collection[str]) -> Iterator[tuple[Column, Text]]:
-    for column, spec in data.examples.bins.items():
-        if spec.from_:
-            yield column, Text("the {how} of {source}", how=spec.aggregate, source=Name(spec.from_))
-    if "future-derived" in ran:
-        from knowable.checks.columns.future_derived.features import formulas
-
-        yield from ((formula.column, formula.says) for formula in formulas(data))
-    if "late-feature" in ran:
-        from knowable.checks.timing.late_feature.outcomes import recognise
-
-        yield from ((one.feature.column, one.in_words) for one in recognise(data))
+    if not counted:
+        return tuple(Text("{name}", name=name) for name in named)
+    return tuple(Text("{name} ({n:row})", name=name, n=rows) for name, rows in named.items())
 
 
 def _dated_rows(data: Data, column: Column) -> Evidence | None:

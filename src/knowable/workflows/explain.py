@@ -2,7 +2,7 @@
 
 import textwrap
 
-from knowable.checks import Check, all_checks, select_checks
+from knowable.checks import Check, all_checks, families, select_checks
 
 
 def explain(check: str | None = None) -> str:
@@ -12,7 +12,7 @@ def explain(check: str | None = None) -> str:
     checks = all_checks().values()
     width = max(len(one.name) for one in checks)
     lines = []
-    for family in dict.fromkeys(one.family for one in checks):
+    for family in families():
         lines.append(family)
         for one in select_checks([family]):
             lead = f"  {one.name:<{width}}  "

@@ -42,6 +42,7 @@ def assert_no_temporal_leakage(
             zone=zone,
             events={"events": source},
             only=["late-events", "id-mismatch"],
+            details=False,
             **reading,
         )
     except EmptyError as error:

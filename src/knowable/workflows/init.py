@@ -2,7 +2,7 @@
 
 import os
 import textwrap
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +14,13 @@ from knowable.errors import InputError
 from knowable.findings import Disclosure, Verdict
 from knowable.output import replacing
 from knowable.reports.page import printable
+from knowable.sources.loading import load_data
 from knowable.study import Location, Study, as_study
 from knowable.tables import Data
 from knowable.tables.column_names import hint
-from knowable.workflows.audit import run_checks
-from knowable.workflows.privacy import disclosed, guarded
+from knowable.workflows.audit import to_report
+from knowable.workflows.judging import judge
+from knowable.workflows.privacy import guarded
 from knowable.workflows.role_guesses import Guess, guess_roles
 
 _BINS = (
@@ -45,7 +47,7 @@ def init(data: object, output: Location | None = None, **declared: Any) -> str:
 
 
 def _draft(study: Study, folder: Path) -> str:
-    guesses = guess_roles(Data(study))
+    guesses = guess_roles(load_data(study))
     study = as_study(study, **{key: guess.value for key, guess in guesses.items() if guess.sure})
     page = tomlkit.document()
     _comment(page, "A draft: check each line. Then run `knowable audit` on this file.")
@@ -54,7 +56,7 @@ def _draft(study: Study, folder: Path) -> str:
     for name in ("moment", "outcome"):
         if given := _written(getattr(study, name)):
             page.add(name, given)
-    page.add("columns", _columns(Data(study)))
+    page.add("columns", _columns(load_data(study)))
     return tomlkit.dumps(page)
 
 
@@ -99,19 +101,19 @@ def _examples(study: Study, guesses: Mapping[str, Guess], folder: Path) -> Table
 
 def _columns(data: Data) -> Table:
     examples = data.examples
-    report = disclosed(run_checks(data, select_checks(["columns"])))
+    report = to_report(data, judge(data, select_checks(["columns"])), details=False)
     # A study file is shared and committed, so it holds no more than a report that travels.
     view = Disclosure(show_ids=False)
-    screens: dict[str, list[str]] = {}
+    signs: dict[str, list[str]] = {}
     for finding in report.findings:
         for one in (finding, *finding.signs):
             for column in one.columns if one.verdict is not Verdict.UNCHECKED else ():
-                screens.setdefault(column, []).append(f"{one.check}: {view.words(one.says)}")
+                signs.setdefault(column, []).append(f"{one.check}: {view.words(one.says)}")
     names = [column.name for column in examples.features]
     table = tomlkit.table()
     _comment(table, _BINS)
     for name in dict.fromkeys(names):
-        remarks = [*screens.get(name, ())]
+        remarks = [*signs.get(name, ())]
         said = " ".join(remarks)
         if (found := hint(name, examples.spec.target, names)) and found.suggests not in said:
             remarks.append(f"Its name suggests {found.suggests}.")
@@ -141,9 +143,5 @@ def _inline(value: object) -> Any:
 
 
 def _comment(container: Table | tomlkit.TOMLDocument, text: str) -> None:
-    for line in _lines(text):
+    for line in textwrap.wrap(printable(text), 98, break_on_hyphens=False):
         container.add(tomlkit.comment(line))
-
-
-def _lines(text: str) -> Iterator[str]:
-    yield from textwrap.wrap(printable(text), 98, break_on_hyphens=False)

@@ -7,50 +7,52 @@ from typing import Any
 
 import numpy as np
 
+from knowable.checks import all_checks
 from knowable.errors import InputError
-from knowable.findings import Disclosure, Estimate, Finding, Name, Text
-from knowable.findings.scores import Control, Price, Step
+from knowable.findings import (
+    Estimate,
+    Finding,
+    Name,
+    SplitAgain,
+    Text,
+    Verdict,
+    in_words,
+)
+from knowable.findings.scores import METHOD, Control, Price, Step
 from knowable.findings.small_cells import is_small, risky_counts
 from knowable.progress import announce
 from knowable.splitting.assignment import assign_groups
-from knowable.splitting.planner import Fold, Planner, claim_of, plan
+from knowable.splitting.planner import Planner
 from knowable.stats import refitting
 from knowable.stats.graphs import join
-from knowable.stats.intervals import METHOD
-from knowable.stats.metrics import metrics_for
 from knowable.stats.refitting import Model, Refit, refit
-from knowable.stats.variables import Variable
+from knowable.stats.sample import Sample
+from knowable.stats.variables import Fold, Variable
 from knowable.tables import Data
 from knowable.tables.column_availability import named_moments
-from knowable.tables.in_memory import Sample, as_it_stood, draw, unit_numbers
+from knowable.tables.in_memory import as_it_stood, draw, unit_numbers
 from knowable.tables.usable_rows import usable_rows
-from knowable.workflows.frames import library_of
-from knowable.workflows.remaining import (
-    leaking_columns,
-    open_findings,
-    remaining_checks,
-    split_needs_repair,
-    suspect_columns,
-)
-from knowable.workflows.small_classes import has_small_class
+from knowable.workflows.judging import judge
+from knowable.workflows.planning import plan_split
+from knowable.workflows.privacy import has_small_class
+from knowable.workflows.remaining import columns_to_repair, remaining_checks
 
 _FOLDS = 5
 _MOST_ROWS, _MOST_CELLS, _FEWEST_SAMPLED = 50_000, 2_000_000, 5000
 
 
-def price(data: Data, metric: str | None, estimator: Any) -> Price | None:
-    """None, with a note that says why, where a price would mean nothing or may not be shown."""
+def price(data: Data, metric: str | None, estimator: Any) -> tuple[Price | None, list[Text]]:
+    """The price, and notes for the report. They say why, where there is no price."""
     if not data.examples.target:
         raise InputError("--price needs a target (--target).")
     if not data.examples.features:
-        data.notes.append(
+        return None, [
             Text("There is no price, since the examples have no feature to fit a model on.")
-        )
-        return None
+        ]
     eligible, obstacle = usable_rows(data)
     if eligible is None:
-        raise InputError(f"The study cannot be priced. {Disclosure(show_ids=True).words(obstacle)}")
-    planner = plan(data, claim_of(data))
+        raise InputError(f"The study cannot be priced. {in_words(obstacle)}")
+    planner, _, on_the_way = plan_split(data)
     # Sampling whole clusters keeps every copy beside its original, and so keeps the leak.
     loose_rows = np.arange(len(eligible)) + len(eligible)
     together = [
@@ -68,17 +70,17 @@ def price(data: Data, metric: str | None, estimator: Any) -> Price | None:
         says = "The models used a sample of {n} of {all:row}, drawn with seed {seed}."
         notes.append(Text(says, n=len(sample), all=int(eligible.sum()), seed=data.seed))
     source = data.study.examples.source
-    frame = source if library_of(data.study) != "pyarrow" and hasattr(source, "shape") else None
+    frame = source if data.study.library != "pyarrow" and hasattr(source, "shape") else None
     model = refitting.trees if estimator is None else refitting.users(estimator, frame)
     pricing = _Pricing(data, sample, planner.take(sample.rows), model, metric)
     # What is left in the score is the same whichever checks the reader asked to see.
-    priced = pricing.run(open_findings(data), estimator, notes)
+    judged = judge(data, all_checks().values())
+    priced = pricing.run(judged.still_open, estimator, notes)
+    on_the_way += judged.notes
     if data.study.private and pricing.gives_a_count_away(priced):
-        data.notes.append(
-            Text("No price is shown, since its scores could give a small count away.")
-        )
-        return None
-    return priced
+        hidden = Text("No price is shown, since its scores could give a small count away.")
+        return None, [*on_the_way, hidden]
+    return priced, on_the_way
 
 
 class _Pricing:
@@ -86,7 +88,7 @@ class _Pricing:
         self, data: Data, sample: Sample, planner: Planner, model: Model, metric: str | None
     ) -> None:
         self._data, self._sample, self._planner, self._model = data, sample, planner, model
-        self._metric = metrics_for(sample.target.kind, metric)[0]
+        self._metric = sample.target.metrics(metric)[0]
         self._splits: dict[str, list[Fold]] = {}
 
     def run(self, findings: Sequence[Finding], estimator: Any, notes: list[Text]) -> Price:
@@ -101,8 +103,8 @@ class _Pricing:
             announce(f"Refitting with the {split} split" + ", on fewer columns" * bool(dropped))
             return refit(self._model, self._sample, dropped, splits[split], self._metric)
 
-        leaks = self._features(leaking_columns(findings))
-        suspects = self._features(suspect_columns(findings)) - leaks
+        leaks = self._features(columns_to_repair(findings, Verdict.VIOLATION))
+        suspects = self._features(columns_to_repair(findings, Verdict.SUSPECT)) - leaks
         if len(leaks) == len(self._sample.features):
             notes.append(Text("No feature is left, so the repaired score is that of guessing."))
         fits = [
@@ -172,7 +174,7 @@ class _Pricing:
                 y, units = sample.target.y[rows], sample.units[rows]
                 if is_small(len(np.unique(units))):
                     return True
-                if sample.target.kind != "regression" and has_small_class(y, units):
+                if sample.target.has_classes and has_small_class(y, units):
                     return True
             if self._metric.reads == "class":
                 # Each accuracy is a count of the rows tested, and so is the change between two.
@@ -238,7 +240,7 @@ class _Pricing:
             return self._planner.claim.later or len(np.unique(self._planner.clusters)) < len(
                 self._sample
             )
-        return split_needs_repair(findings)
+        return any(isinstance(finding.repair, SplitAgain) for finding in findings)
 
     def _repaired_folds(self) -> list[Fold]:
         for count in range(_FOLDS, 1, -1):

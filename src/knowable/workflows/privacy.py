@@ -1,21 +1,30 @@
 """Keeps row-level values out of reports and errors, where the study's privacy asks for it."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 from knowable.errors import CheckError, InputError
 from knowable.findings import Text
 from knowable.findings.small_cells import (
     NOTICE,
     is_small,
-    redacted,
     redacted_texts,
     risky_counts,
     without_values,
 )
-from knowable.reports import Report
 from knowable.study import Study
+
+# The keys of a study that may hold a frame, whose values an error must not show.
+_HOLD_ROWS: dict[str, Any] = {
+    "examples": {"source"},
+    "events": {"__all__": {"source"}},
+    "serving": True,
+    "omop": True,
+    "hierarchy": {"source"},
+}
 
 
 @contextmanager
@@ -32,17 +41,7 @@ def guarded(study: Study) -> Iterator[None]:
                 f"The work failed with {cause}, whose message is hidden."
             )
         else:
-            declared = repr(
-                study.model_dump(
-                    exclude={
-                        "examples": {"source"},
-                        "events": {"__all__": {"source"}},
-                        "serving": True,
-                        "omop": True,
-                        "hierarchy": {"source"},
-                    }
-                )
-            )
+            declared = repr(study.model_dump(exclude=_HOLD_ROWS))
             known = {
                 *re.findall(r"'([^']*)'", declared),
                 *re.findall(r"column '([^']*)'", str(error)),
@@ -52,10 +51,6 @@ def guarded(study: Study) -> Iterator[None]:
         return
     # Outside the handler, so that the original is not even attached to it.
     raise failure from None
-
-
-def disclosed(report: Report) -> Report:
-    return redacted(report) if report.study.private else report
 
 
 def shown_counts(study: Study, counts: Sequence[int], *beside: int) -> list[int | None]:
@@ -82,3 +77,9 @@ def shown_parts(study: Study, parts: Sequence[int]) -> list[int | None]:
 
 def shown_notes(study: Study, notes: Sequence[Text], *beside: int) -> tuple[Text, ...]:
     return (*redacted_texts(notes, beside), NOTICE) if study.private else tuple(notes)
+
+
+def has_small_class(classes: Iterable[float], entities: Iterable[int]) -> bool:
+    """Whether some class has 1 to 20 entities. A baseline's score would give its size."""
+    members = Counter(label for label, _ in set(zip(classes, entities, strict=True)))
+    return any(map(is_small, members.values()))

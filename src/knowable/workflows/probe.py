@@ -5,14 +5,15 @@ from pathlib import Path
 from typing import Any
 
 from knowable.errors import InputError
-from knowable.execution.probe.code import FeatureFunction, from_function, from_sql
-from knowable.findings.finding import Library
+from knowable.execution.probe.code import from_function, from_sql
 from knowable.reports import Report
+from knowable.sources.loading import load_data
 from knowable.study import Location, as_study
-from knowable.tables import Data
-from knowable.workflows.audit import chosen_checks, run_checks
-from knowable.workflows.frames import library_of
-from knowable.workflows.privacy import disclosed, guarded
+from knowable.study.values import Library
+from knowable.tables.data import FeatureFunction
+from knowable.workflows.audit import chosen_checks, to_report
+from knowable.workflows.judging import judge
+from knowable.workflows.privacy import guarded
 
 _FEWEST_RUNS = 12
 
@@ -26,12 +27,13 @@ def probe(
     frames: Library | None = None,
     only: str | Iterable[str] = (),
     seed: int = 0,
+    details: bool | None = None,
     **declared: Any,
 ) -> Report:
     """Run `reads-future` and `reads-test` on feature code, and return the report.
 
     Args:
-        data: As for `audit`, and so are `only`, `seed` and `declared`.
+        data: As for `audit`, and so are `only`, `seed`, `details` and `declared`.
         function: `f(examples, events)`, or "FILE.py:NAME". It gets a data frame and a dict of data
             frames by source, and returns the key columns and the features.
         sql: In place of a function, a file with a DuckDB query over `examples` and the sources.
@@ -45,17 +47,15 @@ def probe(
     study = as_study(data, **declared)
     study = study.also_naming(_code_file(function, sql))
     checks, demanded = chosen_checks(study, only or "code", ())
-    code = (
-        from_sql(str(sql))
-        if function is None
-        else from_function(function, frames, library_of(study))
-    )
+    if function is None:
+        code = from_sql(str(sql), runs)
+    else:
+        code = from_function(function, frames, study.library, runs)
     with guarded(study):
-        loaded = Data(study, seed=seed)
+        loaded = load_data(study, seed=seed, code=code)
         if any(source.remote for source in loaded.study.sources):
             raise InputError("knowable probe reads files and frames. Export some entities first.")
-        loaded.code = (code, runs)
-        return disclosed(run_checks(loaded, checks, demanded))
+        return to_report(loaded, judge(loaded, checks), demanded, details=details)
 
 
 def _code_file(function: FeatureFunction | str | None, sql: Location | None) -> list[Path]:

@@ -70,7 +70,7 @@ def guess_roles(data: Data) -> dict[str, Guess]:
 def _identifies(data: Data, names: Sequence[str]) -> bool:
     table = data.examples.table
     parts = ", ".join(table.text(table.column(name, "key")) for name in names)
-    distinct = data.engine.value(f"SELECT COUNT(*) FROM (SELECT DISTINCT {parts} FROM {table.sql})")
+    distinct = data.engine.count(f"(SELECT DISTINCT {parts} FROM {table.sql})")
     return bool(distinct == data.examples.count)
 
 

@@ -7,12 +7,13 @@ import numpy as np
 
 from knowable.errors import InputError
 from knowable.findings import Name, Text
-from knowable.findings.scores import LeadTime, MetricScore
+from knowable.findings.scores import METHOD, LeadTime
 from knowable.findings.small_cells import is_small, risky_counts, without_small_counts
 from knowable.progress import announce
 from knowable.reports.scores import Scores
-from knowable.stats.intervals import METHOD
-from knowable.stats.metrics import find_metric, metrics_for
+from knowable.sources.loading import load_data
+from knowable.stats.estimates import MetricScore
+from knowable.stats.metrics import find_metric
 from knowable.stats.scoring import Scorer
 from knowable.stats.targets import Target
 from knowable.stats.variables import Floats, Mask, Variable
@@ -23,8 +24,7 @@ from knowable.tables.in_memory import load, typed, unit_numbers, whole_target
 from knowable.tables.numbers import no_number
 from knowable.tables.positive import Basis, positive_class
 from knowable.tables.times import settle_time
-from knowable.workflows.privacy import guarded
-from knowable.workflows.small_classes import has_small_class
+from knowable.workflows.privacy import guarded, has_small_class
 
 
 def score(
@@ -61,7 +61,7 @@ def score(
     study = as_study(data, **declared)
     with guarded(study):
         times = (alert_time, outcome_time) if alert_time and outcome_time else None
-        scores = _score(Data(study), prediction, against, metric, threshold, times)
+        scores = _score(load_data(study), prediction, against, metric, threshold, times)
     return without_small_counts(scores) if study.private else scores
 
 
@@ -73,10 +73,11 @@ def _score(
     threshold: float,
     times: tuple[str, str] | None,
 ) -> Scores:
-    examples, notes = loaded.examples, loaded.notes
+    examples = loaded.examples
+    notes: list[Text] = []
     unit = examples.units[0] if examples.units else None
     entities = unit_numbers(loaded, unit.sql) if unit else np.arange(examples.count)
-    rows = _held_out(loaded)
+    rows = _held_out(loaded, notes)
     if unit and (
         unknown := loaded.engine.value(f"SELECT COUNT(*) - COUNT({unit.sql}) FROM {examples.core}")
     ):
@@ -91,15 +92,15 @@ def _score(
     lead = _lead_time(loaded, *times, rows) if times else None
     metrics: Sequence[MetricScore] = ()
     if prediction:
-        target, columns, labelled = _read(loaded, [prediction, *filter(None, [against])])
-        rows = _complete(loaded, rows, target, columns)
+        target, columns, labelled = _read(loaded, [prediction, *filter(None, [against])], notes)
+        rows = _complete(rows, target, columns, notes)
         numbered = np.unique(entities[rows], return_inverse=True)[1]
         scorer = Scorer(
             target.y[rows], [column[rows] for column in columns], numbered, labelled, threshold
         )
-        metrics = _measure(loaded, scorer, target.kind, metric)
+        metrics = _measure(scorer, target, metric, notes)
         if loaded.study.private:
-            metrics = _disclosable(loaded, scorer, target.kind, metrics)
+            metrics = _disclosable(scorer, target, metrics, notes)
     return Scores(
         prediction,
         against,
@@ -110,11 +111,11 @@ def _score(
         METHOD,
         tuple(metrics),
         lead,
-        (*examples.table.notes, *notes),
+        (*loaded.sources.notes(), *notes),
     )
 
 
-def _held_out(data: Data) -> Mask:
+def _held_out(data: Data, notes: list[Text]) -> Mask:
     rows = np.ones(data.examples.count, dtype=bool)
     if not (split := data.split):
         return rows
@@ -125,13 +126,11 @@ def _held_out(data: Data) -> Mask:
         np.asarray(data.engine.arrow(f"SELECT row_no - 1 FROM {split.rows} WHERE {chosen}")[0])
     ] = True
     if not rows.all():
-        data.notes.append(
-            Text("Only the {n:held-out row} of the split are scored.", n=int(rows.sum()))
-        )
+        notes.append(Text("Only the {n:held-out row} of the split are scored.", n=int(rows.sum())))
     return rows
 
 
-def _read(data: Data, names: Sequence[str]) -> tuple[Target, list[Floats], bool]:
+def _read(data: Data, names: Sequence[str], notes: list[Text]) -> tuple[Target, list[Floats], bool]:
     """The target, the predictions in its terms, and whether they are classes."""
     examples = data.examples
     if not examples.target:
@@ -144,28 +143,17 @@ def _read(data: Data, names: Sequence[str]) -> tuple[Target, list[Floats], bool]
         if typed(data, column).stray:
             raise no_number(examples.table, column, "the column cannot be scored")
     variables = load(data, columns)
-    if target.kind == "regression" and not all(variable.ordered for variable in variables):
+    if not target.has_classes and not all(variable.ordered for variable in variables):
         raise InputError("The target is a number, so the predictions must be numbers too.")
     own = {target.variable.spell(level).casefold(): level for level in target.variable.levels}
-    labelled = target.kind == "multiclass" or (
-        target.kind == "binary"
-        and all(
-            not v.ordered
-            or (
-                len(v.levels) <= len(own)
-                and set(v.levels) <= set(target.variable.levels)
-                and target.variable.ordered
-            )
-            for v in variables
-        )
-    )
+    labelled = target.is_predicted_as_classes(variables)
     if (chosen := positive_class(data)) and not np.isnan(target.classes[1]):
         positive = target.variable.spell(target.classes[1])
         if chosen.basis is not Basis.STATED and not labelled:
             raise InputError(
                 f"Say which class the predictions are for, such as --positive {positive!r}."
             )
-        data.notes.append(Text("The positive class is {positive}.", positive=Name(positive)))
+        notes.append(Text("The positive class is {positive}.", positive=Name(positive)))
     return target, [_classes(v, target, own) if labelled else v.values for v in variables], labelled
 
 
@@ -179,21 +167,13 @@ def _classes(variable: Variable, target: Target, own: dict[str, float]) -> Float
             "target. Give predicted classes, name the class that a score is for with --positive, "
             "or set --task regression if the target is a quantity."
         )
-    if target.kind == "binary":
-        classes = (values == target.classes[-1]).astype(float)
-    else:
-        classes = np.where(
-            np.isinf(values), -1, np.searchsorted(target.variable.levels, values)
-        ).astype(float)
-    return np.append(classes, np.nan)[variable.codes]
+    return np.append(target.class_numbers(values), np.nan)[variable.codes]
 
 
-def _complete(data: Data, rows: Mask, target: Target, columns: Sequence[Floats]) -> Mask:
+def _complete(rows: Mask, target: Target, columns: Sequence[Floats], notes: list[Text]) -> Mask:
     complete: Mask = rows & ~np.isnan([target.y, *columns]).any(axis=0)
     if lacking := int(rows.sum() - complete.sum()):
-        data.notes.append(
-            Text("Left out: {n:row} with no target or no finite prediction.", n=lacking)
-        )
+        notes.append(Text("Left out: {n:row} with no target or no finite prediction.", n=lacking))
     if len(np.unique(target.y[complete])) < 2:
         raise InputError(
             "The rows that have a prediction hold fewer than two values of the target."
@@ -201,21 +181,23 @@ def _complete(data: Data, rows: Mask, target: Target, columns: Sequence[Floats])
     return complete
 
 
-def _measure(data: Data, scorer: Scorer, kind: str, chosen: str | None) -> list[MetricScore]:
-    metrics = metrics_for(kind, chosen)
+def _measure(
+    scorer: Scorer, target: Target, chosen: str | None, notes: list[Text]
+) -> list[MetricScore]:
+    metrics = target.metrics(chosen)
     chances = all(column.min() >= 0 and column.max() <= 1 for column in scorer.predictions)
-    if kind == "binary" and not chances:
+    if target.is_binary and not chances:
         if chosen and metrics[0].reads == "chance":
             raise InputError(f"{chosen} needs predictions between 0 and 1.")
         if not chosen:
             metrics = [metric for metric in metrics if metric.reads == "score"]
-            data.notes.append(
+            notes.append(
                 Text("The predictions are not between 0 and 1, so only their order is scored.")
             )
-    elif kind == "binary" and scorer.labelled and not chosen:
+    elif target.is_binary and scorer.labelled and not chosen:
         metrics = [metric for metric in metrics if metric.reads == "class"]
     if not scorer.labelled and any(metric.reads == "class" for metric in metrics):
-        data.notes.append(
+        notes.append(
             Text("A prediction of {cut} or more counts as positive.", cut=f"{scorer.threshold:g}")
         )
     scores = []
@@ -226,20 +208,18 @@ def _measure(data: Data, scorer: Scorer, kind: str, chosen: str | None) -> list[
 
 
 def _disclosable(
-    data: Data, scorer: Scorer, kind: str, metrics: Sequence[MetricScore]
+    scorer: Scorer, target: Target, metrics: Sequence[MetricScore], notes: list[Text]
 ) -> list[MetricScore]:
     """The metrics from which no count of 1 to 20 can be worked out."""
     if is_small(int(scorer.entities.max()) + 1) or (
-        kind != "regression" and has_small_class(scorer.y, scorer.entities)
+        target.has_classes and has_small_class(scorer.y, scorer.entities)
     ):
-        data.notes.append(
-            Text("No score is shown: a class is so small that one could give its size.")
-        )
+        notes.append(Text("No score is shown: a class is so small that one could give its size."))
         return []
     hidden = [one for one in metrics if _counts_few_errors(scorer, one)]
     if hidden:
         says = "Not shown, since it would count a few participants: {names}."
-        data.notes.append(Text(says, names=tuple(one.label for one in hidden)))
+        notes.append(Text(says, names=tuple(one.label for one in hidden)))
     return [one for one in metrics if one not in hidden]
 
 

@@ -10,20 +10,21 @@ import numpy as np
 import pyarrow as pa
 
 from knowable.errors import InputError
-from knowable.findings import Disclosure, Name, Share, Text
+from knowable.findings import Name, Share, Text, in_words
 from knowable.findings.small_cells import HIDDEN
 from knowable.output import refuse_input
 from knowable.progress import announce
 from knowable.reports.page import printable
+from knowable.sources.inputs import Inputs
+from knowable.sources.loading import load_data
 from knowable.sources.writing import check_writable, is_text, write_table
-from knowable.splitting.clusters import clusters
-from knowable.splitting.planner import SET_ASIDE, claim_of, plan
+from knowable.splitting.planner import SET_ASIDE
 from knowable.stats.variables import Mask
 from knowable.study import Location, as_study
 from knowable.tables import Data
 from knowable.tables.in_memory import whole_target
 from knowable.tables.typed_export import plain_rows
-from knowable.workflows.frames import library_of
+from knowable.workflows.planning import plan_split
 from knowable.workflows.privacy import guarded, shown_notes, shown_parts
 
 _MOST_FOLDS = 1000
@@ -46,7 +47,7 @@ class Partition:
         return {"format": 1, "claim": self.claim, "column": self.column, **counts}
 
     def __repr__(self) -> str:
-        return "\n".join(printable(Disclosure(show_ids=True).words(line)) for line in self.summary)
+        return "\n".join(printable(in_words(line)) for line in self.summary)
 
 
 def split(
@@ -70,9 +71,9 @@ def split(
         check_writable(Path(output))
     study = as_study(data, **declared)
     with guarded(study):
-        loaded = Data(study, seed=seed)
+        loaded = load_data(study, seed=seed)
         if output is not None:
-            refuse_input(Path(output), loaded.inputs)
+            refuse_input(Path(output), Inputs(study))
         return _split(loaded, output, shares, cluster_column, pooled=folds is not None)
 
 
@@ -94,7 +95,7 @@ def _split(
     if cluster_column and (examples.table.find(cluster_column) or cluster_column == "split"):
         raise InputError(f"The name {cluster_column!r} is taken. Choose another for the clusters.")
     announce("Splitting")
-    planner = plan(loaded, claim_of(loaded))
+    planner, clusters, on_the_way = plan_split(loaded)
     sides, names = planner.sides(list(shares.values()), pooled=pooled), list(shares)
     labels = pa.array([*names, "excluded"]).take(np.where(sides < 0, len(names), sides))
     column = existing.name if existing else "split"
@@ -105,9 +106,9 @@ def _split(
     place = examples.table.columns.index(existing) if existing else table.num_columns
     table = (table.remove_column(place) if existing else table).add_column(place, column, labels)
     if cluster_column:
-        table = table.append_column(cluster_column, [clusters(loaded, planner.claim).numbers])
+        table = table.append_column(cluster_column, [clusters.numbers])
     if output is not None:
-        write_table(table, Path(output), loaded.inputs, examples.table.delimiter)
+        write_table(table, Path(output), Inputs(loaded.study), examples.table.delimiter)
     reasons = {why: code for code, why in SET_ASIDE.items() if code in sides}
     parts = {**{name: place for place, name in enumerate(names)}, **reasons}
     shown = shown_parts(loaded.study, [int(np.sum(sides == code)) for code in parts.values()])
@@ -118,7 +119,7 @@ def _split(
     ]
     if planner.kept_whole:
         opening.append(Text("Kept whole: {kept}.", kept=planner.kept_whole))
-    notes = shown_notes(loaded.study, [*opening, *examples.table.notes, *loaded.notes])
+    notes = shown_notes(loaded.study, [*opening, *loaded.sources.notes(), *on_the_way])
     summary = [
         *notes[: len(opening)],
         *(_describe(loaded, name, sides == parts[name], counts[name]) for name in names),
@@ -161,7 +162,7 @@ def _describe(data: Data, side: str, rows: Mask, count: int | None) -> Text:
     if not data.examples.target or data.study.private:
         return line
     target = whole_target(data)
-    if target.kind != "binary" or np.isnan(target.classes[1]):
+    if not target.is_binary or np.isnan(target.classes[1]):
         return line
     return Text(
         "{line}, {rate} {positive}",
@@ -173,7 +174,7 @@ def _describe(data: Data, side: str, rows: Mask, count: int | None) -> Text:
 
 def _with_labels(data: Data, table: pa.Table, columns: list[str]) -> Any:
     """The user's own frame where there is one, so that its index and types survive."""
-    source, library = data.study.examples.source, library_of(data.study)
+    source, library = data.study.examples.source, data.study.library
     if library == "pandas" and not isinstance(source, Mapping):
         return source.assign(**table.select(columns).to_pydict())
     return nw.from_arrow(table, backend=library).to_native()

@@ -8,11 +8,11 @@ import narwhals as nw
 import numpy as np
 
 from knowable.errors import InputError
-from knowable.splitting.planner import Fold, claim_of, plan
-from knowable.stats.variables import Floats
+from knowable.sources.loading import load_data
+from knowable.stats.variables import Floats, Fold
 from knowable.study import as_study
-from knowable.tables import Data
 from knowable.tables.in_memory import load
+from knowable.workflows.planning import plan_split
 
 _COLUMNS_WATCHED = 50
 
@@ -27,12 +27,13 @@ class Splitter:
     def __init__(self, study: object, n_splits: int = 5, *, seed: int = 0, **declared: Any) -> None:
         if n_splits < 2:
             raise InputError("A splitter needs at least 2 folds.")
-        data = Data(as_study(study, **declared), seed=seed)
-        self.claim = claim_of(data)
+        data = load_data(as_study(study, **declared), seed=seed)
+        planner, _, _ = plan_split(data)
+        self.claim = planner.claim
         self._rows = data.examples.count
         columns = [c for c in data.examples.table.columns if c in data.examples.numbers]
         self._order = dict(_order_of(one.values) for one in load(data, columns[:_COLUMNS_WATCHED]))
-        self._folds = plan(data, self.claim).folds(n_splits)
+        self._folds = planner.folds(n_splits)
 
     def split(self, X: Any = None, y: Any = None, groups: Any = None) -> Iterator[Fold]:  # noqa: N803
         rows = self._rows if X is None else X.shape[0] if hasattr(X, "shape") else len(X)

@@ -4,16 +4,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from knowable.checks.grain import duplicate_key
-from knowable.checks.splits import _overlap
-from knowable.checks.splits._claims import cannot_order
-from knowable.checks.splits._order import open_labels, reversals
-from knowable.checks.timing import late_events
+from knowable.checks import all_checks, by_precedence
 from knowable.engines import Kind, literal
 from knowable.engines.dialects import DIALECTS, quoted
 from knowable.engines.script import Script
 from knowable.errors import InputError, suggest
 from knowable.reports.page import printable
+from knowable.sources.loading import Loader, load_data
 from knowable.study import as_study
 from knowable.study.warehouses import Warehouse
 from knowable.tables import Data
@@ -34,13 +31,17 @@ def sql(data: object, dialect: str = "duckdb", **declared: Any) -> str:
         raise InputError(f"There is no dialect {dialect!r}. {suggest(dialect, DIALECTS)}")
     study = as_study(data, **declared)
     with guarded(study):
-        real, script = Data(study), Script(dialect)
+        real, script = load_data(study), Script(dialect)
         if isinstance(study.examples.source, dict):
             raise InputError("knowable sql needs the examples in one table, with a split column.")
-        twin = Data(real.study.model_copy(update={"omop": None, "meds": None}))
-        twin.supply(_stand_in(real, script, real.examples.table, "examples", study.examples.source))
-        for name, spec in real.study.events.items():
-            twin.supply(_stand_in(real, script, real.source(name), name, spec.source), name)
+        examples = _stand_in(real, script, real.examples.table, "examples", study.examples.source)
+        events = {
+            name: _stand_in(real, script, real.sources.events(name), name, spec.source)
+            for name, spec in real.study.events.items()
+        }
+        stand_ins = Loader(real.study.model_copy(update={"omop": None, "meds": None}), events)
+        stand_ins.examples = examples
+        twin = Data(stand_ins)
         blocks = [
             f"-- {printable(title)}\n{script.printed(query)};" for title, query in _queries(twin)
         ]
@@ -87,18 +88,6 @@ def _place(dialect: str, table: Table, name: str, source: object) -> str:
 
 def _queries(data: Data) -> Iterator[tuple[str, str]]:
     """The very queries from which the checks take their counts."""
-    if data.examples.key:
-        yield "duplicate-key", duplicate_key.counting_query(data)
-    for scan in data.scans():
-        title = f"late-events in {scan.events.name}"
-        if scan.events.spec.role == "history":
-            title += " (a whole record, in which later events are no leak)"
-        yield title, late_events.counting_query(scan)
-    if not data.split or data.split.fault:
-        return
-    for unit in _overlap.units_kept_apart(data):
-        yield f"entity-overlap on {unit.column.name}", _overlap.counting_query(data, unit.sql)
-    if not cannot_order(data):
-        yield "time-order", reversals(data).counting_query
-        if data.study.outcome.horizon is not None:
-            yield "horizon-overlap", open_labels(data).counting_query
+    for check in by_precedence(all_checks().values()):
+        if "queries" in check.traits and all(need.met(data) for need in check.needs):
+            yield from check.traits["queries"](data)

@@ -10,6 +10,8 @@ from knowable.findings import Identifier, Text
 from knowable.findings.pictures import Timelines
 from knowable.output import replacing
 from knowable.reports.timelines import in_characters
+from knowable.sources.inputs import Inputs
+from knowable.sources.loading import load_data
 from knowable.study import Location, as_study
 from knowable.tables import Data
 from knowable.tables.event_scan import Mark
@@ -32,7 +34,12 @@ class Timeline:
         return to_svg(self.picture, show_ids=show_ids)
 
     def to_png(self, *, show_ids: bool = False) -> bytes:
-        from resvg_py import svg_to_bytes
+        try:
+            from resvg_py import svg_to_bytes
+        except ImportError:
+            raise InputError(
+                'A PNG needs the png extra: pip install ".[png]". Or write SVG.'
+            ) from None
 
         return bytes(svg_to_bytes(svg_string=self.to_svg(show_ids=show_ids), zoom=2))
 
@@ -64,7 +71,7 @@ def timeline(
         )
     if output is not None and Path(output).suffix.lower() not in (".svg", ".png"):
         raise InputError(f"Cannot write {output}: its name must end in .svg or .png.")
-    loaded = Data(study)
+    loaded = load_data(study)
     if not loaded.examples.time_column:
         raise InputError("A timeline needs examples.time, the moment of prediction.")
     if loaded.examples.moment.scale is Scale.NUMBER:
@@ -78,7 +85,7 @@ def timeline(
         content = (
             drawn.to_svg(show_ids=show_ids).encode() if is_svg else drawn.to_png(show_ids=show_ids)
         )
-        with replacing(Path(output), loaded.inputs) as draft:
+        with replacing(Path(output), Inputs(study)) as draft:
             draft.write_bytes(content)
     return drawn
 

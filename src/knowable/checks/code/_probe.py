@@ -5,13 +5,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from knowable.checks.registry import Need
-from knowable.findings import Finding, Name, Private, Text, Value, Verdict, sentences
+from knowable.findings import Extras, Finding, Name, Private, Text, Value, Verdict, sentences
 from knowable.tables import Data
 from knowable.tables.data import once
 
 if TYPE_CHECKING:
-    import pyarrow as pa
-
     from knowable.execution.probe.comparing import Output
     from knowable.execution.probe.controls import Probe
     from knowable.execution.probe.private_names import PrivateNames
@@ -116,17 +114,17 @@ def clear(probe: "Probe", says: Text, counts: dict[str, int]) -> Finding:
     return Finding(Verdict.CLEAR, sentences(says, *limits), counts=counts)
 
 
-@once
-def note_the_outputs(data: Data) -> None:
+def about_the_outputs(data: Data) -> Extras:
     from knowable.execution.probe.controls import probe_of
 
-    probe = probe_of(data)
+    probe, notes = probe_of(data), []
     if probe.passed_through:
         says = "Only passed through from the examples: {names}. How they were made is not verified."
-        data.notes.append(Text(says, names=named(data, probe.passed_through).words))
+        notes.append(Text(says, names=named(data, probe.passed_through).words))
     if probe.unused:
         says = "Returned, but not tested, since the study keeps them from the model: {names}."
-        data.notes.append(Text(says, names=named(data, probe.unused).words))
+        notes.append(Text(says, names=named(data, probe.unused).words))
+    return Extras(notes)
 
 
 def cell(output: "Output", feature: str, row: int) -> Value:
@@ -138,8 +136,3 @@ def cell(output: "Output", feature: str, row: int) -> Value:
     if value is None or value != value:
         return Private("(missing)")
     return Private(f"{value:.8g}" if isinstance(value, float) else str(value))
-
-
-def examples_at(data: Data, rows: "Mask") -> "pa.Table":
-    table = data.examples.table
-    return table.fetch(f"FROM {table.in_order}").filter(rows)

@@ -3,18 +3,29 @@ from typing import TYPE_CHECKING
 
 from knowable.checks.code._probe import (
     CODE,
+    about_the_outputs,
     caveats,
     cell,
     clear,
-    examples_at,
     left_out,
     named,
-    note_the_outputs,
     unchecked,
 )
 from knowable.checks.registry import Need, check
 from knowable.engines import Column
-from knowable.findings import Evidence, Finding, Identifier, Name, Severity, Text, Value, Verdict
+from knowable.findings import (
+    Evidence,
+    Extras,
+    Finding,
+    Identifier,
+    Name,
+    RebuildFeatures,
+    RefitStep,
+    Severity,
+    Text,
+    Value,
+    Verdict,
+)
 from knowable.tables import Data
 
 if TYPE_CHECKING:
@@ -33,8 +44,8 @@ def _has_something_unknown(data: Data) -> bool:
 _UNKNOWN = Need("examples.time (--time) or examples.target (--target)", _has_something_unknown)
 
 
-@check("reads-future", CODE, _UNKNOWN)
-def reads_future(data: Data) -> Iterator[Finding]:
+@check("reads-future", CODE, _UNKNOWN, family="code", leakage="time", answers="record-times")
+def reads_future(data: Data) -> Iterator[Finding | Extras]:
     """A feature changes when nothing but the unknowable is taken away.
 
     `knowable probe` runs the feature code on data as it stood. A run convicts only if all that it
@@ -57,7 +68,7 @@ def reads_future(data: Data) -> Iterator[Finding]:
     from knowable.execution.probe.unknowable import search_unknowable
 
     probe, found = probe_of(data), search_unknowable(data)
-    note_the_outputs(data)
+    yield about_the_outputs(data)
     compared = int(found.compared.sum())
     causes: dict[object, list[Conviction]] = {}
     for conviction in found.convictions.values():
@@ -70,14 +81,15 @@ def reads_future(data: Data) -> Iterator[Finding]:
         findings.append(nothing)
     findings += left_out(found.unplaced, "key or moment" if found.cut else "key", compared)
     if findings:
-        return iter(findings)
+        yield from findings
+        return
     counts = {"runs": probe.runner.runs, "examples": compared, "features": len(probe.features)}
     says = "{features:feature} stayed the same in {runs:run}, which "
     if found.cut:
         says += "cut {examples:example} at the moment."
     else:
         says += "changed the labels or unknown columns of {examples:example}. With no time, nothing was cut."
-    return iter([clear(probe, Text(says, **counts), {**counts, "compared": compared})])
+    yield clear(probe, Text(says, **counts), {**counts, "compared": compared})
 
 
 def _unsettled(data: Data, found: "Unknowable", compared: int) -> Iterator[Finding]:
@@ -139,8 +151,8 @@ def _violation(probe: "Probe", alike: list["Conviction"], compared: int) -> Find
         Verdict.VIOLATION,
         Text(says, names=features.words, read=read, reach=_reach(first)),
         Text(remedy),
+        (RefitStep if first.pooled else RebuildFeatures)(*features.columns),
         source=first.parts[0][0] or None if len(read) == 1 else None,
-        columns=features.columns,
         counts={
             "compared": max(compared, int(rows.sum())),
             "rows": int(rows.sum()),
@@ -148,7 +160,7 @@ def _violation(probe: "Probe", alike: list["Conviction"], compared: int) -> Find
         },
         severity=Severity.MINOR if first.pooled else Severity.MAJOR,
         evidence=(_evidence(probe, first, features.words[0]),),
-        tables={"rows": lambda: examples_at(data, rows)},
+        tables={"rows": lambda: data.examples.table.take(rows)},
     )
 
 

@@ -4,26 +4,32 @@ from typing import TYPE_CHECKING
 
 from knowable.checks.code._probe import (
     CODE,
+    about_the_outputs,
     caveats,
     cell,
     clear,
-    examples_at,
     left_out,
     named,
-    note_the_outputs,
 )
 from knowable.checks.needs import SPLIT
 from knowable.checks.registry import check
 from knowable.checks.splits._claims import unsplit
-from knowable.findings import Evidence, Finding, Severity, Text, Value, Verdict
+from knowable.findings import Evidence, Extras, Finding, RefitStep, Severity, Text, Value, Verdict
 from knowable.tables import Data
 
 if TYPE_CHECKING:
     from knowable.execution.probe.held_out import Dependence, HeldOutSearch
 
 
-@check("reads-test", CODE, SPLIT)
-def reads_test(data: Data) -> Iterator[Finding]:
+@check(
+    "reads-test",
+    CODE,
+    SPLIT,
+    family="code",
+    leakage=("preprocessing", "selection"),
+    answers="fitting",
+)
+def reads_test(data: Data) -> Iterator[Finding | Extras]:
     """A training feature changes when the held-out rows or their labels do.
 
     `knowable probe` runs the feature code without the held-out examples, with their labels changed, and
@@ -42,10 +48,11 @@ def reads_test(data: Data) -> Iterator[Finding]:
     from knowable.execution.probe.held_out import HeldOutSearch
 
     if fault := unsplit(data):
-        return iter([replace(fault, counts={"compared": 0})])
+        yield fault
+        return
     probe, training = probe_of(data), training_rows(data)
     assert training is not None
-    note_the_outputs(data)
+    yield about_the_outputs(data)
     runner, earlier = probe.runner, len(probe.runner.failures)
     search = HeldOutSearch(probe, training)
     search.search()
@@ -68,7 +75,7 @@ def reads_test(data: Data) -> Iterator[Finding]:
         "No feature of {examples:training row} changed in {runs:run} with other held-out rows or labels. "
         "What was fitted before the call is not seen."
     )
-    return iter(findings or [clear(probe, Text(says, **counts), {**counts, "compared": compared})])
+    yield from findings or [clear(probe, Text(says, **counts), {**counts, "compared": compared})]
 
 
 def _violations(data: Data, search: "HeldOutSearch", compared: int) -> Iterator[Finding]:
@@ -119,10 +126,10 @@ def _violation(data: Data, alike: list["Dependence"], compared: int, *, chosen: 
         Verdict.VIOLATION,
         Text(says, names=features.words, n=int(rows.sum()), change=first.change),
         Text("Fit scalers, imputers, encoders and selections on the training rows only."),
-        columns=features.columns,
+        RefitStep(*features.columns),
         counts={"compared": max(compared, int(rows.sum())), "rows": int(rows.sum())},
         evidence=(
             Evidence("To reproduce it", ["row", "with all data", "then", "feature"], [shown]),
         ),
-        tables={"rows": lambda: examples_at(data, rows)},
+        tables={"rows": lambda: data.examples.table.take(rows)},
     )

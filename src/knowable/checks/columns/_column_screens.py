@@ -12,7 +12,8 @@ from knowable.checks.columns.pure_value.search import Pure, find_pure, find_tell
 from knowable.checks.columns.target_arithmetic.search import Identity, find_identities
 from knowable.checks.columns.target_copy.search import find_target_copies
 from knowable.checks.columns.telling_identifier.search import by_identifier, is_identifier
-from knowable.findings import Name, Text
+from knowable.engines import Column
+from knowable.findings import Extras, Name, Text
 from knowable.stats.cross_validation import CrossValidator, Fit, others
 from knowable.stats.variables import Mask, Variable
 from knowable.tables import Data
@@ -43,7 +44,7 @@ class ColumnScreens:
             for f in self.sample.features
             if (found := hint(f.name, target, names, dated=f.kind == "time"))
         }
-        data.notes += self._notes(int(eligible.sum()))
+        self.notes = self._notes(int(eligible.sum()))
 
     @cached_property
     def shown(self) -> set[Variable]:
@@ -132,13 +133,14 @@ class ColumnScreens:
         }
 
     @cached_property
-    def ask_first(self) -> tuple[str, ...]:
+    def extras(self) -> Extras:
         bins, features = self.data.examples.bins, self.validator.features
         unsorted = [f for f in features if f.column not in bins or bins[f.column].bin == "unsure"]
         # Beside a perfect leak a model leans on nothing else, so the rest are ranked without it.
         ranked = [feature for feature in features if feature in self.flagged]
         ranked += self.validator.leaned_on(others(features, self.flagged)) if unsorted else []
-        return tuple(feature.name for feature in ranked if feature in unsorted)[:_ASKED]
+        ask_first = [feature.name for feature in ranked if feature in unsorted][:_ASKED]
+        return Extras(self.notes, tuple(ask_first))
 
     @cached_property
     def _plain_leaks(self) -> set[Variable]:
@@ -185,6 +187,9 @@ def screened(data: Data) -> Screened:
     eligible, obstacle = usable_rows(data)
     if eligible is None:
         return Screened(None, obstacle)
-    screens = ColumnScreens(data, eligible)
-    data.ask_first = screens.ask_first
-    return Screened(screens, obstacle)
+    return Screened(ColumnScreens(data, eligible), obstacle)
+
+
+def decisive_columns(data: Data) -> set[Column]:
+    screens = screened(data).screens
+    return {feature.column for feature in screens.decisive} if screens else set()

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from knowable.checks.offenders import offenders
-from knowable.findings import Evidence, Finding, Name, Share, Text, Value, Verdict
+from knowable.findings import Evidence, Finding, Name, RebuildFeatures, Share, Text, Value, Verdict
 from knowable.tables import Data
 from knowable.tables.column_availability import availability, named_moments
 
@@ -26,7 +26,7 @@ def known_too_late(data: Data) -> Iterator[Finding]:
             name=Name(column.name),
         )
         if finding.verdict is not Verdict.CLEAR:
-            yield replace(finding, columns=(column.name,))
+            yield replace(finding, repair=RebuildFeatures(column.name))
 
 
 def bins_by_moment(data: Data) -> Evidence | None:

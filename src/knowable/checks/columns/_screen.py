@@ -3,13 +3,25 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial, wraps
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Unpack
 
 from knowable.checks.needs import FEATURES, TARGET
 from knowable.checks.pictures import columns_alone
-from knowable.checks.registry import CheckFunction, check
+from knowable.checks.registry import CheckFunction, Traits, check
 from knowable.engines import Column
-from knowable.findings import Evidence, Figure, Finding, Name, Private, Text, Value, Verdict
+from knowable.findings import (
+    DropColumns,
+    Evidence,
+    Extras,
+    Figure,
+    Finding,
+    Name,
+    Private,
+    Text,
+    Value,
+    Verdict,
+)
+from knowable.findings.small_cells import is_small
 from knowable.tables import Data
 from knowable.tables.personal import is_category
 
@@ -28,12 +40,14 @@ _ASK = (
 )
 
 
-def screen(name: str, quiet: str) -> Callable[[Screen], CheckFunction]:
+def screen(
+    name: str, quiet: str = "", **traits: Unpack[Traits]
+) -> Callable[[Screen], CheckFunction]:
     """Register a screen, which says `quiet` if it yields nothing."""
 
     def register(function: Screen) -> CheckFunction:
         @wraps(function)
-        def run(data: Data) -> Iterator[Finding]:
+        def run(data: Data) -> Iterator[Finding | Extras]:
             from knowable.checks.columns._column_screens import screened
 
             state = screened(data)
@@ -42,6 +56,7 @@ def screen(name: str, quiet: str) -> Callable[[Screen], CheckFunction]:
                 yield Finding(Verdict.UNCHECKED, state.obstacle, remedy)
             if not (screens := state.screens):
                 return
+            yield screens.extras
             findings = [_completed(screens, finding) for finding in function(screens)]
             signs = [finding for finding in findings if finding.verdict is Verdict.SUSPECT]
             if signs or state.obstacle:
@@ -51,7 +66,8 @@ def screen(name: str, quiet: str) -> Callable[[Screen], CheckFunction]:
             else:
                 yield from findings or [_completed(screens, Finding(Verdict.CLEAR, Text(quiet)))]
 
-        return check(name, TARGET, FEATURES, proves=False)(run)
+        usual: Traits = {"leakage": "features", "judges_features": True}
+        return check(name, TARGET, FEATURES, family="columns", proves=False, **usual | traits)(run)
 
     return register
 
@@ -61,24 +77,28 @@ def _completed(screens: "ColumnScreens", finding: Finding) -> Finding:
     if finding.verdict is not Verdict.SKIPPED:
         finding = replace(finding, counts={**finding.counts, "compared": len(screens.sample)})
     columns = [one.column for one in screens.validator.features if one.name in finding.columns]
-    if finding.pictures or not columns:
+    if finding.draw or not columns:
         return finding
-    return replace(finding, pictures=partial(columns_alone, screens, columns))
+    return replace(finding, draw=partial(columns_alone, screens, columns))
 
 
 def cell_value(data: Data, variable: "Variable", value: float) -> Name | Private:
     """A value from the data, as a category or as something that must not travel."""
+    from knowable.tables.in_memory import has_value
+
     spelled = variable.spell(value)
-    named = is_category(data.study, data.examples, variable.column, spelled, variable.equals(value))
+    named = is_category(
+        data.study, data.examples, variable.column, spelled, has_value(data, variable, value)
+    )
     return Name(spelled) if named else Private(spelled)
 
 
 def scored(screens: "ColumnScreens", fit: "Fit") -> Text:
     """ "AUC 0.82"."""
-    from knowable.workflows.small_classes import gives_count_away
-
     metric, value = screens.validator.score(fit)
-    if screens.data.study.private and gives_count_away(metric, value, screens.sample):
+    # Accuracy is a share of the rows, and where nothing predicts, it is that of the largest class.
+    right_and_wrong = (round(share * len(screens.sample)) for share in (value, 1 - value))
+    if screens.data.study.private and metric == "accuracy" and any(map(is_small, right_and_wrong)):
         return Text("{metric} (hidden)", metric=metric)
     return Text("{metric} {value}", metric=metric, value=Figure(value))
 
@@ -95,15 +115,17 @@ def about_columns(
     import numpy as np
 
     examples = data.examples
+    names = tuple(column.name for column in columns)
     rows = np.arange(examples.count) if where is None else np.flatnonzero(where)
     return Finding(
         verdict,
         says,
-        Text(_ASK, columns=tuple(Name(column.name) for column in columns)),
-        columns=tuple(column.name for column in columns),
+        Text(_ASK, columns=tuple(map(Name, names))),
+        DropColumns(*names),
+        columns=names,
         counts={"compared": examples.count, "rows": len(rows)},
         evidence=(_side_by_side(data, [*columns, *beside], rows),),
-        tables={"rows": lambda: examples.table.fetch(f"FROM {examples.table.in_order}").take(rows)},
+        tables={"rows": lambda: examples.table.take(rows)},
     )
 
 

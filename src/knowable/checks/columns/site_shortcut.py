@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from knowable.checks.columns._screen import scored, screen, suspect
@@ -17,7 +18,7 @@ _MOST_PERIODS = 60
 _FEWEST_ROWS = 20
 
 
-@screen("site-shortcut", "")
+@screen("site-shortcut", leakage="sampling", answers="site")
 def site_shortcut(screens: "ColumnScreens") -> Iterator[Finding]:
     """A site, or a calendar column that stands for a campaign, predicts the label.
 
@@ -43,7 +44,7 @@ def site_shortcut(screens: "ColumnScreens") -> Iterator[Finding]:
     periods = [
         feature
         for feature in validator.features
-        if validator.target.kind != "regression"
+        if validator.target.has_classes
         and names_calendar(feature.name)
         and 2 < len(feature.levels) <= _MOST_PERIODS
         and (sizes := np.bincount(feature.codes)).max() >= _UNEVEN * np.quantile(sizes, 0.25)
@@ -62,9 +63,11 @@ def site_shortcut(screens: "ColumnScreens") -> Iterator[Finding]:
         advises = Text(
             "Report the score within each {name}, or on ones that training never saw.", name=name
         )
-        yield suspect(
+        # A shortcut is known in time, so the price keeps its column.
+        finding = suspect(
             screens, sentences(says, _range(screens, variable)), [variable.column], advises
         )
+        yield replace(finding, repair=None)
     if not found:
         quiet = Finding(Verdict.CLEAR, Text("No site or campaign predicts the label."))
         yield quiet if places or periods else skipped(_SITE)
@@ -75,7 +78,7 @@ def _range(screens: "ColumnScreens", variable: "Variable") -> Text | None:
 
     target, sizes = screens.sample.target, np.bincount(variable.codes)
     rates = (np.bincount(variable.codes, target.y) / np.maximum(sizes, 1))[sizes >= _FEWEST_ROWS]
-    if target.kind != "binary" or len(rates) < 2:
+    if not target.is_binary or len(rates) < 2:
         return None
     says = "The positive share runs from {low} in one to {high} in another."
     return Text(says, low=Share(float(rates.min())), high=Share(float(rates.max())))

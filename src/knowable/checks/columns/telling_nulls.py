@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from knowable.checks.columns._column_screens import ColumnScreens
 
 
-@screen("telling-nulls", "No column gives the outcome away by being empty.")
+@screen("telling-nulls", "No column gives the outcome away by being empty.", precedence=80)
 def telling_nulls(screens: "ColumnScreens") -> Iterator[Finding]:
     """Whether a column is filled in matches the target.
 

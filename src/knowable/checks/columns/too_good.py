@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 _TOO_GOOD = 0.95
 
 
-@screen("too-good", "")
+@screen("too-good")
 def too_good(screens: "ColumnScreens") -> Iterator[Finding]:
     """A quick model scores above 0.95, and no other screen explains why.
 

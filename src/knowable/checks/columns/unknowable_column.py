@@ -6,7 +6,7 @@ from knowable.checks.columns._screen import about_columns
 from knowable.checks.needs import BINS
 from knowable.checks.registry import check
 from knowable.checks.wording import named
-from knowable.findings import Finding, Name, Text, Verdict, sentences
+from knowable.findings import Extras, Finding, Name, Text, Verdict, sentences
 from knowable.tables import Data
 
 _MEANS = {
@@ -15,8 +15,15 @@ _MEANS = {
 }
 
 
-@check("unknowable-column", BINS)
-def unknowable_column(data: Data) -> Iterator[Finding]:
+@check(
+    "unknowable-column",
+    BINS,
+    family="columns",
+    leakage="features",
+    precedence=10,
+    judges_features=True,
+)
+def unknowable_column(data: Data) -> Iterator[Finding | Extras]:
     """A feature is not yet known when the prediction is made, or nobody has said whether it is.
 
     Each column goes into one of five bins. `before`: known before the moment. `at`: fixed at the
@@ -31,8 +38,8 @@ def unknowable_column(data: Data) -> Iterator[Finding]:
     out of the model.
     """
     findings = [*known_too_late(data), *_sorted(data)]
-    data.bins_by_moment = bins_by_moment(data)
-    return iter([one for one in findings if one.verdict is not Verdict.CLEAR] or findings)
+    yield from [one for one in findings if one.verdict is not Verdict.CLEAR] or findings
+    yield Extras(bins_by_moment=bins_by_moment(data))
 
 
 def _sorted(data: Data) -> Iterator[Finding]:
@@ -48,12 +55,7 @@ def _sorted(data: Data) -> Iterator[Finding]:
             Text("{name} is a feature, and {means}.", name=name, means=_MEANS[sorted_as.bin]),
             Text("The study says: {why}", why=sorted_as.why) if sorted_as.why else None,
         )
-        yield replace(
-            about_columns(data, Verdict.VIOLATION, says, [column]),
-            advises=Text(
-                "Leave {name} out of the model, and list it in examples.ignore.", name=name
-            ),
-        )
+        yield replace(about_columns(data, Verdict.VIOLATION, says, [column]), advises=None)
     if unsure := [column for column, sorted_as in bins.items() if sorted_as.bin == "unsure"]:
         yield Finding(
             Verdict.SUSPECT,

@@ -7,7 +7,15 @@ from knowable.findings import Finding, Text, Verdict
 from knowable.tables import Data
 
 
-@check("unsorted-column", BINS, FEATURES, proves=False)
+@check(
+    "unsorted-column",
+    BINS,
+    FEATURES,
+    family="columns",
+    proves=False,
+    leakage="features",
+    judges_features=True,
+)
 def unsorted_column(data: Data) -> Iterator[Finding]:
     """A feature is missing from the study's `[columns]` table.
 

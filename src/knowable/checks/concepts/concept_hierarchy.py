@@ -6,7 +6,17 @@ from functools import partial
 from knowable.checks.registry import Need, check
 from knowable.checks.wording import BREAKDOWN_ROWS, named, part_of
 from knowable.engines import Kind
-from knowable.findings import Evidence, Finding, Name, Text, Value, Verdict, sentences
+from knowable.findings import (
+    DropColumns,
+    Evidence,
+    Finding,
+    Name,
+    RebuildFeatures,
+    Text,
+    Value,
+    Verdict,
+    sentences,
+)
 from knowable.tables import Data
 from knowable.tables.events import Events
 from knowable.tables.hierarchy import Hierarchy, Kin, is_among
@@ -61,7 +71,14 @@ class _Family:
         }
 
 
-@check("concept-hierarchy", _TARGETS)
+@check(
+    "concept-hierarchy",
+    _TARGETS,
+    family="concepts",
+    leakage="features",
+    precedence=50,
+    judges_features=True,
+)
 def concept_hierarchy(data: Data) -> Iterator[Finding]:
     """A feature's concept is the target, a descendant of it, or an ancestor.
 
@@ -77,7 +94,7 @@ def concept_hierarchy(data: Data) -> Iterator[Finding]:
 
     Leave the target and its descendants out of the features.
     """
-    targets, hierarchy = data.study.target_concepts, data.hierarchy
+    targets, hierarchy = data.study.target_concepts, data.sources.hierarchy
     kin = {target: Kin(target, 0) for target in targets}
     if hierarchy:
         above = {
@@ -194,6 +211,7 @@ def _of_records(
                 each=tuple(_sentence(*words) for words in found.values()),
             ),
             _REMEDY,
+            RebuildFeatures(),
             source=events.name,
             counts={
                 "rows": sum(counts[concept] for concept in found),
@@ -268,7 +286,7 @@ def _of_columns(data: Data, family: _Family) -> Iterator[Finding]:
             says = Text(
                 "{name} is for {what}.", name=Name(name), what=_sentence(*described[concept])
             )
-            yield Finding(family.gravity(concept), says, _REMEDY, columns=(name,))
+            yield Finding(family.gravity(concept), says, _REMEDY, DropColumns(name))
         elif meant[name] == [_UNMAPPED]:
             says = Text("{name} is for concept 0, which could be anything.", name=Name(name))
             yield Finding(

@@ -23,7 +23,7 @@ class _Top:
     rows: int
 
 
-@check("dominant-entities", proves=False)
+@check("dominant-entities", family="grain", proves=False, leakage="sampling")
 def dominant_entities(data: Data) -> Iterator[Finding]:
     """A few entities or episodes hold so many of the rows that they decide the score.
 
@@ -109,7 +109,7 @@ def _weigh(data: Data, unit: Unit, rows: str, scope: str) -> Finding:
                 [[Identifier(name), size, Share(size, total)] for name, size in sample],
             ),
         ),
-        pictures=partial(rows_per_entity, data, unit, rows),
+        draw=partial(rows_per_entity, data, unit, rows),
         tables={
             "rows": lambda: data.examples.fetch(offending),
             "entities": lambda: engine.arrow(largest).rename_columns([unit.role, "rows"]),

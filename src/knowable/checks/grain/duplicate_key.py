@@ -10,7 +10,18 @@ from knowable.tables.data import once
 from knowable.tables.examples import Examples, is_saved_index
 
 
-@check("duplicate-key", KEY)
+def _queries(data: Data) -> Iterator[tuple[str, str]]:
+    yield "duplicate-key", counting_query(data)
+
+
+@check(
+    "duplicate-key",
+    KEY,
+    family="grain",
+    leakage="duplicates",
+    answers="unique-key",
+    queries=_queries,
+)
 def duplicate_key(data: Data) -> Iterator[Finding]:
     """A key that should identify one row is on several.
 

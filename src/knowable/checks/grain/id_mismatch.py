@@ -16,7 +16,7 @@ _REMEDY = Text(
 )
 
 
-@check("id-mismatch", UNIT)
+@check("id-mismatch", UNIT, family="grain", leakage="dependence")
 def id_mismatch(data: Data) -> Iterator[Finding]:
     """Identifiers nearly match: they differ only in leading zeros, letter case or number style.
 

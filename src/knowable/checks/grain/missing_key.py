@@ -8,7 +8,7 @@ from knowable.findings import Evidence, Finding, Name, Text, Verdict
 from knowable.tables import Data
 
 
-@check("missing-key")
+@check("missing-key", family="grain")
 def missing_key(data: Data) -> Iterator[Finding]:
     """Rows have no entity, group, key, time or split label.
 

@@ -5,7 +5,7 @@ from knowable.checks.needs import KEY
 from knowable.checks.registry import Need, check
 from knowable.checks.wording import named, part_of
 from knowable.engines import Column
-from knowable.findings import Finding, Text, Verdict
+from knowable.findings import DropColumns, Finding, Text, Verdict
 from knowable.tables import Data
 from knowable.tables.boundary import Held
 from knowable.tables.identifiers import settle_id
@@ -16,7 +16,7 @@ _SERVING = Need("[serving]", lambda data: data.study.serving)
 _MUCH_EMPTIER = 0.5
 
 
-@check("serving-mismatch", _SERVING, KEY)
+@check("serving-mismatch", _SERVING, KEY, family="grain", leakage="sampling", judges_features=True)
 def serving_mismatch(data: Data) -> Iterator[Finding]:
     """Requests to the model in use are not the kind of row that it was trained on.
 
@@ -30,12 +30,12 @@ def serving_mismatch(data: Data) -> Iterator[Finding]:
 
     Train on rows of the grain that is served, with the columns that a request has.
     """
-    requests = data.requests
+    requests = data.sources.requests
     findings = [*_grain(data, requests), *_features(data, requests)]
     says = Text(
         "Each request has a whole key and every feature, and none matches several examples."
     )
-    compared = requests.engine.value(f"SELECT COUNT(*) FROM {requests.sql}")
+    compared = requests.engine.count(requests.sql)
     for finding in findings or [Finding(Verdict.CLEAR, says, source="serving")]:
         yield replace(finding, counts={"compared": compared, **finding.counts})
 
@@ -127,8 +127,8 @@ def _features(data: Data, requests: Table) -> Iterator[Finding]:
             "{n:request} {n:lacks|lack} {names}, which training has.", n=count, names=named(lacking)
         ),
         Text("Train without what a request does not have, or make it available in time."),
+        DropColumns(*(column.name for column in lacking)),
         source="serving",
-        columns=tuple(column.name for column in lacking),
         counts={"rows": count},
         tables={"rows": lambda: requests.fetch(rows)},
     )

@@ -21,7 +21,7 @@ _FEWEST, _LEFT_OUT = 10, 0.2
 _REMEDY = "Choose the entities at each moment from what was known by then, as knowable build does."
 
 
-@check("hindsight-cohort", _POPULATION, ENTITY, TIME)
+@check("hindsight-cohort", _POPULATION, ENTITY, TIME, family="outcome", leakage="sampling")
 def hindsight_cohort(data: Data) -> Iterator[Finding]:
     """The entities were chosen with knowledge from after the moment.
 

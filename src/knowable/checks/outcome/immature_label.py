@@ -12,7 +12,7 @@ from knowable.tables.positive import is_positive
 _UNTIL = Need("outcome.observed_until", lambda data: data.study.outcome.observed_until)
 
 
-@check("immature-label", _UNTIL, HORIZON, TARGET, TIME)
+@check("immature-label", _UNTIL, HORIZON, TARGET, TIME, family="outcome", leakage="time")
 def immature_label(data: Data) -> Iterator[Finding]:
     """A label says that nothing happened, though observation ended before its horizon did.
 

@@ -18,7 +18,9 @@ _APART, _ERRORS, _FEWEST = 0.6, 5.0, 10
     TIME,
     TARGET,
     Need("a yes-or-no target (--positive)", is_positive),
+    family="outcome",
     proves=False,
+    leakage="sampling",
 )
 def label_dependent_moment(data: Data) -> Iterator[Finding]:
     """The moment, or its absence, gives the label away.

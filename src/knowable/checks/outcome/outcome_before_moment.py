@@ -15,7 +15,7 @@ _FOUND = "{n:has its|have their} outcome at or before the moment"
 _REMEDY = "Leave those examples out, or predict earlier. There was nothing left to predict."
 
 
-@check("outcome-before-moment", _WHEN, TIME)
+@check("outcome-before-moment", _WHEN, TIME, family="outcome", leakage="time")
 def outcome_before_moment(data: Data) -> Iterator[Finding]:
     """The outcome had already happened, or happens at the moment itself.
 

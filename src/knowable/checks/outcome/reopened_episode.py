@@ -24,7 +24,7 @@ _EPISODE = Need(
 )
 
 
-@check("reopened-episode", _LABELLED, EVENTS, _EPISODE)
+@check("reopened-episode", _LABELLED, EVENTS, _EPISODE, family="outcome", leakage="time")
 def reopened_episode(data: Data) -> Iterator[Finding]:
     """A record lands in an episode after that episode was labelled.
 

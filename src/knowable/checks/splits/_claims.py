@@ -6,8 +6,8 @@ from knowable.checks.needs import TIME
 from knowable.checks.registry import Need, skipped
 from knowable.checks.splits._order import any_later, open_labels, reversals
 from knowable.checks.splits._overlap import overlap
-from knowable.findings import Finding, Text, Verdict
-from knowable.study import Claim
+from knowable.findings import Finding, SplitAgain, Text, Verdict
+from knowable.study import Claim, Study
 from knowable.tables import Data
 
 
@@ -15,6 +15,16 @@ from knowable.tables import Data
 class Gravity:
     verdict: Verdict
     says: Text | None = None
+
+    @property
+    def repair(self) -> SplitAgain | None:
+        """A suspect is mended by saying which claim is meant."""
+        return SplitAgain() if self.verdict is Verdict.VIOLATION else None
+
+
+def claim_is_assumed(study: Study) -> bool:
+    """With no claim, the price names the one that it assumed, and its folds need meet no other."""
+    return not study.claim
 
 
 def gravity(data: Data, failed: Claim) -> Gravity:

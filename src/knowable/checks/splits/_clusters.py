@@ -29,4 +29,4 @@ def with_clusters(data: Data, clusters: "Ints", rows: "Ints") -> "pa.Table":
     name = "cluster"
     while table.find(name):
         name += "_"
-    return table.fetch(f"FROM {table.in_order}").take(rows).append_column(name, [clusters[rows]])
+    return table.take(rows).append_column(name, [clusters[rows]])

@@ -80,9 +80,7 @@ def open_labels(data: Data) -> Reach:
 
 def any_later(data: Data) -> bool:
     """Whether some held-out row comes after all of its training rows."""
-    return bool(
-        data.engine.rows(f"SELECT 1 FROM {periods(data)} WHERE moment > trained_end LIMIT 1")
-    )
+    return data.engine.has_rows(f"{periods(data)} WHERE moment > trained_end")
 
 
 def spans(data: Data) -> Evidence:

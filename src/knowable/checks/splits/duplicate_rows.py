@@ -4,7 +4,8 @@ from knowable.checks.needs import FEATURES, SPLIT
 from knowable.checks.registry import Need, check
 from knowable.checks.splits._claims import partly_compared, supports, unsplit
 from knowable.checks.wording import SAMPLE_ROWS, named
-from knowable.findings import Evidence, Figure, Finding, Text, Verdict, sentences
+from knowable.findings import Evidence, Figure, Finding, SplitAgain, Text, Verdict, sentences
+from knowable.grouping import Grouping
 from knowable.grouping.row_hashes import comparable, row_hashes
 from knowable.study import Claim
 from knowable.tables import Data
@@ -14,7 +15,23 @@ _FEATURES = Need(FEATURES.declaration, comparable)
 _FEWEST_MIXED, _MIXED_SHARE = 3, 0.02
 
 
-@check("duplicate-rows", SPLIT, _FEATURES)
+def _identical_rows(data: Data) -> Iterator[Grouping]:
+    from knowable.grouping.chance_matches import identical_rows
+
+    if (numbers := identical_rows(data)) is not None:
+        yield Grouping("each set of identical rows", numbers)
+
+
+@check(
+    "duplicate-rows",
+    SPLIT,
+    _FEATURES,
+    family="splits",
+    leakage="duplicates",
+    answers="copies",
+    precedence=40,
+    keeps_whole=_identical_rows,
+)
 def duplicate_rows(data: Data) -> Iterator[Finding]:
     """Held-out rows have exactly the features of a training row, more often than chance gives.
 
@@ -81,6 +98,7 @@ def duplicate_rows(data: Data) -> Iterator[Finding]:
         Verdict.VIOLATION if _mostly_copies(data, placed, copies) else Verdict.SUSPECT,
         sentences(says, aside if hashed.serials else None),
         Text("Find where the copies came from, and keep each row and its copies on one side."),
+        SplitAgain(),
         counts=counts | {"rows": rows, "entities": entities},
         evidence=(_pairs(data, placed, copies),),
         tables={"rows": lambda: examples.fetch(f"SELECT row_no FROM {copies}")},

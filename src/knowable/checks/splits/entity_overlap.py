@@ -7,21 +7,46 @@ from knowable.checks.pictures import rows_on_each_side
 from knowable.checks.registry import check
 from knowable.checks.splits._claims import (
     Gravity,
+    claim_is_assumed,
     entities_may_recur,
     gravity,
     partly_compared,
     undeclared,
     unsplit,
 )
-from knowable.checks.splits._overlap import Overlap, overlap, units_kept_apart
+from knowable.checks.splits._overlap import Overlap, counting_query, overlap, units_kept_apart
 from knowable.checks.wording import BREAKDOWN_ROWS, SAMPLE_ROWS, part_of
-from knowable.findings import Evidence, Figure, Finding, Identifier, Name, Text, Verdict, sentences
+from knowable.findings import (
+    Evidence,
+    Figure,
+    Finding,
+    Identifier,
+    Name,
+    SplitAgain,
+    Text,
+    Verdict,
+    sentences,
+)
 from knowable.study import Claim
 from knowable.tables import Data
 from knowable.tables.examples import Unit
 
 
-@check("entity-overlap", SPLIT)
+def _queries(data: Data) -> Iterator[tuple[str, str]]:
+    for unit in [] if unsplit(data) else units_kept_apart(data):
+        yield f"entity-overlap on {unit.column.name}", counting_query(data, unit.sql)
+
+
+@check(
+    "entity-overlap",
+    SPLIT,
+    family="splits",
+    leakage="dependence",
+    answers="split-unit",
+    precedence=10,
+    queries=_queries,
+    excused_in_price=claim_is_assumed,
+)
 def entity_overlap(data: Data) -> Iterator[Finding]:
     """An entity or a group has rows on two sides of the split.
 
@@ -66,7 +91,9 @@ def _compare(data: Data, unit: Unit) -> Iterator[Finding]:
         )
         finding = partly_compared(says, counts)
         causes = {"missing-key": found.unknown, "id-mismatch": found.near}
-        yield replace(finding, causes=tuple(cause for cause in causes if causes[cause]))
+        # Identifiers that nearly match may be one entity on both sides.
+        repair = SplitAgain() if found.near else None
+        yield replace(finding, repair=repair, causes=tuple(one for one in causes if causes[one]))
 
 
 def _shared(data: Data, unit: Unit, found: Overlap, counts: dict[str, int]) -> Finding:
@@ -96,6 +123,7 @@ def _shared(data: Data, unit: Unit, found: Overlap, counts: dict[str, int]) -> F
             grave.says,
         ),
         Text(f"Split by {{column}}, so that each {unit.role} stays on one side.", column=column),
+        grave.repair,
         columns=(unit.column.name,),
         counts=counts,
         figures={"expected_entities": expected},
@@ -105,7 +133,7 @@ def _shared(data: Data, unit: Unit, found: Overlap, counts: dict[str, int]) -> F
                 "Most shared", [unit.role, "held-out rows"], [[Identifier(u), n] for u, n in worst]
             ),
         ),
-        pictures=partial(rows_on_each_side, data, unit),
+        draw=partial(rows_on_each_side, data, unit),
         tables={
             "rows": lambda: data.examples.fetch(f"SELECT row_no FROM {found.shared}"),
             "entities": lambda: data.engine.arrow(by_unit),
@@ -156,6 +184,7 @@ def _reused_rows(data: Data) -> Finding:
         Verdict.VIOLATION,
         Text("{n:row} {n:is|are} in both the training and the test part of a fold.", n=found.rows),
         Text("Hold each fold's test rows out of its training rows."),
+        SplitAgain(),
         counts={"compared": found.compared, "rows": found.rows},
         tables={"rows": lambda: data.examples.fetch(f"SELECT row_no FROM {found.shared}")},
     )

@@ -11,7 +11,16 @@ _ENOUGH = 30
 _ROWS_EACH = 3
 
 
-@check("few-entities", SPLIT, UNIT, proves=False)
+# The price's intervals count entities, so few of them only make it less precise.
+@check(
+    "few-entities",
+    SPLIT,
+    UNIT,
+    family="splits",
+    proves=False,
+    leakage="sampling",
+    excused_in_price=lambda _: True,
+)
 def few_entities(data: Data) -> Iterator[Finding]:
     """The test rows come from too few entities for the precision that their number suggests.
 

@@ -8,12 +8,13 @@ from knowable.checks.needs import FEATURES, TARGET
 from knowable.checks.registry import check
 from knowable.checks.splits._claims import entities_may_recur
 from knowable.checks.splits._clusters import crossing, with_clusters
-from knowable.findings import Figure, Finding, Name, Text, Verdict, sentences
+from knowable.findings import Extras, Figure, Finding, Name, SplitAgain, Text, Verdict, sentences
+from knowable.grouping import Grouping
 from knowable.study import Claim
 from knowable.tables import Data
 
 if TYPE_CHECKING:
-    from knowable.grouping.hidden_units import Proposal
+    from knowable.grouping.hidden_units.support import Proposal
 
 _SUBJECTS = {
     "column": "{column} puts the rows into {n} groups",
@@ -23,8 +24,40 @@ _SUBJECTS = {
 }
 
 
-@check("hidden-groups", TARGET, FEATURES, proves=False)
-def hidden_groups(data: Data) -> Iterator[Finding]:
+def _proposals(data: Data) -> tuple[list["Proposal"], Extras]:
+    """The groupings that were tried, and what the screens noted if a model was fitted."""
+    from knowable.checks.columns._column_screens import decisive_columns, screened
+    from knowable.grouping.hidden_units.support import proposals
+
+    tried = proposals(data, decisive_columns)
+    screens = screened(data).screens if tried else None
+    return tried, screens.extras if screens else Extras()
+
+
+def _groups(data: Data) -> Iterator[Grouping | Text]:
+    from knowable.splitting.planner import claim_of
+
+    if not (claim_of(data).new_entities and data.examples.target and data.examples.features):
+        return
+    tried, extras = _proposals(data)
+    yield from extras.notes
+    for candidate in (proposal.candidate for proposal in tried if proposal.matters):
+        place = Text(" in {name}", name=Name(candidate.column.name)) if candidate.column else ""
+        called = Text("{n:hidden group}{place}", n=int(candidate.numbers.max()) + 1, place=place)
+        yield Grouping(called, candidate.numbers)
+
+
+@check(
+    "hidden-groups",
+    TARGET,
+    FEATURES,
+    family="splits",
+    proves=False,
+    leakage="dependence",
+    precedence=60,
+    keeps_whole=_groups,
+)
+def hidden_groups(data: Data) -> Iterator[Finding | Extras]:
     """The rows belong to entities that nobody declared, and the model can recognise them.
 
     The check proposes groups from a repeated identifier, from a piece of an identifier (the `S01`
@@ -36,7 +69,6 @@ def hidden_groups(data: Data) -> Iterator[Finding]:
 
     Declare the entity. Until you do, `knowable split` and `--price` keep the proposed groups whole.
     """
-    from knowable.grouping.hidden_units import proposals
     from knowable.tables.usable_rows import usable_rows
 
     if data.study.claim is Claim.LATER_TIMES:
@@ -45,7 +77,8 @@ def hidden_groups(data: Data) -> Iterator[Finding]:
     if (usable := usable_rows(data)[0]) is None:
         yield Finding(Verdict.SKIPPED, Text("No model can be fitted to this target."))
         return
-    tried = proposals(data)
+    tried, extras = _proposals(data)
+    yield extras
     counts = {"compared": int(usable.sum())}
     if tried and tried[-1].matters:
         finding = _proposed(data, tried[-1])
@@ -88,6 +121,7 @@ def _proposed(data: Data, proposal: "Proposal") -> Finding:
         Verdict.SUSPECT,
         says,
         _remedy(data, proposal),
+        SplitAgain(),
         columns=(candidate.column.name,) if candidate.column else (),
         counts={"rows": len(rows), "entities": len(np.unique(candidate.numbers[rows]))},
         figures={"by_row": proposal.by_row, "by_group": proposal.by_group},

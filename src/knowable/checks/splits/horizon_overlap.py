@@ -4,7 +4,7 @@ from functools import partial
 from knowable.checks.needs import HORIZON, SPLIT
 from knowable.checks.pictures import sides_over_time
 from knowable.checks.registry import check
-from knowable.checks.splits._claims import cannot_order, gravity, partly_compared
+from knowable.checks.splits._claims import cannot_order, claim_is_assumed, gravity, partly_compared
 from knowable.checks.splits._order import open_labels, spans
 from knowable.findings import Finding, Length, Text, sentences
 from knowable.study import Claim
@@ -12,7 +12,21 @@ from knowable.study.durations import micros
 from knowable.tables import Data
 
 
-@check("horizon-overlap", SPLIT, HORIZON)
+def _queries(data: Data) -> Iterator[tuple[str, str]]:
+    if not cannot_order(data):
+        yield "horizon-overlap", open_labels(data).counting_query
+
+
+@check(
+    "horizon-overlap",
+    SPLIT,
+    HORIZON,
+    family="splits",
+    leakage="time",
+    precedence=30,
+    queries=_queries,
+    excused_in_price=claim_is_assumed,
+)
 def horizon_overlap(data: Data) -> Iterator[Finding]:
     """Training labels are not yet known when the held-out period starts.
 
@@ -46,8 +60,9 @@ def horizon_overlap(data: Data) -> Iterator[Finding]:
         grave.verdict,
         sentences(says, grave.says),
         Text("Drop the training rows within {horizon} of the first held-out row.", horizon=horizon),
+        grave.repair,
         counts=reach.counts,
         evidence=(spans(data),),
-        pictures=partial(sides_over_time, data),
+        draw=partial(sides_over_time, data),
         tables={"rows": lambda: data.examples.fetch(reach.held_out)},
     )

@@ -7,20 +7,48 @@ from knowable.checks.registry import Need, check
 from knowable.checks.splits._claims import partly_compared, unsplit
 from knowable.checks.splits._clusters import crossing, with_clusters
 from knowable.checks.wording import SAMPLE_ROWS, named
-from knowable.findings import Evidence, Finding, Name, Private, Text, Value, Verdict, sentences
+from knowable.findings import (
+    Evidence,
+    Extras,
+    Finding,
+    Name,
+    Private,
+    SplitAgain,
+    Text,
+    Value,
+    Verdict,
+    sentences,
+)
+from knowable.grouping import Grouping
 from knowable.grouping.row_hashes import can_resemble
 from knowable.tables import Data
 
 if TYPE_CHECKING:
-    from knowable.grouping.near_copies import Near
+    from knowable.grouping.near_copies.search import Near
     from knowable.stats.variables import Ints
 
 _CONTENT = Need("three feature columns, text, or [duplicates]", can_resemble)
 _PAIRS_SHOWN, _DIFFERENCES_SHOWN, _CONTEXT = 3, 3, 15
 
 
-@check("near-duplicates", SPLIT, _CONTENT, proves=False)
-def near_duplicates(data: Data) -> Iterator[Finding]:
+def _clusters(data: Data) -> Iterator[Grouping | Text]:
+    from knowable.grouping.near_copies import search
+
+    return search.to_keep_whole(data)
+
+
+@check(
+    "near-duplicates",
+    SPLIT,
+    _CONTENT,
+    family="splits",
+    proves=False,
+    leakage="duplicates",
+    answers="copies",
+    precedence=50,
+    keeps_whole=_clusters,
+)
+def near_duplicates(data: Data) -> Iterator[Finding | Extras]:
     """Held-out rows are altered copies of training rows.
 
     A listing that was posted again with a new price, a message with one word changed and a rotated
@@ -42,6 +70,7 @@ def near_duplicates(data: Data) -> Iterator[Finding]:
         yield fault
         return
     near = search.near_duplicates(data)
+    yield Extras(near.notes)
     if data.examples.count > search.MOST_ROWS:
         yield _not_searched(data, f"The limit is {search.MOST_ROWS:,} rows.")
         return
@@ -91,6 +120,7 @@ def _copies(data: Data, near: "Near", rows: "Ints") -> Finding:
         Verdict.SUSPECT,
         says,
         Text("Split with knowable split, which keeps each cluster on one side."),
+        SplitAgain(),
         counts={"rows": len(rows), "clusters": clusters},
         evidence=(_differences(data, near, rows),),
         tables={"rows": lambda: with_clusters(data, near.clusters, rows)},
@@ -151,6 +181,7 @@ def _chain(data: Data, near: "Near") -> Finding:
         Text(
             "If the rows are steps of one series, split by time. Or name the columns in [duplicates]."
         ),
+        SplitAgain(),
         counts={"rows": len(rows), "chained": len(rows)},
         tables={"rows": lambda: with_clusters(data, near.clusters, rows)},
     )

@@ -4,14 +4,28 @@ from functools import partial
 from knowable.checks.needs import SPLIT
 from knowable.checks.pictures import sides_over_time
 from knowable.checks.registry import check
-from knowable.checks.splits._claims import cannot_order, gravity, partly_compared
+from knowable.checks.splits._claims import cannot_order, claim_is_assumed, gravity, partly_compared
 from knowable.checks.splits._order import reversals, spans, ties
 from knowable.findings import Finding, Text, Verdict, sentences
 from knowable.study import Claim
 from knowable.tables import Data
 
 
-@check("time-order", SPLIT)
+def _queries(data: Data) -> Iterator[tuple[str, str]]:
+    if not cannot_order(data):
+        yield "time-order", reversals(data).counting_query
+
+
+@check(
+    "time-order",
+    SPLIT,
+    family="splits",
+    leakage="time",
+    answers="split-in-time",
+    precedence=20,
+    queries=_queries,
+    excused_in_price=claim_is_assumed,
+)
 def time_order(data: Data) -> Iterator[Finding]:
     """Training rows are later than held-out rows.
 
@@ -42,9 +56,10 @@ def time_order(data: Data) -> Iterator[Finding]:
             grave.verdict,
             sentences(says, on_both if tied.rows else None, grave.says),
             Text("Split at a cut-off in time: train before it, and test after it."),
+            grave.repair,
             counts=counts,
             evidence=(spans(data),),
-            pictures=partial(sides_over_time, data),
+            draw=partial(sides_over_time, data),
             tables={"rows": lambda: data.examples.fetch(late.held_out)},
         )
     elif tied.rows:
@@ -54,7 +69,7 @@ def time_order(data: Data) -> Iterator[Finding]:
             Text("Move the cut-off so that all rows of one time are on one side."),
             counts=counts | {"rows": tied.rows, "entities": tied.counts["entities"]},
             evidence=(spans(data),),
-            pictures=partial(sides_over_time, data),
+            draw=partial(sides_over_time, data),
             tables={"rows": lambda: data.examples.fetch(tied.held_out)},
         )
     if not late.rows and (counts["unchecked"] or not tied.rows):

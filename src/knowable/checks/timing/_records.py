@@ -6,7 +6,16 @@ from typing import TYPE_CHECKING
 
 from knowable.checks.wording import SAMPLE_ROWS, part_of
 from knowable.engines import Engine
-from knowable.findings import Evidence, Finding, Identifier, Name, Text, Verdict, sentences
+from knowable.findings import (
+    Evidence,
+    Finding,
+    Identifier,
+    Name,
+    RebuildFeatures,
+    Text,
+    Verdict,
+    sentences,
+)
 from knowable.tables.boundary import Held
 from knowable.tables.event_scan import EventScan, Mark
 from knowable.tables.events import Events
@@ -186,6 +195,7 @@ def search(
         verdict_of(count, unchecked, grave),
         sentences(says if filled else None, blanks if blank else None, unknown.says),
         Text(remedy) if count else unknown.advises,
+        RebuildFeatures() if count else None,
         source=events.name,
         columns=(column,) if count else (),
         counts={

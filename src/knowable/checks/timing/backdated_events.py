@@ -16,7 +16,7 @@ _DATETIME = Need(
 )
 
 
-@check("backdated-events", EVENTS, _DATETIME)
+@check("backdated-events", EVENTS, _DATETIME, family="timing", leakage="time")
 def backdated_events(data: Data) -> Iterator[Finding]:
     """A record is dated in time, but its own datetime says that it came too late.
 

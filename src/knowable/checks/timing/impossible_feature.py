@@ -5,7 +5,7 @@ from knowable.checks.needs import TIME
 from knowable.checks.offenders import offenders
 from knowable.checks.registry import Need, check
 from knowable.engines import Column
-from knowable.findings import Finding, Name, Text, Verdict
+from knowable.findings import Finding, Name, RebuildFeatures, Text, Verdict
 from knowable.tables import Data
 from knowable.tables.boundary import Held
 from knowable.tables.times import fixed_time
@@ -16,7 +16,15 @@ def _dated(data: Data) -> list[Column]:
     return [column for column in data.examples.features if column in bins and bins[column].period]
 
 
-@check("impossible-feature", Need("a column's period", _dated), TIME)
+@check(
+    "impossible-feature",
+    Need("a column's period", _dated),
+    TIME,
+    family="timing",
+    leakage="time",
+    precedence=40,
+    judges_features=True,
+)
 def impossible_feature(data: Data) -> Iterator[Finding]:
     """A feature has a value for a period that had not begun at the row's moment.
 
@@ -60,5 +68,5 @@ def _judge(data: Data, column: Column) -> Iterator[Finding]:
             name=name,
         )
         if inside.counts["rows"]:
-            yield replace(inside, verdict=Verdict.SUSPECT, columns=(column.name,))
-    yield replace(ahead, columns=(column.name,))
+            yield replace(inside, verdict=Verdict.SUSPECT, repair=RebuildFeatures(column.name))
+    yield replace(ahead, repair=RebuildFeatures(column.name))

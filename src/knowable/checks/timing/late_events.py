@@ -14,6 +14,7 @@ from knowable.findings import (
     Finding,
     Identifier,
     Name,
+    RebuildFeatures,
     Share,
     Text,
     Value,
@@ -30,7 +31,17 @@ if TYPE_CHECKING:
 _NEARLY_ALL = 0.9
 
 
-@check("late-events", EVENTS)
+def _queries(data: Data) -> Iterator[tuple[str, str]]:
+    for scan in data.scans():
+        title = f"late-events in {scan.events.name}"
+        if scan.events.spec.role == "history":
+            title += " (a whole record, in which later events are no leak)"
+        yield title, counting_query(scan)
+
+
+@check(
+    "late-events", EVENTS, family="timing", leakage="time", answers="record-times", queries=_queries
+)
 def late_events(data: Data) -> Iterator[Finding]:
     """Records behind the features were not yet available at the moment of prediction.
 
@@ -48,7 +59,7 @@ def late_events(data: Data) -> Iterator[Finding]:
     """
     for scan in data.scans():
         yield replace(
-            _finding(scan), pictures=partial(records_around_the_moment, data, scan.events.name)
+            _finding(scan), draw=partial(records_around_the_moment, data, scan.events.name)
         )
 
 
@@ -136,6 +147,7 @@ def _finding(scan: EventScan) -> Finding:
         verdict=Verdict.VIOLATION,
         says=sentences(headline, *_causes(counts), *rest),
         advises=_remedy(counts),
+        repair=RebuildFeatures(),
         evidence=(*_worst_entities(scan), *_breakdown(scan)),
         tables={"rows": lambda: _rows(scan, Mark.LATE), "entities": lambda: _entities(scan)},
     )
@@ -189,7 +201,7 @@ def _worst_entities(scan: EventScan) -> Iterator[Evidence]:
         names = ", ".join(entity if own else literal(entity) for entity, _ in worst)
         column = "entity" if events.spec.link else "owner_0"
         # One more scan gives both their totals and their late times, and no other column.
-        kept = [sql.rpartition(" AS ")[2] for sql in (*events.selected(), *events.moments.stored)]
+        kept = [column.name for column in (*events.selected(), *events.moments.stored)]
         grouped = ", ".join(["entity", "marks", *kept])
         records = scan.engine.bring(
             engine,

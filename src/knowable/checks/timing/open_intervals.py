@@ -16,7 +16,7 @@ _END = Need(
 )
 
 
-@check("open-intervals", EVENTS, _END, proves=False)
+@check("open-intervals", EVENTS, _END, family="timing", proves=False, leakage="time")
 def open_intervals(data: Data) -> Iterator[Finding]:
     """Records behind the features start in time, but end after the moment.
 

@@ -4,12 +4,12 @@ from knowable.checks.needs import EVENTS, HISTORY
 from knowable.checks.registry import check
 from knowable.checks.timing._records import sample, uncompared, verdict_of, whole_record, whole_rows
 from knowable.checks.wording import part_of
-from knowable.findings import Finding, Length, Text, sentences
+from knowable.findings import Finding, Length, RebuildFeatures, Text, sentences
 from knowable.tables import Data
 from knowable.tables.event_scan import EventScan, Mark, marked
 
 
-@check("stale-events", EVENTS, HISTORY)
+@check("stale-events", EVENTS, HISTORY, family="timing", leakage="time")
 def stale_events(data: Data) -> Iterator[Finding]:
     """Records behind the features are older than the declared history.
 
@@ -44,6 +44,7 @@ def _finding(scan: EventScan) -> Finding:
         verdict_of(stale, unknown.count),
         sentences(found, unknown.says),
         Text("Bound the extraction at the start of the window too.") if stale else unknown.advises,
+        RebuildFeatures() if stale else None,
         source=events.name,
         counts={
             "compared": scan.matched - scan.records(undecided),

@@ -52,7 +52,13 @@ class _Counted:
 
 
 @check(
-    "work-up", EVENTS, TARGET, Need("a yes-or-no target (--positive)", is_positive), proves=False
+    "work-up",
+    EVENTS,
+    TARGET,
+    Need("a yes-or-no target (--positive)", is_positive),
+    family="timing",
+    proves=False,
+    leakage="features",
 )
 def work_up(data: Data) -> Iterator[Finding]:
     """Records bunch just before the moment, in cases only.

@@ -3,44 +3,35 @@
 import inspect
 import runpy
 import sys
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from knowable.engines.duck import run_alone
 from knowable.errors import InputError, suggest
-from knowable.findings.finding import Library
 from knowable.study import Location
-
-FeatureFunction = Callable[[Any, Mapping[str, Any]], Any]
-
-
-@dataclass(frozen=True)
-class Code:
-    call: FeatureFunction
-    library: Library
-    """The kind of frame that it takes."""
+from knowable.study.values import Library
+from knowable.tables.data import FeatureCode, FeatureFunction
 
 
-def from_sql(file: Location) -> Code:
+def from_sql(file: Location, most_runs: int) -> FeatureCode:
     try:
         query = Path(file).read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise InputError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
     except OSError as error:
         raise InputError(f"Cannot read {file}: {error.strerror}.") from None
-    return Code(
-        lambda examples, events: run_alone(query, {**events, "examples": examples}), "pyarrow"
+    return FeatureCode(
+        lambda rows, events: run_alone(query, {**events, "examples": rows}), "pyarrow", most_runs
     )
 
 
-def from_function(function: FeatureFunction | str, frames: Library | None, given: Library) -> Code:
+def from_function(
+    function: FeatureFunction | str, frames: Library | None, given: Library, most_runs: int
+) -> FeatureCode:
     """`given` is the kind of frame that the study holds."""
     call = _load(function) if isinstance(function, str) else function
     if frames not in (None, "pandas", "polars", "pyarrow"):
         raise InputError(f"frames must be pandas, polars or pyarrow, not {frames!r}.")
-    return Code(call, frames or _library_of(call, given))
+    return FeatureCode(call, frames or _library_of(call, given), most_runs)
 
 
 def _load(name: str) -> FeatureFunction:

@@ -45,7 +45,8 @@ class Probe:
 
 @once
 def probe_of(data: Data) -> Probe:
-    probe = Probe(runner := Runner(data, *data.code))
+    assert data.code
+    probe = Probe(runner := Runner(data, data.code))
     again = runner.run({}, "all of the data again")
     probe.unused = _unused(runner)
     for name in runner.whole.features:
@@ -203,7 +204,7 @@ def _tied_to_names(runner: Runner, features: list[str]) -> list[str]:
         return []
     columns[EXAMPLES] = data.examples.entity.column
     for name, spec in data.study.events.items():
-        if found := data.source(name).find(
+        if found := data.sources.events(name).find(
             spec.entity.column if spec.entity else columns[EXAMPLES].name
         ):
             columns[name] = found

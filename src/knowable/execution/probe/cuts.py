@@ -14,7 +14,7 @@ from knowable.tables import Data
 from knowable.tables.boundary import Held
 from knowable.tables.embargo import boundary_for_lags
 from knowable.tables.in_memory import label_times, moments, unit_numbers
-from knowable.tables.times import INSTANT, WHOLE_DAY, Scale, Time
+from knowable.tables.times import INSTANT, WHOLE_DAY, Scale, Time, WidthByRow
 
 from .frames import Edit
 from .runs import EXAMPLES, Runner
@@ -167,7 +167,7 @@ class Cutter:
             JOIN {attached.sql} ON row_no = c0 GROUP BY {owners})"""
         moment = self._data.examples.moment
         # Where only some moments are dates, the wider reading takes less, and so is the safe one.
-        width = moment.width if moment.width in (INSTANT, WHOLE_DAY) else f"({WHOLE_DAY})"
+        width = moment.width if isinstance(moment.width, int) else WidthByRow(str(WHOLE_DAY))
         at = f"NULLIF(COALESCE(own_cut, {whole(np.array([cut.strangers]))[0]}), {never})"
         moment = replace(moment, at=at, width=width, stored_wall=None)
         late, ends = events.refused(moment), ["end"] * ("end" in events.columns)

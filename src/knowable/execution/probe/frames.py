@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from knowable.engines import Column
-from knowable.findings.finding import Library
 from knowable.stats.variables import Ints, Mask
+from knowable.study.values import Library
 from knowable.tables.table import Table
 from knowable.tables.typed_export import plain_rows
 

@@ -14,11 +14,11 @@ from knowable.progress import announce
 from knowable.sources.files.frames import read_frame
 from knowable.stats.variables import Mask
 from knowable.tables import Data
+from knowable.tables.data import FeatureCode
 from knowable.tables.identifiers import settle_id
 from knowable.tables.table import Table
 from knowable.tables.times import settle_time
 
-from .code import Code
 from .comparing import Output, Values, as_values, moved
 from .frames import Edit, Frame
 from .unknown_columns import UnknownColumn, unknown_columns
@@ -30,8 +30,8 @@ Edits = Mapping[str, Edit]
 
 
 class Runner:
-    def __init__(self, data: Data, code: Code, budget: int) -> None:
-        self.data, self.budget, self.runs = data, budget, 0
+    def __init__(self, data: Data, code: FeatureCode) -> None:
+        self.data, self.budget, self.runs = data, code.most_runs, 0
         self._code, examples = code, data.examples
         implied = (examples.entity and examples.entity.column, examples.time_column)
         self.key: tuple[Column, ...] = examples.key or tuple(column for column in implied if column)
@@ -39,7 +39,7 @@ class Runner:
             raise InputError("knowable probe needs examples.key, or an entity and a time.")
         tables = {
             EXAMPLES: examples.table,
-            **{name: data.source(name) for name in data.study.events},
+            **{name: data.sources.events(name) for name in data.study.events},
         }
         self.frames = {
             n: Frame(table, data.study.moment.zone, code.library) for n, table in tables.items()
@@ -110,7 +110,7 @@ class Runner:
         table = read_frame(engine, result, self._reading, "output")
         wanted = self._keys_given(edit) if edit.cells.keys() & self.key else self._original_keys
         # The columns of an empty output may have any type.
-        has_rows = engine.value(f"SELECT COUNT(*) FROM {table.sql}")
+        has_rows = engine.count(table.sql)
         keys = self._keys(table) if has_rows else wanted[:0]
         for label, found in (("examples", wanted), ("feature code's output", keys)):
             if pc.count_distinct(found).as_py() < len(found) - found.null_count:

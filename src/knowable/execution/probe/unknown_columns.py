@@ -19,7 +19,7 @@ from knowable.study import Boundary
 from knowable.study.durations import DAY, unit_size
 from knowable.tables import Data
 from knowable.tables.boundary import Held
-from knowable.tables.column_availability import named_moments, standing
+from knowable.tables.column_availability import availability, named_moments
 from knowable.tables.in_memory import moments
 from knowable.tables.times import settle_time
 
@@ -191,9 +191,9 @@ def _known_at(data: Data, ahead: Floats) -> Floats:
 
 def _late(data: Data, column: Column) -> Floats:
     """1 where the column's value came after the moment, 0 where not, and NaN where nobody can tell."""
-    stands = standing(data, column, _last_moment(data))
-    assert stands
-    return _fetch(data, f"CAST({stands.late} AS INTEGER)")
+    known = availability(data, column, _last_moment(data))
+    assert known
+    return _fetch(data, f"CAST({known.late} AS INTEGER)")
 
 
 def _time_ahead(data: Data, stamp: Column) -> Floats:

@@ -1,5 +1,1 @@
 """Entities that nobody declared."""
-
-from .support import Proposal, proposals
-
-__all__ = ["Proposal", "proposals"]

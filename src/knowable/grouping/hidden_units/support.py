@@ -1,12 +1,12 @@
 """Whether a model scores worse once a proposed group is kept on one side."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain
 
 import numpy as np
 
-from knowable.checks.columns._column_screens import screened
+from knowable.engines import Column
 from knowable.stats.cross_validation import CrossValidator
 from knowable.stats.graphs import join
 from knowable.stats.variables import Ints, Mask
@@ -39,14 +39,17 @@ class Proposal:
 
 
 @once
-def proposals(data: Data) -> list[Proposal]:
-    """Those that were tried, likeliest first. Only the last one can matter."""
+def proposals(data: Data, find_leaks: Callable[[Data], set[Column]]) -> list[Proposal]:
+    """Those that were tried, likeliest first. Only the last one can matter.
+
+    `find_leaks` gives the columns that a model must not have. It is called only if one is fitted.
+    """
     eligible, _ = usable_rows(data)
     tried: list[Proposal] = []
     if eligible is None:
         return tried
     for candidate in _worth_trying(data, eligible):
-        tried.append(_try(data, eligible, candidate))
+        tried.append(_try(data, eligible, candidate, find_leaks(data)))
         if tried[-1].matters or len(tried) == _MOST_TRIED:
             break
     return tried
@@ -79,10 +82,9 @@ def _shared_label(data: Data, eligible: Mask, groups: Ints, known: Ints) -> floa
     return float(products / max(pairs, 1) / labels.var(axis=0).sum())
 
 
-def _try(data: Data, eligible: Mask, candidate: Candidate) -> Proposal:
+def _try(data: Data, eligible: Mask, candidate: Candidate, leaks: set[Column]) -> Proposal:
     # A leak would make both scores perfect, and a category's own column would always leave a gap.
-    screens = screened(data).screens
-    left_out = {candidate.column, *(one.column for one in (screens.decisive if screens else ()))}
+    left_out = {candidate.column, *leaks}
     left_out -= {candidate.column} if candidate.memorable else set()
     grouped = draw(data, eligible, _ROWS, units=candidate.numbers)
     grouped = replace(

@@ -11,7 +11,8 @@ import numpy as np
 from knowable.engines import Column, Kind
 from knowable.errors import InputError
 from knowable.findings import Name, Text
-from knowable.grouping.row_hashes import FEWEST_TO_RESEMBLE, comparable, row_hashes
+from knowable.grouping import Grouping
+from knowable.grouping.row_hashes import FEWEST_TO_RESEMBLE, can_resemble, comparable, row_hashes
 from knowable.progress import announce
 from knowable.stats.graphs import components
 from knowable.stats.variables import Ints, Mask
@@ -43,6 +44,7 @@ class Near:
     too_alike: bool = False
     """Whether strangers come so close that a copy of a typical row would not stand out."""
     links: list[tuple[Ints, Ints]] = field(default_factory=list)
+    notes: list[Text] = field(default_factory=list)
 
 
 @once
@@ -56,6 +58,22 @@ def near_duplicates(data: Data) -> Near:
     if near.links:
         _cluster(data, near)
     return near
+
+
+def to_keep_whole(data: Data) -> Iterator[Grouping | Text]:
+    """The clusters, for a new split, and notes on the rows that they leave out."""
+    if not can_resemble(data):
+        return
+    near = near_duplicates(data)
+    yield from near.notes
+    if count := int(np.sum(np.bincount(near.clusters) > 1)):
+        yield Grouping(Text("{n:cluster} of near-duplicates", n=count), near.clusters)
+    if near.chained.any():
+        says = "Not kept whole: a chain of {n:row} in which each is near another."
+        yield Text(says, n=int(near.chained.sum()))
+    if near.unread:
+        says = "{n:row} could not be searched for copies, for want of an image or embedding."
+        yield Text(says, n=len(near.unread))
 
 
 def _as_declared(data: Data, near: Near) -> None:
@@ -87,7 +105,7 @@ def _by_itself(data: Data, near: Near) -> None:
     spread = np.linspace(0, len(plain) - 1, min(len(plain), _MOST_COLUMNS)).astype(int)
     if len(spread) < len(plain):
         says = "near-duplicates compared {n} of {all} columns. Choose others in duplicates.columns."
-        data.notes.append(Text(says, n=len(spread), all=len(plain)))
+        near.notes.append(Text(says, n=len(spread), all=len(plain)))
     if plain:
         _rows(data, near, [plain[at] for at in spread], (), row_hashes(data).serials)
 
@@ -140,7 +158,7 @@ def _images(data: Data, near: Near, column: Column, *, declared: bool) -> None:
     paths = [folder / label.replace("\\", "/") for label in names.labels]
     if not (declared or find_spec("imagehash")):
         says = "The images in {name} were not compared: that needs the images extra."
-        data.notes.append(Text(says, name=Name(column.name)))
+        near.notes.append(Text(says, name=Name(column.name)))
         return
     from .images import link_images
 
@@ -150,7 +168,7 @@ def _images(data: Data, near: Near, column: Column, *, declared: bool) -> None:
     asked = declared or data.study.duplicates.folder or column in examples.features
     if len(unreadable) == len(paths) and not asked:
         says = "No image that {name} names could be read. To compare them, set duplicates.folder."
-        data.notes.append(Text(says, name=Name(column.name)))
+        near.notes.append(Text(says, name=Name(column.name)))
         return
     firsts = np.unique(names.codes, return_index=True)[1]
     named = np.flatnonzero(~names.missing)

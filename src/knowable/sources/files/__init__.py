@@ -17,13 +17,22 @@ from knowable.sources.files.stack import stack
 from knowable.sources.files.totals import refuse_totals
 from knowable.study import Reading
 from knowable.study.warehouses import Warehouse
-from knowable.tables.fingerprints import take_fingerprints
+from knowable.tables.fingerprints import Fingerprint
 from knowable.tables.table import Table
 
 PARQUET = (".parquet", ".pq", ".parq")
 _EXCEL = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _ARROW = (".arrow", ".feather", ".ipc", ".arrows")
 _TABLES = (*PARQUET, *_EXCEL, *_ARROW, ".csv", ".tsv", ".tab", ".txt", *OPENERS)
+_BOOKKEEPING = (
+    "_SUCCESS",
+    "_metadata",
+    "_common_metadata",
+    "_committed",
+    "_started",
+    "_temporary",
+    "~$",
+)
 _DOCUMENTS = ("readme", "license", "licence")
 
 
@@ -54,7 +63,7 @@ def open_table(
             table = _read_paths(engine, paths, reading, wanted)
         else:
             table = read_frame(engine, source, reading, name)
-        empty = not table.engine.rows(f"SELECT 1 FROM {table.sql} LIMIT 1")
+        empty = not table.engine.has_rows(table.sql)
     except (QueryError, OSError, EOFError) as error:
         reason = getattr(error, "strerror", None) or error
         where = source if isinstance(source, Path) else name
@@ -78,7 +87,7 @@ def _read_paths(
 ) -> Table:
     files = [file for path in paths for file in _files(path)]
     label = str(paths[0]) + (f" and {len(paths) - 1} more" if len(paths) > 1 else "")
-    fingerprints = take_fingerprints(files)
+    fingerprints = tuple(map(Fingerprint.before_reading, files))
     if all(file.suffix.lower() in PARQUET for file in files):
         # Beside a single file, a parent called `split=train` is no column.
         relation = engine.attach_parquet(files, partitioned=files != list(paths))
@@ -149,13 +158,4 @@ def _below(folder: Path, pattern: str) -> list[Path]:
 
 def _is_bookkeeping(file: Path) -> bool:
     """Spark's markers and drafts, and Excel's lock files."""
-    markers = (
-        "_SUCCESS",
-        "_metadata",
-        "_common_metadata",
-        "_committed",
-        "_started",
-        "_temporary",
-        "~$",
-    )
-    return any(part.startswith(markers) for part in file.parts)
+    return any(part.startswith(_BOOKKEEPING) for part in file.parts)

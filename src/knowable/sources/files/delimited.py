@@ -210,7 +210,7 @@ class _Loader:
             if self._delimiter == "\t" and self._whole_without_quoting():
                 return self.load("")
             raise
-        fewer = self._engine.value(f"SELECT COUNT(*) FROM {quoted.sql}") < lines
+        fewer = self._engine.count(quoted.sql) < lines
         if fewer and (line := next(self._spanning_lines(), 0)) and self._whole_without_quoting():
             raise InputError(
                 f"{self._file}, line {line}: a quote joins several lines, each of which is also "

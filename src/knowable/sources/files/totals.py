@@ -11,7 +11,7 @@ _LABELS = ("total", "totals", "grand total", "sum")
 
 def refuse_totals(table: Table) -> Table:
     engine = table.engine
-    count = engine.value(f"SELECT COUNT(*) FROM {table.sql}")
+    count = engine.count(table.sql)
     if count < 2:
         return table
     last = f"(SELECT * FROM {table.sql} LIMIT 1 OFFSET {count - 1})"

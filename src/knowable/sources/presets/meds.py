@@ -1,6 +1,7 @@
 """A data set in the Medical Event Data Standard, version 0.4."""
 
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 from knowable.engines import Column, Kind
@@ -35,7 +36,7 @@ class Meds(Preset):
         )
         self.sources["data"] = replace(table, sql=timed)
         usual = {"entity": "subject_id", "time": "time", "concept": "code", "role": self._spec.role}
-        declared = {key: getattr(own, key) for key in own.model_fields_set} if own else {}
+        declared = own.declared() if own else {}
         spec = EventsSpec.model_validate(usual | declared).model_copy(
             update={"source": self._spec.source}
         )
@@ -83,7 +84,8 @@ class Meds(Preset):
         self.study = self.study.model_copy(update={"examples": spec.model_copy(update=update)})
         return labels
 
-    def _hierarchy(self) -> Hierarchy | None:
+    @cached_property
+    def hierarchy(self) -> Hierarchy | None:
         if not (file := self._spec.source / "metadata" / "codes.parquet").exists():
             return None
         codes = self._open(file)
@@ -93,7 +95,7 @@ class Meds(Preset):
         pairs = codes.engine.keep(
             f"SELECT unnest(CAST({parents.sql} AS VARCHAR[])) AS c0, {code.sql} AS c1 FROM {codes.sql}"
         )
-        if not codes.engine.rows(f"SELECT 1 FROM {pairs} LIMIT 1"):
+        if not codes.engine.has_rows(pairs):
             return None
         columns = Column("parent", "c0", Kind.TEXT), Column("child", "c1", Kind.TEXT)
         return Hierarchy(replace(codes, sql=pairs, columns=columns), "parent", "child", names=codes)

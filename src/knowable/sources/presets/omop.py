@@ -1,6 +1,7 @@
 """The OMOP Common Data Model, versions 5.3 and 5.4."""
 
 from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 
 from knowable.engines import Column, Kind
@@ -15,6 +16,7 @@ from knowable.study.warehouses import Warehouse
 from knowable.tables.hierarchy import Hierarchy, is_among
 from knowable.tables.records import Records
 from knowable.tables.table import Table
+from knowable.tables.words import word_set
 
 # Each table's concept, start and end.
 _EVENTS = {
@@ -36,21 +38,9 @@ _EVENTS = {
 }
 # Tables with dates, which are about people but are no clinical events.
 _NOT_EVENTS = ("observation_period", "payer_plan_period", "note_nlp", "cost")
-_OTHER_FORMATS = (
-    ".sas7bdat",
-    ".dta",
-    ".sav",
-    ".rds",
-    ".json",
-    ".jsonl",
-    ".ndjson",
-    ".avro",
-    ".orc",
-    ".zst",
-    ".7z",
-    ".dat",
-)
-
+_OTHER_FORMATS = word_set(".sas7bdat .dta .sav .rds .json .jsonl .ndjson .avro .orc .zst .7z .dat")
+ANCESTRY = ("ancestor_concept_id", "descendant_concept_id", "min_levels_of_separation")
+"""The parent, the child and the distance in `concept_ancestor`."""
 Place = Path | Shards | Warehouse
 
 
@@ -82,7 +72,7 @@ class Omop(Preset):
 
     def examples(self) -> Table:
         """Each person's first record of a target or a descendant."""
-        hierarchy, targets = self.hierarchy(), self._spec.target_concepts
+        hierarchy, targets = self.hierarchy, self._spec.target_concepts
         concepts = {*targets, *(hierarchy.below(targets) if hierarchy else ())}
         if not hierarchy:
             self.notes.append(
@@ -115,24 +105,18 @@ class Omop(Preset):
         columns = Column("person_id", "c0", Kind.TEXT), Column("index_date", "c1", Kind.DATE)
         return Table(home, "the cohort", cohort, columns, Reading(source=None))
 
-    def _hierarchy(self) -> Hierarchy | None:
+    @cached_property
+    def hierarchy(self) -> Hierarchy | None:
         if not (ancestry := self._open("concept_ancestor")):
             return None
-        names = ("ancestor_concept_id", "descendant_concept_id", "min_levels_of_separation")
-        return Hierarchy(
-            ancestry,
-            *names,
-            names=self._open("concept"),
-            mappings=self._open("concept_relationship"),
-        )
+        names, mappings = self._open("concept"), self._open("concept_relationship")
+        return Hierarchy(ancestry, *ANCESTRY, names=names, mappings=mappings)
 
     def _events(self, name: str) -> EventsSpec | None:
         own = self.study.events.get(name)
         if own and own.source is not None:
             return None
-        declared = (
-            {key: getattr(own, key) for key in own.model_fields_set - {"source"}} if own else {}
-        )
+        declared = own.declared() if own else {}
         reading = {key: value for key, value in declared.items() if key in Reading.model_fields}
         if not (table := self._open(name, **reading)):
             return None

@@ -22,15 +22,10 @@ class Preset(ABC):
     def examples(self) -> Table:
         """For a study that names none of its own."""
 
-    @abstractmethod
-    def _hierarchy(self) -> Hierarchy | None: ...
-
-    def hierarchy(self) -> Hierarchy | None:
-        return self._read_once
-
     @cached_property
-    def _read_once(self) -> Hierarchy | None:
-        return self._hierarchy()
+    @abstractmethod
+    def hierarchy(self) -> Hierarchy | None:
+        """The layout's own vocabulary."""
 
     def _complete(self, events: Mapping[str, EventsSpec]) -> None:
         study = self.study

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from knowable.checks.columns._column_screens import ColumnScreens
 
 
-@screen("dominant-column", "No column is worth more than all the others together.")
+@screen("dominant-column", "No column is worth more than all the others together.", precedence=100)
 def dominant_column(screens: "ColumnScreens") -> Iterator[Finding]:
     """One column, or a few, predict far better alone than all the others together.
 

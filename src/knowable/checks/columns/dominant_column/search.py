@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from knowable.stats.cross_validation import CrossValidator, Fit, others
-from knowable.stats.targets import Target
+from knowable.stats.targets import Regression
 from knowable.stats.variables import Floats, Variable
 from knowable.tables.column_names import Hint
 
@@ -71,7 +71,7 @@ def _outweighs(
     # Among a few honest columns one is often the best by far, and a quantity often has
     # several honest proxies, such as the weight, length and width of a stone.
     usual = len(rest) < _FEWEST_OTHERS or (
-        len(group) > _SMALL_GROUP and validator.target.kind == "regression"
+        len(group) > _SMALL_GROUP and not validator.target.has_classes
     )
     if not rest or weakest.skill < _LEAST_SKILL:
         return False
@@ -101,16 +101,13 @@ def _echoes(validator: CrossValidator, variable: Variable, rest: Sequence[Variab
     if validator.together(rest).skill < _ECHO_REST:
         return False
     target, told = validator.target, validator.alone(variable).estimates
-    own = (
-        told[np.arange(len(told)), target.y.astype(int)]
-        if target.kind == "multiclass"
-        else told[:, 0]
-    )
+    # With a column for each class, that of the row's own class.
+    own = told[np.arange(len(told)), target.y.astype(int)] if told.shape[1] > 1 else told[:, 0]
     truth = replace(target.variable, kind="number", values=target.y)
 
     def explaining(values: Floats, *features: Variable) -> CrossValidator:
         return CrossValidator(
-            replace(validator.sample, features=features, target=Target("regression", values, truth))
+            replace(validator.sample, features=features, target=Regression(values, truth))
         )
 
     noise = own - explaining(own, truth).alone(truth).estimates[:, 0]

@@ -7,7 +7,17 @@ from knowable.checks.needs import FEATURES, TARGET, TIME
 from knowable.checks.registry import Need, check
 from knowable.checks.splits._overlap import overlap
 from knowable.checks.wording import named, part_of
-from knowable.findings import Finding, Name, Severity, Text, Verdict, sentences
+from knowable.findings import (
+    Extras,
+    Finding,
+    Name,
+    RebuildFeatures,
+    RefitStep,
+    Severity,
+    Text,
+    Verdict,
+    sentences,
+)
 from knowable.tables import Data
 
 if TYPE_CHECKING:
@@ -20,8 +30,16 @@ _SOMETHING_TO_HIDE = Need(
 )
 
 
-@check("future-derived", FEATURES, _SOMETHING_TO_HIDE)
-def future_derived(data: Data) -> Iterator[Finding]:
+@check(
+    "future-derived",
+    FEATURES,
+    _SOMETHING_TO_HIDE,
+    family="columns",
+    leakage=("preprocessing", "time"),
+    precedence=60,
+    judges_features=True,
+)
+def future_derived(data: Data) -> Iterator[Finding | Extras]:
     """A formula reproduces a feature exactly, and it reads later or held-out rows.
 
     From the table alone, the check recognises leads, centred and forward windows (mean, sum,
@@ -55,6 +73,7 @@ def future_derived(data: Data) -> Iterator[Finding]:
     yield from (_fault(data, alike) for alike in faults.values())
     if not faults:
         yield _nothing_found(data)
+    yield Extras(derivations={formula.column: formula.says for formula in formulas(data)})
 
 
 def _fault(data: Data, alike: Sequence["Formula"]) -> Finding:
@@ -83,8 +102,10 @@ def _fault(data: Data, alike: Sequence["Formula"]) -> Finding:
         data, verdict, says, columns, [formula.source] if formula.source else []
     )
     minor = formula.scaling and formula.reads is Reads.ALL_ROWS and not formula.from_target
+    fitted = formula.reads in (Reads.ALL_ROWS, Reads.WHOLE_ENTITY)
     return replace(
         finding,
+        repair=(RefitStep if fitted else RebuildFeatures)(*finding.columns),
         advises=Text(remedy, name=Name(formula.column.name) if len(columns) == 1 else "these"),
         counts={**finding.counts, "compared": max(one.compared for one in alike)},
         severity=Severity.MINOR if minor else Severity.MAJOR,
@@ -103,7 +124,7 @@ def _nothing_found(data: Data) -> Finding:
     if not tried:
         return Finding(Verdict.SKIPPED, Text("No feature holds numbers for a formula to give."))
     filled = " OR ".join(f"{typed(data, column).sql} IS NOT NULL" for column in tried[:_COUNTED])
-    compared = data.engine.value(f"SELECT COUNT(*) FROM {examples.table.sql} WHERE {filled}")
+    compared = data.engine.count(f"{examples.table.sql} WHERE {filled}")
     if compared < FEWEST_ROWS:
         says = "A formula can be told from chance only on {n:row} or more that hold numbers."
         return Finding(Verdict.SKIPPED, Text(says, n=FEWEST_ROWS))

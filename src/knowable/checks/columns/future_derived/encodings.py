@@ -29,7 +29,7 @@ def find_encodings(data: Data, glimpse: Sequence[Variable], rows: Ints) -> list[
     if target.variable.ordered:
         labels = [target.variable.values]
     else:
-        labels = [target.y, 1 - target.y] if target.kind == "binary" else []
+        labels = [target.y, 1 - target.y] if target.is_binary else []
     if data.split and not np.delete(~target.variable.missing, training_rows(data)).any():
         # No held-out row has a label, so the mean over all rows is that over the training rows.
         return []

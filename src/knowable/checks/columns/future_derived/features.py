@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from knowable.engines import Column
+from knowable.stats.sample import whole_units
 from knowable.tables import Data
 from knowable.tables.data import once
-from knowable.tables.in_memory import load, unit_numbers, whole_units
+from knowable.tables.in_memory import load, unit_numbers
 
 from .encodings import find_encodings
 from .formula import Formula, Reads

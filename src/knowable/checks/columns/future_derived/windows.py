@@ -205,13 +205,10 @@ class _Search:
     def _extras(self) -> dict[Column, Variable]:
         """The target and the moment, in the series' order. Each may be a source."""
         examples, extras = self.data.examples, []
-        if examples.target and (target := whole_target(self.data)).kind != "multiclass":
-            extras.append(
-                target.variable
-                if target.variable.ordered
-                else replace(target.variable, values=target.y)
-            )
-        elif examples.target and target.variable.ordered:
+        target = whole_target(self.data) if examples.target else None
+        if target and target.is_binary and not target.variable.ordered:
+            extras.append(replace(target.variable, values=target.y))
+        elif target and target.variable.ordered:
             extras.append(target.variable)
         if examples.time_column and typed(self.data, examples.time_column).kind != "text":
             extras += load(self.data, [examples.time_column])
@@ -272,7 +269,7 @@ class _Search:
         order, target = self.series.order, whole_target(self.data)
         still_open = rows & (self.series.evaluate(latest, ends[order]) > deadlines[order])
         # Where each such label is positive, the later row is the outcome itself, as a readmission is.
-        settled = target.kind == "binary" and np.all(
+        settled = target.is_binary and np.all(
             self.series.evaluate(latest, target.y[order])[still_open] == 1
         )
         return bool(still_open.any() and not settled)

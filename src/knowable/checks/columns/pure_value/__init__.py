@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from knowable.checks.columns._column_screens import ColumnScreens
 
 
-@screen("pure-value", "No common value fixes the outcome unexplained.")
+@screen("pure-value", "No common value fixes the outcome unexplained.", precedence=110)
 def pure_value(screens: "ColumnScreens") -> Iterator[Finding]:
     """A common value fixes the outcome, and the other columns do not explain why.
 

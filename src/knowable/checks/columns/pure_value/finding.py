@@ -8,21 +8,27 @@ from knowable.checks.columns._column_screens import ColumnScreens
 from knowable.checks.columns._screen import about_columns, cell_value
 from knowable.findings import Finding, Name, Share, Text, Verdict
 from knowable.findings.pictures import Bar, Bars
-from knowable.tables.in_memory import whole_target
+from knowable.tables.in_memory import has_value, typed, whole_target
 
 from .search import Pure
 
 
 def pure_finding(screens: ColumnScreens, pure: Pure) -> Finding:
     data, variable, target = screens.data, pure.variable, whole_target(screens.data)
+    if pure.about_nulls:
+        condition = f"({typed(data, variable.column).sql}) IS NULL"
+    else:
+        condition = has_value(data, variable, pure.value)
+    if pure.relation in ("is not", "is present"):
+        condition = f"NOT ({condition})"
     meets = data.engine.arrow(
-        f"SELECT COALESCE({pure.sql}, FALSE) FROM {data.examples.table.in_order}"
+        f"SELECT COALESCE({condition}, FALSE) FROM {data.examples.table.in_order}"
     )
     labelled = ~np.isnan(target.y)
     rows = np.asarray(meets[0]) & labelled
     # People speak of the event: "none were cancelled", and not "all were not cancelled".
-    outcome = 1 if target.kind == "binary" else pure.outcome
-    value = outcome if target.kind == "regression" else target.classes[int(outcome)]
+    outcome = 1 if target.is_binary else pure.outcome
+    value = target.classes[int(outcome)] if target.has_classes else outcome
     has = target.y == outcome
     says = Text(
         "{n} of {rows:row} where {name} {relation}{value} have {target} = {outcome}, against {overall} "
@@ -53,4 +59,4 @@ def pure_finding(screens: ColumnScreens, pure: Pure) -> Finding:
     ]
     picture = Bars(Text("Rows with {target} = {outcome}", **says.values), bars, {})
     finding = about_columns(data, Verdict.SUSPECT, says, [variable.column], where=rows)
-    return replace(finding, pictures=lambda: [picture])
+    return replace(finding, draw=lambda: [picture])

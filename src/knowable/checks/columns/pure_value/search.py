@@ -38,12 +38,6 @@ class Pure:
     def about_nulls(self) -> bool:
         return self.relation in ("is missing", "is present")
 
-    @property
-    def sql(self) -> str:
-        if self.about_nulls:
-            return f"({self.variable.sql}) IS {'NOT ' * (self.relation == 'is present')}NULL"
-        return f"{'NOT ' * (self.relation == 'is not')}({self.variable.equals(self.value)})"
-
 
 def find_pure(validator: CrossValidator, leaks: Collection[Variable]) -> list[Pure]:
     """Each column's most telling value, if a model of the other columns is surprised by it."""
@@ -91,7 +85,7 @@ def _filled_on_one_side(validator: CrossValidator, variable: Variable) -> bool:
     if (units := len(np.unique(validator.sample.units[filled]))) < _FEWEST_ROWS:
         return False
     ruled_out = 1 - np.mean(y == y[filled][0]) if np.ptp(y[filled]) == 0 else 0
-    if validator.target.kind == "regression":
+    if not validator.target.has_classes:
         ruled_out = max(np.mean(y < y[filled].min()), np.mean(y > y[filled].max()))
     if ruled_out < _RULED_OUT or ruled_out * units < _FEWEST_EXPECTED:
         return False
@@ -108,13 +102,13 @@ def _filled_on_one_side(validator: CrossValidator, variable: Variable) -> bool:
 def _outcomes(validator: CrossValidator) -> Floats:
     values, counts = np.unique(validator.target.y, return_counts=True)
     order = np.argsort(-counts, kind="stable")
-    if validator.target.kind != "regression":
+    if validator.target.has_classes:
         return values[order[:_MOST_OUTCOMES]]
     return values[order[:1]] if counts.max() >= _COMMON_NUMBER * counts.sum() else values[:0]
 
 
 def _judge(validator: CrossValidator, outcome: float) -> CrossValidator:
-    if validator.target.kind != "regression":
+    if validator.target.has_classes:
         return validator
     return CrossValidator(validator.sample.predicting(validator.target.one_against_rest(outcome)))
 
@@ -173,11 +167,12 @@ def _unexplained(
     estimates = judge.together(others(judge.features, leaks, twins, [pure.variable])).estimates[
         pure.rows
     ]
-    if judge.target.kind == "multiclass":
-        chance, differs = estimates[:, int(pure.outcome)], judge.target.y[pure.rows] != pure.outcome
-    else:
-        differs = judge.target.y[pure.rows] != np.median(judge.target.y[pure.rows])
-        chance = estimates[:, 0] if np.median(judge.target.y[pure.rows]) else 1 - estimates[:, 0]
+    # Nearly all of these rows have the one class, so it is their median.
+    label = np.median(judge.target.y[pure.rows])
+    differs = judge.target.y[pure.rows] != label
+    if judge.target.is_binary:
+        estimates = np.column_stack([1 - estimates, estimates])
+    chance = estimates[:, int(label)]
     expected = float(weights @ (1 - chance))
     surprising = (
         expected >= _FEWEST_EXPECTED and weights @ differs <= _OCCURRING[pure.relation] * expected

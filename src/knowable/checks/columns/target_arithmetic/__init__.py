@@ -10,7 +10,9 @@ if TYPE_CHECKING:
     from .search import Identity
 
 
-@screen("target-arithmetic", "No few columns give the target by arithmetic or look-up.")
+@screen(
+    "target-arithmetic", "No few columns give the target by arithmetic or look-up.", precedence=70
+)
 def target_arithmetic(screens: "ColumnScreens") -> Iterator[Finding]:
     """A few columns give the target, or nearly, by sum, difference, ratio or look-up.
 

@@ -60,7 +60,7 @@ def _with_lags(
 ) -> Iterator[tuple[Identity, list[Variable]]]:
     """The target's past is fair, however near it comes. What makes up the very difference is not."""
     numbers = [v for v in validator.features if (v in pool or v in lags) and _is_number(v)]
-    if not lags or validator.target.kind != "regression":
+    if not lags or validator.target.has_classes:
         return
     rows = np.arange(len(validator.sample))[:: len(validator.sample) // _ROWS_SEARCHED + 1]
     y = validator.target.y
@@ -80,20 +80,17 @@ def _search(validator: CrossValidator, pool: Sequence[Variable]) -> Iterator[Ide
     target = validator.target
     numbers = list(filter(_is_number, pool))
     rows = np.random.default_rng(validator.sample.seed).permutation(len(target.y))[:_ROWS_SEARCHED]
-    quantity = target.kind == "regression" or (
-        target.kind == "multiclass" and target.variable.ordered
-    )
-    if quantity:
+    if target.variable.ordered and not target.is_binary:
         yield from _linear(target.variable.values, numbers, rows, "sum")
     yield from _look_up(validator, pool, 1)
-    if target.kind == "regression":
+    if not target.has_classes:
         positive = [v for v in numbers if v.kind == "number" and np.mean(v.values > 0) >= 0.5]
         yield from _linear(target.y, positive, rows, "product")
         yield from _band(target.y, pool)
         yield from _signed_sum(target.y, numbers, rows)
-    if target.kind == "binary":
+    if target.is_binary:
         yield from _comparison(target.y, numbers, rows)
-    if target.kind != "regression":
+    if target.has_classes:
         yield from _look_up(validator, pool, 3)
 
 
@@ -294,7 +291,7 @@ def _look_up(validator: CrossValidator, pool: Sequence[Variable], most: int) -> 
 
 def _thresholds(validator: CrossValidator, variable: Variable) -> bool:
     """Whether each class is one unbroken range of the column."""
-    if validator.target.kind == "regression" or not variable.ordered or variable.missing.any():
+    if not validator.target.has_classes or not variable.ordered or variable.missing.any():
         return False
     return (
         _in_ranges(validator.target.y.astype(np.intp), variable.values)

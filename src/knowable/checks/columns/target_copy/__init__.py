@@ -8,7 +8,15 @@ from knowable.findings import Finding, Name, Text, Verdict
 from knowable.tables import Data
 
 
-@check("target-copy", TARGET, FEATURES)
+@check(
+    "target-copy",
+    TARGET,
+    FEATURES,
+    family="columns",
+    leakage="features",
+    precedence=20,
+    judges_features=True,
+)
 def target_copy(data: Data) -> Iterator[Finding]:
     """A feature is the target under another coding, on every labelled row.
 
@@ -40,13 +48,7 @@ def target_copy(data: Data) -> Iterator[Finding]:
             n=found.compared,
         )
         finding = about_columns(data, Verdict.VIOLATION, says, [column], where=found.labelled)
-        yield replace(
-            finding,
-            advises=Text(
-                "Leave {name} out of the model, and list it in examples.ignore.", name=name
-            ),
-            counts={**finding.counts, **counts},
-        )
+        yield replace(finding, advises=None, counts={**finding.counts, **counts})
     if not found.copies:
         yield Finding(
             Verdict.CLEAR, Text("No feature is the target under another coding."), counts=counts

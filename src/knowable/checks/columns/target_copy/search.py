@@ -54,7 +54,7 @@ def find_target_copies(data: Data) -> TargetCopies:
     def coding(feature: Variable, places: Ints) -> str | None:
         recoded = any(_one_to_one(feature.codes, codes[places]) for codes in recodings)
         # Any two quantities that are fixed for each patient go one to one. A recoding keeps the order.
-        if recoded and (target.kind != "regression" or _in_order(feature, target.y[places])):
+        if recoded and (target.has_classes or _in_order(feature, target.y[places])):
             return "under another coding"
         if is_quantity and feature.kind == target.variable.kind and not feature.missing.any():
             return _rescaling(feature.values, target.variable.values[places])
@@ -76,7 +76,7 @@ def find_target_copies(data: Data) -> TargetCopies:
 def _class_codes(target: Target) -> Iterator[Ints]:
     """The target's values, numbered; and its two classes, where `positive` merges several values."""
     yield target.variable.codes
-    if target.kind == "binary" and len(target.variable.levels) > 2:
+    if target.is_binary and len(target.variable.levels) > 2:
         yield target.y.astype(np.intp)
 
 

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from knowable.checks.columns._column_screens import ColumnScreens
 
 
-@screen("telling-identifier", "No identifier predicts the target.")
+@screen("telling-identifier", "No identifier predicts the target.", precedence=90)
 def telling_identifier(screens: "ColumnScreens") -> Iterator[Finding]:
     """An identifier predicts the target.
 

@@ -9,10 +9,12 @@ from knowable.checks.wording import BREAKDOWN_ROWS, SAMPLE_ROWS, named, part_of
 from knowable.engines import Column
 from knowable.findings import (
     Evidence,
+    Extras,
     Finding,
     Identifier,
     Name,
     Private,
+    RebuildFeatures,
     Text,
     Value,
     Verdict,
@@ -39,8 +41,17 @@ _THROUGH = {
 }
 
 
-@check("late-feature", _RECORDS, FEATURES)
-def late_feature(data: Data) -> Iterator[Finding]:
+@check(
+    "late-feature",
+    _RECORDS,
+    FEATURES,
+    family="timing",
+    leakage="time",
+    answers="record-times",
+    precedence=30,
+    judges_features=True,
+)
+def late_feature(data: Data) -> Iterator[Finding | Extras]:
     """A feature's values are reproduced only by reading past the boundary.
 
     Each recipe in `[columns]` is computed again from its source. Where the table differs, the check
@@ -64,6 +75,7 @@ def late_feature(data: Data) -> Iterator[Finding]:
 
     examples, results = data.examples, recognise(data)
     yield from (_faulty(data, found) for found in results if found.outcome is not Outcome.HONEST)
+    yield Extras(derivations={found.column: found.in_words for found in results})
     honest = [found for found in results if found.outcome is Outcome.HONEST]
     unrelated = {events for events in {found.events for found in honest} if not events.any_match}
     if empty := [found.column for found in honest if found.events in unrelated]:
@@ -140,7 +152,7 @@ def _not_searched(data: Data) -> Iterator[Text]:
 def _reproduced(data: Data, honest: Sequence["Recognised"]) -> Finding:
     examples = data.examples
     lacking = " OR ".join(sorted({f"NOT ({found.events.placeable})" for found in honest}))
-    unknown = examples.engine.value(f"SELECT COUNT(*) FROM {examples.rows} WHERE {lacking}")
+    unknown = examples.engine.count(f"{examples.rows} WHERE {lacking}")
     says = Text(
         "Records within the boundary reproduce {names} on every row"
         + (" but {n}, for want of an entity or a time." if unknown else "."),
@@ -197,13 +209,14 @@ def _faulty(data: Data, found: "Recognised") -> Finding:
         verdict,
         says,
         Text(remedy),
+        None if verdict is Verdict.UNCHECKED else RebuildFeatures(found.column.name),
         source=events.name,
         columns=(found.column.name,),
         counts=counts,
         evidence=(
             Evidence("Some of them", ["entity", "moment", "in the table", "as it stood"], cells),
         ),
-        pictures=lambda: some_examples(
+        draw=lambda: some_examples(
             data, events.name, events.engine.bring(examples.engine, numbers)
         ),
         tables={"rows": lambda: examples.fetch(numbers)},

@@ -1,0 +1,35 @@
+from . import testing as testing
+from .checks.registry import Need as Need
+from .checks.registry import check as check
+from .errors import CheckError as CheckError
+from .errors import InputError as InputError
+from .errors import LeakError as LeakError
+from .findings import DropColumns as DropColumns
+from .findings import Evidence as Evidence
+from .findings import Finding as Finding
+from .findings import Identifier as Identifier
+from .findings import Name as Name
+from .findings import Private as Private
+from .findings import RebuildFeatures as RebuildFeatures
+from .findings import RefitStep as RefitStep
+from .findings import SetRowsAside as SetRowsAside
+from .findings import SplitAgain as SplitAgain
+from .findings import Text as Text
+from .findings import Verdict as Verdict
+from .reports import Report as Report
+from .study import Study as Study
+from .tables import Data as Data
+from .workflows.audit import audit as audit
+from .workflows.build import build as build
+from .workflows.demo import demo as demo
+from .workflows.explain import explain as explain
+from .workflows.gate import assert_no_temporal_leakage as assert_no_temporal_leakage
+from .workflows.init import init as init
+from .workflows.probe import probe as probe
+from .workflows.score import score as score
+from .workflows.split import split as split
+from .workflows.splitter import Splitter as Splitter
+from .workflows.sql import sql as sql
+from .workflows.timeline import timeline as timeline
+
+__version__: str

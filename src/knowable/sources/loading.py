@@ -1,0 +1,126 @@
+"""Opens the tables that a study names, each when it is first needed and only once."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from knowable.engines import Engine, literal
+from knowable.engines.connections import Connections
+from knowable.errors import EmptyError, InputError
+from knowable.findings import Text
+from knowable.sources.files import open_table
+from knowable.sources.files.stack import stack
+from knowable.sources.presets.meds import Meds
+from knowable.sources.presets.omop import ANCESTRY, Omop
+from knowable.sources.presets.preset import Preset
+from knowable.study import Study
+from knowable.tables.data import Data, FeatureCode, Sources
+from knowable.tables.hierarchy import Hierarchy
+from knowable.tables.table import Table
+
+
+def load_data(study: Study, cv: Any = None, seed: int = 0, code: FeatureCode | None = None) -> Data:
+    data = Data(Loader(study), cv, seed, code)
+    if cv is not None and data.examples.has_split:
+        raise InputError("The study has a split of its own. Give that or cv, not both.")
+    return data
+
+
+class Loader(Sources):
+    def __init__(self, study: Study, events: Mapping[str, Table] = {}) -> None:
+        """`events` stand in for the sources of those names. Setting `examples` does so for them."""
+        self._connections = Connections(study.max_gigabytes)
+        self.local_engine: Engine = self._connections.local
+        self._preset: Preset | None = None
+        if study.omop or study.meds:
+            self._preset = (Omop if study.omop else Meds)(study, self._connections)
+        self.study = self._preset.study if self._preset else study
+        self._read = {**(self._preset.sources if self._preset else {}), **events}
+
+    @cached_property
+    def examples(self) -> Table:
+        spec = self.study.examples
+        if spec.source is None:
+            if self._preset and not self.study.population:
+                return self._preset.examples()
+            raise InputError(
+                "The study has no examples.source yet. Make it with knowable build -o FILE."
+            )
+        roles = (
+            spec.entity.column if spec.entity else None,
+            spec.episode,
+            spec.time,
+            spec.target,
+            spec.split,
+        )
+        wanted = [
+            *filter(None, roles),
+            *spec.key,
+            *spec.groups,
+            *spec.ignore,
+            *(spec.features or ()),
+        ]
+        if not isinstance(spec.source, Mapping):
+            return open_table(self._connections, spec.source, spec, "examples", wanted)
+        if not spec.source:
+            raise InputError(
+                'examples.source names no file. Write { train = "...", test = "..." }.'
+            )
+        files = spec.source.items()
+        table, part = stack(
+            [open_table(self._connections, file, spec, side, wanted) for side, file in files]
+        )
+        sides = " ".join(
+            f"WHEN {index} THEN {literal(side)}" for index, side in enumerate(spec.source)
+        )
+        return replace(table, side_of_file=f"CASE {part} {sides} END")
+
+    def events(self, name: str) -> Table:
+        if name not in self._read:
+            spec = self.study.events[name]
+            entity = spec.entity or self.study.examples.entity
+            roles = (
+                entity.column if entity else None,
+                spec.time,
+                spec.available,
+                spec.end,
+                spec.by,
+            )
+            wanted = [*filter(None, roles), *spec.link]
+            self._read[name] = open_table(self._connections, spec.source, spec, name, wanted)
+        return self._read[name]
+
+    @cached_property
+    def requests(self) -> Table:
+        spec, key = self.study.serving, self.study.examples.row_key
+        assert spec
+        # No source of events can have the empty name.
+        self._read[""] = open_table(self._connections, spec.source, spec, "serving", key)
+        return self._read[""]
+
+    @cached_property
+    def hierarchy(self) -> Hierarchy | None:
+        spec = self.study.hierarchy
+        if not spec or spec.source is None:
+            return self._preset.hierarchy if self._preset else None
+        try:
+            table = open_table(self._connections, spec.source, spec, "hierarchy", [])
+        except EmptyError:
+            return None
+        if table.find(ANCESTRY[0]) and not spec.model_fields_set & {"parent", "child"}:
+            return Hierarchy(table, *ANCESTRY)
+        return Hierarchy(table, spec.parent, spec.child)
+
+    def tables_read(self) -> list[Table]:
+        return [self.examples, *self._read.values()]
+
+    def notes(self) -> list[Text]:
+        notes = [note for table in self.tables_read() for note in table.notes]
+        notes += self._preset.notes if self._preset else []
+        for engine in self._connections.remote.values():
+            if engine.bytes_read is not None:
+                notes.append(
+                    Text("BigQuery read {size} GB.", size=f"{engine.bytes_read / 1e9:,.2f}")
+                )
+        return notes

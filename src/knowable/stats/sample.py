@@ -1,0 +1,84 @@
+"""A seeded sample of whole entities."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from knowable.stats.targets import Target
+from knowable.stats.variables import Floats, Ints, Mask, Variable
+
+# Large entities are thinned until this many fit, since a score needs entities more than rows.
+_FEWEST_ENTITIES = 50
+# A rare class is drawn up to this share of the sample, which gives a screen a few hundred cases.
+_RARE_SHARE = 0.03
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    rows: Ints
+    """Positions among the examples, from 0."""
+    features: tuple[Variable, ...]
+    target: Target
+    units: Ints
+    """Rows with one number stay together: an entity, or else rows that are identical."""
+    seed: int
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, rows: Ints | Mask) -> "Sample":
+        features = tuple(feature.take(rows) for feature in self.features)
+        return Sample(
+            self.rows[rows], features, self.target.take(rows), self.units[rows], self.seed
+        )
+
+    def predicting(self, target: Target) -> "Sample":
+        return replace(self, target=target)
+
+    @cached_property
+    def unit_count(self) -> int:
+        return len(np.unique(self.units))
+
+    def folds(self, count: int) -> Ints:
+        """Each row's fold. Units are dealt out in order of their labels, so folds are alike."""
+        _, unit = np.unique(self.units, return_inverse=True)
+        label = np.bincount(unit, self.target.y) / np.bincount(unit)
+        rng = np.random.default_rng(self.seed)
+        order = np.lexsort((rng.random(len(label)), label))
+        deals = rng.permuted(np.tile(np.arange(count), (len(order) // count + 1, 1)), axis=1)
+        fold = np.empty(len(order), dtype=np.intp)
+        fold[order] = deals.ravel()[: len(order)]
+        return fold[unit]
+
+
+def favour_rare_classes(classes: Floats) -> Floats:
+    """Weights that give each rare class enough rows to be screened."""
+    share = np.bincount(classes.astype(int))[classes.astype(int)] / len(classes)
+    weights: Floats = np.maximum(1, min(_RARE_SHARE, 0.5 / len(np.unique(classes))) / share)
+    return weights
+
+
+def whole_units(units: Ints, weights: Floats, most_rows: int, seed: int) -> Ints:
+    """Positions of whole units, drawn by weight. Units so large that few would fit are thinned."""
+    rng = np.random.default_rng(seed)
+    _, unit, sizes = np.unique(units, return_inverse=True, return_counts=True)
+    largest = max(1, most_rows // min(len(sizes), _FEWEST_ENTITIES))
+    kept = rng.random(len(unit)) < largest / sizes[unit]
+    weight = np.zeros(len(sizes))
+    np.maximum.at(weight, unit, weights)
+    order = np.argsort(rng.random(len(sizes)) / weight)
+    fits = np.cumsum(np.bincount(unit[kept], minlength=len(sizes))[order]) <= most_rows
+    fits[0] = True
+    return np.flatnonzero(kept & np.isin(unit, order[fits]))
+
+
+def identical_units(features: Sequence[Variable], count: int) -> Ints:
+    """Copies share a unit, unless rows are so coarse that most coincide."""
+    same = np.zeros(count, dtype=np.intp)
+    for feature in features:
+        same = np.unique(same * (len(feature.levels) + 1) + feature.codes, return_inverse=True)[1]
+        if same.max() == count - 1:
+            break
+    return same if same.max() >= count / 2 else np.arange(count)
