@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, Phase, settings
 from typer.testing import CliRunner
 
+from knowable.checks import registry
 from knowable.cli import app
 
 settings.register_profile(
@@ -40,3 +41,9 @@ def write(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture
+def own_checks(monkeypatch):
+    """Lets a test register checks, and forgets them afterwards."""
+    monkeypatch.setattr(registry, "_registered", registry.all_checks())

@@ -33,3 +33,4 @@ from .workflows.sql import sql as sql
 from .workflows.timeline import timeline as timeline
 
 __version__: str
+from .study.keys import StudyKeys as StudyKeys

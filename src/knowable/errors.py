@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+# More choices than these would bury the message.
 _MOST_LISTED = 20
 
 

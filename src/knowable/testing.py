@@ -8,7 +8,7 @@ from typing import Any
 from knowable.errors import LeakError
 from knowable.findings import Verdict
 from knowable.reports import Report
-from knowable.study import as_study
+from knowable.study import StudyOrTable, as_study
 from knowable.workflows.audit import audit, chosen_checks
 from knowable.workflows.probe import probe
 
@@ -19,14 +19,19 @@ class WaivedError(AssertionError):
     """The check found something, and a waiver covers all of it."""
 
 
-def assert_no_leaks(data: object, *, strict: bool = False, **options: Any) -> None:
-    """Fail where `knowable audit` exits 1 or 3. The arguments are those of `knowable.audit`."""
+def assert_no_leaks(data: StudyOrTable, *, strict: bool = False, **options: Any) -> None:
+    """Fail where `knowable audit` exits 1 or 3. The arguments are those of `knowable.audit`.
+
+    Example, on the files that `demo` writes:
+        >>> knowable.testing.assert_no_leaks("knowable-demo/repaired.toml", only="timing")
+    """
     __tracebackhide__ = True
-    audit(data, details=False, **options).raise_for_leaks(strict=strict)
+    options["details"] = False
+    audit(data, **options).raise_for_leaks(strict=strict)
 
 
 def parametrize_with_checks(
-    data: object,
+    data: StudyOrTable,
     *,
     only: str | Iterable[str] = (),
     skip: str | Iterable[str] = (),
@@ -37,9 +42,15 @@ def parametrize_with_checks(
 
     A check that does not apply is skipped, unless `only` names it. A waiver is an expected failure,
     so one that no longer matches fails. With `function` or `sql`, the checks of feature code run too.
+
+    Example, on the files that `demo` writes:
+        >>> @knowable.testing.parametrize_with_checks("knowable-demo/repaired.toml")
+        ... def test_leakage(check):
+        ...     check()
     """
     import pytest
 
+    options.pop("details", None)
     of_the_run = {key: options.pop(key) for key in _OF_THE_RUN if key in options}
     study = as_study(data, **options)
     checks, demanded = chosen_checks(study, only, skip)
@@ -50,13 +61,12 @@ def parametrize_with_checks(
         run = probe if of_the_run.keys() & {"function", "sql"} else audit
         return run(study, only=names, details=False, **of_the_run)
 
-    waived = {waiver.check for waiver in study.waive}
     expected = pytest.mark.xfail(raises=WaivedError, strict=True, reason="waived")
     tests = [
         pytest.param(
             partial(_run, report, name, name in demanded, strict),
             id=name,
-            marks=[expected] * (name in waived),
+            marks=[expected] if study.waives(name) else [],
         )
         for name in names
     ]

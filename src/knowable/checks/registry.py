@@ -112,7 +112,7 @@ def check(
         proves: False if its evidence is statistical, and so at most a suspect.
         traits: What else it tells of itself, such as its kind of `leakage`.
 
-    Example:
+    Example, on the files that `demo` writes:
         >>> @knowable.check("named-features")
         ... def named_features(data):
         ...     "A feature has no name, so nobody can say when it is known."
@@ -121,7 +121,7 @@ def check(
         ...     says = knowable.Text("{n:feature} with no name.", n=blank)
         ...     verdict = knowable.Verdict.SUSPECT if blank else knowable.Verdict.CLEAR
         ...     yield knowable.Finding(verdict, says, counts={"compared": len(names)})
-        >>> knowable.audit(stays, only="named-features")["named-features"]
+        >>> knowable.audit("knowable-demo/leaky.toml", only="named-features")["named-features"]
         <clear named-features: 0 features with no name.>
     """
     for word in (name, family):

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer import Argument, Option
 
 import knowable
 from knowable.cli.options import with_study_options
@@ -38,26 +39,22 @@ class ReportFormat(StrEnum):
 
 
 StudyOrTable = Annotated[
-    Path, typer.Argument(metavar="STUDY|TABLE", help="A study file (.toml), or a table.")
+    Path, Argument(metavar="STUDY|TABLE", help="A study file (.toml), or a table.")
 ]
-Checks = Annotated[list[str] | None, typer.Option(metavar="A,B", help="Checks or families.")]
-Seed = Annotated[
-    int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="Decides samples and folds.")
-]
+Checks = Annotated[list[str] | None, Option(metavar="A,B", help="Checks or families.")]
+Seed = Annotated[int, Option(min=0, max=2**32 - 1, metavar="N", help="Decides samples and folds.")]
 Metric = Annotated[
-    str | None, typer.Option(metavar="NAME", help="Such as auc, accuracy, brier, rmse or r2.")
+    str | None, Option(metavar="NAME", help="Such as auc, accuracy, brier, rmse or r2.")
 ]
 TableOutput = Annotated[
-    Path, typer.Option("--output", "-o", metavar="FILE", help="CSV, TSV, Parquet or Arrow.")
+    Path, Option("--output", "-o", metavar="FILE", help="CSV, TSV, Parquet or Arrow.")
 ]
 ShowIds = Annotated[
-    bool, typer.Option("--show-ids", help="Put real identifiers and dates in outputs that travel.")
+    bool, Option("--show-ids", help="Put real identifiers and dates in outputs that travel.")
 ]
-ReportFormatted = Annotated[ReportFormat, typer.Option("--format", help="What goes to stdout.")]
-Html = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="Also write the report as one page.")
-]
-Formatted = Annotated[Format, typer.Option("--format", help="What goes to stdout.")]
+ReportFormatted = Annotated[ReportFormat, Option("--format", help="What goes to stdout.")]
+Html = Annotated[Path | None, Option(metavar="FILE", help="Also write the report as one page.")]
+Formatted = Annotated[Format, Option("--format", help="What goes to stdout.")]
 
 
 def _version(asked: bool) -> None:
@@ -69,7 +66,7 @@ def _version(asked: bool) -> None:
 @app.callback()
 def _main(
     version: Annotated[
-        bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version.")
+        bool, Option("--version", callback=_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
     """Tell whether a predictive study's score can be believed. Start with: knowable demo"""
@@ -82,17 +79,15 @@ def audit(
     declared: dict[str, Any],
     only: Checks = None,
     skip: Checks = None,
-    strict: Annotated[bool, typer.Option("--strict", help="Exit 1 on a suspect too.")] = False,
-    price: Annotated[
-        bool, typer.Option("--price", help="Measure what the leaks are worth.")
-    ] = False,
+    strict: Annotated[bool, Option("--strict", help="Exit 1 on a suspect too.")] = False,
+    price: Annotated[bool, Option("--price", help="Measure what the leaks are worth.")] = False,
     metric: Metric = None,
     seed: Seed = 0,
     form: ReportFormatted = ReportFormat.TEXT,
     html: Html = None,
     show_ids: ShowIds = False,
     evidence: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Write all offending rows here, as CSV.")
+        Path | None, Option(metavar="DIR", help="Write all offending rows here, as CSV.")
     ] = None,
 ) -> None:
     """Hold the data and the split against the study.
@@ -121,11 +116,11 @@ def audit(
 @app.command()
 @with_study_options
 def init(
-    table: Annotated[Path, typer.Argument(metavar="TABLE")],
+    table: Annotated[Path, Argument(metavar="TABLE")],
     declared: dict[str, Any],
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", metavar="FILE", help="Write it here, not to stdout."),
+        Option("--output", "-o", metavar="FILE", help="Write it here, not to stdout."),
     ] = None,
 ) -> None:
     """Draft a commented study file from a table."""
@@ -142,17 +137,17 @@ def split(
     declared: dict[str, Any],
     output: TableOutput,
     folds: Annotated[
-        int | None, typer.Option(metavar="K", help="Numbered folds, not train and test.")
+        int | None, Option(metavar="K", help="Numbered folds, not train and test.")
     ] = None,
     test_size: Annotated[
-        float, typer.Option(metavar="SHARE", help="The share of rows to test on.")
+        float, Option(metavar="SHARE", help="The share of rows to test on.")
     ] = 0.2,
     validation_size: Annotated[
-        float, typer.Option(metavar="SHARE", help="The share to validate on.")
+        float, Option(metavar="SHARE", help="The share to validate on.")
     ] = 0,
     cluster_column: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="Also write the clusters that were kept whole."),
+        Option(metavar="NAME", help="Also write the clusters that were kept whole."),
     ] = None,
     seed: Seed = 0,
     form: Formatted = Format.TEXT,
@@ -179,17 +174,17 @@ def score(
     declared: dict[str, Any],
     prediction: Annotated[
         list[str] | None,
-        typer.Option(metavar="COLUMN", help="The predictions. Give two to compare them."),
+        Option(metavar="COLUMN", help="The predictions. Give two to compare them."),
     ] = None,
     metric: Metric = None,
     threshold: Annotated[
-        float, typer.Option(help="The score from which a row counts as positive.")
+        float, Option(help="The score from which a row counts as positive.")
     ] = 0.5,
     alert_time: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="When the model alerted.")
+        str | None, Option(metavar="COLUMN", help="When the model alerted.")
     ] = None,
     outcome_time: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="When the outcome came.")
+        str | None, Option(metavar="COLUMN", help="When the outcome came.")
     ] = None,
     form: Formatted = Format.TEXT,
 ) -> None:
@@ -214,7 +209,7 @@ def score(
 
 @app.command()
 def build(
-    study: Annotated[Path, typer.Argument(metavar="STUDY")],
+    study: Annotated[Path, Argument(metavar="STUDY")],
     output: TableOutput,
     form: Formatted = Format.TEXT,
 ) -> None:
@@ -231,15 +226,15 @@ def probe(
     declared: dict[str, Any],
     function: Annotated[
         str | None,
-        typer.Option(metavar="FILE.py:NAME", help="f(examples, events) in pandas or Polars."),
+        Option(metavar="FILE.py:NAME", help="f(examples, events) in pandas or Polars."),
     ] = None,
     sql: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A query over examples and the sources.")
+        Path | None, Option(metavar="FILE", help="A query over examples and the sources.")
     ] = None,
-    runs: Annotated[int, typer.Option(metavar="N", help="The most runs of the code.")] = 30,
+    runs: Annotated[int, Option(metavar="N", help="The most runs of the code.")] = 30,
     frames: Annotated[
         str | None,
-        typer.Option(metavar="KIND", help="pandas or polars, if the code does not show which."),
+        Option(metavar="KIND", help="pandas or polars, if the code does not show which."),
     ] = None,
     seed: Seed = 0,
     form: ReportFormatted = ReportFormat.TEXT,
@@ -271,7 +266,7 @@ def sql(
     source: StudyOrTable,
     declared: dict[str, Any],
     dialect: Annotated[
-        str, typer.Option(metavar="NAME", help="duckdb, postgres, spark or bigquery.")
+        str, Option(metavar="NAME", help="duckdb, postgres, spark or bigquery.")
     ] = "duckdb",
 ) -> None:
     """Print the audit's queries, to run elsewhere."""
@@ -282,15 +277,11 @@ def sql(
 
 @app.command()
 def timeline(
-    study: Annotated[Path, typer.Argument(metavar="STUDY")],
-    entity: Annotated[
-        str | None, typer.Option(metavar="ID", help="Draw this one's examples.")
-    ] = None,
-    count: Annotated[
-        int, typer.Option(min=1, max=50, metavar="N", help="How many of the worst.")
-    ] = 5,
+    study: Annotated[Path, Argument(metavar="STUDY")],
+    entity: Annotated[str | None, Option(metavar="ID", help="Draw this one's examples.")] = None,
+    count: Annotated[int, Option(min=1, max=50, metavar="N", help="How many of the worst.")] = 5,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Also write SVG or PNG.")
+        Path | None, Option("--output", "-o", metavar="FILE", help="Also write SVG or PNG.")
     ] = None,
     show_ids: ShowIds = False,
 ) -> None:
@@ -303,7 +294,7 @@ def timeline(
 
 
 @app.command()
-def demo(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("knowable-demo")) -> None:
+def demo(folder: Annotated[Path, Argument(metavar="[DIR]")] = Path("knowable-demo")) -> None:
     """Write a leaky study and its repaired twin, and audit the leaky one."""
     with working():
         shown = _text(knowable.demo(folder))
@@ -313,7 +304,7 @@ def demo(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("knowab
 
 
 @app.command()
-def explain(check: Annotated[str | None, typer.Argument(metavar="[CHECK]")] = None) -> None:
+def explain(check: Annotated[str | None, Argument(metavar="[CHECK]")] = None) -> None:
     """List the checks, or explain one."""
     with working():
         shown = knowable.explain(check)

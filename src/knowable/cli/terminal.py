@@ -13,6 +13,7 @@ import typer
 from knowable.errors import CheckError, InputError
 from knowable.progress import listening
 
+# Seconds. Shorter work is over before anyone wonders, and needs no progress line.
 _PATIENCE = 2.0
 _INTERRUPTED = threading.Event()
 _COLOURS = {"violation": "red", "unchecked": "magenta", "suspect": "yellow", "clear": "green"}

@@ -43,16 +43,19 @@ class Audit:
 
     @property
     def nothing_ran(self) -> bool:
+        """Whether every check was skipped."""
         return all(finding.verdict is Verdict.SKIPPED for finding in self.findings)
 
     @property
     def verdict(self) -> Verdict:
+        """The gravest among the findings that no waiver covers."""
         verdicts = [Verdict.CLEAR, *(finding.verdict for finding in self.standing)]
         if self.demanded or self.nothing_ran:
             verdicts.append(Verdict.UNCHECKED)
         return min(verdicts, key=lambda verdict: verdict.rank)
 
     def exit_code(self, *, strict: bool = False) -> int:
+        """What the command exits with: 1 on a violation, 3 on unchecked rows, and otherwise 0."""
         verdicts = {finding.verdict for finding in self.standing}
         if Verdict.VIOLATION in verdicts or (strict and Verdict.SUSPECT in verdicts):
             return 1

@@ -17,6 +17,7 @@ from knowable.findings.values import (
 from knowable.stats.estimates import Estimate
 from knowable.study.durations import DAY, SECOND, spell_duration
 
+# A longer list no longer reads as part of a sentence.
 _MOST_LISTED = 8
 
 
@@ -80,7 +81,7 @@ class Disclosure:
             case Estimate():
                 return _interval(value)
             case Length(micros):
-                return "-" * (micros < 0) + spell_duration(micros)
+                return f"-{spell_duration(micros)}" if micros < 0 else spell_duration(micros)
             case Instant():
                 return _absolute(value) if self.show_ids else _relative(value)
             case _:
@@ -132,15 +133,13 @@ def _interval(estimate: Estimate) -> str:
     if estimate.value is None:
         return "undefined"
     size = max(abs(number or 0) for number in (estimate.value, estimate.high))
-    style = ",.0f" if size >= 1000 else ".3f" if size >= 0.0005 or size < 1e-12 else ".2e"
-    value, low, high = (
-        f"{number or 0:z{style}}" for number in (estimate.value, estimate.low, estimate.high)
-    )
-    return (
-        value
-        if estimate.low is None or estimate.low == estimate.high
-        else f"{value} ({low} to {high})"
-    )
+    # Three decimals, unless they are noise on a large amount, or would show a small one as 0.
+    style = ",.0f" if size >= 1000 else ".3f"
+    if 1e-12 <= size < 0.0005:
+        style = ".2e"
+    if estimate.low is None or estimate.low == estimate.high:
+        return f"{estimate.value:z{style}}"
+    return f"{estimate.value:z{style}} ({estimate.low:z{style}} to {estimate.high or 0:z{style}})"
 
 
 def _absolute(time: Instant) -> str:

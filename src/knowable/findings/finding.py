@@ -28,10 +28,13 @@ class Verdict(StrEnum):
 
     @property
     def rank(self) -> int:
+        """0 for the gravest."""
         return list(Verdict).index(self)
 
 
 class Severity(StrEnum):
+    """How much a proven leak matters."""
+
     MAJOR = "major"
     MINOR = "minor"
     """A proven leak that cannot carry labels, such as a scaler that was fitted on all rows."""
@@ -121,6 +124,7 @@ class Finding:
 
     @property
     def is_minor(self) -> bool:
+        """Whether it is a proven leak that cannot carry labels."""
         return self.severity is Severity.MINOR and self.verdict is Verdict.VIOLATION
 
     @property
@@ -131,10 +135,12 @@ class Finding:
 
     @property
     def message(self) -> str:
+        """What was found, with real identifiers."""
         return in_words(self.says)
 
     @property
     def remedy(self) -> str:
+        """What to do about it, or an empty string."""
         return in_words(self.advises)
 
     def rows(self, library: Library | None = None) -> Any:

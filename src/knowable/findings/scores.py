@@ -41,6 +41,8 @@ class Scoring:
 
 @dataclass(frozen=True)
 class Step:
+    """One refit on the way from the reported score to the repaired one."""
+
     name: str
     says: Text
     estimate: Estimate
@@ -62,6 +64,8 @@ class Control:
 
 @dataclass(frozen=True)
 class Price:
+    """The score as reported, and after each repair."""
+
     metric: str
     label: str
     higher_is_better: bool
@@ -85,6 +89,7 @@ class Price:
 
     @property
     def reported(self) -> Estimate:
+        """The score of the study as it stands."""
         return self.steps[0].estimate
 
     @property
@@ -99,4 +104,5 @@ class Price:
 
     @property
     def if_confirmed(self) -> Estimate:
+        """The repaired score without the suspect columns too."""
         return self.confirmed.estimate

@@ -15,6 +15,7 @@ from knowable.findings.values import Figure, Identifier, Instant, Private, Share
 AnyAudit = TypeVar("AnyAudit", bound=Audit)
 AnyScoring = TypeVar("AnyScoring", bound=Scoring)
 
+# The All of Us policy forbids publishing a count of 1 to 20 participants.
 _SMALL = 20
 HIDDEN = "(hidden)"
 NOTICE = Text("Under the All of Us rule, row-level values and small counts are hidden.")

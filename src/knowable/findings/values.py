@@ -20,6 +20,8 @@ class Name:
 
 @dataclass(frozen=True)
 class Identifier:
+    """Whom a row is about. An output that travels shows an alias, such as #1."""
+
     text: str
 
 
@@ -59,7 +61,7 @@ class Instant:
 
 @dataclass(frozen=True, init=False)
 class Text:
-    """A template and its values.
+    """A template and its values, which each output shows or hides by their types.
 
     `{n:row}` gives "1 row" or "2 rows", and `{n:is|are}` gives just the word that agrees.
     """
@@ -72,6 +74,7 @@ class Text:
         object.__setattr__(self, "values", {key: _plain(value) for key, value in values.items()})
 
     def names(self) -> Iterator[str]:
+        """The columns, sources and categories that it mentions."""
         for value in self.values.values():
             if isinstance(value, Text):
                 yield from value.names()

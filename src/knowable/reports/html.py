@@ -1,6 +1,5 @@
 """The report as one offline page, as a notebook's cell, and a timeline as an image."""
 
-from functools import cache
 from importlib.metadata import version
 from typing import Any
 
@@ -17,6 +16,13 @@ from knowable.reports.timelines import Axis, captions
 
 # Further findings get one line each, so that the page stays small enough to send.
 _IN_FULL = 60
+_TEMPLATES = Environment(
+    loader=PackageLoader("knowable.reports"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
 _MEANS = {
     Verdict.VIOLATION: "Shown to break the study.",
     Verdict.UNCHECKED: "Some rows could not be compared, so they did not pass.",
@@ -60,34 +66,18 @@ def to_svg(picture: Timelines, *, show_ids: bool) -> str:
 
 def _render(template: str, view: Html, **values: Any) -> str:
     plain = Disclosure(show_ids=view.show_ids, aliases=view.aliases)
-    return (
-        _templates()
-        .get_template(template)
-        .render(
-            words=lambda value: Markup(view.words(value)),
-            cell=lambda value: Markup(view.cell(value)),
-            plain=lambda value: printable(plain.words(value)),
-            text=printable,
-            shown=lambda evidence: worth_showing(evidence, view),
-            is_number=lambda value: isinstance(value, int | Share | Figure),
-            is_timelines=lambda picture: isinstance(picture, Timelines),
-            axis_of=Axis.of,
-            captions=lambda picture: captions(picture, view),
-            show_ids=view.show_ids,
-            **values,
-        )
-    )
-
-
-@cache
-def _templates() -> Environment:
-    loader = PackageLoader("knowable.reports")
-    return Environment(
-        loader=loader,
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
+    return _TEMPLATES.get_template(template).render(
+        words=lambda value: Markup(view.words(value)),
+        cell=lambda value: Markup(view.cell(value)),
+        plain=lambda value: printable(plain.words(value)),
+        text=printable,
+        shown=lambda evidence: worth_showing(evidence, view),
+        is_number=lambda value: isinstance(value, int | Share | Figure),
+        is_timelines=lambda picture: isinstance(picture, Timelines),
+        axis_of=Axis.of,
+        captions=lambda picture: captions(picture, view),
+        show_ids=view.show_ids,
+        **values,
     )
 
 
@@ -98,13 +88,10 @@ def _pictures(finding: Finding) -> list[Picture]:
 
 
 def _price_bars(priced: Price) -> Bars:
+    tone: Tone = "warning" if priced.remaining else "fine"
     steps: list[tuple[Value, Tone, float | None]] = [
         ("Reported", "other", priced.reported.value),
-        (
-            price.final_word(priced).capitalize(),
-            "warning" if priced.remaining else "fine",
-            priced.repaired.value,
-        ),
+        (price.final_word(priced).capitalize(), tone, priced.repaired.value),
     ]
     if priced.confirmed.dropped:
         steps.append(("If the suspects are confirmed", "warning", priced.if_confirmed.value))

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from knowable.findings import Disclosure, Evidence, Figure, Share, Value
 
+# A longer cell is cut, so that a table still fits a terminal beside its other columns.
 _WIDEST_CELL = 60
 _HARMLESS = (
     "\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{ZERO WIDTH JOINER}\N{ZERO WIDTH NON-JOINER}"

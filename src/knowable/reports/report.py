@@ -12,6 +12,11 @@ from knowable.reports.text import to_text
 
 
 class Report(Audit):
+    """What an audit found. It is a value: showing it runs no query and reads no file.
+
+    `report["late-events"]` is that check's gravest finding. In a notebook it shows itself.
+    """
+
     def to_dict(self, *, show_ids: bool = False) -> dict[str, Any]:
         """The JSON report. It travels, so it holds aliases and relative times unless asked."""
         return to_document(self, show_ids=show_ids)

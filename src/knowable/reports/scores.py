@@ -19,7 +19,10 @@ _QUESTIONS = {
 
 
 class Scores(Scoring):
+    """What `score` measured."""
+
     def to_dict(self) -> dict[str, Any]:
+        """The scores as the command prints them in JSON."""
         metrics = [_metric(metric) for metric in self.metrics]
         return {
             "format": 1,
@@ -33,22 +36,18 @@ class Scores(Scoring):
         }
 
     def to_text(self, width: int = 100) -> str:
+        """The scores as tables for a terminal."""
         return "\n".join(self._lines(Page(width)))
 
     def __repr__(self) -> str:
         return self.to_text()
 
     def _lines(self, page: Page) -> Iterator[str]:
-        size = Text(
-            "{n:row} of {m:entity}" if self.clustered else "{n:row}",
-            n=self.rows or HIDDEN,
-            m=self.entities or HIDDEN,
-        )
-        yield from page.wrap(
-            Text("{name} on {size}", name=Name(self.prediction), size=size)
-            if self.prediction
-            else size
-        )
+        says = "{n:row} of {m:entity}" if self.clustered else "{n:row}"
+        size = Text(says, n=self.rows or HIDDEN, m=self.entities or HIDDEN)
+        if self.prediction:
+            size = Text("{name} on {size}", name=Name(self.prediction), size=size)
+        yield from page.wrap(size)
         for key in _QUESTIONS if self.repeats else ["by_row"]:
             if self.metrics:
                 yield ""
@@ -70,16 +69,12 @@ class Scores(Scoring):
         for metric in self.metrics:
             view: View = getattr(metric, key)
             row: list[Value] = [metric.label, view.estimate]
-            row += [
-                view.naive,
-                None if view.design_effect is None else Figure(view.design_effect, 1),
-            ] * naive
-            rows.append(row + [view.against, view.difference] * bool(self.against))
-        headings = [
-            "metric",
-            "value (95% interval)",
-            *["if rows were independent", "design effect"] * naive,
-        ]
+            if naive:
+                effect = None if view.design_effect is None else Figure(view.design_effect, 1)
+                row += [view.naive, effect]
+            rows.append([*row, view.against, view.difference] if self.against else row)
+        headings = ["metric", "value (95% interval)"]
+        headings += ["if rows were independent", "design effect"] if naive else []
         headings += [self.against, "difference"] if self.against else []
         yield from page.table(Evidence(f"{name}: {question}", headings, rows))
 

@@ -81,10 +81,7 @@ def specification(audit: Audit) -> Iterator[tuple[str, Text]]:
         yield "Predicts", Text("{column}", column=Name(examples.target))
     if examples.time:
         allowed = _ALLOWED[study.moment.boundary]
-        yield (
-            "Moment",
-            Text("{column}, using {allowed}", column=Name(examples.time), allowed=allowed),
-        )
+        yield "Moment", Text("{time}, using {allowed}", time=Name(examples.time), allowed=allowed)
     yield "Claim", Text(_MEANT_FOR[study.claim])
 
 
@@ -162,11 +159,5 @@ def stale_waivers(audit: Audit) -> Iterator[Text]:
 
 
 def waiver(finding: Finding) -> Text:
-    says = "{title} ({verdict}): {says} Waived because: {why}"
-    return Text(
-        says,
-        title=title(finding),
-        verdict=finding.verdict.value,
-        says=finding.says,
-        why=finding.waived,
-    )
+    says = f"{{title}} ({finding.verdict}): {{says}} Waived because: {{why}}"
+    return Text(says, title=title(finding), says=finding.says, why=finding.waived)

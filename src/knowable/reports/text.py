@@ -74,5 +74,6 @@ def finding_lines(finding: Finding, page: Page) -> Iterator[str]:
         yield ""
         yield from page.table(evidence)
     if finding.advises:
-        yield from [""] * bool(finding.evidence)
+        if finding.evidence:
+            yield ""
         yield from page.wrap(finding.advises, "  Remedy: ")

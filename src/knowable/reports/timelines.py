@@ -14,6 +14,7 @@ _STEPS = [(n * size, n, unit) for size, unit, counts in (
     (DAY, "d", (1, 2, 5, 10, 15, 30, 60, 90, 180)),
     (365 * DAY, "y", (1, 2, 5, 10, 20, 50, 100, 500, 5000, 100_000)),
 ) for n in counts]  # fmt: skip
+# More labels than these would run together on a phone.
 _MOST_TICKS = 6
 _CHARACTERS: dict[Place, str] = {"before": "o", "day 0": "0", "after": "x"}
 
@@ -26,12 +27,8 @@ class Axis:
     @classmethod
     def of(cls, picture: Timelines) -> "Axis":
         times = [time for lane in picture.lanes for time, _, _ in lane.records]
-        times += [
-            0,
-            -(picture.history or 0),
-            picture.horizon or 0,
-            *(lane.outcome or 0 for lane in picture.lanes),
-        ]
+        times += [lane.outcome or 0 for lane in picture.lanes]
+        times += [0, -(picture.history or 0), picture.horizon or 0]
         # Room on either side of the moment, even where nothing lies there.
         room = (max(times) - min(times) or DAY) / 8
         return cls(min(*times, -room) - room / 4, max(*times, room) + room / 4)
@@ -49,7 +46,8 @@ class Axis:
 
 def caption(lane: Lane, *, with_source: bool, dated: bool) -> Text:
     told = "too late" if lane.used else "not known yet, which is no fault in a whole record"
-    says = "{entity}" + " at {moment}" * dated + ", {source}" * with_source
+    says = "{entity} at {moment}" if dated else "{entity}"
+    says += ", {source}" if with_source else ""
     return Text(
         f"{says}: {{late}} of {{all:record}} {told}" if lane.source else says,
         entity=lane.entity or "An example",
@@ -79,22 +77,15 @@ def in_characters(picture: Timelines, width: int) -> Iterator[str]:
         line = [" "] * columns
         start = 0 if picture.history is None else column(-picture.history)
         line[start:now] = "-" * (now - start)
-        line[now : column(picture.horizon or 0) + 1] = "=" * (
-            column(picture.horizon or 0) + 1 - now
-        )
+        end = column(picture.horizon or 0) + 1
+        line[now:end] = "=" * (end - now)
         line[now] = "|"
+        # A record or an outcome never changes sides for want of room.
         for time, place, _ in lane.records:
-            # A record never changes sides for want of room.
-            at = {
-                "before": min(column(time), now - 1),
-                "day 0": now,
-                "after": max(column(time), now + 1),
-            }
-            line[at[place]] = _CHARACTERS[place]
-        if lane.outcome is not None:
-            line[
-                max(column(lane.outcome), now + 1) if lane.outcome > 0 else column(lane.outcome)
-            ] = "*"
+            before, after = min(column(time), now - 1), max(column(time), now + 1)
+            line[{"before": before, "day 0": now, "after": after}[place]] = _CHARACTERS[place]
+        if (outcome := lane.outcome) is not None:
+            line[max(column(outcome), now + 1) if outcome > 0 else column(outcome)] = "*"
         yield from ("", *page.wrap(words, "  "), f"  {''.join(line)}".rstrip())
     scale = ""
     for share, label in axis.ticks():

@@ -1,6 +1,7 @@
 """The write-up for a paper or a review, in Markdown."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import timedelta
 from importlib.metadata import version
 
 from knowable.findings import (
@@ -15,6 +16,7 @@ from knowable.findings import (
     sentences,
 )
 from knowable.findings.details import Details
+from knowable.findings.scores import Price
 from knowable.findings.topics import Leakage, Question
 from knowable.reports import summary
 from knowable.reports.markup import Markdown
@@ -58,32 +60,19 @@ class _WriteUp:
 
     def lines(self) -> Iterator[str]:
         audit, words = self._audit, self._view.words
-        yield from (
-            "# Leakage audit",
-            "",
-            f"**{audit.verdict.capitalize()}.** {words(summary.headline(audit))}",
-        )
+        headline = f"**{audit.verdict.capitalize()}.** {words(summary.headline(audit))}"
+        yield from ("# Leakage audit", "", headline)
         yield from self._section("The study", self._pairs(self._specification()))
         yield from self._section("Units and uncertainty", self._pairs(self._units()))
         if audit.price:
-            remarks = (f"\n{words(remark)}" for remark in price_remarks(audit.price))
-            priced = price_table(audit.price)
-            table = [
-                f"{self._view.verbatim(priced.title)}, refitted by this audit:",
-                "",
-                *self._table(priced),
-            ]
             yield from self._section(
-                f"The {final_word(audit.price)} score",
-                [words(price_headline(audit.price)), "", *table, *remarks],
+                f"The {final_word(audit.price)} score", self._price(audit.price)
             )
         yield from self._section("Features", self._features())
         yield from self._section("The eight kinds of leakage", self._kinds())
         yield from self._section("Independence", self._pairs(self._independence()))
-        waivers = [
-            *(summary.waiver(f) for f in audit.findings if f.waived),
-            *summary.stale_waivers(audit),
-        ]
+        waivers = [summary.waiver(finding) for finding in audit.findings if finding.waived]
+        waivers += summary.stale_waivers(audit)
         yield from self._section("Waivers", self._list(waivers or ["None."]))
         rest = (self._finding(f) for f in summary.loud(audit) if not _KINDS.keys() & f.topics)
         yield from self._section(
@@ -94,119 +83,96 @@ class _WriteUp:
         yield from self._section(
             "Checks that did not run", self._list([*unrun, *summary.unlocks(audit)])
         )
-        made = Text(
-            "knowable {version}, seed {seed}.", version=version("knowable"), seed=str(audit.seed)
-        )
-        inputs = (
-            Text("{name}: {print}", name=Name(i.name), print=i.fingerprint)
-            for i in self._details.inputs
-        )
-        yield from self._section("Provenance", self._list([made, *inputs, *summary.spared(audit)]))
+        yield from self._section("Provenance", self._list(self._provenance()))
+
+    def _price(self, price: Price) -> Iterator[str]:
+        table, words = price_table(price), self._view.words
+        yield from (words(price_headline(price)), "")
+        yield from (f"{self._view.verbatim(table.title)}, refitted by this audit:", "")
+        yield from self._table(table)
+        yield from (f"\n{words(remark)}" for remark in price_remarks(price))
+
+    def _provenance(self) -> Iterator[Text]:
+        seed = str(self._audit.seed)
+        yield Text("knowable {version}, seed {seed}.", version=version("knowable"), seed=seed)
+        for read in self._details.inputs:
+            yield Text("{name}: {fingerprint}", name=Name(read.name), fingerprint=read.fingerprint)
+        yield from summary.spared(self._audit)
 
     def _specification(self) -> Iterator[tuple[str, Value]]:
+        """What the study does not say is None, and is left for the author."""
         study, told = self._study, dict(summary.specification(self._audit))
-        examples, outcome = study.examples, study.outcome
+        examples, moment, outcome = study.examples, study.moment, study.outcome
+        subject, history, predicted = told["Examples"], None, None
+        if not examples.entity:
+            subject = Text(f"{{rows}}. What is a row about? {OPEN}", rows=subject)
+        if moment.history is not None:
+            says = "The {length} before the moment"
+            says += ", and none from the last {gap}" if moment.gap else ""
+            history = Text(says, length=_length(moment.history), gap=_length(moment.gap))
+        if examples.target and outcome.horizon is None:
+            predicted = Text(f"{{target}}. Over what horizon? {OPEN}", target=Name(examples.target))
+        elif examples.target and outcome.horizon is not None:
+            says = "{target} within {horizon} after the moment"
+            predicted = Text(says, target=Name(examples.target), horizon=_length(outcome.horizon))
+        key = tuple(map(Name, examples.row_key))
+        said = tuple(finding.says for finding in self._of("unique-key"))
         yield "Question", told.get("Question")
-        yield (
-            "Subject",
-            told["Examples"]
-            if examples.entity
-            else Text(f"{{rows}}. What is a row about? {OPEN}", rows=told["Examples"]),
-        )
+        yield "Subject", subject
         yield "Meant for", told["Claim"] if study.claim else None
         yield "Moment", told.get("Moment")
-        gap = (
-            Text(", and none from the last {gap}", gap=Length(micros(study.moment.gap)))
-            if study.moment.gap
-            else ""
-        )
-        history = study.moment.history
-        yield (
-            "History",
-            None
-            if history is None
-            else Text(
-                "The {length} before the moment{gap}", length=Length(micros(history)), gap=gap
-            ),
-        )
-        within = (
-            Text(f". Over what horizon? {OPEN}")
-            if outcome.horizon is None
-            else Text(" within {h} after the moment", h=Length(micros(outcome.horizon)))
-        )
-        yield (
-            "Outcome",
-            Text("{target}{within}", target=Name(examples.target), within=within)
-            if examples.target
-            else None,
-        )
+        yield "History", history
+        yield "Outcome", predicted
         yield "Origin of the label", outcome.origin
-        key, repeated = tuple(map(Name, examples.row_key)), self._of("unique-key")
-        said = tuple(finding.says for finding in repeated)
         yield (
             "Uniqueness",
             Text("One row for each {key}. {said}", key=key, said=said) if key else None,
         )
 
     def _units(self) -> Iterator[tuple[str, Value]]:
-        examples, price = self._study.examples, self._audit.price
+        grain, price = self._study.examples.grain, self._audit.price
         yield (
             "Analysis unit",
-            Text("A row, which is one {grain}", grain=examples.grain)
-            if examples.grain
-            else "A row",
+            Text("A row, which is one {grain}", grain=grain) if grain else "A row",
         )
-        whole = [f for f in self._of("split-unit") if f.verdict is Verdict.CLEAR]
-        broken = [f for f in self._of("split-unit") if f.counts.get("rows") or f.columns]
-        in_time = any(finding.verdict is Verdict.CLEAR for finding in self._of("split-in-time"))
-        said = [
-            *(f.says for f in (*whole, *broken)),
-            *([Text("The sides follow one another in time.")] * in_time),
-        ]
+        said = [f.says for f in self._of("split-unit") if f.verdict is Verdict.CLEAR]
+        said += [f.says for f in self._of("split-unit") if f.counts.get("rows") or f.columns]
+        if any(finding.verdict is Verdict.CLEAR for finding in self._of("split-in-time")):
+            said.append(Text("The sides follow one another in time."))
         yield "Split unit", sentences(*said) if said else None
-        ours = (
-            Text("This audit uses {method} The study's own: " + OPEN, method=price.method)
-            if price
-            else None
-        )
-        yield "Method of uncertainty", ours
+        ours = f"This audit uses {{method}} The study's own: {OPEN}"
+        yield "Method of uncertainty", Text(ours, method=price.method) if price else None
 
     def _features(self) -> Iterator[str]:
         features = self._details.features
         rows: list[list[Value]] = [
-            [Name(one.name), one.declared.bin, one.declared.why or one.derivation]
-            if one.declared
-            else [Name(one.name), Text(OPEN), one.derivation]
-            for one in features
+            [Name(feature.name), feature.declared.bin, feature.declared.why or feature.derivation]
+            if feature.declared
+            else [Name(feature.name), Text(OPEN), feature.derivation]
+            for feature in features
         ]
         yield "Each feature is known `before` the moment, `at` it, `after` it, from `future` rows, or is `unsure`.\n"
         yield from self._table(Evidence("", ["feature", "bin", "why"], rows))
         if ignored := tuple(map(Name, self._study.examples.ignore)):
-            yield from (
-                "",
-                self._view.words(Text("Left out of the model: {names}.", names=ignored)),
-            )
+            yield self._paragraph("Left out of the model: {names}.", names=ignored)
         if self._audit.bins_by_moment:
             yield from ("", *self._table(self._audit.bins_by_moment))
-        for one in features:
-            if not (one.declared and one.declared.stands_for):
-                continue
-            says = (
-                "{name} is an observed value that stands in for {forecast}. In use the model would get the "
-                "forecast, with its errors, so the score is an upper bound."
-            )
-            yield from (
-                "",
-                self._view.words(Text(says, name=Name(one.name), forecast=one.declared.stands_for)),
-            )
-        for one in (one for one in features if one.rows):
-            assert one.rows
-            yield from (
-                "",
-                self._view.words(Text("{name}: {how}.", name=Name(one.name), how=one.derivation)),
-                "",
-            )
-            yield from self._table(one.rows)
+        says = (
+            "{name} is an observed value that stands in for {forecast}. In use the model would get the "
+            "forecast, with its errors, so the score is an upper bound."
+        )
+        for feature in features:
+            if feature.declared and (forecast := feature.declared.stands_for):
+                yield self._paragraph(says, name=Name(feature.name), forecast=forecast)
+        for feature in features:
+            if feature.rows:
+                yield self._paragraph(
+                    "{name}: {how}.", name=Name(feature.name), how=feature.derivation
+                )
+                yield from ("", *self._table(feature.rows))
+
+    def _paragraph(self, template: str, **values: Value) -> str:
+        return "\n" + self._view.words(Text(template, **values))
 
     def _kinds(self) -> Iterator[str]:
         yield "As set out by Kapoor and Narayanan (2023), *Leakage and the reproducibility crisis in"
@@ -258,7 +224,7 @@ class _WriteUp:
         return [f for f in findings if topic in f.topics and f.verdict is not Verdict.SKIPPED]
 
     def _finding(self, finding: Finding, heading: str | None = None) -> Text:
-        verdict = finding.verdict.value + ", waived" * bool(finding.waived)
+        verdict = f"{finding.verdict}, waived" if finding.waived else finding.verdict.value
         says = f"**{verdict.capitalize()}** ({{title}}): {{says}}"
         return Text(says, title=heading or summary.title(finding), says=finding.says)
 
@@ -281,3 +247,7 @@ class _WriteUp:
         yield line([self._view.verbatim(heading) for heading in evidence.headings])
         yield line(["---"] * len(evidence.headings))
         yield from (line([self._view.words(value) for value in row]) for row in evidence.rows)
+
+
+def _length(length: timedelta) -> Length:
+    return Length(micros(length))

@@ -20,6 +20,7 @@ _SPELLINGS = {
 }
 _UNITS = {name: size for size, names in _SPELLINGS.items() for name in names.split()}
 _TERM = re.compile(r"([0-9]{1,20}(?:\.[0-9]{1,20})?) *([a-z]+) *")
+# Far beyond any study, and far within what 64 bits of microseconds hold.
 _LONGEST = 1000 * 365 * DAY
 
 

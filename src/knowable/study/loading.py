@@ -11,8 +11,6 @@ from knowable.study.model import ExamplesSpec, MomentSpec, Study
 from knowable.study.recipes import OutcomeSpec
 from knowable.study.values import Section
 
-Location = str | os.PathLike[str]
-
 _SECTIONS: dict[str, type[Section]] = {
     "examples": ExamplesSpec,
     "moment": MomentSpec,

@@ -235,13 +235,14 @@ class Study(Section):
     @model_validator(mode="before")
     @classmethod
     def _with_the_usual_names(cls, page: object) -> object:
-        if not isinstance(page, Mapping) or not (
-            layout := next((k for k in _USUAL if page.get(k) is not None), None)
-        ):
+        if not isinstance(page, Mapping):
             return page
-        if page.get("omop") is not None and page.get("meds") is not None:
+        layouts = [name for name in _USUAL if page.get(name) is not None]
+        if not layouts:
+            return page
+        if len(layouts) > 1:
             raise ValueError("give [omop] or [meds], not both")
-        filled = dict(page)
+        filled, layout = dict(page), layouts[0]
         for name, usual in _USUAL[layout].items():
             own = page.get(name) or {}
             if isinstance(own, Section):
@@ -273,23 +274,16 @@ class Study(Section):
     def _records_come_from_declared_sources(self) -> Self:
         derived = self.population or self.meds or (self.omop and self.omop.target_concepts)
         if self.examples.source is None and not derived:
-            raise ValueError(
-                "examples.source is required" + ", or omop.target_concepts" * bool(self.omop)
-            )
+            otherwise = ", or omop.target_concepts" if self.omop else ""
+            raise ValueError(f"examples.source is required{otherwise}")
         if self.population and not self.population.from_:
             raise ValueError("population.from is required")
         columns = {f"columns.{name}": spec for name, spec in (self.columns or {}).items()}
-        for key, spec in {
-            "outcome": self.outcome,
-            "population": self.population,
-            **columns,
-        }.items():
-            if (
-                spec
-                and spec.from_
-                and spec.from_ not in self.events
-                and not (self.omop or self.meds)
-            ):
+        drawing = {"outcome": self.outcome, "population": self.population, **columns}
+        # A clinical layout brings sources that the study does not list.
+        has_layout = self.omop or self.meds
+        for key, spec in drawing.items():
+            if spec and spec.from_ and spec.from_ not in self.events and not has_layout:
                 hint = suggest(spec.from_, self.events) if self.events else ""
                 raise ValueError(f"{key}.from: there is no [events.{spec.from_}]. {hint}".strip())
         for key, column in columns.items():
@@ -306,6 +300,7 @@ class Study(Section):
 
     @property
     def sources(self) -> list[Reading]:
+        """The examples, each source of records, and any requests."""
         return [self.examples, *self.events.values(), *filter(None, [self.serving])]
 
     @property
@@ -319,14 +314,17 @@ class Study(Section):
         return "polars" if "polars" in packages else "pyarrow"
 
     def waives(self, check: str) -> bool:
+        """Whether a waiver names `check`."""
         return any(waiver.check == check for waiver in self.waive)
 
     @property
     def claims_later(self) -> bool:
+        """Whether the model is meant for later times."""
         return bool(self.claim and self.claim.later)
 
     @property
     def target_concepts(self) -> tuple[str, ...]:
+        """The concepts that stand for the outcome, from whichever section gives them."""
         return (
             *(self.omop.target_concepts if self.omop else ()),
             *(self.meds.target_codes if self.meds else ()),
@@ -350,6 +348,7 @@ class Study(Section):
         return (*self._also_named, *(place for place in own if isinstance(place, Path)))
 
     def also_naming(self, files: Iterable[Path]) -> Self:
+        """The same study, with further files that no output may land on."""
         study = self.model_copy()
         study._also_named = (*self._also_named, *files)
         return study

@@ -104,14 +104,8 @@ class ColumnSpec(Drawing):
             raise ValueError("a recipe needs both from and aggregate")
         if not self.value and self.aggregate not in (None, "count", "any", "time-since-last"):
             raise ValueError(f"the aggregate {self.aggregate} needs a value: the column to read")
-        if not self.model_fields_set & {
-            "bin",
-            "from_",
-            "known",
-            "period",
-            "accumulates",
-            "concept",
-        }:
+        says_when = {"bin", "from_", "known", "period", "accumulates", "concept"}
+        if not self.model_fields_set & says_when:
             raise ValueError("give a bin: before, at, after, future or unsure")
         if self.accumulates and "unit" not in self.model_fields_set:
             raise ValueError('a quantity that accumulates needs its unit, such as unit = "min"')

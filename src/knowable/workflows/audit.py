@@ -1,7 +1,7 @@
 """Hold the data against the study."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, Unpack
 
 from knowable.checks import Check, all_checks, families, select_checks
 from knowable.errors import InputError, suggest
@@ -11,7 +11,7 @@ from knowable.findings.small_cells import redacted
 from knowable.reports import Report
 from knowable.sources.inputs import Inputs
 from knowable.sources.loading import load_data
-from knowable.study import Study, as_study
+from knowable.study import Study, StudyKeys, StudyOrTable, as_study
 from knowable.tables import Data
 from knowable.workflows.details import gather_details, is_cheap_to_read_again, with_pictures
 from knowable.workflows.judging import Judged, judge
@@ -19,9 +19,8 @@ from knowable.workflows.privacy import guarded
 
 
 def audit(
-    data: object,
+    data: StudyOrTable,
     *,
-    test: object = None,
     cv: Any = None,
     only: str | Iterable[str] = (),
     skip: str | Iterable[str] = (),
@@ -30,13 +29,12 @@ def audit(
     metric: str | None = None,
     seed: int = 0,
     details: bool | None = None,
-    **declared: Any,
+    **declared: Unpack[StudyKeys],
 ) -> Report:
     """Run every check that the study allows, and return the report.
 
     Args:
         data: A `Study`, the path of a study file or of a table, or a pandas, Polars or Arrow frame.
-        test: A second table, which is held out from the first.
         cv: A scikit-learn splitter, or `(train, test)` pairs of row positions.
         only: The checks or families to run.
         skip: The checks or families to leave out.
@@ -46,10 +44,17 @@ def audit(
         seed: Decides every sample and fold.
         details: Whether to draw the page's pictures and fingerprint the inputs, which reads the data
             again. By default that is done for files and frames of up to 5 million rows in all.
-        declared: Keys of the study, such as `target`, `entity`, `time`, `split`, `claim`,
-            `horizon` or `events`. They take precedence over those in a study file.
+        declared: Keys of the study, such as `target`, `entity`, `time`, `split`, `test`,
+            `claim`, `horizon` or `events`. They take precedence over those in a study file.
+
+    Example, on the files that `demo` writes:
+        >>> report = knowable.audit("knowable-demo/leaky-stays.csv", entity="patient", split="split")
+        >>> print(report.verdict, report["entity-overlap"].counts["entities"])
+        violation 240
+        >>> "late-events" in report
+        True
     """
-    study = as_study(data, test, **declared)
+    study = as_study(data, **declared)
     checks, demanded = chosen_checks(study, only, skip)
     with guarded(study):
         loaded = load_data(study, cv, seed)

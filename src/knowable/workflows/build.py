@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import narwhals as nw
 import pyarrow as pa
@@ -24,7 +24,7 @@ from knowable.sources.writing import (
     with_decimal_commas,
     write_table,
 )
-from knowable.study import Location, Study, as_study
+from knowable.study import Location, Study, StudyKeys, StudyOrTable, as_study
 from knowable.tables import Data
 from knowable.tables.events import Events
 from knowable.tables.follow_up import end_of_observation, fully_observed
@@ -38,11 +38,14 @@ from knowable.tables.times import WHOLE_DAY, settle_time
 from knowable.tables.typed_export import plain_rows
 from knowable.workflows.privacy import guarded, shown_counts, shown_notes
 
+# One scan of the records serves this many recipes. More would take much memory for each example.
 _RECIPES_AT_ONCE = 40
 
 
 @dataclass(frozen=True, repr=False)
 class Built:
+    """The table that `build` made, and how many rows each step left."""
+
     examples: Any
     steps: tuple[tuple[Text, int | None], ...]
     """None for a count that the All of Us rule hides."""
@@ -54,6 +57,7 @@ class Built:
         return [(in_words(says), rows) for says, rows in self.steps]
 
     def to_dict(self) -> dict[str, Any]:
+        """The summary as the command prints it in JSON."""
         return {
             "format": 1,
             "rows": self.steps[-1][1],
@@ -68,10 +72,18 @@ class Built:
         return "\n".join([*table, *page.section("Notes", self.notes)])
 
 
-def build(data: object, output: Location | None = None, **declared: Any) -> Built:
+def build(
+    data: StudyOrTable, output: Location | None = None, **declared: Unpack[StudyKeys]
+) -> Built:
     """Make the examples of `[population]`, or take those of `examples.source`, and complete them.
 
     Labels come from `outcome.from`, and features from the recipes in `[columns]`.
+
+    Example, on the files that `demo` writes:
+        >>> recipe = {"from": "labs", "aggregate": "count", "window": "7d"}
+        >>> built = knowable.build("knowable-demo/repaired.toml", columns={"labs_last_week": recipe})
+        >>> built.examples["labs_last_week"][:3].to_pylist()
+        [0, 0, 1]
     """
     study = as_study(data, **declared)
     if output is not None:
@@ -164,15 +176,8 @@ class _Builder:
         own |= {spec.target, study.outcome.time} if study.outcome.from_ else set()
         known = (one.known for one in (study.columns or {}).values())
         until = study.outcome.observed_until
-        wanted = [
-            *spec.key,
-            *spec.groups,
-            spec.site,
-            spec.split,
-            spec.target,
-            *(study.columns or {}),
-            *known,
-        ]
+        wanted = [*spec.key, *spec.groups, spec.site, spec.split, spec.target]
+        wanted += [*(study.columns or {}), *known]
         wanted += [*(name for one in study.events.values() for name in one.link), *spec.ignore]
         found = (records.table.find(name) for name in wanted if name and name not in own)
         carried = list(dict.fromkeys(filter(None, found)))
@@ -181,22 +186,15 @@ class _Builder:
         self.steps += made.attrition
         assert records.entity
         moment, kind = as_column(made.moment)
-        columns = [
-            Column(
-                spec.entity.column, "entity", Kind.INTEGER if records.entity.integer else Kind.TEXT
-            ),
-            Column(spec.time, moment, kind, made.moment.zone),
-            *made.carried,
-        ]
+        entity_kind = Kind.INTEGER if records.entity.integer else Kind.TEXT
+        columns = [Column(spec.entity.column, "entity", entity_kind)]
+        columns += [Column(spec.time, moment, kind, made.moment.zone), *made.carried]
         relation = made.sql
         if made.episodes:
             columns.append(Column(spec.episode or "episode", "CAST(episode AS VARCHAR)", Kind.TEXT))
         if isinstance(until, str):
-            last = settle_time(
-                records.table,
-                records.table.column(until, "outcome.observed_until"),
-                study.moment.zone,
-            )
+            ends = records.table.column(until, "outcome.observed_until")
+            last = settle_time(records.table, ends, study.moment.zone)
             relation += f""" LEFT JOIN (SELECT {records.entity.sql} AS entity, MAX({last.at}) AS until
                 FROM {records.table.sql} GROUP BY 1) USING (entity)"""
             columns.append(Column(until, *as_column(replace(last, at="until")), last.zone))
@@ -226,11 +224,8 @@ class _Builder:
         return [column for column in carried if column in in_time - not_features]
 
     def _note_unavailable(self, records: Records, made: Candidates) -> None:
-        if not (
-            names := tuple(Name(column.name) for column in made.carried if column in made.features)
-        ):
-            return
-        if late := records.engine.count(f"{made.sql} WHERE NOT in_time"):
+        names = tuple(Name(column.name) for column in made.carried if column in made.features)
+        if names and (late := records.engine.count(f"{made.sql} WHERE NOT in_time")):
             says = "{names} {names:is|are} empty for {n:candidate}, whose record was not yet available."
             self.notes.append(Text(says, names=names, n=late))
 
@@ -287,13 +282,10 @@ class _Builder:
         self._note_idle(sql)
 
     def _note_idle(self, features: Mapping[str, str]) -> None:
-        tests = (
-            f"COUNT(NULLIF(CAST({sql} AS VARCHAR), '0') IS NULL OR NULL) = COUNT(*)"
-            for sql in features.values()
-        )
-        idle = (
-            self.data.engine.row(f"SELECT {', '.join(tests)} FROM {self.rows}") if features else ()
-        )
+        if not features:
+            return
+        tests = (f"COUNT(NULLIF(CAST({sql} AS VARCHAR), '0')) = 0" for sql in features.values())
+        idle = self.data.engine.row(f"SELECT {', '.join(tests)} FROM {self.rows}")
         if names := tuple(Name(name) for name, empty in zip(features, idle, strict=True) if empty):
             says = "No record counted for {names}. Check the where, the window and the identifiers."
             self.notes.append(Text(says, names=names))

@@ -54,7 +54,12 @@ class _Stay:
 
 
 def demo(folder: Location = "knowable-demo") -> Report:
-    """Write `leaky.toml` and `repaired.toml` with their data to `folder`, and audit the first."""
+    """Write `leaky.toml` and `repaired.toml` with their data to `folder`, and audit the first.
+
+    Example:
+        >>> print(knowable.demo().verdict)
+        violation
+    """
     stays = list(_stays(random.Random(0)))
     files = _study("leaky", stays) | _study("repaired", stays)
     paths = {Path(folder) / name: text.encode() for name, text in files.items()}
@@ -77,13 +82,8 @@ def _stays(rng: random.Random) -> Iterator[_Stay]:
             risk = -1 + (age - 62) / 25 + 0.7 * illness + frailty
             readmitted = rng.random() < 1 / (1 + math.exp(-risk))
             drawn = max(1, round(5 + 2 * illness))
-            labs = [
-                (
-                    day - timedelta(rng.randint(1, 60)),
-                    rng.choice(["creatinine", "sodium", "lactate"]),
-                )
-                for _ in range(drawn)
-            ]
+            tests = ["creatinine", "sodium", "lactate"]
+            labs = [(day - timedelta(rng.randint(1, 60)), rng.choice(tests)) for _ in range(drawn)]
             # The ward's last-minute worry is real, but the model is asked before it is on record.
             if rng.random() < (0.6 if readmitted else 0.1):
                 labs += [(day, "lactate")] * rng.randint(2, 4)

@@ -6,7 +6,12 @@ from knowable.checks import Check, all_checks, families, select_checks
 
 
 def explain(check: str | None = None) -> str:
-    """The list of checks, or the full explanation of one check or family."""
+    """The list of checks, or the full explanation of one check or family.
+
+    Example:
+        >>> knowable.explain("time-order").splitlines()[2]
+        'Training rows are later than held-out rows.'
+    """
     if check is not None:
         return "\n\n\n".join(map(_in_full, select_checks([check])))
     checks = all_checks().values()

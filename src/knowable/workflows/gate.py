@@ -3,12 +3,13 @@
 from typing import Any
 
 from knowable.errors import EmptyError, LeakError
+from knowable.study.keys import Source
 from knowable.workflows.audit import audit
 
 
 def assert_no_temporal_leakage(
-    events: object,
-    index_dates: object,
+    events: Source,
+    index_dates: Source,
     event_date_col: str = "event_date",
     strict: bool = True,
     *,
@@ -31,6 +32,14 @@ def assert_no_temporal_leakage(
         index_date_col: The column of `index_dates` that holds the moment of prediction.
         zone: The clock in which zoned and naive times are compared.
         reading: Options for reading both tables, such as `date_format`.
+
+    Example, on the files that `demo` writes:
+        >>> knowable.assert_no_temporal_leakage(
+        ...     "knowable-demo/leaky-labs.csv", "knowable-demo/leaky-stays.csv", "drawn",
+        ...     person_id_col="patient", index_date_col="discharged",
+        ... )
+        Traceback (most recent call last):
+        knowable.errors.LeakError: VIOLATION  This score cannot be believed: ...
     """
     source = {"source": events, "time": event_date_col, **reading}
     try:

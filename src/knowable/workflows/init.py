@@ -4,7 +4,7 @@ import os
 import textwrap
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import tomlkit
 from tomlkit.items import Table
@@ -15,7 +15,7 @@ from knowable.findings import Disclosure, Verdict
 from knowable.output import replacing
 from knowable.reports.page import printable
 from knowable.sources.loading import load_data
-from knowable.study import Location, Study, as_study
+from knowable.study import Location, Study, StudyKeys, StudyOrTable, as_study
 from knowable.tables import Data
 from knowable.tables.column_names import hint
 from knowable.workflows.audit import to_report
@@ -30,10 +30,15 @@ _BINS = (
 )
 
 
-def init(data: object, output: Location | None = None, **declared: Any) -> str:
+def init(data: StudyOrTable, output: Location | None = None, **declared: Unpack[StudyKeys]) -> str:
     """A commented study for the table `data`. It is also written to `output`, which must be new.
 
     What `declared` does not give is guessed, and every column starts as `unsure`.
+
+    Example, on the files that `demo` writes:
+        >>> draft = knowable.init("knowable-demo/leaky-stays.csv", target="readmitted")
+        >>> 'entity = "patient"' in draft
+        True
     """
     if output is not None and Path(output).is_file():
         raise InputError(f"{output} already exists. Choose another name, or remove it first.")
@@ -76,11 +81,9 @@ def _examples(study: Study, guesses: Mapping[str, Guess], folder: Path) -> Table
     def located(source: object) -> object:
         if isinstance(source, Mapping):
             return {side: located(one) for side, one in source.items()}
-        return (
-            Path(os.path.relpath(source, folder)).as_posix()
-            if isinstance(source, Path)
-            else "examples.csv"
-        )
+        if isinstance(source, Path):
+            return Path(os.path.relpath(source, folder)).as_posix()
+        return "examples.csv"
 
     table = tomlkit.table()
     given = {"source": located(study.examples.source)} | _written(study.examples)

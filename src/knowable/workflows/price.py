@@ -25,6 +25,7 @@ from knowable.splitting.assignment import assign_groups
 from knowable.splitting.planner import Planner
 from knowable.stats import refitting
 from knowable.stats.graphs import join
+from knowable.stats.intervals import Jackknife
 from knowable.stats.refitting import Model, Refit, refit
 from knowable.stats.sample import Sample
 from knowable.stats.variables import Fold, Variable
@@ -37,8 +38,13 @@ from knowable.workflows.planning import plan_split
 from knowable.workflows.privacy import has_small_class
 from knowable.workflows.remaining import columns_to_repair, remaining_checks
 
+# The usual number, at which each model still trains on four fifths of the rows.
 _FOLDS = 5
-_MOST_ROWS, _MOST_CELLS, _FEWEST_SAMPLED = 50_000, 2_000_000, 5000
+# A price takes some thirty fits. These keep them to about a minute, and the intervals narrow.
+_MOST_ROWS = 50_000
+_MOST_CELLS = 2_000_000
+# However wide the table is, fewer rows than this would give intervals too wide to show a leak.
+_FEWEST_SAMPLED = 5000
 
 
 def price(data: Data, metric: str | None, estimator: Any) -> tuple[Price | None, list[Text]]:
@@ -59,9 +65,7 @@ def price(data: Data, metric: str | None, estimator: Any) -> tuple[Price | None,
         np.where(planner.clusters < 0, loose_rows, planner.clusters),
         unit_numbers(data, "entity"),
     ]
-    most = int(
-        np.clip(_MOST_CELLS // max(1, len(data.examples.features)), _FEWEST_SAMPLED, _MOST_ROWS)
-    )
+    most = min(max(_MOST_CELLS // len(data.examples.features), _FEWEST_SAMPLED), _MOST_ROWS)
     sample = draw(data, eligible, most, units=join(len(eligible), together))
     notes = [obstacle] if obstacle else []
     if planner.kept_whole:
@@ -100,41 +104,24 @@ class _Pricing:
 
         @cache
         def fit(dropped: frozenset[Variable], split: str) -> Refit:
-            announce(f"Refitting with the {split} split" + ", on fewer columns" * bool(dropped))
+            announce(f"Refitting with the {split} split{', on fewer columns' if dropped else ''}")
             return refit(self._model, self._sample, dropped, splits[split], self._metric)
 
         leaks = self._features(columns_to_repair(findings, Verdict.VIOLATION))
         suspects = self._features(columns_to_repair(findings, Verdict.SUSPECT)) - leaks
         if len(leaks) == len(self._sample.features):
             notes.append(Text("No feature is left, so the repaired score is that of guessing."))
-        fits = [
-            fit(frozenset(), "reported"),
-            fit(leaks, "reported"),
-            fit(leaks, final),
-            fit(leaks | suspects, final),
-        ]
-        stands = (
-            "As it stands, with its own split" if own else "As it stands, in folds of random rows"
-        )
+        reported, without_leaks = fit(frozenset(), "reported"), fit(leaks, "reported")
+        repaired, confirmed = fit(leaks, final), fit(leaks | suspects, final)
+        stands = "with its own split" if own else "in folds of random rows"
         resplit = "In folds for {claim}" if final == "repaired" else "The split needs no repair"
-        steps = [
-            _step("reported", Text(stands), fits[0], None, ()),
-            _step(
-                "columns",
-                _without("Without {names}", "No column is shown to leak", leaks),
-                fits[1],
-                fits[0],
-                leaks,
-            ),
-            _step("split", Text(resplit, claim=self._planner.claim.value), fits[2], fits[1], ()),
-            _step(
-                "if_confirmed",
-                _without("If confirmed: without {names}", "No column is suspect", suspects),
-                fits[3],
-                fits[2],
-                suspects,
-            ),
-        ]
+        of_leaks = _without("Without {names}", "No column is shown to leak", leaks)
+        of_suspects = _without("If confirmed: without {names}", "No column is suspect", suspects)
+        steps = (
+            _step("reported", Text(f"As it stands, {stands}"), reported, None),
+            _step("columns", of_leaks, without_leaks, reported, leaks),
+            _step("split", Text(resplit, claim=self._planner.claim.value), repaired, without_leaks),
+        )
         announce("Fitting the baselines")
         trivial, linear = (
             refit(baseline, self._sample, leaks, splits[final], self._metric).pooled.estimate()
@@ -153,8 +140,8 @@ class _Pricing:
             users_model=estimator is not None,
             method=METHOD,
             rows=len(self._sample),
-            steps=tuple(steps[:3]),
-            confirmed=steps[3],
+            steps=steps,
+            confirmed=_step("if_confirmed", of_suspects, confirmed, repaired, suspects),
             trivial=trivial,
             linear=linear,
             control=control,
@@ -196,20 +183,16 @@ class _Pricing:
             sample = replace(self._sample, features=tuple(stood.values()))
             fit = refit(self._model, sample, dropped, folds, self._metric)
             filled = {f.name: int(np.sum(~then.missing)) for f, then in stood.items()}
-            gained = tuple(
-                Text(
-                    "{name} so far"
-                    if np.any(then.values[~then.missing] != f.values[~then.missing])
-                    else "{name}",
-                    name=Name(f.name),
-                )
-                for f, then in stood.items()
-                if filled[f.name] > had.get(f.name, 0)
-            )
+            gained: list[Text] = []
+            for feature, then in stood.items():
+                if filled[feature.name] > had.get(feature.name, 0):
+                    grows = np.any(then.values[~then.missing] != feature.values[~then.missing])
+                    gained.append(
+                        Text("{name} so far" if grows else "{name}", name=Name(feature.name))
+                    )
             says = "At {name} the model " + ("gains {gained}." if had else "has {gained}.")
-            yield _step(
-                name, Text(says, name=Name(name), gained=gained or "nothing"), fit, before, dropped
-            )
+            described = Text(says, name=Name(name), gained=tuple(gained) or "nothing")
+            yield _step(name, described, fit, before, dropped)
             before, had = fit, filled
 
     def _features(self, names: Collection[str]) -> frozenset[Variable]:
@@ -237,9 +220,8 @@ class _Pricing:
 
     def _needs_repair(self, findings: Sequence[Finding], has_own: bool) -> bool:
         if not has_own:
-            return self._planner.claim.later or len(np.unique(self._planner.clusters)) < len(
-                self._sample
-            )
+            some_belong_together = len(np.unique(self._planner.clusters)) < len(self._sample)
+            return self._planner.claim.later or some_belong_together
         return any(isinstance(finding.repair, SplitAgain) for finding in findings)
 
     def _repaired_folds(self) -> list[Fold]:
@@ -259,13 +241,12 @@ class _Pricing:
             return None
         announce("Refitting with labels shuffled between entities")
         shuffled = sample.predicting(replace(sample.target, y=sample.target.y[_donors(sample)]))
-        leaky = refit(self._model, shuffled, dropped, reported, self._metric).pooled
-        fair = (
-            leaky
-            if repaired is reported
-            else refit(self._model, shuffled, dropped, repaired, self._metric).pooled
-        )
-        chance = refit(refitting.constant, shuffled, dropped, reported, self._metric).pooled
+
+        def score(model: Model, folds: Sequence[Fold]) -> Jackknife:
+            return refit(model, shuffled, dropped, folds, self._metric).pooled
+
+        leaky, chance = score(self._model, reported), score(refitting.constant, reported)
+        fair = leaky if repaired is reported else score(self._model, repaired)
         memorises = all(
             _better(self._metric.higher_is_better, leaky.minus(other)) for other in (fair, chance)
         )
@@ -296,18 +277,13 @@ def _better(higher_is_better: bool, difference: Estimate) -> bool:
 
 def _without(template: str, otherwise: str, features: frozenset[Variable]) -> Text:
     names = tuple(map(Name, sorted(feature.name for feature in features)))
-    return Text(
-        template if names else otherwise,
-        names=names if len(names) < 3 else Text("{n} columns", n=len(names)),
-    )
+    if len(names) > 2:
+        return Text(template, names=Text("{n} columns", n=len(names)))
+    return Text(template if names else otherwise, names=names)
 
 
 def _step(
-    name: str,
-    says: Text,
-    fit: Refit,
-    before: Refit | None,
-    dropped: frozenset[Variable] | tuple[()],
+    name: str, says: Text, fit: Refit, before: Refit | None, dropped: Collection[Variable] = ()
 ) -> Step:
     difference = fit.pooled.minus(before.pooled) if before else None
     names = tuple(sorted(feature.name for feature in dropped))

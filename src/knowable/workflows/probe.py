@@ -2,24 +2,25 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 from knowable.errors import InputError
 from knowable.execution.probe.code import from_function, from_sql
 from knowable.reports import Report
 from knowable.sources.loading import load_data
-from knowable.study import Location, as_study
+from knowable.study import Location, StudyKeys, StudyOrTable, as_study
 from knowable.study.values import Library
 from knowable.tables.data import FeatureFunction
 from knowable.workflows.audit import chosen_checks, to_report
 from knowable.workflows.judging import judge
 from knowable.workflows.privacy import guarded
 
+# With fewer, the runs that test the probe itself would leave too few to cut the data with.
 _FEWEST_RUNS = 12
 
 
 def probe(
-    data: object,
+    data: StudyOrTable,
     function: FeatureFunction | str | None = None,
     *,
     sql: Location | None = None,
@@ -28,7 +29,7 @@ def probe(
     only: str | Iterable[str] = (),
     seed: int = 0,
     details: bool | None = None,
-    **declared: Any,
+    **declared: Unpack[StudyKeys],
 ) -> Report:
     """Run `reads-future` and `reads-test` on feature code, and return the report.
 
@@ -39,6 +40,12 @@ def probe(
         sql: In place of a function, a file with a DuckDB query over `examples` and the sources.
         runs: The most times that the code is run.
         frames: The kind of frame that the function takes, where its annotations do not say.
+
+    Example, on the files that `demo` writes:
+        >>> def features(stays, events):
+        ...     return stays.assign(next_weight=stays.groupby("patient")["weight"].shift(-1))
+        >>> print(knowable.probe("knowable-demo/repaired.toml", features)["reads-future"].verdict)
+        violation
     """
     if (function is None) == (sql is None):
         raise InputError("Give the feature code as either --function FILE.py:NAME or --sql FILE.")

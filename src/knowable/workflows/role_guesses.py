@@ -12,20 +12,11 @@ from knowable.tables import Data
 from knowable.tables.column_names import hint, names_entity
 from knowable.tables.in_memory import load
 from knowable.tables.sides import is_side
-from knowable.tables.words import tokens
+from knowable.tables.words import tokens, word_set
 
+# Enough to see what repeats. Whether a column is a key is then settled on all rows.
 _ROWS_SEEN = 20_000
-_MOMENTS = {
-    "index",
-    "prediction",
-    "snapshot",
-    "cutoff",
-    "asof",
-    "start",
-    "created",
-    "admit",
-    "admission",
-}
+_MOMENTS = word_set("index prediction snapshot cutoff asof start created admit admission")
 
 
 @dataclass(frozen=True)
@@ -51,6 +42,7 @@ def guess_roles(data: Data) -> dict[str, Guess]:
     found = {key: guess for key, guess in guesses.items() if guess}
     time = spec.time or ("time" in found and found["time"].sure and str(found["time"].value))
     if time and not spec.entity and "entity" not in found and not _identifies(data, [time]):
+        # A series has three rows at least.
         repeated = (v for v in variables if v.whole and 1 < len(v.levels) <= len(rows) / 3)
         if series := next((v for v in repeated if _identifies(data, [v.name, time])), None):
             found["entity"] = Guess(series.name, "each of its values has one row for each time.")
@@ -94,11 +86,8 @@ def _times(variables: Sequence[Variable]) -> Iterator[Guess]:
     )
     for variable in dates:
         sure = hint(variable.name, None, [], dated=True) is None
-        yield Guess(
-            variable.name,
-            "a date. Is it when the prediction is made?",
-            sure and not variable.missing.any(),
-        )
+        why = "a date. Is it when the prediction is made?"
+        yield Guess(variable.name, why, sure and not variable.missing.any())
 
 
 def _splits(variables: Sequence[Variable]) -> Iterator[Guess]:

@@ -1,7 +1,7 @@
 """Score predictions that were made elsewhere."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from knowable.stats.metrics import find_metric
 from knowable.stats.scoring import Scorer
 from knowable.stats.targets import Target
 from knowable.stats.variables import Floats, Mask, Variable
-from knowable.study import as_study
+from knowable.study import StudyKeys, StudyOrTable, as_study
 from knowable.tables import Data
 from knowable.tables.boundary import Held
 from knowable.tables.in_memory import load, typed, unit_numbers, whole_target
@@ -28,7 +28,7 @@ from knowable.workflows.privacy import guarded, has_small_class
 
 
 def score(
-    data: object,
+    data: StudyOrTable,
     prediction: str | None = None,
     *,
     against: str | None = None,
@@ -36,7 +36,7 @@ def score(
     threshold: float = 0.5,
     alert_time: str | None = None,
     outcome_time: str | None = None,
-    **declared: Any,
+    **declared: Unpack[StudyKeys],
 ) -> Scores:
     """Metrics by row and by entity, with intervals that treat the entity as the unit.
 
@@ -49,6 +49,11 @@ def score(
         alert_time: The column that says when the model raised its alert.
         outcome_time: The column that says when the outcome happened.
         declared: Keys of the study, such as `target`, `positive` and `entity`.
+
+    Example, on the files that `demo` writes:
+        >>> scores = knowable.score("knowable-demo/repaired.toml", prediction="age", metric="auc")
+        >>> round(scores.metrics[0].by_entity.estimate.value, 2)
+        0.58
     """
     if bool(alert_time) != bool(outcome_time):
         raise InputError("A lead time needs both --alert-time and --outcome-time.")
@@ -78,9 +83,7 @@ def _score(
     unit = examples.units[0] if examples.units else None
     entities = unit_numbers(loaded, unit.sql) if unit else np.arange(examples.count)
     rows = _held_out(loaded, notes)
-    if unit and (
-        unknown := loaded.engine.value(f"SELECT COUNT(*) - COUNT({unit.sql}) FROM {examples.core}")
-    ):
+    if unit and (unknown := loaded.engine.count(f"{examples.core} WHERE {unit.sql} IS NULL")):
         raise InputError(
             f"{examples.table.place(unit.column)} is missing on {unknown:,} rows, which might be one "
             "entity or many. Fill it in, or remove those rows."
@@ -101,30 +104,28 @@ def _score(
         metrics = _measure(scorer, target, metric, notes)
         if loaded.study.private:
             metrics = _disclosable(scorer, target, metrics, notes)
+    row_count, entity_count = int(rows.sum()), len(np.unique(entities[rows]))
     return Scores(
-        prediction,
-        against,
-        int(rows.sum()),
-        len(np.unique(entities[rows])),
-        len(np.unique(entities[rows])) < int(rows.sum()),
-        bool(unit),
-        METHOD,
-        tuple(metrics),
-        lead,
-        (*loaded.sources.notes(), *notes),
+        prediction=prediction,
+        against=against,
+        rows=row_count,
+        entities=entity_count,
+        repeats=entity_count < row_count,
+        clustered=bool(unit),
+        method=METHOD,
+        metrics=tuple(metrics),
+        lead_time=lead,
+        notes=(*loaded.sources.notes(), *notes),
     )
 
 
 def _held_out(data: Data, notes: list[Text]) -> Mask:
-    rows = np.ones(data.examples.count, dtype=bool)
     if not (split := data.split):
-        return rows
+        return np.ones(data.examples.count, dtype=bool)
     last = len(split.sides) - 1
     chosen = "fold" if split.sides and split.sides[last].fold else f"side = {last}"
-    rows[:] = False
-    rows[
-        np.asarray(data.engine.arrow(f"SELECT row_no - 1 FROM {split.rows} WHERE {chosen}")[0])
-    ] = True
+    held_out = data.engine.arrow(f"SELECT row_no - 1 FROM {split.rows} WHERE {chosen}")[0]
+    rows = np.isin(np.arange(data.examples.count), np.asarray(held_out))
     if not rows.all():
         notes.append(Text("Only the {n:held-out row} of the split are scored.", n=int(rows.sum())))
     return rows
@@ -135,10 +136,8 @@ def _read(data: Data, names: Sequence[str], notes: list[Text]) -> tuple[Target, 
     examples = data.examples
     if not examples.target:
         raise InputError("Name the column of true values with --target.")
-    target, columns = (
-        whole_target(data),
-        [examples.table.column(name, "the prediction") for name in names],
-    )
+    target = whole_target(data)
+    columns = [examples.table.column(name, "the prediction") for name in names]
     for column in (examples.target, *columns):
         if typed(data, column).stray:
             raise no_number(examples.table, column, "the column cannot be scored")
@@ -161,6 +160,7 @@ def _classes(variable: Variable, target: Target, own: dict[str, float]) -> Float
     truths = {"true": "1", "false": "0", "1": "true", "0": "false"}
     spelled = [variable.spell(level).casefold() for level in variable.levels]
     values = np.array([own.get(label, own.get(truths.get(label, ""), np.inf)) for label in spelled])
+    # A few unknown classes are wrong predictions. Mostly unknown ones are the wrong column.
     if np.isinf(values).mean() > 0.5:
         raise InputError(
             f"{variable.name!r} holds {spelled[int(np.isinf(values).argmax())]!r}, which is no class of the "

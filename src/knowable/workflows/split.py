@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import narwhals as nw
 import numpy as np
@@ -20,18 +20,21 @@ from knowable.sources.loading import load_data
 from knowable.sources.writing import check_writable, is_text, write_table
 from knowable.splitting.planner import SET_ASIDE
 from knowable.stats.variables import Mask
-from knowable.study import Location, as_study
+from knowable.study import Location, StudyKeys, StudyOrTable, as_study
 from knowable.tables import Data
 from knowable.tables.in_memory import whole_target
 from knowable.tables.typed_export import plain_rows
 from knowable.workflows.planning import plan_split
 from knowable.workflows.privacy import guarded, shown_notes, shown_parts
 
+# `audit` takes a column with more labels than this to be no split.
 _MOST_FOLDS = 1000
 
 
 @dataclass(frozen=True, repr=False)
 class Partition:
+    """The split that `split` made."""
+
     examples: Any
     """Every row in its order, with the split column, as the kind of frame that was given."""
     column: str
@@ -43,6 +46,7 @@ class Partition:
     summary: tuple[Text, ...]
 
     def to_dict(self) -> dict[str, Any]:
+        """The summary as the command prints it in JSON."""
         counts = {"sides": dict(self.sides), "set_aside": dict(self.set_aside)}
         return {"format": 1, "claim": self.claim, "column": self.column, **counts}
 
@@ -51,7 +55,7 @@ class Partition:
 
 
 def split(
-    data: object,
+    data: StudyOrTable,
     output: Location | None = None,
     *,
     folds: int | None = None,
@@ -59,12 +63,16 @@ def split(
     validation_size: float = 0,
     cluster_column: str | None = None,
     seed: int = 0,
-    **declared: Any,
+    **declared: Unpack[StudyKeys],
 ) -> Partition:
     """Split the examples into train and test, or into `folds`, and write them to `output` if given.
 
     No row is removed or changed: one that can be on no side is labelled `excluded`.
     `cluster_column` names a further column, which numbers the sets of rows that were kept whole.
+
+    Example, on the files that `demo` writes:
+        >>> knowable.split("knowable-demo/leaky.toml", test_size=0.25).sides
+        {'train': 1236, 'test': 411}
     """
     shares = _shares(folds, test_size, validation_size)
     if output is not None:
@@ -120,16 +128,13 @@ def _split(
     if planner.kept_whole:
         opening.append(Text("Kept whole: {kept}.", kept=planner.kept_whole))
     notes = shown_notes(loaded.study, [*opening, *loaded.sources.notes(), *on_the_way])
-    summary = [
-        *notes[: len(opening)],
-        *(_describe(loaded, name, sides == parts[name], counts[name]) for name in names),
-        *(
-            Text("  excluded: {n:row} with {why}", n=counts[why] or HIDDEN, why=why)
-            for why in reasons
-        ),
-        *([] if reasons else [Text("No row was set aside.")]),
-        *notes[len(opening) :],
-    ]
+    summary = list(notes[: len(opening)])
+    summary += [_describe(loaded, name, sides == parts[name], counts[name]) for name in names]
+    for why in reasons:
+        summary.append(Text("  excluded: {n:row} with {why}", n=counts[why] or HIDDEN, why=why))
+    if not reasons:
+        summary.append(Text("No row was set aside."))
+    summary += notes[len(opening) :]
     return Partition(
         _with_labels(loaded, table, [column, *filter(None, [cluster_column])]),
         column,
@@ -164,12 +169,8 @@ def _describe(data: Data, side: str, rows: Mask, count: int | None) -> Text:
     target = whole_target(data)
     if not target.is_binary or np.isnan(target.classes[1]):
         return line
-    return Text(
-        "{line}, {rate} {positive}",
-        line=line,
-        rate=Share(float(np.mean(target.y[rows] == 1))),
-        positive=Name(target.variable.spell(target.classes[1])),
-    )
+    rate, positive = float(np.mean(target.y[rows] == 1)), target.variable.spell(target.classes[1])
+    return Text("{line}, {rate} {positive}", line=line, rate=Share(rate), positive=Name(positive))
 
 
 def _with_labels(data: Data, table: pa.Table, columns: list[str]) -> Any:

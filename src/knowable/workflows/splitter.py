@@ -1,7 +1,7 @@
 """A scikit-learn splitter that honours a study's claim."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Unpack
 from zlib import crc32
 
 import narwhals as nw
@@ -10,10 +10,11 @@ import numpy as np
 from knowable.errors import InputError
 from knowable.sources.loading import load_data
 from knowable.stats.variables import Floats, Fold
-from knowable.study import as_study
+from knowable.study import StudyKeys, StudyOrTable, as_study
 from knowable.tables.in_memory import load
 from knowable.workflows.planning import plan_split
 
+# One column is enough to show that rows were reordered. Fifty make it likely that X has one of them.
 _COLUMNS_WATCHED = 50
 
 
@@ -22,9 +23,21 @@ class Splitter:
 
     `study` and `declared` are as for `knowable.audit`. The folds are made at once from the study's
     examples, so `X` must hold those rows in that order.
+
+    Example, on the files that `demo` writes:
+        >>> splitter = knowable.Splitter("knowable-demo/leaky.toml", n_splits=4)
+        >>> [len(test) for train, test in splitter.split()]
+        [413, 412, 411, 411]
     """
 
-    def __init__(self, study: object, n_splits: int = 5, *, seed: int = 0, **declared: Any) -> None:
+    def __init__(
+        self,
+        study: StudyOrTable,
+        n_splits: int = 5,
+        *,
+        seed: int = 0,
+        **declared: Unpack[StudyKeys],
+    ) -> None:
         if n_splits < 2:
             raise InputError("A splitter needs at least 2 folds.")
         data = load_data(as_study(study, **declared), seed=seed)
@@ -36,6 +49,7 @@ class Splitter:
         self._folds = planner.folds(n_splits)
 
     def split(self, X: Any = None, y: Any = None, groups: Any = None) -> Iterator[Fold]:  # noqa: N803
+        """Each fold's training and test positions. The study decides them, so `y` and `groups` are not used."""
         rows = self._rows if X is None else X.shape[0] if hasattr(X, "shape") else len(X)
         if rows != self._rows:
             raise InputError(
@@ -52,6 +66,7 @@ class Splitter:
         return iter(self._folds)
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:  # noqa: N803
+        """The number of folds."""
         return len(self._folds)
 
     def __repr__(self) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 from knowable.checks import all_checks, by_precedence
 from knowable.engines import Kind, literal
@@ -11,7 +11,7 @@ from knowable.engines.script import Script
 from knowable.errors import InputError, suggest
 from knowable.reports.page import printable
 from knowable.sources.loading import Loader, load_data
-from knowable.study import as_study
+from knowable.study import StudyKeys, StudyOrTable, as_study
 from knowable.study.warehouses import Warehouse
 from knowable.tables import Data
 from knowable.tables.table import Table
@@ -19,13 +19,18 @@ from knowable.tables.times import INSTANT, settle_time
 from knowable.tables.typed_export import plain_rows
 from knowable.workflows.privacy import guarded
 
+# Enough of a warehouse's records to settle their types, and few enough to fetch at once.
 _STAND_IN_ROWS = 5000
 
 
-def sql(data: object, dialect: str = "duckdb", **declared: Any) -> str:
+def sql(data: StudyOrTable, dialect: str = "duckdb", **declared: Unpack[StudyKeys]) -> str:
     """A query for each exact check of keys, timing and splits. Each returns counts, and no row.
 
     A source that is not in a warehouse is read from a table with the source's name, or `examples`.
+
+    Example, on the files that `demo` writes:
+        >>> knowable.sql("knowable-demo/leaky.toml", "postgres").splitlines()[0]
+        '-- duplicate-key'
     """
     if dialect not in DIALECTS:
         raise InputError(f"There is no dialect {dialect!r}. {suggest(dialect, DIALECTS)}")
@@ -58,12 +63,11 @@ def _stand_in(data: Data, script: Script, table: Table, name: str, source: objec
         rows = plain_rows(table, zone)
     else:
         # The whole of the examples, for their sides; and of a source, enough for its types.
-        rows = table.fetch(
-            f"FROM {table.sql}" + ("" if name == "examples" else f" LIMIT {_STAND_IN_ROWS}")
-        )
-        time = (
-            data.examples.time_column if name == "examples" else data.events(name).columns["time"]
-        )
+        if name == "examples":
+            rows, time = table.fetch(f"FROM {table.sql}"), data.examples.time_column
+        else:
+            rows = table.fetch(f"FROM {table.sql} LIMIT {_STAND_IN_ROWS}")
+            time = data.events(name).columns["time"]
         if time and settle_time(table, time, zone).width == INSTANT and time.kind is not Kind.DATE:
             reading = reading.model_copy(update={"precision": "instant"})
     relation = script.attach_stand_in(rows, _place(script.target, table, name, source))
@@ -76,12 +80,8 @@ def _place(dialect: str, table: Table, name: str, source: object) -> str:
     if isinstance(source, Warehouse) and source.table:
         parts = filter(None, f"{source.schema_name}.{source.table}".split("."))
         return ".".join(quoted(part, dialect) for part in parts)
-    if (
-        dialect == "duckdb"
-        and isinstance(source, Path)
-        and len(table.files) == 1
-        and source.is_file()
-    ):
+    is_one_file = isinstance(source, Path) and len(table.files) == 1 and source.is_file()
+    if dialect == "duckdb" and is_one_file:
         return literal(str(source))
     return quoted(name, dialect)
 

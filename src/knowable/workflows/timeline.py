@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 from knowable.engines import literal
 from knowable.errors import InputError
@@ -12,28 +12,35 @@ from knowable.output import replacing
 from knowable.reports.timelines import in_characters
 from knowable.sources.inputs import Inputs
 from knowable.sources.loading import load_data
-from knowable.study import Location, as_study
+from knowable.study import Location, StudyOrTable, as_study
+from knowable.study.keys import KeysButEntity
 from knowable.tables import Data
 from knowable.tables.event_scan import Mark
 from knowable.tables.timelines import LANES, timelines, worst_examples
 from knowable.tables.times import SAY_WHAT_NUMBERS_MEAN, Scale
 
+# About a page.
 _MOST_LANES = 24
 
 
 @dataclass(frozen=True, repr=False)
 class Timeline:
+    """A few examples with their records. In a notebook it shows itself."""
+
     picture: Timelines
 
     def to_text(self, width: int = 100) -> str:
+        """The drawing in characters, with real identifiers."""
         return "\n".join(in_characters(self.picture, width))
 
     def to_svg(self, *, show_ids: bool = False) -> str:
+        """The drawing as SVG, with aliases and no dates unless `show_ids`."""
         from knowable.reports.html import to_svg
 
         return to_svg(self.picture, show_ids=show_ids)
 
     def to_png(self, *, show_ids: bool = False) -> bytes:
+        """Like `to_svg`, as a PNG. It needs the `png` extra."""
         try:
             from resvg_py import svg_to_bytes
         except ImportError:
@@ -51,17 +58,21 @@ class Timeline:
 
 
 def timeline(
-    data: object,
+    data: StudyOrTable,
     entity: str | int | None = None,
     output: Location | None = None,
     *,
     count: int = LANES,
     show_ids: bool = False,
-    **declared: Any,
+    **declared: Unpack[KeysButEntity],
 ) -> Timeline:
     """The examples of `entity`, or else the `count` with the most late records.
 
     `output` is an SVG or PNG file. It travels, so it has aliases and no dates unless `show_ids`.
+
+    Example, on the files that `demo` writes:
+        >>> knowable.timeline("knowable-demo/leaky.toml", "P045", "p045.svg").to_text().splitlines()[0]
+        'The examples of P045'
     """
     study = as_study(data, **declared)
     if study.private:
@@ -82,9 +93,10 @@ def timeline(
     drawn = Timeline(timelines(loaded, title, chosen))
     if output is not None:
         is_svg = Path(output).suffix.lower() == ".svg"
-        content = (
-            drawn.to_svg(show_ids=show_ids).encode() if is_svg else drawn.to_png(show_ids=show_ids)
-        )
+        if is_svg:
+            content = drawn.to_svg(show_ids=show_ids).encode()
+        else:
+            content = drawn.to_png(show_ids=show_ids)
         with replacing(Path(output), Inputs(study)) as draft:
             draft.write_bytes(content)
     return drawn
@@ -93,25 +105,19 @@ def timeline(
 def _worst(data: Data, count: int) -> tuple[Text, list[tuple[int, str | None]]]:
     if not data.study.events:
         raise InputError("A timeline draws records. Declare an [events.NAME] source.")
-    worst = max(
-        data.scans(),
-        key=lambda scan: (
-            scan.events.spec.role == "used" and scan.records(Mark.LATE) > 0,
-            scan.records(Mark.LATE),
-        ),
-    )
-    says = (
-        "The entities with the most late records in {source}"
-        if worst.records(Mark.LATE)
-        else "No record of {source} is late"
-    )
-    whole = worst.events.spec.role == "history"
-    title = Text(
-        "Some entities' whole records in {source}" if whole else says, source=worst.events.name
-    )
-    return title, [
-        (row, worst.events.name) for row in worst_examples(data, worst.events.name, count)
+    scans = list(data.scans())
+    at_fault = [
+        scan for scan in scans if scan.events.spec.role == "used" and scan.records(Mark.LATE)
     ]
+    worst = max(at_fault or scans, key=lambda scan: scan.records(Mark.LATE))
+    source = worst.events.name
+    if worst.events.spec.role == "history":
+        says = "Some entities' whole records in {source}"
+    elif worst.records(Mark.LATE):
+        says = "The entities with the most late records in {source}"
+    else:
+        says = "No record of {source} is late"
+    return Text(says, source=source), [(row, source) for row in worst_examples(data, source, count)]
 
 
 def _of_entity(data: Data, entity: str) -> tuple[Text, list[tuple[int, str | None]]]:
@@ -120,5 +126,7 @@ def _of_entity(data: Data, entity: str) -> tuple[Text, list[tuple[int, str | Non
         raise InputError(f"No example has the entity {entity!r}.")
     sources: list[str | None] = [*data.study.events] or [None]
     lanes = [(row, source) for (row,) in rows for source in sources]
-    says = "The examples of {entity}" + ", as far as they fit" * (len(lanes) > _MOST_LANES)
+    says = "The examples of {entity}"
+    if len(lanes) > _MOST_LANES:
+        says += ", as far as they fit"
     return Text(says, entity=Identifier(entity)), lanes[:_MOST_LANES]
