@@ -1,37 +1,47 @@
-"""What the statistical screens share: when they can run, and how they show a column."""
+"""What the statistical screens share: when they can run, and how they word a finding.
+
+All screens work on one sample of the rows. They compare models by their *skill* out of fold, which
+is R² for a quantity and Brier skill for classes: 0 is no better than the mean, and 1 is exact.
+
+A screen's `search.py` looks for columns, and its `__init__.py` turns them into findings. A search
+often asks what the other columns predict, and a second leak among those would hide the first. So
+`ColumnScreens` calls the searches in this order, and tells the later ones what the earlier found:
+
+1. The *plain leaks*: columns that are declared or proved to leak, and those that
+   `telling-identifier`, `target-arithmetic` and `telling-nulls` find.
+2. `pure-value`, whose model leaves out the plain leaks and any column that dominates without them.
+3. `dominant-column`, whose model leaves out the plain leaks and the columns with a pure value.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial, wraps
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, TypeAlias, Unpack
 
 from knowable.checks.needs import FEATURES, TARGET
 from knowable.checks.pictures import columns_alone
 from knowable.checks.registry import CheckFunction, Traits, check
+from knowable.checks.wording import named
 from knowable.engines import Column
-from knowable.findings import (
-    DropColumns,
-    Evidence,
-    Extras,
-    Figure,
-    Finding,
-    Name,
-    Private,
-    Text,
-    Value,
-    Verdict,
-)
+from knowable.findings import DropColumns, Extras, Figure, Finding, Name, Private, Text, Verdict
 from knowable.findings.small_cells import is_small
 from knowable.tables import Data
 from knowable.tables.personal import is_category
 
 if TYPE_CHECKING:
     from knowable.checks.columns._column_screens import ColumnScreens
+    from knowable.checks.columns._finding_rows import FindingRows
     from knowable.stats.cross_validation import Fit
-    from knowable.stats.variables import Ints, Mask, Variable
+    from knowable.stats.variables import Variable
 
-Screen = Callable[["ColumnScreens"], Iterable[Finding]]
+Screens: TypeAlias = "ColumnScreens"
+"""What a screen is given: the `data`, the `sample`, a `validator` that fits models on that sample,
+and the result of each search. The class needs scikit-learn, so it is imported only when one runs.
+"""
 
+Screen = Callable[[Screens], Iterable[Finding]]
+
+# With the row number, the date and the target, more columns than this make too wide a table.
 _COLUMNS_SHOWN = 4
 _ASK = (
     "Ask someone who knows the process whether {columns} {columns:has its|have their} value at the "
@@ -41,30 +51,29 @@ _ASK = (
 
 
 def screen(
-    name: str, quiet: str = "", **traits: Unpack[Traits]
+    name: str, if_clear: str = "", **traits: Unpack[Traits]
 ) -> Callable[[Screen], CheckFunction]:
-    """Register a screen, which says `quiet` if it yields nothing."""
+    """Register a screen as a check, which says `if_clear` if the screen yields nothing."""
 
     def register(function: Screen) -> CheckFunction:
         @wraps(function)
         def run(data: Data) -> Iterator[Finding | Extras]:
             from knowable.checks.columns._column_screens import screened
 
-            state = screened(data)
-            if state.obstacle:
+            screens, obstacle = screened(data)
+            if obstacle:
                 remedy = Text("Check the target, or bring more rows.")
-                yield Finding(Verdict.UNCHECKED, state.obstacle, remedy)
-            if not (screens := state.screens):
+                yield Finding(Verdict.UNCHECKED, obstacle, remedy)
+            if not screens:
                 return
             yield screens.extras
-            findings = [_completed(screens, finding) for finding in function(screens)]
-            signs = [finding for finding in findings if finding.verdict is Verdict.SUSPECT]
-            if signs or state.obstacle:
-                yield from signs
+            findings = list(function(screens)) or [Finding(Verdict.CLEAR, Text(if_clear))]
+            suspects = [finding for finding in findings if finding.verdict is Verdict.SUSPECT]
+            if suspects or obstacle:
+                findings = suspects
             elif not screens.validator.features:
-                yield Finding(Verdict.SKIPPED, Text("No feature varies from row to row."))
-            else:
-                yield from findings or [_completed(screens, Finding(Verdict.CLEAR, Text(quiet)))]
+                findings = [Finding(Verdict.SKIPPED, Text("No feature varies from row to row."))]
+            yield from (_completed(screens, finding) for finding in findings)
 
         usual: Traits = {"leakage": "features", "judges_features": True}
         return check(name, TARGET, FEATURES, family="columns", proves=False, **usual | traits)(run)
@@ -72,31 +81,32 @@ def screen(
     return register
 
 
-def _completed(screens: "ColumnScreens", finding: Finding) -> Finding:
-    """The finding with the rows that were screened, and a picture."""
+def _completed(screens: Screens, finding: Finding) -> Finding:
+    """The finding with the number of rows that were screened, and a picture."""
     if finding.verdict is not Verdict.SKIPPED:
         finding = replace(finding, counts={**finding.counts, "compared": len(screens.sample)})
-    columns = [one.column for one in screens.validator.features if one.name in finding.columns]
+    features = screens.validator.features
+    columns = [feature.column for feature in features if feature.name in finding.columns]
     if finding.draw or not columns:
         return finding
     return replace(finding, draw=partial(columns_alone, screens, columns))
 
 
 def cell_value(data: Data, variable: "Variable", value: float) -> Name | Private:
-    """A value from the data, as a category or as something that must not travel."""
+    """A value from the data: a `Name` if it is a category, or else `Private`, which reports hide."""
     from knowable.tables.in_memory import has_value
 
-    spelled = variable.spell(value)
-    named = is_category(
-        data.study, data.examples, variable.column, spelled, has_value(data, variable, value)
-    )
-    return Name(spelled) if named else Private(spelled)
+    spelled, condition = variable.spell(value), has_value(data, variable, value)
+    if is_category(data.study, data.examples, variable.column, spelled, condition):
+        return Name(spelled)
+    return Private(spelled)
 
 
-def scored(screens: "ColumnScreens", fit: "Fit") -> Text:
-    """ "AUC 0.82"."""
+def scored(screens: Screens, fit: "Fit") -> Text:
+    """The score of a fit in words, such as "AUC 0.82"."""
     metric, value = screens.validator.score(fit)
     # Accuracy is a share of the rows, and where nothing predicts, it is that of the largest class.
+    # So in a private study it could give away a small count.
     right_and_wrong = (round(share * len(screens.sample)) for share in (value, 1 - value))
     if screens.data.study.private and metric == "accuracy" and any(map(is_small, right_and_wrong)):
         return Text("{metric} (hidden)", metric=metric)
@@ -109,52 +119,30 @@ def about_columns(
     says: Text,
     columns: Sequence[Column],
     beside: Sequence[Column] = (),
-    where: "Mask | None" = None,
+    rows: "FindingRows | None" = None,
 ) -> Finding:
-    """A finding on whole columns, or on their rows `where`, shown `beside` some others."""
-    import numpy as np
+    """A finding that `columns` should be dropped, with a few of their values `beside` some others.
 
-    examples = data.examples
+    It is about every row, unless `rows` says otherwise. Findings that are given the same `rows`
+    share one read of the table.
+    """
+    from knowable.checks.columns._finding_rows import FindingRows
+
+    shown = [*columns, *beside][:_COLUMNS_SHOWN]
+    rows = rows or FindingRows(data, shown)
     names = tuple(column.name for column in columns)
-    rows = np.arange(examples.count) if where is None else np.flatnonzero(where)
     return Finding(
         verdict,
         says,
-        Text(_ASK, columns=tuple(map(Name, names))),
+        Text(_ASK, columns=named(columns)) if verdict is Verdict.SUSPECT else None,
         DropColumns(*names),
         columns=names,
-        counts={"compared": examples.count, "rows": len(rows)},
-        evidence=(_side_by_side(data, [*columns, *beside], rows),),
-        tables={"rows": lambda: examples.table.take(rows)},
+        counts={"compared": data.examples.count, "rows": len(rows.positions)},
+        evidence=(rows.side_by_side(shown),),
+        tables={"rows": partial(data.examples.table.take, rows.positions)},
     )
 
 
-def suspect(
-    screens: "ColumnScreens", says: Text, columns: Sequence[Column], advises: Text | None = None
-) -> Finding:
-    finding = about_columns(screens.data, Verdict.SUSPECT, says, columns)
-    return replace(finding, advises=advises or finding.advises)
-
-
-def _side_by_side(data: Data, columns: Sequence[Column], rows: "Ints") -> Evidence:
-    """Three rows that span the target, with their dates."""
-    import numpy as np
-
-    from knowable.tables.in_memory import load, typed
-
-    examples = data.examples
-    dates = (column for column in examples.features if typed(data, column).kind == "time")
-    dated = [examples.time_column or next(dates, None), *columns[:_COLUMNS_SHOWN], examples.target]
-    shown = [column for column in dict.fromkeys(dated) if column]
-    rows = rows[:: len(rows) // 200 + 1]
-    variables = load(data, shown, rows)
-    own = next(variable for variable in variables if variable.column == columns[0])
-    # Filled rows say more than empty ones, unless being empty is the point.
-    order = np.lexsort((own.codes, variables[-1].codes))
-    order = order[~own.missing[order]] if own.missing.mean() < 0.2 else order
-    chosen = np.unique(order[(np.array([0.02, 0.5, 0.98]) * len(order)).astype(int)])
-    cells: list[list[Value]] = [
-        [int(rows[at]) + 1, *(Private(one.spell(float(one.values[at]))) for one in variables)]
-        for at in chosen
-    ]
-    return Evidence("Side by side", ["row", *(column.name for column in shown)], cells)
+def suspect(screens: Screens, says: Text, variable: "Variable") -> Finding:
+    """A screen's usual finding: this one column is a suspect."""
+    return about_columns(screens.data, Verdict.SUSPECT, says, [variable.column])

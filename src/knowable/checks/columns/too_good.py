@@ -1,18 +1,17 @@
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
-from knowable.checks.columns._screen import scored, screen
+from knowable.checks.columns._screen import Screens, scored, screen
 from knowable.findings import Finding, Text, Verdict
 
-if TYPE_CHECKING:
-    from knowable.checks.columns._column_screens import ColumnScreens
-
-
+# A judgement: few honest tasks score above this. Being wrong costs only a line of advice.
 _TOO_GOOD = 0.95
+# Where nearly all rows are of one class, guessing that class is accurate too. So the model must
+# also remove half of the squared error of a guess.
+_LEAST_SKILL = 0.5
 
 
 @screen("too-good")
-def too_good(screens: "ColumnScreens") -> Iterator[Finding]:
+def too_good(screens: Screens) -> Iterator[Finding]:
     """A quick model scores above 0.95, and no other screen explains why.
 
     Many honest tasks are that easy, such as telling species apart by their measurements. So this
@@ -21,10 +20,8 @@ def too_good(screens: "ColumnScreens") -> Iterator[Finding]:
 
     Hold the score against what experts and published models achieve on the same question.
     """
-    validator = screens.validator
-    fit = validator.without(())
-    # Accuracy is high for nothing where nearly all rows are of one class.
-    high = validator.score(fit)[1] > _TOO_GOOD and fit.skill > 0.5
+    fit = screens.validator.without(())
+    high = screens.validator.score(fit)[1] > _TOO_GOOD and fit.skill > _LEAST_SKILL
     says, advises = "A quick model scores {score} out of fold.", None
     if high and screens.flagged:
         says += " The flagged columns may explain that."

@@ -27,12 +27,9 @@ def unsorted_column(data: Data) -> Iterator[Finding]:
     examples = data.examples
     counts = {"compared": len(examples.features)}
     if unsorted := [column for column in examples.features if column not in examples.bins]:
-        yield Finding(
-            Verdict.SUSPECT,
-            Text("{columns} {columns:is|are} not in [columns].", columns=named(unsorted)),
-            Text("Sort each into before, at, after or future."),
-            columns=tuple(column.name for column in unsorted),
-            counts=counts,
-        )
+        says = Text("{columns} {columns:is|are} not in [columns].", columns=named(unsorted))
+        advises = Text("Sort each into before, at, after or future.")
+        names = tuple(column.name for column in unsorted)
+        yield Finding(Verdict.SUSPECT, says, advises, columns=names, counts=counts)
     else:
         yield Finding(Verdict.CLEAR, Text("Every feature is in [columns]."), counts=counts)

@@ -1,15 +1,13 @@
+"""The screen `dominant-column`. It words the columns that `search.py` finds."""
+
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
-from knowable.checks.columns._screen import scored, screen, suspect
+from knowable.checks.columns._screen import Screens, scored, screen, suspect
 from knowable.findings import Finding, Name, Text, sentences
-
-if TYPE_CHECKING:
-    from knowable.checks.columns._column_screens import ColumnScreens
 
 
 @screen("dominant-column", "No column is worth more than all the others together.", precedence=100)
-def dominant_column(screens: "ColumnScreens") -> Iterator[Finding]:
+def dominant_column(screens: Screens) -> Iterator[Finding]:
     """One column, or a few, predict far better alone than all the others together.
 
     Honest information about an outcome is usually spread over many columns. When one holds nearly
@@ -24,26 +22,23 @@ def dominant_column(screens: "ColumnScreens") -> Iterator[Finding]:
     Find out when the column gets its value.
     """
     validator = screens.validator
-    for found in screens.dominant:
-        variable, name = found.variable, Name(found.variable.name)
-        also = tuple(Name(companion.name) for companion in found.companions)
+    for dominant in screens.dominant:
+        variable = dominant.variable
+        template = "{name} alone scores {alone}. All features together score {whole}, and {rest}"
+        if dominant.companions:
+            template += " without it, {also} and any other leak."
+        elif len(screens.flagged) == 1:
+            template += " without it."
+        else:
+            template += " without it and the other suspects."
         measured = Text(
-            "{name} alone scores {alone}. All features together score {whole}, and {rest} without it"
-            + (
-                ", {also} and any other leak."
-                if also
-                else "."
-                if len(screens.flagged) == 1
-                else " and the other suspects."
-            ),
-            name=name,
+            template,
+            name=Name(variable.name),
             alone=scored(screens, validator.alone(variable)),
             whole=scored(screens, validator.without(())),
-            rest=scored(screens, found.rest),
-            also=also,
+            rest=scored(screens, dominant.rest),
+            also=tuple(Name(companion.name) for companion in dominant.companions),
         )
         hint = screens.hints.get(variable)
-        says = sentences(
-            measured, Text("Its name suggests {what}.", what=hint.suggests) if hint else None
-        )
-        yield suspect(screens, says, [variable.column])
+        by_name = Text("Its name suggests {what}.", what=hint.suggests) if hint else None
+        yield suspect(screens, sentences(measured, by_name), variable)

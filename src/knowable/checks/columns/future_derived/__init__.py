@@ -1,30 +1,19 @@
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from typing import TYPE_CHECKING
+"""The check `future-derived`.
 
-from knowable.checks.columns._screen import about_columns
+`search.py` gathers a `Formula` (see `formula.py`) for each feature that one of three searches can
+reproduce: `encodings.py`, `scalings.py` and `windows.py`. `finding.py` judges and words them.
+
+`windows.py` has three parts of its own. `series.py` computes a window, `candidates.py` shortlists
+windows on a few rows, and `matching.py` decides whether one really gives a column.
+"""
+
+from collections.abc import Iterator
+
 from knowable.checks.needs import FEATURES, TARGET, TIME
 from knowable.checks.registry import Need, check
-from knowable.checks.splits._overlap import overlap
-from knowable.checks.wording import named, part_of
-from knowable.findings import (
-    Extras,
-    Finding,
-    Name,
-    RebuildFeatures,
-    RefitStep,
-    Severity,
-    Text,
-    Verdict,
-    sentences,
-)
+from knowable.findings import Extras, Finding
 from knowable.tables import Data
 
-if TYPE_CHECKING:
-    from .formula import Formula
-
-# Rows are counted by this many features, since an engine limits the depth of a condition.
-_COUNTED = 200
 _SOMETHING_TO_HIDE = Need(
     TARGET.declaration, lambda data: TARGET.met(data) or TIME.met(data) or data.split
 )
@@ -62,106 +51,9 @@ def future_derived(data: Data) -> Iterator[Finding | Extras]:
 
     Compute the feature from earlier rows only, and fit scalers and encoders inside each fold.
     """
-    from .features import formulas
+    from .finding import judge_formulas
+    from .search import find_formulas
 
-    # A table that went through a scaler has one fault, however many columns it has.
-    faults: dict[object, list[Formula]] = {}
-    for formula in formulas(data):
-        if _judge(data, formula)[0] is not Verdict.CLEAR:
-            scaled = formula.scaling and formula.source is None
-            faults.setdefault(formula.reads if scaled else formula.column, []).append(formula)
-    yield from (_fault(data, alike) for alike in faults.values())
-    if not faults:
-        yield _nothing_found(data)
-    yield Extras(derivations={formula.column: formula.says for formula in formulas(data)})
-
-
-def _fault(data: Data, alike: Sequence["Formula"]) -> Finding:
-    from .formula import Reads
-
-    formula, columns = alike[0], [one.column for one in alike]
-    verdict, why = _judge(data, formula)
-    holds = Text("all {rows:row} that can be compared", rows=formula.rows)
-    if formula.misses:
-        verdict = Verdict.SUSPECT
-        holds = Text(
-            "{rows} that can be compared, so it is no proof",
-            rows=part_of(formula.rows, formula.compared, "row"),
-        )
-    says = Text(
-        "{names} {names:equals|each equal} {formula}. That holds on {holds}. {why}",
-        names=named(columns),
-        formula=formula.says,
-        holds=holds,
-        why=why,
-    )
-    remedy = (
-        "Compute {name} from earlier rows only, and fit any scaler or encoder on the training rows."
-    )
-    finding = about_columns(
-        data, verdict, says, columns, [formula.source] if formula.source else []
-    )
-    minor = formula.scaling and formula.reads is Reads.ALL_ROWS and not formula.from_target
-    fitted = formula.reads in (Reads.ALL_ROWS, Reads.WHOLE_ENTITY)
-    return replace(
-        finding,
-        repair=(RefitStep if fitted else RebuildFeatures)(*finding.columns),
-        advises=Text(remedy, name=Name(formula.column.name) if len(columns) == 1 else "these"),
-        counts={**finding.counts, "compared": max(one.compared for one in alike)},
-        severity=Severity.MINOR if minor else Severity.MAJOR,
-    )
-
-
-def _nothing_found(data: Data) -> Finding:
-    from knowable.tables.in_memory import typed
-
-    from .formula import FEWEST_ROWS
-    from .windows import numeric_features
-
-    examples = data.examples
-    # Without an order of rows there are no windows, and only a quantity can be scaled or a mean.
-    tried = [c for c in numeric_features(data) if TIME.met(data) or typed(data, c).kind == "number"]
-    if not tried:
-        return Finding(Verdict.SKIPPED, Text("No feature holds numbers for a formula to give."))
-    filled = " OR ".join(f"{typed(data, column).sql} IS NOT NULL" for column in tried[:_COUNTED])
-    compared = data.engine.count(f"{examples.table.sql} WHERE {filled}")
-    if compared < FEWEST_ROWS:
-        says = "A formula can be told from chance only on {n:row} or more that hold numbers."
-        return Finding(Verdict.SKIPPED, Text(says, n=FEWEST_ROWS))
-    parts = [Text("No formula that reads later or held-out rows reproduces a feature.")]
-    if not TIME.met(data):
-        parts.append(
-            Text("Leads and windows were not tried: declare {time}.", time=TIME.declaration)
-        )
-    if rest := len(examples.features) - len(tried):
-        parts.append(Text("{n:feature} that {n:is|are} no number {n:was|were} not tried.", n=rest))
-    return Finding(
-        Verdict.CLEAR, sentences(*parts), counts={"compared": compared, "features": len(tried)}
-    )
-
-
-def _judge(data: Data, formula: "Formula") -> tuple[Verdict, str]:
-    """The verdict on a formula if it gives every row, and the reason."""
-    from .formula import Reads
-
-    match formula.reads:
-        case Reads.LATER_ROWS:
-            return Verdict.VIOLATION, "It reads rows that come after the moment."
-        case Reads.OPEN_LABELS:
-            return Verdict.VIOLATION, "It reads labels that are not yet known at the moment."
-        case Reads.LATER_ROWS_PERHAPS:
-            return (
-                Verdict.SUSPECT,
-                "It reads the future, unless the other column is a lag of this one.",
-            )
-        case Reads.ALL_ROWS if data.split:
-            return Verdict.VIOLATION, "It reads the held-out rows."
-        case Reads.WHOLE_ENTITY if data.split and overlap(data, "entity").units:
-            return Verdict.VIOLATION, "It reads the held-out rows."
-        case Reads.ALL_ROWS | Reads.WHOLE_ENTITY if TIME.met(data):
-            return Verdict.VIOLATION, "It reads rows that come after the moment."
-        # Many published tables come standardised, and with no split nothing is held out of them.
-        case Reads.ALL_ROWS if formula.source or not formula.scaling:
-            return Verdict.SUSPECT, "Whichever rows are held out later have already gone into it."
-        case _:
-            return Verdict.CLEAR, ""
+    formulas = find_formulas(data)
+    yield from judge_formulas(data, formulas)
+    yield Extras(derivations={formula.column: formula.says for formula in formulas})

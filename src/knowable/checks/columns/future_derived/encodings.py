@@ -1,4 +1,8 @@
-"""Target encodings that were computed over every row: plain, smoothed, or leave-one-out."""
+"""Finds target encodings that were computed over every row: plain, smoothed, or leave-one-out.
+
+The sample shortlists each feature that could be a mean of the target, and the *keys* by whose
+values the rows could have been grouped. The means are then computed over the whole table.
+"""
 
 from collections.abc import Iterator, Sequence
 
@@ -9,22 +13,19 @@ from knowable.stats.variables import Floats, Ints, Variable
 from knowable.tables import Data
 from knowable.tables.in_memory import load, whole_target
 
-from .formula import (
-    FEWEST_ROWS,
-    Formula,
-    Reads,
-    agrees,
-    are_few,
-    tolerance,
-)
+from .formula import FEWEST_ROWS, Formula, Reads, agrees, are_few, tolerance
 from .scalings import training_rows
 
-# Means that lie within a few steps of rounding of each other would fit any column near them.
+# Means that lie within fewer steps of rounding of each other would fit any column near them.
 _FEWEST_STEPS = 20
+# A key has at most this many values for each row. With more, few rows would share a mean.
+_MOST_KEY_VALUES = 0.8
+# Each feature is held against each key, so that is done on this many rows only, for speed.
+_ROWS_PER_KEY = 2000
 
 
-def find_encodings(data: Data, glimpse: Sequence[Variable], rows: Ints) -> list[Formula]:
-    """`glimpse` holds the features at `rows`, and shortlists those that are worth reading whole."""
+def find_encodings(data: Data, sample: Sequence[Variable], rows: Ints) -> list[Formula]:
+    """`sample` holds the features at `rows`."""
     examples, target = data.examples, whole_target(data)
     if target.variable.ordered:
         labels = [target.variable.values]
@@ -34,30 +35,26 @@ def find_encodings(data: Data, glimpse: Sequence[Variable], rows: Ints) -> list[
         # No held-out row has a label, so the mean over all rows is that over the training rows.
         return []
     roles = [unit.column for unit in examples.units] + ([examples.site] if examples.site else [])
-    keys = [
-        key
-        for key in (*glimpse, *load(data, roles, rows))
-        if 1 < len(key.levels) <= 0.8 * len(rows)
-    ]
-    found: dict[Variable, Formula] = {}
-    for y in (y for y in labels if np.sum(~np.isnan(y)) >= FEWEST_ROWS):
-        for part in (one for one in glimpse if one not in found and _could_be_a_mean(one, y)):
-            fitting = [
-                key for key in keys if key is not part and _follows(part, key.codes, y[rows])
-            ]
-            if not fitting and part not in keys:
+    columns = [*sample, *load(data, roles, rows)]
+    keys = [key for key in columns if 1 < len(key.levels) <= _MOST_KEY_VALUES * len(rows)]
+    encodings: dict[Variable, Formula] = {}
+    for y in labels:
+        if np.sum(~np.isnan(y)) < FEWEST_ROWS:
+            continue
+        for feature in sample:
+            if feature in encodings or not _could_be_a_mean(feature, y):
                 continue
-            (whole,) = load(data, [part.column])
+            likely_keys = [key.column for key in keys if _could_be_its_key(key, feature, y[rows])]
+            if not likely_keys and feature not in keys:
+                continue
+            whole, *whole_keys = load(data, [feature.column, *likely_keys])
             # Without the category in the table, the encoding's own values still group the rows.
-            tried = [*load(data, [key.column for key in fitting]), whole]
-            formulas = (
-                formula
-                for key in tried
-                for formula in _reproduce(whole, key, y, target.variable.name)
-            )
-            if formula := min(formulas, key=lambda formula: formula.misses, default=None):
-                found[part] = formula
-    return list(found.values())
+            formulas: list[Formula] = []
+            for key in (*whole_keys, whole):
+                formulas += _reproduce(whole, key, y, Name(target.variable.name))
+            if formulas:
+                encodings[feature] = min(formulas, key=lambda formula: formula.misses)
+    return list(encodings.values())
 
 
 def _could_be_a_mean(variable: Variable, y: Floats) -> bool:
@@ -67,71 +64,68 @@ def _could_be_a_mean(variable: Variable, y: Floats) -> bool:
     inside = values[(np.nanmin(y) <= values) & (values <= np.nanmax(y))]
     if not len(inside) or not are_few(len(values) - len(inside), len(values)):
         return False
+    # Group means average to the overall mean. Half a standard deviation is ample for a sample.
     return bool(abs(inside.mean() - np.nanmean(y)) < 0.5 * np.nanstd(y))
 
 
-def _follows(variable: Variable, groups: Ints, y: Floats) -> bool:
-    """Whether, within each group, the column is constant or never rises with the row's own label."""
-    known = np.flatnonzero(~variable.missing & ~np.isnan(y))[:2000]
-    order = known[np.lexsort((y[known], groups[known]))]
-    same = np.diff(groups[order]) == 0
-    steps, label_steps = np.diff(variable.values[order])[same], np.diff(y[order])[same]
-    slack = 2 * tolerance(variable)[order[1:]][same]
-    against = (steps > slack) | ((label_steps == 0) & (steps < -slack))
-    # One odd cell spoils the step to it and the step from it.
-    return bool(len(steps) > 2 * against.sum() and are_few(against.sum() / 2, len(steps)))
+def _could_be_its_key(key: Variable, feature: Variable, y: Floats) -> bool:
+    """Whether, for each value of the key, the feature is constant or falls with the row's own label.
+
+    A leave-one-out mean falls, since it leaves that label out.
+    """
+    if key is feature:
+        return False
+    known = np.flatnonzero(~feature.missing & ~np.isnan(y))[:_ROWS_PER_KEY]
+    order = known[np.lexsort((y[known], key.codes[known]))]
+    same_key = np.diff(key.codes[order]) == 0
+    steps, label_steps = np.diff(feature.values[order])[same_key], np.diff(y[order])[same_key]
+    # Both ends of a step may have been rounded.
+    slack = 2 * tolerance(feature)[order[1:]][same_key]
+    wrong = np.sum((steps > slack) | ((label_steps == 0) & (steps < -slack)))
+    # Most steps must fit. One odd cell spoils two: the step to it and the step from it.
+    return bool(len(steps) > 2 * wrong and are_few(wrong / 2, len(steps)))
 
 
-def _reproduce(variable: Variable, key: Variable, y: Floats, target: str) -> Iterator[Formula]:
+def _reproduce(feature: Variable, key: Variable, y: Floats, target: Name) -> Iterator[Formula]:
+    """Each kind of encoding by `key` that gives the feature on all rows, or on all but a few."""
     labelled = ~np.isnan(y)
-    own, overall = np.nan_to_num(y), np.nanmean(y)
-    sizes, sums = (
-        np.bincount(key.codes, weights).astype(float)[key.codes] for weights in (labelled, own)
-    )
-    compared = labelled & ~variable.missing & ~key.missing
-    names = {
-        "target": Name(target),
-        "key": Name(key.name)
-        if key is not variable
-        else "category, which is no longer in the table",
-    }
+    own_label, overall = np.nan_to_num(y), np.nanmean(y)
+    sizes = np.bincount(key.codes, labelled).astype(float)[key.codes]
+    sums = np.bincount(key.codes, own_label).astype(float)[key.codes]
+    compared = labelled & ~feature.missing & ~key.missing
+    source = None if key is feature else key.column
+    key_name = Name(key.name) if source else "category, which is no longer in the table"
+    least_spread = _FEWEST_STEPS * np.median(tolerance(feature))
 
-    least_spread = _FEWEST_STEPS * np.median(tolerance(variable))
-
-    def matching(total: Floats, count: Floats, says: Text) -> Iterator[Formula]:
+    def matching(total: Floats, count: Floats, template: str, **more: Figure) -> Iterator[Formula]:
         rows = compared & (count > 0)
         computed = total / np.where(count > 0, count, np.nan)
-        same = agrees(variable, computed, rows)[0]
-        misses = int(rows.sum() - same.sum())
-        if same.sum() < FEWEST_ROWS or not are_few(misses, rows.sum()):
+        same = agrees(feature, computed, rows)[0]
+        matched, misses = int(same.sum()), int(rows.sum() - same.sum())
+        if matched < FEWEST_ROWS or not are_few(misses, rows.sum()):
             return
         # A column that is simply the target is no encoding, and nor is a constant.
         if np.ptp(computed[same]) > least_spread and not np.allclose(computed[same], y[same]):
-            source = None if key is variable else key.column
-            yield Formula(
-                variable.column,
-                says,
-                Reads.ALL_ROWS,
-                int(same.sum()),
-                source,
-                misses=misses,
-                from_target=True,
-            )
+            says, reads = Text(template, target=target, key=key_name, **more), Reads.ALL_ROWS
+            yield Formula(feature.column, says, reads, matched, source, misses, from_target=True)
 
-    mean = "the mean of {target} over all rows with the same {key}"
-    yield from matching(sums, sizes, Text(f"a target encoding: {mean}", **names))
-    if key is variable:
+    plain = "target encoding: the mean of {target} over all rows with the same {key}"
+    yield from matching(sums, sizes, f"a {plain}")
+    if key is feature:
         return
-    says = Text(f"a leave-one-out target encoding: {mean}, but for the row itself", **names)
-    yield from matching(sums - own, sizes - 1, says)
-    # (sum + m * overall) / (size + m) is linear in m once multiplied out.
-    pull, gap = (variable.values - overall)[compared], (sums - sizes * variable.values)[compared]
-    if not pull.any():
+    leave_one_out = f"a leave-one-out {plain}, but for the row itself"
+    yield from matching(sums - own_label, sizes - 1, leave_one_out)
+    # A smoothed value is (sum + weight * overall) / (size + weight). Multiplied out, that reads
+    # shortfall = weight * deviation, from which the weight can be estimated.
+    deviation = (feature.values - overall)[compared]
+    shortfall = (sums - sizes * feature.values)[compared]
+    if not deviation.any():
         return
-    # Least squares sees through rounding, and the median through an odd cell.
-    weights = float(pull @ gap / (pull @ pull)), float(np.median(gap[pull != 0] / pull[pull != 0]))
-    smoothed = f"a target encoding: {mean}, smoothed with weight {{weight}}"
-    for weight in dict.fromkeys([*map(round, weights), *weights]):
+    # Least squares is robust to rounding, and the median to an odd cell.
+    least_squares = float(deviation @ shortfall / (deviation @ deviation))
+    median = float(np.median(shortfall[deviation != 0] / deviation[deviation != 0]))
+    smoothed = f"a {plain}, smoothed with weight {{weight}}"
+    for weight in dict.fromkeys([round(least_squares), round(median), least_squares, median]):
         if weight > 0:
-            says = Text(smoothed, **names, weight=Figure(weight, 1))
-            yield from matching(sums + weight * overall, sizes + weight, says)
+            total, count = sums + weight * overall, sizes + weight
+            yield from matching(total, count, smoothed, weight=Figure(weight, 1))

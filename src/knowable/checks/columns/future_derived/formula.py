@@ -1,4 +1,8 @@
-"""A formula that reproduces a column, and what it has to read to do so."""
+"""What the three searches share: the `Formula` that each returns, and how values are compared.
+
+A stored column has often been rounded, so a formula agrees with it if one way of rounding explains
+the difference on every row.
+"""
 
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -11,14 +15,19 @@ from knowable.stats.variables import UNROUNDED, Floats, Mask, Rounding, Variable
 
 FEWEST_ROWS = 20
 """On fewer, one of the thousands of formulas that are tried could fit by chance."""
-# A flag or a small count is not a rounded quantity: at a step of 1, anything would give it.
+# A column of fewer whole values is a flag or a small count, and not a rounded quantity. At a step
+# of 1, almost any formula would give it.
 _FEWEST_WHOLE_VALUES = 20
 # What was fitted on the training rows agrees with a fit on all rows wherever the held-out ones
-# make no difference, so a near match to the latter may miss only very few.
-_FEW_SHARE, _FEW_ROWS = 0.005, 2
+# make no difference, so a near match to the latter may miss only one row in 200.
+_FEW_SHARE = 0.005
+# Even a small table may hold an odd cell or two.
+_FEW_ROWS = 2
 
 
 class Reads(Enum):
+    """The rows that a formula needs, which decide whether it leaks."""
+
     PAST = auto()
     LATER_ROWS = auto()
     OPEN_LABELS = auto()
@@ -38,10 +47,13 @@ class Formula:
     rows: int
     """How many rows it was seen to reproduce."""
     source: Column | None = None
-    scaling: bool = False
+    """The column that it is computed from, or grouped by, if that is still in the table."""
     misses: int = 0
-    """How many more it was tried on, and did not reproduce."""
+    """How many more rows it was tried on, and did not reproduce."""
     from_target: bool = False
+    """Whether labels went into it."""
+    scaling: bool = False
+    """Whether it is a z-score."""
 
     @property
     def compared(self) -> int:

@@ -1,9 +1,14 @@
-"""Z-scores whose mean and spread were taken over every row, or every row of an entity."""
+"""Finds z-scores whose mean and spread were taken over every row, or every row of an entity.
+
+An exact mean of 0 and spread of 1 are proof by themselves. Where a few odd cells spoil those, the
+column can still be recomputed from its source, if that is in the table.
+"""
 
 from collections.abc import Sequence
 
 import numpy as np
 
+from knowable.checks.columns._batches import load_in_batches
 from knowable.engines import Column
 from knowable.findings import Name, Text
 from knowable.stats.variables import Floats, Ints, Variable
@@ -11,74 +16,55 @@ from knowable.tables import Data
 from knowable.tables.data import once
 from knowable.tables.in_memory import load, unit_numbers
 
-from .formula import (
-    FEWEST_ROWS,
-    Formula,
-    Reads,
-    agrees,
-    are_few,
-    tolerance,
-)
+from .formula import FEWEST_ROWS, Formula, Reads, agrees, are_few, tolerance
 
-_COLUMNS_AT_ONCE = 25
-# With fewer than two decimals, a mean of 0 and a spread of 1 could be those of any sample.
+# Two decimals move a value by up to 0.005. With fewer, a mean of 0 and a spread of 1 could be those
+# of any sample.
 _COARSEST_ROUNDING = 0.006
-# A line shows on a few hundred rows, with this correlation even if both columns were rounded.
-_LINE_ROWS, _STRAIGHT = 300, 0.9999
-# Where a z-score rises, its source does too, except once for each odd cell.
-_MOST_STALLS = 3
+# Each scaled column is held against each possible source, and a line shows on a few hundred rows.
+_LINE_ROWS = 300
+# A z-score has this correlation with its source, even if both columns were rounded.
+_LEAST_CORRELATION = 0.9999
+# Where a z-score rises, its source does too, except once for each odd cell. This many are allowed.
+_MOST_ODD_CELLS = 3
 
 
-def find_scalings(data: Data, glimpse: Sequence[Variable], rows: Ints) -> list[Formula]:
-    """`glimpse` holds the features at `rows`, and shortlists those that are worth reading whole."""
-    likely = [
-        variable
-        for variable in glimpse
-        if variable.kind == "number" and not variable.whole and _roughly_standard(variable)
-    ]
+def find_scalings(data: Data, sample: Sequence[Variable], rows: Ints) -> list[Formula]:
+    """`sample` holds the features at `rows`, and shortlists those that are worth reading whole."""
+    shortlist = {feature.column: feature for feature in sample if _roughly_standard(feature)}
     groupings = {Reads.ALL_ROWS: np.zeros(data.examples.count, dtype=np.intp)}
     if data.examples.entity:
         groupings[Reads.WHOLE_ENTITY] = unit_numbers(data, "entity")
-    targets = load(data, [data.examples.target], rows) if data.examples.target else []
-    sources = [v.as_numbers() for v in (*targets, *glimpse) if v.ordered or v.is_flag]
-    found = []
-    for start in range(0, len(likely), _COLUMNS_AT_ONCE):
-        batch = likely[start : start + _COLUMNS_AT_ONCE]
-        for part, whole in zip(batch, load(data, [one.column for one in batch]), strict=True):
-            rounding = float(np.median(tolerance(part)[~part.missing]))
-            if rounding > _COARSEST_ROUNDING or _fitted_on_training(data, whole, rounding):
-                continue
-            for reads, groups in groupings.items():
-                exact = _standard(whole.values, groups, rounding)
-                source = _source_of(part, sources, groups[rows], exact=exact)
-                misses = 0 if exact else _few_misses(data, whole, source, groups)
-                if misses is not None:
-                    found.append(_formula(data, whole, source, reads, misses))
-                    break
-    return found
+    columns = [*load(data, [data.examples.target] if data.examples.target else [], rows), *sample]
+    sources = [column.as_numbers() for column in columns if column.ordered or column.is_flag]
+    formulas = []
+    for feature in load_in_batches(data, list(shortlist)):
+        sampled = shortlist[feature.column]
+        rounding = float(np.median(tolerance(sampled)[~sampled.missing]))
+        if rounding > _COARSEST_ROUNDING or _fitted_on_training(data, feature, rounding):
+            continue
+        for reads, groups in groupings.items():
+            exact = _is_standardised(feature.values, groups, rounding)
+            source = _source_of(sampled, sources, groups[rows], exact=exact)
+            misses = 0 if exact else _few_misses(data, feature, source, groups)
+            if misses is not None:
+                formulas.append(_formula(data, feature, source, reads, misses))
+                break
+    return formulas
 
 
 def _formula(
-    data: Data, variable: Variable, source: Column | None, reads: Reads, misses: int
+    data: Data, feature: Variable, source: Column | None, reads: Reads, misses: int
 ) -> Formula:
     scope = Text("the whole sample")
-    if reads is Reads.WHOLE_ENTITY and (entity := data.examples.entity):
-        scope = Text("all rows of the same {entity}", entity=Name(entity.column.name))
-    says = Text(
-        "a z-score over {scope}: (x - mean) / sd, where x is {source}",
-        scope=scope,
-        source=Name(source.name) if source else "a column that is no longer in the table",
-    )
-    return Formula(
-        variable.column,
-        says,
-        reads,
-        int((~variable.missing).sum()) - misses,
-        source,
-        scaling=True,
-        misses=misses,
-        from_target=source is not None and source == data.examples.target,
-    )
+    if reads is Reads.WHOLE_ENTITY and data.examples.entity:
+        scope = Text("all rows of the same {entity}", entity=Name(data.examples.entity.column.name))
+    template = "a z-score over {scope}: (x - mean) / sd, where x is {source}"
+    source_name = Name(source.name) if source else "a column that is no longer in the table"
+    says = Text(template, scope=scope, source=source_name)
+    rows = int((~feature.missing).sum()) - misses
+    from_target = source is not None and source == data.examples.target
+    return Formula(feature.column, says, reads, rows, source, misses, from_target, scaling=True)
 
 
 def _few_misses(data: Data, variable: Variable, source: Column | None, groups: Ints) -> int | None:
@@ -92,7 +78,7 @@ def _few_misses(data: Data, variable: Variable, source: Column | None, groups: I
         centred = values - np.bincount(groups, np.nan_to_num(values))[groups] / sizes
         squares = np.bincount(groups, np.nan_to_num(centred) ** 2)[groups]
         # Libraries divide by n, or by n - 1.
-        scores = [centred / np.sqrt(squares / (sizes - lost)) for lost in (0, 1)]
+        scores = [centred / np.sqrt(squares / (sizes - ddof)) for ddof in (0, 1)]
     rows = known & ~variable.missing & (squares > 0)
     matched = max(int(agrees(variable, score, rows)[0].sum()) for score in scores)
     misses = int(rows.sum()) - matched
@@ -101,17 +87,21 @@ def _few_misses(data: Data, variable: Variable, source: Column | None, groups: I
 
 @once
 def training_rows(data: Data) -> Ints:
+    """The positions of the split's training rows."""
     assert data.split
     training = data.engine.arrow(f"SELECT row_no - 1 FROM {data.split.rows} WHERE side = 0")
     return np.asarray(training[0]).astype(np.intp)
 
 
 def _roughly_standard(variable: Variable) -> bool:
+    """Whether a sample could be of z-scores. The bounds are wide, as a sample can miss outliers."""
+    if variable.kind != "number" or variable.whole:
+        return False
     present = variable.values[~variable.missing]
     return len(present) >= FEWEST_ROWS and abs(present.mean()) < 0.5 and 0.3 < present.std() < 2
 
 
-def _standard(values: Floats, groups: Ints, rounding: float) -> bool:
+def _is_standardised(values: Floats, groups: Ints, rounding: float) -> bool:
     """Whether each group has mean 0 and spread 1, far more exactly than sampling would give."""
     known = ~np.isnan(values)
     group = np.unique(groups[known], return_inverse=True)[1] if groups.any() else groups[known]
@@ -121,22 +111,24 @@ def _standard(values: Floats, groups: Ints, rounding: float) -> bool:
     sizes, sums, squares = sizes[varied], sums[varied], squares[varied]
     if sizes.sum() < FEWEST_ROWS:
         return False
-    # Rounding errors cancel, unless the column has few distinct values to round.
-    independent = np.minimum(
-        sizes, len(np.unique(values[known][:5000])) if len(sizes) == 1 else sizes
-    )
+    independent = sizes
+    if len(sizes) == 1:
+        # Rounding errors cancel, unless the column has few distinct values to round. The first
+        # 5,000 rows show that without sorting them all.
+        independent = np.minimum(sizes, len(np.unique(values[known][:5000])))
+    # Each mean may be out by three standard errors of the rounding, and by that of the arithmetic.
     slack = sizes * (3 * rounding / np.sqrt(independent) + 1e-9)
-    spread = any(
-        np.all(np.abs(squares - sizes + lost) <= 2 * slack + sizes * rounding**2) for lost in (0, 1)
-    )
-    return bool(np.all(np.abs(sums) <= slack) and spread)
+    # Squaring doubles an error, and adds its square. The squares add up to n, or to n - 1.
+    square_slack = 2 * slack + sizes * rounding**2
+    unit_spread = any(np.all(np.abs(squares - sizes + ddof) <= square_slack) for ddof in (0, 1))
+    return bool(np.all(np.abs(sums) <= slack) and unit_spread)
 
 
 def _fitted_on_training(data: Data, variable: Variable, rounding: float) -> bool:
     if not data.split:
         return False
     values = variable.values[training_rows(data)]
-    return _standard(values, np.zeros(len(values), dtype=np.intp), rounding)
+    return _is_standardised(values, np.zeros(len(values), dtype=np.intp), rounding)
 
 
 def _source_of(
@@ -149,13 +141,15 @@ def _source_of(
     rows = np.flatnonzero((groups == np.bincount(groups).argmax()) & ~scaled.missing)[:_LINE_ROWS]
     rows = rows[np.argsort(scaled.values[rows])]
     for source in sources:
-        own, other = scaled.values[rows], source.values[rows]
-        own, other = own[~np.isnan(other)], other[~np.isnan(other)]
-        if source.column == scaled.column or len(own) < 3 or other.min() == other.max():
+        filled = rows[~np.isnan(source.values[rows])]
+        scores, raw = scaled.values[filled], source.values[filled]
+        # Any two points lie on a line.
+        if source.column == scaled.column or len(filled) < 3 or raw.min() == raw.max():
             continue
-        if exact and np.ptp(own) and np.corrcoef(own, other)[0, 1] > _STRAIGHT:
+        if exact and np.ptp(scores) and np.corrcoef(scores, raw)[0, 1] > _LEAST_CORRELATION:
             return source.column
-        stalls = (np.diff(own) > 0) & (np.diff(other) <= 0)
-        if not exact and stalls.sum() <= min(_MOST_STALLS, len(own) / 10):
+        # On a few rows, three odd cells would excuse anything, so at most a tenth may be odd.
+        odd_cells = np.sum((np.diff(scores) > 0) & (np.diff(raw) <= 0))
+        if not exact and odd_cells <= min(_MOST_ODD_CELLS, len(filled) / 10):
             return source.column
     return None

@@ -6,10 +6,12 @@ from typing import Literal
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from knowable.findings import Name, Text
 from knowable.stats.variables import Floats, Ints, Mask
 
 Statistic = Literal["value", "mean", "sum", "minimum", "maximum", "median", "standard deviation"]
 
+# A window is computed in parts of this many values, or 32 MB, however wide it is.
 _CELLS_AT_ONCE = 4_000_000
 
 
@@ -25,8 +27,39 @@ class Window:
     def size(self) -> int:
         return self.last - self.first + 1
 
+    def describe(self, source: Name) -> Text:
+        if self.statistic == "value":
+            shift = "{source}"
+            if self.last > 0:
+                shift = "a lead: {source} {n:row} later"
+            elif self.last < 0:
+                shift = "a lag: {source} {n:row} earlier"
+            return Text(shift, source=source, n=abs(self.last))
+        return Text(
+            "a {placed} moving {statistic} of {source} over {size:row}, from t{first} to t{last}",
+            placed=self._placement(),
+            statistic="average" if self.statistic == "mean" else self.statistic,
+            source=source,
+            size=self.size,
+            first=f"{self.first:+}" if self.first else "",
+            last=f"{self.last:+}" if self.last else "",
+        )
+
+    def _placement(self) -> str:
+        if self.last <= 0:
+            return "trailing"
+        if self.first >= 0:
+            return "forward"
+        # A centred window of even size has one more row on one side.
+        return "centred" if abs(self.first + self.last) <= 1 else "two-sided"
+
 
 class Series:
+    """`order` lists the dated examples by entity and then by time. The other arrays follow it.
+
+    `before` and `after` count the rows of the same entity on either side of each row.
+    """
+
     def __init__(self, entities: Ints, moments: Floats) -> None:
         dated = np.flatnonzero(~np.isnan(moments))
         self.order = dated[np.lexsort((moments[dated], entities[dated]))]
@@ -59,6 +92,7 @@ class Series:
         return np.where(inside, near, np.nan)
 
     def evaluate(self, window: Window, values: Floats, rows: Ints | None = None) -> Floats:
+        """The window's statistic of `values` at each of `rows`, or at every row."""
         rows = np.arange(len(values)) if rows is None else rows
         parts = np.array_split(rows, len(rows) * window.size // _CELLS_AT_ONCE + 1)
         near = (self.around(values, part, window.first, window.last) for part in parts)
@@ -66,7 +100,7 @@ class Series:
 
 
 def summarise(statistic: Statistic, cells: Floats) -> Floats:
-    """Over the last axis, leaving out what is missing."""
+    """The statistic over the last axis, leaving out what is missing. NaN if all of it is."""
     present = ~np.isnan(cells)
     count = np.where(present.any(axis=-1), present.sum(axis=-1), np.nan)
     result: Floats
@@ -76,16 +110,13 @@ def summarise(statistic: Statistic, cells: Floats) -> Floats:
         case "minimum" | "maximum":
             result = (np.fmin if statistic == "minimum" else np.fmax).reduce(cells, axis=-1)
         case "median":
-            ordered, last = (
-                np.sort(cells, axis=-1),
-                np.maximum(present.sum(axis=-1, keepdims=True) - 1, 0),
-            )
-            middles = (
-                np.take_along_axis(ordered, at, -1)[..., 0] for at in (last // 2, (last + 1) // 2)
-            )
-            result = sum(middles, np.zeros(count.shape)) / 2
+            ordered = np.sort(cells, axis=-1)
+            last = np.maximum(present.sum(axis=-1, keepdims=True) - 1, 0)
+            lower = np.take_along_axis(ordered, last // 2, -1)[..., 0]
+            upper = np.take_along_axis(ordered, (last + 1) // 2, -1)[..., 0]
+            result = (lower + upper) / 2
         case "sum":
-            result = np.nansum(cells, axis=-1) + 0 * count
+            result = np.where(np.isnan(count), np.nan, np.nansum(cells, axis=-1))
         case "mean":
             result = np.nansum(cells, axis=-1) / count
         case _:

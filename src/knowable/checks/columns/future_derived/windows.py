@@ -1,16 +1,22 @@
-"""Leads, lags and rolling windows, within an entity where there is one."""
+"""Finds features that are leads, lags or rolling windows, within an entity where there is one.
+
+`candidates.py` proposes windows, and `matching.py` tests them: first on the start of the series,
+and then on all of it. This module picks the best for each feature, and works out whether it reads
+the future. That can depend on how its source was made, so it is settled last.
+"""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from knowable.checks.columns._batches import load_in_batches
 from knowable.engines import Column, Kind
 from knowable.findings import Length, Name, Text
 from knowable.stats.linear_relation import on_a_line
-from knowable.stats.variables import Floats, Mask, Variable
+from knowable.stats.variables import Mask, Variable
 from knowable.study.durations import micros
 from knowable.tables import Data
 from knowable.tables.column_names import AHEAD, PAST
@@ -19,29 +25,30 @@ from knowable.tables.embargo import boundary_for_lags
 from knowable.tables.in_memory import label_times, load, moments, typed, unit_numbers, whole_target
 from knowable.tables.words import tokens
 
+from .candidates import REACH, candidates, likeliest
 from .formula import FEWEST_ROWS, Formula, Reads
-from .matching import Match, beats_any_forecast, ends_where_rows_do, match
-from .search import REACH, candidates, likeliest
+from .matching import Match, beats_any_forecast, ends_where_rows_do, match, mostly
 from .series import Series, Window
 
-# Windows are shortlisted on the series' first rows, and then tried on all of them.
+# Windows are shortlisted on the series' first rows, and then tried on all of them. This many are
+# quick to search, and hold the longest window sixteen times.
 _ROWS_SEARCHED = 6000
 # Each further stretch costs as much as the first, and columns that start late mostly start together.
 _FURTHER_STRETCHES = 5
-_COLUMNS_AT_ONCE = 25
-# For each column: of the windows that read ahead, and of those that do not.
+# Each try is a pass over the stretch. A column gets this many for the windows that read ahead, and
+# as many for those that do not, so that neither kind can crowd out the other.
 _MOST_TRIED = 25
 _PRESENT = Window("value", 0, 0)
 
 
 def find_windows(data: Data) -> list[Formula]:
-    examples = data.examples
     entities = unit_numbers(data, "entity")
-    within = bool(examples.entity) and len(np.unique(entities)) < 0.9 * len(entities)
-    series = Series(entities if within else np.zeros_like(entities), moments(data))
+    # Where nearly every row is an entity of its own, a window can only run across the whole table.
+    by_entity = bool(data.examples.entity) and len(np.unique(entities)) < 0.9 * len(entities)
+    series = Series(entities if by_entity else np.zeros_like(entities), moments(data))
     if len(series.order) < FEWEST_ROWS:
         return []
-    return list(_Search(data, series, numeric_features(data), within).formulas())
+    return _WindowSearch(data, series, numeric_features(data), by_entity).formulas()
 
 
 @once
@@ -56,267 +63,254 @@ def numeric_features(data: Data) -> list[Column]:
 
 @dataclass(frozen=True)
 class _Candidate:
+    """A window over a source that matches a feature."""
+
     source: Column
     window: Window
-    found: Match
+    match: Match
 
 
 @dataclass(frozen=True)
-class _Explained:
+class _Derivation:
+    """The window that best explains a feature."""
+
     source: Column
     window: Window
     formula: Formula
 
 
+_Derivations = Mapping[Column, _Derivation]
+
+
 @dataclass
-class _Search:
+class _WindowSearch:
     data: Data
     series: Series
     features: Sequence[Column]
-    within: bool
+    by_entity: bool
 
-    def formulas(self) -> Iterator[Formula]:
-        shortlists, quiet = self._shortlists()
-        for start in self._further_starts(quiet):
+    def formulas(self) -> list[Formula]:
+        shortlists, flat = self._shortlists(set(self.features))
+        for start in self._further_starts(flat):
             later = replace(self, series=self.series.starting_at(start, _ROWS_SEARCHED + REACH))
-            for column, more in later._shortlists(only=quiet)[0].items():
+            for column, more in later._shortlists(flat)[0].items():
                 shortlists.setdefault(column, []).extend(more)
-        explained: dict[Column, _Explained] = {}
+        derived = {}
         for column, shortlist in shortlists.items():
-            if best := self._explain(column, shortlist):
-                explained[column] = best
-        settled = {column: self._through_lags(explained[column], explained) for column in explained}
-        for best in settled.values():
-            yield _through_leads(best, settled)
+            if best := self._best_derivation(column, shortlist):
+                derived[column] = best
+        settled = {column: self._through_lags(best, derived) for column, best in derived.items()}
+        return [_through_leads(best, settled) for best in settled.values()]
 
     def _shortlists(
-        self, only: Collection[Column] | None = None
+        self, wanted: Collection[Column]
     ) -> tuple[dict[Column, list[_Candidate]], list[Column]]:
-        """What matches each column on the series' first rows, and the columns that hardly vary there."""
+        """What matches each wanted column on the first rows, and the columns that hardly vary there."""
         head = self.series.order[: _ROWS_SEARCHED + REACH]
-        columns = [
-            variable.as_numbers().take(np.argsort(np.argsort(head)))
-            for variable in load(self.data, self.features, np.sort(head))
-        ]
-        sources = [*columns, *(extra.take(np.arange(len(head))) for extra in self._extras.values())]
+        # Rows are loaded in the table's order, and then put in that of the series.
+        loaded, in_series = load(self.data, self.features, np.sort(head)), head.argsort().argsort()
+        features = [feature.as_numbers().take(in_series) for feature in loaded]
+        extras = [extra.take(np.arange(len(head))) for extra in self._extra_sources.values()]
         rows = np.arange(min(len(head), _ROWS_SEARCHED))
-        varying = [
-            one for one in columns if len(one.levels) > 1 and (only is None or one.column in only)
-        ]
-        found: dict[Variable, dict[tuple[Variable, Window], int]] = {}
-        for own, source, window, misses in candidates(
-            self.series, rows, varying, sources, self.data.seed
-        ):
-            found.setdefault(own, {}).setdefault((source, window), misses)
+        varying = [feature for feature in features if len(feature.levels) > 1]
+        searched = [feature for feature in varying if feature.column in wanted]
+        proposed = candidates(self.series, rows, searched, features + extras, self.data.seed)
+        misses_by_feature: dict[Variable, dict[tuple[Variable, Window], int]] = {}
+        for feature, source, window, misses in proposed:
+            misses_by_feature.setdefault(feature, {}).setdefault((source, window), misses)
         shortlists = {
-            own.column: self._shortlist(own.take(rows), misses_of)
-            for own, misses_of in found.items()
+            feature.column: self._shortlist(feature.take(rows), misses_at_anchors)
+            for feature, misses_at_anchors in misses_by_feature.items()
         }
-        return shortlists, [one.column for one in columns if _unusual(one).sum() < FEWEST_ROWS]
+        flat = [feature.column for feature in features if _unusual(feature).sum() < FEWEST_ROWS]
+        return shortlists, flat
 
-    def _further_starts(self, quiet: Sequence[Column]) -> list[int]:
-        """Where in the series the columns vary that hardly do at its start, as one that was added later."""
+    def _further_starts(self, flat: Sequence[Column]) -> list[int]:
+        """Where to search for columns that are flat at the start, such as one that was added later."""
         if len(self.series.order) <= _ROWS_SEARCHED + REACH:
             return []
-        wanted: Counter[int] = Counter()
-        for first in range(0, len(quiet), _COLUMNS_AT_ONCE):
-            for variable in load(self.data, quiet[first : first + _COLUMNS_AT_ONCE]):
-                places = np.flatnonzero(_unusual(variable.as_numbers().take(self.series.order)))
-                # Each stretch that is searched covers two of these halves.
-                halves = np.bincount(places // (_ROWS_SEARCHED // 2), minlength=2)
-                stretches = halves[:-1] + halves[1:]
-                if stretches.max() >= FEWEST_ROWS:
-                    wanted[int(stretches.argmax()) * (_ROWS_SEARCHED // 2)] += 1
-        return [start for start, _ in wanted.most_common(_FURTHER_STRETCHES)]
-
-    def _through_lags(
-        self, found: _Explained, explained: Mapping[Column, _Explained]
-    ) -> _Explained:
-        """A window that reads ahead in a column of past values may not read the future at all."""
-        column, source = found.formula.column, explained.get(found.source)
-        if found.formula.reads is not Reads.LATER_ROWS or not source or source.formula.misses:
-            return found
-        origin = explained.get(source.source)
-        is_past = source.formula.reads is Reads.PAST and not source.formula.from_target
-        if source.source == column:
-            # Each gives the other, as a forward minimum can undo a trailing maximum.
-            own, other = self._whole(column), self._whole(found.source)
-            reads = self._which_came_first(own, other, found.window)
-        elif is_past and (not origin or origin.formula.reads is Reads.PAST):
-            reach = source.window.last + found.window.last
-            reads = Reads.LATER_ROWS if reach > 0 else Reads.PAST
-        else:
-            return found
-        return replace(found, formula=replace(found.formula, reads=reads))
+        # Stretches overlap by half, so each covers two of these halves.
+        half = _ROWS_SEARCHED // 2
+        votes: Counter[int] = Counter()
+        for variable in load_in_batches(self.data, flat):
+            unusual = np.flatnonzero(_unusual(variable.as_numbers().take(self.series.order)))
+            in_halves = np.bincount(unusual // half, minlength=2)
+            in_stretches = in_halves[:-1] + in_halves[1:]
+            if in_stretches.max() >= FEWEST_ROWS:
+                votes[int(in_stretches.argmax()) * half] += 1
+        return [start for start, _ in votes.most_common(_FURTHER_STRETCHES)]
 
     def _shortlist(
-        self, own: Variable, misses_of: dict[tuple[Variable, Window], int]
+        self, feature: Variable, misses: Mapping[tuple[Variable, Window], int]
     ) -> list[_Candidate]:
         """The windows that match on the first rows, the plainest first."""
-        tried = sorted(misses_of, key=lambda one: (misses_of[one], one[1].size, abs(one[1].last)))
-        # Of two columns that are the same, the first must answer for itself.
-        later = self.features[self.features.index(own.column) :]
-        tried = [one for one in tried if one[1] != _PRESENT or one[0].column not in later]
-        ahead = [one for one in tried if self._reads_ahead(one[0].column, one[1])]
-        past = [one for one in tried if not self._reads_ahead(one[0].column, one[1])]
+        plainest = sorted(misses, key=lambda pair: (misses[pair], pair[1].size, abs(pair[1].last)))
+        # Of two columns that are the same, the first is not explained as a copy of the second.
+        later = self.features[self.features.index(feature.column) :]
+        past: list[tuple[Variable, Window]] = []
+        ahead: list[tuple[Variable, Window]] = []
+        for source, window in plainest:
+            if window != _PRESENT or source.column not in later:
+                side = ahead if self._reads_ahead(source.column, window) else past
+                side.append((source, window))
         return [
-            _Candidate(source.column, window, found)
+            _Candidate(source.column, window, matched)
             for side in (past, ahead)
-            for source, window in likeliest(self.series, own, side, _MOST_TRIED)
-            if (found := match(self.series, own, source, window))
+            for source, window in likeliest(self.series, feature, side, _MOST_TRIED)
+            if (matched := match(self.series, feature, source, window))
         ]
 
-    def _explain(self, column: Column, shortlist: Sequence[_Candidate]) -> _Explained | None:
-        """The formula of the best candidate, judged on every row."""
+    def _best_derivation(self, column: Column, shortlist: list[_Candidate]) -> _Derivation | None:
+        """The best of the candidates, judged on every row."""
         if not shortlist:
             return None
-        own = self._whole(column)
+        feature = self._whole_column(column)
 
-        def rank(one: _Candidate) -> tuple[float, ...]:
+        def rank(candidate: _Candidate) -> tuple[float, ...]:
             # Among equally good matches the past excuses the future, unless the column's gaps show
             # that it was shifted. A copy of the target explains a column before any window of it.
             return (
-                one.found.share_missed,
-                one.found.needs_slack,
-                not self._is_the_target(one),
-                not ends_where_rows_do(self.series, own, one.window),
-                self._reads_ahead(one.source, one.window),
+                candidate.match.share_missed,
+                candidate.match.needs_slack,
+                not self._is_the_target(candidate),
+                not ends_where_rows_do(self.series, feature, candidate.window),
+                self._reads_ahead(candidate.source, candidate.window),
                 # That two columns are the same says least about where either comes from.
-                one.window == _PRESENT,
+                candidate.window == _PRESENT,
             )
 
         best: _Candidate | None = None
-        for likely in sorted(shortlist, key=rank):
-            if best and rank(best) <= rank(likely):
+        for candidate in sorted(shortlist, key=rank):
+            if best and rank(best) <= rank(candidate):
                 break
-            if found := match(self.series, own, self._whole(likely.source), likely.window):
-                confirmed = replace(likely, found=found)
+            source = self._whole_column(candidate.source)
+            if matched := match(self.series, feature, source, candidate.window):
+                confirmed = replace(candidate, match=matched)
                 best = min(best or confirmed, confirmed, key=rank)
+        # A copy of the target is left to the check `target-copy`.
         if not best or self._is_the_target(best):
-            # That is for the check `target-copy`.
             return None
-        formula = self._formula(own, best)
+        formula = self._formula(feature, best)
         in_doubt = formula.misses and formula.reads is not Reads.PAST
-        if in_doubt and not beats_any_forecast(self.series, own, best.window, best.found):
+        if in_doubt and not beats_any_forecast(self.series, feature, best.window, best.match):
             return None
-        return _Explained(best.source, best.window, formula)
+        return _Derivation(best.source, best.window, formula)
 
     @cached_property
-    def _extras(self) -> dict[Column, Variable]:
-        """The target and the moment, in the series' order. Each may be a source."""
+    def _extra_sources(self) -> dict[Column, Variable]:
+        """The target and the moment, in the series' order. They are no features, but can be read."""
         examples, extras = self.data.examples, []
         target = whole_target(self.data) if examples.target else None
-        if target and target.is_binary and not target.variable.ordered:
-            extras.append(replace(target.variable, values=target.y))
-        elif target and target.variable.ordered:
+        if target and target.variable.ordered:
             extras.append(target.variable)
+        elif target and target.is_binary:
+            extras.append(replace(target.variable, values=target.y))
         if examples.time_column and typed(self.data, examples.time_column).kind != "text":
             extras += load(self.data, [examples.time_column])
         return {extra.column: extra.take(self.series.order) for extra in extras}
 
+    def _whole_column(self, column: Column) -> Variable:
+        if column in self._extra_sources:
+            return self._extra_sources[column]
+        return load(self.data, [column])[0].as_numbers().take(self.series.order)
+
     def _reads_ahead(self, source: Column, window: Window) -> bool:
-        return window.last > (-1 if source == self.data.examples.target else 0)
+        """A row's own label is not known at its moment, but its other columns are."""
+        return window.last >= 0 if source == self.data.examples.target else window.last > 0
 
     def _is_the_target(self, candidate: _Candidate) -> bool:
         return candidate.source == self.data.examples.target and candidate.window == _PRESENT
 
-    def _formula(self, own: Variable, candidate: _Candidate) -> Formula:
-        source, window, same = candidate.source, candidate.window, candidate.found.same
-        says, reads = _describe(window, Name(source.name)), Reads.PAST
-        if self.within and self.data.examples.entity:
-            says = Text(
-                "{says} of the same {entity}",
-                says=says,
-                entity=Name(self.data.examples.entity.column.name),
-            )
-        times = self.series.moments
-        reach = self.series.evaluate(Window("value", window.last, window.last), times) - times
-        horizon = self.data.study.outcome.horizon
-        if source != self.data.examples.target:
-            if np.any(reach[same] > 0) and not self._only_counts(own, candidate):
-                reads = self._direction(own, self._whole(source), window)
+    def _formula(self, feature: Variable, candidate: _Candidate) -> Formula:
+        source, window, same = candidate.source, candidate.window, candidate.match.same
+        examples, horizon = self.data.examples, self.data.study.outcome.horizon
+        says, reads = window.describe(Name(source.name)), Reads.PAST
+        if self.by_entity and examples.entity:
+            entity = Name(examples.entity.column.name)
+            says = Text("{says} of the same {entity}", says=says, entity=entity)
+        last_row, times = Window("value", window.last, window.last), self.series.moments
+        time_ahead = (self.series.evaluate(last_row, times) - times)[same]
+        from_target = source == examples.target
+        if not from_target:
+            if np.any(time_ahead > 0):
+                reads = self._reads_of_later_window(feature, candidate)
         elif window.last >= 0:
             reads = Reads.OPEN_LABELS
-        elif horizon is not None and self._reads_open_labels(window, same):
-            reads, age = Reads.OPEN_LABELS, Length(int(np.nanmin(-reach[same])))
-            says = Text(
-                "{says}, which can be as little as {age} old where the horizon is {horizon}",
-                says=says,
-                age=age,
-                horizon=Length(micros(horizon)),
-            )
-        return Formula(
-            own.column,
-            says,
-            reads,
-            int(same.sum()),
-            source,
-            misses=candidate.found.misses,
-            from_target=source == self.data.examples.target,
-        )
+        elif horizon is not None and self._reads_open_labels(last_row, same):
+            reads, age = Reads.OPEN_LABELS, Length(int(np.nanmin(-time_ahead)))
+            template = "{says}, which can be as little as {age} old where the horizon is {horizon}"
+            says = Text(template, says=says, age=age, horizon=Length(micros(horizon)))
+        rows, misses = int(same.sum()), candidate.match.misses
+        return Formula(feature.column, says, reads, rows, source, misses, from_target)
 
-    def _only_counts(self, own: Variable, candidate: _Candidate) -> bool:
-        """Any window over a counter, such as the week of a study, is a multiple of its present value."""
-        if ends_where_rows_do(self.series, own, candidate.window):
-            return False
-        same = candidate.found.same
-        return on_a_line(own.values[same], self._whole(candidate.source).values[same])
-
-    def _reads_open_labels(self, window: Window, rows: Mask) -> bool:
-        """Whether, on some of `rows`, the latest label that the window reads had not been settled."""
-        ends, deadlines = label_times(self.data, boundary_for_lags(self.data.study))
-        latest = Window("value", window.last, window.last)
-        order, target = self.series.order, whole_target(self.data)
-        still_open = rows & (self.series.evaluate(latest, ends[order]) > deadlines[order])
-        # Where each such label is positive, the later row is the outcome itself, as a readmission is.
-        settled = target.is_binary and np.all(
-            self.series.evaluate(latest, target.y[order])[still_open] == 1
-        )
-        return bool(still_open.any() and not settled)
-
-    def _direction(self, column: Variable, source: Variable, window: Window) -> Reads:
+    def _reads_of_later_window(self, feature: Variable, candidate: _Candidate) -> Reads:
+        """Whether a feature that matches a window over later rows really needs those rows."""
+        source, window = self._whole_column(candidate.source), candidate.window
+        if ends_where_rows_do(self.series, feature, window):
+            return Reads.LATER_ROWS
+        # Any window over a counter, such as the week of a study, follows from its present value.
+        if on_a_line(feature.values[candidate.match.same], source.values[candidate.match.same]):
+            return Reads.PAST
         if window.statistic != "value" or source.column == self.data.examples.time_column:
             return Reads.LATER_ROWS
-        return self._which_came_first(column, source, window)
+        return self._which_came_first(feature, source, window)
 
-    def _which_came_first(self, column: Variable, source: Variable, window: Window) -> Reads:
+    def _reads_open_labels(self, last_row: Window, rows: Mask) -> bool:
+        """Whether, on some of `rows`, the latest label that is read had not been settled."""
+        ends, deadlines = label_times(self.data, boundary_for_lags(self.data.study))
+        order, target = self.series.order, whole_target(self.data)
+        still_open = rows & (self.series.evaluate(last_row, ends[order]) > deadlines[order])
+        # Where each such label is positive, the later row is the outcome itself, as a readmission is.
+        if target.is_binary:
+            still_open &= self.series.evaluate(last_row, target.y[order]) != 1
+        return bool(still_open.any())
+
+    def _which_came_first(self, feature: Variable, source: Variable, window: Window) -> Reads:
         """One column's lead is the other's lag. The derived one is empty where its rows run out."""
-        if ends_where_rows_do(self.series, column, window):
+        if ends_where_rows_do(self.series, feature, window):
             return Reads.LATER_ROWS
-        if _mostly(source.missing[~self.series.has(-window.last)]):
+        if mostly(source.missing[~self.series.has(-window.last)]):
             return Reads.PAST
-        own, other = set(tokens(column.name)), set(tokens(source.name))
-        if own & AHEAD:
+        if set(tokens(feature.name)) & AHEAD:
             return Reads.LATER_ROWS
         # A derived column is added after the one that it comes from.
-        added_later = self.features.index(column.column) > self.features.index(source.column)
-        return (
-            Reads.LATER_ROWS_PERHAPS
-            if added_later and not other & (PAST | {"last"})
-            else Reads.PAST
-        )
+        added_later = self.features.index(feature.column) > self.features.index(source.column)
+        source_named_past = set(tokens(source.name)) & (PAST | {"last"})
+        return Reads.LATER_ROWS_PERHAPS if added_later and not source_named_past else Reads.PAST
 
-    def _whole(self, column: Column) -> Variable:
-        if column in self._extras:
-            return self._extras[column]
-        return load(self.data, [column])[0].as_numbers().take(self.series.order)
+    def _through_lags(self, derived: _Derivation, derivations: _Derivations) -> _Derivation:
+        """A window that reads ahead in a column of past values may not read the future at all."""
+        formula, source = derived.formula, derivations.get(derived.source)
+        if formula.reads is not Reads.LATER_ROWS or not source or source.formula.misses:
+            return derived
+        origin = derivations.get(source.source)
+        is_past = source.formula.reads is Reads.PAST and not source.formula.from_target
+        if source.source == formula.column:
+            # Each gives the other, as a forward minimum can undo a trailing maximum.
+            feature, other = self._whole_column(formula.column), self._whole_column(derived.source)
+            reads = self._which_came_first(feature, other, derived.window)
+        elif is_past and (not origin or origin.formula.reads is Reads.PAST):
+            reads = Reads.LATER_ROWS if source.window.last + derived.window.last > 0 else Reads.PAST
+        else:
+            return derived
+        return replace(derived, formula=replace(formula, reads=reads))
 
 
-def _through_leads(found: _Explained, explained: Mapping[Column, _Explained]) -> Formula:
+def _through_leads(derived: _Derivation, derivations: _Derivations) -> Formula:
     """The past of a column that reads ahead may still lie in the future."""
-    formula, source = found.formula, explained.get(found.source)
-    if formula.reads is not Reads.PAST or formula.misses or found.window.last > 0 or not source:
+    formula, window, source = derived.formula, derived.window, derivations.get(derived.source)
+    if formula.reads is not Reads.PAST or formula.misses or window.last > 0 or not source:
         return formula
     leaks = source.formula.reads in (Reads.LATER_ROWS, Reads.OPEN_LABELS)
     # Only sums and shifts are sure to pass on every row that they read.
-    adds = {found.window.statistic, source.window.statistic} <= {"value", "mean", "sum"}
-    if not (leaks and adds) or source.formula.misses or source.window.last + found.window.last <= 0:
+    linear = {window.statistic, source.window.statistic} <= {"value", "mean", "sum"}
+    if not (leaks and linear) or source.formula.misses or source.window.last + window.last <= 0:
         return formula
-    origin = explained.get(source.source)
-    if origin and origin.source != found.source and origin.window.last < 0:
+    origin = derivations.get(source.source)
+    if origin and origin.source != derived.source and origin.window.last < 0:
         # The source reads ahead in a column that is a lag, so how far it reaches is not known.
         return formula
-    says = Text("{says}, which is itself {own}", says=formula.says, own=source.formula.says)
+    says = Text("{says}, which is itself {source}", says=formula.says, source=source.formula.says)
     return replace(formula, says=says, reads=source.formula.reads)
 
 
@@ -324,32 +318,3 @@ def _unusual(variable: Variable) -> Mask:
     """The rows that are filled in with something other than the commonest value."""
     counts = np.bincount(variable.codes[~variable.missing], minlength=1)
     return np.asarray(~variable.missing & (variable.codes != counts.argmax()))
-
-
-def _mostly(flags: Mask | Floats) -> bool:
-    return bool(len(flags) and flags.mean() > 0.9)
-
-
-def _describe(window: Window, source: Name) -> Text:
-    first, last = window.first, window.last
-    if window.statistic == "value":
-        shift = "a lead: {source} {n:row} later" if last > 0 else "a lag: {source} {n:row} earlier"
-        return Text(shift if last else "{source}", source=source, n=abs(last))
-    placed = (
-        "trailing"
-        if last <= 0
-        else "forward"
-        if first >= 0
-        else "centred"
-        if abs(first + last) <= 1
-        else "two-sided"
-    )
-    return Text(
-        "a {placed} moving {statistic} of {source} over {size:row}, from t{first} to t{last}",
-        placed=placed,
-        statistic="average" if window.statistic == "mean" else window.statistic,
-        source=source,
-        size=window.size,
-        first=f"{first:+}" if first else "",
-        last=f"{last:+}" if last else "",
-    )

@@ -1,15 +1,18 @@
+"""The screen `pure-value`.
+
+`search.py` finds, in the sample, values on which the target nearly always has one outcome.
+`finding.py` counts each again over the whole table, and words it. The search treats "is missing"
+and "is present" as values too, but `telling-nulls` reports those.
+"""
+
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
-from knowable.checks.columns._screen import screen
+from knowable.checks.columns._screen import Screens, screen
 from knowable.findings import Finding
-
-if TYPE_CHECKING:
-    from knowable.checks.columns._column_screens import ColumnScreens
 
 
 @screen("pure-value", "No common value fixes the outcome unexplained.", precedence=110)
-def pure_value(screens: "ColumnScreens") -> Iterator[Finding]:
+def pure_value(screens: Screens) -> Iterator[Finding]:
     """A common value fixes the outcome, and the other columns do not explain why.
 
     No booking with a parking space is ever cancelled, because the space is recorded on arrival.
@@ -22,4 +25,4 @@ def pure_value(screens: "ColumnScreens") -> Iterator[Finding]:
     """
     from .finding import pure_finding
 
-    return (pure_finding(screens, pure) for pure in screens.pure if not pure.about_nulls)
+    return (pure_finding(screens, pure) for pure in screens.pure_values if not pure.about_nulls)

@@ -1,3 +1,5 @@
+"""The check `target-copy`. It words the copies that `search.py` finds."""
+
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -30,26 +32,22 @@ def target_copy(data: Data) -> Iterator[Finding]:
 
     Leave the column out of the model.
     """
+    from knowable.checks.columns._finding_rows import FindingRows
+
     from .search import find_target_copies
 
-    found = find_target_copies(data)
-    if not found.compared:
+    copies, labelled, compared = find_target_copies(data)
+    if not compared:
         yield Finding(Verdict.SKIPPED, Text("Too few labels differ to tell a copy from chance."))
         return
+    if not copies:
+        says = Text("No feature is the target under another coding.")
+        yield Finding(Verdict.CLEAR, says, counts={"compared": compared})
+        return
     assert data.examples.target
-    counts = {"compared": found.compared}
-    for column, coding in found.copies.items():
-        name = Name(column.name)
-        says = Text(
-            "{name} is the target {target} {coding}, on each of {n:labelled row}.",
-            name=name,
-            target=Name(data.examples.target.name),
-            coding=coding,
-            n=found.compared,
-        )
-        finding = about_columns(data, Verdict.VIOLATION, says, [column], where=found.labelled)
-        yield replace(finding, advises=None, counts={**finding.counts, **counts})
-    if not found.copies:
-        yield Finding(
-            Verdict.CLEAR, Text("No feature is the target under another coding."), counts=counts
-        )
+    target, rows = Name(data.examples.target.name), FindingRows(data, list(copies), labelled)
+    template = "{name} is the target {target} {coding}, on each of {n:labelled row}."
+    for column, coding in copies.items():
+        says = Text(template, name=Name(column.name), target=target, coding=coding, n=compared)
+        finding = about_columns(data, Verdict.VIOLATION, says, [column], rows=rows)
+        yield replace(finding, counts={**finding.counts, "compared": compared})

@@ -1,15 +1,14 @@
+"""The screen `telling-identifier`. It words the identifiers that `search.py` finds."""
+
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from dataclasses import replace
 
-from knowable.checks.columns._screen import scored, screen, suspect
+from knowable.checks.columns._screen import Screens, scored, screen, suspect
 from knowable.findings import Finding, Name, Text
-
-if TYPE_CHECKING:
-    from knowable.checks.columns._column_screens import ColumnScreens
 
 
 @screen("telling-identifier", "No identifier predicts the target.", precedence=90)
-def telling_identifier(screens: "ColumnScreens") -> Iterator[Finding]:
+def telling_identifier(screens: Screens) -> Iterator[Finding]:
     """An identifier predicts the target.
 
     A record number means nothing, so if it predicts, then the cases and the controls were numbered
@@ -24,15 +23,10 @@ def telling_identifier(screens: "ColumnScreens") -> Iterator[Finding]:
     for variable, fit in screens.identifiers.items():
         name = Name(variable.name)
         says = "{name} looks like an identifier, yet its value or its order alone scores {score}."
-        advises = (
-            "Declare {name} as the key or the entity, so that the model does not use it."
-            if variable.column in screens.data.examples.features
-            else "Make sure that the model does not use {name}."
-        )
-        advises += " Then find out whether the classes were collected or numbered apart."
-        yield suspect(
-            screens,
-            Text(says, name=name, score=scored(screens, fit)),
-            [variable.column],
-            Text(advises, name=name),
-        )
+        if variable.column in screens.data.examples.features:
+            remedy = "Declare {name} as the key or the entity, so that the model does not use it."
+        else:
+            remedy = "Make sure that the model does not use {name}."
+        remedy += " Then find out whether the classes were collected or numbered apart."
+        finding = suspect(screens, Text(says, name=name, score=scored(screens, fit)), variable)
+        yield replace(finding, advises=Text(remedy, name=name))

@@ -1,15 +1,17 @@
+"""The screen `telling-nulls`.
+
+`search.py` finds columns whose gaps alone predict the target. Gaps that nearly fix the outcome are
+a kind of pure value, so the code in `pure_value` finds and words those, and they are reported here.
+"""
+
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
-from knowable.checks.columns._screen import cell_value, scored, screen, suspect
+from knowable.checks.columns._screen import Screens, cell_value, scored, screen, suspect
 from knowable.findings import Finding, Name, Share, Text, sentences
-
-if TYPE_CHECKING:
-    from knowable.checks.columns._column_screens import ColumnScreens
 
 
 @screen("telling-nulls", "No column gives the outcome away by being empty.", precedence=80)
-def telling_nulls(screens: "ColumnScreens") -> Iterator[Finding]:
+def telling_nulls(screens: Screens) -> Iterator[Finding]:
     """Whether a column is filled in matches the target.
 
     A lifeboat number exists only for survivors, and a cancellation reason only for those who
@@ -22,19 +24,20 @@ def telling_nulls(screens: "ColumnScreens") -> Iterator[Finding]:
     """
     from knowable.checks.columns.pure_value.finding import pure_finding
 
-    pure = {one.variable: one for one in screens.pure if one.about_nulls}
-    yield from (pure_finding(screens, one) for one in pure.values())
-    for variable in (variable for variable in screens.nulls if variable not in pure):
+    pure_gaps = {pure.variable: pure for pure in screens.pure_values if pure.about_nulls}
+    yield from (pure_finding(screens, pure) for pure in pure_gaps.values())
+    target = screens.validator.target.variable
+    for variable in screens.telling_nulls:
+        if variable in pure_gaps:
+            continue
         says = Text(
             "{name} is empty on {share} of the rows, and that fact alone scores {score}.",
             name=Name(variable.name),
             share=Share(float(variable.missing.mean())),
             score=scored(screens, screens.validator.look_up(variable.missing.astype(int))),
         )
-        labels = screens.validator.target.variable.values[~variable.missing]
+        labels = target.values[~variable.missing]
         if labels.min() == labels.max():
-            label = cell_value(screens.data, screens.validator.target.variable, labels[0])
-            says = sentences(
-                says, Text("It is filled in only where the target is {label}.", label=label)
-            )
-        yield suspect(screens, says, [variable.column])
+            only = "It is filled in only where the target is {label}."
+            says = sentences(says, Text(only, label=cell_value(screens.data, target, labels[0])))
+        yield suspect(screens, says, variable)

@@ -1,0 +1,98 @@
+"""Judges the formulas that `search.py` found by what they read, and words the findings."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from knowable.checks.columns._screen import about_columns
+from knowable.checks.needs import TIME
+from knowable.checks.splits._overlap import overlap
+from knowable.checks.wording import named, part_of
+from knowable.findings import Finding, Name, Severity, Text, Verdict, sentences
+from knowable.findings.repairs import RebuildFeatures, RefitStep
+from knowable.tables import Data
+from knowable.tables.in_memory import typed
+
+from .formula import FEWEST_ROWS, Formula, Reads
+from .windows import numeric_features
+
+# Rows are counted by this many features, since an engine limits the depth of a condition.
+_MOST_COLUMNS_COUNTED = 200
+
+
+def judge_formulas(data: Data, formulas: Sequence[Formula]) -> list[Finding]:
+    faults: dict[object, list[Formula]] = {}
+    for formula in formulas:
+        if _verdict(data, formula)[0] is not Verdict.CLEAR:
+            # A table that went through a scaler has one fault, however many columns it has.
+            scaled_in_place = formula.scaling and formula.source is None
+            fault = formula.reads if scaled_in_place else formula.column
+            faults.setdefault(fault, []).append(formula)
+    return [_fault(data, alike) for alike in faults.values()] or [_nothing_found(data)]
+
+
+def _verdict(data: Data, formula: Formula) -> tuple[Verdict, str]:
+    """The verdict on a formula if it gives every row, and the reason."""
+    match formula.reads:
+        case Reads.LATER_ROWS:
+            return Verdict.VIOLATION, "It reads rows that come after the moment."
+        case Reads.OPEN_LABELS:
+            return Verdict.VIOLATION, "It reads labels that are not yet known at the moment."
+        case Reads.LATER_ROWS_PERHAPS:
+            why = "It reads the future, unless the other column is a lag of this one."
+            return Verdict.SUSPECT, why
+        case Reads.ALL_ROWS if data.split:
+            return Verdict.VIOLATION, "It reads the held-out rows."
+        case Reads.WHOLE_ENTITY if data.split and overlap(data, "entity").units:
+            return Verdict.VIOLATION, "It reads the held-out rows."
+        case Reads.ALL_ROWS | Reads.WHOLE_ENTITY if TIME.met(data):
+            return Verdict.VIOLATION, "It reads rows that come after the moment."
+        # Many published tables come standardised, and with no split nothing is held out of them.
+        case Reads.ALL_ROWS if formula.source or not formula.scaling:
+            return Verdict.SUSPECT, "Whichever rows are held out later have already gone into it."
+        case _:
+            return Verdict.CLEAR, ""
+
+
+def _fault(data: Data, alike: Sequence[Formula]) -> Finding:
+    """One finding for formulas that share a fault. The first of them stands for all."""
+    first, columns = alike[0], [formula.column for formula in alike]
+    verdict, why = _verdict(data, first)
+    holds = Text("all {rows:row} that can be compared", rows=first.rows)
+    if first.misses:
+        verdict, matched = Verdict.SUSPECT, part_of(first.rows, first.compared, "row")
+        holds = Text("{rows} that can be compared, so it is no proof", rows=matched)
+    template = "{names} {names:equals|each equal} {formula}. That holds on {holds}. {why}"
+    says = Text(template, names=named(columns), formula=first.says, holds=holds, why=why)
+    remedy = (
+        "Compute {name} from earlier rows only, and fit any scaler or encoder on the training rows."
+    )
+    finding = about_columns(data, verdict, says, columns, [first.source] if first.source else [])
+    minor = first.scaling and first.reads is Reads.ALL_ROWS and not first.from_target
+    repair = RefitStep if first.reads in (Reads.ALL_ROWS, Reads.WHOLE_ENTITY) else RebuildFeatures
+    return replace(
+        finding,
+        repair=repair(*finding.columns),
+        advises=Text(remedy, name=Name(first.column.name) if len(columns) == 1 else "these"),
+        counts={**finding.counts, "compared": max(formula.compared for formula in alike)},
+        severity=Severity.MINOR if minor else Severity.MAJOR,
+    )
+
+
+def _nothing_found(data: Data) -> Finding:
+    tried, no_time = numeric_features(data), None
+    if not TIME.met(data):
+        # Without an order of rows there are no windows, and only a quantity can be scaled or a mean.
+        tried = [column for column in tried if typed(data, column).kind == "number"]
+        no_time = Text("Leads and windows were not tried: declare {time}.", time=TIME.declaration)
+    if not tried:
+        return Finding(Verdict.SKIPPED, Text("No feature holds numbers for a formula to give."))
+    filled = (f"{typed(data, column).sql} IS NOT NULL" for column in tried[:_MOST_COLUMNS_COUNTED])
+    compared = data.engine.count(f"{data.examples.table.sql} WHERE {' OR '.join(filled)}")
+    if compared < FEWEST_ROWS:
+        too_few = "A formula can be told from chance only on {n:row} or more that hold numbers."
+        return Finding(Verdict.SKIPPED, Text(too_few, n=FEWEST_ROWS))
+    clear = Text("No formula that reads later or held-out rows reproduces a feature.")
+    untried = len(data.examples.features) - len(tried)
+    not_numbers = Text("{n:feature} that {n:is|are} no number {n:was|were} not tried.", n=untried)
+    says = sentences(clear, no_time, not_numbers if untried else None)
+    return Finding(Verdict.CLEAR, says, counts={"compared": compared, "features": len(tried)})
