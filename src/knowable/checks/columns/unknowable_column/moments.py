@@ -1,0 +1,101 @@
+"""Holds the columns that declare when they become known against each named moment."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from knowable.checks.wording import SAMPLE_ROWS, part_of
+from knowable.engines import Aliased, Column, select_list
+from knowable.findings import Evidence, Finding, Identifier, Name, Share, Text, Verdict, sentences
+from knowable.findings.repairs import RebuildFeatures
+from knowable.tables import Data
+from knowable.tables.column_availability import availability, named_moments
+
+# Each column takes three counts, and PostgreSQL selects at most 1,664 expressions in one query.
+_COLUMNS_PER_QUERY = 500
+
+
+def known_too_late(data: Data) -> Iterator[Finding]:
+    """A table that serves several moments is at fault only for what the last of them cannot know."""
+    examples = data.examples
+    last = max(named_moments(data).values(), default=0)
+    flags = {}
+    for position, column in enumerate(examples.features):
+        known = availability(data, column, last)
+        if known and known.late != "FALSE" and not examples.bins[column].unknowable:
+            flags[column] = Aliased(known.late, f"late_{position}")
+
+    def rows_with(*chosen: Aliased) -> str:
+        selected = select_list("row_no", "entity", Aliased(examples.moment.wall, "wall"), *chosen)
+        return f"SELECT {selected} FROM {examples.rows}"
+
+    # An engine that stores results works out every column's flag in one pass over the table.
+    stored = data.engine.keep(rows_with(*flags.values())) if flags and data.engine.stores else None
+    for column, flag in flags.items():
+        yield from _late_values(data, column, flag.name, stored or f"({rows_with(flag)})")
+
+
+def _late_values(data: Data, column: Column, flag: str, rows: str) -> Iterator[Finding]:
+    """A violation on the `rows` whose `flag` is true. Those where it is NULL are unchecked."""
+    engine, total, name = data.engine, data.examples.count, Name(column.name)
+    late, entities, compared = engine.row(f"""
+        SELECT COUNT(CASE WHEN {flag} THEN 1 END), COUNT(DISTINCT CASE WHEN {flag} THEN entity END),
+            COUNT({flag}) FROM {rows}""")
+    unknown = total - compared
+    if not late and not unknown:
+        return
+    subject = "{rows}" if late else "No rows"
+    moment = "last moment" if data.study.moments else "moment"
+    template = subject + " {n:holds|hold} a value of {name} that came after the " + moment + "."
+    says = Text(template, rows=part_of(late, total, "row"), n=late, name=name)
+    aside = Text("{n:row} could not be compared, for want of a time.", n=unknown)
+    remedy = "Take {name} as it stood at the moment, or leave it out of the model."
+    chosen = f"{rows} WHERE {flag}" if late else f"{rows} WHERE {flag} IS NULL"
+    first = engine.rows(f"SELECT entity, wall FROM {chosen} ORDER BY row_no LIMIT {SAMPLE_ROWS}")
+    cells = [[who and Identifier(who), data.examples.moment.show(wall)] for who, wall in first]
+    counts = {"compared": compared, "rows": late, "entities": entities, "unchecked": unknown}
+    yield Finding(
+        Verdict.VIOLATION if late else Verdict.UNCHECKED,
+        sentences(says, aside if unknown else None),
+        Text(remedy, name=name) if late else Text("Fill in what is missing."),
+        RebuildFeatures(column.name),
+        counts={**counts, "total": total},
+        evidence=(Evidence("Some of them", ["entity", "moment"], cells),) if late else (),
+        tables={"rows": partial(data.examples.fetch, f"SELECT row_no FROM {chosen}")},
+    )
+
+
+def bins_by_moment(data: Data) -> Evidence | None:
+    moments, features = named_moments(data), data.examples.features
+    if not moments:
+        return None
+    at_each_moment = [_bins_at(data, offset) for offset in moments.values()]
+    rows: list[list[Name | str | Text]] = []
+    for column in features:
+        rows.append([Name(column.name), *(bins[column] for bins in at_each_moment)])
+    return Evidence("Each feature's bin at each moment", ["feature", *moments], rows)
+
+
+def _bins_at(data: Data, offset: int) -> dict[Column, str | Text]:
+    """Each feature's bin at one moment. One that says when it is known is binned by its rows."""
+    examples = data.examples
+    bins: dict[Column, str | Text] = {}
+    counts = {}
+    for column in examples.features:
+        declared = examples.bins[column].bin if column in examples.bins else "unsure"
+        bins[column] = "after" if declared == "at" and offset < 0 else declared
+        known = availability(data, column, offset)
+        if known and declared in ("before", "at"):
+            counts[column] = f"""COUNT({examples.table.text(column, category=True)}),
+                COUNT(CASE WHEN {known.late} THEN 1 END), COUNT(CASE WHEN {known.at} THEN 1 END)"""
+    for start in range(0, len(counts), _COLUMNS_PER_QUERY):
+        batch = list(counts)[start : start + _COLUMNS_PER_QUERY]
+        selected = select_list(*(counts[column] for column in batch))
+        row = data.engine.row(f"SELECT {selected} FROM {examples.rows}")
+        bins.update(zip(batch, map(_bin_by_counts, row[::3], row[1::3], row[2::3]), strict=True))
+    return bins
+
+
+def _bin_by_counts(filled: int, late: int, at_moment: int) -> str | Text:
+    if not late:
+        return "at" if at_moment else "before"
+    return "after" if late == filled else Text("after, for {share}", share=Share(late, filled))
