@@ -1,6 +1,6 @@
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 from knowable.checks.needs import ENTITY
@@ -11,14 +11,21 @@ from knowable.findings import Evidence, Figure, Finding, Identifier, Name, Share
 from knowable.tables import Data
 from knowable.tables.examples import Unit
 
-# The largest 1% holding a fifth of the rows, or the largest 5% holding half.
-_HEAVY = ((0.01, 0.2), (0.05, 0.5))
+# Pairs of a share of the units and the share of the rows that they must hold: the largest 1% a
+# fifth, or the largest 5% half. These are judgements: lower flags the long tail that most tables
+# have, and higher misses a score that a few units decide.
+_DOMINANT_SHARES = ((0.01, 0.2), (0.05, 0.5))
+# Among five equal units, the largest holds a fifth. So they must also be this many times the size
+# of the others, on average: an order of magnitude.
 _TIMES_THE_REST = 10
+# In a tiny table, a dozen rows would meet both conditions and mean little.
 _FEWEST_ROWS = 20
 
 
 @dataclass(frozen=True)
 class _Top:
+    """Some number of the largest units, and the rows that they hold."""
+
     units: int
     rows: int
 
@@ -44,7 +51,8 @@ def dominant_entities(data: Data) -> Iterator[Finding]:
         yield skipped(ENTITY)
     for unit in units:
         findings = [_weigh(data, unit, rows, scope) for scope, rows in scopes.items()]
-        yield next((one for one in findings if one.verdict is Verdict.SUSPECT), findings[0])
+        suspects = (finding for finding in findings if finding.verdict is Verdict.SUSPECT)
+        yield next(suspects, findings[0])
 
 
 def _weigh(data: Data, unit: Unit, rows: str, scope: str) -> Finding:
@@ -58,57 +66,49 @@ def _weigh(data: Data, unit: Unit, rows: str, scope: str) -> Finding:
         return Finding(Verdict.UNCHECKED, says, causes=("missing-key",))
     units = sum(count for _, count in histogram)
     total = sum(size * count for size, count in histogram)
-    tops = [_largest(histogram, math.ceil(part * units)) for part, _ in _HEAVY]
-    heavy = [
+    tops = [_largest(histogram, math.ceil(part * units)) for part, _ in _DOMINANT_SHARES]
+    dominant = [
         top
-        for top, (_, share) in zip(tops, _HEAVY, strict=True)
+        for top, (_, share) in zip(tops, _DOMINANT_SHARES, strict=True)
         if top.units < units
         and top.rows >= max(share * total, _FEWEST_ROWS)
         and top.rows / top.units >= _TIMES_THE_REST * (total - top.rows) / (units - top.units)
     ]
-    top = (heavy or tops)[0]
-    finding = Finding(
-        Verdict.CLEAR,
-        Text(
-            f"The largest {{top}} of {{units:{unit.role}}} ({{column}}) {{top:holds|hold}} {{share}} "
-            f"of the {scope}rows. The mean is {{mean}} rows each, and the most is {{most}}.",
-            top=top.units,
-            units=units,
-            column=column,
-            share=Share(top.rows, total),
-            mean=Figure(total / units, 1),
-            most=histogram[0][0],
-        ),
-        counts={
-            "compared": total,
-            "units": units,
-            "largest": histogram[0][0],
-            "top_rows": tops[0].rows,
-            "total": total,
-        },
+    top, most = (dominant or tops)[0], histogram[0][0]
+    says = Text(
+        f"The largest {{top}} of {{units:{unit.role}}} ({{column}}) {{top:holds|hold}} {{share}} "
+        f"of the {scope}rows. The mean is {{mean}} rows each, and the most is {{most}}.",
+        top=top.units,
+        units=units,
+        column=column,
+        share=Share(top.rows, total),
+        mean=Figure(total / units, 1),
+        most=most,
     )
-    if not heavy:
-        return finding
+    counts = {
+        "compared": total,
+        "units": units,
+        "largest": most,
+        "top_rows": tops[0].rows,
+        "total": total,
+    }
+    if not dominant:
+        return Finding(Verdict.CLEAR, says, counts=counts)
     ranked = f"SELECT unit, n FROM {sizes} ORDER BY n DESC, unit"
     sample = engine.rows(f"{ranked} LIMIT {SAMPLE_ROWS}")
+    lines = [(Identifier(name), size, Share(size, total)) for name, size in sample]
     largest = f"{ranked} LIMIT {top.units}"
     offending = f"SELECT row_no FROM {rows} JOIN ({largest}) ON {unit.sql} = unit"
-    return replace(
-        finding,
-        verdict=Verdict.SUSPECT,
-        advises=Text(
+    return Finding(
+        Verdict.SUSPECT,
+        says,
+        Text(
             f"Report the score with each {unit.role} weighted equally, and make sure that the "
             "largest is not a placeholder."
         ),
         columns=(unit.column.name,),
-        counts={**finding.counts, "rows": top.rows, "entities": top.units},
-        evidence=(
-            Evidence(
-                "The largest",
-                [unit.role, "rows", "share"],
-                [[Identifier(name), size, Share(size, total)] for name, size in sample],
-            ),
-        ),
+        counts=counts | {"rows": top.rows, "entities": top.units},
+        evidence=(Evidence("The largest", [unit.role, "rows", "share"], lines),),
         draw=partial(rows_per_entity, data, unit, rows),
         tables={
             "rows": lambda: data.examples.fetch(offending),

@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 
 from knowable.checks.needs import KEY
+from knowable.checks.offenders import usual_counts
 from knowable.checks.registry import check
 from knowable.checks.wording import SAMPLE_ROWS, named, part_of
 from knowable.engines import Column
@@ -37,42 +38,35 @@ def duplicate_key(data: Data) -> Iterator[Finding]:
     names, repeated = named(examples.key), _repeated(data)
     counted = engine.named_counts(counting_query(data))
     rows, keys, unknown = counted["n_rows"], counted["repeated_keys"], counted["unchecked"]
-    entities = counted["entities"]
-    counts = {"rows": rows, "entities": entities, "keys": keys}
-    counts |= {"compared": examples.count - unknown, "unchecked": unknown, "total": examples.count}
+    entities, total = counted["entities"], examples.count
+    counts = {"keys": keys} | usual_counts(total - unknown, rows, entities, unknown, total)
     if not rows and unknown:
         says = Text("No key repeats, but it is incomplete on {n:row}.", n=unknown)
         yield Finding(Verdict.UNCHECKED, says, counts=counts, causes=("missing-key",))
         return
     if not rows:
-        says = Text("Each of {n:row} has its own {key}.", n=examples.count, key=names)
+        says = Text("Each of {n:row} has its own {key}.", n=total, key=names)
         yield Finding(Verdict.CLEAR, says, counts=counts)
         return
     varying = _varying(examples, repeated)
     conflicts = varying.pop(examples.target, 0) if examples.target else 0
-    cause = (
-        Text("Within a key, {columns} {columns:varies|vary}.", columns=named(varying))
-        if varying
-        else Text("The copies agree in every {other}column.", other="other " if conflicts else "")
-    )
+    template = "{rows} share their {key} with another row, over {keys:key}."
+    headline = Text(template, rows=part_of(rows, total, "row"), key=names, keys=keys)
+    if varying:
+        cause = Text("Within a key, {columns} {columns:varies|vary}.", columns=named(varying))
+        remedy = (
+            "Aggregate the table that {columns} came from to one row for each key, then join it."
+        )
+    else:
+        cause = Text(
+            "The copies agree in every {other}column.", other="other " if conflicts else ""
+        )
+        remedy = "Find where the rows were repeated, and keep one for each key."
+    labels = Text("The labels conflict for {n:key}.", n=conflicts) if conflicts else None
     yield Finding(
         Verdict.VIOLATION,
-        sentences(
-            Text(
-                "{rows} share their {key} with another row, over {keys:key}.",
-                rows=part_of(rows, examples.count, "row"),
-                key=names,
-                keys=keys,
-            ),
-            cause,
-            Text("The labels conflict for {n:key}.", n=conflicts) if conflicts else None,
-        ),
-        Text(
-            "Aggregate the table that {columns} came from to one row for each key, then join it."
-            if varying
-            else "Find where the rows were repeated, and keep one for each key.",
-            columns=named(varying),
-        ),
+        sentences(headline, cause, labels),
+        Text(remedy, columns=named(varying)),
         columns=tuple(column.name for column in varying),
         counts=counts | {"conflicting_labels": conflicts},
         evidence=(_most_repeated(examples, repeated),),
@@ -110,7 +104,7 @@ def _varying(examples: Examples, repeated: str) -> dict[Column, int]:
     if not others:
         return {}
     hashes = [f"fingerprint({examples.content(column)})" for column in others]
-    differs = ", ".join(f"MIN({one}) <> MAX({one}) AS d{i}" for i, one in enumerate(hashes))
+    differs = ", ".join(f"MIN({sql}) <> MAX({sql}) AS d{i}" for i, sql in enumerate(hashes))
     totals = examples.engine.row(f"""
         SELECT {", ".join(f"COUNT(*) FILTER (WHERE d{i})" for i in range(len(others)))}
         FROM (SELECT {differs} FROM {repeated} JOIN {examples.table.numbered} USING (row_no)
@@ -124,8 +118,5 @@ def _most_repeated(examples: Examples, repeated: str) -> Evidence:
         SELECT copies, {shown} FROM {repeated} JOIN {examples.table.numbered} USING (row_no)
         WHERE row_no = first_row ORDER BY copies DESC, row_no LIMIT {SAMPLE_ROWS}""")
     kinds = [Private if column == examples.time_column else Identifier for column in examples.key]
-    return Evidence(
-        "Most repeated keys",
-        [*(column.name for column in examples.key), "rows"],
-        [[*(kind(part) for kind, part in zip(kinds, key, strict=True)), n] for n, *key in rows],
-    )
+    lines = [[*(kind(part) for kind, part in zip(kinds, key, strict=True)), n] for n, *key in rows]
+    return Evidence("Most repeated keys", [*(c.name for c in examples.key), "rows"], lines)

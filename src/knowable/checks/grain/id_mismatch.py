@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 
 from knowable.checks.needs import UNIT
+from knowable.checks.offenders import usual_counts
 from knowable.checks.registry import check
 from knowable.checks.wording import SAMPLE_ROWS
 from knowable.engines import Engine
@@ -28,24 +29,21 @@ def id_mismatch(data: Data) -> Iterator[Finding]:
     Write each identifier in one way. A waiver for this check also covers the checks that it left
     unchecked.
     """
-    within = (_within_examples(data, unit) for unit in data.examples.units)
-    findings = [*filter(None, [*within, *map(_against_examples, data.scans())])]
-    if findings:
-        yield from findings
-        return
-    yield Finding(
-        Verdict.CLEAR,
-        Text("No two identifiers nearly match."),
-        counts={"compared": max(_identified(data, unit) for unit in data.examples.units)},
-        causes=("missing-key",),
-    )
+    units = data.examples.units
+    findings = [finding for unit in units for finding in _within_examples(data, unit)]
+    findings += [finding for scan in data.scans() for finding in _against_examples(scan)]
+    yield from findings
+    if not findings:
+        says = Text("No two identifiers nearly match.")
+        counts = {"compared": max(_identified(data, unit) for unit in units)}
+        yield Finding(Verdict.CLEAR, says, counts=counts, causes=("missing-key",))
 
 
 def _identified(data: Data, unit: Unit) -> int:
     return int(data.engine.value(f"SELECT COUNT({unit.sql}) FROM {data.examples.core}"))
 
 
-def _within_examples(data: Data, unit: Unit) -> Finding | None:
+def _within_examples(data: Data, unit: Unit) -> Iterator[Finding]:
     examples = data.examples
     alike = f"""(
         SELECT {loose(unit.sql)} AS alike, MIN({unit.sql}) AS one, MAX({unit.sql}) AS other,
@@ -53,55 +51,39 @@ def _within_examples(data: Data, unit: Unit) -> Finding | None:
         FROM {examples.core} GROUP BY 1 HAVING MIN({unit.sql}) <> MAX({unit.sql}))"""
     entities, rows = data.engine.row(f"SELECT COUNT(*), SUM(n) FROM {alike}")
     if not entities:
-        return None
+        return
     offending = f"SELECT row_no FROM {examples.core} JOIN {alike} ON {loose(unit.sql)} = alike"
-    return Finding(
+    says = "In {column}, {n:identifier} {n:is|are} written in more than one way, on {rows:row}."
+    yield Finding(
         Verdict.UNCHECKED,
-        Text(
-            "In {column}, {n:identifier} {n:is|are} written in more than one way, on {rows:row}.",
-            column=Name(unit.column.name),
-            n=entities,
-            rows=rows,
-        ),
+        Text(says, column=Name(unit.column.name), n=entities, rows=rows),
         _REMEDY,
         columns=(unit.column.name,),
-        counts={
-            "compared": _identified(data, unit),
-            "rows": rows,
-            "entities": entities,
-            "unchecked": rows,
-            "total": examples.count,
-        },
+        counts=usual_counts(_identified(data, unit), rows, entities, rows, examples.count),
         evidence=(_pairs(data.engine, f"SELECT one, other, n FROM {alike}", "one way", "another"),),
         tables={"rows": lambda: examples.fetch(offending)},
     )
 
 
-def _against_examples(scan: EventScan) -> Finding | None:
+def _against_examples(scan: EventScan) -> Iterator[Finding]:
     events, strays = scan.events, scan.strays
     if not (strays.near and events.entity):
-        return None
+        return
     entities = scan.engine.value(f"SELECT COUNT(DISTINCT resembles) FROM {strays.near_pairs}")
-    found = events.engine.bring(scan.engine, f"SELECT found FROM {strays.near_pairs}")
-    offending = f"WHERE {events.entity.text} IN (SELECT found FROM {found})"
+    near_ids = events.engine.bring(scan.engine, f"SELECT found FROM {strays.near_pairs}")
+    offending = f"WHERE {events.entity.text} IN (SELECT found FROM {near_ids})"
     pairs = f"SELECT found, resembles, records FROM {strays.near_pairs}"
-    return Finding(
+    compared = events.count - strays.unidentified
+    says = (
+        "{rows:record} {rows:matches|match} no example, but nearly {rows:matches|match} "
+        "{entities:entity} of the cohort."
+    )
+    yield Finding(
         Verdict.UNCHECKED,
-        Text(
-            "{rows:record} {rows:matches|match} no example, but nearly {rows:matches|match} "
-            "{entities:entity} of the cohort.",
-            rows=strays.near,
-            entities=entities,
-        ),
+        Text(says, rows=strays.near, entities=entities),
         _REMEDY,
         source=events.name,
-        counts={
-            "compared": events.count - strays.unidentified,
-            "rows": strays.near,
-            "entities": entities,
-            "unchecked": strays.near,
-            "total": events.count,
-        },
+        counts=usual_counts(compared, strays.near, entities, strays.near, events.count),
         evidence=(_pairs(scan.engine, pairs, "in the records", "in the examples"),),
         tables={"rows": lambda: events.table.fetch(f"FROM {events.table.sql} {offending}")},
     )
@@ -109,5 +91,5 @@ def _against_examples(scan: EventScan) -> Finding | None:
 
 def _pairs(engine: Engine, query: str, *headings: str) -> Evidence:
     rows = engine.rows(f"{query} ORDER BY 3 DESC, 1 LIMIT {SAMPLE_ROWS}")
-    sample = [[Identifier(one), Identifier(other), count] for one, other, count in rows]
+    sample = [[Identifier(first), Identifier(second), count] for first, second, count in rows]
     return Evidence("Near matches", [*headings, "rows"], sample)

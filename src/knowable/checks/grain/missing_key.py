@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 
 from knowable.checks.needs import ENTITY
+from knowable.checks.offenders import usual_counts
 from knowable.checks.registry import check, skipped
 from knowable.checks.wording import SAMPLE_ROWS, named, part_of
 from knowable.engines import literal
@@ -32,31 +33,24 @@ def missing_key(data: Data) -> Iterator[Finding]:
     lacking = f"FROM {examples.core} WHERE ({incomplete}) AND COALESCE(side_label, '?') NOT IN ({excluded})"
     each = ", ".join(f"COUNT(*) - COUNT({sql})" for sql in required.values())
     rows, entities, *gaps = engine.row(f"SELECT COUNT(*), COUNT(DISTINCT entity), {each} {lacking}")
-    counts = {"rows": rows, "entities": entities, "unchecked": rows, "total": examples.count}
-    counts["compared"] = examples.count
+    counts = usual_counts(examples.count, rows, entities, rows, examples.count)
     if not rows:
         says = Text("{columns} {columns:is|are} present on every row.", columns=named(required))
         yield Finding(Verdict.CLEAR, says, counts=counts)
         return
     missing = {column: gap for column, gap in zip(required, gaps, strict=True) if gap}
-    first = engine.rows(
-        f"SELECT row_no, {', '.join(f'{required[c]} IS NULL' for c in missing)} {lacking}"
-        f" ORDER BY row_no LIMIT {SAMPLE_ROWS}"
-    )
+    is_null = ", ".join(f"{required[column]} IS NULL" for column in missing)
+    first = engine.rows(f"SELECT row_no, {is_null} {lacking} ORDER BY row_no LIMIT {SAMPLE_ROWS}")
     sample = [
         [row, named(column for column, absent in zip(missing, flags, strict=True) if absent)]
         for row, *flags in first
     ]
+    template = "{column} is missing on {n}"
+    reasons = tuple(Text(template, column=Name(column.name), n=n) for column, n in missing.items())
+    share = part_of(rows, examples.count, "row")
     yield Finding(
         Verdict.UNCHECKED,
-        Text(
-            "{rows} cannot be placed: {gaps}.",
-            rows=part_of(rows, examples.count, "row"),
-            gaps=tuple(
-                Text("{column} is missing on {n}", column=Name(column.name), n=gap)
-                for column, gap in missing.items()
-            ),
-        ),
+        Text("{rows} cannot be placed: {gaps}.", rows=share, gaps=reasons),
         Text("Fill in the values, or drop these rows from the study."),
         columns=tuple(column.name for column in missing),
         counts=counts,

@@ -1,4 +1,4 @@
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from knowable.checks.needs import KEY
@@ -13,6 +13,8 @@ from knowable.tables.table import Table
 from knowable.tables.times import INSTANT, WHOLE_DAY, settle_time
 
 _SERVING = Need("[serving]", lambda data: data.study.serving)
+# How much larger a feature's share of empty cells may be in requests than in training. The finding
+# is a violation, so the margin is wide: a judgement of what drift alone would not explain.
 _MUCH_EMPTIER = 0.5
 
 
@@ -32,103 +34,102 @@ def serving_mismatch(data: Data) -> Iterator[Finding]:
     """
     requests = data.sources.requests
     findings = [*_grain(data, requests), *_features(data, requests)]
-    says = Text(
-        "Each request has a whole key and every feature, and none matches several examples."
-    )
+    says = "Each request has a whole key and every feature, and none matches several examples."
     compared = requests.engine.count(requests.sql)
-    for finding in findings or [Finding(Verdict.CLEAR, says, source="serving")]:
-        yield replace(finding, counts={"compared": compared, **finding.counts})
+    for finding in findings or [Finding(Verdict.CLEAR, Text(says))]:
+        yield replace(finding, source="serving", counts={"compared": compared, **finding.counts})
 
 
 def _grain(data: Data, requests: Table) -> Iterator[Finding]:
-    examples = data.examples
-    shared = {column: own for column in examples.key if (own := requests.find(column.name))}
-    absent = [column for column in examples.key if column not in shared]
+    shared = _shared(requests, data.examples.key)
+    absent = named(column for column in data.examples.key if column not in shared)
     if not shared:
-        says = Text("The requests have no column of the key, {key}.", key=named(absent))
-        yield Finding(
-            Verdict.UNCHECKED, says, Text("Log the key with each request."), source="serving"
-        )
+        says = Text("The requests have no column of the key, {key}.", key=absent)
+        yield Finding(Verdict.UNCHECKED, says, Text("Log the key with each request."))
         return
-    theirs, ours, new, finer = [], [], "FALSE", False
-    for at, (column, own) in enumerate(shared.items()):
-        pair = settle_id(requests, own).text, examples.key_sql[column]
-        if column == examples.time_column:
-            asked = settle_time(requests, own, data.study.moment.zone)
-            pair = Held(asked, examples.moment).starts
-            finer = asked.width == INSTANT and examples.moment.width == WHOLE_DAY
-            new = f"k{at} > {data.engine.value(f'SELECT COALESCE(MAX({pair[1]}), 0) FROM {examples.core}')}"
-        theirs.append(f"{pair[0]} AS k{at}")
-        ours.append(f"{pair[1]} AS k{at}")
-    keys = ", ".join(f"k{at}" for at in range(len(shared)))
-    known = requests.engine.bring(
-        examples.engine,
-        f"SELECT {keys}, COUNT(*) AS matches FROM (SELECT {', '.join(ours)} FROM {examples.core}) GROUP BY {keys}",
-    )
-    rows = f"(SELECT *, {', '.join(theirs)} FROM {requests.sql}) LEFT JOIN {known} USING ({keys})"
-    total, matched = requests.engine.row(f"SELECT COUNT(*), COUNT(matches) FROM {rows}")
-    none = " OR ".join(f"k{at} IS NULL" for at in range(len(shared)))
-    none += f" OR (matches IS NULL AND NOT {new})" if matched or finer else ""
-    unmatched, several = requests.engine.row(
-        f"SELECT COUNT(CASE WHEN {none} THEN 1 END), COUNT(CASE WHEN matches > 1 THEN 1 END) FROM {rows}"
-    )
-    if unmatched or several:
+    rows, no_match = _matched_by_key(data, requests, shared)
+    total, unmatched, several = requests.engine.row(f"""
+        SELECT COUNT(*), COUNT(CASE WHEN {no_match} THEN 1 END), COUNT(CASE WHEN matches > 1 THEN 1 END)
+        FROM {rows}""")
+    if faulty := unmatched + several:
         says = Text(
             "{rows} {n:is|are} not one example: {none} {none:matches|match} none, and {several} "
             "{several:matches|match} several.{why}",
-            rows=part_of(unmatched + several, total, "request"),
-            n=unmatched + several,
+            rows=part_of(faulty, total, "request"),
+            n=faulty,
             none=unmatched,
             several=several,
-            why=Text(" Requests have no {absent}.", absent=named(absent)) if absent else "",
+            why=Text(" Requests have no {absent}.", absent=absent) if absent else "",
         )
         yield Finding(
             Verdict.VIOLATION,
             says,
             Text("Train on rows of the grain that is served."),
-            source="serving",
-            counts={
-                "rows": unmatched + several,
-                "unmatched": unmatched,
-                "several": several,
-                "total": total,
-            },
-            tables={"rows": lambda: requests.fetch(f"FROM {rows} WHERE {none} OR matches > 1")},
+            counts={"rows": faulty, "unmatched": unmatched, "several": several, "total": total},
+            tables={"rows": lambda: requests.fetch(f"FROM {rows} WHERE {no_match} OR matches > 1")},
         )
 
 
-def _features(data: Data, requests: Table) -> Iterator[Finding]:
-    examples = data.examples
-    served = {column: own for column in examples.features if (own := requests.find(column.name))}
-
-    def emptiness(table: Table, columns: list[Column]) -> list[float]:
-        counts = "".join(f", COUNT({table.text(column, category=True)})" for column in columns)
-        total, *filled = table.engine.row(f"SELECT COUNT(*){counts} FROM {table.sql}")
-        return [1 - count / total for count in filled]
-
-    shares = zip(
-        served,
-        emptiness(examples.table, [*served]),
-        emptiness(requests, [*served.values()]),
-        strict=True,
+def _matched_by_key(data: Data, requests: Table, shared: dict[Column, Column]) -> tuple[str, str]:
+    """The requests with their number of `matches`, and the condition for "matches no example"."""
+    examples, names = data.examples, [f"k{i}" for i in range(len(shared))]
+    request_key, example_key = [], []
+    is_new, finer_times = "FALSE", False
+    for name, (column, served) in zip(names, shared.items(), strict=True):
+        in_request, in_example = settle_id(requests, served).text, examples.key_sql[column]
+        if column == examples.time_column:
+            time = settle_time(requests, served, data.study.moment.zone)
+            in_request, in_example = Held(time, examples.moment).starts
+            finer_times = time.width == INSTANT and examples.moment.width == WHOLE_DAY
+            last = data.engine.value(f"SELECT COALESCE(MAX({in_example}), 0) FROM {examples.core}")
+            is_new = f"{name} > {last}"
+        request_key.append(f"{in_request} AS {name}")
+        example_key.append(f"{in_example} AS {name}")
+    keys, keyed = ", ".join(names), f"(SELECT {', '.join(example_key)} FROM {examples.core})"
+    counting = f"SELECT {keys}, COUNT(*) AS matches FROM {keyed} GROUP BY {keys}"
+    known = requests.engine.bring(examples.engine, counting)
+    rows = (
+        f"(SELECT *, {', '.join(request_key)} FROM {requests.sql}) LEFT JOIN {known} USING ({keys})"
     )
+    no_match = " OR ".join(f"{name} IS NULL" for name in names)
+    # If no request is an example, they are all new, unless it is their finer times that differ.
+    if requests.engine.value(f"SELECT COUNT(matches) FROM {rows}") or finer_times:
+        no_match += f" OR (matches IS NULL AND NOT {is_new})"
+    return rows, no_match
+
+
+def _features(data: Data, requests: Table) -> Iterator[Finding]:
+    served = _shared(requests, data.examples.features)
+    in_training = _empty_shares(data.examples.table, served)
+    in_requests = _empty_shares(requests, served.values())
     emptier = [
-        c for c, trained, asked in shares if asked > (trained + _MUCH_EMPTIER if trained else 0)
+        column
+        for column, trained, requested in zip(served, in_training, in_requests, strict=True)
+        if requested > (trained + _MUCH_EMPTIER if trained else 0)
     ]
-    absent = [column for column in examples.features if column not in served]
+    absent = [column for column in data.examples.features if column not in served]
     if not (lacking := [*absent, *emptier]):
         return
     empty = (f"{requests.text(served[column], category=True)} IS NULL" for column in emptier)
-    rows = f"FROM {requests.sql} WHERE {'TRUE' if absent else ' OR '.join(empty)}"
-    count = requests.engine.value(f"SELECT COUNT(*) {rows}")
+    rows = f"{requests.sql} WHERE {'TRUE' if absent else ' OR '.join(empty)}"
+    count = requests.engine.count(rows)
+    says = "{n:request} {n:lacks|lack} {names}, which training has."
     yield Finding(
         Verdict.VIOLATION,
-        Text(
-            "{n:request} {n:lacks|lack} {names}, which training has.", n=count, names=named(lacking)
-        ),
+        Text(says, n=count, names=named(lacking)),
         Text("Train without what a request does not have, or make it available in time."),
         DropColumns(*(column.name for column in lacking)),
-        source="serving",
         counts={"rows": count},
-        tables={"rows": lambda: requests.fetch(rows)},
+        tables={"rows": lambda: requests.fetch(f"FROM {rows}")},
     )
+
+
+def _shared(requests: Table, columns: Iterable[Column]) -> dict[Column, Column]:
+    """Those of the examples' `columns` that the requests have too, each with the requests' own."""
+    return {column: served for column in columns if (served := requests.find(column.name))}
+
+
+def _empty_shares(table: Table, columns: Iterable[Column]) -> list[float]:
+    counts = "".join(f", COUNT({table.text(column, category=True)})" for column in columns)
+    total, *filled = table.engine.row(f"SELECT COUNT(*){counts} FROM {table.sql}")
+    return [1 - count / total for count in filled]
