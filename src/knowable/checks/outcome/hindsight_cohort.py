@@ -17,7 +17,19 @@ _MEMBERS = Need(
     "[population], the records from which the entities were chosen",
     lambda data: data.study.population,
 )
-_FEWEST, _LEFT_OUT = 10, 0.2
+# Survivorship is judged only where fair sampling would have chosen this many of those who leave.
+# Where 10 are expected, chance gives 2 or fewer about 3 times in 1,000.
+_FEWEST_EXPECTED = 10
+# The examples may hold at most this share of the leavers that were expected. It is a judgement:
+# higher flags cohorts that merely favour active entities, and lower misses a filter with exceptions.
+_MOST_CHOSEN = 0.2
+# In snapshots, it is odd that nobody leaves only if many arrive: this many, and this share of all.
+# Both are judgements: lower flags a stable panel that gained a few members.
+_FEWEST_ARRIVALS = 20
+_ARRIVING_SHARE = 0.2
+# Without `active_within`, an entity could have been chosen if it has a record this long before the
+# first moment, or as long before it as the moments span. A year allows for annual customers.
+_ACTIVE_WITHIN = 365 * DAY
 _REMEDY = "Choose the entities at each moment from what was known by then, as knowable build does."
 
 
@@ -41,24 +53,23 @@ def hindsight_cohort(data: Data) -> Iterator[Finding]:
         yield _nobody_leaves(data) or skipped(_MEMBERS)
         return
     events = data.events(population.from_)
-    records = events.records(
-        extra=[f"{events.where(population.where, 'population.where')} AS counts"]
-    )
-    records = f"(SELECT * FROM {records} WHERE counts)"
-    admitted, survivors = _admitted_early(data, events, records), _survivors(data, events, records)
+    qualifies = f"{events.where(population.where, 'population.where')} AS counts"
+    records = f"(SELECT * FROM {events.records(extra=[qualifies])} WHERE counts)"
+    within = None if population.active_within is None else micros(population.active_within)
+    admitted = _admitted_early(data, events, records, within)
+    survivors = _survivors(data, events, records, within)
     if admitted.verdict is not Verdict.CLEAR or not survivors:
         yield admitted
     if survivors:
         yield survivors
 
 
-def _admitted_early(data: Data, events: Events, records: str) -> Finding:
-    assert data.study.population
+def _admitted_early(data: Data, events: Events, records: str, within: int | None) -> Finding:
     held, examples = Held(events.time(), data.examples.moment), events.each_example()
     # An event or an episode qualifies by the very record that starts it.
     by_then = f"NOT {held.after}"
-    if (within := data.study.population.active_within) is not None:
-        by_then += f" AND NOT {held.older_than(micros(within))}"
+    if within is not None:
+        by_then += f" AND NOT {held.older_than(within)}"
     seen = f"""(
         SELECT row_no, bool_or({by_then}) AS qualified, bool_or({held.after}) AS comes_later
         FROM {records} JOIN {examples} USING ({events.owner_columns}) GROUP BY row_no)"""
@@ -72,24 +83,25 @@ def _admitted_early(data: Data, events: Events, records: str) -> Finding:
     )
 
 
-def _survivors(data: Data, events: Events, records: str) -> Finding | None:
-    moment = data.examples.moment
-    record, start = Held(events.time(), moment).starts
+def _survivors(data: Data, events: Events, records: str, within: int | None) -> Finding | None:
+    record, start = Held(events.time(), data.examples.moment).starts
     first, last = data.engine.row(f"SELECT MIN({start}), MAX({start}) FROM {data.examples.core}")
     if first is None or events.spec.link:
         return None
+    if within is None:
+        within = max(last - first, _ACTIVE_WITHIN)
     # Those who were there to be chosen at some moment, and whether they outlast the last one.
-    found = events.engine.rows(f"""
+    groups = events.engine.rows(f"""
         SELECT stays, COUNT(*), COUNT(chosen) FROM (
             SELECT owner_0, MAX({record}) > {last} AS stays FROM {records} GROUP BY owner_0
-            HAVING MIN({record}) < {last} AND MAX({record}) >= {first - _within(data, last - first)})
+            HAVING MIN({record}) < {last} AND MAX({record}) >= {first - within})
         LEFT JOIN (SELECT DISTINCT owner_0, 1 AS chosen FROM {events.each_example()}) USING (owner_0)
         GROUP BY stays ORDER BY stays""")
-    if len(found) < 2:
+    if len(groups) < 2:
         return None
-    (_, leavers, chosen_leavers), (_, stayers, chosen_stayers) = found
+    (_, leavers, chosen_leavers), (_, stayers, chosen_stayers) = groups
     expected = leavers * chosen_stayers / stayers
-    if expected < _FEWEST or chosen_leavers > _LEFT_OUT * expected:
+    if expected < _FEWEST_EXPECTED or chosen_leavers > _MOST_CHOSEN * expected:
         return None
     says = Text(
         "The examples hold {stayers} of the entities whose records in {source} go on past the last "
@@ -103,22 +115,15 @@ def _survivors(data: Data, events: Events, records: str) -> Finding | None:
     return Finding(Verdict.SUSPECT, says, Text(_REMEDY), source=events.name, counts=counts)
 
 
-def _within(data: Data, otherwise: int) -> int:
-    within = data.study.population.active_within if data.study.population else None
-    return max(otherwise, 365 * DAY) if within is None else micros(within)
-
-
 def _nobody_leaves(data: Data) -> Finding | None:
     spans = f"SELECT MIN(moment) AS arrives, MAX(moment) AS leaves FROM {data.examples.core} GROUP BY entity"
     entities, arrivals, departures = data.engine.row(f"""
         SELECT COUNT(*), COUNT(CASE WHEN arrives > opening THEN 1 END), COUNT(CASE WHEN leaves < closing THEN 1 END)
         FROM (SELECT *, MIN(arrives) OVER () AS opening, MAX(leaves) OVER () AS closing FROM ({spans}))""")
-    if departures or arrivals < max(2 * _FEWEST, _LEFT_OUT * entities):
+    if departures or arrivals < max(_FEWEST_ARRIVALS, _ARRIVING_SHARE * entities):
         return None
     says = "{n} of {all:entity} arrive after the first moment, and not one leaves before the last."
+    counts = {"compared": entities, "entities": entities}
     return Finding(
-        Verdict.SUSPECT,
-        Text(says, n=arrivals, all=entities),
-        Text(_REMEDY),
-        counts={"compared": entities, "entities": entities},
+        Verdict.SUSPECT, Text(says, n=arrivals, all=entities), Text(_REMEDY), counts=counts
     )

@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 from knowable.checks.needs import HORIZON, TARGET, TIME
 from knowable.checks.offenders import offenders
-from knowable.checks.outcome._guessed import whichever_is_positive
+from knowable.checks.outcome._positive_class import whichever_is_positive
 from knowable.checks.registry import Need, check
 from knowable.findings import Finding
 from knowable.tables import Data
@@ -25,7 +25,6 @@ def immature_label(data: Data) -> Iterator[Finding]:
     assert examples.target
     labelled = f"{examples.table.text(examples.target, category=True)} IS NOT NULL"
     until = time_of(data, "observed_until")
-
     unless = ", with no outcome seen" if is_positive(data) else ""
 
     def judge(positive: str) -> Finding:

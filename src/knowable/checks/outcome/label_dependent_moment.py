@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+from functools import partial
 
 from knowable.checks.needs import TARGET, TIME
 from knowable.checks.registry import Need, check
@@ -10,7 +11,18 @@ from knowable.tables.labels import time_of
 from knowable.tables.positive import is_positive
 from knowable.tables.times import Scale, start_of_day
 
-_APART, _ERRORS, _FEWEST = 0.6, 5.0, 10
+# The shares of cases and of controls that show a sign must differ by more than this. It is a
+# judgement: lower flags outcomes that are merely seasonal or drifting, and higher misses a rule
+# that dated only part of one class.
+_LEAST_DIFFERENCE = 0.6
+# The signs are several, and some are chosen from the data, so the bar is far above the usual 2.
+_STANDARD_ERRORS = 5.0
+# The usual rule of thumb for the normal approximation, on which the test of shares rests.
+_FEWEST_UNITS = 10
+# A missing moment needs no large difference if one class lacks it at most this often for each time
+# in the other, since it then nearly names the class. The ratio is a judgement.
+_ONE_SIDED = 0.05
+_MISSING = "moment IS NULL"
 
 
 @check(
@@ -42,20 +54,32 @@ def label_dependent_moment(data: Data) -> Iterator[Finding]:
     classes = data.engine.rows(
         f"SELECT COUNT(*), {units}, {counts} FROM {rows} GROUP BY is_case ORDER BY is_case"
     )
-    if len(classes) < 2 or min(units for _, units, *_ in classes) < _FEWEST:
-        says = f"Too few cases or controls: the comparison needs {_FEWEST} of each."
+    if len(classes) < 2 or min(units for _, units, *_ in classes) < _FEWEST_UNITS:
+        says = f"Too few cases or controls: the comparison needs {_FEWEST_UNITS} of each."
         yield Finding(Verdict.SKIPPED, Text(says))
         return
     (controls, control_units, *of_controls), (cases, case_units, *of_cases) = classes
     for (sign, sql), of_case, of_control in zip(signs.items(), of_cases, of_controls, strict=True):
-        one, other = of_case / cases, of_control / controls
+        lower, higher = sorted([of_case / cases, of_control / controls])
+        # A two-proportion z-test, in which the rows of one entity count as one observation.
         pooled = (of_case + of_control) / (cases + controls)
         error = (pooled * (1 - pooled) * (1 / case_units + 1 / control_units)) ** 0.5
-        absent = sql == "moment IS NULL" and min(one, other) <= 0.05 * max(one, other)
-        if abs(one - other) > max(0 if absent else _APART, _ERRORS * error):
-            shares = Share(of_case, cases), Share(of_control, controls)
-            tally = {"compared": cases + controls, "rows": of_case + of_control}
-            yield _finding(data, sign, shares, f"SELECT row_no FROM {rows} WHERE {sql}", tally)
+        least = 0 if sql == _MISSING and lower <= _ONE_SIDED * higher else _LEAST_DIFFERENCE
+        if higher - lower > max(least, _STANDARD_ERRORS * error):
+            says = "The moment {sign} for {cases} of cases, and for {controls} of controls."
+            yield Finding(
+                Verdict.SUSPECT,
+                Text(
+                    says,
+                    sign=sign,
+                    cases=Share(of_case, cases),
+                    controls=Share(of_control, controls),
+                ),
+                Text("Choose every example's moment by one rule that does not read the outcome."),
+                columns=(examples.time_column.name,) if examples.time_column else (),
+                counts={"compared": cases + controls, "rows": of_case + of_control},
+                tables={"rows": partial(examples.fetch, f"SELECT row_no FROM {rows} WHERE {sql}")},
+            )
             return
     yield Finding(
         Verdict.CLEAR,
@@ -66,6 +90,7 @@ def label_dependent_moment(data: Data) -> Iterator[Finding]:
 
 
 def _signs(data: Data, rows: str) -> Iterator[tuple[str, str]]:
+    """Each sign in words that complete "The moment ...", with its condition in SQL."""
     moment, spec = data.examples.moment, data.study.outcome
 
     def commonest(sql: str, among: str = "TRUE") -> str:
@@ -74,7 +99,7 @@ def _signs(data: Data, rows: str) -> Iterator[tuple[str, str]]:
             GROUP BY 1 ORDER BY COUNT(*) DESC, 1 LIMIT 1""")
         return "FALSE" if value is None else f"{sql} = {value}"
 
-    yield "is missing", "moment IS NULL"
+    yield "is missing", _MISSING
     yield "is one and the same", f"({commonest('moment', 'is_case')})"
     yield "is the same", f"({commonest('moment', 'NOT is_case')})"
     if moment.scale is Scale.CALENDAR:
@@ -82,29 +107,8 @@ def _signs(data: Data, rows: str) -> Iterator[tuple[str, str]]:
         yield "is on the first of a month", f"monthday({start_of_day(moment.wall)}) = 1"
     for key, what in (("time", "outcome"), ("observed_until", "end of observation")):
         if isinstance(getattr(spec, key), str):
-            yield (
-                f"is a fixed time before the {what}",
-                commonest(Held(time_of(data, key), moment).offset),
-            )
-    middles = data.engine.rows(
-        f"SELECT AVG(moment) FROM {rows} WHERE moment IS NOT NULL GROUP BY is_case"
-    )
-    if middles:
-        yield (
-            "is in the later period",
-            f"moment > {round(sum(one for (one,) in middles) / len(middles))}",
-        )
-
-
-def _finding(
-    data: Data, sign: str, shares: tuple[Share, Share], rows: str, counts: dict[str, int]
-) -> Finding:
-    says = "The moment {sign} for {cases} of cases, and for {controls} of controls."
-    return Finding(
-        Verdict.SUSPECT,
-        Text(says, sign=sign, cases=shares[0], controls=shares[1]),
-        Text("Choose every example's moment by one rule that does not read the outcome."),
-        columns=(data.examples.time_column.name,) if data.examples.time_column else (),
-        counts=counts,
-        tables={"rows": lambda: data.examples.fetch(rows)},
-    )
+            offset = Held(time_of(data, key), moment).offset
+            yield f"is a fixed time before the {what}", commonest(offset)
+    each_class = f"SELECT AVG(moment) FROM {rows} WHERE moment IS NOT NULL GROUP BY is_case"
+    if means := [mean for (mean,) in data.engine.rows(each_class)]:
+        yield "is in the later period", f"moment > {round(sum(means) / len(means))}"

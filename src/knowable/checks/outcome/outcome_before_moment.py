@@ -3,7 +3,7 @@ from functools import partial
 
 from knowable.checks.needs import TIME
 from knowable.checks.offenders import offenders
-from knowable.checks.outcome._guessed import whichever_is_positive
+from knowable.checks.outcome._positive_class import whichever_is_positive
 from knowable.checks.registry import Need, check
 from knowable.findings import Finding
 from knowable.tables import Data

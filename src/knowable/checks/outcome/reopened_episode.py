@@ -14,7 +14,9 @@ from knowable.tables.labels import time_of
 def _sources(data: Data) -> list[Events]:
     name = data.study.examples.episode
     sources = map(data.events, data.study.events)
-    return [one for one in sources if one.spec.episode or (name and one.table.find(name))]
+    return [
+        events for events in sources if events.spec.episode or (name and events.table.find(name))
+    ]
 
 
 _LABELLED = Need("outcome.labelled_at", lambda data: data.study.outcome.labelled_at)
@@ -36,16 +38,15 @@ def reopened_episode(data: Data) -> Iterator[Finding]:
     stored, labelled = time_of(data, "labelled_at").stored("labelled")
     for events in _sources(data):
         name = events.spec.episode or str(data.study.examples.episode)
-        episode = settle_id(
-            events.table, events.table.column(name, f"events.{events.name}.episode")
-        )
+        column = events.table.column(name, f"events.{events.name}.episode")
+        episode = settle_id(events.table, column)
         examples = events.each_example([*stored, "episode"])
         later = " OR ".join(Held(stamp, labelled).after for stamp in events.stamps)
         landed = f"""(
             SELECT row_no, bool_or({later}) AS reopened, bool_or(({later}) IS NULL) AS undated
             FROM {events.records(extra=[f"{episode.text} AS record_episode"])}
             JOIN {examples} USING ({events.owner_columns}) WHERE record_episode = episode GROUP BY row_no)"""
-        matched = events.engine.rows(f"SELECT 1 FROM {landed} LIMIT 1")
+        matched = events.engine.has_rows(landed)
         known = "episode IS NOT NULL AND NOT COALESCE(undated, FALSE)" if matched else "FALSE"
         yield offenders(
             data,

@@ -19,7 +19,7 @@ def whichever_is_positive(data: Data, judge: Callable[[str], Finding]) -> Findin
     otherwise = judge(f"(NOT {positive.sql})")
     if finding.verdict is otherwise.verdict:
         return finding
-    worse = min(finding, otherwise, key=lambda one: one.verdict.rank)
+    worse = finding if finding.verdict.rank < otherwise.verdict.rank else otherwise
     doubt = Text("Nothing says which class of the target is the outcome. Under one reading:")
     return replace(
         worse,
