@@ -2,10 +2,11 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 from knowable.checks.registry import Need, check
 from knowable.checks.wording import BREAKDOWN_ROWS, named, part_of
-from knowable.engines import Kind
+from knowable.engines import Column, Kind
 from knowable.findings import (
     DropColumns,
     Evidence,
@@ -13,7 +14,6 @@ from knowable.findings import (
     Name,
     RebuildFeatures,
     Text,
-    Value,
     Verdict,
     sentences,
 )
@@ -28,7 +28,33 @@ _TARGETS = Need(
 _REMEDY = Text(
     "Leave the target and its descendants out of the features, and ask what each ancestor stands for."
 )
-_UNMAPPED, _ANALYSES = "0", 1000
+# OMOP gives this concept to a record whose code could not be mapped.
+_UNMAPPED = "0"
+# Concepts to keep out of the features are listed up to this many, since a target may have thousands.
+_MOST_LISTED = 10 * BREAKDOWN_ROWS
+_RELATIONS = {
+    "target": "{concept}, the target itself",
+    "descendant": "{concept}, a descendant {n:level} below {target}",
+    "ancestor": "{concept}, an ancestor {n:level} above {target}",
+}
+
+
+_Candidates = Mapping[Column, list[str]]
+"""The concepts that each feature may stand for."""
+
+
+class _Relative(NamedTuple):
+    """A concept and its relation to a target, as a row of the evidence."""
+
+    concept: Text
+    relation: str
+    levels: int
+    target: Text
+
+    @property
+    def in_words(self) -> Text:
+        template = _RELATIONS[self.relation]
+        return Text(template, concept=self.concept, n=self.levels, target=self.target)
 
 
 @dataclass(frozen=True)
@@ -39,36 +65,28 @@ class _Family:
     hierarchy: Hierarchy | None
     recurs: bool
 
-    def gravity(self, concept: str) -> Verdict:
-        return (
-            Verdict.SUSPECT if self.recurs or self.kin[concept].distance < 0 else Verdict.VIOLATION
-        )
+    def verdict(self, concept: str) -> Verdict:
+        is_ancestor = self.kin[concept].distance < 0
+        return Verdict.SUSPECT if self.recurs or is_ancestor else Verdict.VIOLATION
 
-    def described(self, concepts: Collection[str]) -> dict[str, tuple[Text, str, int, Text]]:
-        """Each concept in words, with its relation, its distance and its target. The gravest come first."""
-        names = (
-            self.hierarchy.names({*concepts, *(self.kin[c].target for c in concepts)})
-            if self.hierarchy
-            else {}
-        )
+    def describe(self, concepts: Collection[str]) -> dict[str, _Relative]:
+        """The targets come first, then their descendants, and then their ancestors."""
+        targets = {self.kin[concept].target for concept in concepts}
+        names = self.hierarchy.names({*concepts, *targets}) if self.hierarchy else {}
 
-        def called(concept: str) -> Text:
-            return Text(
-                "{id} ({name})" if concept in names else "{id}", id=concept, name=names.get(concept)
-            )
+        def label(concept: str) -> Text:
+            template = "{id} ({name})" if concept in names else "{id}"
+            return Text(template, id=concept, name=names.get(concept))
 
-        order = sorted(
-            concepts, key=lambda c: (self.kin[c].distance < 0, abs(self.kin[c].distance), c)
-        )
-        return {
-            concept: (
-                called(concept),
-                _relation(kin.distance),
-                abs(kin.distance),
-                called(kin.target),
-            )
-            for concept, kin in ((concept, self.kin[concept]) for concept in order)
-        }
+        def relative(concept: str) -> _Relative:
+            kin = self.kin[concept]
+            relation = "ancestor" if kin.distance < 0 else "descendant"
+            if not kin.distance:
+                relation = "target"
+            return _Relative(label(concept), relation, abs(kin.distance), label(kin.target))
+
+        ranks = sorted((self.kin[c].distance < 0, abs(self.kin[c].distance), c) for c in concepts)
+        return {concept: relative(concept) for *_, concept in ranks}
 
 
 @check(
@@ -95,87 +113,64 @@ def concept_hierarchy(data: Data) -> Iterator[Finding]:
     Leave the target and its descendants out of the features.
     """
     targets, hierarchy = data.study.target_concepts, data.sources.hierarchy
+    family = _family_of(data)
+    used = [name for name, spec in data.study.events.items() if spec.role == "used"]
+    coded_sources = [data.events(name) for name in used if data.study.events[name].concept]
+    findings, compared = [], 0
+    for events in coded_sources:
+        counts = _concept_counts(events, family)
+        mapped = sum(n for concept, n in counts.items() if concept not in (None, _UNMAPPED))
+        for finding in (*_of_records(events, family, counts), *_nearly_matching(events, family)):
+            findings.append(_with_compared(finding, mapped))
+        compared += mapped
+    candidates = {column: _concepts_of(data, column) for column in data.examples.features}
+    coded = _coded_features(data, family, candidates)
+    findings += [_with_compared(finding, len(coded)) for finding in _of_columns(family, candidates)]
+    if lost := tuple(t for t in targets if not (hierarchy and hierarchy.linked([t]))):
+        lack = "does not hold {lost}" if hierarchy else "is absent or empty"
+        template = f"The hierarchy {lack}, so only the targets themselves were looked for."
+        remedy = Text("Supply the whole vocabulary.")
+        findings.append(Finding(Verdict.UNCHECKED, Text(template, lost=lost), remedy))
+    if findings:
+        yield from findings
+    elif coded_sources or coded:
+        says = Text("No feature's concept is the target, or above or below it.")
+        uncoded = tuple(Name(name) for name in used if not data.study.events[name].concept)
+        uncoded += named(column for column in candidates if column not in coded)
+        note = Text("Not compared, for want of a known concept: {names}.", names=uncoded)
+        says = sentences(says, note if uncoded else None)
+        yield Finding(Verdict.CLEAR, says, counts={"compared": compared + len(coded)})
+    else:
+        yield _concepts_to_avoid(family)
+
+
+def _family_of(data: Data) -> _Family:
+    targets, hierarchy = data.study.target_concepts, data.sources.hierarchy
     kin = {target: Kin(target, 0) for target in targets}
     if hierarchy:
-        above = {
-            concept: replace(one, distance=-one.distance)
-            for concept, one in hierarchy.above(targets).items()
-        }
+        above = {c: replace(k, distance=-k.distance) for c, k in hierarchy.above(targets).items()}
         kin = above | hierarchy.below(targets) | kin
         kin = hierarchy.mapped_to(kin) | kin
-    family = _Family(kin, hierarchy, data.study.outcome.recurs)
-    used = [
-        data.events(name)
-        for name, spec in data.study.events.items()
-        if spec.role == "used" and spec.concept
-    ]
-    findings: list[Finding] = []
-    compared = 0
-    for events in used:
-        counts = _concept_counts(events, family)
-        known = sum(counts.values()) - counts.get(None, 0) - counts.get(_UNMAPPED, 0)
-        findings += [_with_compared(one, known) for one in _of_records(events, family, counts)]
-        findings += [_with_compared(one, known) for one in _nearly_matching(events, family)]
-        compared += known
-    coded = _coded_features(data, family)
-    findings += [_with_compared(one, len(coded)) for one in _of_columns(data, family)]
-    compared += len(coded)
-    if lost := tuple(
-        target for target in targets if not (hierarchy and hierarchy.linked([target]))
-    ):
-        lack = (
-            "The hierarchy does not hold {lost},"
-            if hierarchy
-            else "The hierarchy is absent or empty,"
-        )
-        lack += " so only the targets themselves were looked for."
-        findings.append(
-            Finding(Verdict.UNCHECKED, Text(lack, lost=lost), Text("Supply the whole vocabulary."))
-        )
-    if findings:
-        return iter(findings)
-    if used or coded:
-        says = sentences(
-            Text("No feature's concept is the target, or above or below it."),
-            _without_concepts(data, coded),
-        )
-        return iter([Finding(Verdict.CLEAR, says, counts={"compared": compared})])
-    below = family.described(
-        [concept for concept in kin if kin[concept].distance >= 0][: 10 * BREAKDOWN_ROWS]
-    )
-    says = Text(
-        "No source is used, and no feature names a known concept. Keep these out of the features: {concepts}.",
-        concepts=tuple(words for words, *_ in below.values()),
-    )
-    return iter([Finding(Verdict.SKIPPED, says)])
+    return _Family(kin, hierarchy, data.study.outcome.recurs)
+
+
+def _concepts_to_avoid(family: _Family) -> Finding:
+    below = [concept for concept, kin in family.kin.items() if kin.distance >= 0]
+    listed = tuple(relative.concept for relative in family.describe(below[:_MOST_LISTED]).values())
+    says = "No source is used, and no feature names a known concept. Keep these out of the features: {concepts}."
+    return Finding(Verdict.SKIPPED, Text(says, concepts=listed))
 
 
 def _with_compared(finding: Finding, compared: int) -> Finding:
     return replace(finding, counts={"compared": compared, **finding.counts})
 
 
-def _coded_features(data: Data, family: _Family) -> list[str]:
+def _coded_features(data: Data, family: _Family, candidates: _Candidates) -> set[Column]:
     """Those with a declared concept, or with one in their name that the vocabulary knows."""
-    features = data.examples.features
-    meant = {column.name: _concepts_of(data, column.name) for column in features}
     known = set(family.kin)
     if family.hierarchy:
-        known |= family.hierarchy.known({concept for some in meant.values() for concept in some})
-    return [
-        name for name, concepts in meant.items() if _declared(data, name) or known & set(concepts)
-    ]
-
-
-def _without_concepts(data: Data, coded: Collection[str]) -> Text | None:
-    features = named(column for column in data.examples.features if column.name not in coded)
-    sources = tuple(
-        Name(name)
-        for name, spec in data.study.events.items()
-        if spec.role == "used" and not spec.concept
-    )
-    if not (features or sources):
-        return None
-    return Text("Not compared, for want of a known concept: {names}.", names=(*sources, *features))
+        known |= family.hierarchy.known(set().union(*candidates.values()))
+    return {c for c in candidates if _declared(data, c) or known.intersection(candidates[c])}
 
 
 def _cohort_records(events: Events) -> str:
@@ -196,49 +191,37 @@ def _of_records(
     events: Events, family: _Family, counts: Mapping[str | None, int]
 ) -> Iterator[Finding]:
     table, column, rows = events.table, events.columns["concept"], _cohort_records(events)
-    described = family.described([one for one in counts if one and one != _UNMAPPED])
+    present = family.describe([concept for concept in counts if concept and concept != _UNMAPPED])
+    headings = ["concept", "relation", "levels", "target", "records"]
     for verdict in (Verdict.VIOLATION, Verdict.SUSPECT):
-        if not (
-            found := {c: words for c, words in described.items() if family.gravity(c) is verdict}
-        ):
+        relatives = {c: relative for c, relative in present.items() if family.verdict(c) is verdict}
+        if not relatives:
             continue
-        own = f"{rows} WHERE {is_among(table, column, found)}"
-        lines: list[list[Value]] = [[*words, counts[concept]] for concept, words in found.items()]
+        offending = f"{rows} WHERE {is_among(table, column, relatives)}"
+        entities = events.engine.value(f"SELECT COUNT(DISTINCT entity) FROM {offending}")
+        records = sum(counts[concept] for concept in relatives)
+        each = tuple(relative.in_words for relative in relatives.values())
+        lines = [(*relative, counts[concept]) for concept, relative in relatives.items()]
         yield Finding(
             verdict,
-            Text(
-                "The features read {each}.",
-                each=tuple(_sentence(*words) for words in found.values()),
-            ),
+            Text("The features read {each}.", each=each),
             _REMEDY,
             RebuildFeatures(),
             source=events.name,
-            counts={
-                "rows": sum(counts[concept] for concept in found),
-                "entities": events.engine.value(f"SELECT COUNT(DISTINCT entity) FROM {own}"),
-                "concepts": len(found),
-            },
-            evidence=(
-                Evidence(
-                    "Concepts",
-                    ["concept", "relation", "levels", "target", "records"],
-                    lines[:BREAKDOWN_ROWS],
-                ),
-            ),
-            tables={"rows": partial(table.fetch, f"FROM {own}")},
+            counts={"rows": records, "entities": entities, "concepts": len(relatives)},
+            evidence=(Evidence("Concepts", headings, lines[:BREAKDOWN_ROWS]),),
+            tables={"rows": partial(table.fetch, f"FROM {offending}")},
         )
     if unknown := counts.get(None, 0) + counts.get(_UNMAPPED, 0):
-        yield Finding(
-            Verdict.UNCHECKED,
-            Text(
-                "{rows} {n:has|have} concept 0 or none, and could be anything.",
-                rows=part_of(unknown, events.count, "record"),
-                n=unknown,
-            ),
-            Text("Map those records, or leave them out of the features."),
-            source=events.name,
-            counts={"unchecked": unknown, "total": events.count},
-        )
+        template = "{rows} {n:has|have} concept 0 or none, and could be anything."
+        says = Text(template, rows=part_of(unknown, events.count, "record"), n=unknown)
+        remedy = "Map those records, or leave them out of the features."
+        yield _unchecked(events, unknown, says, remedy)
+
+
+def _unchecked(events: Events, records: int, says: Text, remedy: str) -> Finding:
+    counts = {"unchecked": records, "total": events.count}
+    return Finding(Verdict.UNCHECKED, says, Text(remedy), source=events.name, counts=counts)
 
 
 def _nearly_matching(events: Events, family: _Family) -> Iterator[Finding]:
@@ -247,26 +230,17 @@ def _nearly_matching(events: Events, family: _Family) -> Iterator[Finding]:
     if column.kind is not Kind.TEXT:
         return
     related = {_bare(concept): concept for concept in family.kin}
-    codes = events.engine.rows(
-        f"SELECT {settle_id(table, column).text}, COUNT(*) FROM {_cohort_records(events)} GROUP BY 1 ORDER BY 1"
-    )
-    near = {
-        code: n for code, n in codes if code and code not in family.kin and _bare(code) in related
-    }
+    concept, rows = settle_id(table, column).text, _cohort_records(events)
+    codes = events.engine.rows(f"SELECT {concept}, COUNT(*) FROM {rows} GROUP BY 1 ORDER BY 1")
+    near = {c: n for c, n in codes if c and c not in family.kin and _bare(c) in related}
     if family.hierarchy:
         near = {code: near[code] for code in sorted(near.keys() - family.hierarchy.known(near))}
     if not near:
         return
     example, count = next(iter(near)), sum(near.values())
-    says = Text(
-        "{n:record} {n:has|have} a concept that nearly matches a relative of the target, as {code} does {known}.",
-        n=count,
-        code=Name(example),
-        known=Name(related[_bare(example)]),
-    )
-    remedy = Text("Write the codes as the hierarchy does.")
-    counts = {"unchecked": count, "total": events.count}
-    yield Finding(Verdict.UNCHECKED, says, remedy, source=events.name, counts=counts)
+    template = "{n:record} {n:has|have} a concept that nearly matches a relative of the target, as {code} does {known}."
+    says = Text(template, n=count, code=Name(example), known=Name(related[_bare(example)]))
+    yield _unchecked(events, count, says, "Write the codes as the hierarchy does.")
 
 
 def _bare(code: str) -> str:
@@ -274,68 +248,47 @@ def _bare(code: str) -> str:
     return re.sub(r"^.*[/:]|[\W_]", "", code).casefold()
 
 
-def _of_columns(data: Data, family: _Family) -> Iterator[Finding]:
-    meant = {column.name: _concepts_of(data, column.name) for column in data.examples.features}
-    related = {
-        name: next((c for c in concepts if c in family.kin), None)
-        for name, concepts in meant.items()
-    }
-    described = family.described({concept for concept in related.values() if concept})
-    for name, concept in related.items():
-        if concept:
-            says = Text(
-                "{name} is for {what}.", name=Name(name), what=_sentence(*described[concept])
-            )
-            yield Finding(family.gravity(concept), says, _REMEDY, DropColumns(name))
-        elif meant[name] == [_UNMAPPED]:
+def _of_columns(family: _Family, candidates: _Candidates) -> Iterator[Finding]:
+    related = {column: [c for c in candidates[column] if c in family.kin] for column in candidates}
+    relatives = family.describe({concepts[0] for concepts in related.values() if concepts})
+    for column, concepts in related.items():
+        name = column.name
+        if concepts:
+            what = relatives[concepts[0]].in_words
+            says = Text("{name} is for {what}.", name=Name(name), what=what)
+            yield Finding(family.verdict(concepts[0]), says, _REMEDY, DropColumns(name))
+        elif candidates[column] == [_UNMAPPED]:
             says = Text("{name} is for concept 0, which could be anything.", name=Name(name))
-            yield Finding(
-                Verdict.UNCHECKED, says, Text("Leave it out, or map its records."), columns=(name,)
-            )
+            remedy = Text("Leave it out, or map its records.")
+            yield Finding(Verdict.UNCHECKED, says, remedy, columns=(name,))
 
 
-def _declared(data: Data, name: str) -> list[str]:
+def _declared(data: Data, column: Column) -> list[str]:
     """The concepts that the study gives a feature, itself or through its recipe."""
-    spec = data.examples.bins.get(data.examples.table.column(name, "a feature"))
+    # Looking it up by name refuses a name that two columns share.
+    spec = data.examples.bins.get(data.examples.table.column(column.name, "a feature"))
     if spec and spec.concept is not None:
         return [str(spec.concept)]
-    if spec and spec.from_ and (key := data.study.events[spec.from_].concept) in spec.where:
-        chosen = spec.where[str(key)]
-        return list(map(str, chosen)) if isinstance(chosen, tuple) else []
-    return []
+    if not (spec and spec.from_):
+        return []
+    concept_column = data.study.events[spec.from_].concept
+    chosen = spec.where.get(concept_column) if concept_column else None
+    return list(map(str, chosen)) if isinstance(chosen, tuple) else []
 
 
-def _concepts_of(data: Data, name: str) -> list[str]:
+def _concepts_of(data: Data, column: Column) -> list[str]:
     """The concepts that a feature may stand for."""
-    if declared := _declared(data, name):
+    if declared := _declared(data, column):
         return declared
+    name = column.name
     if re.fullmatch(r"(?i)(concept|condition|drug|procedure|measurement|observation)_0", name):
         return [_UNMAPPED]
-    # The 1825 of `n_labs_1825d` is a length of time.
+    # Numbers of under four digits are too common in names to be taken for concepts, and the 1825 of
+    # `n_labs_1825d` is a length of time.
     numbers = re.findall(r"(?i)(?<!\d)\d{4,}(?!\d|_?(?:d|days?|h|hours?|min)(?![a-z]))", name)
-    codes = [name, *(name[mark.end() :] for mark in re.finditer("[_ ]", name))] * (
-        "/" in name or not data.study.omop
-    )
-    return [
-        *numbers,
-        *(str(int(number) // _ANALYSES) for number in numbers if len(number) >= 7),
-        *codes,
-    ]
-
-
-def _relation(distance: int) -> str:
-    return "descendant" if distance > 0 else "ancestor" if distance else "target"
-
-
-def _sentence(concept: Text, relation: str, distance: int, target: Text) -> Text:
-    says = (
-        "{concept}, a descendant {n:level} below {target}"
-        if relation == "descendant"
-        else "{concept}, an ancestor {n:level} above {target}"
-    )
-    return Text(
-        says if distance else "{concept}, the target itself",
-        concept=concept,
-        n=distance,
-        target=target,
-    )
+    # FeatureExtraction appends three digits for the analysis, which makes seven or more.
+    concepts = numbers + [str(int(number[:-3])) for number in numbers if len(number) >= 7]
+    if "/" in name or not data.study.omop:
+        # A code that is not a number may be the whole name, or follow any prefix.
+        concepts += [name, *(name[mark.end() :] for mark in re.finditer("[_ ]", name))]
+    return concepts
