@@ -3,7 +3,7 @@ from functools import partial
 
 from knowable.checks.needs import EVENTS
 from knowable.checks.registry import Need, check
-from knowable.checks.timing._records import search, whole_record
+from knowable.checks.timing._records import offending_records, whole_record
 from knowable.findings import Finding, Verdict
 from knowable.tables import Data
 from knowable.tables.boundary import Held
@@ -35,7 +35,7 @@ def backdated_events(data: Data) -> Iterator[Finding]:
         if events.spec.role == "history":
             yield whole_record(events.name)
         else:
-            yield search(
+            yield offending_records(
                 scan,
                 "datetime",
                 partial(_stamped_late, events),

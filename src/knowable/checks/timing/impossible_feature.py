@@ -35,13 +35,12 @@ def impossible_feature(data: Data) -> Iterator[Finding]:
     Use windows that end at each row's own moment, in place of calendar periods.
     """
     findings = [finding for column in _dated(data) for finding in _judge(data, column)]
-    says = Text(
-        "Each of {n:column} with a period is empty until that period ends.", n=len(_dated(data))
-    )
-    if faulty := [finding for finding in findings if finding.verdict is not Verdict.CLEAR]:
-        return iter(faulty)
+    if faulty := [finding for finding in findings if finding.needs_attention]:
+        yield from faulty
+        return
+    says = "Each of {n:column} with a period is empty until that period ends."
     compared = min(finding.counts["compared"] for finding in findings)
-    return iter([Finding(Verdict.CLEAR, says, counts={"compared": compared})])
+    yield Finding(Verdict.CLEAR, Text(says, n=len(_dated(data))), counts={"compared": compared})
 
 
 def _judge(data: Data, column: Column) -> Iterator[Finding]:
@@ -52,21 +51,17 @@ def _judge(data: Data, column: Column) -> Iterator[Finding]:
     number = examples.numbers.get(column)
     text = f"lower({examples.table.text(column)})"
     filled = f"{number} <> 0" if number else f"{text} NOT IN ('0', 'false', 'no')"
-    filled = f"COALESCE({filled}, FALSE)"
     remedy = "Blank {name} on those rows, or use a window that ends at each row's own moment."
-    found = "{n:has|have} a value in {name}, whose period "
-    name = Name(column.name)
-    ahead = offenders(
-        data, f"{filled} AND {first.refused(boundary)}", found + "had not begun", remedy, name=name
-    )
-    if not ahead.counts["rows"]:
-        inside = offenders(
-            data,
-            f"{filled} AND NOT {last.allowed(boundary)}",
-            found + "had not ended",
-            remedy,
-            name=name,
-        )
-        if inside.counts["rows"]:
-            yield replace(inside, verdict=Verdict.SUSPECT, repair=RebuildFeatures(column.name))
-    yield replace(ahead, repair=RebuildFeatures(column.name))
+
+    def filled_while(condition: str, state: str) -> Finding:
+        offends = f"COALESCE({filled}, FALSE) AND {condition}"
+        says = "{n:has|have} a value in {name}, whose period " + state
+        finding = offenders(data, offends, says, remedy, name=Name(column.name))
+        return replace(finding, repair=RebuildFeatures(column.name))
+
+    not_begun = filled_while(first.refused(boundary), "had not begun")
+    if not not_begun.counts["rows"]:
+        not_ended = filled_while(f"NOT {last.allowed(boundary)}", "had not ended")
+        if not_ended.counts["rows"]:
+            yield replace(not_ended, verdict=Verdict.SUSPECT)
+    yield not_begun

@@ -4,9 +4,10 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from knowable.checks.needs import EVENTS
+from knowable.checks.offenders import sample_of_times, verdict_of
 from knowable.checks.pictures import records_around_the_moment
 from knowable.checks.registry import check
-from knowable.checks.timing._records import sample, uncompared, verdict_of, whole_rows
+from knowable.checks.timing._records import uncompared, whole_rows
 from knowable.checks.wording import BREAKDOWN_ROWS, SAMPLE_ROWS, part_of
 from knowable.engines import literal
 from knowable.findings import (
@@ -28,6 +29,8 @@ from knowable.tables.personal import kinds_of_record
 if TYPE_CHECKING:
     import pyarrow as pa
 
+# If this share of the late records are on day 0, the finding blames `<=`. It is short of 1 so that a
+# few misdated records do not hide the cause. It is a judgement, and changes no verdict.
 _NEARLY_ALL = 0.9
 
 
@@ -58,9 +61,8 @@ def late_events(data: Data) -> Iterator[Finding]:
     Extract again with a strict `<` on the time of availability, and rebuild the features.
     """
     for scan in data.scans():
-        yield replace(
-            _finding(scan), draw=partial(records_around_the_moment, data, scan.events.name)
-        )
+        draw = partial(records_around_the_moment, data, scan.events.name)
+        yield replace(_finding(scan), draw=draw)
 
 
 def counting_query(scan: EventScan) -> str:
@@ -84,11 +86,10 @@ def counting_query(scan: EventScan) -> str:
         FROM {scan.groups}"""
 
 
-def _finding(scan: EventScan) -> Finding:
+def _counts(scan: EventScan) -> dict[str, int]:
     counted = scan.engine.named_counts(counting_query(scan))
-    events, late, unknown = scan.events, counted["late"], uncompared(scan, UNCOMPARED)
     unplaced = Mark.AT | Mark.AFTER | Mark.UNDATED | Mark.UNATTRIBUTED | Mark.NO_MOMENT
-    counts = {
+    return {
         "compared": scan.matched - scan.records(UNCOMPARED),
         "before": scan.matched - scan.records(unplaced),
         **{str(mark.name).lower(): scan.records(mark) for mark in unplaced},
@@ -98,39 +99,33 @@ def _finding(scan: EventScan) -> Finding:
         "unordered": scan.records(Mark.UNORDERED),
         "day_zero": counted["day_zero"],
         "delayed": scan.records(Mark.DELAYED),
-        "rows": late,
+        "rows": counted["late"],
         "entities": counted["late_entities"],
         "unchecked": counted["unchecked"],
-        "total": events.count,
+        "total": scan.events.count,
     }
-    places = Text(
-        "{before} before the moment, {at} at it and {after} after it",
-        **{place: counts[place] for place in ("before", "at", "after")},
-    )
-    finding = Finding(Verdict.SKIPPED, places, source=events.name, counts=counts)
+
+
+def _finding(scan: EventScan) -> Finding:
+    events, counts, unknown = scan.events, _counts(scan), uncompared(scan, UNCOMPARED)
+    late = counts["rows"]
+    template = "{before} before the moment, {at} at it and {after} after it"
+    places = Text(template, before=counts["before"], at=counts["at"], after=counts["after"])
+    finding = partial(Finding, source=events.name, counts=counts)
     if events.spec.role == "history":
-        between = Text(" Another {n} lie between an entity's moments.", n=counts["unattributed"])
-        says = Text(
-            "A whole record, in which later events are no leak: {places}.{between}",
-            places=places,
-            between=between if counts["unattributed"] else "",
-        )
-        return replace(finding, says=says)
+        says = "A whole record, in which later events are no leak: {places}."
+        if counts["unattributed"]:
+            says += " Another {n} lie between an entity's moments."
+        return finding(Verdict.SKIPPED, Text(says, places=places, n=counts["unattributed"]))
     outside = counts["unmatched"] - scan.strays.near if scan.matched else 0
-    rest = (
-        unknown.says,
-        Text("{n:record} {n:is|are} of entities outside the cohort.", n=outside)
-        if outside
-        else None,
-        _assumption(scan),
-    )
+    not_in_cohort = Text("{n:record} {n:is|are} of entities outside the cohort.", n=outside)
+    notes = unknown.says, not_in_cohort if outside else None, _assumption(scan)
     if not late:
         compared = Text("No record is late: {places}.", places=places)
-        return replace(
-            finding,
-            verdict=verdict_of(late, counts["unchecked"]),
-            says=sentences(compared if counts["before"] + counts["at"] else None, *rest),
-            advises=unknown.advises,
+        return finding(
+            verdict_of(late, counts["unchecked"]),
+            sentences(compared if counts["before"] + counts["at"] else None, *notes),
+            unknown.advises,
             causes=unknown.causes,
             tables={"rows": lambda: _rows(scan, UNCOMPARED)},
         )
@@ -142,12 +137,11 @@ def _finding(scan: EventScan) -> Finding:
         entities=counts["entities"],
         places=places,
     )
-    return replace(
-        finding,
-        verdict=Verdict.VIOLATION,
-        says=sentences(headline, *_causes(counts), *rest),
-        advises=_remedy(counts),
-        repair=RebuildFeatures(),
+    return finding(
+        Verdict.VIOLATION,
+        sentences(headline, *_causes(counts), *notes),
+        _remedy(counts),
+        RebuildFeatures(),
         evidence=(*_worst_entities(scan), *_breakdown(scan)),
         tables={"rows": lambda: _rows(scan, Mark.LATE), "entities": lambda: _entities(scan)},
     )
@@ -157,20 +151,15 @@ def _assumption(scan: EventScan) -> Text | None:
     events = scan.events
     if events.spec.available or events.spec.lag is not None:
         return None
-    return Text(
-        "No availability is declared, so each record was taken to be known when stamped, at its {time}.",
-        time=Name(events.columns["time"].name),
-    )
+    says = "No availability is declared, so each record was taken to be known when stamped, at its {time}."
+    return Text(says, time=Name(events.columns["time"].name))
 
 
 def _causes(counts: dict[str, int]) -> Iterator[Text]:
     day_zero, late = counts["day_zero"], counts["rows"]
     if day_zero >= _NEARLY_ALL * late:
-        yield Text(
-            "{share} of the late records are on day 0, so the extraction probably used `<=` "
-            "where it needed `<`.",
-            share=Share(day_zero, late),
-        )
+        says = "{share} of the late records are on day 0, so the extraction probably used `<=` where it needed `<`."
+        yield Text(says, share=Share(day_zero, late))
     elif day_zero:
         yield Text("{n} of the late records {n:is|are} on day 0.", n=day_zero)
     if delayed := counts["delayed"]:
@@ -190,34 +179,29 @@ def _late_by_entity(scan: EventScan) -> str:
 
 
 def _worst_entities(scan: EventScan) -> Iterator[Evidence]:
-    events, engine = scan.events, scan.events.engine
-    worst = scan.engine.rows(
-        f"{_late_by_entity(scan)} ORDER BY late DESC, entity LIMIT {SAMPLE_ROWS}"
-    )
-    records = scan.marked_records
-    if worst:
+    """The entities with the most late records, and then some of those records."""
+    events, engine, records = scan.events, scan.events.engine, scan.marked_records
+    ranked = f"{_late_by_entity(scan)} ORDER BY late DESC, entity LIMIT {SAMPLE_ROWS}"
+    if worst := scan.engine.rows(ranked):
         # Naming the few entities in the source's own type lets the scan skip everyone else.
-        own = events.entity and events.entity.integer and not events.spec.link
-        names = ", ".join(entity if own else literal(entity) for entity, _ in worst)
+        as_integers = events.entity and events.entity.integer and not events.spec.link
+        names = ", ".join(entity if as_integers else literal(entity) for entity, _ in worst)
         column = "entity" if events.spec.link else "owner_0"
         # One more scan gives both their totals and their late times, and no other column.
         kept = [column.name for column in (*events.selected(), *events.moments.stored)]
         grouped = ", ".join(["entity", "marks", *kept])
-        records = scan.engine.bring(
-            engine,
-            f"""
-            SELECT {grouped}, COUNT(*) AS records FROM {records} WHERE {column} IN ({names}) GROUP BY {grouped}""",
-        )
-        engine = scan.engine
+        query = f"SELECT {grouped}, COUNT(*) AS records FROM {records} WHERE {column} IN ({names}) GROUP BY {grouped}"
+        records, engine = scan.engine.bring(engine, query), scan.engine
         totals = dict(engine.rows(f"SELECT entity, SUM(records) FROM {records} GROUP BY entity"))
         yield Evidence(
             "Entities with the most late records",
             ["entity", "late", "total", "rate"],
             [[Identifier(who), late, totals[who], Share(late, totals[who])] for who, late in worst],
         )
-    times = [key for key in ("time", "available") if key in events.columns]
-    late = f"{records} WHERE {marked(Mark.LATE)}"
-    yield sample(events, late, events.moments.last, times, "Some late records", engine)
+    keys: list[str] = [key for key in ("time", "available") if key in events.columns]
+    times = {key: events.time(key) for key in keys}
+    late, moment = f"{records} WHERE {marked(Mark.LATE)}", events.moments.last
+    yield sample_of_times("Some late records", engine, late, moment, times, records=True)
 
 
 def _breakdown(scan: EventScan) -> Iterator[Evidence]:
@@ -232,11 +216,8 @@ def _breakdown(scan: EventScan) -> Iterator[Evidence]:
         SELECT record_by, {sums}, SUM(records) FROM {scan.groups}
         GROUP BY record_by ORDER BY 2 DESC, 1 LIMIT {BREAKDOWN_ROWS}""")
     shared = kinds_of_record(events, by, [value for value, *_ in rows if value])
-    yield Evidence(
-        "Late records by source",
-        [by.name, "late", "on day 0", "total"],
-        [[_label(value, shared), *counts] for value, *counts in rows],
-    )
+    lines = [[_label(value, shared), *counts] for value, *counts in rows]
+    yield Evidence("Late records by source", [by.name, "late", "on day 0", "total"], lines)
 
 
 def _label(value: str | None, shared: Collection[str]) -> Value:

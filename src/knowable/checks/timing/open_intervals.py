@@ -3,7 +3,7 @@ from functools import partial
 
 from knowable.checks.needs import EVENTS
 from knowable.checks.registry import Need, check
-from knowable.checks.timing._records import search, whole_record
+from knowable.checks.timing._records import offending_records, whole_record
 from knowable.findings import Finding, Verdict
 from knowable.study import Boundary
 from knowable.tables import Data
@@ -33,7 +33,7 @@ def open_intervals(data: Data) -> Iterator[Finding]:
         if spec.role == "history":
             yield whole_record(name)
             continue
-        yield search(
+        yield offending_records(
             data.scan(name),
             "end",
             partial(_still_open, data.scan(name).events),

@@ -1,8 +1,9 @@
 from collections.abc import Iterator
 
 from knowable.checks.needs import EVENTS, HISTORY
+from knowable.checks.offenders import usual_counts, verdict_of
 from knowable.checks.registry import check
-from knowable.checks.timing._records import sample, uncompared, verdict_of, whole_record, whole_rows
+from knowable.checks.timing._records import sample, uncompared, whole_record, whole_rows
 from knowable.checks.wording import part_of
 from knowable.findings import Finding, Length, RebuildFeatures, Text, sentences
 from knowable.tables import Data
@@ -26,34 +27,24 @@ def stale_events(data: Data) -> Iterator[Finding]:
 def _finding(scan: EventScan) -> Finding:
     events, stale = scan.events, scan.records(Mark.STALE)
     undecided = Mark.AGELESS | Mark.STALE_FOR_SOME | Mark.NO_MOMENT
-    unknown = uncompared(scan, undecided)
+    unknown, compared = uncompared(scan, undecided), scan.matched - scan.records(undecided)
     entities = scan.entities(Mark.STALE)
-    found = Text(
-        "{stale} {n:is|are} older than the history of {history}, for {entities:entity}."
-        if stale
-        else "No record is known to be older than the history of {history}."
-        if unknown.count
-        else "No record is older than the history of {history}.",
-        stale=part_of(stale, scan.matched, "record"),
-        n=stale,
-        history=Length(events.history or 0),
-        entities=entities,
-    )
+    template = "No record is older than the history of {history}."
+    if stale:
+        template = "{stale} {n:is|are} older than the history of {history}, for {entities:entity}."
+    elif unknown.count:
+        template = "No record is known to be older than the history of {history}."
+    share, history = part_of(stale, scan.matched, "record"), Length(events.history or 0)
+    says = Text(template, stale=share, n=stale, history=history, entities=entities)
     rows = f"{scan.marked_records} WHERE {marked(Mark.STALE)}"
     return Finding(
         verdict_of(stale, unknown.count),
-        sentences(found, unknown.says),
+        sentences(says, unknown.says),
         Text("Bound the extraction at the start of the window too.") if stale else unknown.advises,
         RebuildFeatures() if stale else None,
         source=events.name,
-        counts={
-            "compared": scan.matched - scan.records(undecided),
-            "rows": stale,
-            "entities": entities,
-            "unchecked": unknown.count,
-            "total": events.count,
-        },
-        evidence=(sample(events, rows, events.moments.first, ["time"], "Some stale records"),)
+        counts=usual_counts(compared, stale, entities, unknown.count, events.count),
+        evidence=(sample(events, rows, events.moments.first, "Some stale records"),)
         if stale
         else (),
         tables={"rows": lambda: whole_rows(events, rows)},

@@ -1,5 +1,7 @@
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 from knowable.checks.needs import EVENTS, TARGET
 from knowable.checks.registry import Need, check
@@ -12,7 +14,6 @@ from knowable.findings import (
     Name,
     Private,
     Text,
-    Value,
     Verdict,
     sentences,
 )
@@ -24,29 +25,51 @@ from knowable.tables.personal import kinds_of_record
 from knowable.tables.positive import is_positive
 from knowable.tables.times import Scale
 
+# The time before the moment is cut into intervals that end at these ages, in days. They widen with
+# age, so that a work-up of one day and one of three months can both be seen.
 _EDGES = (1, 3, 7, 14, 30, 60, 90, 180, 365, 730)
-_SAMPLED, _FEWEST_CASES = 20_000, 10
-_RISE, _ERRORS = 3.0, 5.0
+# A judgement: a rise that lasts more days than this is the course of the illness, and no work-up.
+_LONGEST_WORK_UP = 90
+# The most cases, and controls, that are compared. It bounds the join with the records, and with so
+# many the standard error of a difference in shares is at most 0.005.
+_SAMPLE_SIZE = 20_000
+# The sample shrinks where examples share their records, but not below this. With 50 a side, a
+# difference in shares of over a half still passes `_STANDARD_ERRORS`.
+_SMALLEST_SAMPLE = 50
+# The usual rule of thumb for the normal approximation, on which the test of shares rests.
+_FEWEST_CASES = 10
+# Cases' records must be this many times as frequent as earlier, and as those of controls. It is a
+# judgement: lower flags patients who are simply getting worse, and higher misses a modest work-up.
+_RATE_RATIO = 3.0
+# Each interval of each kind of record is a test of its own, and there may be thousands. Chance gives
+# five standard errors about once in three million tests.
+_STANDARD_ERRORS = 5.0
+
+_Tally = Counter[tuple[bool, int]]
+"""A count for each class (True for cases) and each interval, which is named by its far edge."""
 
 
 @dataclass(frozen=True)
-class _Bunch:
+class _Surge:
+    """A rise in one kind of record, or in all of them, in the last `days` before the moment."""
+
     kind: str | None
     days: int
     cases: int
     """Those with a record in these days."""
-    rates: list[tuple[int, float, float]]
-    """Each stretch's far edge, with its records for each day and 100 cases, and 100 controls."""
+    rates: list[tuple[Length, Figure, Figure]]
+    """Each interval's far edge, with its records for each day and 100 cases, and 100 controls."""
 
 
 @dataclass(frozen=True)
-class _Counted:
+class _Sample:
     events: Events
     pairs: str
-    """A relation of each sampled example's records, by kind and by stretch of time."""
-    people: dict[bool, int]
-    """The cases and the controls that were sampled."""
-    most: int
+    """A relation that counts each sampled example's records, by kind and by interval."""
+    sizes: dict[bool, int]
+    """The numbers of cases (True) and of controls that were sampled."""
+    limit: int
+    """The most of each that could be."""
     span: float
     """The age of the oldest record, in days."""
 
@@ -71,13 +94,14 @@ def work_up(data: Data) -> Iterator[Finding]:
 
     Set `moment.gap` to the length that it proposes, and rebuild the features.
     """
-    counted = [_count(data, data.events(name)) for name in data.study.events]
+    samples = [_sample(data, data.events(name)) for name in data.study.events]
     # A source of biopsies may hold nothing but the work-up. The others show how far records go back.
-    span = max((one.span for one in counted if isinstance(one, _Counted)), default=0)
-    return (_finding(data, one, span) if isinstance(one, _Counted) else one for one in counted)
+    span = max((sample.span for sample in samples if isinstance(sample, _Sample)), default=0)
+    for sample in samples:
+        yield _finding(data, sample, span) if isinstance(sample, _Sample) else sample
 
 
-def _count(data: Data, events: Events) -> _Counted | Finding:
+def _sample(data: Data, events: Events) -> _Sample | Finding:
     """The source's records before the moment, or the finding that says why there are too few."""
 
     def skipped(why: str) -> Finding:
@@ -85,23 +109,24 @@ def _count(data: Data, events: Events) -> _Counted | Finding:
 
     if events.time().scale is Scale.NUMBER:
         return skipped("The times are plain numbers, so days cannot be counted. Set time_unit.")
-    most = max(50, int(_SAMPLED / max(1, events.examples_per_record)))
+    limit = max(_SMALLEST_SAMPLE, int(_SAMPLE_SIZE / max(1, events.examples_per_record)))
+    # Multiplying by one prime, modulo another, shuffles the rows in the same way on every engine.
     examples = events.engine.keep(f"""
         SELECT * FROM (
             SELECT *, ROW_NUMBER() OVER (PARTITION BY is_case ORDER BY (row_no * 7919) % 1000003, row_no) AS nth
             FROM {events.each_example([f"{is_positive(data)} AS is_case"], only=events.placeable)}
             WHERE is_case IS NOT NULL)
-        WHERE nth <= {most}""")
-    people = dict(events.engine.rows(f"SELECT is_case, COUNT(*) FROM {examples} GROUP BY is_case"))
-    if min(people.get(True, 0), people.get(False, 0)) < _FEWEST_CASES:
+        WHERE nth <= {limit}""")
+    sizes = dict(events.engine.rows(f"SELECT is_case, COUNT(*) FROM {examples} GROUP BY is_case"))
+    if min(sizes.get(True, 0), sizes.get(False, 0)) < _FEWEST_CASES:
         return skipped(f"Too few cases or controls: the comparison needs {_FEWEST_CASES} of each.")
     moment, column = data.examples.moment, _kind_column(events)
     kind = events.table.text(column, category=True) if column else "CAST(NULL AS VARCHAR)"
     age = f"(-{Held(events.time(), moment).offset} - {events.gap})"
-    stretch = " ".join(f"WHEN {age} <= {edge * DAY} THEN {edge}" for edge in _EDGES)
+    interval = " ".join(f"WHEN {age} <= {edge * DAY} THEN {edge}" for edge in _EDGES)
     pairs = events.engine.keep(f"""
         SELECT kind, is_case, row_no, edge, COUNT(*) AS n, MAX(age) AS age FROM (
-            SELECT kind, is_case, row_no, CASE {stretch} END AS edge, {age} AS age
+            SELECT kind, is_case, row_no, CASE {interval} END AS edge, {age} AS age
             FROM {events.records(extra=[f"{kind} AS kind"])} JOIN {examples} USING ({events.owner_columns})
             WHERE {events.allowed(moment)})
         WHERE edge IS NOT NULL GROUP BY kind, is_case, row_no, edge""")
@@ -110,67 +135,43 @@ def _count(data: Data, events: Events) -> _Counted | Finding:
     )
     if cases < _FEWEST_CASES:
         return skipped(f"Too few cases have a record before the moment: it needs {_FEWEST_CASES}.")
-    return _Counted(events, pairs, people, most, oldest / DAY)
+    return _Sample(events, pairs, sizes, limit, oldest / DAY)
 
 
-def _finding(data: Data, counted: _Counted, span: float) -> Finding:
-    events, pairs, people, most = counted.events, counted.pairs, counted.people, counted.most
+def _finding(data: Data, sample: _Sample, span: float) -> Finding:
+    events, sizes = sample.events, sample.sizes
     if span < 2 * _EDGES[0]:
-        says = Text(
-            "The records do not go back far enough to compare the last days with earlier ones."
-        )
-        return Finding(Verdict.SKIPPED, says, source=events.name)
-    column = _kind_column(events)
-    kinds = ["CAST(NULL AS VARCHAR)", *(["kind"] if column else [])]
-    # A rarer kind of record cannot bunch, and a vocabulary has very many of them.
-    common = f"kind IN (SELECT kind FROM {pairs} WHERE is_case GROUP BY kind HAVING COUNT(*) >= {_FEWEST_CASES})"
-    tallies: dict[str | None, dict[tuple[bool, int], tuple[int, int]]] = {}
-    for by in kinds:
-        for label, is_case, edge, records, nearest in events.engine.rows(f"""
-            SELECT label, is_case, edge, SUM(n), COUNT(CASE WHEN edge = nearest THEN 1 END) FROM (
-                SELECT *, MIN(edge) OVER (PARTITION BY label, row_no) AS nearest FROM (
-                    SELECT {by} AS label, is_case, row_no, edge, SUM(n) AS n FROM {pairs}
-                    WHERE {"TRUE" if by != "kind" else common} GROUP BY 1, 2, 3, 4))
-            GROUP BY label, is_case, edge"""):
-            tallies.setdefault(label, {})[is_case, edge] = (int(records), nearest)
-    bunches = [
-        one for label, tally in tallies.items() if (one := _bunch(label, tally, people, span))
-    ]
-    counts = {"compared": people[True] + people[False]}
-    if not bunches:
+        why = "The records do not go back far enough to compare the last days with earlier ones."
+        return Finding(Verdict.SKIPPED, Text(why), source=events.name)
+    surges = list(_surges(sample, span))
+    counts = {"compared": sum(sizes.values())}
+    if not surges:
         quiet = Text("No records bunch before the moment in cases only.")
-        sampled = Text("That is for up to {n} cases, and as many controls.", n=most)
-        says = sentences(quiet, sampled if most in people.values() else None)
+        sampled = Text("That is for up to {n} cases, and as many controls.", n=sample.limit)
+        says = sentences(quiet, sampled if sample.limit in sizes.values() else None)
         return Finding(Verdict.CLEAR, says, source=events.name, counts=counts)
-    worst = max(bunches, key=lambda one: (one.kind is not None, one.cases, one.kind or ""))
-    gap = events.gap + max(one.days for one in bunches) * DAY
+    worst = max(surges, key=lambda surge: (surge.kind is not None, surge.cases, surge.kind or ""))
+    gap = events.gap + max(surge.days for surge in surges) * DAY
     says = Text(
         "Records{kind} bunch in the last {days} before the moment for {n} of {all:case}, and not for controls.",
         kind=Text(" of {kind}", kind=_named(events, worst.kind)) if worst.kind else "",
         days=Length(worst.days * DAY),
         n=worst.cases,
-        all=people[True],
+        all=sizes[True],
     )
-    rates: list[list[Value]] = [
-        [Length(edge * DAY), Figure(a), Figure(b)] for edge, a, b in worst.rates
-    ]
-    own = f"{pairs} WHERE is_case AND edge <= {worst.days} AND "
-
-    own += f"kind = {literal(worst.kind)}" if worst.kind else "TRUE"
+    remedy = 'If that is the work-up, set gap = "{gap}" under [moment], and rebuild.'
+    of_kind = f"kind = {literal(worst.kind)}" if worst.kind else "TRUE"
+    affected = f"{sample.pairs} WHERE is_case AND edge <= {worst.days} AND {of_kind}"
+    headings = ["up to", "cases", "controls"]
     return Finding(
         Verdict.SUSPECT,
         says,
-        Text(
-            'If that is the work-up, set gap = "{gap}" under [moment], and rebuild.',
-            gap=spell_duration(gap),
-        ),
+        Text(remedy, gap=spell_duration(gap)),
         source=events.name,
         counts=counts | {"rows": worst.cases},
         figures={"gap_days": gap / DAY},
-        evidence=(
-            Evidence("Records each day, for 100 examples", ["up to", "cases", "controls"], rates),
-        ),
-        tables={"rows": lambda: data.examples.fetch(events.row_numbers(own))},
+        evidence=(Evidence("Records each day, for 100 examples", headings, worst.rates),),
+        tables={"rows": lambda: data.examples.fetch(events.row_numbers(affected))},
     )
 
 
@@ -183,31 +184,60 @@ def _named(events: Events, kind: str) -> Name | Private:
     return Name(kind) if column and kinds_of_record(events, column, [kind]) else Private(kind)
 
 
-def _bunch(
-    kind: str | None,
-    tally: dict[tuple[bool, int], tuple[int, int]],
-    people: dict[bool, int],
-    span: float,
-) -> _Bunch | None:
+def _surges(sample: _Sample, span: float) -> Iterator[_Surge]:
+    """Look at all of the records together, and then at each kind."""
+    pairs, groupings = sample.pairs, {"CAST(NULL AS VARCHAR)": "TRUE"}
+    if _kind_column(sample.events):
+        # A rarer kind of record cannot pass the test, and a vocabulary has very many of them.
+        common = f"SELECT kind FROM {pairs} WHERE is_case GROUP BY kind HAVING COUNT(*) >= {_FEWEST_CASES}"
+        groupings["kind"] = f"kind IN ({common})"
+    records: dict[str | None, _Tally] = defaultdict(Counter)
+    latest: dict[str | None, _Tally] = defaultdict(Counter)
+    for label, condition in groupings.items():
+        for kind, is_case, edge, record_count, examples in sample.events.engine.rows(f"""
+            SELECT label, is_case, edge, SUM(n), COUNT(CASE WHEN edge = nearest THEN 1 END) FROM (
+                SELECT *, MIN(edge) OVER (PARTITION BY label, row_no) AS nearest FROM (
+                    SELECT {label} AS label, is_case, row_no, edge, SUM(n) AS n FROM {pairs}
+                    WHERE {condition} GROUP BY 1, 2, 3, 4))
+            GROUP BY label, is_case, edge"""):
+            records[kind][is_case, edge] = int(record_count)
+            latest[kind][is_case, edge] = examples
+    for kind in records:
+        if surge := _longest_surge(kind, records[kind], latest[kind], sample.sizes, span):
+            yield surge
+
+
+def _longest_surge(
+    kind: str | None, records: _Tally, latest: _Tally, sizes: dict[bool, int], span: float
+) -> _Surge | None:
+    """`latest` counts the examples by the interval in which their latest record lies."""
+
     def rate(is_case: bool, low: float, high: float) -> float:
-        """Records for each day and example. One more is assumed, so that none is no zero."""
-        records = sum(
-            tally.get((is_case, edge), (0, 0))[0] for edge in _EDGES if low < edge <= high
-        )
-        return (records + 1) / (min(high, span) - low) / people[is_case]
+        """Records for each day and example. One is added to their count, so that no rate is 0."""
+        count = sum(records[is_case, edge] for edge in _EDGES if low < edge <= high)
+        return (count + 1) / (min(high, span) - low) / sizes[is_case]
 
-    def having(is_case: bool, days: int) -> int:
-        return sum(tally.get((is_case, edge), (0, 0))[1] for edge in _EDGES if edge <= days)
+    def with_record(is_case: bool, days: int) -> int:
+        return sum(latest[is_case, edge] for edge in _EDGES if edge <= days)
 
-    stretches = [(low, high) for low, high in zip((0, *_EDGES), _EDGES, strict=False) if low < span]
-    for low, high in reversed([one for one in stretches if one[1] <= min(90, span / 2)]):
-        rises = [rate(side, low, high) / rate(side, high, _EDGES[-1]) for side in (True, False)]
-        ahead = rate(True, low, high) / rate(False, low, high)
-        cases, controls = (having(side, high) / people[side] for side in (True, False))
-        pooled = (having(True, high) + having(False, high)) / (people[True] + people[False])
-        error = (pooled * (1 - pooled) * (1 / people[True] + 1 / people[False])) ** 0.5
-        enough = tally.get((True, high), (0, 0))[0] >= _FEWEST_CASES <= having(True, high)
-        if enough and min(rises[0], ahead) >= _RISE and cases - controls > _ERRORS * error:
-            rates = [(b, 100 * rate(True, a, b), 100 * rate(False, a, b)) for a, b in stretches]
-            return _Bunch(kind, high, having(True, high), rates)
+    intervals = [(low, high) for low, high in pairwise((0, *_EDGES)) if low < span]
+    for low, high in reversed(intervals):
+        cases, controls = with_record(True, high), with_record(False, high)
+        # At least half of the span must be left over, as the baseline.
+        if (
+            high > min(_LONGEST_WORK_UP, span / 2)
+            or min(records[True, high], cases) < _FEWEST_CASES
+        ):
+            continue
+        baseline = max(rate(True, high, _EDGES[-1]), rate(False, low, high))
+        # A two-proportion z-test on the shares of examples with a record in the last days.
+        pooled = (cases + controls) / (sizes[True] + sizes[False])
+        error = (pooled * (1 - pooled) * (1 / sizes[True] + 1 / sizes[False])) ** 0.5
+        excess = cases / sizes[True] - controls / sizes[False]
+        if rate(True, low, high) / baseline >= _RATE_RATIO and excess > _STANDARD_ERRORS * error:
+            rates = [
+                (Length(b * DAY), Figure(100 * rate(True, a, b)), Figure(100 * rate(False, a, b)))
+                for a, b in intervals
+            ]
+            return _Surge(kind, high, cases, rates)
     return None
