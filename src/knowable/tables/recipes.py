@@ -7,24 +7,16 @@ from typing import Literal
 from knowable.engines import Column, select_list
 from knowable.study import Boundary, ColumnSpec, Study
 from knowable.study.durations import DAY, micros, unit_size
-from knowable.study.recipes import Aggregate
+from knowable.tables.aggregates import AGGREGATIONS, Aggregation
 from knowable.tables.boundary import Held
 from knowable.tables.events import Events
 from knowable.tables.numbers import no_number
 from knowable.tables.times import INSTANT, Time
 
-ZERO_IF_NONE = ("count", "distinct", "any", "sum")
+# A join pairs each record with every example of its owner, so its cost grows with their number.
+# Above this many, sorting or cutting time into periods is taken to be worth its own overhead.
+# That is a judgement, and it changes only the speed.
 _MANY_EXAMPLES = 12
-_FUNCTIONS = {
-    "count": "COUNT",
-    "any": "COUNT",
-    "sum": "SUM",
-    "mean": "AVG",
-    "min": "MIN",
-    "max": "MAX",
-    "first": "MIN",
-    "last": "MAX",
-}
 
 
 @dataclass(frozen=True)
@@ -32,8 +24,10 @@ class Reach:
     """Which records a feature reads, however old."""
 
     kind: Literal["allowed", "not refused", "undated too", "by event time", "days", "all"]
+    """`allowed` is honest. Each of the others is a way in which an extraction reads too much."""
     boundary: Boundary | None = None
     days: int = 0
+    """For the kind `days`, the last day after the moment that is read."""
 
     def sql(self, events: Events, moment: Time) -> str:
         match self.kind:
@@ -47,21 +41,25 @@ class Reach:
             case "by event time":
                 return Held(events.time(), moment).allowed(self.boundary or events.boundary)
             case "days":
-                return Held(events.time(), moment.plus(self.days * DAY)).allowed(
-                    Boundary.THROUGH_DAY
-                )
+                last_day = moment.plus(self.days * DAY)
+                return Held(events.time(), last_day).allowed(Boundary.THROUGH_DAY)
             case _:
                 return "TRUE"
 
 
+ALL_RECORDS = Reach("all")
+
+
 @dataclass(frozen=True)
 class Recipe:
-    aggregate: Aggregate
-    value: Column | None
-    where: str
-    back: int | None
+    """How one feature is computed from one source. Lengths of time are in microseconds."""
+
+    aggregate: Aggregation
+    value: Column | None = None
+    where: str = "TRUE"
+    lookback: int | None = None
     """How long before the moment its window starts."""
-    reach: Reach
+    reach: Reach = ALL_RECORDS
     offset: int = 0
     """From the examples' time to the moment at which it is taken."""
     unit: int = DAY
@@ -75,11 +73,11 @@ class Recipe:
     def declared(cls, study: Study, name: str, spec: ColumnSpec, events: Events) -> "Recipe":
         assert spec.aggregate
         value = events.table.column(spec.value, f"columns.{name}.value") if spec.value else None
-        sums = spec.aggregate in ("sum", "mean", "min", "max") or spec.accumulates
-        if value and sums and not events.number(value):
+        aggregate = AGGREGATIONS[spec.aggregate]
+        if value and (aggregate.needs_numbers or spec.accumulates) and not events.number(value):
             raise no_number(events.table, value, f"the column has no {spec.aggregate}")
         return cls(
-            spec.aggregate,
+            aggregate,
             value,
             events.where(spec.where, f"columns.{name}.where"),
             events.history if spec.window is None else micros(spec.window),
@@ -88,6 +86,10 @@ class Recipe:
             unit_size(spec.unit),
             spec.accumulates,
         )
+
+
+_Inputs = Sequence[tuple[Recipe, str]]
+"""Each recipe, with the column of the records that holds its `_cell`."""
 
 
 def boundary_of(spec: ColumnSpec | None, events: Events) -> Boundary:
@@ -104,17 +106,15 @@ def value_of(events: Events, column: Column) -> str:
 def evaluate(events: Events, recipes: Sequence[Recipe], examples: str) -> str:
     """`examples`, a relation from `Events.each_example`, with `f0`, `f1`... for the recipes."""
     cells = list(dict.fromkeys(_cell(events, recipe) for recipe in recipes))
-    records = events.records(extra=[f"{sql} AS v{at}" for at, sql in enumerate(cells)])
-    read = [(recipe, f"v{cells.index(_cell(events, recipe))}") for recipe in recipes]
-    crowded = events.examples_per_record > _MANY_EXAMPLES
-    if crowded and events.engine.sweeps and all(_frame(events, recipe) for recipe in recipes):
-        computed = _sweep(events, read, records, examples)
+    records = events.records(extra=[f"{sql} AS v{i}" for i, sql in enumerate(cells)])
+    inputs = [(recipe, f"v{cells.index(_cell(events, recipe))}") for recipe in recipes]
+    many_examples = events.examples_per_record > _MANY_EXAMPLES
+    if many_examples and events.engine.sweeps and all(_frame(events, recipe) for recipe in recipes):
+        computed = _sweep(events, inputs, records, examples)
     else:
-        computed = _join(events, read, records, examples, crowded=crowded)
-    finished = [f"{_finish(recipe, f'g{at}')} AS f{at}" for at, recipe in enumerate(recipes)]
-    return (
-        f"(SELECT *, {', '.join(finished)} FROM {examples} LEFT JOIN ({computed}) USING (row_no))"
-    )
+        computed = _join(events, inputs, records, examples, many_examples)
+    finished = ", ".join(f"{_finish(recipe, f'g{i}')} AS f{i}" for i, recipe in enumerate(recipes))
+    return f"(SELECT *, {finished} FROM {examples} LEFT JOIN ({computed}) USING (row_no))"
 
 
 def tied_values(events: Events, recipe: Recipe, examples: str, time: str) -> str:
@@ -131,9 +131,10 @@ def tied_values(events: Events, recipe: Recipe, examples: str, time: str) -> str
 
 
 def _cell(events: Events, recipe: Recipe) -> str:
-    """What a record brings: NULL if it is left out."""
+    """SQL for the value that a record contributes, which is NULL if `where` leaves it out."""
     value = value_of(events, recipe.value) if recipe.value else "TRUE"
-    if recipe.value and recipe.aggregate == "distinct" and not recipe.value.kind.floating:
+    counts_values = recipe.aggregate.result == "count" and recipe.aggregate.reads_value
+    if recipe.value and counts_values and not recipe.value.kind.floating:
         # As doubles, long identifiers would run together.
         value = events.number(recipe.value) or value
     value = recipe.value_sql or value
@@ -141,11 +142,12 @@ def _cell(events: Events, recipe: Recipe) -> str:
 
 
 def _finish(recipe: Recipe, computed: str) -> str:
-    if recipe.aggregate == "any":
+    """Make the result NULL wherever no record counts, and then 0 if the feature should be."""
+    if recipe.aggregate.result == "flag":
         computed = f"CASE WHEN {computed} > 0 THEN 1 END"
-    elif recipe.aggregate in ("count", "distinct"):
+    elif recipe.aggregate.result == "count":
         computed = f"NULLIF({computed}, 0)"
-    if recipe.gives == "feature" and recipe.aggregate in ZERO_IF_NONE:
+    if recipe.gives == "feature" and recipe.aggregate.zero_if_none:
         return f"COALESCE({computed}, 0)"
     return computed
 
@@ -155,50 +157,43 @@ def _reading(events: Events, recipe: Recipe, cell: str) -> tuple[str, str, str]:
     moment = events.examples.moment.plus(recipe.offset)
     held, reached = Held(events.time(), moment), recipe.reach.sql(events, moment)
     if recipe.accumulates:
+        # A quantity that was still growing at the moment counts for the time that had passed.
         so_far = f"-{held.elapsed} / {recipe.unit}"
         cell = f"CASE WHEN {reached} THEN {cell} WHEN {cell} IS NOT NULL THEN {so_far} END"
         began = held.allowed(recipe.reach.boundary or events.boundary, events.gap)
         reached = f"({reached} OR {began})"
-    return cell, reached, "TRUE" if recipe.back is None else f"NOT {held.older_than(recipe.back)}"
+    recent = "TRUE" if recipe.lookback is None else f"NOT {held.older_than(recipe.lookback)}"
+    return cell, reached, recent
 
 
-def _join(
-    events: Events,
-    read: Sequence[tuple[Recipe, str]],
-    records: str,
-    examples: str,
-    *,
-    crowded: bool,
-) -> str:
-    """Each record beside each example that might have used it."""
-    each: list[str] = []
-    any_read: dict[str, None] = {}
-    for at, (recipe, cell) in enumerate(read):
+def _join(events: Events, inputs: _Inputs, records: str, examples: str, many_examples: bool) -> str:
+    """Pair each record with each example that might have used it, and group by example."""
+    selected, reaches = [], []
+    for i, (recipe, cell) in enumerate(inputs):
         value, reached, recent = _reading(events, recipe, cell)
-        held = Held(events.time(), events.examples.moment.plus(recipe.offset))
-        any_read[reached] = None
-        each.append(f"{_aggregate(recipe, value, f'{reached} AND {recent}', held)} AS g{at}")
-    keys = events.owner_columns
-    if crowded and all(one.back is not None and one.reach.kind == "allowed" for one, _ in read):
-        records, examples = _in_periods(events, [recipe for recipe, _ in read], records, examples)
+        reaches.append(reached)
+        counted = f"CASE WHEN {reached} AND {recent} THEN {value} END"
+        selected.append(f"{_grouped(events, recipe, counted)} AS g{i}")
+    keys, recipes = events.owner_columns, [recipe for recipe, _ in inputs]
+    if many_examples and all(r.lookback is not None and r.reach.kind == "allowed" for r in recipes):
+        records, examples = _in_periods(events, recipes, records, examples)
         keys += ", period"
-    return f"""SELECT row_no, {", ".join(each)} FROM {records} JOIN {examples} USING ({keys})
-        WHERE {" OR ".join(any_read)} GROUP BY row_no"""
+    return f"""SELECT row_no, {", ".join(selected)} FROM {records} JOIN {examples} USING ({keys})
+        WHERE {" OR ".join(dict.fromkeys(reaches))} GROUP BY row_no"""
 
 
-def _aggregate(recipe: Recipe, cell: str, counted: str, held: Held) -> str:
-    value = f"CASE WHEN {counted} THEN {cell} END"
-    match recipe.aggregate:
-        case "distinct":
-            return f"COUNT(DISTINCT {value})"
-        case "first" | "last" if recipe.gives == "time":
-            return f"{_FUNCTIONS[recipe.aggregate]}(CASE WHEN {value} IS NOT NULL THEN {held.record.at} END)"
-        case "first" | "last":
-            return f"{'earliest' if recipe.aggregate == 'first' else 'latest'}({held.record.at}, {value})"
-        case "time-since-last":
-            return f"-MAX(CASE WHEN {value} IS NOT NULL THEN {held.elapsed} END) / {recipe.unit}"
-        case other:
-            return f"{_FUNCTIONS[other]}({value})"
+def _grouped(events: Events, recipe: Recipe, value: str) -> str:
+    """The aggregate under GROUP BY. `value` is NULL for the records that do not count."""
+    aggregate, time = recipe.aggregate, events.time()
+    if aggregate.result == "age":
+        elapsed = Held(time, events.examples.moment.plus(recipe.offset)).elapsed
+        chosen = aggregate.sql.format(f"CASE WHEN {value} IS NOT NULL THEN {elapsed} END")
+        return f"-{chosen} / {recipe.unit}"
+    if recipe.gives == "time":
+        return aggregate.sql.format(f"CASE WHEN {value} IS NOT NULL THEN {time.at} END")
+    if aggregate.picks_by_time:
+        return f"{aggregate.result}({time.at}, {value})"
+    return aggregate.sql.format(value)
 
 
 def _in_periods(
@@ -207,20 +202,22 @@ def _in_periods(
     """Cut time into periods as long as the windows, so that a record meets only examples near it."""
     time, moment = events.time(), events.examples.moment
     record, start = Held(time, moment).starts
+    # Dates, changes of clocks and the rest of day 0 can each move a window's end by up to a day.
     exact = time.width == moment.width == INSTANT and not moment.clocks_change
-    slack = (
-        0 if exact and all(one.reach.boundary != Boundary.THROUGH_DAY for one in recipes) else DAY
+    through_day = any(recipe.reach.boundary == Boundary.THROUGH_DAY for recipe in recipes)
+    slack = 0 if exact and not through_day else DAY
+    first = min(recipe.offset - (recipe.lookback or 0) for recipe in recipes) - slack
+    length = max(recipe.offset for recipe in recipes) + slack - first + 1
+
+    def period(instant: str) -> str:
+        return f"CAST(FLOOR(({instant}) / {length}) AS BIGINT)"
+
+    # An example's windows lie in the period in which they open, and at most the next.
+    opening = period(f"{start} + {first}")
+    both = " UNION ALL ".join(
+        f"SELECT *, {opening} + {n} AS period FROM {examples}" for n in (0, 1)
     )
-    first = min(one.offset - (one.back or 0) for one in recipes) - slack
-    length = max(one.offset for one in recipes) + slack - first + 1
-
-    def period(at: str) -> str:
-        return f"CAST(FLOOR(({at}) / {length}) AS BIGINT)"
-
-    both = [
-        f"SELECT *, {period(f'{start} + {first}')} + {n} AS period FROM {examples}" for n in (0, 1)
-    ]
-    return f"(SELECT *, {period(record)} AS period FROM {records})", f"({' UNION ALL '.join(both)})"
+    return f"(SELECT *, {period(record)} AS period FROM {records})", f"({both})"
 
 
 def _frame(events: Events, recipe: Recipe) -> str | None:
@@ -232,45 +229,45 @@ def _frame(events: Events, recipe: Recipe) -> str | None:
     if last is None:
         return None
     last += recipe.offset - (micros(events.spec.lag) if events.spec.lag else 0)
-    first = None if recipe.back is None else recipe.offset - recipe.back
-    if first is not None and first > last:
-        return None
-    ends = [
-        "UNBOUNDED PRECEDING"
-        if at is None
-        else f"{abs(at)} {'PRECEDING' if at < 0 else 'FOLLOWING'}"
-        for at in (first, last)
-    ]
-    return f"RANGE BETWEEN {ends[0]} AND {ends[1]}"
+    if recipe.lookback is None:
+        return f"RANGE BETWEEN UNBOUNDED PRECEDING AND {_bound(last)}"
+    first = recipe.offset - recipe.lookback
+    return f"RANGE BETWEEN {_bound(first)} AND {_bound(last)}" if first <= last else None
 
 
-def _sweep(events: Events, read: Sequence[tuple[Recipe, str]], records: str, examples: str) -> str:
-    """Records and examples on one line of time, so that the cost is their sum and not their product."""
+def _bound(offset: int) -> str:
+    return f"{-offset} PRECEDING" if offset < 0 else f"{offset} FOLLOWING"
+
+
+def _sweep(events: Events, inputs: _Inputs, records: str, examples: str) -> str:
+    """Sort records and examples into one timeline, and aggregate with window functions.
+
+    The cost is then the sum of their numbers, where that of a join is their product.
+    """
     time, moment, owners = events.time(), events.examples.moment, events.owner_columns
     record, start = Held(time, moment).starts
-    cells = ", ".join(dict.fromkeys(cell for _, cell in read))
-    line = f"""
+    cells = ", ".join(dict.fromkeys(cell for _, cell in inputs))
+    timeline = f"""
         SELECT {owners}, {record} + {time.width} AS place, {time.at}, {cells} FROM {records}
         SEMI JOIN {examples} USING ({owners}) WHERE {time.at} IS NOT NULL
         UNION ALL BY NAME
         SELECT row_no, {owners}, {start} AS place, {select_list(*moment.stored("moment")[0])}
         FROM {examples} WHERE {start} IS NOT NULL"""
-    each = []
-    for at, (recipe, cell) in enumerate(read):
+    selected = []
+    for i, (recipe, cell) in enumerate(inputs):
         over = f"OVER (PARTITION BY {owners} ORDER BY place {_frame(events, recipe)})"
-        present = f"FILTER (WHERE {cell} IS NOT NULL) {over}"
-        match recipe.aggregate:
-            case "distinct":
-                sql = f"COUNT(DISTINCT {cell}) {over}"
-            case "first" | "last" if recipe.gives == "time":
-                sql = f"{_FUNCTIONS[recipe.aggregate]}({time.at}) {present}"
-            case "first" | "last":
-                extreme = _FUNCTIONS[recipe.aggregate]
-                sql = f"({extreme}({{t: {time.at}, v: {cell}}}) {present}).v"
-            case "time-since-last":
-                latest = replace(time, at=f"MAX({time.at}) {present}", stored_wall=None)
-                sql = f"-{Held(latest, moment.plus(recipe.offset)).elapsed} / {recipe.unit}"
-            case other:
-                sql = f"{_FUNCTIONS[other]}({cell}) {over}"
-        each.append(f"{sql} AS g{at}")
-    return f"SELECT row_no, {', '.join(each)} FROM ({line}) QUALIFY row_no IS NOT NULL"
+        present, aggregate = f"FILTER (WHERE {cell} IS NOT NULL) {over}", recipe.aggregate
+        if aggregate.result == "age":
+            chosen = replace(
+                time, at=f"{aggregate.sql.format(time.at)} {present}", stored_wall=None
+            )
+            sql = f"-{Held(chosen, moment.plus(recipe.offset)).elapsed} / {recipe.unit}"
+        elif recipe.gives == "time":
+            sql = f"{aggregate.sql.format(time.at)} {present}"
+        elif aggregate.picks_by_time:
+            # Structures compare field by field: by time, and then by value.
+            sql = f"({aggregate.sql.format(f'{{t: {time.at}, v: {cell}}}')} {present}).v"
+        else:
+            sql = f"{aggregate.sql.format(cell)} {over}"
+        selected.append(f"{sql} AS g{i}")
+    return f"SELECT row_no, {', '.join(selected)} FROM ({timeline}) QUALIFY row_no IS NOT NULL"

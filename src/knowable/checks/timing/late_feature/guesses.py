@@ -1,129 +1,112 @@
 """The recipes that a column's name and values make plausible."""
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import product
 
-from knowable.engines import Column
+from knowable.engines import Column, literal
 from knowable.stats.variables import Variable
 from knowable.study.durations import DAY, HOUR, MINUTE
-from knowable.study.recipes import Aggregate
+from knowable.tables.aggregates import AGGREGATIONS, Aggregation
 from knowable.tables.column_names import names_identifier
+from knowable.tables.recipes import Recipe
 from knowable.tables.words import tokens
 
 from .histories import Histories
+from .trials import Trial
 
-_WORDS: dict[Aggregate, str] = {
-    "time-since-last": "since recency ago",
-    "distinct": "distinct unique nunique different",
-    "count": "n num number count counts cnt nb freq frequency total",
-    "any": "any has had ever flag is prior history hx",
-    "sum": "sum total cumulative",
-    "mean": "mean avg average",
-    "min": "min minimum lowest",
-    "max": "max maximum highest peak",
-    "first": "first earliest initial",
-    "last": "last latest recent current",
-}
-_LENGTHS: dict[str, list[float]] = {
+# What the letter after a number in a name may stand for. A month is 30 days, or half a day more,
+# which makes "6m" 183 days.
+_UNITS: dict[str, list[float]] = {
     "h": [HOUR],
     "d": [DAY],
     "w": [7 * DAY],
     "m": [30 * DAY, 30.5 * DAY],
     "y": [365 * DAY],
 }
+# Windows that people commonly choose, from a day to five years. They are tried whatever the name.
 _USUAL_DAYS = (1, 7, 14, 28, 30, 60, 90, 180, 365, 730, 1095, 1825)
+# A value of one letter, such as "a" or "n", would be found in many names by accident.
+_SHORTEST_LABEL = 2
 
 
-@dataclass(frozen=True)
-class Form:
-    """A recipe without its window and reach."""
-
-    aggregate: Aggregate
-    value: Column | None = None
-    where: tuple[Column, str] | None = None
-    unit: int = DAY
-    value_sql: str | None = None
+def plausible_windows(name: str, history: int | None) -> list[int | None]:
+    """The lengths that the name states, then the study's history, no limit, and the usual ones."""
+    stated = []
+    for count, unit in re.findall(r"(?<!\d)(\d{1,4})[_ ]?([hdwmy]?)(?!\d)", name.lower()):
+        step = HOUR if unit == "h" else DAY
+        stated += [int(int(count) * length // step * step) for length in _UNITS[unit or "d"]]
+    return list(dict.fromkeys([*stated, history, None, *(days * DAY for days in _USUAL_DAYS)]))
 
 
-def windows_for(name: str, history: int | None) -> list[int | None]:
-    named = [
-        int(int(count) * length // HOUR * HOUR if unit == "h" else int(count) * length // DAY * DAY)
-        for count, unit in re.findall(r"(?<!\d)(\d{1,4})[_ ]?([hdwmy]?)(?!\d)", name.lower())
-        for length in _LENGTHS[unit or "d"]
-    ]
-    return list(dict.fromkeys([*named, history, None, *(days * DAY for days in _USUAL_DAYS)]))
-
-
-def is_telling(name: str, source: str) -> bool:
-    """Whether the name says that the column is made from records."""
+def name_suggests_records(name: str, source: str) -> bool:
+    """Whether the name holds a word for an aggregate, or for the source."""
     words = {word.removesuffix("s") for word in tokens(name)}
-    known = {word for listed in _WORDS.values() for word in listed.split()} - {"is"}
-    return bool(words & (known | {word.removesuffix("s") for word in tokens(source)}))
+    if words & {word.removesuffix("s") for word in tokens(source)}:
+        return True
+    # "is" starts the name of any flag, such as `is_male`, whether or not records lie behind it.
+    return any(aggregate.is_hinted_by(words - {"is"}) for aggregate in AGGREGATIONS.values())
 
 
-def forms_for(feature: Variable, histories: Histories) -> Iterator[Form]:
-    words = set(tokens(feature.name))
+def plausible_trials(feature: Variable, histories: Histories) -> Iterator[Trial]:
+    """The likeliest come first. Their windows, reaches and offsets are still to be filled in."""
+    recipes = list(_recipes(feature, histories))
+    for column, label in _labels_in_name(feature.name, histories):
+        where = f"{histories.events.table.text(column, category=True)} = {literal(label)}"
+        for recipe in recipes:
+            yield Trial(replace(recipe, where=where), where=(column, label))
+    yield from map(Trial, recipes)
+
+
+def _recipes(feature: Variable, histories: Histories) -> Iterator[Recipe]:
+    words, is_number = set(tokens(feature.name)), histories.events.number
+    hinted = [aggregate for aggregate in AGGREGATIONS.values() if aggregate.is_hinted_by(words)]
     if feature.kind == "time":
-        yield from _dates_for(feature, histories)
+        # The name must say first, last, min or max. Any other date may be that of the moment.
+        ends = [aggregate for aggregate in hinted if aggregate.picks_by_time]
+        ends += [aggregate for aggregate in hinted if aggregate.result == "extreme"]
+        for aggregate, (column, sql) in product(ends, histories.dates.items()):
+            yield Recipe(aggregate, column, value_sql=sql)
         return
-    values = sorted(histories.varying, key=lambda column: -len(words & set(tokens(column.name))))
-    numbers = [c for c in values if histories.events.number(c) and not names_identifier(c.name)]
-    aggregates = sorted(_possible(feature), key=lambda one: not words & set(_WORDS[one].split()))
-    for where in (*_mentioned(feature.name, histories), None):
-        for aggregate in aggregates:
-            if aggregate == "time-since-last":
-                units = (DAY, HOUR, MINUTE) if words & set(_WORDS[aggregate].split()) else ()
-                yield from (Form(aggregate, None, where, unit) for unit in units)
-                continue
-            read: Sequence[Column | None] = numbers
-            if aggregate in ("count", "any"):
-                read = [None]
-            elif aggregate == "distinct":
-                read = values
-            elif not feature.ordered:
-                read = [column for column in values if not histories.events.number(column)]
-            yield from (Form(aggregate, value, where) for value in read)
+    columns = sorted(histories.varying, key=lambda column: -len(words & set(tokens(column.name))))
+    if feature.ordered:
+        same_type = [c for c in columns if is_number(c) and not names_identifier(c.name)]
+    else:
+        same_type = [column for column in columns if not is_number(column)]
+    for aggregate in dict.fromkeys([*hinted, *AGGREGATIONS.values()]):
+        if not _could_give(aggregate, feature):
+            continue
+        if aggregate.reads_value:
+            # Values of any type can be counted. The other aggregates keep the type that they read.
+            readable = columns if aggregate.result == "count" else same_type
+            yield from (Recipe(aggregate, column) for column in readable)
+        elif aggregate.result != "age":
+            yield Recipe(aggregate)
+        elif aggregate in hinted:
+            yield from (Recipe(aggregate, unit=unit) for unit in (DAY, HOUR, MINUTE))
 
 
-def _dates_for(feature: Variable, histories: Histories) -> Iterator[Form]:
-    """Only if the name says first or last: any other date may simply be that of the moment."""
-    words = set(tokens(feature.name))
-    ends: tuple[Aggregate, ...] = ("first", "last", "min", "max")
-    for where in (*_mentioned(feature.name, histories), None):
-        for aggregate in (end for end in ends if words & set(_WORDS[end].split())):
-            for column, sql in histories.dates.items():
-                yield Form(aggregate, column, where, value_sql=sql)
-
-
-def _possible(feature: Variable) -> list[Aggregate]:
+def _could_give(aggregate: Aggregation, feature: Variable) -> bool:
     if not feature.ordered:
-        return ["any", "first", "last"] if feature.is_flag else ["first", "last"]
-    counts: list[Aggregate] = ["count", "distinct"]
-    counts += ["any"] if feature.levels.max() == 1 else []
-    # One negative number may stand for "no record".
-    counted = feature.whole and (feature.levels < 0).sum() <= 1
-    return [
-        *(counts if counted else []),
-        "sum",
-        "mean",
-        "min",
-        "max",
-        "first",
-        "last",
-        "time-since-last",
-    ]
+        return aggregate.picks_by_time or (aggregate.result == "flag" and feature.is_flag)
+    if aggregate.result == "flag" and feature.levels.max() != 1:
+        return False
+    # A count may hold one negative number, which stands for "no record".
+    return not aggregate.is_whole or (feature.whole and int((feature.levels < 0).sum()) <= 1)
 
 
-def _mentioned(name: str, histories: Histories) -> Iterator[tuple[Column, str]]:
-    """The values of the source, such as a test or a concept, that stand in the name."""
+def _labels_in_name(name: str, histories: Histories) -> Iterator[tuple[Column, str]]:
+    """The source's values, such as a test or a concept, that the name holds as whole words."""
 
-    def spaced(text: str) -> str:
-        return " ".join(["", *re.findall(r"[^\W_]+", text.casefold()), ""])
+    def words_of(text: str) -> str:
+        return " ".join(re.findall(r"[^\W_]+", text.casefold()))
 
-    plain = spaced(name)
+    padded = f" {words_of(name)} "
     for column, labels in histories.labels.items():
         for label in labels:
-            words = spaced(label)
-            if len(words) > 3 and (words in plain or f"{words[:-1]}s " in plain):
+            words = words_of(label)
+            if len(words) >= _SHORTEST_LABEL and (
+                f" {words} " in padded or f" {words}s " in padded
+            ):
                 yield column, label

@@ -8,23 +8,32 @@ import pyarrow.compute as pc
 
 from knowable.engines import Column, Kind
 from knowable.stats.variables import Floats, Ints, Mask
-from knowable.study.recipes import Aggregate
+from knowable.tables.aggregates import Aggregation, Subsets
 from knowable.tables.boundary import Held
 from knowable.tables.events import Events
 from knowable.tables.recipes import Reach, Recipe, value_of
 from knowable.tables.words import tokens
 
-# These bound the memory of the search. Its results are always tried on every row and record.
+# The records in memory at once: 8 MB for each column of numbers. A lower limit leaves fewer examples
+# to screen on, and never a wrong match, since results are always tried on every row and record.
 _MOST_RECORDS = 1_000_000
+# Each column adds to that memory, and to the recipes that are screened. The report names the rest.
 _MOST_COLUMNS = 24
+# Each label is looked for in each feature's name. A column with more is free text or an identifier,
+# or a large vocabulary whose further values then go untried.
 _MOST_LABELS = 20_000
-# A history longer than this is slow to screen, so it is fetched only where it is needed.
-_LONG = 20_000
+# A history of more records than this is slow to screen, so it is fetched only where it is needed:
+# as a counterexample, or to make up the number below.
+_LONG_HISTORY = 20_000
+# A judgement: with fewer examples, more wrong recipes pass the screen, and each costs a round.
 _ENOUGH_EXAMPLES = 8
 
 
 class Histories:
-    """Rows are positions among the examples, from 0."""
+    """The records of some examples, as arrays that are sorted by example.
+
+    Rows are positions among the examples, from 0.
+    """
 
     def __init__(
         self,
@@ -47,13 +56,9 @@ class Histories:
         conditions = list(dict.fromkeys(recipe.where for recipe in declared))
         read = list(dict.fromkeys([*(r.value for r in declared if r.value), *columns]))
         numbers = [*(r.value_sql for r in declared if r.value_sql), *dates.values()]
-        cells = [
-            *conditions,
-            *numbers,
-            *(value_of(events, column) for column in read),
-            *(events.table.text(column, category=True) for column in read),
-        ]
-        records = events.records(extra=[f"{sql} AS v{at}" for at, sql in enumerate(cells)])
+        cells = [*conditions, *numbers, *(value_of(events, column) for column in read)]
+        cells += [events.table.text(column, category=True) for column in read]
+        records = events.records(extra=[f"{sql} AS v{i}" for i, sql in enumerate(cells)])
         examples = events.each_example(only=_among([*needed, *wanted]))
         pairs = f"{records} JOIN {examples} USING ({events.owner_columns})"
         sizes = events.engine.rows(f"SELECT row_no - 1, COUNT(*) FROM {pairs} GROUP BY row_no")
@@ -62,12 +67,12 @@ class Histories:
         age = f"{start} - {record} - {held.record.width}"
         selected = ["row_no - 1", age, held.record.at, held.elapsed]
         selected += [reach.sql(events, moment) for reach in reaches]
-        selected += [f"v{at}" for at in range(len(cells))]
+        selected += [f"v{i}" for i in range(len(cells))]
         table = events.engine.arrow(f"""
-            SELECT {", ".join(f"{sql} AS s{at}" for at, sql in enumerate(selected))} FROM {pairs}
+            SELECT {", ".join(f"{sql} AS s{i}" for i, sql in enumerate(selected))} FROM {pairs}
             WHERE {_among(list(self._sizes))}""")
         fetched = iter(table.sort_by([("s0", "ascending")]).columns)
-        self._row, ages, self._time, self._offset = (_floats(next(fetched)) for _ in range(4))
+        self._row, ages, self._time, self._elapsed = (_floats(next(fetched)) for _ in range(4))
         # A record with no time lies in no window, and counts only where there is none.
         self.age = np.where(np.isnan(ages), np.inf, ages)
         self.reached = np.array([_flags(next(fetched)) for _ in reaches], dtype=bool)
@@ -84,10 +89,10 @@ class Histories:
 
     def cheapest_first(self, rows: Sequence[int]) -> list[int]:
         """Those of `rows` that were fetched, in their order but with the long histories last."""
-        fetched = [row for row in rows if row in self._sizes]
-        return sorted(fetched, key=lambda row: self._sizes[row] > _LONG)
+        fetched = [row for row in dict.fromkeys(rows) if row in self._sizes]
+        return sorted(fetched, key=lambda row: self._sizes[row] > _LONG_HISTORY)
 
-    def of(self, row: int) -> slice:
+    def records_of(self, row: int) -> slice:
         return slice(*self._row.searchsorted([row, row + 1]))
 
     def equal(self, column: Column, label: str) -> Mask:
@@ -99,35 +104,15 @@ class Histories:
             return self._numbers[sql], []
         return self._values[column] if column else (np.ones(len(self._row)), [])
 
-    def summarise(
-        self, aggregate: Aggregate, records: Ints, counted: Mask, values: Floats
-    ) -> Floats:
-        """One example's feature for each row of `counted`, or NaN where none of `records` counts.
+    def summarise(self, recipe: Recipe, records: Ints, counted: Mask, values: Floats) -> Floats:
+        """One example's feature for each row of `counted`, or NaN where none of `records` counts."""
+        if recipe.aggregate.result == "age":
+            values = -self._elapsed[records] / recipe.unit
+        return recipe.aggregate.compute(Subsets(counted, values, self._time[records]))
 
-        A time since is in microseconds.
-        """
-        count = counted.sum(axis=1)
-        if aggregate in ("count", "any"):
-            result = count if aggregate == "count" else np.ones(len(count))
-        elif aggregate == "sum":
-            result = counted @ values
-        elif aggregate == "mean":
-            result = counted @ values / np.maximum(count, 1)
-        elif aggregate == "distinct":
-            order = np.argsort(values)
-            starts = np.unique(values[order], return_index=True)[1]
-            result = np.logical_or.reduceat(counted[:, order], starts, axis=1).sum(axis=1)
-        else:
-            values = -self._offset[records] if aggregate == "time-since-last" else values
-            by_time = aggregate in ("first", "last")
-            order = np.lexsort((values, self._time[records])) if by_time else np.argsort(values)
-            order = order[::-1] if aggregate in ("max", "last") else order
-            result = values[order][counted[:, order].argmax(axis=1)]
-        return np.where(count > 0, result, np.nan)
-
-    def tied(self, aggregate: Aggregate, records: Ints, counted: Mask) -> Mask:
+    def tied(self, aggregate: Aggregation, records: Ints, counted: Mask) -> Mask:
         """For each row of `counted`, the records that share its first or last time."""
-        times = self._time[records] if aggregate == "last" else -self._time[records]
+        times = self._time[records] if aggregate.result == "latest" else -self._time[records]
         end = np.where(counted & ~np.isnan(times), times, -np.inf).max(axis=1, keepdims=True)
         return np.asarray(counted & (times == end))
 
@@ -149,26 +134,26 @@ def columns_to_search(events: Events) -> tuple[list[Column], list[Column]]:
     """The source's columns that the search reads, and those that it has no room for."""
     words = {word for feature in events.examples.features for word in tokens(feature.name)}
     first = [events.columns[key] for key in ("concept", "by") if key in events.columns]
-    rest = [
-        c for c in events.table.columns if c.kind is not Kind.OTHER and not events.identifies(c)
-    ]
     names = [feature.name.casefold() for feature in events.examples.features]
-    rest.sort(
-        key=lambda column: (
-            not any(column.name.casefold() in name for name in names),
-            not words & set(tokens(column.name)),
-        )
-    )
+
+    def priority(column: Column) -> tuple[bool, bool]:
+        """First those that a feature is named after, and then those that share a word with one."""
+        in_a_name = any(column.name.casefold() in name for name in names)
+        return not in_a_name, words.isdisjoint(tokens(column.name))
+
+    readable = [column for column in events.table.columns if column.kind is not Kind.OTHER]
+    rest = sorted((column for column in readable if not events.identifies(column)), key=priority)
     columns = list(dict.fromkeys([*first, *rest]))
     return columns[:_MOST_COLUMNS], columns[_MOST_COLUMNS:]
 
 
 def _fitting(needed: Sequence[int], wanted: Sequence[int], sizes: dict[int, int]) -> dict[int, int]:
+    """The rows whose records fit in memory, each with its number of records."""
     chosen: dict[int, int] = {}
     room = _MOST_RECORDS
     for row in dict.fromkeys([*needed, *sorted(wanted, key=lambda row: sizes.get(row, 0))]):
         size = sizes.get(row, 0)
-        dispensable = size > _LONG and row not in needed and len(chosen) >= _ENOUGH_EXAMPLES
+        dispensable = size > _LONG_HISTORY and row not in needed and len(chosen) >= _ENOUGH_EXAMPLES
         if size <= room and not dispensable:
             chosen[row], room = size, room - size
     return chosen

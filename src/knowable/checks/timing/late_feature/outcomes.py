@@ -21,23 +21,23 @@ from knowable.tables.in_memory import load, unit_numbers
 from knowable.tables.recipes import Reach, Recipe, boundary_of
 from knowable.tables.times import settle_time
 
-from .guesses import is_telling
+from .guesses import name_suggests_records
 from .search import Search, run
 from .trials import Fit, Leeway, Trial, compare
 
 # Features are read whole, about 80 MB of them at a time.
-_CELLS_AT_ONCE, _FEWEST_AT_ONCE = 10_000_000, 4
+_CELLS_AT_ONCE = 10_000_000
+# Each batch reads the records again, so even a very long table gets a few features in each.
+_FEWEST_AT_ONCE = 4
 # A search tries some 100,000 recipes, so one in a billion (30 bits) is safely beyond coincidence.
 _BITS_FOR_ANY_NAME = 30
-# A name such as `n_visits` points to a few recipes before the values are looked at.
-_BITS_FOR_A_TELLING_NAME = 12
-# A near match must also give most of the rows that lack the column's commonest value.
+# A name such as `n_visits` points to a few recipes before the values are looked at, so one in 4,096
+# is taken to be enough. It is a judgement: more would leave small tables unverified.
+_BITS_FOR_A_SUGGESTIVE_NAME = 12
+# A near match may miss only this many rows for each that lacks the column's commonest value. A
+# sparse column would otherwise be nearly matched by any recipe that is mostly 0. The share is a
+# judgement: lower loses rare flags with a few odd cells.
 _MOST_UNUSUAL_MISSED = 0.2
-_NOUNS = {
-    "any": "presence",
-    "distinct": "count of distinct",
-    "time-since-last": "time since the last",
-}
 
 
 class Outcome(IntEnum):
@@ -59,27 +59,22 @@ class Outcome(IntEnum):
 
 @dataclass(frozen=True, eq=False)
 class Recognised:
-    feature: Variable
-    """Without its values, which were read whole."""
+    """What the search in one source has shown about one feature."""
+
+    column: Column
     events: Events
     boundary: Boundary
     outcome: Outcome
     fit: Fit
-    """That of the recipe which the outcome is about."""
+    """The fit of the recipe that the outcome is about."""
     as_it_stood: Fit
-    """That of the same recipe within the boundary."""
-
-    @property
-    def column(self) -> Column:
-        return self.feature.column
+    """The fit of the same recipe within the boundary."""
 
     @property
     def in_words(self) -> Text:
-        trial = self.fit.trial
-        recipe = trial.recipe
-        noun = _NOUNS.get(recipe.aggregate, recipe.aggregate)
-        link = "" if recipe.aggregate in ("distinct", "time-since-last", "first", "last") else " of"
-        template = f"the {noun}{link} " + ("{value} in {source}" if recipe.value else "{source}")
+        trial, recipe = self.fit.trial, self.fit.trial.recipe
+        template = f"the {recipe.aggregate.phrase} "
+        template += "{value} in {source}" if recipe.value else "{source}"
         column, label = trial.where or (None, "")
         if column:
             template += " with {column} = {label}"
@@ -116,7 +111,7 @@ def recognise(data: Data) -> list[Recognised]:
         for name in data.study.events:
             for result in _in_source(data, name, features):
                 earlier = best.get(result.column, result)
-                best[result.column] = min(earlier, result, key=lambda found: found.outcome)
+                best[result.column] = result if result.outcome < earlier.outcome else earlier
             honest = [column for column in best if best[column].outcome is Outcome.HONEST]
             features = [feature for feature in features if feature.column not in honest]
     return [best[column] for column in columns if column in best]
@@ -130,7 +125,8 @@ def _in_source(data: Data, name: str, features: Sequence[Variable]) -> Iterator[
         # Countless recipes give a constant, so none of them could be believed.
         return data.study.events[name].role == "history" and feature.varies
 
-    if not (features := [feature for feature in features if belongs(feature)]):
+    features = list(filter(belongs, features))
+    if not features:
         return
     announce(f"Recomputing features from {name}")
     events, horizon = data.events(name), data.study.outcome.horizon
@@ -149,17 +145,17 @@ def _in_source(data: Data, name: str, features: Sequence[Variable]) -> Iterator[
         if judged := _judge(data, events, search):
             outcome, fit = judged
             stood = search.best if outcome is Outcome.EITHER else as_it_stood.get(fit)
-            feature = search.feature.take(placed[:0])
-            yield Recognised(feature, events, search.boundary, outcome, fit, stood or fit)
+            column = search.feature.column
+            yield Recognised(column, events, search.boundary, outcome, fit, stood or fit)
 
 
 def _search(data: Data, events: Events, feature: Variable, placed: Ints) -> Search:
     spec, declared = data.examples.bins.get(feature.column), None
     if spec and spec.from_:
         recipe = Recipe.declared(data.study, feature.name, spec, events)
-        if feature.kind == "time" and recipe.value and recipe.aggregate in ("first", "last"):
+        if feature.kind == "time" and recipe.value and recipe.aggregate.picks_by_time:
             recipe = replace(recipe, value_sql=_in_days(data, events, recipe.value))
-        declared = Trial(recipe, recipe.back)
+        declared = Trial(recipe, recipe.lookback)
     # A column that is said to be known earlier or later is held against that time.
     offset = (data.study.offset_of(spec) if spec else None) or 0
     return Search(feature, boundary_of(spec, events), offset, placed, declared)
@@ -184,8 +180,8 @@ def _within_the_boundary(events: Events, searches: Sequence[Search]) -> dict[Fit
     for search, fit in late:
         trial = replace(fit.trial, presence=None)
         recipe = replace(trial.recipe, reach=Reach("allowed", search.boundary))
-        stated = search.declared or replace(trial, recipe=replace(recipe, back=trial.window))
-        twin = replace(trial, recipe=recipe, window=recipe.back)
+        stated = search.declared or replace(trial, recipe=replace(recipe, lookback=trial.window))
+        twin = replace(trial, recipe=recipe, window=recipe.lookback)
         trials += [(search.feature, replace(stated, fill=fit.fill)), (search.feature, twin)]
     fits = compare(events, trials)
     as_it_stood = {}
@@ -200,10 +196,10 @@ def _judge(data: Data, events: Events, search: Search) -> tuple[Outcome, Fit] | 
         return None
     if search.declared:
         return _judge_declared(search, best)
-    telling = is_telling(search.feature.name, events.name)
-    needed = _BITS_FOR_A_TELLING_NAME if telling else _BITS_FOR_ANY_NAME
-    if (rival := search.rival) and _bits(data, search, rival) >= needed:
-        return Outcome.EITHER, rival
+    suggestive = name_suggests_records(search.feature.name, events.name)
+    needed = _BITS_FOR_A_SUGGESTIVE_NAME if suggestive else _BITS_FOR_ANY_NAME
+    if search.rival and _bits(data, search, search.rival) >= needed:
+        return Outcome.EITHER, search.rival
     late = search.is_late(best)
     if best.misses:
         most = max(1, _MOST_UNUSUAL_MISSED * len(search.unusual))
@@ -212,8 +208,8 @@ def _judge(data: Data, events: Events, search: Search) -> tuple[Outcome, Fit] | 
         return Outcome.LATE_PERHAPS if late else Outcome.NEARLY_HONEST, best
     if _bits(data, search, best) >= needed:
         return Outcome.LATE if late else Outcome.HONEST, best
-    # A small table cannot rule out a coincidence. A plain match that the name foretold still counts.
-    if telling and best.leeway is Leeway.NONE and len(search.unusual):
+    # A small table cannot rule out a coincidence. A plain match that the name suggests still counts.
+    if suggestive and best.leeway is Leeway.NONE and len(search.unusual):
         return Outcome.LATE_PERHAPS if late else Outcome.HONEST, best
     return None
 

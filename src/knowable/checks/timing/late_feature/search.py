@@ -3,34 +3,49 @@
 The rows on which it fails join the few, so each round rules out more.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
 
 import numpy as np
 
-from knowable.engines import Column, literal
+from knowable.engines import Column
 from knowable.stats.variables import Ints, Variable
 from knowable.study import Boundary
 from knowable.tables.events import Events
-from knowable.tables.recipes import Reach, Recipe
+from knowable.tables.recipes import ALL_RECORDS
 
-from .guesses import Form, forms_for, windows_for
+from .guesses import plausible_trials, plausible_windows
 from .histories import Histories, columns_to_search
-from .screening import Screen, Span, reaches, spans_of
+from .screening import Screen, Span, reaches_to_try, spans_of
 from .trials import Fit, Leeway, Trial, compare, is_permitted
 
 # Each round costs a pass over the records. Nearly every search ends within three.
 _ROUNDS = 10
-# The examples to start from: some of all rows, and some without the column's commonest value.
-_USUAL, _UNUSUAL = 16, 8
+# Screening starts from this many examples, spread over the table. Each adds to the cost of every
+# recipe that survives it, and a wrong recipe that passes them all costs only one more round.
+_EXAMPLES_FROM_ALL_ROWS = 16
+# It also takes this many without the column's commonest value. In a sparse column the others may
+# all be 0, which nearly any recipe gives.
+_UNUSUAL_EXAMPLES = 8
+# A failed trial adds this many of the rows that it missed. One would rule it out, and a few also
+# rule out recipes like it.
 _COUNTEREXAMPLES = 4
 # With one odd cell in twenty, 24 examples seldom hold more than this.
 _MOST_ODD_EXAMPLES = 3
-# "All but a few": this share of the rows, or two rows of a small table.
-_FEW_SHARE, _FEW_ROWS = 0.05, 2
+# A recipe that misses at most this share of the rows gives "all but a few". It is a judgement:
+# lower loses features with some corrected cells, and higher accepts recipes that are only similar.
+_FEW_SHARE = 0.05
+# In a table of under 40 rows, that share would allow one odd cell or none.
+_FEW_ROWS = 2
 
 _Spans = Callable[[tuple[int | None, ...]], list[Span]]
+_Candidate = tuple[tuple[int, bool, bool, int], Trial]
+"""A trial and its rank: its misses, whether it has two fills, whether it is late, and its leeway.
+
+A lower rank is better.
+"""
 
 
 @dataclass(eq=False)
@@ -44,7 +59,7 @@ class Search:
     """The rows that have what records are held against."""
     declared: Trial | None = None
     fits: list[Fit] = field(default_factory=list)
-    """Of every trial so far. That of a declared recipe comes first."""
+    """The fit of every trial so far. That of a declared recipe comes first."""
     counterexamples: list[int] = field(default_factory=list)
 
     @property
@@ -81,7 +96,8 @@ class Search:
 
     @cached_property
     def first_examples(self) -> list[int]:
-        return [*_spread(self.unusual, _UNUSUAL), *_spread(self.placed, _USUAL)]
+        unusual = _spread(self.unusual, _UNUSUAL_EXAMPLES)
+        return unusual + _spread(self.placed, _EXAMPLES_FROM_ALL_ROWS)
 
     def is_late(self, fit: Fit) -> bool:
         return not fit.trial.is_permitted(self.boundary)
@@ -90,18 +106,14 @@ class Search:
         """Whether it gives all but a few rows."""
         return fit.misses <= max(_FEW_ROWS, _FEW_SHARE * fit.compared)
 
-    def add(self, fit: Fit) -> None:
-        self.fits.append(fit)
-        self.counterexamples += _spread(
-            fit.differing if fit.misses else fit.loose, _COUNTEREXAMPLES
-        )
-
     def most_misses(self, rows: Sequence[int]) -> int:
         """On how many of these rows a recipe may fail, and still be worth a trial."""
         best = self.best
         if best and self.is_near(best):
+            # It must do better than the best so far.
             return max(0, int(np.isin(rows, best.differing).sum()) - 1)
-        # A recipe that gives nothing but the commonest value must not pass.
+        # A recipe that gives nothing but the commonest value misses every unusual row, and must not
+        # pass. So where those rows are few, at most a third of them may be missed.
         return min(_MOST_ODD_EXAMPLES, len(self.unusual) // 3)
 
 
@@ -111,106 +123,78 @@ def run(
     """Fill in the `fits` of searches that share an offset. `dates` reads the source's as numbers."""
     _try(events, [(search, search.declared) for search in searches if search.declared])
     waiting = [search for search in searches if len(search.placed) and not search.is_over]
-    tried = reaches(events, horizon)
-    spans = cache(partial(spans_of, events, tried))
+    reaches = reaches_to_try(events, horizon)
+    spans = cache(partial(spans_of, events, reaches))
     for _ in range(_ROUNDS):
         if not waiting:
             return
         declared = [search.declared.recipe for search in waiting if search.declared]
-        histories = Histories(
-            events,
-            waiting[0].offset,
-            [row for search in waiting for row in search.counterexamples],
-            [row for search in waiting for row in search.first_examples],
-            tried,
-            declared,
-            columns_to_search(events)[0] if len(declared) < len(waiting) else [],
-            dates,
-        )
+        needed = [row for search in waiting for row in search.counterexamples]
+        wanted = [row for search in waiting for row in search.first_examples]
+        columns = columns_to_search(events)[0] if len(declared) < len(waiting) else []
+        offset = waiting[0].offset
+        histories = Histories(events, offset, needed, wanted, reaches, declared, columns, dates)
         shortlists = {search: list(_shortlist(search, histories, spans)) for search in waiting}
-        chosen = [(s, trial) for s in waiting if (trial := _next(s, shortlists[s]))]
+        chosen = [(s, trial) for s in waiting if (trial := _next_trial(s, shortlists[s]))]
         _try(events, chosen)
-        waiting = [s for s, _ in chosen if not s.is_over and _is_open(s, shortlists[s])]
-
-
-@dataclass(frozen=True)
-class _Candidate:
-    rank: tuple[int, bool, bool, int]
-    """Its misses, whether it has two fills, whether it is late, and its leeway. Less is better."""
-    trial: Trial
+        waiting = [search for search, _ in chosen if _could_improve(search, shortlists[search])]
 
 
 def _try(events: Events, chosen: Sequence[tuple[Search, Trial]]) -> None:
     fits = compare(events, [(search.feature, trial) for search, trial in chosen])
     for (search, _), fit in zip(chosen, fits, strict=True):
-        search.add(fit)
+        search.fits.append(fit)
+        search.counterexamples += _spread(fit.affected, _COUNTEREXAMPLES)
 
 
-def _next(search: Search, shortlist: Sequence[_Candidate]) -> Trial | None:
+def _next_trial(search: Search, shortlist: Sequence[_Candidate]) -> Trial | None:
     """The best candidate that has not been tried. After an honest match, only a rival matters."""
-    done = {fit.trial.recipe for fit in search.fits}
+    tried = {fit.trial.recipe for fit in search.fits}
     lesser = search.lesser_leeway
-    for candidate in sorted(shortlist, key=lambda candidate: candidate.rank):
-        misses, two_fills, late, leeway = candidate.rank
+    for (misses, two_fills, late, leeway), trial in sorted(shortlist, key=lambda pair: pair[0]):
         could_rival = late and not misses and not two_fills and leeway in lesser
-        if candidate.trial.recipe not in done and (could_rival or not lesser):
-            return candidate.trial
+        if trial.recipe not in tried and (could_rival or not lesser):
+            return trial
     return None
 
 
-def _is_open(search: Search, shortlist: Sequence[_Candidate]) -> bool:
+def _could_improve(search: Search, shortlist: Sequence[_Candidate]) -> bool:
     """Whether more examples could bring out a better recipe."""
-    return not search.lesser_leeway or bool(_next(search, shortlist))
+    return not search.is_over and (not search.lesser_leeway or bool(_next_trial(search, shortlist)))
 
 
 def _shortlist(search: Search, histories: Histories, spans_for: _Spans) -> Iterator[_Candidate]:
-    events, feature = histories.events, search.feature
-    rows = dict.fromkeys([*search.counterexamples, *search.first_examples])
-    fetched = histories.cheapest_first(list(rows))
-    declared = search.declared.recipe if search.declared else None
-    if declared:
-        forms = [Form(declared.aggregate, declared.value, None, declared.unit, declared.value_sql)]
-        spans = [*spans_for((declared.back,)), Span(Reach("all"), None, None)]
+    """The trials that give the feature on nearly all of the examples in memory."""
+    feature = search.feature
+    rows = histories.cheapest_first([*search.counterexamples, *search.first_examples])
+    if search.declared:
+        trials = [search.declared]
+        spans = [*spans_for((search.declared.recipe.lookback,)), Span(ALL_RECORDS, None, None)]
     else:
-        forms = list(forms_for(feature, histories))
-        spans = spans_for(tuple(windows_for(feature.name, events.history)))
-    screen = Screen(histories, feature, fetched, spans)
+        trials = list(plausible_trials(feature, histories))
+        spans = spans_for(tuple(plausible_windows(feature.name, histories.events.history)))
+    screen = Screen(histories, feature, rows, spans)
     late_reaches = {r for r in histories.reaches if not is_permitted(r, search.boundary)}
     late = np.array([span.reach in late_reaches for span in spans])
-    most_misses = search.most_misses(fetched)
-    for form in forms:
-        recipe = declared or _recipe(events, form, search.offset)
-        meets = histories.meets[declared.where] if declared else None
-        if form.where:
-            meets = histories.equal(*form.where)
-        left = screen.survivors(form, meets, most_misses)
-        ranks = np.array([left.misses, left.two_fills, late[left.spans], left.leeway])
-        # Of those that rank alike, only the first that is still untried can be chosen.
-        taken: dict[tuple[int, bool, bool, int], int] = {}
-        for at, rank in zip(left.spans.tolist(), map(tuple, ranks.T.tolist()), strict=True):
-            taken[rank] = taken.get(rank, 0) + 1
+    most_misses = search.most_misses(rows)
+    for trial in trials:
+        meets = histories.meets[trial.recipe.where] if search.declared else None
+        if trial.where:
+            meets = histories.equal(*trial.where)
+        kept = screen.survivors(trial.recipe, meets, most_misses)
+        ranks = np.array([kept.misses, kept.two_fills, late[kept.spans], kept.leeway])
+        taken: Counter[tuple[int, ...]] = Counter()
+        for index, rank in zip(kept.spans.tolist(), map(tuple, ranks.T.tolist()), strict=True):
+            taken[rank] += 1
+            # Of those that rank alike, only the first two that are untried can matter: one for this
+            # round, and one to show that another round is worthwhile.
             if taken[rank] <= len(search.fits) + 2:
-                span = spans[at]
-                placed = replace(recipe, reach=span.reach, back=span.back)
-                yield _Candidate(rank, Trial(placed, span.window, form.where))
-
-
-def _recipe(events: Events, form: Form, offset: int) -> Recipe:
-    where = "TRUE"
-    if form.where:
-        where = f"{events.table.text(form.where[0], category=True)} = {literal(form.where[1])}"
-    return Recipe(
-        form.aggregate,
-        form.value,
-        where,
-        None,
-        Reach("all"),
-        offset,
-        form.unit,
-        value_sql=form.value_sql,
-    )
+                reach, window, lookback = spans[index]
+                recipe = replace(trial.recipe, reach=reach, lookback=lookback, offset=search.offset)
+                yield rank, Trial(recipe, window, trial.where)
 
 
 def _spread(rows: Ints, most: int) -> list[int]:
+    """Up to `most` of `rows`, evenly spaced."""
     places = np.linspace(0, len(rows) - 1, min(most, len(rows))).astype(np.intp)
     return [int(row) for row in rows[places]]

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from knowable.checks.wording import SAMPLE_ROWS
 from knowable.engines import Column
 from knowable.stats.variables import (
     UNROUNDED,
@@ -20,13 +21,13 @@ from knowable.stats.variables import (
     look_up,
 )
 from knowable.study import Boundary
-from knowable.study.recipes import Aggregate
+from knowable.tables.aggregates import AGGREGATIONS, Aggregation
 from knowable.tables.events import Events
-from knowable.tables.recipes import ZERO_IF_NONE, Reach, Recipe, evaluate, tied_values
+from knowable.tables.recipes import ALL_RECORDS, Reach, Recipe, evaluate, tied_values
 
 # More aggregates than this in one query make DuckDB spill, and warehouses' statements too long.
 _TRIALS_AT_ONCE = 30
-_CELLS_KEPT = 5
+# From the strictest to the widest.
 _BOUNDARIES = list(Boundary)
 
 
@@ -46,17 +47,18 @@ class Trial:
     """A recipe to hold against a feature."""
 
     recipe: Recipe
-    window: int | None
-    """As a person would state it. The recipe's `back` may leave out a day, or move with its reach."""
+    window: int | None = None
+    """As a person would state it. The recipe's `lookback` may be a day less, or move with its reach."""
     where: tuple[Column, str] | None = None
+    """The column and the value behind the recipe's `where`, if they were guessed."""
     fill: float | None = None
     """What must stand where no record counts: NaN for empty, and None for any one value."""
     presence: Reach | None = None
     """Where no record counts, the cell is empty only if there is none within this reach either."""
 
     def is_permitted(self, boundary: Boundary) -> bool:
-        reaches = [self.recipe.reach, *([self.presence] if self.presence else [])]
-        return all(is_permitted(reach, boundary) for reach in reaches)
+        reaches = (self.recipe.reach, self.presence)
+        return all(is_permitted(reach, boundary) for reach in reaches if reach)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,30 +75,35 @@ class Fit:
     tie_chances: tuple[Ints, Floats] | None
     """Rows with a choice among ties, and the share of the column's values that each would accept."""
     cells: Sequence[tuple[str, str]]
-    """The feature and the recipe on the first few rows that differ, or else that are loose."""
+    """The feature and the recipe on the first few `affected` rows."""
 
     @property
     def misses(self) -> int:
         return len(self.differing)
 
+    @property
+    def affected(self) -> Ints:
+        """The rows that differ or, if there are none, those that match only with leeway."""
+        return self.differing if self.misses else self.loose
+
 
 def is_permitted(reach: Reach, boundary: Boundary) -> bool:
-    own = reach.boundary or boundary
-    return reach.kind == "allowed" and _BOUNDARIES.index(own) <= _BOUNDARIES.index(boundary)
+    used = reach.boundary or boundary
+    return reach.kind == "allowed" and _BOUNDARIES.index(used) <= _BOUNDARIES.index(boundary)
 
 
-def roundings_of(feature: Variable, aggregate: Aggregate) -> list[Rounding]:
-    return [UNROUNDED] if aggregate in ("count", "distinct", "any") else feature.roundings
+def roundings_of(feature: Variable, aggregate: Aggregation) -> list[Rounding]:
+    return [UNROUNDED] if aggregate.is_whole else feature.roundings
 
 
-def can_fill(values: Floats, aggregate: Aggregate) -> Mask:
+def can_fill(values: Floats, aggregate: Aggregation) -> Mask:
     """Which values may stand for "no record". A count of 1 would say that there is one."""
-    return ~(values > 0) if aggregate in ZERO_IF_NONE else np.ones(len(values), dtype=bool)
+    return ~(values > 0) if aggregate.zero_if_none else np.ones(len(values), dtype=bool)
 
 
-def is_own_fill(values: Floats, aggregate: Aggregate) -> Mask:
+def is_own_fill(values: Floats, aggregate: Aggregation) -> Mask:
     """Which values are neither empty nor the zero that the aggregate itself would give."""
-    return np.abs(values) > 0 if aggregate in ZERO_IF_NONE else ~np.isnan(values)
+    return np.abs(values) > 0 if aggregate.zero_if_none else ~np.isnan(values)
 
 
 def compare(events: Events, trials: Sequence[tuple[Variable, Trial]]) -> Iterator[Fit]:
@@ -104,16 +111,17 @@ def compare(events: Events, trials: Sequence[tuple[Variable, Trial]]) -> Iterato
     for start in range(0, len(trials), _TRIALS_AT_ONCE):
         batch = trials[start : start + _TRIALS_AT_ONCE]
         recipes = [replace(trial.recipe, gives="summary") for _, trial in batch]
-        tying = [at for at, recipe in enumerate(recipes) if recipe.aggregate in ("first", "last")]
-        times = {at: f"f{place}" for place, at in enumerate(tying, len(recipes))}
-        recipes += [replace(recipes[at], gives="time") for at in tying]
+        # For a first or last value, the record's time is computed too, to find those that tie.
+        tying = [i for i, recipe in enumerate(recipes) if recipe.aggregate.picks_by_time]
+        times = {i: f"f{place}" for place, i in enumerate(tying, len(recipes))}
+        recipes += [replace(recipes[i], gives="time") for i in tying]
         computed = evaluate(events, recipes, events.each_example(only=events.placeable))
         if tying:
             computed = events.engine.keep(f"SELECT * FROM {computed}")
         rows, *results = _fetch(events, computed, len(batch))
-        for at, (feature, trial) in enumerate(batch):
-            ties = tied_values(events, trial.recipe, computed, times[at]) if at in times else None
-            yield _Comparison(events, feature, trial, _positions(rows), results[at]).fit(ties)
+        for i, (feature, trial) in enumerate(batch):
+            ties = tied_values(events, trial.recipe, computed, times[i]) if i in times else None
+            yield _Comparison(events, feature, trial, _positions(rows), results[i]).fit(ties)
 
 
 class _Comparison:
@@ -128,7 +136,7 @@ class _Comparison:
         self.feature = feature if _is_text(cells) else feature.as_numbers()
         self.stored, self.error = self.feature.values[rows], self.feature.error[rows]
         self.computed = self._numbers(cells)
-        if self.aggregate == "sum" and not np.any(self.stored == 0):
+        if self.aggregate.result == "total" and not np.any(self.stored == 0):
             # A table with no zeros may have left empty the sums that come to nothing.
             self.computed = np.where(self.computed == 0, np.nan, self.computed)
         self.empty = np.isnan(self.computed)
@@ -150,7 +158,7 @@ class _Comparison:
         loose = (same & ~plain) | own_fills
         differing = np.flatnonzero(~(same | filled))
         shown = differing if len(differing) else np.flatnonzero(loose)
-        cells = [self._spell(at) for at in shown[:_CELLS_KEPT].tolist()]
+        cells = [self._spell(i) for i in shown[:SAMPLE_ROWS].tolist()]
         rows = self.rows
         return Fit(trial, len(rows), rows[differing], fill, leeway, rows[loose], chances, cells)
 
@@ -160,8 +168,9 @@ class _Comparison:
         """The rows that match under the best rounding, and a choice among ties if that helps."""
         everyone = np.arange(len(self.rows))
         places, values = everyone, self.computed
-        if self.aggregate == "sum" and np.any(values % 1 > 0):
-            # Fractions that add up to 3 may come to 2.999... in another order, and be cut to 2.
+        if self.aggregate.result == "total" and np.any(values % 1 > 0):
+            # Fractions that add up to 3 may come to 2.999... in another order, and be cut to 2. So a
+            # total that is smaller by 1e-14 of itself, some 45 to 90 steps of a double, is tried too.
             places, values = np.tile(everyone, 2), np.append(values, values * (1 - 1e-14))
         same, rounding = self._best_rounding(places, values)
         leeway, chances = Leeway.NONE, None
@@ -189,6 +198,7 @@ class _Comparison:
         return best
 
     def _chances(self, places: Ints, values: Floats, rounding: Rounding) -> tuple[Ints, Floats]:
+        """See `Fit.tie_chances`."""
         levels, first, counts = np.unique(self.stored, return_index=True, return_counts=True)
         accepted = []
         # A value is rounded to the level just below it, or to the one just above.
@@ -208,7 +218,7 @@ class _Comparison:
         values, counts = np.unique(seen[can_fill(seen, self.aggregate)], return_counts=True)
         if len(values):
             return float(values[counts.argmax()])
-        return 0.0 if self.aggregate in ZERO_IF_NONE else np.nan
+        return 0.0 if self.aggregate.zero_if_none else np.nan
 
     def _presence(self) -> Reach | None:
         """Where a constant and empty both stand for "no record": the records that decide which."""
@@ -216,11 +226,11 @@ class _Comparison:
         constants = np.unique(seen[~np.isnan(seen)])
         if len(constants) != 1 or not can_fill(constants, self.aggregate).all():
             return None
-        own = self.trial.recipe
+        tried = self.trial.recipe
         recipes = [
-            Recipe("any", None, where, None, reach, own.offset)
-            for reach in (own.reach, Reach("all"))
-            for where in dict.fromkeys([own.where, "TRUE"])
+            Recipe(AGGREGATIONS["any"], where=where, reach=reach, offset=tried.offset)
+            for reach in (tried.reach, ALL_RECORDS)
+            for where in dict.fromkeys([tried.where, "TRUE"])
         ]
         examples = self.events.each_example(only=self.events.placeable)
         results = _fetch(self.events, evaluate(self.events, recipes, examples), len(recipes))[1:]
@@ -241,17 +251,17 @@ class _Comparison:
             numbers = np.asarray(pc.index_in(labels, known).fill_null(-1), dtype=float)
         return look_up(numbers, np.asarray(pc.index_in(cells, labels).cast(pa.float64())))
 
-    def _spell(self, at: int) -> tuple[str, str]:
-        stored = self.original.spell(float(self.original.values[self.rows[at]]))
+    def _spell(self, i: int) -> tuple[str, str]:
+        stored = self.original.spell(float(self.original.values[self.rows[i]]))
         if _is_text(self.cells):
-            return stored, self.cells[at].as_py() or "(missing)"
-        nothing = self.empty[at] and self.aggregate in ZERO_IF_NONE
-        return stored, self.feature.spell(0.0 if nothing else float(self.computed[at]))
+            return stored, self.cells[i].as_py() or "(missing)"
+        nothing = self.empty[i] and self.aggregate.zero_if_none
+        return stored, self.feature.spell(0.0 if nothing else float(self.computed[i]))
 
 
 def _fetch(events: Events, computed: str, count: int) -> list[pa.ChunkedArray]:
     """`row_no` and the first `count` recipes of a relation from `evaluate`."""
-    selected = ", ".join(f"f{at}" for at in range(count))
+    selected = ", ".join(f"f{i}" for i in range(count))
     query = f"SELECT row_no, {selected} FROM {computed} ORDER BY row_no"
     return list(events.engine.arrow(query).columns)
 

@@ -1,0 +1,122 @@
+"""Every aggregate, under every way of computing it, against pandas."""
+
+from typing import get_args
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from knowable.checks.timing.late_feature.histories import Histories
+from knowable.sources.loading import load_data
+from knowable.study import as_study
+from knowable.study.recipes import Aggregate
+from knowable.tables import recipes
+from knowable.tables.aggregates import AGGREGATIONS
+
+NAMES = get_args(Aggregate)
+START = pd.Timestamp("2021-01-01")
+WINDOW = pd.Timedelta(days=6)
+# Each takes an example's records, sorted by time and then by value, and gives its feature.
+ORACLES = {
+    "count": len,
+    "distinct": lambda records: records["value"].nunique(),
+    "any": lambda records: 1,
+    "sum": lambda records: records["value"].sum(),
+    "mean": lambda records: records["value"].mean(),
+    "min": lambda records: records["value"].min(),
+    "max": lambda records: records["value"].max(),
+    "first": lambda records: records["value"].iloc[0],
+    "last": lambda records: records["value"].iloc[-1],
+    "time-since-last": lambda records: (records["t"] - records["at"]).min().days,
+}
+
+
+@pytest.fixture(scope="module")
+def tables():
+    """Records with tied days, repeated values and gaps. The last entity has none at all."""
+    random, size = np.random.default_rng(0), 90
+    log = pd.DataFrame(
+        {
+            "who": random.integers(0, 5, size),
+            "at": START + pd.to_timedelta(random.integers(0, 15, size), unit="D"),
+            "value": random.choice([-2.5, 0, 1, 1, 4, 7.25, np.nan], size),
+        }
+    )
+    log.loc[::17, "at"] = pd.NaT
+    moments = START + pd.to_timedelta([0, 4, 9, 14, 19, 30], unit="D")
+    examples = pd.MultiIndex.from_product([range(6), moments], names=["who", "t"])
+    return examples.to_frame(index=False), log
+
+
+@pytest.fixture(scope="module")
+def expected(tables):
+    """A column for each aggregate, which is empty where no record counts."""
+    examples, log = tables
+    pairs = examples.reset_index().merge(log.dropna()).sort_values(["at", "value"])
+    pairs = pairs[pairs["at"].between(pairs["t"] - WINDOW, pairs["t"], inclusive="left")]
+    for end in ("min", "max"):
+        at_the_end = pairs[pairs["at"] == pairs.groupby("index")["at"].transform(end)]
+        assert at_the_end.groupby("index")["value"].nunique().max() > 1, "no ties"
+    features = {
+        row: {name: oracle(records) for name, oracle in ORACLES.items()}
+        for row, records in pairs.groupby("index")
+    }
+    return pd.DataFrame.from_dict(features, orient="index").reindex(examples.index)
+
+
+@pytest.fixture(scope="module")
+def declared(tables):
+    """The source of records, and a recipe over it for each aggregate."""
+    examples, log = tables
+    recipe = {"from": "log", "value": "value", "window": f"{WINDOW.days}d"}
+    study = as_study(
+        {
+            "examples": {
+                "source": examples.assign(**dict.fromkeys(NAMES, 0)),
+                "entity": "who",
+                "time": "t",
+            },
+            "events": {"log": {"source": log, "time": "at"}},
+            "columns": {name: recipe | {"aggregate": name} for name in NAMES},
+        }
+    )
+    events = load_data(study).events("log")
+    return events, [
+        recipes.Recipe.declared(study, name, study.columns[name], events) for name in NAMES
+    ]
+
+
+def test_every_aggregate_has_a_definition_and_an_oracle():
+    assert set(AGGREGATIONS) == set(ORACLES) == set(NAMES)
+
+
+@pytest.mark.parametrize("way", ["join", "join in periods", "sweep"])
+def test_in_sql(declared, expected, monkeypatch, way):
+    events, each = declared
+    monkeypatch.setattr(recipes, "_MANY_EXAMPLES", 1000 if way == "join" else 0)
+    monkeypatch.setattr(events.engine, "sweeps", way == "sweep")
+    relation = recipes.evaluate(events, each, events.each_example())
+    assert ("AS period" in relation, "QUALIFY" in relation) == (
+        way == "join in periods",
+        way == "sweep",
+    )
+    computed = events.engine.arrow(f"SELECT * FROM {relation} ORDER BY row_no").to_pandas()
+    features = expected.fillna(dict.fromkeys(["count", "distinct", "any", "sum"], 0))
+    for i, name in enumerate(NAMES):
+        np.testing.assert_allclose(computed[f"f{i}"].astype(float), features[name], err_msg=name)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_in_memory(declared, expected, name):
+    events, each = declared
+    recipe, rows = each[NAMES.index(name)], list(expected.index)
+    histories = Histories(events, 0, rows, [], [recipe.reach], [recipe], [], {})
+    values, _ = histories.values(recipe.value)
+    computed = np.full(len(rows), np.nan)
+    for row in rows:
+        records = np.arange(len(values))[histories.records_of(row)]
+        records = records[~np.isnan(values[records])]
+        if len(records):
+            counted = histories.reached[:, records] & (histories.age[records] <= recipe.lookback)
+            (computed[row],) = histories.summarise(recipe, records, counted, values[records])
+    np.testing.assert_allclose(computed, expected[name])
