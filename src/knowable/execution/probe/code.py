@@ -35,6 +35,7 @@ def from_function(
 
 
 def _load(name: str) -> FeatureFunction:
+    """The function that "FILE.py:NAME" names."""
     file, _, function = name.rpartition(":")
     if not function.isidentifier() or not Path(file).is_file():
         raise InputError(
@@ -56,6 +57,7 @@ def _load(name: str) -> FeatureFunction:
 
 
 def _library_of(call: FeatureFunction, given: Library) -> Library:
+    """Guesses the kind of frame from the annotations, then the study's frames, then the imports."""
     hints = " ".join(map(str, getattr(call, "__annotations__", {}).values()))
     if "polars" in hints or "pl." in hints:
         return "polars"
@@ -64,8 +66,9 @@ def _library_of(call: FeatureFunction, given: Library) -> Library:
     if given != "pyarrow":
         return given
     scope = getattr(call, "__globals__", {})
-    named = [scope.get(name) for name in getattr(getattr(call, "__code__", None), "co_names", ())]
-    for values in (named, scope.values()):
+    # The modules that the function itself uses count before the others that its file imports.
+    used = [scope.get(name) for name in getattr(getattr(call, "__code__", None), "co_names", ())]
+    for values in (used, scope.values()):
         modules = {value.__name__ for value in values if inspect.ismodule(value)}
         if modules & {"pandas", "polars"}:
             return "pandas" if "pandas" in modules else "polars"

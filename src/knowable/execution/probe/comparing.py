@@ -14,6 +14,8 @@ Values = NDArray[Any]
 
 # Sums taken in another order differ by less than this, even in single precision.
 _FLOAT_NOISE = 1e-6
+# The same for a value that should be zero in a column with no spread, where no relative bound helps.
+_NOISE_AT_ZERO = 1e-9
 # The smallest number in common use for "there was none", as in fillna(99) or fillna(9999).
 _SMALLEST_PLACEHOLDER = 99
 
@@ -27,6 +29,11 @@ class Output:
     """The examples that the code was given."""
     returned: Mask
     """The examples that have a row in the output."""
+
+    def numbers(self, feature: str) -> Floats | None:
+        """None if this run did not return the feature, or returned it as text."""
+        values = self.features.get(feature)
+        return None if values is None or values.dtype == object else values
 
 
 def as_values(cells: pa.ChunkedArray) -> Values:
@@ -44,17 +51,18 @@ def is_empty(values: Values) -> Mask:
 
 
 def differ(before: Values, after: Values) -> Mask:
+    """Where two columns differ by more than rounding can explain."""
     if before.dtype != after.dtype:
         before, after = _as_numbers(before), _as_numbers(after)
     if before.dtype == object or after.dtype == object:
         return np.asarray((before != after) & ~(is_empty(before) & is_empty(after)))
     finite = before[np.isfinite(before)]
     spread = float(np.median(np.abs(finite - np.median(finite)))) if len(finite) else 0
-    noise = _FLOAT_NOISE * spread + 1e-9
+    noise = _FLOAT_NOISE * spread + _NOISE_AT_ZERO
     same = np.isclose(after, before, rtol=_FLOAT_NOISE, atol=noise, equal_nan=True)
     # Large whole numbers, such as times, are exact.
-    whole = np.isfinite(before) & (np.floor(before) == before) & (np.floor(after) == after)
-    return np.asarray(~same | (whole & (before != after)))
+    integers = np.isfinite(before) & (np.floor(before) == before) & (np.floor(after) == after)
+    return np.asarray(~same | (integers & (before != after)))
 
 
 def moved(before: Output, after: Output, feature: str) -> Mask:
@@ -70,11 +78,16 @@ def moved(before: Output, after: Output, feature: str) -> Mask:
     return holds_something(having.features[feature]) & after.given
 
 
+def comes_or_goes(before: Output, after: Output, feature: str) -> bool:
+    """Whether only one of the two runs returns the column."""
+    return (feature in before.features) != (feature in after.features)
+
+
 def shifts(before: Output, after: Output, feature: str) -> Floats:
     """How far each example moved, with its sign. Infinite where a value came or went."""
     rows = moved(before, after, feature)
-    old, new = before.features.get(feature), after.features.get(feature)
-    if old is None or new is None or old.dtype == object or new.dtype == object:
+    old, new = before.numbers(feature), after.numbers(feature)
+    if old is None or new is None:
         return rows.astype(float)
     with np.errstate(invalid="ignore"):
         change = np.where(rows, new - old, 0.0)
@@ -83,16 +96,23 @@ def shifts(before: Output, after: Output, feature: str) -> Floats:
 
 def renumbered(before: Output, after: Output, feature: str, rows: Mask) -> bool:
     """Whether both runs give codes for the same categories on `rows`, counted from the same number."""
-    old, new = before.features.get(feature), after.features.get(feature)
-    if old is None or new is None or old.dtype == object or new.dtype == object:
+    old, new = before.numbers(feature), after.numbers(feature)
+    if old is None or new is None:
         return False
-    codes = [np.unique(values[~np.isnan(values)]) for values in (old, new)]
-    if not all(len(run) and run[0] in (-1, 0, 1) and np.all(np.diff(run) == 1) for run in codes):
+    old_codes, new_codes = (np.unique(values[~np.isnan(values)]) for values in (old, new))
+    if not (_are_category_codes(old_codes) and _are_category_codes(new_codes)):
         return False
+    # No code is below -1, so -9 can stand for a missing value.
     pairs = np.unique(np.nan_to_num([old[rows], new[rows]], nan=-9), axis=1)
     one_to_one = all(len(np.unique(side)) == pairs.shape[1] for side in pairs)
+    # Categories have two rows or more on average. With fewer, the numbers are more likely ranks.
     repeats = 1 < pairs.shape[1] <= rows.sum() / 2
-    return bool(one_to_one and repeats and max(codes[0][0], 0) == max(codes[1][0], 0))
+    return bool(one_to_one and repeats and max(old_codes[0], 0) == max(new_codes[0], 0))
+
+
+def _are_category_codes(distinct: Floats) -> bool:
+    """Codes count up from 0 or 1, or from the -1 that pandas gives to a missing value."""
+    return bool(len(distinct) and distinct[0] in (-1, 0, 1) and np.all(np.diff(distinct) == 1))
 
 
 def holds_something(values: Values) -> Mask:
@@ -102,6 +122,7 @@ def holds_something(values: Values) -> Mask:
     filled = np.asarray(~empty & (values != 0))
     if empty.any():
         return filled
+    # A placeholder fills more than half of the rows, though not all, and is no plausible count.
     distinct, counts = np.unique(values, return_counts=True)
     commonest = distinct[counts.argmax()]
     could_be_count = values.dtype != object and 0 <= commonest < _SMALLEST_PLACEHOLDER

@@ -1,4 +1,4 @@
-"""Sorts the code's outputs: which are features, and which of those a probe can speak for."""
+"""Control runs, which tell which outputs are features, and which of those can be judged."""
 
 from dataclasses import dataclass, field
 
@@ -7,65 +7,71 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from knowable.engines import Column
-from knowable.study.durations import DAY, HOUR
 from knowable.tables import Data
 from knowable.tables.data import once
-from knowable.tables.in_memory import moments
 
 from .comparing import Output, Values, as_values, differ
-from .frames import Edit, altered
+from .external import ignoring_input, looked_up_by_id
+from .frames import Edit
+from .private_names import PrivateNames
 from .runs import EXAMPLES, Runner
-from .ties import rows_left_to_chance
+from .ties import tied_rows
 
 _SPARE_COLUMN = "knowable_spare_column"
 
 
 @dataclass
 class Probe:
+    """What the control runs have shown, and all that the searches share."""
+
     runner: Runner
+    private_names: PrivateNames
     features: list[str] = field(default_factory=list)
-    """The outputs that are tested: all but the `unused` and the `unsteady`."""
+    """The outputs that are tested: all but the `unused` and the `nondeterministic`."""
     passed_through: dict[str, Column] = field(default_factory=dict)
     """The features that only repeat a column of the examples, with that column."""
     unused: list[str] = field(default_factory=list)
     """The label, and other unknown columns that come back and that the model does not use."""
-    unsteady: list[str] = field(default_factory=list)
+    nondeterministic: list[str] = field(default_factory=list)
     """Outputs that differ between two runs on the same data."""
-    outside: list[str] = field(default_factory=list)
+    external: list[str] = field(default_factory=list)
     """Features that seem to come from something other than the code's arguments."""
 
     def features_of(self, output: Output) -> list[str]:
         """The features, and any column that only this run returns."""
-        whole = self.runner.whole.features
-        if self.unsteady:
+        if self.nondeterministic:
             # The code may pick its columns at random.
             return self.features
-        return [*self.features, *(name for name in output.features if name not in whole)]
+        new = [name for name in output.features if name not in self.runner.baseline.features]
+        return self.features + new
 
 
 @once
 def probe_of(data: Data) -> Probe:
+    """Makes the baseline and the control runs, once for both checks."""
     assert data.code
-    probe = Probe(runner := Runner(data, data.code))
+    runner = Runner(data, data.code)
+    probe = Probe(runner, PrivateNames(runner))
     again = runner.run({}, "all of the data again")
     probe.unused = _unused(runner)
-    for name in runner.whole.features:
+    for name in runner.baseline.features:
         if name in probe.unused:
             continue
         if not again or name not in again.features or runner.moved(again, name).any():
-            probe.unsteady.append(name)
+            probe.nondeterministic.append(name)
         else:
             probe.features.append(name)
     if not probe.features:
         return probe
     edits = _everything_changed(runner)
-    # Code that chokes on changed input does read it.
+    # Code that fails on changed input does read it.
     changed = runner.run(edits, "everything changed", may_fail=True)
     probe.passed_through = _passed_through(runner, probe.features, changed, edits[EXAMPLES])
     if computed := [name for name in probe.features if name not in probe.passed_through]:
-        outside = {*_ignoring_input(probe, computed, changed), *_tied_to_names(runner, computed)}
-        runner.left_to_chance = rows_left_to_chance(runner, computed)
-        probe.outside = sorted(outside - runner.left_to_chance.keys())
+        external = ignoring_input(runner, computed, changed, are_all=computed == probe.features)
+        external += looked_up_by_id(runner, computed)
+        runner.tied_rows = tied_rows(runner, computed)
+        probe.external = sorted(set(external) - runner.tied_rows.keys())
     return probe
 
 
@@ -75,24 +81,20 @@ def _unused(runner: Runner) -> list[str]:
     The label may always come back, and its time with it. Another column that the study keeps from the
     model may come back with the rest of the frame. Code that picks it out has made it a feature.
     """
-    examples, returned = runner.data.examples, runner.whole.features
-    names = [
-        unknown.column.name
-        for unknown in runner.unknown
-        if unknown.column not in examples.features and unknown.column.name in returned
-    ]
+    examples, returned = runner.data.examples, runner.baseline.features
+    columns = [unknown.column for unknown in runner.unknown if unknown.column.name in returned]
+    names = [column.name for column in columns if column not in examples.features]
     label = []
     if examples.target and examples.target.name in names:
-        label = [
-            name for name in names if name in (examples.target.name, runner.data.study.outcome.time)
-        ]
+        allowed = (examples.target.name, runner.data.study.outcome.time)
+        label = [name for name in names if name in allowed]
     return names if names == label or _returns_whole_frame(runner) else label
 
 
 def _returns_whole_frame(runner: Runner) -> bool:
     """Whether the code returns every column, or hands on even one that it has never seen."""
-    columns = runner.data.examples.table.columns
-    if all(column in runner.key or column.name in runner.whole.features for column in columns):
+    columns = runner.examples.columns
+    if all(column in runner.key or column.name in runner.baseline.features for column in columns):
         return True
     output = runner.run({EXAMPLES: Edit(added=_SPARE_COLUMN)}, "a column added", may_fail=True)
     return output is not None and _SPARE_COLUMN in output.features
@@ -103,32 +105,38 @@ def _everything_changed(runner: Runner) -> dict[str, Edit]:
     data, rng = runner.data, np.random.default_rng(runner.data.seed)
     edits = {}
     for name, frame in runner.frames.items():
+        # A source loses half of its records, so that most counts change. The examples lose only a
+        # quarter, since those that stay are the ones that can be compared.
         if name == EXAMPLES:
             kept = {*runner.key, data.examples.time_column, data.examples.split_column}
             kept |= {unit.column for unit in data.examples.units}
-            changed = [column for column in frame.table.columns if column not in kept]
+            removed_count = len(frame) // 4
         else:
-            changed = [
-                column for column in frame.table.columns if not data.events(name).identifies(column)
-            ]
-        cells = {
-            column: altered(frame[column], data.seed + at) for at, column in enumerate(changed)
-        }
-        edits[name] = Edit(
-            rng.permutation(len(frame)) < len(frame) // (4 if name == EXAMPLES else 2), cells
-        )
+            kept = {column for column in frame.columns if data.events(name).identifies(column)}
+            removed_count = len(frame) // 2
+        edits[name] = Edit(removed=rng.permutation(len(frame)) < removed_count)
+        changed = [column for column in frame.columns if column not in kept]
+        for seed, column in enumerate(changed, start=data.seed):
+            edits[name].cells[column] = _shuffled(frame[column], seed)
     return edits
+
+
+def _shuffled(cells: pa.ChunkedArray, seed: int) -> pa.ChunkedArray:
+    """The cells in another order. Floats also grow by 1, so that their statistics change too."""
+    cells = cells.take(np.random.default_rng(seed).permutation(len(cells)))
+    return pc.add(cells, pa.scalar(1, cells.type)) if pa.types.is_floating(cells.type) else cells
 
 
 def _passed_through(
     runner: Runner, features: list[str], changed: Output | None, edit: Edit
 ) -> dict[str, Column]:
     """The features that equal a column of the examples, and follow it when it is changed."""
-    frame, rows = runner.frames[EXAMPLES], runner.whole.returned
+    frame, rows = runner.examples, runner.baseline.returned
 
     def fingerprint(values: Values) -> int:
         if values.dtype == object:
             return hash(tuple(values[rows]))
+        # NaN has many bit patterns, which must all hash alike.
         return hash(np.where(np.isnan(values), np.nan, values)[rows].tobytes())
 
     def follows(name: str, column: Column) -> bool:
@@ -139,89 +147,11 @@ def _passed_through(
         return not differ(given, changed.features[name])[changed.returned].any()
 
     columns: dict[int, list[Column]] = {}
-    for column in frame.table.columns:
+    for column in frame.columns:
         columns.setdefault(fingerprint(as_values(frame[column])), []).append(column)
     return {
         name: column
         for name in features
-        for column in columns.get(fingerprint(runner.whole.features[name]), ())
+        for column in columns.get(fingerprint(runner.baseline.features[name]), ())
         if follows(name, column)
     }
-
-
-def _ignoring_input(probe: Probe, features: list[str], output: Output | None) -> list[str]:
-    """Features that stay the same when all but the key changes, and are no part of the calendar."""
-    runner, data = probe.runner, probe.runner.data
-    if not output:
-        return []
-    unmoved = [
-        name
-        for name in features
-        if name in output.features and not runner.moved(output, name).any()
-    ]
-    constant = [
-        name
-        for name in unmoved
-        if _is_fixed_by(runner.whole.features[name], np.zeros(len(output.given)))
-    ]
-    if len(constant) == len(probe.features):
-        return unmoved
-    return [
-        name
-        for name in unmoved
-        if name not in constant and not _follows_calendar(data, runner.whole.features[name])
-    ]
-
-
-def _follows_calendar(data: Data, values: Values) -> bool:
-    if not data.examples.time_column:
-        return False
-    query = f"SELECT {data.examples.moment.wall} FROM {data.examples.core} ORDER BY row_no"
-    stamps = data.engine.arrow(query)[0].fill_null(0).cast(pa.timestamp("us"))
-    parts = [pc.year, pc.month, pc.day, pc.day_of_week, pc.day_of_year, pc.iso_week]
-    times = np.nan_to_num(moments(data))
-    if any(
-        _is_fixed_by(values, part)
-        for part in (*(np.asarray(f(stamps)) for f in parts), times % DAY // HOUR)
-    ):
-        return True
-    if values.dtype == object or not np.ptp(times):
-        return False
-    # Or a plain count of time.
-    return bool(abs(np.corrcoef(np.nan_to_num(values), times)[0, 1]) > 0.9999)
-
-
-def _is_fixed_by(values: Values, groups: Values) -> bool:
-    _, firsts, which = np.unique(groups, return_index=True, return_inverse=True)
-    return len(firsts) <= len(groups) * 0.8 and not differ(values, values[firsts[which]]).any()
-
-
-def _tied_to_names(runner: Runner, features: list[str]) -> list[str]:
-    """Each entity takes the next one's identifier, which only a look-up elsewhere can notice."""
-    data, columns = runner.data, {}
-    entities = [data.study.examples.entity, *(spec.entity for spec in data.study.events.values())]
-    if not data.examples.entity or any(entity and entity.pattern for entity in entities):
-        return []
-    columns[EXAMPLES] = data.examples.entity.column
-    for name, spec in data.study.events.items():
-        if found := data.sources.events(name).find(
-            spec.entity.column if spec.entity else columns[EXAMPLES].name
-        ):
-            columns[name] = found
-    cells = {name: runner.frames[name][column] for name, column in columns.items()}
-    kinds = {pa.types.is_integer(ids.type) for ids in cells.values()}
-    if len(kinds) > 1 or any(
-        not (pa.types.is_integer(c.type) or pa.types.is_string(c.type)) for c in cells.values()
-    ):
-        return []
-    names = sorted({name for ids in cells.values() for name in pc.unique(ids).to_pylist()} - {None})
-    following = pa.array([*names[1:], names[-1] + (1 if kinds.pop() else "z")])
-    edits = {
-        name: Edit(None, {columns[name]: following.take(pc.index_in(ids, pa.array(names)))})
-        for name, ids in cells.items()
-    }
-    if not (output := runner.run(edits, "entities renamed", may_fail=True)):
-        return features
-    return [
-        name for name in features if name in output.features and runner.moved(output, name).any()
-    ]

@@ -6,7 +6,6 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from knowable.engines import Column
 from knowable.stats.variables import Ints, Mask
@@ -17,8 +16,12 @@ from knowable.tables.typed_export import plain_rows
 
 @dataclass
 class Edit:
+    """How one table differs from the original in one run."""
+
     removed: Mask | None = None
+    """The rows to leave out."""
     cells: dict[Column, pa.ChunkedArray] = field(default_factory=dict)
+    """Whole columns, to take the place of the originals."""
     added: str | None = None
     """The name of a column of numbers to add, which the code has never seen."""
     order: Ints | None = None
@@ -26,33 +29,36 @@ class Edit:
 
 
 class Frame:
+    """One input table in memory, from which each run gets an edited copy."""
+
     def __init__(self, table: Table, zone: str | None, library: Library) -> None:
-        self.table, self._library = table, library
+        self.columns, self._library = table.columns, library
         self._rows = plain_rows(table, zone)
-        own = table.reading.source
-        kind = type(own).__module__.partition(".")[0]
-        # The user's own frame keeps its categories and its index.
-        self._own = own if kind == library != "pyarrow" and hasattr(own, "shape") else None
+        source = table.reading.source
+        is_frame = type(source).__module__.partition(".")[0] == library and hasattr(source, "shape")
+        self._original = source if is_frame and library != "pyarrow" else None
+        """The user's own frame, if the code takes that kind. It keeps its categories and its index."""
 
     def __len__(self) -> int:
         return len(self._rows)
 
     def __getitem__(self, column: Column) -> pa.ChunkedArray:
-        return self._rows[self.table.columns.index(column)]
+        return self._rows[self.columns.index(column)]
 
     def blanked(self, column: Column, rows: Mask) -> pa.ChunkedArray:
+        """The column, with no value on `rows`."""
         return self[column].take(pa.array(np.arange(len(self)), mask=rows))
 
     def replaced(self, column: Column, rows: Mask, other: pa.ChunkedArray) -> pa.ChunkedArray:
         """The column, with the cells of `other` on `rows`."""
         both = pa.chunked_array([*self[column].chunks, *other.chunks], self[column].type)
-        return both.take(np.arange(len(self)) + len(self) * rows)
+        return both.take(np.arange(len(self)) + np.where(rows, len(self), 0))
 
     def arrow(self, edit: Edit) -> pa.Table:
         rows = self._rows
         for column, cells in edit.cells.items():
-            place = self.table.columns.index(column)
-            rows = rows.set_column(place, rows.column_names[place], cells)
+            position = self.columns.index(column)
+            rows = rows.set_column(position, rows.column_names[position], cells)
         return rows if edit.removed is None else rows.filter(~edit.removed)
 
     def native(self, edit: Edit) -> Any:
@@ -71,32 +77,31 @@ class Frame:
     def _edited(self, edit: Edit) -> Any:
         if self._library == "pandas":
             return self._pandas(edit)
-        if self._own is None:
+        if self._original is None:
             return nw.from_arrow(self.arrow(edit), backend=self._library).to_native()
         import polars as pl
 
-        schema = self._own.schema
-        changed = (
-            pl.Series(c.name, cells).cast(schema[c.name], strict=False)
-            for c, cells in edit.cells.items()
+        schema = self._original.schema
+        rows = self._original.with_columns(
+            pl.Series(column.name, cells).cast(schema[column.name], strict=False)
+            for column, cells in edit.cells.items()
         )
-        rows = self._own.with_columns(*changed)
         return rows if edit.removed is None else rows.filter(pl.Series(~edit.removed))
 
     def _pandas(self, edit: Edit) -> Any:
-        if self._own is None:
+        if self._original is None:
             return self.arrow(edit).to_pandas(date_as_object=False).copy()
-        index = [
-            name for name in self._own.index.names if name is not None and name not in self._own
-        ]
-        rows = (self._own.reset_index(index) if index else self._own).copy()
+        # Named levels of the index were read as columns, so they are edited as columns.
+        levels = self._original.index.names
+        index = [name for name in levels if name is not None and name not in self._original]
+        rows = (self._original.reset_index(index) if index else self._original).copy()
         names = {str(name): name for name in rows.columns}
         for column, cells in edit.cells.items():
             rows[names[column.name]] = _typed_like(rows[names[column.name]], self[column], cells)
         rows = rows if edit.removed is None else rows[~edit.removed].copy()
         if index:
             return rows.set_index(index)
-        return rows.reset_index(drop=True) if self._own.index.names == [None] else rows
+        return rows.reset_index(drop=True) if levels == [None] else rows
 
 
 def _typed_like(original: Any, before: pa.ChunkedArray, after: pa.ChunkedArray) -> Any:
@@ -114,11 +119,3 @@ def _typed_like(original: Any, before: pa.ChunkedArray, after: pa.ChunkedArray) 
     if getattr(original.dtype, "tz", None) and getattr(series.dtype, "tz", None):
         return series.dt.tz_convert(original.dtype.tz)
     return series
-
-
-def altered(cells: pa.ChunkedArray, seed: int) -> pa.ChunkedArray:
-    """Other values of the same kind on nearly every row."""
-    shuffled = cells.take(np.random.default_rng(seed).permutation(len(cells)))
-    return (
-        pc.add(shuffled, pa.scalar(1, cells.type)) if pa.types.is_floating(cells.type) else shuffled
-    )

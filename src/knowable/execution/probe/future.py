@@ -1,291 +1,209 @@
-"""Finds features that read the future: cheap runs name candidates, and only sound runs convict."""
+"""Finds features that read the future.
+
+Screens test many examples at once, and only name candidates. A sound cut is then made at the
+moment of a candidate's example, and proves a leak if the feature moves again.
+"""
 
 from collections import Counter
 
 import numpy as np
 
-from knowable.stats.variables import Mask
+from knowable.stats.variables import Ints, Mask
+from knowable.tables.times import Scale
 
-from .comparing import Output, renumbered
+from .comparing import Output
 from .controls import Probe
-from .convictions import DAYS_AHEAD, Conviction
-from .cuts import Cut, Cutter, Part
+from .cuts import EXAMPLE_ROWS, LABELS, Cut, Cutter
+from .diagnosis import find_parts_read, measure_reach
+from .leaks import Leak
 from .own_row import OwnRowSearch
 from .pooling import pooled
-from .runs import EXAMPLES
 
-# Each screen tests one example of every entity.
+# These counts divide a small budget, and are judgements: a run spent on one step is lost to the next.
+# Each screen tests one example of every entity, so this many of an entity's examples are tested.
 _SCREENS = 4
-# Sound cuts at an early, a middle and a late moment, for what is read of other entities.
-_SHARED = 3
-# Sound cuts for a candidate. What is fitted on the training rows fails every screen and passes these.
+# Sound cuts that a candidate gets before it is given up. There must be a limit, because what is
+# fitted on the training rows moves in every screen and in no sound cut.
 _TRIES = 3
-# Runs kept back to tell what a convicted feature reads, and how far ahead.
-_FOR_SHRINKING = 7
+# Runs kept back to tell what a leak reads and how far ahead. One bisection takes up to five.
+_FOR_DIAGNOSIS = 7
+# Sound cuts are always made at these quantiles of the moments, to find what is read of other
+# entities. They avoid the extremes, where a cut would compare few examples or remove few.
+_QUANTILES = np.linspace(0.15, 0.85, 3)
 
 
 class FutureSearch:
-    def __init__(self, probe: Probe, own_row: OwnRowSearch, limit: int) -> None:
-        """It leaves out what `own_row` has convicted, and stops once the code has run `limit` times."""
-        self._probe, self._runner, self._own_row = probe, probe.runner, own_row
-        self._features = [name for name in probe.features if name not in own_row.convictions]
-        self._cutter, self._limit = Cutter(probe.runner), limit
+    def __init__(self, probe: Probe, own_row: OwnRowSearch, cutter: Cutter) -> None:
+        """It leaves out the features that `own_row` has already shown to leak."""
+        self._probe, self._runner = probe, probe.runner
+        self._own_row, self._cutter = own_row, cutter
+        self._features = [name for name in probe.features if name not in own_row.leaks]
         self._rng = np.random.default_rng(probe.runner.data.seed)
-        self._dated = ~np.isnan(self._cutter.times) & probe.runner.whole.given
+        self._dated = ~np.isnan(cutter.times) & probe.runner.baseline.given
         self._candidates: dict[str, Mask] = {}
-        self._screens: list[tuple[Cut, set[str]]] = []
-        self._local = set(self._features)
+        """For each feature, the examples on which a screen moved it, less those tried since."""
+        self._first_screen: dict[str, Cut] = {}
+        """For each candidate, the first screen that moved it."""
+        self._within_entity = set(self._features)
+        """The features that are not known to read other entities."""
         self._tries: Counter[str] = Counter()
-        self.convictions: dict[str, Conviction] = {}
-        self.compared = np.zeros(len(self._dated), dtype=bool)
+        self.leaks: dict[str, Leak] = {}
+        self.compared = np.zeros_like(self._dated)
         """The examples that were cut at their own moment."""
-        self.removed_records = False
-        self.ran_out = False
-        """Whether a run was wanted when none was left."""
 
     @property
     def unresolved(self) -> list[str]:
-        """Candidates that the budget did not let be tried."""
+        """Candidates that no run was left to try."""
         return [name for name in self._pending() if not self._tries[name]]
 
     def search(self) -> None:
         if not (self._features and self._dated.any()):
             return
         self._screen()
-        for row in self._shared_moments():
+        for row in self._examples_at_quantiles():
             self._try(row)
-            self._confirm()
-        for row in self._further_moments():
-            all_convicted = self.convictions.keys() >= set(self._features)
-            if all_convicted or self._runner.runs >= self._limit - _FOR_SHRINKING:
+            self._try_candidates()
+        for row in self._further_examples():
+            all_leak = self.leaks.keys() >= set(self._features)
+            if all_leak or self._runner.runs >= self._cutter.limit - _FOR_DIAGNOSIS:
                 break
             if not self.compared[row]:
                 self._try(row)
-        self._find_pooled()
-        for conviction in list(self.convictions.values()):
-            self._name_the_source(conviction)
-        self._measure_reach()
-
-    def _run(self, parts: dict[Part, Mask], what: str, spare: int = 0) -> Output | None:
-        if not parts:
-            return None
-        if self._runner.runs >= self._limit - spare:
-            self.ran_out = True
-            return None
-        if not (output := self._runner.run(self._cutter.edits(parts), what)):
-            return None
-        if self._cutter.blanks_labels and self._drops_unlabelled(parts, output):
-            self._cutter.blanks_labels = False
-            return self._run(parts, what, spare)
-        self.removed_records |= any(table != EXAMPLES for table, _ in parts)
-        return output
-
-    def _drops_unlabelled(self, parts: dict[Part, Mask], output: Output) -> bool:
-        """To leave out the examples that have no label is no leak."""
-        if (EXAMPLES, "labels") not in parts:
-            return False
-        unlabelled = parts[EXAMPLES, "labels"] & output.given & self._runner.whole.returned
-        return bool((unlabelled & ~output.returned).any())
+        self._mark_pooled()
+        self._diagnose()
 
     def _features_of(self, output: Output) -> list[str]:
-        return [n for n in self._probe.features_of(output) if n not in self._own_row.convictions]
+        return [name for name in self._probe.features_of(output) if name not in self._own_row.leaks]
 
     def _screen(self) -> None:
         entities, times = self._cutter.entities, self._cutter.times
         if len(np.unique(entities)) < 2:
             return
         waiting = self._dated.copy()
-        for screen in range(_SCREENS):
-            # The last example first, then others at random.
-            rank = -times if screen == 0 else self._rng.random(len(times))
+        for number in range(_SCREENS):
+            # Each entity's last example is tested first, and then others at random.
+            rank = -times if number == 0 else self._rng.random(len(times))
             order = np.flatnonzero(waiting)[np.argsort(rank[waiting], kind="stable")]
-            chosen = np.isin(
-                np.arange(len(times)), order[np.unique(entities[order], return_index=True)[1]]
-            )
+            _, first_of_entity = np.unique(entities[order], return_index=True)
+            chosen = np.isin(np.arange(len(times)), order[first_of_entity])
             waiting &= ~chosen
-            cut = self._cutter.each_at_its_own(chosen)
-            if output := self._run(self._unlabelled(cut), "each entity cut at its own moment"):
+            cut = self._cutter.screen(chosen)
+            if output := self._run_screen(cut, "each entity cut at its own moment"):
                 self.compared |= chosen
-                moved = {
-                    name: self._moved(output, name, chosen) for name in self._features_of(output)
-                }
-                self._screens.append((cut, {name for name in moved if moved[name].any()}))
-                for name, rows in moved.items():
-                    self._candidates[name] = rows | self._candidates.get(name, False)
-        if self._screens and any(names for _, names in self._screens):
-            self._find_local(self._screens[-1][0])
+                last_tested = chosen
+                for name in self._features_of(output):
+                    moved = self._cutter.moved(output, name, chosen)
+                    self._candidates[name] = moved | self._candidates.get(name, False)
+                    if moved.any():
+                        self._first_screen.setdefault(name, cut)
+        if self._first_screen:
+            self._find_within_entity(last_tested)
 
-    def _unlabelled(self, cut: Cut) -> dict[Part, Mask]:
-        """What a screen takes. Blanking every entity's own label at once would leave nothing to fit on."""
+    def _run_screen(self, cut: Cut, what: str) -> Output | None:
         parts = self._cutter.parts(cut)
-        if self._cutter.training is not None and (EXAMPLES, "labels") in parts:
-            parts[EXAMPLES, "labels"] &= ~self._cutter.training
-        return parts
+        if LABELS in parts:
+            # To blank every entity's own label at once would leave nothing to fit on.
+            parts[LABELS] &= ~self._cutter.training
+        return self._cutter.run(parts, what)
 
-    def _find_local(self, screen: Cut) -> None:
-        """Which features read only their own entity: the others move where nothing of theirs was cut."""
-        half = self._rng.random(len(self._dated))[self._cutter.entities] < 0.5
-        cut = self._cutter.each_at_its_own(screen.watched & half)
-        if output := self._run(self._unlabelled(cut), "half of the entities cut"):
-            self._local = {n for n in self._features if not self._moved(output, n, ~half).any()}
+    def _find_within_entity(self, tested: Mask) -> None:
+        """Cuts half of the entities. A feature that moves in the other half reads across entities."""
+        half = self._rng.random(len(tested))[self._cutter.entities] < 0.5
+        cut = self._cutter.screen(tested & half)
+        if output := self._run_screen(cut, "half of the entities cut"):
+            for name in self._features:
+                if self._cutter.moved(output, name, ~half).any():
+                    self._within_entity.discard(name)
 
-    def _moved(self, output: Output, feature: str, rows: Mask) -> Mask:
-        moved = self._runner.moved(output, feature) & rows
-        if moved.any() and renumbered(self._runner.whole, output, feature, output.given):
-            return np.zeros_like(moved)
-        return moved
-
-    def _shared_moments(self) -> list[int]:
-        training, times = self._cutter.training, self._cutter.times
-        held_out = self._dated if training is None else self._dated & ~training
+    def _examples_at_quantiles(self) -> Ints:
+        """One example for each distinct moment at `_QUANTILES`, with the middle one first."""
+        times, held_out = self._cutter.times, self._dated & ~self._cutter.training
         rows = np.flatnonzero(held_out if held_out.any() else self._dated)
         rows = rows[np.argsort(times[rows], kind="stable")]
-        places = rows[(np.linspace(0.15, 0.85, _SHARED) * len(rows)).astype(int)]
-        chosen = places[np.unique(times[places], return_index=True)[1]]
-        return [
-            int(row)
-            for row in chosen[np.argsort(np.abs(np.arange(len(chosen)) - len(chosen) // 2))]
-        ]
+        rows = rows[(_QUANTILES * len(rows)).astype(int)]
+        rows = rows[np.unique(times[rows], return_index=True)[1]]
+        from_middle = np.abs(np.arange(len(rows)) - len(rows) // 2)
+        return np.asarray(rows[np.argsort(from_middle)])
 
-    def _further_moments(self) -> list[int]:
-        """First those with the rarest gaps in their input, since filling a gap is where a leak can hide."""
-        frame, training = self._runner.frames[EXAMPLES], self._cutter.training
-        rarity = self._rng.random(len(self._dated)) / len(self._dated) ** 2
-        for column in frame.table.columns:
-            gaps = np.asarray(frame[column].is_null(nan_is_null=True))
-            rarity += gaps / max(1, gaps.sum())
-        rows = np.flatnonzero(
-            self._dated & ~self.compared & (True if training is None else ~training)
-        )
-        return [int(row) for row in rows[np.argsort(-rarity[rows])][: 10 * self._limit]]
+    def _further_examples(self) -> Ints:
+        """The examples on which to spend any runs that are left.
+
+        Those with the rarest missing values come first, since filling them is a common way to read
+        the future.
+        """
+        frame = self._runner.examples
+        # This noise is less than any missing value adds, so it only breaks ties.
+        rarity = self._rng.random(len(frame)) / len(frame) ** 2
+        for column in frame.columns:
+            missing = np.asarray(frame[column].is_null(nan_is_null=True))
+            rarity += missing / max(1, missing.sum())
+        rows = np.flatnonzero(self._dated & ~self.compared & ~self._cutter.training)
+        # An example costs no run if it was compared meanwhile, or if its cut takes nothing. Ten for
+        # each run allows for that, without working out a cut for every example of a large table.
+        return rows[np.argsort(-rarity[rows])][: 10 * self._cutter.limit]
 
     def _pending(self) -> list[str]:
         return [
             name
             for name, rows in self._candidates.items()
-            if rows.any() and name not in self.convictions and self._tries[name] < _TRIES
+            if rows.any() and name not in self.leaks and self._tries[name] < _TRIES
         ]
 
-    def _confirm(self) -> None:
+    def _try_candidates(self) -> None:
+        """Each run is made at the example that tries the most candidates."""
         while pending := self._pending():
+            # Only the order matters. A candidate counts a tenth as much after each try, so that
+            # untried ones come first. A training row counts half, since its cut takes less.
             weights = sum(self._candidates[name] * 0.1 ** self._tries[name] for name in pending)
-            if self._cutter.training is not None:
-                weights = weights * np.where(self._cutter.training, 0.5, 1)
-            row = int(np.argmax(weights * self._rng.uniform(1, 1.001, len(self._dated))))
+            weights = weights * np.where(self._cutter.training, 0.5, 1)
+            tie_breaker = self._rng.uniform(1, 1.001, len(self._dated))
+            row = int(np.argmax(weights * tie_breaker))
             if not self._try(row):
                 return
-            for name in (name for name in pending if self._candidates[name][row]):
-                self._tries[name] += 1
-                self._candidates[name][row] = False
+            for name in pending:
+                if self._candidates[name][row]:
+                    self._tries[name] += 1
+                    self._candidates[name][row] = False
 
     def _try(self, row: int) -> bool:
-        cut, times = self._cutter.sound(row), self._cutter.times
-        spare = _FOR_SHRINKING if self.convictions and not self.unresolved else 0
-        if not (output := self._run(self._cutter.parts(cut), "all cut at one moment", spare)):
+        """Makes a sound cut at the example's moment, records any leaks, and says whether it ran."""
+        cutter, cut = self._cutter, self._cutter.sound(row)
+        reserve = _FOR_DIAGNOSIS if self.leaks and not self.unresolved else 0
+        if not (output := cutter.run(cutter.parts(cut), "all cut at one moment", reserve)):
             return False
-        self.compared |= cut.watched & (times == times[row])
+        self.compared |= cut.tested & (cutter.times == cutter.times[row])
+        other_entities = cutter.entities != cutter.entities[row]
         for name in self._features_of(output):
-            moved = self._moved(output, name, cut.watched)
-            if not moved.any() or self._is_fitted(output, name, row):
+            moved = cutter.moved(output, name, cut.tested)
+            if not moved.any():
                 continue
-            if name in self.convictions:
-                self.convictions[name].rows |= moved
-                continue
-            # The nearer to the cut, the more nearly all of the unknowable was taken.
-            shown = row if moved[row] else int(np.flatnonzero(moved)[times[moved].argmax()])
-            self.convictions[name] = Conviction(name, shown, output, moved, cut)
+            if cutter.training[row] and self._runner.moved(output, name)[other_entities].any():
+                continue  # A fit on the training rows moves them all when one is cut, which is fair.
+            # The nearer an example is to the cut, the more of what it could not know was taken.
+            shown = row if moved[row] else np.flatnonzero(moved)[cutter.times[moved].argmax()]
+            leak = self.leaks.setdefault(name, Leak(name, int(shown), output, moved, cut))
+            leak.rows |= moved
         return True
 
-    def _is_fitted(self, output: Output, feature: str, row: int) -> bool:
-        """Something fitted on the training rows moves them all when one is cut, and that is fair."""
-        cutter = self._cutter
-        if cutter.training is None or not cutter.training[row]:
-            return False
-        return bool(
-            self._runner.moved(output, feature)[cutter.entities != cutter.entities[row]].any()
-        )
-
-    def _find_pooled(self) -> None:
+    def _mark_pooled(self) -> None:
+        """Only a feature that is known to read no label can count as pooled."""
         if not self._own_row.screened:
             return
-        label_free = [
-            c for name, c in self.convictions.items() if name not in self._own_row.candidates
-        ]
-        for conviction in pooled(label_free, self._runner.whole, self._cutter, self._run):
-            conviction.pooled, conviction.parts = True, [(EXAMPLES, "rows")]
+        reads_labels = self._own_row.candidates
+        label_free = [leak for name, leak in self.leaks.items() if name not in reads_labels]
+        for leak in pooled(label_free, self._cutter):
+            leak.pooled, leak.parts = True, [EXAMPLE_ROWS]
 
-    def _name_the_source(self, conviction: Conviction) -> None:
-        """Takes one part at a time, for all the features that the same cut convicted."""
-        if conviction.parts or not (cut := conviction.cut):
-            return
-        parts = self._cutter.parts(cut)
-        alike = [other for other in self.convictions.values() if other.cut is cut]
-        for place, (part, rows) in enumerate(parts.items()):
-            if not (waiting := [other for other in alike if not other.parts]):
-                break
-            output = self._run({part: rows}, "one part cut", 2) if len(parts) > 1 else None
-            for other in waiting:
-                if not output:
-                    other.parts = list(parts)[place:]
-                elif self._runner.moved(output, other.feature)[other.row]:
-                    other.parts, other.output = [part], output
-            if part[1] == "ends" and (readers := [c for c in waiting if part in c.parts]):
-                self._acquit_if_only_open(readers, part, cut)
-        for other in alike:
-            other.parts = other.parts or list(parts)
-
-    def _acquit_if_only_open(self, readers: list[Conviction], ends: Part, cut: Cut) -> None:
-        """That a stay has not ended yet is known. Code may tell so from an end that is after the moment."""
-        rest = self._cutter.parts(cut)
-        source, rows = ends[0], rest.pop(ends)
-        sooner_edits = self._cutter.with_ends_moved(source, rows, {}, later=False)
-        # All else stays cut, since the feature may read that as well.
-        later_edits = self._cutter.with_ends_moved(source, rows, rest, later=True)
-        if not (sooner_edits and later_edits):
-            return
-        sooner = self._runner.run(sooner_edits, "end times moved back")
-        later = self._runner.run(later_edits, "end times moved on")
-        if not (sooner and later):
-            return
-        for reader in readers:
-            if not self._moved(sooner, reader.feature, cut.watched).any():
-                continue
-            if not self._moved(later, reader.feature, cut.watched).any():
-                del self.convictions[reader.feature]
-                self._tries[reader.feature] = _TRIES
-
-    def _measure_reach(self) -> None:
-        """A bisection for each feature, in which they share their runs."""
-        cuts: dict[Conviction, Cut] = {}
-        for found in self.convictions.values():
-            screen = next((cut for cut, names in self._screens if found.feature in names), None)
-            only_labels = found.parts == [(EXAMPLES, "labels")]
-            if found.cut and self._cutter.counts_days and not (only_labels or found.pooled):
-                cuts[found] = screen if screen and found.feature in self._local else found.cut
-        while unsettled := [found for found in cuts if found.within - found.beyond > 1]:
-            first = unsettled[0]
-            cut, middle = (
-                cuts[first],
-                (first.beyond + first.within) // 2 if first.beyond >= 0 else 0,
-            )
-            parts = self._cutter.parts(cut, DAYS_AHEAD[middle])
-            output = self._run(parts, "cut some days later") if parts else self._runner.whole
-            if not output:
-                return
-            for found in (
-                found
-                for found in unsettled
-                if cuts[found] is cut and found.beyond < middle < found.within
-            ):
-                if self._moved(output, found.feature, cut.watched).any():
-                    found.beyond = middle
-                else:
-                    found.within = middle
-        for found, cut in cuts.items():
-            # It stopped changing only because there was nothing more to take.
-            bounded = 0 < found.within < len(DAYS_AHEAD)
-            if (
-                bounded
-                and not self._cutter.parts(cut, DAYS_AHEAD[found.within]).keys() & found.parts
-            ):
-                found.beyond, found.within = len(DAYS_AHEAD) - 1, len(DAYS_AHEAD)
+    def _diagnose(self) -> None:
+        for name in find_parts_read(list(self.leaks.values()), self._cutter):
+            del self.leaks[name]
+            self._tries[name] = _TRIES
+        if self._runner.data.examples.moment.scale is Scale.NUMBER:
+            return  # Such times have no days to count.
+        cuts: dict[Leak, Cut] = {}
+        for name, leak in self.leaks.items():
+            if leak.cut and leak.parts != [LABELS] and not leak.pooled:
+                # A screen tests more examples, and is sound for what reads only its own entity.
+                screen = self._first_screen.get(name)
+                cuts[leak] = screen if screen and name in self._within_entity else leak.cut
+        measure_reach(cuts, self._cutter)

@@ -1,7 +1,7 @@
 """Finds output columns that are named after one person's value, as the dummy `email_x@y.org` is."""
 
 import re
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -15,10 +15,14 @@ from .comparing import Values, holds_something
 from .runs import EXAMPLES, Runner
 
 # One person's dummy may be filled for a few others too, once it is shifted or averaged.
+# A judgement: higher hides the names of more rare categories, and lower shows more people's values.
 _FEW_ENTITIES = 5
-# Shorter values turn up in ordinary names by chance, as 7 does in `lag_7` and 1825 in `n_1825`.
-_SHORTEST_TEXT, _SHORTEST_NUMBER = 3, 5
-# With no entity, nobody can count sharers. A column with this many values may list people.
+# Shorter values turn up in ordinary names by chance, as `n` and `id` do.
+_SHORTEST_TEXT = 3
+# So do numbers of up to four digits, as 7 does in `lag_7` and 1825 in `n_1825`.
+_SHORTEST_NUMBER = 5
+# With no entity, nobody can count who shares a value. A column with this many values may list people.
+# A judgement: a column with fewer is more likely a set of categories, such as "stage 2".
 _FEWEST_PEOPLE = 10
 
 
@@ -26,9 +30,10 @@ class PrivateNames:
     def __init__(self, runner: Runner) -> None:
         self._runner, self._data = runner, runner.data
         self._aliases: dict[str, str] = {}
+        self._personal_values = cache(self._find_personal_values)
 
     def alias(self, name: str) -> str | None:
-        """What a report that travels calls the column, if it may not use its name."""
+        """What a shared report calls the column, or None if it may use the column's own name."""
         if name not in self._aliases and self._is_private(name):
             self._aliases[name] = f"hidden name {len(self._aliases) + 1}"
         return self._aliases.get(name)
@@ -36,18 +41,19 @@ class PrivateNames:
     def _is_private(self, name: str) -> bool:
         if re.search(r"\w@\w", name):
             return True
-        is_input = any(column.name == name for column in self._data.examples.table.columns)
+        is_input = any(column.name == name for column in self._runner.examples.columns)
         if self._data.study.private and not is_input:
-            endings = {name, *(name[at + 1 :] for at, mark in enumerate(name) if mark in "_=")}
-            if endings & self._all_texts:
+            # A dummy's name ends with its value, after an underscore or an equals sign.
+            endings = {name[mark.end() :] for mark in re.finditer("[_=]", name)}
+            if {name, *endings} & self._all_texts:
                 return True
-        about_few = self._is_about_few(self._runner.whole.features.get(name))
+        about_few = self._is_about_few(self._runner.baseline.features.get(name))
         phrases = {phrase for phrase in _phrases(name) if about_few or _is_distinctive(phrase)}
-        if phrases & self._personal_texts:
+        if phrases & self._personal_values(texts=True):
             return True
         # Tables hold many numbers and dates, which are only worth listing if the name spells one.
         numbers = {phrase for phrase in phrases if phrase.replace(" ", "").isdigit()}
-        return bool(numbers and numbers & self._personal_numbers)
+        return bool(numbers and numbers & self._personal_values(texts=False))
 
     def _is_about_few(self, values: Values | None) -> bool:
         """Whether the column is filled for only a few entities, as a dummy of one person is."""
@@ -61,25 +67,17 @@ class PrivateNames:
         return {
             text
             for frame in self._runner.frames.values()
-            for column in frame.table.columns
+            for column in frame.columns
             if _is_text(frame[column])
             for text in pc.unique(frame[column]).drop_null().to_pylist()
         }
 
-    @cached_property
-    def _personal_texts(self) -> set[str]:
-        return self._personal_values(texts=True)
-
-    @cached_property
-    def _personal_numbers(self) -> set[str]:
-        return self._personal_values(texts=False)
-
-    def _personal_values(self, *, texts: bool) -> set[str]:
+    def _find_personal_values(self, *, texts: bool) -> set[str]:
         """The values that only one entity has in their column, as `_words` spells them."""
         personal: set[str] = set()
         for table, frame in self._runner.frames.items():
             owners = self._owners(table)
-            for column in frame.table.columns:
+            for column in frame.columns:
                 cells = frame[column]
                 if _is_text(cells) == texts and not pa.types.is_nested(cells.type):
                     personal |= self._personal_in(column, cells, owners)
@@ -90,8 +88,7 @@ class PrivateNames:
         entity, frame = self._data.examples.entity, self._runner.frames[table]
         if table == EXAMPLES:
             return pa.chunked_array([unit_numbers(self._data, "entity")]) if entity else None
-        events = self._data.events(table)
-        column = next((column for column in frame.table.columns if events.identifies(column)), None)
+        column = next(filter(self._data.events(table).identifies, frame.columns), None)
         return frame[column] if column else None
 
     def _personal_in(
@@ -99,8 +96,8 @@ class PrivateNames:
     ) -> set[str]:
         if pa.types.is_dictionary(cells.type):
             cells = cells.cast(cells.type.value_type)
-        sharers = np.arange(len(cells)) if owners is None else owners
-        rows = pa.table({"value": cells, "owner": sharers}).drop_null()
+        owner = np.arange(len(cells)) if owners is None else owners
+        rows = pa.table({"value": cells, "owner": owner}).drop_null()
         counted = rows.group_by("value").aggregate([("owner", "count_distinct")])
         values = counted["value"].to_pylist()
         rare = np.asarray(counted["owner_count_distinct"]) == 1
@@ -113,10 +110,11 @@ class PrivateNames:
         return {_words(text.removesuffix(".0").removesuffix(" 00:00:00")) for text in spelled}
 
     def _may_name_people(self, column: Column, values: list[object]) -> list[bool]:
-        """With no entity, one person's value may fill many rows. So its look must decide."""
+        """With no entity, one person's value may fill many rows, so the form of the value must decide."""
         if column in self._runner.key:
             return [True] * len(values)
-        # A serial number; or, among many values, any number or more than one word.
+        # Among many values, any digit or a second word may mark a person. Among few, only a serial
+        # number does, which is taken to have three digits or more.
         pattern = r"[\d\s]" if len(values) >= _FEWEST_PEOPLE else r"\d{3}"
         return [isinstance(value, str) and bool(re.search(pattern, value)) for value in values]
 

@@ -1,9 +1,8 @@
-"""Code that takes the last of two records from one time may take the other once any row is removed.
+"""Finds features that depend on the order of records from the same time.
 
-An unstable sort or an as-of join does so, and that reads no future.
+Code that takes the last of two such records may take the other once any row is removed. An unstable
+sort or an as-of join does so, and that reads no future.
 """
-
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,12 +10,10 @@ from knowable.stats.variables import Ints, Mask
 from knowable.tables.events import Events
 
 from .frames import Edit
-
-if TYPE_CHECKING:
-    from .runs import Runner
+from .runs import Runner
 
 
-def rows_left_to_chance(runner: "Runner", features: list[str]) -> dict[str, Mask]:
+def tied_rows(runner: Runner, features: list[str]) -> dict[str, Mask]:
     """For each feature that breaks ties by chance, the examples that have tied records."""
     data = runner.data
     tied, edits = np.zeros(data.examples.count, dtype=bool), {}

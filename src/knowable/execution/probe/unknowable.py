@@ -10,63 +10,64 @@ from knowable.tables.data import once
 from knowable.tables.in_memory import moments
 
 from .controls import probe_of
-from .convictions import Conviction
+from .cuts import Cutter
 from .future import FutureSearch
+from .leaks import Leak
 from .own_row import OwnRowSearch
 
-# What `reads-test` needs at most. It never gets more than a quarter of a small budget.
-_FOR_READS_TEST = 5
-# With a time, the examples' own cells get this share of the runs, and the cuts get the rest.
-_SHARE_FOR_OWN_CELLS = 0.4
+# `HeldOutSearch` makes at most this many runs, which are kept back for it if the study has a split.
+_FOR_HELD_OUT = 5
+# With a time, the examples' own cells get this share of the runs. A judgement: the cuts get the
+# larger share, since they also have to tell what is read and how far ahead.
+_SHARE_FOR_OWN_ROW = 0.4
 
 
 @dataclass
-class Unknowable:
-    convictions: dict[str, Conviction]
+class SearchResult:
+    leaks: dict[str, Leak]
     compared: Mask
     unplaced: Mask
     """The examples with no key, or no moment."""
     unresolved: list[str]
     """Features that moved, and that no run was left to try."""
     refitted: list[str] = field(default_factory=list)
+    """As in `OwnRowSearch`, less the leaks."""
     undated: list[str] = field(default_factory=list)
-    """Both as in `OwnRowSearch`, less those that were convicted."""
+    """As in `OwnRowSearch`, less the leaks."""
     failures: list[str] = field(default_factory=list)
-    cut: bool = False
-    """Whether the study has a time to cut at."""
+    """The errors of the runs on which the code failed."""
     removed_records: bool = False
+    """Whether any run took something from a source."""
     ran_out: bool = False
+    """Whether a cut was wanted when no run was left."""
 
 
 @once
-def search_unknowable(data: Data) -> Unknowable:
+def search_unknowable(data: Data) -> SearchResult:
     probe = probe_of(data)
-    runner, earlier = probe.runner, len(probe.runner.failures)
-    limit = runner.budget - (min(_FOR_READS_TEST, runner.budget // 4) if data.split else 0)
-    own_limit = limit
+    runner, earlier_failures = probe.runner, len(probe.runner.failures)
+    # The held-out search gets at most a quarter of a small budget, so that this one keeps most of it.
+    reserve = min(_FOR_HELD_OUT, runner.budget // 4) if data.split else 0
+    limit = own_row_limit = runner.budget - reserve
     if data.examples.time_column:
-        own_limit = runner.runs + round(_SHARE_FOR_OWN_CELLS * (limit - runner.runs))
-    own_row = OwnRowSearch(probe, own_limit)
+        own_row_limit = runner.runs + round(_SHARE_FOR_OWN_ROW * (limit - runner.runs))
+    own_row = OwnRowSearch(probe, own_row_limit)
     if probe.features:
         own_row.search()
-    found = Unknowable(
-        dict(own_row.convictions), own_row.compared, ~runner.whole.given, own_row.unresolved
-    )
+    keyless = ~runner.baseline.given
+    result = SearchResult(own_row.leaks, own_row.compared, keyless, own_row.unresolved)
     if data.examples.time_column:
-        future = FutureSearch(probe, own_row, limit)
+        cutter = Cutter(runner, limit)
+        future = FutureSearch(probe, own_row, cutter)
         future.search()
-        found.convictions |= future.convictions
+        result.leaks = own_row.leaks | future.leaks
         # A cut also takes the example's own cells, and so settles what was left open.
-        found.unresolved = future.unresolved
-        if future.compared.any() or future.ran_out:
-            found.compared = future.compared & runner.whole.returned
-        found.unplaced |= np.isnan(moments(data))
-        found.cut, found.removed_records, found.ran_out = (
-            True,
-            future.removed_records,
-            future.ran_out,
-        )
-    found.refitted = sorted(own_row.refitted - found.convictions.keys())
-    found.undated = [name for name in own_row.undated if name not in found.convictions]
-    found.failures = runner.failures[earlier:]
-    return found
+        result.unresolved = future.unresolved
+        if future.compared.any() or cutter.ran_out:
+            result.compared = future.compared & runner.baseline.returned
+        result.unplaced |= np.isnan(moments(data))
+        result.removed_records, result.ran_out = cutter.removed_records, cutter.ran_out
+    result.refitted = sorted(own_row.refitted - result.leaks.keys())
+    result.undated = [name for name in own_row.undated if name not in result.leaks]
+    result.failures = runner.failures[earlier_failures:]
+    return result

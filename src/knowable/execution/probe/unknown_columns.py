@@ -4,6 +4,7 @@ Most are given another value and not blanked, since honest code may tell from a 
 not come, or clip a quantity that is still growing.
 """
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
@@ -26,12 +27,15 @@ from knowable.tables.times import settle_time
 from .comparing import Values, as_values, is_empty
 from .frames import Frame
 
-# A stamp moves this far past the latest one: into another month, and to another day of the week.
+# A stamp moves this far past the latest one. That is longer than any month and no whole number of
+# weeks, so both the month and the day of the week change.
 _DAYS_LATER = 37
 
 
 @dataclass(frozen=True, eq=False)
 class UnknownColumn:
+    """A column of the examples, some of whose cells are not known at their example's moment."""
+
     column: Column
     other: pa.ChunkedArray
     """For each example, another value that the cell could have turned out to have."""
@@ -44,20 +48,32 @@ class UnknownColumn:
 
 
 def unknown_columns(data: Data, frame: Frame, key: tuple[Column, ...]) -> list[UnknownColumn]:
-    examples = data.examples
-    found = [_with_the_label(frame, c) for c, spec in examples.bins.items() if spec.unknowable]
+    """The label first. A column that is unknown for several reasons is listed for the first of them."""
+    examples, unknowns = data.examples, []
     if examples.target:
         # An example with no label is not given one, so that code may leave such examples out.
-        label = _with_the_label(frame, examples.target)
-        found.insert(0, replace(label, rows=~is_empty(as_values(frame[examples.target]))))
-    found += _outcome_stamps(data, frame)
+        has_label = ~is_empty(as_values(frame[examples.target]))
+        unknowns.append(replace(_like_the_label(frame, examples.target), rows=has_label))
+    unknowable = [column for column, spec in examples.bins.items() if spec.unknowable]
+    unknowns += [_like_the_label(frame, column) for column in unknowable]
+    unknowns += _outcome_stamps(data, frame)
     if examples.time_column:
-        found += _declared(data, frame)
-    first_of_each: dict[Column, UnknownColumn] = {}
-    for unknown in found:
+        unknowns += _declared(data, frame)
+    by_column: dict[Column, UnknownColumn] = {}
+    for unknown in unknowns:
         if unknown.column not in (*key, examples.time_column):
-            first_of_each.setdefault(unknown.column, unknown)
-    return list(first_of_each.values())
+            by_column.setdefault(unknown.column, unknown)
+    return list(by_column.values())
+
+
+def with_other_values(
+    frame: Frame, unknowns: list[UnknownColumn], rows: Mask
+) -> dict[Column, pa.ChunkedArray]:
+    """These columns, with other values in their unknown cells on `rows`."""
+    return {
+        unknown.column: frame.replaced(unknown.column, rows & unknown.rows, unknown.other)
+        for unknown in unknowns
+    }
 
 
 def opposite_values(cells: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -82,37 +98,38 @@ def opposite_values(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     return cells.take(donors)
 
 
-def _with_the_label(frame: Frame, column: Column) -> UnknownColumn:
+def _like_the_label(frame: Frame, column: Column) -> UnknownColumn:
+    """A column that no example knows at its own moment."""
     return UnknownColumn(column, opposite_values(frame[column]), np.ones(len(frame), dtype=bool))
 
 
-def _outcome_stamps(data: Data, frame: Frame) -> list[UnknownColumn]:
+def _outcome_stamps(data: Data, frame: Frame) -> Iterator[UnknownColumn]:
     """When the outcome came, when it was labelled, and when observation ended."""
-    found, outcome = [], data.study.outcome
+    outcome = data.study.outcome
     for name in (outcome.time, outcome.labelled_at, outcome.observed_until):
-        if not isinstance(name, str) or not (column := data.examples.table.find(name)):
+        column = data.examples.table.find(name) if isinstance(name, str) else None
+        if not column:
             continue
         if name != outcome.time and pc.count_distinct(frame[column], "all").as_py() == 1:
             continue  # The date of the extract says nothing of any example.
-        unknown = _with_the_label(frame, column)
+        unknown = _like_the_label(frame, column)
         if data.examples.time_column:
             # A time that cannot be held against the moment stays as unknown as the label.
             with suppress(InputError):
                 ahead = _time_ahead(data, column)
                 unknown = _stamp(data, frame, column, ahead, ahead >= 0, np.isnan(ahead))
-        found.append(unknown)
-    return found
+        yield unknown
 
 
-def _declared(data: Data, frame: Frame) -> list[UnknownColumn]:
+def _declared(data: Data, frame: Frame) -> Iterator[UnknownColumn]:
     """The columns that say when they are `known` or that they accumulate, and their stamps."""
-    examples, found = data.examples, []
+    examples = data.examples
     stamped: dict[Column, list[Column]] = {}
     for column, spec in examples.bins.items():
         if (offset := data.study.offset_of(spec)) is not None:
             if offset > _last_moment(data):
                 known_at = moments(data) + offset - _last_moment(data)
-                found.append(replace(_with_the_label(frame, column), known_at=known_at))
+                yield replace(_like_the_label(frame, column), known_at=known_at)
         elif spec.known:
             stamp = examples.table.column(spec.known, f"columns.{column.name}.known")
             stamped.setdefault(stamp, []).append(column)
@@ -120,10 +137,9 @@ def _declared(data: Data, frame: Frame) -> list[UnknownColumn]:
             late = _late(data, column) == 1
             ahead = _fetch(data, examples.numbers[column]) * unit_size(spec.unit)
             larger = _beyond_the_last(frame[column], ahead, late)
-            found.append(UnknownColumn(column, larger, late, _known_at(data, ahead)))
+            yield UnknownColumn(column, larger, late, _known_at(data, ahead))
     for stamp, columns in stamped.items():
-        found += _stamped(data, frame, stamp, columns)
-    return found
+        yield from _stamped(data, frame, stamp, columns)
 
 
 def _stamped(data: Data, frame: Frame, stamp: Column, columns: list[Column]) -> list[UnknownColumn]:
@@ -135,21 +151,21 @@ def _stamped(data: Data, frame: Frame, stamp: Column, columns: list[Column]) -> 
     to_come |= np.any([rows == 1 for rows in late.values()], axis=0)
     never_came = np.isnan(ahead) & np.all(list(empty.values()), axis=0)
     moved_stamp = _stamp(data, frame, stamp, ahead, to_come, never_came)
-    found = []
+    unknowns = []
     for column in columns:
         spec, other = data.examples.bins[column], opposite_values(frame[column])
         rows = (late[column] == 1) | (empty[column] & moved_stamp.rows)
         if spec.accumulates and pa.types.is_temporal(frame[stamp].type) and rows.any():
-            # It grows by as much as its stamp moves, so that it stays the same as it stood.
+            # It grows by as much as its stamp moves, so that its value at the moment stays the same.
             came = moments(data) + ahead
             longer = (np.nanmax(came) + _DAYS_LATER * DAY - came) / unit_size(spec.unit)
             grown = _fetch(data, data.examples.numbers[column]) + longer
             other = pa.chunked_array([pa.array(grown, from_pandas=True)])
             other = other.cast(frame[column].type, safe=False)
         undated = np.isnan(late[column]) & ~np.isnan(moments(data))
-        found.append(UnknownColumn(column, other, rows, moved_stamp.known_at, undated))
+        unknowns.append(UnknownColumn(column, other, rows, moved_stamp.known_at, undated))
     # A stamp with a bin of its own, such as a scheduled time, is known when that says.
-    return found if stamp in data.examples.bins else [*found, moved_stamp]
+    return unknowns if stamp in data.examples.bins else [*unknowns, moved_stamp]
 
 
 def _stamp(
@@ -197,6 +213,7 @@ def _late(data: Data, column: Column) -> Floats:
 
 
 def _time_ahead(data: Data, stamp: Column) -> Floats:
+    """How long after each example's moment the stamp lies."""
     time = settle_time(data.examples.table, stamp, data.study.moment.zone)
     return _fetch(data, Held(time, data.examples.moment).elapsed)
 
