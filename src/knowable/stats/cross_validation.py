@@ -14,11 +14,18 @@ from sklearn.tree import DecisionTreeRegressor
 
 from knowable.stats.models import Design, boosted, linear_design, read_text, words
 from knowable.stats.sample import Sample
-from knowable.stats.variables import Floats, Ints, Variable
+from knowable.stats.variables import Floats, Ints, Variable, renumber
 
+# Screens fit many models, so they use few folds. With three, each still trains on most of the rows.
 _FOLDS = 3
+# This bounds the time of one fit. A leak that is strong enough to report shows in so many rows.
 _MOST_TRAINING_ROWS = 5000
-_MOST_MODEL_COLUMNS, _MOST_REMEMBERED = 60, 100
+# Boosted trees are fitted again for each set of columns, so a wider table is cut to its strongest.
+_MOST_BOOSTED_COLUMNS = 60
+# The forest and the linear model are fitted once, and so can afford more columns.
+_MOST_FOREST_COLUMNS = 100
+# A column whose bins reach this skill is fitted again with a tree. It is a judgement: lower spends
+# time on weak columns, and higher underrates a column that decides the label at a sharp threshold.
 _REFINED_ABOVE = 0.25
 
 
@@ -34,7 +41,7 @@ class Fit:
 
 
 class CrossValidator:
-    """Fits on one sample, each made once."""
+    """Cross-validates models on one sample, and remembers the fits."""
 
     def __init__(self, sample: Sample) -> None:
         self.sample, self.target = sample, sample.target
@@ -57,37 +64,41 @@ class CrossValidator:
         if variable not in self._alone:
             fit = self.look_up(variable.bins)
             if variable.kind == "text" or (variable.ordered and fit.skill > _REFINED_ABOVE):
-                fit = max(fit, self._closely(variable), key=lambda one: one.skill)
+                fit = max(fit, self._refined(variable), key=lambda fit: fit.skill)
             self._alone[variable] = fit
         return self._alone[variable]
 
     def look_up(self, codes: Ints, prior_rows: float = 3) -> Fit:
-        """Estimate each row by the other folds' mean for its code."""
+        """Estimate each row by the other folds' mean for its code.
+
+        Each mean is shrunk as if the code had `prior_rows` more rows at the overall mean. Three
+        keep a code with one row from being trusted, and hardly move a common one.
+        """
         size = int(codes.max()) + 1
         cell = self._fold * size + codes
 
-        def others(weights: Floats | None) -> Floats:
+        def in_other_folds(weights: Floats | None) -> Floats:
             within = np.bincount(cell, weights, _FOLDS * size).reshape(_FOLDS, size)
-            outside: Floats = within.sum(axis=0) - within
-            return outside
+            return np.asarray(within.sum(axis=0) - within)
 
-        rows, estimates = others(None), []
+        rows, estimates = in_other_folds(None), []
         for label in self._labels.T:
-            sums = others(label)
+            sums = in_other_folds(label)
             prior = sums.sum(axis=1, keepdims=True) / np.maximum(rows.sum(axis=1, keepdims=True), 1)
             estimates.append(((sums + prior_rows * prior) / (rows + prior_rows)).ravel()[cell])
         return self._fit(np.column_stack(estimates))
 
     def together(self, variables: Collection[Variable]) -> Fit:
-        key = frozenset(self._shortlist(variables))
+        shortlist = self._shortlist(variables)
+        key = frozenset(shortlist)
         if key not in self._together:
             estimates = np.empty(self._labels.shape)
             for training, held_out in self._splits():
-                design = Design(self._shortlist(key), self.target, training)
+                design = Design(shortlist, self.target, training)
                 predict = boosted(design, self.target, training, self.sample.seed)
                 estimates[held_out] = predict(design.matrix[held_out])
             # Trees can overfit a small table, where the best column alone does better.
-            fits = [self._fit(estimates), self.nothing, *map(self.alone, self._shortlist(key)[:1])]
+            fits = [self._fit(estimates), self.nothing, *map(self.alone, shortlist[:1])]
             self._together[key] = max(fits, key=lambda fit: fit.skill)
         return self._together[key]
 
@@ -95,25 +106,29 @@ class CrossValidator:
         """Deep trees on every feature, which recognise a row's relatives wherever they can."""
         estimates = np.empty(self._labels.shape)
         for training, held_out in self._splits():
-            matrix = Design(self.features[:_MOST_REMEMBERED], self.target, training).matrix
+            matrix = Design(self.features[:_MOST_FOREST_COLUMNS], self.target, training).matrix
             if not matrix.shape[1]:
                 return self.nothing
+            # The trees work in float32, which a larger value could overflow.
+            matrix = matrix.clip(-1e30, 1e30)
+            # 30 trees are quick, and steady enough to compare two splits. A third of the columns
+            # for each split is the usual choice for a regression forest.
             forest = ExtraTreesRegressor(30, max_features=0.34, random_state=self.sample.seed)
-            forest.fit(matrix[training].clip(-1e30, 1e30), self._labels[training].squeeze())
-            predicted = forest.predict(matrix[held_out].clip(-1e30, 1e30))
-            estimates[held_out] = predicted.reshape(len(held_out), -1)
+            forest.fit(matrix[training], self._labels[training].squeeze())
+            estimates[held_out] = forest.predict(matrix[held_out]).reshape(len(held_out), -1)
         return self._fit(estimates)
 
     def fit_linear(self) -> Fit:
         estimates = np.empty(self._labels.shape)
         for training, held_out in self._splits():
-            design = Design(self.features[:_MOST_REMEMBERED], self.target, training)
+            design = Design(self.features[:_MOST_FOREST_COLUMNS], self.target, training)
             if not design.owners:
                 return self.nothing
             matrix = linear_design(design, training)
-            line = Ridge(len(training) / 20, solver="lsqr").fit(
-                matrix[training], self._labels[training]
-            )
+            # The penalty grows with the rows, so that at any size it shrinks the weight of a lone
+            # standardised column by about 5%.
+            line = Ridge(len(training) / 20, solver="lsqr")
+            line.fit(matrix[training], self._labels[training])
             estimates[held_out] = line.predict(matrix[held_out]).reshape(len(held_out), -1)
         return self._fit(estimates)
 
@@ -121,7 +136,10 @@ class CrossValidator:
         return self.together([feature for feature in self.features if feature not in left_out])
 
     def surely_better(self, one: Fit, other: Fit, errors: float = 3) -> bool:
-        """Whether `one` beats `other` by so many standard errors, counting units and not rows."""
+        """Whether `one` beats `other` by so many standard errors, counting units and not rows.
+
+        The default is three, and not the usual two, because a screen compares many columns.
+        """
         gain = other.losses - one.losses
         by_unit = np.bincount(self._unit, gain - gain.mean())
         return bool(gain.sum() > errors * np.sqrt(np.sum(by_unit**2)))
@@ -129,14 +147,15 @@ class CrossValidator:
     def leaned_on(self, variables: Collection[Variable]) -> list[Variable]:
         """`variables`, by how much a model of them all loses when each is shuffled."""
         training, held_out = next(self._splits())
+        # The model predicts once for each column, and 2,000 rows are enough to rank them.
         held_out = held_out[:: len(held_out) // 2000 + 1]
         design = Design(self._shortlist(variables), self.target, training)
         predict = boosted(design, self.target, training, self.sample.seed)
         shuffled = np.random.default_rng(self.sample.seed).permutation(held_out)
 
         def loss(variable: Variable | None) -> float:
-            own = np.array([owner is variable for owner in design.owners], dtype=bool)
-            rows = np.where(own, design.matrix[shuffled], design.matrix[held_out])
+            is_shuffled = np.array([owner is variable for owner in design.owners], dtype=bool)
+            rows = np.where(is_shuffled, design.matrix[shuffled], design.matrix[held_out])
             return float(np.sum((predict(rows) - self._labels[held_out]) ** 2))
 
         losses, intact = {owner: loss(owner) for owner in design.owners}, loss(None)
@@ -149,19 +168,17 @@ class CrossValidator:
 
     @cached_property
     def _unit(self) -> Ints:
-        return np.unique(self.sample.units, return_inverse=True)[1]
+        return renumber(self.sample.units)
 
     def _shortlist(self, variables: Iterable[Variable]) -> list[Variable]:
         """In a wide table, the columns that show something alone: noise would only blur the model."""
         chosen = set(variables)
         ranked = [feature for feature in self.features if feature in chosen]
-        if len(self.features) <= _MOST_MODEL_COLUMNS:
+        if len(self.features) <= _MOST_BOOSTED_COLUMNS:
             return ranked
-        telling = [
-            f
-            for f in ranked[:_MOST_MODEL_COLUMNS]
-            if self.surely_better(self.alone(f), self.nothing, 1)
-        ]
+        strongest = ranked[:_MOST_BOOSTED_COLUMNS]
+        # One standard error is a low bar, since it only has to drop the plainest noise.
+        telling = [f for f in strongest if self.surely_better(self.alone(f), self.nothing, 1)]
         return telling or ranked[:1]
 
     def _splits(self) -> Iterator[tuple[Ints, Ints]]:
@@ -170,7 +187,7 @@ class CrossValidator:
             training = rng.permutation(np.flatnonzero(self._fold != fold))[:_MOST_TRAINING_ROWS]
             yield np.sort(training), np.flatnonzero(self._fold == fold)
 
-    def _closely(self, variable: Variable) -> Fit:
+    def _refined(self, variable: Variable) -> Fit:
         """Words for text, and for numbers a tree, which finds a threshold that bins would blur."""
         estimates = np.empty(self._labels.shape)
         bags = words(variable) if variable.kind == "text" else None
@@ -179,6 +196,8 @@ class CrossValidator:
             if bags is not None:
                 estimates[held_out] = read_text(bags, self._labels, training, held_out)
                 continue
+            # About 40 rows to a leaf give steady means, and every class needs a leaf. The cap bounds
+            # the time. A leaf of at least 3 rows cannot memorise one.
             leaves = int(np.clip(len(training) // 40, max(2, self._labels.shape[1]), 128))
             tree = DecisionTreeRegressor(max_leaf_nodes=leaves, min_samples_leaf=3, random_state=0)
             tree.fit(ranks[training], self._labels[training])

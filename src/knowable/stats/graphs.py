@@ -11,15 +11,18 @@ from knowable.stats.variables import Ints
 
 def join(count: int, groupings: Sequence[Ints]) -> Ints:
     """Rows that share a number in any grouping, directly or through others, get one number."""
-    rows, firsts = np.arange(count), [np.arange(count)]
-    for grouping in groupings:
-        _, first, which = np.unique(grouping, return_index=True, return_inverse=True)
-        firsts.append(first[which])
+    rows = np.arange(count)
+    firsts = [rows, *map(first_in_group, groupings)]
     return components(count, np.tile(rows, len(firsts)), np.concatenate(firsts))
 
 
+def first_in_group(groups: Ints) -> Ints:
+    """For each row, the position of the first row that has the same number."""
+    _, firsts, group = np.unique(groups, return_index=True, return_inverse=True)
+    return firsts[group]
+
+
 def components(count: int, ones: Ints, others: Ints) -> Ints:
-    links = sparse.coo_matrix(
-        (np.ones(len(ones), dtype=bool), (ones, others)), shape=(count, count)
-    )
+    """Each row's connected component, where `ones` and `others` are the two ends of each link."""
+    links = sparse.coo_matrix((np.ones(len(ones), dtype=bool), (ones, others)), (count, count))
     return np.asarray(connected_components(links, directed=False)[1], dtype=np.intp)

@@ -13,6 +13,7 @@ from knowable.stats.estimates import Estimate
 from knowable.stats.metrics import Metric, Predictions
 from knowable.stats.variables import Floats
 
+# What a two-sided 95% interval leaves out on each side.
 _TAIL = 0.025
 
 
@@ -22,18 +23,20 @@ class Jackknife:
     value: float
     without_each: Floats
     weights: Floats
-    """Each cluster's; zero if it has none of these rows."""
+    """The total weight of each cluster, which is zero if it has none of these rows."""
     rarest: int
-    """The clusters that the scarcer class has, if the metric rests on that."""
+    """The number of clusters. For a metric of ranking, only those with the scarcer class count."""
 
     @classmethod
     def of(cls, metric: Metric, predictions: Predictions) -> "Jackknife":
         values = metric.without_each(predictions)
         weights = np.bincount(predictions.clusters, predictions.weights, predictions.cluster_count)
-        sides = (
-            [predictions.y == 1, predictions.y != 1] if metric.reads == "score" else [slice(None)]
-        )
-        rarest = min(np.count_nonzero(np.bincount(predictions.clusters[side])) for side in sides)
+        counted = [predictions.clusters]
+        if metric.reads == "score":
+            counted = [
+                predictions.clusters[side] for side in (predictions.y == 1, predictions.y != 1)
+            ]
+        rarest = min(np.count_nonzero(np.bincount(clusters)) for clusters in counted)
         return cls(metric, float(values[-1]), values[:-1], weights.astype(float), int(rarest))
 
     @property
@@ -46,36 +49,36 @@ class Jackknife:
         match self.metric.bounds:
             case _ if np.isnan(margin):
                 return _estimate(value, np.nan, np.nan)
+            # The value is 0 or 1, but for floating-point error.
             case "share" if min(value, 1 - value) < 1e-12:
                 # No errors leave no spread to measure: this is the exact bound for so many units.
                 bound = _TAIL ** (1 / self.rarest)
                 return _estimate(value, bound, 1) if value > 0.5 else _estimate(value, 0, 1 - bound)
             case "share":
-                centre, reach = np.log(value / (1 - value)), margin / (value * (1 - value))
-                return _estimate(value, expit(centre - reach), expit(centre + reach))
+                centre, half_width = np.log(value / (1 - value)), margin / (value * (1 - value))
+                return _estimate(value, expit(centre - half_width), expit(centre + half_width))
             case "positive":
-                factor = _stretch(margin, value)
+                factor = _log_margin(margin, value)
                 return _estimate(value, value / factor, value * factor)
             case _:
-                factor = _stretch(margin, 1 - value)
+                factor = _log_margin(margin, 1 - value)
                 return _estimate(value, 1 - (1 - value) * factor, 1 - (1 - value) / factor)
 
     def minus(self, other: "Jackknife") -> Estimate:
         """The paired difference: each cluster is left out of both at once."""
-        both = replace(
-            self,
-            value=self.value - other.value,
-            without_each=self.without_each - other.without_each,
-            weights=self.weights / self.weights.sum() + other.weights / other.weights.sum(),
-        )
-        return _estimate(both.value, both.value - both._margin(), both.value + both._margin())
+        value, without_each = self.value - other.value, self.without_each - other.without_each
+        weights = self.weights / self.weights.sum() + other.weights / other.weights.sum()
+        margin = replace(self, without_each=without_each, weights=weights)._margin()
+        return _estimate(value, value - margin, value + margin)
 
     def _margin(self) -> float:
+        # Kish's effective number of clusters gives the degrees of freedom.
         effective = self.weights.sum() ** 2 / np.sum(self.weights**2)
         return float(stdtrit(max(effective - 1, 1), 1 - _TAIL) * np.sqrt(self.variance))
 
 
-def _stretch(margin: float, size: float) -> float:
+def _log_margin(margin: float, size: float) -> float:
+    """The margin as a factor, for an interval on the log scale. The cap only prevents overflow."""
     return float(np.exp(min(margin / size, 50))) if size > 0 else 1.0
 
 

@@ -7,8 +7,10 @@ from typing import Literal
 import numpy as np
 
 from knowable.errors import InputError, suggest
-from knowable.stats.variables import Floats, Ints
+from knowable.stats.variables import Floats, Ints, renumber
 
+# The exact jackknife of average precision reads every row once for each cluster. Above this many
+# reads, it would be slow and an approximation is used.
 _EXACT_UP_TO = 20_000_000
 
 
@@ -25,7 +27,7 @@ class Predictions:
         """The weighted sum of `values` without each cluster in turn, and last with all of them."""
         sums = np.bincount(self.clusters, self.weights * values, self.cluster_count + 1)
         left = sums.sum() - sums
-        # What should be nothing must not come out as a speck of rounding.
+        # A remainder this small is floating-point error, and must be exactly zero as a divisor.
         return np.where(np.abs(left) > 1e-12 * np.abs(sums).sum(), left, 0.0)
 
     def mean_without_each(self, values: Floats) -> Floats:
@@ -53,31 +55,30 @@ class Metric:
 
 def _outranked(keys: Ints, weights: Floats) -> Floats:
     """For each row, the weight on rows with a lower key, and half of that on rows with its own."""
-    at = np.bincount(keys, weights)
-    below: Floats = (at.cumsum() - at / 2)[keys]
-    return below
+    by_key = np.bincount(keys, weights)
+    return np.asarray((by_key.cumsum() - by_key / 2)[keys])
 
 
 def _auc(p: Predictions) -> Floats:
     cases, controls = p.weights * p.y, p.weights * (1 - p.y)
-    rank = np.unique(p.predicted, return_inverse=True)[1]
+    rank = renumber(p.predicted)
     beats, beaten_by = _outranked(rank, controls), cases.sum() - _outranked(rank, cases)
     # Pairs within a cluster are taken away twice, with its cases and with its controls.
-    within = np.unique(p.clusters * (rank.max() + 1) + rank, return_inverse=True)[1]
+    within = renumber(p.clusters * (rank.max() + 1) + rank)
     sizes = np.bincount(p.clusters, controls, p.cluster_count)
     beats_own = _outranked(within, controls) - (sizes.cumsum() - sizes)[p.clusters]
-    lost = np.bincount(
-        p.clusters, cases * (beats - beats_own) + controls * beaten_by, p.cluster_count + 1
-    )
+    pairs_won = cases * (beats - beats_own) + controls * beaten_by
+    lost = np.bincount(p.clusters, pairs_won, p.cluster_count + 1)
     areas: Floats = (cases @ beats - lost) / (p.without_each(p.y) * p.without_each(1 - p.y))
     return np.where(np.isfinite(areas), areas.clip(0, 1), np.nan)
 
 
 def _average_precision(p: Predictions) -> Floats:
-    rank = np.unique(-p.predicted, return_inverse=True)[1]
+    rank = renumber(-p.predicted)
 
     def curve(weights: Floats) -> tuple[Floats, Floats, Floats]:
         hits = np.bincount(rank, weights * p.y).astype(float)
+        # The floor only prevents a division by zero.
         flagged = np.maximum(np.bincount(rank, weights).cumsum(), 1e-300)
         return hits, flagged, hits.cumsum() / flagged
 
@@ -86,24 +87,26 @@ def _average_precision(p: Predictions) -> Floats:
         return float(hits @ precision / hits.sum())
 
     if p.cluster_count * len(rank) <= _EXACT_UP_TO:
-        return np.array(
-            [area(p.weights * (p.clusters != out)) for out in range(p.cluster_count + 1)]
-        )
+        left_out = range(p.cluster_count + 1)
+        return np.array([area(p.weights * (p.clusters != cluster)) for cluster in left_out])
     # With this much data one cluster moves the area so little that its derivative serves.
     (hits, flagged, precision), whole = curve(p.weights), area(p.weights)
     gained, diluted = (np.cumsum((hits * part / flagged)[::-1])[::-1] for part in (1, precision))
     slope = p.y * (precision + gained - whole)[rank] - diluted[rank]
-    return whole - np.bincount(p.clusters, p.weights * slope, p.cluster_count + 1) / p.without_each(
-        p.y
-    )
+    influence = np.bincount(p.clusters, p.weights * slope, p.cluster_count + 1)
+    return whole - influence / p.without_each(p.y)
+
+
+def _accuracy(p: Predictions) -> Floats:
+    return p.mean_without_each(p.y == p.predicted)
 
 
 def _balanced_accuracy(p: Predictions) -> Floats:
     recalls, classes = np.zeros(p.cluster_count + 1), np.zeros(p.cluster_count + 1)
     for label in np.unique(p.y):
         members = p.without_each((p.y == label).astype(float))
-        found = p.without_each(((p.y == label) & (p.predicted == label)).astype(float))
-        recalls += np.where(members > 0, found / members, 0)
+        correct = p.without_each(((p.y == label) & (p.predicted == label)).astype(float))
+        recalls += np.where(members > 0, correct / members, 0)
         classes += members > 0
     return recalls / classes
 
@@ -117,9 +120,14 @@ def _squared_error(p: Predictions) -> Floats:
     return p.mean_without_each((p.y - p.predicted) ** 2)
 
 
+def _absolute_error(p: Predictions) -> Floats:
+    return p.mean_without_each(abs(p.y - p.predicted))
+
+
 def _r2(p: Predictions) -> Floats:
     centred = p.y - p.y.mean()
     variance = p.mean_without_each(centred**2) - p.mean_without_each(centred) ** 2
+    # R² is undefined where the remaining labels are constant, but for floating-point error.
     return np.where(variance > 1e-12 * variance[-1], 1 - _squared_error(p) / variance, np.nan)
 
 
@@ -128,25 +136,13 @@ METRICS = {
     for metric in (
         Metric("auc", "AUC", "score", "share", _auc),
         Metric("average-precision", "average precision", "score", "share", _average_precision),
-        Metric(
-            "accuracy",
-            "accuracy",
-            "class",
-            "share",
-            lambda p: p.mean_without_each(p.y == p.predicted),
-        ),
+        Metric("accuracy", "accuracy", "class", "share", _accuracy),
         Metric("balanced-accuracy", "balanced accuracy", "class", "share", _balanced_accuracy),
         Metric("brier", "Brier score", "chance", "share", _squared_error),
         Metric("log-loss", "log loss", "chance", "positive", _log_loss),
         Metric("r2", "R²", "number", "at most one", _r2),
         Metric("rmse", "RMSE", "number", "positive", lambda p: np.sqrt(_squared_error(p))),
-        Metric(
-            "mae",
-            "MAE",
-            "number",
-            "positive",
-            lambda p: p.mean_without_each(abs(p.y - p.predicted)),
-        ),
+        Metric("mae", "MAE", "number", "positive", _absolute_error),
     )
 }
 _ALIASES = {"roc-auc": "auc", "ap": "average-precision", "logloss": "log-loss", "r²": "r2"}

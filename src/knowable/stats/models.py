@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import permutations
 from typing import Any
 
 import numpy as np
@@ -32,20 +33,21 @@ def one_thread() -> Any:
 
 def words(variable: Variable) -> Any:
     """A sparse bag of words for each row of a text column."""
-    bags = HashingVectorizer(
+    # 32,768 slots keep collisions between common words rare, and the ridge fit quick.
+    hasher = HashingVectorizer(
         n_features=2**15, alternate_sign=False, binary=True, token_pattern=r"\w+"
     )
-    return bags.transform([*variable.labels, ""])[
-        np.nan_to_num(variable.values, nan=len(variable.labels)).astype(int)
-    ]
+    # A missing value takes the last bag, which is empty.
+    positions = np.nan_to_num(variable.values, nan=len(variable.labels)).astype(int)
+    return hasher.transform([*variable.labels, ""])[positions]
 
 
 def read_text(bags: Any, labels: Floats, training: Ints, rows: Ints) -> Floats:
     """Estimates of `labels` for `rows`, from their words."""
+    # A light penalty lets one telling word count. A loose tolerance is quick, and serves a screen.
     with one_thread():
         model = Ridge(alpha=0.5, solver="sparse_cg", tol=1e-2).fit(bags[training], labels[training])
-    estimates: Floats = model.predict(sparse.csr_matrix(bags[rows])).reshape(len(rows), -1)
-    return estimates
+    return np.asarray(model.predict(sparse.csr_matrix(bags[rows])).reshape(len(rows), -1))
 
 
 class Design:
@@ -67,13 +69,14 @@ class Design:
 def _block(feature: Variable, target: Target, training: Ints) -> Floats:
     if feature.kind == "category":
         return np.minimum(feature.values, _MOST_LEVELS)[:, None]
+    # Text is fitted on each half of the training rows, and a half needs at least two.
     if feature.kind != "text" or len(training) < 4:
         return feature.values[:, None]
     bags, labels = words(feature), target.matrix
     estimates = read_text(bags, labels, training, np.arange(len(labels)))
     # Training rows get estimates from the other half, or the model would trust the text too much.
-    for one, other in ((training[::2], training[1::2]), (training[1::2], training[::2])):
-        estimates[one] = read_text(bags, labels, other, one)
+    for half, other_half in permutations((training[::2], training[1::2])):
+        estimates[half] = read_text(bags, labels, other_half, half)
     return estimates
 
 
@@ -89,13 +92,24 @@ def boosted(
     y = target.labels[training]
     if not design.owners or np.all(y == y[0]):
         return trivial(target, training)
-    # Several classes need a tree each in every round, so they get fewer and bolder rounds.
+    # Thorough trees start from scikit-learn's defaults: 100 rounds at a rate of 0.1, with 31 leaves
+    # of at least 20 rows. Screens fit many models, so theirs are cheaper. Several classes need a
+    # tree each in every round, so they get half the rounds.
     rounds = (100 if thorough else 40) // min(2, target.matrix.shape[1])
+    if thorough:
+        # Half the rounds get twice the rate.
+        rate, leaves = 10 / rounds, 31
+    else:
+        # These are judgements: larger steps and trees make up for few rounds, but overfit few rows.
+        rate = 0.1 if len(training) < 1000 else 0.2
+        leaves = int(np.clip(len(training) // 150, 4, 16))
     model = target.boosted_trees(
         max_iter=rounds,
-        learning_rate=10 / rounds if thorough else 0.1 if len(training) < 1000 else 0.2,
-        max_leaf_nodes=31 if thorough else int(np.clip(len(training) // 150, 4, 16)),
+        learning_rate=rate,
+        max_leaf_nodes=leaves,
+        # The default of 20 rows in a leaf would leave a small table almost no splits.
         min_samples_leaf=int(np.clip(len(training) // 30, 2, 20)),
+        # In a wide table each split sees about a third of the columns, as in a random forest.
         max_features=0.3 if thorough and len(design.owners) > 20 else 1.0,
         categorical_features=design.categorical,
         early_stopping=False,
@@ -114,10 +128,8 @@ def estimate(model: Any, target: Target, rows: Any) -> Floats:
 
 def linear_design(design: Design, training: Ints) -> Any:
     """Numbers standardised with their gaps marked, and categories one-hot."""
-    numbers, categories = (
-        design.matrix[:, ~design.categorical],
-        design.matrix[:, design.categorical],
-    )
+    numbers = design.matrix[:, ~design.categorical]
+    categories = design.matrix[:, design.categorical]
     blocks = []
     if numbers.size:
         scaled = StandardScaler().fit(numbers[training]).transform(numbers)

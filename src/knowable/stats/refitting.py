@@ -17,7 +17,7 @@ from knowable.stats.intervals import Jackknife
 from knowable.stats.metrics import Metric, Predictions
 from knowable.stats.models import Design, boosted, estimate, linear_design, one_thread, trivial
 from knowable.stats.sample import Sample
-from knowable.stats.variables import Floats, Fold, Ints, Variable
+from knowable.stats.variables import Floats, Fold, Ints, Variable, renumber
 
 Model = Callable[[Sample, Collection[Variable], Sequence[Fold]], list[Floats]]
 """Given the features to leave out, estimates for each fold's held-out rows."""
@@ -37,34 +37,32 @@ def refit(
     metric: Metric,
 ) -> Refit:
     estimates = model(sample, dropped, folds)
-    clusters = np.unique(sample.units, return_inverse=True)[1]
+    clusters = renumber(sample.units)
 
     def jackknife(rows: Ints, estimated: Floats) -> Jackknife:
-        predicted = estimated[:, 0]
-        if metric.reads == "class":
-            several = estimated.shape[1] > 1
-            predicted = (estimated.argmax(axis=1) if several else predicted >= 0.5).astype(float)
+        if metric.reads != "class":
+            predicted = estimated[:, 0]
+        elif estimated.shape[1] > 1:
+            predicted = estimated.argmax(axis=1).astype(float)
+        else:
+            # The likelier of two classes.
+            predicted = (estimated[:, 0] >= 0.5).astype(float)
         y, weights = sample.target.y[rows], np.ones(len(rows))
-        return Jackknife.of(
-            metric, Predictions(y, predicted, weights, clusters[rows], clusters.max() + 1)
-        )
+        predictions = Predictions(y, predicted, weights, clusters[rows], clusters.max() + 1)
+        return Jackknife.of(metric, predictions)
 
-    each = [
-        jackknife(held_out, part).value
-        for (_, held_out), part in zip(folds, estimates, strict=True)
-    ]
-    pooled = jackknife(
-        np.concatenate([held_out for _, held_out in folds]), np.concatenate(estimates)
-    )
-    return Refit(pooled, tuple(value for value in each if not np.isnan(value)))
+    held_out = [rows for _, rows in folds]
+    by_fold = [fold.value for fold in map(jackknife, held_out, estimates)]
+    pooled = jackknife(np.concatenate(held_out), np.concatenate(estimates))
+    return Refit(pooled, tuple(value for value in by_fold if not np.isnan(value)))
 
 
 def trees(sample: Sample, dropped: Collection[Variable], folds: Sequence[Fold]) -> list[Floats]:
     def fit(fold: Fold) -> Floats:
-        design = _design(sample, dropped, fold[0])
-        return boosted(design, sample.target, fold[0], sample.seed, thorough=True)(
-            design.matrix[fold[1]]
-        )
+        training, held_out = fold
+        design = _design(sample, dropped, training)
+        predict = boosted(design, sample.target, training, sample.seed, thorough=True)
+        return predict(design.matrix[held_out])
 
     # The limit is restored once, here, however the workers' own limits interleave.
     with one_thread(), warnings.catch_warnings(), ThreadPoolExecutor(os.cpu_count()) as pool:
@@ -99,35 +97,31 @@ def users(estimator: Any, frame: Any | None) -> Model:
     def fit(sample: Sample, dropped: Collection[Variable], folds: Sequence[Fold]) -> list[Floats]:
         target, estimates = sample.target, []
         for training, held_out in folds:
-            rows = (
-                _their_rows(frame, sample, dropped)
-                if frame is not None
-                else _design(sample, dropped, training).matrix
-            )
+            if frame is None:
+                rows = _design(sample, dropped, training).matrix
+            else:
+                rows = _frame_features(frame, sample, dropped)
             if not rows.shape[1]:
                 return constant(sample, dropped, folds)
-            train, test = (
-                nw.to_native(rows[part], pass_through=True) for part in (training, held_out)
-            )
+            train = nw.to_native(rows[training], pass_through=True)
+            test = nw.to_native(rows[held_out], pass_through=True)
             try:
                 model = clone(estimator).fit(train, target.labels[training])
                 estimates.append(estimate(model, target, test))
             except (ValueError, TypeError) as error:
-                raise InputError(
-                    f"The estimator failed on the study's features: {error}"
-                ) from error
+                message = f"The estimator failed on the study's features: {error}"
+                raise InputError(message) from error
         return estimates
 
     return fit
 
 
-def _their_rows(frame: Any, sample: Sample, dropped: Collection[Variable]) -> Any:
+def _frame_features(frame: Any, sample: Sample, dropped: Collection[Variable]) -> Any:
     """A dropped column stays, as a constant, so that a pipeline that names it still runs."""
     rows = nw.from_native(frame, eager_only=True)
     names = {str(name): name for name in rows.columns}
-    rows = rows[
-        sample.rows, [rows.columns.index(names[f.name]) for f in sample.features if f.name in names]
-    ]
+    columns = [rows.columns.index(names[f.name]) for f in sample.features if f.name in names]
+    rows = rows[sample.rows, columns]
     blanks = [
         rows.get_column(names[feature.name])[[int(feature.missing.argmin())] * len(rows)]
         for feature in dropped
@@ -137,6 +131,5 @@ def _their_rows(frame: Any, sample: Sample, dropped: Collection[Variable]) -> An
 
 
 def _design(sample: Sample, dropped: Collection[Variable], training: Ints) -> Design:
-    return Design(
-        [feature for feature in sample.features if feature not in dropped], sample.target, training
-    )
+    kept = [feature for feature in sample.features if feature not in dropped]
+    return Design(kept, sample.target, training)

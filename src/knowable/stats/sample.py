@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from knowable.stats.targets import Target
-from knowable.stats.variables import Floats, Ints, Mask, Variable
+from knowable.stats.variables import Floats, Ints, Mask, Variable, renumber
 
 # Large entities are thinned until this many fit, since a score needs entities more than rows.
 _FEWEST_ENTITIES = 50
@@ -30,9 +30,8 @@ class Sample:
 
     def take(self, rows: Ints | Mask) -> "Sample":
         features = tuple(feature.take(rows) for feature in self.features)
-        return Sample(
-            self.rows[rows], features, self.target.take(rows), self.units[rows], self.seed
-        )
+        target = self.target.take(rows)
+        return Sample(self.rows[rows], features, target, self.units[rows], self.seed)
 
     def predicting(self, target: Target) -> "Sample":
         return replace(self, target=target)
@@ -42,20 +41,22 @@ class Sample:
         return len(np.unique(self.units))
 
     def folds(self, count: int) -> Ints:
-        """Each row's fold. Units are dealt out in order of their labels, so folds are alike."""
-        _, unit = np.unique(self.units, return_inverse=True)
+        """Each row's fold. Units are stratified by their mean label, so that the folds are alike."""
+        unit = renumber(self.units)
         label = np.bincount(unit, self.target.y) / np.bincount(unit)
         rng = np.random.default_rng(self.seed)
         order = np.lexsort((rng.random(len(label)), label))
-        deals = rng.permuted(np.tile(np.arange(count), (len(order) // count + 1, 1)), axis=1)
+        # Each block of `count` units with similar labels gives one unit to every fold.
+        blocks = rng.permuted(np.tile(np.arange(count), (len(order) // count + 1, 1)), axis=1)
         fold = np.empty(len(order), dtype=np.intp)
-        fold[order] = deals.ravel()[: len(order)]
+        fold[order] = blocks.ravel()[: len(order)]
         return fold[unit]
 
 
 def favour_rare_classes(classes: Floats) -> Floats:
     """Weights that give each rare class enough rows to be screened."""
     share = np.bincount(classes.astype(int))[classes.astype(int)] / len(classes)
+    # Of many classes, each is raised to half of an equal share at most, so that all of them fit.
     weights: Floats = np.maximum(1, min(_RARE_SHARE, 0.5 / len(np.unique(classes))) / share)
     return weights
 
@@ -70,6 +71,7 @@ def whole_units(units: Ints, weights: Floats, most_rows: int, seed: int) -> Ints
     np.maximum.at(weight, unit, weights)
     order = np.argsort(rng.random(len(sizes)) / weight)
     fits = np.cumsum(np.bincount(unit[kept], minlength=len(sizes))[order]) <= most_rows
+    # The sample is never empty.
     fits[0] = True
     return np.flatnonzero(kept & np.isin(unit, order[fits]))
 
@@ -78,7 +80,7 @@ def identical_units(features: Sequence[Variable], count: int) -> Ints:
     """Copies share a unit, unless rows are so coarse that most coincide."""
     same = np.zeros(count, dtype=np.intp)
     for feature in features:
-        same = np.unique(same * (len(feature.levels) + 1) + feature.codes, return_inverse=True)[1]
+        same = renumber(same * (len(feature.levels) + 1) + feature.codes)
         if same.max() == count - 1:
             break
     return same if same.max() >= count / 2 else np.arange(count)

@@ -36,18 +36,17 @@ class Scorer:
         def jackknife(predicted: Floats, clusters: Ints) -> Jackknife:
             if metric.reads == "class" and not self.labelled:
                 predicted = (predicted >= self.threshold).astype(float)
-            return Jackknife.of(
-                metric, Predictions(self.y, predicted, weights, clusters, clusters.max() + 1)
-            )
+            predictions = Predictions(self.y, predicted, weights, clusters, clusters.max() + 1)
+            return Jackknife.of(metric, predictions)
 
-        own, *other = (jackknife(predicted, self.entities) for predicted in self.predictions)
-        independent = len(own.weights) == len(self.y)
-        naive = own if independent else jackknife(self.predictions[0], np.arange(len(self.y)))
-        effect = own.variance / naive.variance if naive.variance > 1e-24 else np.nan
-        compared = (other[0].estimate(), own.minus(other[0])) if other else ()
-        return View(
-            own.estimate(), naive.estimate(), None if np.isnan(effect) else effect, *compared
-        )
+        clustered, *rivals = (jackknife(column, self.entities) for column in self.predictions)
+        independent = len(clustered.weights) == len(self.y)
+        naive = clustered if independent else jackknife(self.predictions[0], np.arange(len(self.y)))
+        # A smaller variance is a standard error under 1e-12, which is floating-point error.
+        effect = clustered.variance / naive.variance if naive.variance > 1e-24 else np.nan
+        design_effect = None if np.isnan(effect) else effect
+        compared = (rivals[0].estimate(), clustered.minus(rivals[0])) if rivals else ()
+        return View(clustered.estimate(), naive.estimate(), design_effect, *compared)
 
     def _aggregated(self) -> "Scorer | None":
         """One row for each entity, with its mean prediction or its commonest class."""
@@ -56,15 +55,12 @@ class Scorer:
         y[self.entities] = self.y
         if np.any(y[self.entities] != self.y):
             return None
-        pooled = [
-            self._vote(predicted)
-            if self.labelled
-            else np.bincount(self.entities, predicted) / sizes
-            for predicted in self.predictions
-        ]
+        pooled = [self._pool(predicted) for predicted in self.predictions]
         return Scorer(y, pooled, np.arange(len(sizes)), self.labelled, self.threshold)
 
-    def _vote(self, predicted: Floats) -> Floats:
+    def _pool(self, predicted: Floats) -> Floats:
+        if not self.labelled:
+            return np.bincount(self.entities, predicted) / np.bincount(self.entities)
         classes, which = np.unique(predicted, return_inverse=True)
         votes = np.zeros((self.entities.max() + 1, len(classes)), dtype=np.int32)
         np.add.at(votes, (self.entities, which), 1)

@@ -20,7 +20,9 @@ _MOST_NUMBERED_CLASSES = 10
 # Up to this many values, one with a single row is a rare class and not the tail of a count.
 _MOST_CLASSES_WITH_A_TAIL = 5
 # With more classes than this, small strata would outweigh the sides' sizes, so quintiles serve.
-_MOST_STRATA, _QUANTILES = 30, 5
+_MOST_STRATA = 30
+# Quintiles balance an amount between the sides, and each still has rows in a small table.
+_QUANTILES = 5
 
 _kinds: list[type["Target"]] = []
 
@@ -77,10 +79,9 @@ class Target(ABC):
         if chosen is None:
             return suited
         if (metric := find_metric(chosen)) not in suited:
-            names = ", ".join(one.name for one in suited)
-            raise InputError(
-                f"{metric.name} does not suit a {self.name} target. Use {names}, or set --positive or --task."
-            )
+            names = ", ".join(suitable.name for suitable in suited)
+            advice = f"Use {names}, or set --positive or --task."
+            raise InputError(f"{metric.name} does not suit a {self.name} target. {advice}")
         return [metric]
 
     def strata(self) -> Ints:
@@ -93,6 +94,7 @@ class Target(ABC):
     def boosted_trees(self, **settings: Any) -> Any:
         from sklearn.ensemble import HistGradientBoostingClassifier
 
+        # The penalty keeps a leaf of one class from giving a probability of nearly 0 or 1.
         return HistGradientBoostingClassifier(l2_regularization=1.0, **settings)
 
     def linear_model(self) -> Any:
@@ -143,9 +145,8 @@ class Regression(Target):
         cls, variable: Variable, happened: Floats | None, task: str | None
     ) -> Self | None:
         if task == "regression" and not variable.ordered:
-            raise InputError(
-                f"The target {variable.name!r} is not numeric, so the task is not regression."
-            )
+            message = f"The target {variable.name!r} is not numeric, so the task is not regression."
+            raise InputError(message)
         is_amount = task == "regression" or (task is None and _is_quantity(variable))
         return cls(variable.values, variable) if is_amount else None
 
@@ -184,12 +185,9 @@ class Binary(Target):
         from sklearn.metrics import roc_auc_score
 
         # Fold by fold, since two folds' models need not rank on one scale.
-        parts = [folds == fold for fold in np.unique(folds)]
-        areas = [
-            roc_auc_score(self.y[rows], estimates[rows, 0])
-            for rows in parts
-            if np.ptp(self.y[rows])
-        ]
+        parts = [folds == fold for fold in np.unique(folds) if np.ptp(self.y[folds == fold])]
+        areas = [roc_auc_score(self.y[rows], estimates[rows, 0]) for rows in parts]
+        # If no fold has both classes, the score is that of chance.
         return "AUC", float(np.mean(areas or [0.5]))
 
     def estimates(self, model: Any, rows: Any) -> Floats:
@@ -202,8 +200,8 @@ class Binary(Target):
         return np.asarray(model.predict(rows), float)[:, None]
 
     def is_predicted_as_classes(self, predictions: Sequence[Variable]) -> bool:
-        own = set(self.variable.levels) if self.variable.ordered else set()
-        return all(not one.ordered or set(one.levels) <= own for one in predictions)
+        classes = set(self.variable.levels) if self.variable.ordered else set()
+        return all(not column.ordered or set(column.levels) <= classes for column in predictions)
 
     def class_numbers(self, values: Floats) -> Floats:
         return np.asarray(values == self.classes[1], dtype=float)
