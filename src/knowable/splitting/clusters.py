@@ -31,15 +31,12 @@ def clusters(data: Data, claim: Claim, undeclared: Sequence[Grouping]) -> Cluste
     units = [unit for unit in examples.units if unit.role == "group" or claim.new_entities]
     # An episode's number may recur across entities, and lies within one anyway.
     units = [unit for unit in units if unit.role != "episode" or not examples.entity]
-    groupings, unknown = [], np.zeros(examples.count, dtype=bool)
-    for unit in units:
-        # Identifiers that nearly match might be one, and keeping them together costs nothing.
-        groupings.append(first_rows(data, loose(unit.sql), examples.core))
+    # Identifiers that nearly match might be one, and keeping them together costs nothing.
+    groupings = [first_rows(data, loose(unit.sql), examples.core) for unit in units]
+    unknown = np.zeros(examples.count, dtype=bool)
     for unit in examples.units:
-        lacking = data.engine.arrow(
-            f"SELECT {unit.sql} IS NULL FROM {examples.core} ORDER BY row_no"
-        )
-        unknown |= np.asarray(lacking[0])
+        is_missing = f"SELECT {unit.sql} IS NULL FROM {examples.core} ORDER BY row_no"
+        unknown |= np.asarray(data.engine.arrow(is_missing)[0])
     kept: list[Value] = [Text("each {name}", name=Name(unit.column.name)) for unit in units]
     groupings += [grouping.numbers for grouping in undeclared]
     kept += [grouping.called for grouping in undeclared]

@@ -1,12 +1,13 @@
-"""Splits that honour a claim."""
+"""Plans the sides or folds of a split: at random by cluster, or at cut-offs in time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from knowable.errors import InputError
-from knowable.findings import Text, Value, in_words
+from knowable.findings import Text, Value, in_words, sentences
 from knowable.splitting.assignment import assign_groups, settle_spanning
 from knowable.splitting.clusters import Clusters
 from knowable.stats.variables import Floats, Fold, Ints
@@ -14,6 +15,7 @@ from knowable.study import Claim
 from knowable.tables import Data
 from knowable.tables.in_memory import label_times, moments, on_each_row, whole_target
 
+# The reasons why a row is on no side. They are negative, since sides are numbered from 0.
 UNPLACEABLE, PURGED, SPANNING, BRIDGING = -1, -2, -3, -4
 SET_ASIDE = {
     UNPLACEABLE: "no identifier or no time",
@@ -21,9 +23,16 @@ SET_ASIDE = {
     SPANNING: "an entity, group or copy that is on another side",
     BRIDGING: "an entity or copy that bridges two groups",
 }
-_CUTS_TRIED, _DEALS_TRIED = 60, 10
-# A side is tiny with a tenth of the rows asked for, or with a quarter if that is under 30 rows.
-_TINY_SHARE, _SMALL_SHARE, _FEW_ROWS = 0.1, 0.25, 30
+# If the best cut-off leaves an unusable side, this many are tried, under 2% of the times apart.
+_CUTS_TRIED = 60
+# Assignment is nearly greedy, so if this many seeds fail then more are unlikely to succeed.
+_SEEDS_TRIED = 10
+# These three are judgements: lower returns splits unlike what was asked for, and higher refuses
+# tables with large clusters. A side is too small with under this share of the rows asked for...
+_TINY_SHARE = 0.1
+# ...or with under this share, if it also has too few rows for a steady score.
+_SMALL_SHARE = 0.25
+_FEW_ROWS = 30
 # Of many classes, a side may lack one so rare that its share would be under two rows.
 _FEWEST_DUE = 2
 
@@ -36,14 +45,12 @@ def claim_of(data: Data) -> Claim:
     if claim.later and not examples.time_column:
         raise InputError(f"The claim {claim} needs examples.time (--time) to split on.")
     if claim.later and study.moment.shifted:
-        raise InputError(
-            f"The claim {claim} cannot be honoured, since the dates are shifted for each entity."
-        )
+        why = "the dates are shifted for each entity"
+        raise InputError(f"The claim {claim} cannot be honoured, since {why}.")
     return claim
 
 
-@dataclass(frozen=True, eq=False)
-class Timing:
+class Timing(NamedTuple):
     """For each row, in microseconds."""
 
     starts: Floats
@@ -51,11 +58,6 @@ class Timing:
     label_ends: Floats
     deadlines: Floats
     """The latest end of a label that the row may be tested on. See `tables/embargo.py`."""
-
-    def take(self, rows: Ints) -> "Timing":
-        return Timing(
-            self.starts[rows], self.ends[rows], self.label_ends[rows], self.deadlines[rows]
-        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +78,7 @@ class Planner:
             clusters=self.clusters[rows],
             strata=self.strata[rows],
             classes=None if self.classes is None else self.classes[rows],
-            timing=self.timing.take(rows),
+            timing=Timing(*(times[rows] for times in self.timing)),
         )
 
     def sides(self, shares: Sequence[float], *, pooled: bool = False) -> Ints:
@@ -91,24 +93,22 @@ class Planner:
         if (count := len(np.unique(self.clusters[self.clusters >= 0]))) < len(wanted):
             says = "{sides} sides cannot be made from {n:inseparable set} of rows{why}."
             raise _impossible(Text(says, sides=len(wanted), n=count, why=self._constraint))
-        deals = (self._dealt(wanted, self.seed + attempt) for attempt in range(_DEALS_TRIED))
-        return self._first_usable(deals, wanted, pooled=pooled)
+        attempts = (self._at_random(wanted, self.seed + retry) for retry in range(_SEEDS_TRIED))
+        return self._first_usable(attempts, wanted, pooled=pooled)
 
     def folds(self, count: int) -> list[Fold]:
         """Pairs of training and test rows. Under a later claim, each trains on all that precedes it."""
         if not self.claim.later:
             sides = self.sides([1] * count, pooled=True)
-            return [
-                (np.flatnonzero((sides >= 0) & (sides != k)), np.flatnonzero(sides == k))
-                for k in range(count)
-            ]
+            tests = (sides == fold for fold in range(count))
+            return [(np.flatnonzero((sides >= 0) & ~test), np.flatnonzero(test)) for test in tests]
         cuts = [*next(self._cuts(np.full(count + 1, 1 / (count + 1)))), np.inf]
         folds = []
         for k in range(count):
             rows = np.flatnonzero(self.timing.starts < cuts[k + 1])
             period, shares = self.take(rows), np.array([k + 1, 1]) / (k + 2)
             sides = period._in_time(np.array(cuts[k : k + 1]), shares)
-            period._first_usable(iter([sides]), shares, pooled=True)
+            period._first_usable([sides], shares, pooled=True)
             folds.append((rows[sides == 0], rows[sides == 1]))
         return folds
 
@@ -116,7 +116,7 @@ class Planner:
     def _constraint(self) -> Text | str:
         return Text(": {kept} must stay whole", kept=self.kept_whole) if self.kept_whole else ""
 
-    def _dealt(self, shares: Floats, seed: int) -> Ints:
+    def _at_random(self, shares: Floats, seed: int) -> Ints:
         sides, placed = self.clusters.copy(), self.clusters >= 0
         sides[placed] = assign_groups(self.clusters[placed], self.strata[placed], shares, seed)
         return sides
@@ -131,11 +131,12 @@ class Planner:
         places: list[int] = []
         for left, goal in zip(range(len(shares) - 1, 0, -1), shares.cumsum(), strict=False):
             nearest = int(np.abs(earlier - goal).argmin())
+            # Each cut comes after the last, and leaves a time for each side that is still to come.
             places.append(min(max(nearest, places[-1] + 1 if places else 1), len(times) - left))
         yield times[places]
         if len(shares) == 2:
             spread = np.unique(np.linspace(1, len(times) - 1, _CUTS_TRIED).astype(int))
-            yield from (times[[at]] for at in spread[np.argsort(np.abs(spread - places[0]))])
+            yield from (times[[place]] for place in spread[np.argsort(np.abs(spread - places[0]))])
 
     def _in_time(self, cuts: Floats, shares: Floats) -> Ints:
         timing = self.timing
@@ -149,38 +150,33 @@ class Planner:
             sides[placed[keeps != sides[placed]]] = SPANNING
         return sides
 
-    def _first_usable(self, attempts: Iterator[Ints], shares: Floats, *, pooled: bool) -> Ints:
+    def _first_usable(self, attempts: Iterable[Ints], shares: Floats, *, pooled: bool) -> Ints:
         faults = []
         for sides in attempts:
             if not (fault := self._fault(sides, shares, pooled=pooled)):
                 return sides
             faults.append(fault)
-        raise _impossible(faults[0])
+        advice = "Ask for fewer folds or a larger share, or bring a longer period or more entities."
+        raise _impossible(sentences(faults[0], Text(advice)))
 
     def _fault(self, sides: Ints, shares: Floats, *, pooled: bool) -> Text | None:
         """Why no score could be taken from these sides."""
         sizes = np.bincount(sides[sides >= 0], minlength=len(shares))
-        advice = (
-            " Ask for fewer folds or a larger share, or bring a longer period or more entities."
-        )
         if not sizes.all():
             why = tuple(SET_ASIDE[reason] for reason in SET_ASIDE if reason in sides)
             says = "A side would be empty once the rows with {why} are set aside."
-            return Text(says + advice, why=why)
+            return Text(says, why=why)
         due = shares * sizes.sum()
         tiny = (sizes < _TINY_SHARE * due) | ((sizes < _SMALL_SHARE * due) & (sizes < _FEW_ROWS))
         # An early period that only trains may be short.
-        tiny[0] &= not (pooled and self.claim.later)
+        if pooled and self.claim.later:
+            tiny[0] = False
         if tiny.any():
             side = int(tiny.argmax())
             says = "A side would have only {n:row}, where {due} were asked for{why}."
-            return Text(
-                says + advice, n=int(sizes[side]), due=round(due[side]), why=self._constraint
-            )
+            return Text(says, n=int(sizes[side]), due=round(due[side]), why=self._constraint)
         if not pooled and self._lacks_a_class(sides, shares):
-            return Text(
-                "A side would lack a class of the target{why}." + advice, why=self._constraint
-            )
+            return Text("A side would lack a class of the target{why}.", why=self._constraint)
         return None
 
     def _lacks_a_class(self, sides: Ints, shares: Floats) -> bool:
