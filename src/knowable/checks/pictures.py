@@ -1,10 +1,11 @@
 """The pictures that several checks share. Each is drawn only if an output asks for it."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from knowable.engines import Column, select_list
-from knowable.findings import Figure, Identifier, Name, Text
+from knowable.findings import Figure, Identifier, Name, Text, Value
 from knowable.findings.pictures import Bar, Bars, Picture, Tone
 from knowable.study.durations import DAY
 from knowable.tables import Data
@@ -15,15 +16,24 @@ from knowable.tables.times import Scale
 if TYPE_CHECKING:
     from knowable.checks.columns._column_screens import ColumnScreens
 
+# About as many bars as can be read at a glance.
 _BARS = 10
-_STRETCHES = {
+# The periods before and after a moment, by their edges in days.
+_EARLIER = {
     -365: "over a year before",
     -90: "91 to 365 days before",
     -30: "31 to 90 days before",
     -7: "8 to 30 days before",
 }
 _LATER = {7: "up to 7 days after", 30: "8 to 30 days after", 365: "31 to 365 days after"}
+# The periods are numbered in order of time: 0 to 4 before the moment's day, and 6 to 9 after it.
+_DAY_0 = 5
 _SIDES: dict[Tone, str] = {"fine": "in training", "fault": "held out"}
+_FLAGS: dict[Tone, str] = {
+    "fault": "this finding",
+    "warning": "another finding",
+    "fine": "not flagged",
+}
 
 
 def records_around_the_moment(data: Data, source: str) -> Iterator[Picture]:
@@ -33,39 +43,33 @@ def records_around_the_moment(data: Data, source: str) -> Iterator[Picture]:
     title = Text("Records of {source} for a few examples", source=Name(source))
     yield timelines(data, title, [(row, source) for row in worst_examples(data, source)])
     days = f"away / {DAY}"
-    earlier = " ".join(f"WHEN {days} < {edge} THEN {at}" for at, edge in enumerate(_STRETCHES))
-    later = " ".join(f"WHEN {days} <= {edge} THEN {at}" for at, edge in enumerate(_LATER, 6))
-    labels = [
-        *_STRETCHES.values(),
-        "up to 7 days before",
-        "day 0",
-        *_LATER.values(),
-        "over a year after",
-    ]
+    earlier = " ".join(f"WHEN {days} < {edge} THEN {n}" for n, edge in enumerate(_EARLIER))
+    later = " ".join(f"WHEN {days} <= {edge} THEN {n}" for n, edge in enumerate(_LATER, 6))
+    before = [*_EARLIER.values(), "up to 7 days before"]
+    after = [*_LATER.values(), "over a year after"]
+    labels = [*before, "day 0", *after]
     # Each record against its entity's last moment, as in the counts.
     last = select_list(*events.moments.last.stored("moment")[0])
-    counts = dict(
-        events.engine.rows(f"""
+    by_period = events.engine.rows(f"""
         SELECT CASE WHEN place = 'day 0' THEN 5 WHEN place = 'after' THEN CASE {later} ELSE 9 END
             ELSE CASE {earlier} ELSE 4 END END, COUNT(*)
         FROM (SELECT {known_offset(events)} AS away, {place_of(events)} AS place
             FROM (SELECT *, {last} FROM {events.matched()}))
         WHERE place IS NOT NULL GROUP BY 1""")
-    )
-    if counts:
-        bars = [
-            Bar(
-                labels[at],
-                [("fine" if at < 5 else "warning" if at == 5 else "fault", counts.get(at, 0))],
-                counts.get(at, 0),
-            )
-            for at in range(min(*counts, 4), max(*counts, 6) + 1)
-        ]
-        shared = events.moments.several and not events.spec.link
-        says = (
-            "All records, by when they became known" + ", from each entity's last moment" * shared
-        )
+    if counts := Counter(dict(by_period)):
+        # Day 0 and the week on each side of it are shown even if they are empty.
+        periods = range(min(*counts, 4), max(*counts, 6) + 1)
+        bars = [Bar(labels[n], [(_period_tone(n), counts[n])], counts[n]) for n in periods]
+        says = "All records, by when they became known"
+        if events.moments.several and not events.spec.link:
+            says += ", from each entity's last moment"
         yield Bars(Text(says), bars, {})
+
+
+def _period_tone(period: int) -> Tone:
+    if period == _DAY_0:
+        return "warning"
+    return "fine" if period < _DAY_0 else "fault"
 
 
 def some_examples(data: Data, source: str, rows: str) -> Iterator[Picture]:
@@ -88,21 +92,14 @@ def rows_per_entity(data: Data, unit: Unit, rows: str) -> Iterator[Picture]:
 
 def rows_on_each_side(data: Data, unit: Unit) -> Iterator[Picture]:
     assert data.split
-    found = data.engine.rows(f"""
+    shared = data.engine.rows(f"""
         SELECT * FROM (
             SELECT {unit.sql} AS unit, COUNT(CASE WHEN side = first_side THEN 1 END) AS one,
                 COUNT(CASE WHEN side > first_side THEN 1 END) AS other
             FROM (SELECT *, MIN(side) OVER (PARTITION BY {unit.sql}) AS first_side FROM {data.split.rows}
                 WHERE round = 0 AND {unit.sql} IS NOT NULL) GROUP BY 1)
         WHERE other > 0 ORDER BY LEAST(one, other) DESC, one + other DESC, unit LIMIT {_BARS}""")
-    bars = [
-        Bar(
-            Identifier(name),
-            [("fine", one), ("fault", other)],
-            Text("{one} + {other}", one=one, other=other),
-        )
-        for name, one, other in found
-    ]
+    bars = [_two_sided_bar(Identifier(name), *counts) for name, *counts in shared]
     title = Text("Rows of the same {column} on both sides", column=Name(unit.column.name))
     yield Bars(title, bars, _SIDES)
 
@@ -112,57 +109,48 @@ def sides_over_time(data: Data) -> Iterator[Picture]:
     moment, rows = data.examples.moment, f"{data.split.rows} WHERE round = 0 AND moment IS NOT NULL"
     start, end = data.engine.row(f"SELECT MIN({moment.wall}), MAX({moment.wall}) FROM {rows}")
     step = (end - start) // _BARS + 1
-    step = -(-step // DAY) * DAY if end - start >= _BARS * DAY else step
+    if end - start >= _BARS * DAY:
+        # The step is rounded up to whole days.
+        step += -step % DAY
     held_out = data.split.is_held_out(ordered=True)
     counts = data.engine.rows(f"""
         SELECT CAST(FLOOR(({moment.wall} - {start}) / {step}) AS BIGINT),
             COUNT(CASE WHEN NOT {held_out} THEN 1 END), COUNT(CASE WHEN {held_out} THEN 1 END)
         FROM {rows} GROUP BY 1 ORDER BY 1""")
     bars = [
-        Bar(
-            moment.show(start + at * step, at * step, "start"),
-            [("fine", one), ("fault", other)],
-            Text("{one} + {other}", one=one, other=other),
-        )
-        for at, one, other in counts
+        _two_sided_bar(moment.show(start + period * step, period * step, "start"), *sizes)
+        for period, *sizes in counts
     ]
-    yield Bars(
-        Text("The sides over time. Every held-out row should come after all training"), bars, _SIDES
-    )
+    title = Text("The sides over time. Every held-out row should come after all training")
+    yield Bars(title, bars, _SIDES)
+
+
+def _two_sided_bar(label: Value, training: int, held_out: int) -> Bar:
+    shown = Text("{one} + {other}", one=training, other=held_out)
+    return Bar(label, [("fine", training), ("fault", held_out)], shown)
 
 
 def columns_alone(screens: "ColumnScreens", at_fault: Sequence[Column]) -> Iterator[Picture]:
     validator = screens.validator
-    strongest = [
-        f for at, f in enumerate(validator.features) if at < _BARS - 2 or f.column in at_fault
-    ]
-    scored = [
-        (feature, *validator.score(validator.alone(feature))) for feature in strongest[: 2 * _BARS]
-    ]
+    features = validator.features
+    # The strongest columns leave room for a weaker one at fault and for the last bar. Many columns
+    # at fault may double the picture's length, and no more.
+    shown = [f for rank, f in enumerate(features) if rank < _BARS - 2 or f.column in at_fault]
+    scores = {f: validator.score(validator.alone(f))[1] for f in shown[: 2 * _BARS]}
     metric, rest = validator.score(validator.without(screens.flagged))
-    chance = (
-        validator.score(validator.nothing)[1] if metric == "accuracy" else 0.5 * (metric == "AUC")
-    )
+    chance = 0.5 if metric == "AUC" else 0.0
+    if metric == "accuracy":
+        chance = validator.score(validator.nothing)[1]
 
     def bar(label: Name | str, tone: Tone, score: float) -> Bar:
         return Bar(label, [(tone, max(0.0, score - chance))], Figure(score))
 
-    bars = [
-        bar(
-            Name(f.name),
-            "fault" if f.column in at_fault else "warning" if f in screens.flagged else "fine",
-            score,
-        )
-        for f, _, score in sorted(scored, key=lambda one: -one[2])
-    ]
-    title = Text(
-        "How well each column predicts alone ({metric}; chance is {chance})",
-        metric=metric,
-        chance=Figure(chance),
-    )
-    legend: dict[Tone, str] = {
-        "fault": "this finding",
-        "warning": "another finding",
-        "fine": "not flagged",
-    }
-    yield Bars(title, [*bars, bar("all unflagged together", "other", rest)], legend)
+    bars = []
+    for feature, score in sorted(scores.items(), key=lambda scored: -scored[1]):
+        tone: Tone = "warning" if feature in screens.flagged else "fine"
+        if feature.column in at_fault:
+            tone = "fault"
+        bars.append(bar(Name(feature.name), tone, score))
+    bars.append(bar("all unflagged together", "other", rest))
+    title = "How well each column predicts alone ({metric}; chance is {chance})"
+    yield Bars(Text(title, metric=metric, chance=Figure(chance)), bars, _FLAGS)
