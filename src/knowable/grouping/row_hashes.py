@@ -2,14 +2,19 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 from knowable.engines import Column, Kind
 from knowable.study import Claim
 from knowable.tables.data import Data, once
 
+# With fewer columns, rows that differ in one of them no longer agree in most.
 FEWEST_TO_RESEMBLE = 3
+# A column that repeats a value does so early, as a rule, so the first rows rule most out cheaply.
 _SHORTLIST_ROWS = 10_000
+# In fewer rows than this, an ordinary column can be all different by chance.
 _FEWEST_FOR_SERIALS = 20
+# Each distinct count takes a hash table of its own, so this bounds the memory of one query.
 _COUNTED_AT_ONCE = 25
 
 
@@ -26,9 +31,8 @@ class RowHashes:
 
 def comparable(data: Data) -> list[Column]:
     """The features that every file has."""
-    return [
-        column for column in data.examples.features if column not in data.examples.table.partial
-    ]
+    examples = data.examples
+    return [column for column in examples.features if column not in examples.table.partial]
 
 
 def can_resemble(data: Data) -> bool:
@@ -78,35 +82,36 @@ def _serial_columns(data: Data, columns: Sequence[Column]) -> list[Column]:
     sides = f"{examples.rows} GROUP BY side_label" if examples.has_split else None
 
     def differs(column: Column) -> str:
+        """SQL for: the column is mostly filled, repeats no value, and has no fractions."""
         value = examples.content(column)
         whole = f" AND MAX({value} - FLOOR({value})) = 0" if column in examples.numbers else ""
         return f"COUNT(DISTINCT {value}) = COUNT({value}) AND 2 * COUNT({value}) > COUNT(*){whole}"
 
     def counts_rows(column: Column) -> str:
+        """As `differs`, and its numbers fill over half of their range, as filtered row numbers do."""
         digits = f"regexp_extract({table.text(column)}, '([0-9]+)[^0-9]*$', 1)"
         number = examples.numbers.get(column) or f"TRY_CAST({digits} AS BIGINT)"
-        return (
-            f"{differs(column)} AND COALESCE(MAX({number}) - MIN({number}) < 2 * COUNT(*), FALSE)"
-        )
+        is_dense = f"MAX({number}) - MIN({number}) < 2 * COUNT(*)"
+        return f"{differs(column)} AND COALESCE({is_dense}, FALSE)"
 
     def passing(test: Callable[[Column], str], tried: Sequence[Column], rows: str) -> list[Column]:
-        # Each distinct count takes a hash table of its own.
-        if len(tried) > _COUNTED_AT_ONCE:
-            half = len(tried) // 2
-            return passing(test, tried[:half], rows) + passing(test, tried[half:], rows)
-        each = ", ".join(f"{test(column)} AS serial_{at}" for at, column in enumerate(tried))
-        every = ", ".join(f"bool_and(serial_{at})" for at in range(len(tried)))
-        found = data.engine.row(f"SELECT {every} FROM (SELECT {each} FROM {rows})") if tried else ()
-        return [column for column, serial in zip(tried, found, strict=True) if serial]
+        passed: list[Column] = []
+        for start in range(0, len(tried), _COUNTED_AT_ONCE):
+            batch = tried[start : start + _COUNTED_AT_ONCE]
+            each = ", ".join(f"{test(column)} AS serial_{n}" for n, column in enumerate(batch))
+            every = ", ".join(f"bool_and(serial_{n})" for n in range(len(batch)))
+            are_serials = data.engine.row(f"SELECT {every} FROM (SELECT {each} FROM {rows})")
+            passed += compress(batch, are_serials)
+        return passed
 
     nameable = [column for column in columns if column.kind is not Kind.OTHER]
     head = f"(SELECT * FROM {table.sql} LIMIT {_SHORTLIST_ROWS})"
     if sides:
-        head = (
-            f"(SELECT * FROM {examples.rows} WHERE row_no <= {_SHORTLIST_ROWS}) GROUP BY side_label"
-        )
+        first = f"SELECT * FROM {examples.rows} WHERE row_no <= {_SHORTLIST_ROWS}"
+        head = f"({first}) GROUP BY side_label"
     likely = passing(differs, nameable, head)
     serials = passing(differs, likely, table.sql)
     if sides:
-        serials += passing(counts_rows, [one for one in likely if one not in serials], sides)
+        remaining = [column for column in likely if column not in serials]
+        serials += passing(counts_rows, remaining, sides)
     return serials

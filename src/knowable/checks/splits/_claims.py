@@ -1,4 +1,4 @@
-"""The claim decides which split checks apply, and how grave their failure is."""
+"""The claim decides which split checks apply, and what verdict their failure gets."""
 
 from dataclasses import dataclass
 
@@ -12,7 +12,9 @@ from knowable.tables import Data
 
 
 @dataclass(frozen=True)
-class Gravity:
+class ClaimFailure:
+    """The verdict on a split that fails a claim, and why, if that claim was not declared."""
+
     verdict: Verdict
     says: Text | None = None
 
@@ -27,25 +29,25 @@ def claim_is_assumed(study: Study) -> bool:
     return not study.claim
 
 
-def gravity(data: Data, failed: Claim) -> Gravity:
+def judge_failure(data: Data, failed: Claim) -> ClaimFailure:
     """What it means that the split fails the claim `failed`."""
     if data.study.claim:
-        return Gravity(Verdict.VIOLATION)
+        return ClaimFailure(Verdict.VIOLATION)
     other = Claim.LATER_TIMES if failed is Claim.NEW_ENTITIES else Claim.NEW_ENTITIES
     if not supports(data, other):
         says = "No claim is declared, and the split supports none that it can be tested for."
-        return Gravity(Verdict.VIOLATION, Text(says))
+        return ClaimFailure(Verdict.VIOLATION, Text(says))
     says = (
         "No claim is declared. The split supports {other} but not {failed}: declare which you mean."
     )
-    return Gravity(Verdict.SUSPECT, Text(says, other=other.value, failed=failed.value))
+    return ClaimFailure(Verdict.SUSPECT, Text(says, other=other.value, failed=failed.value))
 
 
 def supports(data: Data, claim: Claim) -> bool:
     if claim is Claim.NEW_ENTITIES:
         entity = data.examples.entity or data.examples.episode
-        found = entity and overlap(data, entity.sql)
-        return bool(found and found.all_units and not found.units)
+        measured = entity and overlap(data, entity.sql)
+        return bool(measured and measured.all_units and not measured.units)
     if not data.examples.time_column or data.study.moment.shifted:
         return False
     horizon = data.study.outcome.horizon is not None
@@ -66,11 +68,9 @@ def undeclared(data: Data, need: Need) -> Finding:
     """A claim that was made and cannot be tested is unchecked; with no claim, nothing was asked."""
     if not data.study.claim:
         return skipped(need)
-    return Finding(
-        Verdict.UNCHECKED,
-        Text("The claim {claim} cannot be tested.", claim=data.study.claim.value),
-        Text("Declare {declaration}.", declaration=need.declaration),
-    )
+    says = Text("The claim {claim} cannot be tested.", claim=data.study.claim.value)
+    remedy = Text("Declare {declaration}.", declaration=need.declaration)
+    return Finding(Verdict.UNCHECKED, says, remedy)
 
 
 def entities_may_recur() -> Finding:

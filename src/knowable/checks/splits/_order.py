@@ -1,9 +1,11 @@
 """Measures how far training reaches, in time, into what is held out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
+from knowable.checks.pictures import sides_over_time
 from knowable.checks.wording import BREAKDOWN_ROWS
-from knowable.findings import Evidence, Name
+from knowable.findings import Evidence, Finding, Name
 from knowable.tables import Data
 from knowable.tables.data import once_for_each_split
 from knowable.tables.embargo import deadline, label_end
@@ -15,10 +17,11 @@ _LATER_SIDES = _IN_ORDER.format("1 FOLLOWING AND UNBOUNDED FOLLOWING")
 
 
 @dataclass(frozen=True)
-class Reach:
+class TimeConflict:
     """Rows on either side of a clash in time."""
 
     held_out: str
+    """A query for the `row_no` of the held-out ones."""
     counting_query: str
     """What the audit counts, and `knowable sql` prints."""
     counts: dict[str, int]
@@ -49,21 +52,21 @@ def periods(data: Data) -> str:
 
 
 @once_for_each_split
-def reversals(data: Data) -> Reach:
+def reversals(data: Data) -> TimeConflict:
     moment = data.examples.moment
-    return _reach(data, f"{_end(moment)} < trained_until", f"{moment.at} > tested_from")
+    return _conflict(data, f"{_end(moment)} < trained_until", f"{moment.at} > tested_from")
 
 
 @once_for_each_split
-def ties(data: Data) -> Reach:
-    """Meaningful where nothing is reversed; otherwise those at the very end of training."""
+def ties(data: Data) -> TimeConflict:
+    """Held-out rows at the time when training ends, and training rows at the time when testing starts."""
     moment = data.examples.moment
     held_out = f"{_end(moment)} >= trained_until AND {moment.at} <= trained_end"
-    return _reach(data, held_out, f"tested_from BETWEEN {moment.at} AND {_end(moment)}")
+    return _conflict(data, held_out, f"tested_from BETWEEN {moment.at} AND {_end(moment)}")
 
 
 @once_for_each_split
-def open_labels(data: Data) -> Reach:
+def open_labels(data: Data) -> TimeConflict:
     moment = data.examples.moment
     boundary = data.study.moment.boundary
     ends = label_end(moment, data.study.outcome.horizon, boundary)
@@ -75,7 +78,7 @@ def open_labels(data: Data) -> Reach:
             MIN(first_deadline) {_LATER_SIDES} AS needed_by
         FROM ({sides})""")
     rows = f"(SELECT * FROM {periods(data)} JOIN {bounds} USING (side))"
-    return _reach(data, f"labelled_until > {allowed}", f"{ends} > needed_by", rows)
+    return _conflict(data, f"labelled_until > {allowed}", f"{ends} > needed_by", rows)
 
 
 def any_later(data: Data) -> bool:
@@ -83,28 +86,28 @@ def any_later(data: Data) -> bool:
     return data.engine.has_rows(f"{periods(data)} WHERE moment > trained_end")
 
 
-def spans(data: Data) -> Evidence:
+def with_evidence(finding: Finding, data: Data, conflict: TimeConflict) -> Finding:
+    """The finding with a table and a picture of the sides in time, and the rows in conflict."""
+    tables = {"rows": lambda: data.examples.fetch(conflict.held_out)}
+    draw = partial(sides_over_time, data)
+    return replace(finding, evidence=(_spans(data),), draw=draw, tables=tables)
+
+
+def _spans(data: Data) -> Evidence:
     assert data.split
     moment = data.examples.moment
     rows = data.engine.rows(f"""
         SELECT side, COUNT(*), MIN({moment.wall}), MAX({moment.wall}) FROM {data.split.rows}
         WHERE moment IS NOT NULL GROUP BY side ORDER BY side LIMIT {BREAKDOWN_ROWS}""")
     start = min(first for _, _, first, _ in rows)
-    return Evidence(
-        "The sides in time",
-        ["side", "rows", "first", "last"],
-        [
-            [
-                Name(data.split.sides[side].name),
-                n,
-                *(moment.show(t, t - start, "start") for t in ends),
-            ]
-            for side, n, *ends in rows
-        ],
-    )
+    lines = []
+    for side, count, *ends in rows:
+        shown = [moment.show(end, end - start, "start") for end in ends]
+        lines.append([Name(data.split.sides[side].name), count, *shown])
+    return Evidence("The sides in time", ["side", "rows", "first", "last"], lines)
 
 
-def _reach(data: Data, held_out: str, training: str, rows: str | None = None) -> Reach:
+def _conflict(data: Data, held_out: str, training: str, rows: str | None = None) -> TimeConflict:
     assert data.split
     rows = rows or periods(data)
 
@@ -119,7 +122,7 @@ def _reach(data: Data, held_out: str, training: str, rows: str | None = None) ->
         FROM {rows}"""
     counts = data.engine.named_counts(query)
     counts |= {"rows": counts.pop("held_out_rows"), "total": data.examples.count}
-    return Reach(f"SELECT row_no FROM {rows} WHERE {held_out}", query, counts)
+    return TimeConflict(f"SELECT row_no FROM {rows} WHERE {held_out}", query, counts)
 
 
 def _end(moment: Time) -> str:

@@ -11,8 +11,11 @@ from knowable.study import Claim
 from knowable.tables import Data
 
 _FEATURES = Need(FEATURES.declaration, comparable)
-# Real copies have one label, but for a few that were labelled anew.
-_FEWEST_MIXED, _MIXED_SHARE = 3, 0.02
+# Real copies have one label, but for a few that were labelled anew. Equal rows are taken to coincide
+# by chance once this many sets of them, and this share, have mixed labels. Both are judgements:
+# lower lets a slip in labelling excuse real copies, and higher calls coarse rows a violation.
+_FEWEST_MIXED = 3
+_MIXED_SHARE = 0.02
 
 
 def _identical_rows(data: Data) -> Iterator[Grouping]:
@@ -63,15 +66,9 @@ def duplicate_rows(data: Data) -> Iterator[Finding]:
         f"SELECT COUNT(DISTINCT row_no), COUNT(DISTINCT content), COUNT(DISTINCT entity) FROM {copies}"
     )
     held_out = split.is_held_out(ordered=data.study.claims_later)
-    compared = data.engine.value(
-        f"SELECT COUNT(DISTINCT row_no) FROM {split.rows} WHERE {held_out}"
-    )
-    counts = {
-        "compared": compared,
-        "matches": rows,
-        "unchecked": split.unplaced,
-        "total": examples.count,
-    }
+    compared = data.engine.count(f"(SELECT DISTINCT row_no FROM {split.rows} WHERE {held_out})")
+    counts = {"compared": compared, "matches": rows}
+    counts |= {"unchecked": split.unplaced, "total": examples.count}
     if not rows:
         none = "No held-out row repeats a training row"
         if data.study.claim is Claim.LATER_TIMES and examples.entity:
@@ -81,7 +78,7 @@ def duplicate_rows(data: Data) -> Iterator[Finding]:
     from knowable.grouping.chance_matches import beyond_chance, expected_matches
 
     sides = f"(SELECT row_no, {split.is_held_out(ordered=False)} AS held_out FROM {split.rows})"
-    expected = expected_matches(data, hashed, sides)
+    expected = expected_matches(data, sides)
     says = Text(
         "{rows:held-out row} {rows:repeats|repeat} a training row in {columns:feature}: "
         "{distinct:distinct row}, where chance would give about {expected}.",
@@ -119,10 +116,10 @@ def _mostly_copies(data: Data, placed: str, copies: str) -> bool:
         2 * rows >= whole[side][0] and 2 * distinct >= whole[side][1]
         for side, rows, distinct in data.engine.rows(sizes.format(copies))
     )
-    return mostly and not _strangers_coincide(data, placed)
+    return mostly and not _labels_disagree(data, placed)
 
 
-def _strangers_coincide(data: Data, placed: str) -> bool:
+def _labels_disagree(data: Data, placed: str) -> bool:
     """Whether equal rows within one side often differ in their labels, as copies would not."""
     examples = data.examples
     if not examples.target:

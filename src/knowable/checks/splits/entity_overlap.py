@@ -6,10 +6,10 @@ from knowable.checks.needs import ENTITY, SPLIT
 from knowable.checks.pictures import rows_on_each_side
 from knowable.checks.registry import check
 from knowable.checks.splits._claims import (
-    Gravity,
+    ClaimFailure,
     claim_is_assumed,
     entities_may_recur,
-    gravity,
+    judge_failure,
     partly_compared,
     undeclared,
     unsplit,
@@ -64,78 +64,61 @@ def entity_overlap(data: Data) -> Iterator[Finding]:
     units = units_kept_apart(data)
     for unit in units:
         yield from _compare(data, unit)
-    if not units:
-        yield (
-            entities_may_recur()
-            if data.study.claim is Claim.LATER_TIMES
-            else undeclared(data, ENTITY)
-        )
+    if not units and data.study.claim is Claim.LATER_TIMES:
+        yield entities_may_recur()
+    elif not units:
+        yield undeclared(data, ENTITY)
 
 
 def _compare(data: Data, unit: Unit) -> Iterator[Finding]:
     assert data.split
-    found, column = overlap(data, unit.sql), Name(unit.column.name)
-    counts = {"rows": found.rows, "entities": found.units, "units": found.all_units}
-    counts |= {
-        "compared": found.compared,
-        "unchecked": found.unknown + found.near,
-        "total": data.examples.count,
-    }
-    if found.units:
-        yield _shared(data, unit, found, counts)
+    measured, column = overlap(data, unit.sql), Name(unit.column.name)
+    counts = {"rows": measured.rows, "entities": measured.units, "units": measured.all_units}
+    unchecked = measured.unknown + measured.near
+    counts |= {"compared": measured.compared, "unchecked": unchecked, "total": data.examples.count}
+    if measured.units:
+        yield _shared(data, unit, measured, counts)
     elif not data.split.fault:
-        says = Text(
-            f"Each of {{n:{unit.role}}} ({{column}}) is on one side only.",
-            n=found.all_units,
-            column=column,
-        )
-        finding = partly_compared(says, counts)
-        causes = {"missing-key": found.unknown, "id-mismatch": found.near}
+        says = f"Each of {{n:{unit.role}}} ({{column}}) is on one side only."
+        finding = partly_compared(Text(says, n=measured.all_units, column=column), counts)
+        rows_by_cause = {"missing-key": measured.unknown, "id-mismatch": measured.near}
+        causes = tuple(cause for cause, rows in rows_by_cause.items() if rows)
         # Identifiers that nearly match may be one entity on both sides.
-        repair = SplitAgain() if found.near else None
-        yield replace(finding, repair=repair, causes=tuple(one for one in causes if causes[one]))
+        yield replace(finding, repair=SplitAgain() if measured.near else None, causes=causes)
 
 
-def _shared(data: Data, unit: Unit, found: Overlap, counts: dict[str, int]) -> Finding:
-    grave = (
-        Gravity(Verdict.VIOLATION) if unit.role == "group" else gravity(data, Claim.NEW_ENTITIES)
-    )
+def _shared(data: Data, unit: Unit, measured: Overlap, counts: dict[str, int]) -> Finding:
+    failure = ClaimFailure(Verdict.VIOLATION)
+    if unit.role != "group":
+        failure = judge_failure(data, Claim.NEW_ENTITIES)
     column = Name(unit.column.name)
-    by_unit = f"""SELECT {unit.sql}, COUNT(DISTINCT row_no) AS held_out_rows FROM {found.shared}
+    by_unit = f"""SELECT {unit.sql}, COUNT(DISTINCT row_no) AS held_out_rows FROM {measured.shared}
         GROUP BY 1 ORDER BY 2 DESC, 1"""
-    worst = data.engine.rows(f"{by_unit} LIMIT {SAMPLE_ROWS}")
+    worst = [[Identifier(u), n] for u, n in data.engine.rows(f"{by_unit} LIMIT {SAMPLE_ROWS}")]
+    most_shared = Evidence("Most shared", [unit.role, "held-out rows"], worst)
     expected = _expected_by_chance(data, unit)
+    # Decimals say nothing once the number has three digits.
+    rounded = Figure(expected, 2 if expected < 100 else 0)
+    by_chance = Text("A split by random rows would share about {n}.", n=rounded)
     says = Text(
         "{units} in {column} {n:is|are} on more than one side, with {rows}.",
-        units=part_of(found.units, found.all_units, unit.role),
-        n=found.units,
+        units=part_of(measured.units, measured.all_units, unit.role),
+        n=measured.units,
         column=column,
-        rows=part_of(found.rows, found.held_out_rows, "held-out row"),
+        rows=part_of(measured.rows, measured.held_out_rows, "held-out row"),
     )
     return Finding(
-        grave.verdict,
-        sentences(
-            says,
-            Text(
-                "A split by random rows would share about {n}.",
-                n=Figure(expected, 2 * (expected < 100)),
-            ),
-            grave.says,
-        ),
+        failure.verdict,
+        sentences(says, by_chance, failure.says),
         Text(f"Split by {{column}}, so that each {unit.role} stays on one side.", column=column),
-        grave.repair,
+        failure.repair,
         columns=(unit.column.name,),
         counts=counts,
         figures={"expected_entities": expected},
-        evidence=(
-            *_by_pair(data, unit),
-            Evidence(
-                "Most shared", [unit.role, "held-out rows"], [[Identifier(u), n] for u, n in worst]
-            ),
-        ),
+        evidence=(*_by_pair(data, unit), most_shared),
         draw=partial(rows_on_each_side, data, unit),
         tables={
-            "rows": lambda: data.examples.fetch(f"SELECT row_no FROM {found.shared}"),
+            "rows": lambda: data.examples.fetch(f"SELECT row_no FROM {measured.shared}"),
             "entities": lambda: data.engine.arrow(by_unit),
         },
     )
@@ -145,19 +128,15 @@ def _expected_by_chance(data: Data, unit: Unit) -> float:
     """The units that would be shared if each row drew its side at random; for `cv`, in one fold."""
     assert data.split
     rows = f"FROM {data.split.rows} WHERE round = 0 AND {unit.sql} IS NOT NULL"
-    sides = [
-        count
-        for (count,) in data.engine.rows(f"SELECT COUNT(*) {rows} GROUP BY side ORDER BY side")
-    ]
-    sizes = data.engine.rows(
-        f"SELECT n, COUNT(*) FROM (SELECT COUNT(*) AS n {rows} GROUP BY {unit.sql}) GROUP BY n ORDER BY n"
-    )
-    return float(
-        sum(
-            units * (1 - sum((side / sum(sides)) ** size for side in sides))
-            for size, units in sizes
-        )
-    )
+    sides = data.engine.rows(f"SELECT COUNT(*) {rows} GROUP BY side ORDER BY side")
+    total = sum(count for (count,) in sides)
+    sizes = f"SELECT COUNT(*) AS n {rows} GROUP BY {unit.sql}"
+    by_size = data.engine.rows(f"SELECT n, COUNT(*) FROM ({sizes}) GROUP BY n ORDER BY n")
+
+    def chance_of_one_side(size: int) -> float:
+        return float(sum((count / total) ** size for (count,) in sides))
+
+    return float(sum(units * (1 - chance_of_one_side(size)) for size, units in by_size))
 
 
 def _by_pair(data: Data, unit: Unit) -> Iterator[Evidence]:
@@ -171,20 +150,20 @@ def _by_pair(data: Data, unit: Unit) -> Iterator[Evidence]:
         SELECT one.side, other.side, COUNT(*), SUM(other.n) FROM {sizes} AS one JOIN {sizes} AS other
             ON one.round = other.round AND one.unit = other.unit AND one.side < other.side
         GROUP BY 1, 2 ORDER BY 1, 2 LIMIT {BREAKDOWN_ROWS}""")
-    yield Evidence(
-        "Sides that overlap",
-        ["one side", "the other", "shared", "rows in the other"],
-        [[Name(sides[a].name), Name(sides[b].name), *counts] for a, b, *counts in pairs],
-    )
+    headings = ["one side", "the other", "shared", "rows in the other"]
+    lines = [[Name(sides[a].name), Name(sides[b].name), *counts] for a, b, *counts in pairs]
+    yield Evidence("Sides that overlap", headings, lines)
 
 
 def _reused_rows(data: Data) -> Finding:
-    found = overlap(data, "row_no")
+    measured = overlap(data, "row_no")
     return Finding(
         Verdict.VIOLATION,
-        Text("{n:row} {n:is|are} in both the training and the test part of a fold.", n=found.rows),
+        Text(
+            "{n:row} {n:is|are} in both the training and the test part of a fold.", n=measured.rows
+        ),
         Text("Hold each fold's test rows out of its training rows."),
         SplitAgain(),
-        counts={"compared": found.compared, "rows": found.rows},
-        tables={"rows": lambda: data.examples.fetch(f"SELECT row_no FROM {found.shared}")},
+        counts={"compared": measured.compared, "rows": measured.rows},
+        tables={"rows": lambda: data.examples.fetch(f"SELECT row_no FROM {measured.shared}")},
     )

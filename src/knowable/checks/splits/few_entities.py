@@ -7,7 +7,10 @@ from knowable.checks.splits._overlap import units_kept_apart
 from knowable.findings import Figure, Finding, Name, Text, Verdict
 from knowable.tables import Data
 
+# The usual rule of thumb for a sample that is large enough for a normal interval.
 _ENOUGH = 30
+# An interval over rows is too narrow by up to the square root of the rows for each entity. With
+# fewer than three, that is well under a factor of two.
 _ROWS_EACH = 3
 
 
@@ -42,16 +45,14 @@ def few_entities(data: Data) -> Iterator[Finding]:
         return
     sides = ", ".join(str(held_out) for _, held_out in split.evaluations(ordered=False))
     tested = f"FROM {split.rows} WHERE side IN ({sides})"
-    rows, *counts = data.engine.row(
-        f"SELECT COUNT(DISTINCT row_no), {', '.join(f'COUNT(DISTINCT {u.sql})' for u in units)} {tested}"
-    )
+    unit_counts = ", ".join(f"COUNT(DISTINCT {unit.sql})" for unit in units)
+    rows, *counts = data.engine.row(f"SELECT COUNT(DISTINCT row_no), {unit_counts} {tested}")
     count, unit = min(zip(counts, units, strict=True), key=lambda pair: pair[0])
     says = f"The {{rows:test row}} {{rows:comes|come}} from {{n:{unit.role}}} ({{column}})."
     values = {"rows": rows, "n": count, "column": Name(unit.column.name)}
     if not 0 < count < _ENOUGH or rows < max(_ENOUGH, _ROWS_EACH * count):
-        yield partly_compared(
-            Text(says, **values), {"compared": rows if count else 0, "units": count}
-        )
+        compared = rows if count else 0
+        yield partly_compared(Text(says, **values), {"compared": compared, "units": count})
         return
     says += " An interval over rows may be up to {times} times too narrow."
     yield Finding(

@@ -85,7 +85,7 @@ def hidden_groups(data: Data) -> Iterator[Finding | Extras]:
         yield replace(finding, counts={**counts, **finding.counts})
         return
     quiet = Text("No undeclared grouping lifts the score by more than chance could.")
-    named = next((_scores(data, one) for one in tried if one.candidate.named), None)
+    named = next((_scores(data, proposal) for proposal in tried if proposal.candidate.named), None)
     yield Finding(Verdict.CLEAR, sentences(quiet, named), counts=counts)
 
 
@@ -95,7 +95,7 @@ def _scores(data: Data, proposal: "Proposal") -> Text:
         _SUBJECTS[candidate.way] + ": a quick model scores {metric} {by_row} by {unit}, and "
         "{by_group} with each of them kept whole.",
         column=Name(candidate.column.name) if candidate.column else None,
-        still=tuple(map(Name, candidate.still)),
+        still=tuple(map(Name, candidate.constant_columns)),
         n=int(candidate.numbers.max()) + 1,
         metric=proposal.metric,
         unit="entity" if data.examples.entity else "row",
@@ -110,13 +110,12 @@ def _proposed(data: Data, proposal: "Proposal") -> Finding:
     candidate, says = proposal.candidate, _scores(data, proposal)
     rows = np.arange(data.examples.count)
     if data.split and not data.split.fault:
-        if not len(rows := crossing(data, candidate.numbers)):
-            return Finding(
-                Verdict.CLEAR, sentences(says, Text("The split keeps each of them whole."))
-            )
-        says = sentences(
-            says, Text("{n:held-out row} {n:has its|have their} group in training.", n=len(rows))
-        )
+        rows = crossing(data, candidate.numbers)
+        if not len(rows):
+            kept_whole = Text("The split keeps each of them whole.")
+            return Finding(Verdict.CLEAR, sentences(says, kept_whole))
+        shared = Text("{n:held-out row} {n:has its|have their} group in training.", n=len(rows))
+        says = sentences(says, shared)
     return Finding(
         Verdict.SUSPECT,
         says,

@@ -1,11 +1,14 @@
 from collections.abc import Iterator
-from functools import partial
 
 from knowable.checks.needs import HORIZON, SPLIT
-from knowable.checks.pictures import sides_over_time
 from knowable.checks.registry import check
-from knowable.checks.splits._claims import cannot_order, claim_is_assumed, gravity, partly_compared
-from knowable.checks.splits._order import open_labels, spans
+from knowable.checks.splits._claims import (
+    cannot_order,
+    claim_is_assumed,
+    judge_failure,
+    partly_compared,
+)
+from knowable.checks.splits._order import open_labels, with_evidence
 from knowable.findings import Finding, Length, Text, sentences
 from knowable.study import Claim
 from knowable.study.durations import micros
@@ -40,29 +43,23 @@ def horizon_overlap(data: Data) -> Iterator[Finding]:
         yield obstacle
         return
     assert data.study.outcome.horizon is not None
-    reach = open_labels(data)
+    conflict = open_labels(data)
     horizon = Length(micros(data.study.outcome.horizon))
-    if not reach.rows:
-        says = Text(
-            "Each training label's {horizon} ends before the held-out period.", horizon=horizon
-        )
-        yield partly_compared(says, reach.counts)
+    if not conflict.rows:
+        clear = "Each training label's {horizon} ends before the held-out period."
+        yield partly_compared(Text(clear, horizon=horizon), conflict.counts)
         return
-    grave = gravity(data, Claim.LATER_TIMES)
+    failure = judge_failure(data, Claim.LATER_TIMES)
     says = Text(
         "The {horizon} horizon of {training:training label} has not ended when the held-out period "
         "starts, and {rows:held-out row} {rows:comes|come} before the last of them is known.",
         horizon=horizon,
-        training=reach.training_rows,
-        rows=reach.rows,
+        training=conflict.training_rows,
+        rows=conflict.rows,
     )
-    yield Finding(
-        grave.verdict,
-        sentences(says, grave.says),
-        Text("Drop the training rows within {horizon} of the first held-out row.", horizon=horizon),
-        grave.repair,
-        counts=reach.counts,
-        evidence=(spans(data),),
-        draw=partial(sides_over_time, data),
-        tables={"rows": lambda: data.examples.fetch(reach.held_out)},
+    says = sentences(says, failure.says)
+    fix = Text(
+        "Drop the training rows within {horizon} of the first held-out row.", horizon=horizon
     )
+    finding = Finding(failure.verdict, says, fix, failure.repair, counts=conflict.counts)
+    yield with_evidence(finding, data, conflict)

@@ -1,11 +1,14 @@
 from collections.abc import Iterator
-from functools import partial
 
 from knowable.checks.needs import SPLIT
-from knowable.checks.pictures import sides_over_time
 from knowable.checks.registry import check
-from knowable.checks.splits._claims import cannot_order, claim_is_assumed, gravity, partly_compared
-from knowable.checks.splits._order import reversals, spans, ties
+from knowable.checks.splits._claims import (
+    cannot_order,
+    claim_is_assumed,
+    judge_failure,
+    partly_compared,
+)
+from knowable.checks.splits._order import reversals, ties, with_evidence
 from knowable.findings import Finding, Text, Verdict, sentences
 from knowable.study import Claim
 from knowable.tables import Data
@@ -41,36 +44,26 @@ def time_order(data: Data) -> Iterator[Finding]:
         return
     late, tied = reversals(data), ties(data)
     counts = late.counts | {"ties": tied.rows}
-    on_both = Text(
-        "{n:held-out row} {n:shares|share} the time at which training ends.", n=tied.rows
-    )
+    in_order = Text("No training row is later than a held-out one.")
+    sharing = "{n:held-out row} {n:shares|share} the time at which training ends."
+    on_both = Text(sharing, n=tied.rows) if tied.rows else None
     if late.rows:
-        grave = gravity(data, Claim.LATER_TIMES)
-        says = Text(
+        failure = judge_failure(data, Claim.LATER_TIMES)
+        reversed_rows = Text(
             "{training:training row} {training:is|are} later than a held-out row, "
             "and {rows:held-out row} {rows:comes|come} before training ends.",
             training=late.training_rows,
             rows=late.rows,
         )
-        yield Finding(
-            grave.verdict,
-            sentences(says, on_both if tied.rows else None, grave.says),
-            Text("Split at a cut-off in time: train before it, and test after it."),
-            grave.repair,
-            counts=counts,
-            evidence=(spans(data),),
-            draw=partial(sides_over_time, data),
-            tables={"rows": lambda: data.examples.fetch(late.held_out)},
-        )
-    elif tied.rows:
-        yield Finding(
-            Verdict.SUSPECT,
-            sentences(Text("No training row is later than a held-out one."), on_both),
-            Text("Move the cut-off so that all rows of one time are on one side."),
-            counts=counts | {"rows": tied.rows, "entities": tied.counts["entities"]},
-            evidence=(spans(data),),
-            draw=partial(sides_over_time, data),
-            tables={"rows": lambda: data.examples.fetch(tied.held_out)},
-        )
-    if not late.rows and (counts["unchecked"] or not tied.rows):
-        yield partly_compared(Text("No training row is later than a held-out one."), counts)
+        says = sentences(reversed_rows, on_both, failure.says)
+        remedy = Text("Split at a cut-off in time: train before it, and test after it.")
+        finding = Finding(failure.verdict, says, remedy, failure.repair, counts=counts)
+        yield with_evidence(finding, data, late)
+        return
+    if tied.rows:
+        remedy = Text("Move the cut-off so that all rows of one time are on one side.")
+        tied_counts = counts | {"rows": tied.rows, "entities": tied.counts["entities"]}
+        finding = Finding(Verdict.SUSPECT, sentences(in_order, on_both), remedy, counts=tied_counts)
+        yield with_evidence(finding, data, tied)
+    if counts["unchecked"] or not tied.rows:
+        yield partly_compared(in_order, counts)

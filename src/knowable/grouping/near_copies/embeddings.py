@@ -13,13 +13,18 @@ from knowable.tables import Data
 from knowable.tables.in_memory import load
 
 from .candidates import nearest
-from .strangers import Tail, random_pairs
+from .null_distribution import NullTail, random_pairs
 
 Vectors = NDArray[np.float32]
 
+# A list of at least eight numbers. A shorter one is more likely a position or a box.
 VECTOR_PATTERN = r"^\[\s*(?:[-+0-9.eE]+[\s,]+){7,}[-+0-9.eE]+\s*\]$"
+# The candidates for each row. A larger set of copies is still joined, through its members.
 _NEIGHBOURS = 8
-_OF_STRANGERS = 0.6
+# Copies lie within this share of the distance at which the null tail starts. It is a judgement:
+# lower misses altered copies, and higher pairs items that only share a topic.
+_OF_NULL_DISTANCE = 0.6
+# Differences are taken in batches of this many numbers, which is 16 MB.
 _CELLS_AT_ONCE = 4_000_000
 
 
@@ -38,7 +43,8 @@ def read_vectors(data: Data, columns: Sequence[Column]) -> Vectors:
     lengths = np.asarray(pc.list_value_length(lists).fill_null(0))
     if lengths.max() < 2:
         raise InputError(f"{table.place(columns[0])} holds no lists of numbers.")
-    whole = lengths == (width := np.bincount(lengths[lengths > 0]).argmax())
+    width = np.bincount(lengths[lengths > 0]).argmax()
+    whole = lengths == width
     vectors = np.full((len(lengths), width), np.nan, dtype=np.float32)
     vectors[whole] = np.asarray(pc.list_flatten(lists.filter(whole))).reshape(-1, width)
     return vectors
@@ -51,33 +57,28 @@ def link_vectors(vectors: Vectors, seed: int) -> tuple[Ints, Ints]:
     as_bytes = directions.view(f"V{directions.itemsize * directions.shape[1]}").ravel()
     _, firsts, same = np.unique(as_bytes, return_index=True, return_inverse=True)
     distinct, copies = directions[firsts], (rows, rows[firsts[same]])
+    # Two vectors have only one distance, which is no distribution.
     if len(distinct) < 3:
         return copies
-
-    def apart(ones: Ints, others: Ints) -> Floats:
-        parts = np.array_split(
-            np.arange(len(ones)), len(ones) * distinct.shape[1] // _CELLS_AT_ONCE + 1
-        )
-        return np.concatenate(
-            [np.linalg.norm(distinct[ones[p]] - distinct[others[p]], axis=1) for p in parts]
-        )
-
-    strangers = apart(*random_pairs(len(distinct), seed, 100_000))
-    close, typical = np.quantile(strangers, [0.2, 0.5])
-    # Surprise is the log of a volume, in as many dimensions as the embeddings really fill.
+    # 100,000 pairs leave ten beyond the furthest quantile that the tail reads.
+    pairs = np.array(random_pairs(len(distinct), seed, 100_000))
+    batches = np.array_split(
+        pairs, pairs.shape[1] * distinct.shape[1] // _CELLS_AT_ONCE + 1, axis=1
+    )
+    differences = (distinct[ones] - distinct[others] for ones, others in batches)
+    null_distances = np.concatenate([np.linalg.norm(batch, axis=1) for batch in differences])
+    # Surprise is the log of a volume, in as many dimensions as the embeddings really fill. That
+    # number follows from two quantiles which are too central for copies to move them. The floors,
+    # here and below, only prevent a division by zero.
+    close, typical = np.quantile(null_distances, [0.2, 0.5])
     dimensions = np.log(0.5 / 0.2) / max(np.log(typical / close), 1e-3)
 
     def surprise(distances: Floats) -> Floats:
-        volume: Floats = dimensions * np.log(typical / np.maximum(distances, 1e-9))
-        return volume
+        return np.asarray(dimensions * np.log(typical / np.maximum(distances, 1e-9)))
 
-    tail = Tail.of(surprise(strangers), len(distinct))
+    tail = NullTail.of(surprise(null_distances), len(distinct))
     ones, others, distances = nearest(distinct, _NEIGHBOURS)
-    near = (ones != others) & (surprise(distances / _OF_STRANGERS) >= tail.score)
-    near &= surprise(distances) >= tail.least_beyond_chance(
-        surprise(distances[near]), len(distinct)
-    )
-    return (
-        np.append(copies[0], rows[firsts[ones[near]]]),
-        np.append(copies[1], rows[firsts[others[near]]]),
-    )
+    near = (ones != others) & (surprise(distances / _OF_NULL_DISTANCE) >= tail.score)
+    near &= surprise(distances) >= tail.threshold(surprise(distances[near]), len(distinct))
+    ones, others = rows[firsts[ones[near]]], rows[firsts[others[near]]]
+    return np.append(copies[0], ones), np.append(copies[1], others)

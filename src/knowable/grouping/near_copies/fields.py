@@ -1,6 +1,5 @@
 """How surprising it is that two rows agree in one column. Surprise is minus the log of a chance."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterator
 
 import numpy as np
@@ -12,23 +11,39 @@ from scipy import sparse
 
 from knowable.stats.variables import Floats, Ints, Mask, Variable
 
-from .strangers import Tail, random_pairs
+from .null_distribution import NullTail, random_pairs
 
 Draws = NDArray[np.float32]
 
+# Two numbers are near if at most this share of rows is as close, on either side. It is a judgement:
+# lower misses copies with noise added, and higher calls unrelated numbers near.
 _CLOSE_SHARE = 0.2
+# MinHash puts numbers in this many quantile bins, each well inside the span that counts as near.
 _BINS = 24
+# A text is at most as surprising as this many of its rarest word, since its words go together.
 _RAREST_WORDS = 5
-_SAME_WORDS, _SOME_WORDS, _SAME_LETTERS = 0.7, 0.3, 70
+# These three are judgements: lower pairs texts on one topic, and higher misses edited copies. Texts
+# are alike if they share this much of their words, weighted by rarity.
+_SAME_WORDS = 0.7
+# With at least this share, typing errors may be the cause, so their letters are compared.
+_SOME_WORDS = 0.3
+# The similarity of letters, from 0 to 100, at which they are then alike.
+_SAME_LETTERS = 70
+# Comparing letters takes quadratic time, so only the start of a long text is compared.
 _LETTERS_COMPARED = 2000
+# These scripts put no spaces between words, so each character counts as a word.
 _UNSPACED = r"([\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}])"
 
 
-class Field(ABC):
-    """One column of the distinct rows."""
+class Field:
+    """One column of the distinct rows. Its values are categories, unless a subclass says otherwise."""
 
-    most: float
-    """What full agreement in it weighs against the other columns."""
+    max_weight = 4.0
+    """The cap on its surprise when columns are weighed against one another.
+
+    It keeps one rare value from outweighing the rest of the row. The caps are judgements: a number
+    counts as at most 1 in 20, a category as 1 in 55, and a text as much as three or four categories.
+    """
 
     def __init__(self, codes: Ints, missing: int) -> None:
         self.codes, self.missing = codes, codes == missing
@@ -37,39 +52,31 @@ class Field(ABC):
         # Gaps come in blocks of columns, so sharing them says little.
         self._rarity[missing] = 0
 
-    def own(self, rows: Ints) -> Floats:
+    def surprise_of_copy(self, rows: Ints) -> Floats:
         """The surprise of an exact copy of each row."""
-        surprise: Floats = self._rarity[self.codes[rows]]
-        return surprise
+        return np.asarray(self._rarity[self.codes[rows]])
 
     def compare(self, ones: Ints, others: Ints) -> tuple[Floats, Mask]:
         """The surprise of what each pair has in common, and whether that makes them alike."""
         same = self.codes[ones] == self.codes[others]
-        return self.own(ones) * same, same
+        return self.surprise_of_copy(ones) * same, same
 
-    @abstractmethod
     def draw(self, rng: np.random.Generator) -> Iterator[tuple[Draws, Draws]]:
-        """A weighted MinHash: for each level, a token's time in a race, and a name for that token.
+        """A weighted MinHash: for each level, a token's random time, and a name for that token.
 
-        The more that two rows have in common, the likelier it is that one token wins in both.
+        The more that two rows have in common, the likelier it is that one token is earliest in both.
         """
-
-    def _draw_levels(self, rng: np.random.Generator) -> tuple[Draws, Draws]:
-        times = _race(rng, np.where(self._counts > 1, np.minimum(self._rarity, self.most), 0))
-        return times, times
-
-
-class Category(Field):
-    most = 4.0
-
-    def draw(self, rng: np.random.Generator) -> Iterator[tuple[Draws, Draws]]:
-        yield self._draw_levels(rng)
+        # A value that only one row has can match no other, and so gets no weight.
+        times = _exponential_times(
+            rng, np.where(self._counts > 1, np.minimum(self._rarity, self.max_weight), 0)
+        )
+        yield times, times
 
 
 class Quantity(Field):
     """Two numbers are as close as few rows lie between them."""
 
-    most = 3.0
+    max_weight = 3.0
 
     def __init__(self, codes: Ints, missing: int) -> None:
         super().__init__(codes, missing)
@@ -86,14 +93,15 @@ class Quantity(Field):
         return surprise, surprise > 0
 
     def draw(self, rng: np.random.Generator) -> Iterator[tuple[Draws, Draws]]:
+        # The bins are shifted at random, so that no edge always parts the same two numbers.
         bins = (self._below * _BINS + rng.random()).astype(int)
-        near = _race(rng, np.ones(_BINS + 2))[bins]
-        yield _weighted(near, np.minimum(self._rarity, self.most)), near
-        yield self._draw_levels(rng)
+        near = _exponential_times(rng, np.ones(_BINS + 2))[bins]
+        yield _weighted(near, np.minimum(self._rarity, self.max_weight)), near
+        yield from super().draw(rng)
 
 
 class Prose(Field):
-    most = 14.0
+    max_weight = 14.0
 
     def __init__(self, codes: Ints, texts: pa.Array) -> None:
         super().__init__(codes, len(texts))
@@ -103,29 +111,30 @@ class Prose(Field):
         self._idf = np.log(len(codes) / np.maximum(rows, 1)).astype(np.float32)
         self._weights = np.where(rows > 1, self._idf, 0)
         self._total = bags @ self._idf
+        # Words go together, so their summed rarity overstates the surprise. The null tail's slope
+        # says by how much, and a slope needs fewer pairs than a threshold does.
         ones, others = (codes[side] for side in random_pairs(len(codes), 0, 50_000))
         common = bags[ones].multiply(bags[others]) @ self._idf
-        self._overcount = Tail.of(common, len(codes)).slope
+        self._overcount = NullTail.of(common, len(codes)).slope
         self._rarity = self._surprise(bags)
 
     def compare(self, ones: Ints, others: Ints) -> tuple[Floats, Mask]:
         one, other = self.codes[ones], self.codes[others]
         both = self._bags[one].multiply(self._bags[other]).tocsr()
+        # The Dice coefficient. Here and below, 1e-9 only keeps a divisor from being zero.
         words = 2 * (both @ self._idf) / np.maximum(self._total[one] + self._total[other], 1e-9)
         alike = words >= _SAME_WORDS
         if len(unsure := np.flatnonzero(~alike & (words >= _SOME_WORDS))):
-            texts = (
-                pc.utf8_slice_codeunits(self._texts.take(side[unsure]), 0, _LETTERS_COMPARED)
-                for side in (one, other)
-            )
-            letters = process.cpdist(*(t.to_pylist() for t in texts), scorer=fuzz.ratio, workers=-1)
+            texts = (self._texts.take(side[unsure]) for side in (one, other))
+            starts = (pc.utf8_slice_codeunits(t, 0, _LETTERS_COMPARED).to_pylist() for t in texts)
+            letters = process.cpdist(*starts, scorer=fuzz.ratio, workers=-1)
             alike[unsure] = letters >= _SAME_LETTERS
         return self._surprise(both), alike
 
     def draw(self, rng: np.random.Generator) -> Iterator[tuple[Draws, Draws]]:
         # A text weighs what its surprise does, however many words it has.
-        length = self._total / np.clip(self._rarity, 1e-9, self.most)
-        least = _each_row(np.minimum, self._bags, _race(rng, self._weights), np.inf)
+        length = self._total / np.clip(self._rarity, 1e-9, self.max_weight)
+        least = _each_row(np.minimum, self._bags, _exponential_times(rng, self._weights), np.inf)
         yield _weighted(least, 1 / np.maximum(length, 1)), least
 
     def _surprise(self, bags: sparse.csr_matrix) -> Floats:
@@ -134,11 +143,11 @@ class Prose(Field):
         return np.asarray(np.minimum(bags @ self._idf / self._overcount, _RAREST_WORDS * rarest))
 
 
-class Cells:
+class EncodedColumn:
     """A column's codes on every row, with one code for the spellings of one text."""
 
     def __init__(self, variable: Variable, *, prose: bool = False) -> None:
-        self.name, self._ordered = variable.name, variable.ordered
+        self._ordered = variable.ordered
         if variable.ordered:
             self.codes, self.levels = variable.codes.astype(np.int32), len(variable.levels)
             self.prose = False
@@ -148,16 +157,18 @@ class Cells:
         positions = np.nan_to_num(variable.values, nan=-1).astype(int)
         self.codes = np.append(plain.indices, self.levels).astype(np.int32)[positions]
         spaces = pc.mean(pc.count_substring(self._texts, " ")).as_py() or 0
+        # Labels are compared by words if most of the commonest 200 have several, or if punctuation
+        # parts them into seven or more, as in a web address. 30 labels or fewer are a list
+        # of categories, however long each is.
         worded = spaces >= 1 and np.mean([" " in label for label in variable.labels[:200]]) > 0.5
-        self.prose = (
-            prose or variable.kind == "text" or ((worded or spaces >= 6) and self.levels > 30)
-        )
+        are_phrases = (worded or spaces >= 6) and self.levels > 30
+        self.prose = prose or variable.kind == "text" or are_phrases
 
     def field(self, rows: Ints) -> Field:
         codes = self.codes[rows].astype(np.intp)
         if self.prose:
             return Prose(codes, self._texts)
-        return (Quantity if self._ordered else Category)(codes, self.levels)
+        return (Quantity if self._ordered else Field)(codes, self.levels)
 
 
 def _normalised(texts: pa.Array) -> pa.Array:
@@ -180,10 +191,9 @@ def _words_and_pairs(texts: pa.Array) -> sparse.csr_matrix:
     following[starts[1:] - 1] = vocabulary
     pairs = pa.array(following * (vocabulary + 1) + word).dictionary_encode()
     tokens = np.column_stack([word, np.asarray(pairs.indices) + vocabulary]).ravel()
-    bags = sparse.csr_matrix(
-        (np.ones(len(tokens), dtype=bool), tokens, 2 * np.append(starts, starts[-1])),
-        shape=(len(texts) + 1, vocabulary + len(pairs.dictionary)),
-    )
+    row_starts = 2 * np.append(starts, starts[-1])
+    shape = (len(texts) + 1, vocabulary + len(pairs.dictionary))
+    bags = sparse.csr_matrix((np.ones(len(tokens), dtype=bool), tokens, row_starts), shape)
     bags.sum_duplicates()
     return bags
 
@@ -195,8 +205,8 @@ def _each_row(reduce: np.ufunc, bags: sparse.csr_matrix, values: Draws, empty: f
     return reduced
 
 
-def _race(rng: np.random.Generator, weights: Floats) -> Draws:
-    """Times of which the least falls to each with a chance in proportion to its weight."""
+def _exponential_times(rng: np.random.Generator, weights: Floats) -> Draws:
+    """Exponential times, so that each is the earliest with a chance in proportion to its weight."""
     return _weighted(rng.standard_exponential(len(weights), dtype=np.float32), weights)
 
 

@@ -13,12 +13,19 @@ from PIL import Image
 from knowable.stats.variables import Ints
 
 from .candidates import nearest
-from .strangers import Tail, random_pairs
+from .null_distribution import NullTail, random_pairs
 
+# The hash keeps this many frequencies each way. The usual 8 give only 64 bits, which leaves less
+# room between copies and different pictures of one kind.
 _SIDE = 12
 _BITS = _SIDE**2
-_ALWAYS_NEAR, _NEVER_NEAR = 0.07 * _BITS, 0.18 * _BITS
-_OF_STRANGERS = 0.5
+# Unrelated hashes differ in half of their bits. These bounds on the radius are judgements: lower
+# misses resized and recompressed copies, and higher pairs different pictures with one layout.
+_ALWAYS_NEAR = 0.07 * _BITS
+_NEVER_NEAR = 0.18 * _BITS
+# Between those bounds, the radius is halfway to the distance at which the null tail starts.
+_OF_NULL_DISTANCE = 0.5
+# The candidates for each orientation. A larger set of copies is still joined, through its members.
 _NEIGHBOURS = 6
 
 
@@ -43,11 +50,12 @@ def _radius(hashes: NDArray[np.uint8], seed: int) -> float:
     """Pictures of one kind, such as chest films, all resemble one another, and get less room."""
     if len(hashes) < 2:
         return _ALWAYS_NEAR
+    # 100,000 pairs leave ten beyond the furthest quantile that the tail reads.
     ones, others = random_pairs(len(hashes), seed, 100_000)
     distances = np.bitwise_count(hashes[ones] ^ hashes[others, :1]).sum(axis=2).min(axis=1)
-    strangers = np.append(distances[distances > _ALWAYS_NEAR], _BITS)
-    usual = -Tail.of(-1.0 * strangers, len(hashes)).score
-    return float(np.clip(_OF_STRANGERS * usual, _ALWAYS_NEAR, _NEVER_NEAR))
+    null_distances = np.append(distances[distances > _ALWAYS_NEAR], _BITS)
+    usual = -NullTail.of(-1.0 * null_distances, len(hashes)).score
+    return float(np.clip(_OF_NULL_DISTANCE * usual, _ALWAYS_NEAR, _NEVER_NEAR))
 
 
 def _hashes(path: Path) -> NDArray[np.uint8] | None:
@@ -56,6 +64,7 @@ def _hashes(path: Path) -> NDArray[np.uint8] | None:
         return None
     try:
         with Image.open(path) as image:
+            # The perceptual hash itself works on an image of four times its side.
             small = _grey(image).resize((4 * _SIDE, 4 * _SIDE), Image.Resampling.LANCZOS)
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
         return None

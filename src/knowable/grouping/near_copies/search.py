@@ -14,26 +14,33 @@ from knowable.findings import Name, Text
 from knowable.grouping import Grouping
 from knowable.grouping.row_hashes import FEWEST_TO_RESEMBLE, can_resemble, comparable, row_hashes
 from knowable.progress import announce
-from knowable.stats.graphs import components
+from knowable.stats.graphs import components, first_in_group
 from knowable.stats.variables import Ints, Mask
 from knowable.tables import Data
 from knowable.tables.data import once
 from knowable.tables.in_memory import load, unit_numbers
 
 from .embeddings import VECTOR_PATTERN, link_vectors, read_vectors
-from .fields import Cells
+from .fields import EncodedColumn
 from .rows import link_rows
 
+# The search holds every row's codes and signature in memory, at some hundreds of bytes a row.
 MOST_ROWS = 3_000_000
-_MOST_COLUMNS, _COLUMNS_AT_ONCE = 40, 8
-_GIANT_SHARE, _GIANT_ROWS = 0.1, 50
-# With fewer rows, too few pairs of strangers show how close chance comes.
+# The time grows with the columns, and this many say enough to tell a copy from another row.
+_MOST_COLUMNS = 40
+# Columns are loaded a few at a time, since their raw values take more memory than their codes.
+_COLUMNS_AT_ONCE = 8
+# A cluster is a chain if it is larger than both of these. They are judgements: lower breaks up real
+# sets of copies, and higher lets a slowly changing series become one cluster that no split can place.
+_GIANT_SHARE = 0.1
+_GIANT_ROWS = 50
+# With fewer rows, there are too few unrelated pairs to show how close chance comes.
 _FEW_ROWS = 100
 _IMAGE_PATTERN = r"(?i)^(?![a-z]+://).*\.(png|jpe?g|gif|bmp|tiff?|webp)$"
 
 
 @dataclass(eq=False)
-class Near:
+class NearDuplicates:
     clusters: Ints
     """For each row, the first row of its cluster."""
     chained: Mask
@@ -42,19 +49,22 @@ class Near:
     unread: dict[int, str] = field(default_factory=dict)
     """The rows whose image or embedding could not be read, with what to call it."""
     too_alike: bool = False
-    """Whether strangers come so close that a copy of a typical row would not stand out."""
+    """Whether unrelated rows come so close that a copy of a typical row would not stand out."""
     links: list[tuple[Ints, Ints]] = field(default_factory=list)
     notes: list[Text] = field(default_factory=list)
 
 
 @once
-def near_duplicates(data: Data) -> Near:
+def near_duplicates(data: Data) -> NearDuplicates:
     count = data.examples.count
-    near = Near(np.arange(count), np.zeros(count, dtype=bool))
+    near = NearDuplicates(np.arange(count), np.zeros(count, dtype=bool))
     if count > MOST_ROWS:
         return near
     announce("Looking for near-duplicates")
-    (_as_declared if data.study.duplicates.names_columns else _by_itself)(data, near)
+    if data.study.duplicates.names_columns:
+        _compare_declared(data, near)
+    else:
+        _compare_detected(data, near)
     if near.links:
         _cluster(data, near)
     return near
@@ -76,30 +86,32 @@ def to_keep_whole(data: Data) -> Iterator[Grouping | Text]:
         yield Text(says, n=len(near.unread))
 
 
-def _as_declared(data: Data, near: Near) -> None:
+def _compare_declared(data: Data, near: NearDuplicates) -> None:
     spec = data.study.duplicates
 
     def columns(key: str) -> list[Column]:
-        return [data.examples.table.column(one, f"duplicates.{key}") for one in getattr(spec, key)]
+        return [
+            data.examples.table.column(name, f"duplicates.{key}") for name in getattr(spec, key)
+        ]
 
     if spec.columns or spec.text:
-        _rows(data, near, [*columns("columns"), *columns("text")], columns("text"))
+        _compare_rows(data, near, [*columns("columns"), *columns("text")], columns("text"))
     if spec.embedding:
-        _embeddings(data, near, columns("embedding"))
+        _compare_embeddings(data, near, columns("embedding"))
     if spec.images and not find_spec("imagehash"):
         raise InputError('duplicates.images needs the images extra: pip install ".[images]".')
     for column in columns("images"):
-        _images(data, near, column, declared=True)
+        _compare_images(data, near, column)
 
 
-def _by_itself(data: Data, near: Near) -> None:
+def _compare_detected(data: Data, near: NearDuplicates) -> None:
     examples, plain = data.examples, []
     for column in dict.fromkeys([*comparable(data), *examples.key]):
         first = _first_value(data, column) if column.kind in (Kind.TEXT, Kind.OTHER) else ""
         if re.match(_IMAGE_PATTERN, first):
-            _images(data, near, column, declared=False)
+            _compare_images(data, near, column)
         elif re.match(VECTOR_PATTERN, first):
-            _embeddings(data, near, [column])
+            _compare_embeddings(data, near, [column])
         elif column.kind is not Kind.OTHER and column in examples.features:
             plain.append(column)
     spread = np.linspace(0, len(plain) - 1, min(len(plain), _MOST_COLUMNS)).astype(int)
@@ -107,7 +119,7 @@ def _by_itself(data: Data, near: Near) -> None:
         says = "near-duplicates compared {n} of {all} columns. Choose others in duplicates.columns."
         near.notes.append(Text(says, n=len(spread), all=len(plain)))
     if plain:
-        _rows(data, near, [plain[at] for at in spread], (), row_hashes(data).serials)
+        _compare_rows(data, near, [plain[position] for position in spread], prose=())
 
 
 def _first_value(data: Data, column: Column) -> str:
@@ -116,34 +128,28 @@ def _first_value(data: Data, column: Column) -> str:
     return str(data.engine.value(f"SELECT {text} FROM {table.sql} WHERE {text} <> '' LIMIT 1"))
 
 
-def _rows(
-    data: Data,
-    near: Near,
-    columns: Sequence[Column],
-    prose: Sequence[Column],
-    serials: Sequence[Column] | None = None,
+def _compare_rows(
+    data: Data, near: NearDuplicates, columns: Sequence[Column], prose: Sequence[Column]
 ) -> None:
-    def each() -> Iterator[tuple[Column, Cells]]:
-        for start in range(0, len(columns), _COLUMNS_AT_ONCE):
-            for variable in load(data, columns[start : start + _COLUMNS_AT_ONCE]):
-                cells = Cells(variable, prose=variable.column in prose)
-                if variable.varies and (cells.prose or variable.column not in (serials or ())):
-                    yield variable.column, cells
-
-    chosen = dict(each())
-    telling = len(chosen) >= FEWEST_TO_RESEMBLE or any(cells.prose for cells in chosen.values())
-    if chosen and (telling or serials is None):
+    declared = data.study.duplicates.names_columns
+    serials = () if declared else row_hashes(data).serials
+    chosen = {}
+    for start in range(0, len(columns), _COLUMNS_AT_ONCE):
+        for variable in load(data, columns[start : start + _COLUMNS_AT_ONCE]):
+            encoded = EncodedColumn(variable, prose=variable.column in prose)
+            if variable.varies and (encoded.prose or variable.column not in serials):
+                chosen[variable.column] = encoded
+    has_prose = any(encoded.prose for encoded in chosen.values())
+    if chosen and (declared or has_prose or len(chosen) >= FEWEST_TO_RESEMBLE):
         near.compared += chosen
-        links, too_alike = link_rows(
-            [*chosen.values()], unit_numbers(data, "entity"), data.seed, stable=serials is None
-        )
+        entities = unit_numbers(data, "entity")
+        links, too_alike = link_rows([*chosen.values()], entities, data.seed, declared=declared)
         near.links.append(links)
         # Rows of a few codes are expected to be alike, and there an altered copy is just another row.
-        has_prose = any(cells.prose for cells in chosen.values())
         near.too_alike = too_alike and (has_prose or data.examples.count < _FEW_ROWS)
 
 
-def _embeddings(data: Data, near: Near, columns: Sequence[Column]) -> None:
+def _compare_embeddings(data: Data, near: NearDuplicates, columns: Sequence[Column]) -> None:
     vectors = read_vectors(data, columns)
     near.compared += columns
     near.links.append(link_vectors(vectors, data.seed))
@@ -151,12 +157,12 @@ def _embeddings(data: Data, near: Near, columns: Sequence[Column]) -> None:
     near.unread |= dict.fromkeys(lacking.tolist(), "(no whole embedding)")
 
 
-def _images(data: Data, near: Near, column: Column, *, declared: bool) -> None:
+def _compare_images(data: Data, near: NearDuplicates, column: Column) -> None:
     examples, names = data.examples, load(data, [column])[0]
-    files = examples.table.files
-    folder = data.study.duplicates.folder or (files[0].parent if files else Path())
+    spec, files = data.study.duplicates, examples.table.files
+    folder = spec.folder or (files[0].parent if files else Path())
     paths = [folder / label.replace("\\", "/") for label in names.labels]
-    if not (declared or find_spec("imagehash")):
+    if not find_spec("imagehash"):
         says = "The images in {name} were not compared: that needs the images extra."
         near.notes.append(Text(says, name=Name(column.name)))
         return
@@ -165,7 +171,7 @@ def _images(data: Data, near: Near, column: Column, *, declared: bool) -> None:
     announce(f"Hashing {len(paths):,} images")
     ones, others, unreadable = link_images(paths, data.seed)
     # A key may just name the pictures from which the features were taken.
-    asked = declared or data.study.duplicates.folder or column in examples.features
+    asked = spec.names_columns or spec.folder or column in examples.features
     if len(unreadable) == len(paths) and not asked:
         says = "No image that {name} names could be read. To compare them, set duplicates.folder."
         near.notes.append(Text(says, name=Name(column.name)))
@@ -178,12 +184,13 @@ def _images(data: Data, near: Near, column: Column, *, declared: bool) -> None:
         near.unread[row] = "(no path)" if names.missing[row] else str(paths[names.codes[row]])
 
 
-def _cluster(data: Data, near: Near) -> None:
+def _cluster(data: Data, near: NearDuplicates) -> None:
     count, entities = data.examples.count, unit_numbers(data, "entity")
     ones, others = np.concatenate(near.links, axis=1)
     numbers = components(count, ones, others)
-    firsts = np.unique(numbers, return_index=True)[1][numbers]
-    # Exact copies all link to one row, so only a chain has many rows that are linked from.
+    firsts = first_in_group(numbers)
+    # Exact copies all link to one row, so only a chain has many rows at both ends of links. Not
+    # every row of a chain is one of those, so half of the size is enough.
     hubs = np.bincount(numbers[np.intersect1d(ones, others)], minlength=count)
     near.chained = hubs[numbers] > max(_GIANT_ROWS, _GIANT_SHARE * count) / 2
     several_entities = np.bincount(numbers, entities != entities[firsts])[numbers] > 0

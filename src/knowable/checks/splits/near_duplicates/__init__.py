@@ -1,0 +1,79 @@
+from collections.abc import Iterator
+from dataclasses import replace
+
+from knowable.checks.needs import SPLIT
+from knowable.checks.registry import Need, check
+from knowable.checks.splits._claims import partly_compared, unsplit
+from knowable.findings import Extras, Finding, Text, Verdict
+from knowable.grouping import Grouping
+from knowable.grouping.row_hashes import can_resemble
+from knowable.tables import Data
+
+_CONTENT = Need("three feature columns, text, or [duplicates]", can_resemble)
+
+
+def _clusters(data: Data) -> Iterator[Grouping | Text]:
+    from knowable.grouping.near_copies import search
+
+    return search.to_keep_whole(data)
+
+
+@check(
+    "near-duplicates",
+    SPLIT,
+    _CONTENT,
+    family="splits",
+    proves=False,
+    leakage="duplicates",
+    answers="copies",
+    precedence=50,
+    keeps_whole=_clusters,
+)
+def near_duplicates(data: Data) -> Iterator[Finding | Extras]:
+    """Held-out rows are altered copies of training rows.
+
+    A listing that was posted again with a new price, a message with one word changed and a rotated
+    photograph all let a model answer from memory. Rows are alike if they agree in most of what they
+    say, and more closely than strangers in this table would by chance. Numbers may be near, and
+    text is compared without case, accents and punctuation, and then word by word. Images are
+    compared by perceptual hash, and embeddings by direction. `[duplicates]` can name the columns.
+
+    Where rows say so little that strangers come as close, copies cannot be told from them, and the
+    check is skipped. Rows of one entity are not counted. An image or embedding that cannot be read is
+    unchecked.
+
+    Split with `knowable split`, which keeps each cluster of copies on one side.
+    """
+    from knowable.grouping.near_copies import search
+
+    from .findings import describe
+
+    assert data.split
+    if fault := unsplit(data):
+        yield fault
+        return
+    near = search.near_duplicates(data)
+    yield Extras(near.notes)
+    if data.examples.count > search.MOST_ROWS:
+        yield _not_searched(data, f"The limit is {search.MOST_ROWS:,} rows.")
+        return
+    if not near.compared:
+        yield _not_searched(data, "Too few columns tell the rows apart.")
+        return
+    findings = list(describe(data, near))
+    if near.too_alike and not findings:
+        why = "The rows say so little that a copy cannot be told from a stranger."
+        yield _not_searched(data, why)
+        return
+    if not findings:
+        says = Text("No held-out row nearly repeats a training row.")
+        counts = {"unchecked": data.split.unplaced, "total": data.examples.count}
+        findings.append(partly_compared(says, counts))
+    compared = data.examples.count - data.split.unplaced - len(near.unread)
+    for finding in findings:
+        yield replace(finding, counts={"compared": max(0, compared), **finding.counts})
+
+
+def _not_searched(data: Data, why: str) -> Finding:
+    asked = data.study.duplicates.names_columns
+    return Finding(Verdict.UNCHECKED if asked else Verdict.SKIPPED, Text(why))

@@ -1,0 +1,116 @@
+"""Puts what the search for near-duplicates found into words and evidence."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from rapidfuzz.distance import Prefix
+
+from knowable.checks.splits._clusters import crossing, with_clusters
+from knowable.checks.wording import SAMPLE_ROWS, named
+from knowable.findings import Evidence, Finding, Name, Private, SplitAgain, Text, Value, Verdict
+from knowable.grouping.near_copies.search import NearDuplicates
+from knowable.stats.variables import Ints
+from knowable.tables import Data
+from knowable.tables.in_memory import load
+
+# Three pairs with three differences each keep the evidence under ten lines.
+_PAIRS_SHOWN = 3
+_DIFFERENCES_SHOWN = 3
+# More pairs are loaded than shown, so that those with a visible difference can be preferred.
+_PAIRS_LOADED = 50
+# The characters of a long value that are shown, which lets two fit side by side in a terminal.
+_EXCERPT = 32
+# About half of an excerpt comes before the first difference.
+_CONTEXT = 15
+
+
+def describe(data: Data, near: NearDuplicates) -> Iterator[Finding]:
+    rows = crossing(data, near.clusters)
+    if len(rows):
+        yield _copies(data, near, rows)
+    if near.chained.any():
+        yield _chain(data, near)
+    if near.unread:
+        yield _unread(data, near)
+
+
+def _copies(data: Data, near: NearDuplicates, rows: Ints) -> Finding:
+    clusters = len(np.unique(near.clusters[rows]))
+    says = (
+        "{n:held-out row} in {clusters:cluster} {n:is|are} nearly the same as a training row, "
+        "judged on {columns}."
+    )
+    return Finding(
+        Verdict.SUSPECT,
+        Text(says, n=len(rows), clusters=clusters, columns=named(near.compared)),
+        Text("Split with knowable split, which keeps each cluster on one side."),
+        SplitAgain(),
+        counts={"rows": len(rows), "clusters": clusters},
+        evidence=(_differences(data, near, rows),),
+        tables={"rows": lambda: with_clusters(data, near.clusters, rows)},
+        causes=("duplicate-rows",),
+    )
+
+
+def _differences(data: Data, near: NearDuplicates, rows: Ints) -> Evidence:
+    """A few pairs, each from a different cluster, with the cells in which they differ."""
+    ones, others = np.concatenate([*near.links, *(pair[::-1] for pair in near.links)], axis=1)
+    usable = np.flatnonzero(np.isin(ones, rows) & ~np.isin(others, rows))
+    if not len(usable):
+        # With folds, both rows of every pair are held out in turn.
+        usable = np.flatnonzero(np.isin(ones, rows) & (ones != others))
+    chosen = usable[np.unique(near.clusters[ones[usable]], return_index=True)[1][:_PAIRS_LOADED]]
+    loaded = np.union1d(ones[chosen], others[chosen])
+    variables = {variable.name: variable for variable in load(data, near.compared, loaded)}
+    pairs: list[list[list[Value]]] = []
+    for pair in zip(ones[chosen], others[chosen], strict=True):
+        numbers: list[Value] = [int(row) + 1 for row in pair]
+        lines: list[list[Value]] = []
+        for name, variable in variables.items():
+            value, other = map(variable.spell, variable.values[loaded.searchsorted(pair)].tolist())
+            if value != other:
+                lines.append([*numbers, Name(name), _excerpt(value, other), _excerpt(other, value)])
+        pairs.append(lines[:_DIFFERENCES_SHOWN] or [[*numbers, "(nothing)", None, None]])
+    # Pairs that differ in nothing go last.
+    pairs.sort(key=lambda lines: lines[0][-1] is None)
+    headings = ["held-out row", "is like row", "differs in", "its value", "the other's"]
+    return Evidence("Some pairs", headings, [line for p in pairs[:_PAIRS_SHOWN] for line in p])
+
+
+def _excerpt(text: str, other: str) -> Private:
+    """The part of `text` around the place where it first differs from `other`."""
+    is_long = max(len(text), len(other)) > 2 * _CONTEXT
+    start = max(0, Prefix.similarity(text, other) - _CONTEXT) if is_long else 0
+    before = "..." if start else ""
+    after = "..." if len(text) > start + _EXCERPT else ""
+    return Private(before + text[start : start + _EXCERPT] + after)
+
+
+def _chain(data: Data, near: NearDuplicates) -> Finding:
+    rows = np.flatnonzero(near.chained)
+    says = (
+        "{n:row} form a giant cluster, in which each is near another. "
+        "Such a chain is no entity, so knowable split and --price do not keep it whole."
+    )
+    fix = "If the rows are steps of one series, split by time. Or name the columns in [duplicates]."
+    return Finding(
+        Verdict.SUSPECT,
+        Text(says, n=len(rows)),
+        Text(fix),
+        SplitAgain(),
+        counts={"rows": len(rows), "chained": len(rows)},
+        tables={"rows": lambda: with_clusters(data, near.clusters, rows)},
+    )
+
+
+def _unread(data: Data, near: NearDuplicates) -> Finding:
+    rows = sorted(near.unread)
+    says = "{n:row} could not be compared, for want of a readable image or embedding: {which}."
+    which = tuple(map(Private, dict.fromkeys(near.unread[row] for row in rows)))
+    return Finding(
+        Verdict.UNCHECKED,
+        Text(says, n=len(rows), which=which[:SAMPLE_ROWS]),
+        Text("Restore them. Paths start from the table's folder, or from duplicates.folder."),
+        counts={"rows": len(rows), "unchecked": len(rows), "total": data.examples.count},
+        tables={"rows": lambda: with_clusters(data, near.clusters, np.array(rows))},
+    )

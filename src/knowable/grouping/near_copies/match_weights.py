@@ -1,0 +1,92 @@
+"""The evidence that two rows are copies, as a log likelihood ratio in Fellegi and Sunter's manner."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from knowable.stats.variables import Floats, Ints
+
+from .fields import Field
+
+# Comparing takes several arrays of one number for each pair and column, so this bounds the memory.
+PAIRS_AT_ONCE = 100_000
+# A first guess at how often a copy's cell differs from the original, is near it, and is the same.
+_PRIOR = np.array([0.25, 0.25, 0.5])
+# The guess counts as this many pairs, so that a handful of copies do not overturn it.
+_PRIOR_PAIRS = 10
+# No outcome is taken to be rarer, so that one changed cell cannot rule out a copy.
+_RAREST = 0.02
+# A cell that is not the same may be any of several degrees of near, which share its chance. Four is
+# a judgement: fewer favour loose resemblances, and more favour exact agreement.
+_DEGREES = np.array([4, 4, 1])
+
+
+class MatchWeights:
+    """Each column counts for what it adds to the coarser one that it follows most.
+
+    Two flats in one town are bound to lie close on the map, so that is not counted twice.
+    """
+
+    def __init__(self, fields: Sequence[Field], null_pairs: tuple[Ints, Ints]) -> None:
+        # The coarsest columns come first.
+        self._fields = sorted(fields, key=lambda f: f.surprise_of_copy(null_pairs[0]).mean())
+        self._max_weights = np.array([[field.max_weight] for field in self._fields])
+        self._chances = np.tile(_PRIOR, (len(fields), 1))
+        shared = self._compare(*null_pairs)[0]
+        # Real duplicates agree in everything, which says nothing of how the columns go together.
+        # They are rare among random pairs, so only the most alike pair in 500 is dropped.
+        shared = shared[:, shared.sum(axis=0) <= np.quantile(shared.sum(axis=0), 0.998)]
+        # Each column is regressed on every coarser one. Here and below, 1e-9 only keeps a divisor
+        # from being zero.
+        centred = np.minimum(shared, self._max_weights)
+        centred -= centred.mean(axis=1, keepdims=True)
+        products, spread = np.tril(shared @ centred.T, -1), np.sum(centred**2, axis=1) + 1e-9
+        self._parent = (products / np.sqrt(spread)).argmax(axis=1)
+        slopes = products[np.arange(len(fields)), self._parent] / spread[self._parent]
+        # A column that repeats its parent has a slope of 1, or more where the parent's weight was
+        # capped. The limit keeps a noisy slope from erasing a column's evidence.
+        self._slopes = slopes.clip(0, 1.5)[:, None]
+
+    def learn(self, ones: Ints, others: Ints) -> None:
+        """See from likely copies which columns a copy keeps, and which it changes."""
+        step = len(ones) // PAIRS_AT_ONCE + 1
+        levels = self._compare(ones[::step], others[::step])[1]
+        counts = np.array([np.bincount(column[column >= 0], minlength=3) for column in levels])
+        counts = counts + _PRIOR_PAIRS * _PRIOR
+        self._chances = (counts / counts.sum(axis=1, keepdims=True)).clip(_RAREST)
+
+    def of_no_change(self, rows: Ints) -> Floats:
+        """The surprise of an exact copy of each row."""
+        return np.asarray(self._added(self._compare(rows, rows)[0]).sum(axis=0))
+
+    def weigh(self, ones: Ints, others: Ints) -> tuple[Floats, Floats]:
+        """Each pair's evidence, and the share of what the two rows say on which they agree."""
+        evidence, agreeing = np.zeros((2, len(ones)))
+        for start in range(0, len(ones), PAIRS_AT_ONCE):
+            part = slice(start, start + PAIRS_AT_ONCE)
+            one, other = ones[part], others[part]
+            shared, levels = self._compare(one, other)
+            chances = np.take_along_axis(self._chances, levels, axis=1)
+            chances /= np.where(shared > 0, _DEGREES[levels], 1)
+            each = self._added(shared) + np.log(chances)
+            # Agreeing on a very common value is no evidence either way, and nor is a missing one.
+            evidence[part] = np.where(levels == 2, each.clip(0), each * (levels >= 0)).sum(axis=0)
+            if_copied = np.array(
+                [(f.surprise_of_copy(one) + f.surprise_of_copy(other)) / 2 for f in self._fields]
+            )
+            possible = np.sum(np.minimum(if_copied, self._max_weights) * (levels >= 0), axis=0)
+            agreed = np.sum(np.minimum(shared, self._max_weights) * (levels > 0), axis=0)
+            agreeing[part] = agreed / np.maximum(possible, 1e-9)
+        return evidence, agreeing
+
+    def _added(self, shared: Floats) -> Floats:
+        """Each cell's surprise, less what its parent column already explains."""
+        explained = self._slopes * np.minimum(shared, self._max_weights)[self._parent]
+        return np.asarray((shared - explained).clip(0))
+
+    def _compare(self, ones: Ints, others: Ints) -> tuple[Floats, Ints]:
+        """Each cell's surprise, and whether it differs (0), is near (1), the same (2) or missing (-1)."""
+        shared, alike = np.stack([field.compare(ones, others) for field in self._fields], axis=1)
+        same = np.array([field.codes[ones] == field.codes[others] for field in self._fields])
+        gaps = np.array([field.missing[ones] | field.missing[others] for field in self._fields])
+        return shared, np.where(gaps, -1, np.where(same, 2, alike)).astype(np.intp)
