@@ -16,10 +16,11 @@ engines. What does not carry is behind these functions, which each engine suppli
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from knowable.columns import Column
+from knowable.columns import Column, Kind
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -76,14 +77,15 @@ class Engine(ABC):
     def attach_arrow(self, table: "pa.Table") -> Relation:
         """Make local data visible to queries, without writing to the user's database."""
 
-    def bring(self, origin: "Engine", query: str) -> str:
-        """SQL that stands here for the result of a query on `origin`."""
-        if origin is self:
-            return self.keep(query)
-        rows = origin.arrow(query)
-        relation = self.attach_arrow(rows)
+    def attach_named(self, table: "pa.Table") -> str:
+        """SQL that stands for local data under its own column names, which must be our own."""
+        relation = self.attach_arrow(table)
         named = ", ".join(f"{column.sql} AS {column.name}" for column in relation.columns)
         return f"(SELECT {named} FROM {relation.sql})"
+
+    def bring(self, origin: "Engine", query: str) -> str:
+        """SQL that stands here for the result of a query on `origin`."""
+        return self.keep(query) if origin is self else self.attach_named(origin.arrow(query))
 
     def has_rows(self, rows: str) -> bool:
         """`rows` is what follows FROM, with any WHERE."""
@@ -103,6 +105,11 @@ class Engine(ABC):
         """The first value of the result, or None if there are no rows."""
         rows = self.rows(query)
         return rows[0][0] if rows else None
+
+
+def by_type_name(kinds: Mapping[Kind, str]) -> dict[str, Kind]:
+    """The kind of each of an engine's types, given each kind's types with spaces between."""
+    return {name: kind for kind, names in kinds.items() for name in names.split()}
 
 
 def literal(text: str) -> str:

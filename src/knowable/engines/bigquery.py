@@ -11,6 +11,7 @@ from google.auth.exceptions import GoogleAuthError
 from google.cloud import bigquery
 
 from knowable.columns import Kind
+from knowable.engines.base import by_type_name
 from knowable.engines.remote import Remote, as_table
 from knowable.errors import WarehouseError
 from knowable.progress import announce
@@ -26,10 +27,13 @@ _KINDS = {
     Kind.NAIVE: "DATETIME",
     Kind.ZONED: "TIMESTAMP",
 }
-_KIND_OF = {name: kind for kind in _KINDS for name in _KINDS[kind].split()}
+_KIND_OF = by_type_name(_KINDS)
 _TYPES = {pa.int64(): "INT64", pa.bool_(): "BOOL", pa.string(): "STRING", pa.float64(): "FLOAT64"}
-# The service takes requests of 10 MB, and bills at least 10 MB for each table in a query.
-_LARGEST_UPLOAD, _LEAST_BILLED = 8_000_000, 200 * 2**20
+# The service takes requests of 10 MB. This leaves room for the query itself.
+_LARGEST_UPLOAD = 8_000_000
+# It bills at least 10 MB for each table in a query, so a lower ceiling than this (20 tables)
+# could refuse a query that reads next to nothing.
+_LEAST_BILLED = 200 * 2**20
 
 
 class BigQuery(Remote):
@@ -38,7 +42,7 @@ class BigQuery(Remote):
 
     def __init__(self, client: Any, max_gigabytes: float) -> None:
         """`client` is a client, or a URL that may name the project to bill."""
-        super().__init__(max_gigabytes)
+        super().__init__()
         if isinstance(client, str):
             with _translated_errors():
                 client = bigquery.Client(client.partition(":")[2].strip("/") or None)
@@ -55,15 +59,13 @@ class BigQuery(Remote):
             )
         parameters = [bigquery.ScalarQueryParameter(name, "STRING", rows) for name, rows in bound]
         size = self._dry_run(sql, parameters).total_bytes_processed or 0
+        amounts = f"{size / GIGABYTE:,.2f} GB, after {self.bytes_read / GIGABYTE:,.2f} GB"
         if self.bytes_read + size > self._limit:
             raise WarehouseError(
-                f"BigQuery: the next query would read {size / GIGABYTE:,.2f} GB, after "
-                f"{self.bytes_read / GIGABYTE:,.2f} GB so far, and the limit is "
+                f"BigQuery: the next query would read {amounts} so far, and the limit is "
                 f"{self._limit / GIGABYTE:,g} GB. Raise max_gigabytes (--max-gigabytes) to go on."
             )
-        announce(
-            f"BigQuery: reading {size / GIGABYTE:,.2f} GB, after {self.bytes_read / GIGABYTE:,.2f} GB"
-        )
+        announce(f"BigQuery: reading {amounts}")
         ceiling = max(self._limit - self.bytes_read, _LEAST_BILLED)
         self.bytes_read += size
         config = bigquery.QueryJobConfig(query_parameters=parameters, maximum_bytes_billed=ceiling)
@@ -77,8 +79,8 @@ class BigQuery(Remote):
     def _bind(self, name: str, table: pa.Table) -> tuple[str, Any]:
         # As JSON, since an array parameter cannot hold NULL; and numbers as text, to keep their digits.
         cells = (
-            f"CAST(JSON_VALUE(line, '$[{at}]') AS {_TYPES[f.type]}) AS {f.name}"
-            for at, f in enumerate(table.schema)
+            f"CAST(JSON_VALUE(line, '$[{index}]') AS {_TYPES[field.type]}) AS {field.name}"
+            for index, field in enumerate(table.schema)
         )
         rows = zip(*(column.cast(pa.string()).to_pylist() for column in table.columns), strict=True)
         query = f"SELECT {', '.join(cells)} FROM UNNEST(JSON_QUERY_ARRAY(@{name})) AS line"

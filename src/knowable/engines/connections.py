@@ -29,9 +29,8 @@ class Connections:
         engine: Any = self._engine(place)
         if place.frame is not None:
             return engine, engine.attach_frame(place.frame)
-        return engine, engine.attach_query(place.query) if place.query else engine.attach_table(
-            name
-        )
+        relation = engine.attach_query(place.query) if place.query else engine.attach_table(name)
+        return engine, relation
 
     def tables(self, place: Warehouse) -> list[str]:
         if place.kind == "duckdb":
@@ -46,20 +45,20 @@ class Connections:
         key = id(handle) if handle is not None else place.url
         if key not in self.remote:
             try:
-                kind = getattr(
-                    import_module(f"knowable.engines.{place.kind}"), _CLASSES[place.kind]
-                )
+                module = import_module(f"knowable.engines.{place.kind}")
             except ImportError:
-                raise InputError(
-                    f'This source needs the {place.kind} extra: pip install ".[{place.kind}]".'
-                ) from None
+                install = f'pip install ".[{place.kind}]"'
+                raise InputError(f"This source needs the {place.kind} extra: {install}.") from None
             if handle is None:
                 handle = _expanded(str(place.url))
-            self.remote[key] = kind(handle, self._max_gigabytes)
+            billing = {"max_gigabytes": self._max_gigabytes} if place.kind == "bigquery" else {}
+            self.remote[key] = getattr(module, _CLASSES[place.kind])(handle, **billing)
         return self.remote[key]
 
 
 def _expanded(url: str) -> str:
+    """The URL with each ${NAME} replaced by that environment variable."""
+
     def value(match: re.Match[str]) -> str:
         if match[1] not in os.environ:
             raise InputError(f"A url needs the environment variable {match[1]}, which is not set.")

@@ -86,6 +86,7 @@ _FUNCTIONS: Mapping[str, Mapping[str, Template]] = {
 DIALECTS = tuple(_FUNCTIONS)
 
 
+# Parsing is slow and queries repeat. The bound only keeps a long-lived process from growing.
 @lru_cache(maxsize=512)
 def translate(query: str, dialect: str) -> tuple[str, frozenset[str]]:
     """The query in `dialect`, and the names of the relations that it reads."""
@@ -101,14 +102,14 @@ def translate(query: str, dialect: str) -> tuple[str, frozenset[str]]:
             if not node.alias and isinstance(node.this, exp.Query):
                 node.set("alias", exp.TableAlias(this=exp.to_identifier(next(names))))
         elif isinstance(node, exp.Window) and node.args.get("spec") and dialect == "bigquery":
-            # It cannot put NULL last there. Our frames are over columns that have none.
+            # BigQuery cannot put NULL last in a window's frame. Ours are ordered by columns
+            # that have no NULL, so putting it first changes nothing.
             for ordered in node.find_all(exp.Ordered):
                 ordered.set("nulls_first", True)
         elif (call := _call(node)) and (template := _FUNCTIONS[dialect].get(call[0])):
             arguments = [_spelled(argument, dialect) for argument in call[1]]
-            node.replace(
-                exp.var(template(*arguments) if callable(template) else template.format(*arguments))
-            )
+            write = template if callable(template) else template.format
+            node.replace(exp.var(write(*arguments)))
     return _spelled(tree, dialect), tables
 
 
@@ -123,6 +124,7 @@ def _spelled(node: exp.Expr, dialect: str) -> str:
 
 
 def _call(node: exp.Expr) -> tuple[str, list[exp.Expr]] | None:
+    """The node's name in `_FUNCTIONS` and its arguments, if it is a call."""
     match node:
         case exp.Anonymous():
             return node.name.lower(), node.expressions

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import duckdb
 
 from knowable.columns import Column, Kind
-from knowable.engines.base import Engine, QueryError, Relation, literal
+from knowable.engines.base import Engine, QueryError, Relation, by_type_name, literal
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -28,10 +28,8 @@ PRINTABLE = {
 """The functions that printed queries use too. There they are written out, and here they are macros."""
 
 _FUNCTIONS = {
-    **{
-        f"{name}({'t, z' if '{1}' in body else 't'})": body.format("t", "z")
-        for name, body in PRINTABLE.items()
-    },
+    **{f"{name}(t)": PRINTABLE[name].format("t") for name in PRINTABLE if "micros" in name},
+    **{f"{name}(t, z)": PRINTABLE[name].format("t", "z") for name in ("wall_clock", "utc_of")},
     "date_of(n)": "DATE '1970-01-01' + CAST(n AS INTEGER)",
     "parse_time(t, formats)": "epoch_us(try_strptime(t, formats))",
     # Printable ASCII with no space at either end is the usual case, and needs no work.
@@ -43,7 +41,9 @@ _FUNCTIONS = {
     "latest(t, v)": "(MAX({at_time: t, held: v}) FILTER (WHERE v IS NOT NULL)).held",
 }
 
+# Every column adds to the SQL that reads a table, so a wider one is refused and not left to crawl.
 _MOST_COLUMNS = 20_000
+_SETTINGS = "SET enable_progress_bar = false; SET TimeZone = 'UTC'"
 _OFFLINE = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
 
 _KINDS = {
@@ -58,7 +58,7 @@ _KINDS = {
     Kind.NAIVE: "TIMESTAMP TIMESTAMP_S TIMESTAMP_MS TIMESTAMP_NS",
     Kind.ZONED: "TIMESTAMPTZ TIMESTAMPTZ_NS",
 }
-_KIND_OF = {stored: kind for kind, types in _KINDS.items() for stored in types.split()}
+_KIND_OF = by_type_name(_KINDS)
 
 
 class DuckDB(Engine):
@@ -66,20 +66,16 @@ class DuckDB(Engine):
 
     def __init__(self) -> None:
         self.scratch = Path(tempfile.mkdtemp(prefix="knowable-"))
-        self._connection = duckdb.connect(
-            config={
-                **_OFFLINE,
-                "python_enable_replacements": False,
-                "temp_directory": str(self.scratch / "spill"),
-                # Past this, work spills to disk. Each thread needs some room of its own.
-                "memory_limit": f"{max(1500, 250 * (os.cpu_count() or 1))}MB",
-            }
-        )
+        # Past this, work spills to disk. Each thread needs some room of its own.
+        memory = f"{max(1500, 250 * (os.cpu_count() or 1))}MB"
+        limits = {"memory_limit": memory, "temp_directory": str(self.scratch / "spill")}
+        config: dict[str, Any] = {**_OFFLINE, **limits, "python_enable_replacements": False}
+        self._connection = duckdb.connect(config=config)
         # Findings fetch their rows on demand, so the engine lasts as long as any of them.
         weakref.finalize(self, _close, self._connection, self.scratch)
         self._databases: dict[Path, str] = {}
         self._names = (f"relation_{number}" for number in itertools.count())
-        self._run("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
+        self._run(_SETTINGS)
         for signature, body in _FUNCTIONS.items():
             self._run(f"CREATE MACRO {signature} AS {body}")
 
@@ -141,9 +137,8 @@ class DuckDB(Engine):
             with _translated_errors(), _borrowed(database) as connection:
                 return self.attach_arrow(connection.sql(query or f"FROM {table}").to_arrow_table())
         if database not in self._databases:
-            self._run(
-                f"ATTACH {literal(str(database))} AS {(alias := next(self._names))} (READ_ONLY)"
-            )
+            alias = next(self._names)
+            self._run(f"ATTACH {literal(str(database))} AS {alias} (READ_ONLY)")
             self._databases[database] = alias
         scan = f"{self._databases[database]}.{table}"
         return self._view(scan, [name for name, *_ in self.rows(f"DESCRIBE FROM {scan}")], {})
@@ -156,9 +151,8 @@ class DuckDB(Engine):
     def _view(self, scan: str, names: Sequence[str], zones: dict[str, str]) -> Relation:
         aliased = f"{scan} AS source({', '.join(_placeholders(len(names)))})"
         columns, selected = [], []
-        for name, (sql, stored, *_) in zip(
-            names, self.rows(f"DESCRIBE FROM {aliased}"), strict=True
-        ):
+        described = self.rows(f"DESCRIBE FROM {aliased}")
+        for name, (sql, stored, *_) in zip(names, described, strict=True):
             columns.append(Column(name, sql, _kind(stored), zones.get(name)))
             selected.append(f"{_standard(sql, stored)} AS {sql}")
         view = next(self._names)
@@ -182,6 +176,7 @@ def _kind(stored: str) -> Kind:
 
 
 def _standard(column: str, stored: str) -> str:
+    """The column in the one type of its kind, and with NULL for NaN."""
     if stored in ("TIMESTAMP_NS", "TIMESTAMPTZ_NS"):
         # A cast would round, and could carry 23:59:59.999999999 into the next day.
         nanos = f"epoch_ns(CAST({column} AS TIMESTAMP_NS))"
@@ -227,7 +222,7 @@ def run_alone(query: str, tables: "Mapping[str, pa.Table]") -> "pa.Table":
     """The result of the user's own SQL, which can read `tables` and nothing else."""
     config: dict[str, Any] = {"enable_external_access": False, "python_enable_replacements": False}
     with _translated_errors(), duckdb.connect(config=_OFFLINE | config) as connection:
-        connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
+        connection.execute(_SETTINGS)
         for name, table in tables.items():
             connection.register(name, table)
         if (result := connection.sql(query)) is None:

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from knowable.columns import Kind
+from knowable.engines.base import by_type_name
 from knowable.engines.remote import Remote, as_table
 from knowable.errors import WarehouseError
 
@@ -24,9 +25,7 @@ _KINDS = {
     Kind.NAIVE: "timestamp",
     Kind.ZONED: "timestamptz",
 }
-_KIND_OF = {
-    psycopg.postgres.types[name].oid: kind for kind in _KINDS for name in _KINDS[kind].split()
-}
+_KIND_OF = {psycopg.postgres.types[name].oid: kind for name, kind in by_type_name(_KINDS).items()}
 _TYPES = {pa.int64(): "bigint", pa.bool_(): "boolean", pa.string(): "text", pa.float64(): "float8"}
 _SETTINGS = {
     "TimeZone": "UTC",
@@ -48,9 +47,9 @@ _SETTINGS = {
 class Postgres(Remote):
     dialect = "postgres"
 
-    def __init__(self, connection: Any, max_gigabytes: float) -> None:
+    def __init__(self, connection: Any) -> None:
         """`connection` is a URL or an open psycopg connection, which is left as it was."""
-        super().__init__(max_gigabytes)
+        super().__init__()
         if isinstance(connection, str):
             connection = _connect(connection)
             weakref.finalize(self, connection.close)
@@ -66,9 +65,9 @@ class Postgres(Remote):
     def _execute(self, sql: str, bound: Sequence[tuple[str, Any]]) -> pa.Table:
         values: list[str] = []
         for name, arrays in bound:
-            for at, array in enumerate(arrays):
+            for index, array in enumerate(arrays):
                 values.append(array)
-                sql = sql.replace(f"${name}_{at}$", f"${len(values)}")
+                sql = sql.replace(f"${name}_{index}$", f"${len(values)}")
         with self._cursor() as cursor:
             cursor.execute(sql, values, prepare=False)
             return as_table(_columns(cursor), cursor.fetchall())
@@ -79,16 +78,13 @@ class Postgres(Remote):
             return _columns(cursor)
 
     def _bind(self, name: str, table: pa.Table) -> tuple[str, Any]:
-        arrays = (
-            f"CAST(${name}_{at}$ AS {_TYPES[c.type]}[])" for at, c in enumerate(table.columns)
-        )
-        selected = (
-            f'{f.name} COLLATE "C" AS {f.name}' if f.type == pa.string() else f.name
-            for f in table.schema
-        )
+        arrays, selected = [], []
+        for index, field in enumerate(table.schema):
+            arrays.append(f"CAST(${name}_{index}$ AS {_TYPES[field.type]}[])")
+            is_text = field.type == pa.string()
+            selected.append(f'{field.name} COLLATE "C" AS {field.name}' if is_text else field.name)
         rows = f"unnest({', '.join(arrays)}) AS local({', '.join(table.column_names)})"
-        query = f"SELECT {', '.join(selected)} FROM {rows}"
-        return query, list(map(_array_text, table.columns))
+        return f"SELECT {', '.join(selected)} FROM {rows}", list(map(_array_text, table.columns))
 
     def _standard(self, column: str, kind: Kind) -> str:
         if kind is Kind.TEXT:
@@ -106,26 +102,24 @@ class Postgres(Remote):
 
     @contextmanager
     def _cursor(self) -> Iterator[psycopg.RawCursor[Any]]:
-        settings = ", ".join(
-            f"set_config('{key}', '{value}', true)" for key, value in _SETTINGS.items()
-        )
+        settings = [f"set_config('{key}', '{value}', true)" for key, value in _SETTINGS.items()]
         try:
             with (
                 self._connection.transaction(force_rollback=True),
                 psycopg.RawCursor(self._connection, row_factory=psycopg.rows.tuple_row) as cursor,
             ):
-                cursor.execute(f"SELECT {settings}")
+                cursor.execute(f"SELECT {', '.join(settings)}")
                 yield cursor
         except psycopg.Error as error:
-            lost = self._connection.closed or self._connection.broken
             why = error.diag.message_primary or str(error).splitlines()[0]
-            raise WarehouseError(
-                f"PostgreSQL: {'the connection was lost: ' * lost}{why}."
-            ) from None
+            if self._connection.closed or self._connection.broken:
+                why = f"the connection was lost: {why}"
+            raise WarehouseError(f"PostgreSQL: {why}.") from None
 
 
 def _columns(cursor: psycopg.RawCursor[Any]) -> list[tuple[str, Kind]]:
-    return [(one.name, _KIND_OF.get(one.type_code, Kind.TEXT)) for one in cursor.description or ()]
+    fields = cursor.description or ()
+    return [(field.name, _KIND_OF.get(field.type_code, Kind.TEXT)) for field in fields]
 
 
 def _connect(url: str) -> psycopg.Connection[Any]:
@@ -133,9 +127,8 @@ def _connect(url: str) -> psycopg.Connection[Any]:
         options = psycopg.conninfo.conninfo_to_dict(re.sub(r"^postgresql\+\w+", "postgresql", url))
     except psycopg.Error:
         # Its message quotes the URL, password and all.
-        raise WarehouseError(
-            "PostgreSQL: the url is not valid. Write postgresql://user@host/database."
-        ) from None
+        advice = "Write postgresql://user@host/database."
+        raise WarehouseError(f"PostgreSQL: the url is not valid. {advice}") from None
     try:
         settings: dict[str, Any] = {"connect_timeout": 10, **options}
         return psycopg.connect(**settings, autocommit=True)
@@ -152,8 +145,7 @@ def _array_text(cells: pa.ChunkedArray) -> str:
     """An array in PostgreSQL's text form, made once and without a Python object for each cell."""
     text = cells.cast(pa.string())
     if cells.type == pa.string():
-        text = pc.binary_join_element_wise(
-            '"', pc.replace_substring_regex(text, r'(["\\])', r"\\\1"), '"', ""
-        )
+        escaped = pc.replace_substring_regex(text, r'(["\\])', r"\\\1")
+        text = pc.binary_join_element_wise('"', escaped, '"', "")
     whole = pa.ListArray.from_arrays([0, len(text)], text.fill_null("NULL").combine_chunks())
     return "{" + str(pc.binary_join(whole, ",")[0].as_py()) + "}"

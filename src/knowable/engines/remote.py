@@ -1,4 +1,4 @@
-"""What engines share that can only be read: all that they keep is a clause of each later query."""
+"""The base of read-only engines. They create no table: what they keep becomes a WITH clause."""
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
@@ -33,10 +33,9 @@ _ARROW_TYPES = {
 class Remote(Engine):
     dialect: ClassVar[str]
 
-    def __init__(self, max_gigabytes: float = 0) -> None:
-        self.max_gigabytes = max_gigabytes
+    def __init__(self) -> None:
         self.bytes_read: int | None = None
-        """Counted, and held to `max_gigabytes`, only by an engine that bills for them."""
+        """Counted only by an engine that bills for them."""
         self._clauses: dict[str, tuple[str, frozenset[str]]] = {}
         self._bound: dict[str, Any] = {}
 
@@ -68,10 +67,8 @@ class Remote(Engine):
     def attach_arrow(self, table: pa.Table) -> Relation:
         name, kinds = self._name(), [kind_of(field.type) for field in table.schema]
         types = {Kind.INTEGER: pa.int64(), Kind.BOOLEAN: pa.bool_(), Kind.TEXT: pa.string()}
-        cells = [
-            c.cast(types.get(k, pa.float64())) for c, k in zip(table.columns, kinds, strict=True)
-        ]
-        plain = pa.table(cells, [f"c{at}" for at in range(len(cells))])
+        fields = [(f"c{index}", types.get(kind, pa.float64())) for index, kind in enumerate(kinds)]
+        plain = table.rename_columns([name for name, _ in fields]).cast(pa.schema(fields))
         query, self._bound[name] = self._bind(name, plain)
         self._clauses[name] = (query, frozenset())
         return Relation(name, tuple(map(Column, table.column_names, plain.column_names, kinds)))
@@ -82,9 +79,8 @@ class Remote(Engine):
 
     def arrow(self, query: str) -> pa.Table:
         sql, needed = self.render(query)
-        return self._execute(
-            sql, [(name, self._bound[name]) for name in needed if name in self._bound]
-        )
+        bound = [(name, self._bound[name]) for name in needed if name in self._bound]
+        return self._execute(sql, bound)
 
     def rows(self, query: str) -> list[tuple[Any, ...]]:
         columns = (map(_plain, column.to_pylist()) for column in self.arrow(query).columns)
@@ -110,12 +106,12 @@ class Remote(Engine):
 
     def _attach(self, source: str) -> Relation:
         described, name = self._describe(source), self._name()
-        columns = tuple(Column(own, f"c{at}", kind) for at, (own, kind) in enumerate(described))
-        selected = (
-            f"{self._standard(quoted(c.name, self.dialect), c.kind)} AS {c.sql}" for c in columns
-        )
+        columns, selected = [], []
+        for index, (heading, kind) in enumerate(described):
+            columns.append(Column(heading, f"c{index}", kind))
+            selected.append(f"{self._standard(quoted(heading, self.dialect), kind)} AS c{index}")
         self._clauses[name] = (f"SELECT {', '.join(selected)} FROM {source} AS source", frozenset())
-        return Relation(name, columns)
+        return Relation(name, tuple(columns))
 
     @staticmethod
     def _name() -> str:
@@ -146,10 +142,8 @@ def as_table(columns: Sequence[tuple[str, Kind]], rows: Sequence[Sequence[Any]])
 
 
 def _plain(value: Any) -> Any:
-    if isinstance(value, Decimal):
-        return (
-            int(value)
-            if value.is_finite() and value == int(value) and abs(value) < 2**63
-            else float(value)
-        )
-    return value
+    """A decimal becomes an integer if it is whole and fits in 64 bits, and otherwise a float."""
+    if not isinstance(value, Decimal):
+        return value
+    whole = value.is_finite() and value == int(value) and abs(value) < 2**63
+    return int(value) if whole else float(value)

@@ -10,7 +10,7 @@ from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
 from knowable.columns import Kind
-from knowable.engines.base import Relation
+from knowable.engines.base import Relation, by_type_name
 from knowable.engines.dialects import quoted
 from knowable.engines.remote import Remote
 from knowable.errors import WarehouseError
@@ -26,15 +26,15 @@ _KINDS = {
     Kind.NAIVE: "timestamp_ntz",
     Kind.ZONED: "timestamp",
 }
-_KIND_OF = {name: kind for kind in _KINDS for name in _KINDS[kind].split()}
+_KIND_OF = by_type_name(_KINDS)
 
 
 class Spark(Remote):
     dialect, stores = "spark", True
 
-    def __init__(self, session: Any, max_gigabytes: float) -> None:
+    def __init__(self, session: Any) -> None:
         """`session` is a session, or a URL: `spark:` for the active one, a master's, or Connect's."""
-        super().__init__(max_gigabytes)
+        super().__init__()
         with _translated_errors():
             self._session = _connect(session) if isinstance(session, str) else session
         self._views: list[str] = []
@@ -56,18 +56,14 @@ class Spark(Remote):
     def _execute(self, sql: str, bound: Sequence[tuple[str, Any]]) -> pa.Table:
         with _translated_errors():
             frame = self._session.sql(sql)
-            return (
-                frame.toDF(*(f"c{at}" for at in range(len(frame.columns))))
-                .toArrow()
-                .rename_columns(frame.columns)
-            )
+            # The columns go by position on the way, since a query may give two the same name.
+            positions = [f"c{index}" for index in range(len(frame.columns))]
+            return frame.toDF(*positions).toArrow().rename_columns(frame.columns)
 
     def _describe(self, source: str) -> list[tuple[str, Kind]]:
         with _translated_errors():
             types = self._session.sql(f"SELECT * FROM {source} AS source").dtypes
-        return [
-            (name, _KIND_OF.get(stored.partition("(")[0], Kind.OTHER)) for name, stored in types
-        ]
+        return [(name, _KIND_OF.get(kind.partition("(")[0], Kind.OTHER)) for name, kind in types]
 
     def _bind(self, name: str, table: pa.Table) -> tuple[str, Any]:
         with _translated_errors():
@@ -104,7 +100,6 @@ def _translated_errors() -> Iterator[None]:
     try:
         yield
     except (PySparkException, Py4JError, ConnectionError) as error:
-        why = next(
-            iter(str(getattr(error, "java_exception", error)).strip().splitlines()), "no answer"
-        )
+        lines = str(getattr(error, "java_exception", error)).strip().splitlines()
+        why = lines[0] if lines else "no answer"
         raise WarehouseError(f"Spark: {why.partition(' Verify the')[0]}") from None
