@@ -17,6 +17,11 @@ from knowable.tables.times import (
 _DECLARE_ZONE = 'Declare the study\'s clock, such as zone = "UTC" under [moment] (--zone).'
 
 
+def including_moment(boundary: Boundary) -> Boundary:
+    """The boundary, widened if need be to allow what happens at the moment itself."""
+    return boundary if boundary is Boundary.THROUGH_DAY else Boundary.THROUGH
+
+
 @dataclass(frozen=True)
 class Held:
     """A record's time held against a moment. Each condition is NULL where either is missing."""
@@ -41,7 +46,7 @@ class Held:
 
     @property
     def before(self) -> str:
-        return f"({self._ends} < {self._start(self.moment)})"
+        return f"({_end(self._start(self.record), self.record)} < {self._start(self.moment)})"
 
     @property
     def after(self) -> str:
@@ -64,9 +69,8 @@ class Held:
             return in_days
         if widths == (INSTANT, INSTANT):
             return between_instants
-        return (
-            f"(CASE WHEN {widths[0]} + {widths[1]} > 0 THEN {in_days} ELSE {between_instants} END)"
-        )
+        either_is_date = f"{widths[0]} + {widths[1]} > 0"
+        return f"(CASE WHEN {either_is_date} THEN {in_days} ELSE {between_instants} END)"
 
     @property
     def same_day(self) -> str:
@@ -76,10 +80,8 @@ class Held:
         """The record was surely not available."""
         refused = self._refused(boundary, gap)
         # Against a date, midnight in another zone is taken to be a date too.
-        if (other := self._as_instants) and WHOLE_DAY not in (
-            other.record.width,
-            other.moment.width,
-        ):
+        other = self._as_instants
+        if other and WHOLE_DAY not in (other.record.width, other.moment.width):
             return f"({refused} AND {other._refused(boundary, gap)})"
         return refused
 
@@ -151,10 +153,6 @@ class Held:
         return time.at if self._absolute else time.wall
 
     @property
-    def _ends(self) -> str:
-        return _end(self._start(self.record), self.record)
-
-    @property
     def _day(self) -> str:
         moment = self.moment
         return moment.wall if moment.width == WHOLE_DAY else start_of_day(moment.wall)
@@ -170,9 +168,8 @@ class Held:
                 f"zone a day begins. {_DECLARE_ZONE}"
             )
         zoned, naive = (record, moment) if record.zoned else (moment, record)
-        raise InputError(
-            f"{zoned.place} has a time zone and {naive.place} has none. {_DECLARE_ZONE}"
-        )
+        clash = f"{zoned.place} has a time zone and {naive.place} has none."
+        raise InputError(f"{clash} {_DECLARE_ZONE}")
 
 
 def _end(start: str, time: Time) -> str:

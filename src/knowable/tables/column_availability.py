@@ -3,9 +3,8 @@
 from dataclasses import dataclass, replace
 
 from knowable.engines import Column
-from knowable.study import Boundary
 from knowable.study.durations import micros, unit_size
-from knowable.tables.boundary import Held
+from knowable.tables.boundary import Held, including_moment
 from knowable.tables.data import Data, once
 from knowable.tables.numbers import no_number
 from knowable.tables.times import Time, settle_time
@@ -18,6 +17,7 @@ class Availability:
     late: str
     """It has a value that was not known yet. NULL where nobody can tell."""
     at: str
+    """Its value came no earlier than the moment."""
     as_it_stood: str | None = None
     """For a quantity that accumulates: its value at the moment."""
 
@@ -35,15 +35,14 @@ def availability(data: Data, column: Column, offset: int) -> Availability | None
     if not spec or not (spec.known or spec.accumulates or spec.from_):
         return None
     filled = f"{examples.table.text(column, category=True)} IS NOT NULL"
-    own = data.study.offset_of(spec)
-    if spec.from_ or own is not None:
-        at = (own or 0) == offset and (spec.bin == "at" or not spec.from_)
-        return Availability(filled if (own or 0) > offset else "FALSE", str(at).upper())
+    declared = data.study.offset_of(spec)
+    if spec.from_ or declared is not None:
+        known_from = declared or 0
+        at_moment = known_from == offset and (spec.bin == "at" or not spec.from_)
+        return Availability(filled if known_from > offset else "FALSE", str(at_moment).upper())
     moment = examples.moment.plus(offset)
-    known = _known_at(data, column)
-    held = Held(known, moment)
-    through = Boundary.THROUGH_DAY if data.study.moment.boundary is Boundary.THROUGH_DAY else None
-    late = f"({filled} AND NOT {held.allowed(through or Boundary.THROUGH)})"
+    held = Held(_known_at(data, column), moment)
+    late = f"({filled} AND NOT {held.allowed(including_moment(data.study.moment.boundary))})"
     stood = None
     if spec.accumulates:
         value = f"CAST({examples.numbers[column]} AS DOUBLE)"

@@ -5,13 +5,20 @@ from dataclasses import dataclass
 
 from knowable.tables.words import tokens, word_set
 
+# The skill (R², or its like for classes) that a column must show alone before its name counts.
+# Each is a judgement: lower flags honest columns for their names, and higher misses weak leaks.
+# A word such as "outcome" is seldom innocent, so a little skill is enough.
+_STRONG = 0.06
+# A total is often of the past alone.
+_MODERATE = 0.25
+# Statuses and counts are usually honest, so the column must explain most of the target.
 _WEAK = 0.6
 
 
 @dataclass(frozen=True)
 class Hint:
     suggests: str
-    least_skill: float = 0.06
+    least_skill: float = _STRONG
     """What the column must show alone. More for words that honest columns often have."""
 
     @property
@@ -36,7 +43,7 @@ _HINTS = {
     Hint("a duration, which is known only once it is over"): word_set(
         "duration los stay elapsed time futime survtime days delay"
     ),
-    Hint("a total, which may include what is being predicted", 0.25): word_set(
+    Hint("a total, which may include what is being predicted", _MODERATE): word_set(
         "total tot cumulative cum lifetime ytd"
     ),
     Hint("a status, which is often overwritten later", _WEAK): _STATUS,
@@ -75,32 +82,30 @@ def hint(
     if words & _STATUS and words & _WHEN:
         return Hint("the date of a status, which moves when the status does")
     # In a column of dates, "time" is a point and no duration.
-    words -= _WHEN if dated else set()
-    return next((found for found, triggers in _HINTS.items() if words & triggers), None)
+    if dated:
+        words -= _WHEN
+    return next((meaning for meaning, triggers in _HINTS.items() if words & triggers), None)
 
 
 def shares_with_target(name: str, target: str | None, names: Sequence[str]) -> bool:
     """Whether they have a word in common that most of the other columns lack."""
     shared = (set(tokens(name)) & set(tokens(target or ""))) - _PLAIN
-    return any(
-        sum(word in tokens(other) for other in names) <= max(2, len(names) / 4) for word in shared
-    )
+    # The column and the target make two. A word in over a quarter of the names says little.
+    most = max(2, len(names) / 4)
+    return any(sum(word in tokens(other) for other in names) <= most for word in shared)
 
 
 def names_identifier(name: str) -> bool:
     words = tokens(name)
-    return bool(words) and (
-        words[-1] in _IDENTIFYING or words[0] == "id" or set(words) <= _ENTITIES
-    )
+    if not words:
+        return False
+    return words[-1] in _IDENTIFYING or words[0] == "id" or set(words) <= _ENTITIES
 
 
 def names_entity(name: str) -> bool:
     words = set(tokens(name))
-    return bool(words & _ENTITIES) and words <= _ENTITIES | _IDENTIFYING | {
-        "name",
-        "number",
-        "code",
-    }
+    allowed = _ENTITIES | _IDENTIFYING | {"name", "number", "code"}
+    return bool(words & _ENTITIES) and words <= allowed
 
 
 def names_ratio(name: str) -> bool:

@@ -10,8 +10,12 @@ from knowable.tables.date_formats import looks_like_a_date
 from knowable.tables.examples import Examples
 from knowable.tables.times import settle_time
 
-_ROWS_TASTED = 5000
-_MOSTLY = 0.95
+# A column of text is read as numbers with a few stray cells if, among its first filled cells,
+# nearly all are numbers. This many give a steady share, and spare a pass over a large table.
+_ROWS_SAMPLED = 5000
+# A judgement: lower turns codes such as 250 and V57 into numbers, and higher lets typos undo one.
+_LEAST_NUMERIC_SHARE = 0.95
+# With fewer different numbers, the words among them are likely to be levels too: 1, 2, 3, "4+".
 _FEWEST_NUMBERS = 10
 
 
@@ -33,16 +37,13 @@ def settle_value(examples: Examples, column: Column, zone: str | None) -> Typed:
     if column.kind is Kind.TEXT:
         present = f"SELECT {table.text(column)} AS cell FROM {table.sql}"
         number = "CASE WHEN strpos({0}, '_') = 0 THEN TRY_CAST({0} AS DOUBLE) END"
-        example, share, distinct, longest = examples.engine.row(f"""
-            SELECT MIN(cell), COUNT({number.format("cell")}) / COUNT(*),
-                COUNT(DISTINCT {number.format("cell")}), MAX(ABS({number.format("cell")}))
-            FROM (SELECT * FROM ({present}) WHERE cell IS NOT NULL LIMIT {_ROWS_TASTED})""")
-        if (
-            example is not None
-            and share >= _MOSTLY
-            and distinct >= _FEWEST_NUMBERS
-            and longest < 2**53
-        ):
+        parsed = number.format("cell")
+        example, share, distinct, largest = examples.engine.row(f"""
+            SELECT MIN(cell), COUNT({parsed}) / COUNT(*), COUNT(DISTINCT {parsed}), MAX(ABS({parsed}))
+            FROM (SELECT * FROM ({present}) WHERE cell IS NOT NULL LIMIT {_ROWS_SAMPLED})""")
+        numeric = distinct >= _FEWEST_NUMBERS and share >= _LEAST_NUMERIC_SHARE
+        # From 2**53 a double loses digits, and such numbers are identifiers.
+        if numeric and largest < 2**53:
             return Typed(column, "number", number.format(column.sql), stray=True)
         if example is None or not looks_like_a_date(example):
             return Typed(column, "text", text)

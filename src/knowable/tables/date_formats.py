@@ -4,12 +4,14 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import Any
 
 from knowable.engines import QueryError, literal
 from knowable.errors import InputError
 from knowable.study.durations import DAY, MINUTE, SECOND
 from knowable.tables.table import Table
 
+# Dates take a few dozen shapes at most. The limit is for a column of free text, which has no end of them.
 _MOST_SHAPES = 500
 _OFFSET = r"(:[0-9.,]+) ?(Z|z|UTC|GMT|(?:UTC|GMT)?([+-])([0-9][0-9]):?([0-9][0-9])?)$"
 _CLOCK = re.compile(r"(T|,? +|[:_])\d{1,2}:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?$", re.IGNORECASE)
@@ -33,9 +35,9 @@ class Written:
 
     wall: str
     """Microseconds on the clock as written."""
-    offset: str | None
+    offset: str | None = None
     """Microseconds ahead of UTC, if any value says."""
-    date_only: str | None
+    date_only: str | None = None
     """Whether a value lacks a time of day, if only some do."""
 
 
@@ -52,7 +54,7 @@ def parse_written(table: Table, text: str, place: str) -> Written:
         GROUP BY translate(value, '0123456789', '9999999999') ORDER BY 1 LIMIT {_MOST_SHAPES}""")
     examples = [example for (example,) in shapes]
     if not examples:
-        return Written("CAST(NULL AS BIGINT)", None, None)
+        return Written("CAST(NULL AS BIGINT)")
     local, offset = text, None
     if any(re.search(_OFFSET, example) for example in examples):
         local, offset = rf"regexp_replace({text}, '{_OFFSET}', '\1')", _offset(text)
@@ -79,9 +81,10 @@ def _split_clock(example: str) -> tuple[str, str]:
     """The date as written, and the format of the time of day that follows it."""
     if not (clock := _CLOCK.search(example)):
         return example, ""
-    joint, seconds, fraction, half = clock.groups()
-    parts = [joint, "%I:%M" if half else "%H:%M", seconds and ":%S", fraction and ".%f"]
-    return example[: clock.start()], "".join(filter(None, [*parts, half and f"{half[:-2]}%p"]))
+    separator, seconds, fraction, am_pm = clock.groups()
+    hours = "%I:%M" if am_pm else "%H:%M"
+    parts = [separator, hours, seconds and ":%S", fraction and ".%f", am_pm and f"{am_pm[:-2]}%p"]
+    return example[: clock.start()], "".join(filter(None, parts))
 
 
 def _date_formats(date: str) -> dict[str | None, str]:
@@ -89,7 +92,8 @@ def _date_formats(date: str) -> dict[str | None, str]:
     formats = {}
     for pattern, order in _DATES:
         if match := re.fullmatch(pattern, date, re.ASCII):
-            month = "%m" if match["m"].isdigit() else "%b" if len(match["m"]) == 3 else "%B"
+            month_name = "%b" if len(match["m"]) == 3 else "%B"
+            month = "%m" if match["m"].isdigit() else month_name
             codes = {"y": "%Y" if len(match["y"]) == 4 else "%y", "m": month, "d": "%d"}
             fields = match.groupdict().items()
             formats[order] = "".join(codes.get(name, written) for name, written in fields)
@@ -107,8 +111,9 @@ class _Column:
         parts = [(_date_formats(date), clock) for date, clock in map(_split_clock, examples)]
         if declared := self.table.reading.date_format:
             return self._declared(declared, parts)
-        if unknown := [e for e, (dates, _) in zip(examples, parts, strict=True) if not dates]:
-            raise self._not_a_date(unknown[0])
+        for example, (dates, _) in zip(examples, parts, strict=True):
+            if not dates:
+                raise self._not_a_date(example)
         readings = {
             order: [(dates.get(None) or dates[order]) + clock for dates, clock in parts]
             for order in _ORDERS
@@ -134,24 +139,23 @@ class _Column:
         try:
             misfit = self._misfit(formats)
         except QueryError as error:
-            raise InputError(
-                f"{self.place}: date_format {declared!r} is not usable. {error}"
-            ) from None
+            fault = f"date_format {declared!r} is not usable. {error}"
+            raise InputError(f"{self.place}: {fault}") from None
         if misfit is not None:
             raise InputError(f"{self.place}: {misfit!r} does not fit date_format {declared!r}.")
         return self._sql(formats)
 
     def _sql(self, formats: Sequence[str]) -> str:
         # %Y would take `21` for the year 21, so two-digit years are tried first.
-        ordered = sorted(dict.fromkeys(formats), key=lambda one: "%y" not in one)
+        ordered = sorted(dict.fromkeys(formats), key=lambda form: "%y" not in form)
         return f"parse_time({self.local}, [{', '.join(map(literal, ordered))}])"
 
-    def _example(self, condition: str) -> str | None:
-        query = f"SELECT MIN({self.text}) FROM {self.table.sql} WHERE {condition}"
-        example: str | None = self.table.engine.value(query)
-        return example
+    def _example(self, condition: str) -> Any:
+        """A value as it was written, from the rows that meet `condition`; None if none does."""
+        return self.table.aggregate(f"MIN({self.text})", condition)
 
-    def _misfit(self, formats: Sequence[str]) -> str | None:
+    def _misfit(self, formats: Sequence[str]) -> Any:
+        """A value that fits no format, or does so only because %Y read a two-digit year."""
         year_100 = -683_003 * DAY
         return self._example(f"COALESCE({self._sql(formats)} < {year_100}, TRUE)")
 
@@ -167,7 +171,8 @@ class _Column:
             )
 
     def _refuse_unknown_century(self, formats: Sequence[str]) -> None:
-        short = [one for one in formats if "%y" in one]
+        short = [form for form in formats if "%y" in form]
+        # Records may be planned up to a year ahead. A later one may be a birth in the last century.
         next_year = round(datetime.now(UTC).timestamp()) * SECOND + 366 * DAY
         if short and (example := self._example(f"{self._sql(short)} > {next_year}")):
             raise InputError(

@@ -8,7 +8,7 @@ from datetime import timedelta
 
 from knowable.study import Boundary, Study
 from knowable.study.durations import DAY, micros
-from knowable.tables.boundary import Held
+from knowable.tables.boundary import Held, including_moment
 from knowable.tables.times import WHOLE_DAY, Time, start_of_day
 
 _BY_DAY = (Boundary.BEFORE_DAY, Boundary.THROUGH_DAY)
@@ -34,5 +34,4 @@ def deadline(moment: Time, boundary: Boundary) -> str:
 
 def boundary_for_lags(study: Study) -> Boundary:
     """A feature may read a label that ends at the moment itself, as yesterday's does in a daily series."""
-    whole_day = study.moment.boundary is Boundary.THROUGH_DAY
-    return Boundary.THROUGH_DAY if whole_day else Boundary.THROUGH
+    return including_moment(study.moment.boundary)

@@ -24,12 +24,16 @@ class Mark(IntFlag):
     DELAYED = auto()
     """Late, though it happened in time."""
     UNORDERED = auto()
+    """On the moment's day, with no time of day to say which came first."""
     UNATTRIBUTED = auto()
+    """It is late for only some of its entity's examples, or one of those has no moment."""
     UNDATED = auto()
     NO_MOMENT = auto()
     STALE = auto()
+    """Older than the study's history, for every example of its entity."""
     STALE_FOR_SOME = auto()
     AGELESS = auto()
+    """It has no time to hold against the history."""
 
 
 UNCOMPARED = Mark.UNDATED | Mark.UNATTRIBUTED | Mark.NO_MOMENT | Mark.UNORDERED
@@ -73,13 +77,11 @@ class EventScan:
         by = "record_by" if "by" in events.columns else "CAST(NULL AS VARCHAR)"
         # Unmarked records, nearly all of them, fall into one group, and carry no text to it.
         owner = "entity" if events.spec.link else "owner_0"
-        return self.engine.bring(
-            events.engine,
-            f"""
+        counts = f"""
             SELECT CAST(who AS VARCHAR) AS entity, {by} AS record_by, marks, COUNT(*) AS records
             FROM (SELECT *, CASE WHEN marks > 0 THEN {owner} END AS who FROM {self.marked_records})
-            GROUP BY who, marks{", record_by" if by == "record_by" else ""}""",
-        )
+            GROUP BY who, marks{", record_by" if by == "record_by" else ""}"""
+        return self.engine.bring(events.engine, counts)
 
     @cached_property
     def _totals(self) -> Counter[int]:
@@ -92,7 +94,7 @@ class EventScan:
 
     def records(self, marks: Mark) -> int:
         """How many records have any of `marks`."""
-        return sum(count for found, count in self._totals.items() if found & marks)
+        return sum(count for present, count in self._totals.items() if present & marks)
 
     def entities(self, marks: Mark) -> int:
         query = f"SELECT COUNT(DISTINCT entity) FROM {self.groups} WHERE {marked(marks)}"
@@ -111,19 +113,15 @@ class EventScan:
         """One row with the counts of `Strays`."""
         events = self.events
         # Queries that are printed will be run on other rows, so they cannot take today's count.
-        total = (
-            f"(SELECT COUNT(*) FROM {events.table.sql})"
-            if events.engine.for_any_data
-            else events.count
-        )
+        counted = f"(SELECT COUNT(*) FROM {events.table.sql})"
+        total = counted if events.engine.for_any_data else events.count
         sums = f"""(SELECT COALESCE(SUM(records), 0) AS matched, {total} - COALESCE(SUM(records), 0) AS outside
             FROM {self.groups})"""
         nameless = near = "0"
         if ids := self._unknown_ids:
-            nameless, near = (
-                f"(SELECT COALESCE(SUM(records), 0) FROM {ids} WHERE found IS {test})"
-                for test in ("NULL", "NOT NULL")
-            )
+            records = f"SELECT COALESCE(SUM(records), 0) FROM {ids}"
+            nameless = f"({records} WHERE found IS NULL)"
+            near = f"({records} WHERE found IS NOT NULL)"
         sums = f"(SELECT *, {nameless} AS nameless, {near} AS near FROM {sums})"
         if events.spec.link:
             return f"""(SELECT 0 AS unmatched, outside AS unlinked, 0 AS unidentified, near,
@@ -150,17 +148,14 @@ class EventScan:
             WHERE known IS NULL""")
         if not identifier.integer:
             refuse_rounded(events.engine, unknown, "found", identifier.place)
-        alike = (
-            f"SELECT {loose('entity')} AS alike, MIN(entity) AS resembles FROM {cohort} GROUP BY 1"
-        )
-        return self.engine.bring(
-            events.engine,
-            f"""
+        alike = f"SELECT {loose('entity')} AS alike, MIN(entity) AS resembles FROM {cohort}"
+        pairs = f"""
             SELECT found, resembles, records FROM (SELECT *, {loose("found")} AS alike FROM {unknown})
-            LEFT JOIN ({alike}) USING (alike) WHERE found IS NULL OR resembles IS NOT NULL""",
-        )
+            LEFT JOIN ({alike} GROUP BY 1) USING (alike) WHERE found IS NULL OR resembles IS NOT NULL"""
+        return self.engine.bring(events.engine, pairs)
 
     def _marks(self) -> str:
+        """SQL for the sum of a record's marks. The usual case, no mark, is tested first."""
         events, moments = self.events, self.events.moments
         first, last = moments.first, moments.last
         undated = " OR ".join(f"{stamp.at} IS NULL" for stamp in events.stamps)
@@ -178,20 +173,19 @@ class EventScan:
             ELSE {Mark.UNATTRIBUTED.value} END"""
         # The stricter of being before and being allowed implies the other, and this runs for every record.
         strict = events.gap or events.boundary in (Boundary.BEFORE, Boundary.BEFORE_DAY)
-        plain = [
-            events.allowed(first) if strict else self._before(first),
-            f"NOT {moments.incomplete}",
-        ]
+        surely_before = events.allowed(first) if strict else self._before(first)
+        plain = [surely_before, f"NOT {moments.incomplete}"]
         if events.midnight_doubt:
             plain.append(events.allowed(first))
         if events.history is not None:
-            too_old = [Held(events.time(), one).older_than(events.history) for one in (first, last)]
-            plain.append(f"NOT {too_old[1]}")
+            too_old_for_all = Held(events.time(), first).older_than(events.history)
+            too_old_for_some = happened.older_than(events.history)
+            plain.append(f"NOT {too_old_for_some}")
             timing += f""" + CASE
                 WHEN {events.time().at} IS NULL THEN {Mark.AGELESS.value}
                 WHEN {moments.incomplete} THEN {Mark.STALE_FOR_SOME.value}
-                WHEN {too_old[0]} THEN {Mark.STALE.value}
-                WHEN {too_old[1]} THEN {Mark.STALE_FOR_SOME.value} ELSE 0 END"""
+                WHEN {too_old_for_all} THEN {Mark.STALE.value}
+                WHEN {too_old_for_some} THEN {Mark.STALE_FOR_SOME.value} ELSE 0 END"""
         return f"""CASE WHEN {" AND ".join(plain)} THEN 0
             WHEN {first.at} IS NULL THEN {Mark.NO_MOMENT.value} ELSE {timing} END"""
 

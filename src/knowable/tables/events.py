@@ -51,9 +51,8 @@ class Events(Records):
     def identifies(self, column: Column) -> bool:
         """Whether the column's values are about single entities, and so are not for every reader."""
         names = [*self.spec.link, *([self._entity.column] if self._entity else [])]
-        names += [
-            one.name for one in (*self.examples.key, *(u.column for u in self.examples.units))
-        ]
+        names += [key.name for key in self.examples.key]
+        names += [unit.column.name for unit in self.examples.units]
         times = [self.columns[key] for key in self.columns if key not in ("by", "concept")]
         return column.kind.temporal or column in (*times, *map(self.table.find, names))
 
@@ -76,27 +75,21 @@ class Events(Records):
         first_columns, first = moment.stored("first_moment", "MIN")
         last_columns, last = moment.stored("last_moment", "MAX")
         owners = self._examples_owners
-        kept = self.engine.bring(
-            examples.engine,
-            f"""
+        query = f"""
             SELECT {select_list(*owners, *first_columns, *last_columns)}, MIN(entity) AS entity,
                 COUNT(*) > COUNT({moment.at}) AS incomplete,
                 MIN({moment.at}) < MAX({moment.at}) OR MIN({moment.width}) < MAX({moment.width})
                     AS several
             FROM {examples.rows if self.spec.link else examples.core}
-            GROUP BY {", ".join(str(index + 1) for index in range(len(owners)))}""",
-        )
-        incomplete, several = self.engine.row(
-            f"SELECT bool_or(incomplete), bool_or(several) FROM {kept}"
-        )
+            GROUP BY {", ".join(str(index + 1) for index in range(len(owners)))}"""
+        kept = self.engine.bring(examples.engine, query)
+        flags = f"SELECT bool_or(incomplete), bool_or(several) FROM {kept}"
+        incomplete, several = self.engine.row(flags)
         if not self.engine.stores:
             # Grouped once more, or a planner with no statistics on it may hash the records instead.
-            names = ["entity", "incomplete", *(one.name for one in (*first_columns, *last_columns))]
-            again = (
-                f"{'bool_or' if name == 'incomplete' else 'MIN'}({name}) AS {name}"
-                for name in names
-            )
-            kept = f"(SELECT {self.owner_columns}, {', '.join(again)} FROM {kept} GROUP BY {self.owner_columns})"
+            times = [f"MIN({time.name}) AS {time.name}" for time in (*first_columns, *last_columns)]
+            kept = f"""(SELECT {self.owner_columns}, MIN(entity) AS entity, bool_or(incomplete) AS incomplete,
+                {", ".join(times)} FROM {kept} GROUP BY {self.owner_columns})"""
         if self.engine.for_any_data:
             incomplete = several = True
         # The join is the whole cost of an audit, and each column that it carries adds to it.
@@ -135,8 +128,8 @@ class Events(Records):
 
     def near_match(self) -> tuple[str, str] | None:
         """An entity of the examples with no record, and a record's identifier that nearly matches it."""
-        entity, own = self.entity, self.examples.entity
-        if not (entity and own) or (entity.integer and own.column.kind is Kind.INTEGER):
+        entity, unit = self.entity, self.examples.entity
+        if not (entity and unit) or (entity.integer and unit.column.kind is Kind.INTEGER):
             return None
         theirs = self.engine.keep(f"SELECT DISTINCT {entity.text} AS found FROM {self.table.sql}")
         pairs = self.engine.rows(f"""
@@ -161,7 +154,7 @@ class Events(Records):
     def records(self, *keys: str, extra: Sequence[str] = (), numbered: bool = False) -> str:
         """The rows with `owner_0`..., `record_by`, the times of availability and of `keys`, and `extra`."""
         selected: list[Aliased | str] = [*self.selected(*keys), *extra]
-        selected += [f"{own} AS owner_{index}" for index, (own, _) in enumerate(self.owners)]
+        selected += [f"{sql} AS owner_{index}" for index, (sql, _) in enumerate(self.owners)]
         if by := self.columns.get("by"):
             selected.append(f"{self.table.text(by, category=True)} AS record_by")
         return f"(SELECT *, {select_list(*selected)} FROM {self.table.numbered if numbered else self.table.sql})"
@@ -178,9 +171,10 @@ class Events(Records):
         """The records that meet `condition`, each beside the first `examples.moment` that fits."""
         records, owners = self.records(*keys), self.owner_columns
         # Records with one owner and the same times fare alike, so none needs a number of its own.
-        times = [f"COALESCE({column.name}, -1)" for column in self.selected(*keys)]
-        stamps = ", ".join(f"stamp_{at}" for at in range(len(times)))
-        records = f"(SELECT *, {', '.join(f'{sql} AS stamp_{at}' for at, sql in enumerate(times))} FROM {records})"
+        times = enumerate(self.selected(*keys))
+        filled = [Aliased(f"COALESCE({time.name}, -1)", f"stamp_{index}") for index, time in times]
+        stamps = ", ".join(stamp.name for stamp in filled)
+        records = f"(SELECT *, {select_list(*filled)} FROM {records})"
         first = select_list(*self.examples.moment.stored("moment", "MIN")[0])
         fitting = self.engine.keep(f"""
             SELECT {owners}, {stamps}, MIN(entity) AS entity, {first}
@@ -204,11 +198,11 @@ class Events(Records):
     def _linked(self, name: str, target: Column) -> tuple[str, str]:
         column, examples = self.table.column(name, f"events.{self.name}.link"), self.examples
         if target == examples.time_column:
-            own, twin = settle_time(self.table, column, self._zone), examples.moment
+            linked, twin = settle_time(self.table, column, self._zone), examples.moment
         elif column.kind.temporal or target.kind.temporal:
-            own = settle_time(self.table, column, self._zone)
+            linked = settle_time(self.table, column, self._zone)
             twin = settle_time(examples.table, target, self._zone)
         else:
             identifier = settle_id(self.table, column)
             return identifier.sql, identifier.like(settle_id(examples.table, target).text)
-        return Held(own, twin).starts
+        return Held(linked, twin).starts

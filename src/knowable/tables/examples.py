@@ -56,19 +56,7 @@ class Examples:
             for position, column in enumerate(self._several(spec.groups, "groups"))
         )
         self.units = tuple(unit for unit in (self.entity, self.episode, *self.groups) if unit)
-        outcome = study.outcome
-        stamps = {key: getattr(outcome, key) for key in ("time", "observed_until", "labelled_at")}
-        self._stamps = [
-            self.table.column(n, f"outcome.{k}") for k, n in stamps.items() if isinstance(n, str)
-        ]
-        known = (self.table.find(spec.known) for spec in self.bins.values() if spec.known)
-        self._stamps += [column for column in known if column and column not in self.bins]
-        # `build` numbers the episodes that it infers, in a column that the study does not name.
-        inferred = (
-            study.population and study.population.episode_gap is not None and not spec.episode
-        )
-        if inferred and (numbered := self.table.find("episode")):
-            self._stamps.append(numbered)
+        self._reserved = self._named_elsewhere(study)
         self.saved_indexes: tuple[Column, ...] = ()
         """Row numbers that were saved with the table, and that the study does not mention."""
         self.features = self._features()
@@ -104,13 +92,12 @@ class Examples:
         unknown = "CAST(NULL AS VARCHAR)"
         selected: list[Aliased | str] = ["row_no", f"{self._side_label or unknown} AS side_label"]
         selected += [f"{self._identify(unit)} AS {unit.sql}" for unit in self.units]
-        selected += [] if self.entity else [f"{unknown} AS entity"]
-        selected += self.raw_moment.stored("moment")[0] if self.time_column else []
-        selected += [
-            f"{settle_id(self.table, column).text} AS {sql}"
-            for column, sql in self.key_sql.items()
-            if sql != "moment"
-        ]
+        if not self.entity:
+            selected.append(f"{unknown} AS entity")
+        if self.time_column:
+            selected += self.raw_moment.stored("moment")[0]
+        keys = {column: sql for column, sql in self.key_sql.items() if sql != "moment"}
+        selected += [f"{settle_id(self.table, key).text} AS {sql}" for key, sql in keys.items()]
         core = self.engine.keep(f"SELECT {select_list(*selected)} FROM {self.table.numbered}")
         identifiers = {unit.column: unit.sql for unit in self.units} | self.key_sql
         for column, sql in identifiers.items():
@@ -156,9 +143,8 @@ class Examples:
         if column in self.numbers:
             # Spreadsheet cells arrive with nine decimals.
             return f"ROUND({content}, 9)"
-        return (
-            f"CASE lower({content}) WHEN 'true' THEN '1' WHEN 'false' THEN '0' ELSE {content} END"
-        )
+        truths = "WHEN 'true' THEN '1' WHEN 'false' THEN '0'"
+        return f"CASE lower({content}) {truths} ELSE {content} END"
 
     def fetch(self, row_numbers: str) -> "pa.Table":
         """The whole rows whose `row_no` the query `row_numbers` gives."""
@@ -179,20 +165,28 @@ class Examples:
     def _several(self, names: tuple[str, ...], key: str) -> tuple[Column, ...]:
         return tuple(dict.fromkeys(self.table.column(name, f"examples.{key}") for name in names))
 
+    def _named_elsewhere(self, study: Study) -> list[Column]:
+        """The columns that other sections of the study give a role, and so are no features."""
+        columns = []
+        for key in ("time", "observed_until", "labelled_at"):
+            if isinstance(name := getattr(study.outcome, key), str):
+                columns.append(self.table.column(name, f"outcome.{key}"))
+        known = [self.table.find(spec.known) for spec in self.bins.values() if spec.known]
+        columns += [column for column in known if column and column not in self.bins]
+        # `build` numbers the episodes that it infers, in a column that the study does not name.
+        inferred = study.population and study.population.episode_gap is not None
+        if inferred and not self.spec.episode and (numbered := self.table.find("episode")):
+            columns.append(numbered)
+        return columns
+
     def _features(self) -> tuple[Column, ...]:
         if self.spec.features is not None:
             chosen = self._several(self.spec.features, "features")
             if self.target in chosen:
                 raise InputError(f"examples.features lists the target, {self.spec.target!r}.")
             return chosen
-        taken = {
-            self.time_column,
-            self.target,
-            self.site,
-            self.split_column,
-            *self.key,
-            *self._stamps,
-        }
+        taken = {self.time_column, self.target, self.site, self.split_column}
+        taken |= {*self.key, *self._reserved}
         taken |= {*(unit.column for unit in self.units), *self._several(self.spec.ignore, "ignore")}
         rest = [column for column in self.table.columns if column not in taken]
         self.saved_indexes = tuple(filter(is_saved_index, rest))

@@ -30,5 +30,5 @@ class Fingerprint:
 def _state(file: Path) -> tuple[int, ...]:
     if not file.exists():
         return ()
-    found = file.stat()
-    return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
+    stat = file.stat()
+    return stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns

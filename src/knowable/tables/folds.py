@@ -13,35 +13,33 @@ from knowable.errors import InputError
 from knowable.tables.examples import Examples
 from knowable.tables.sides import Side, Split
 
+# Each row of each side of each fold is held in memory, at 16 bytes. This stops leave-one-out on a
+# large table before it takes more than a few gigabytes.
 _MOST_PLACEMENTS = 100_000_000
 
 
 def split_from_folds(examples: Examples, cv: Any) -> Split:
     placed: list[NDArray[np.int64]] = []
+    sides: list[Side] = []
     total = 0
-    for pair in _pairs(examples, cv):
+    for fold, pair in enumerate(_pairs(examples, cv)):
         if not hasattr(pair, "__len__") or len(pair) != 2:
             raise InputError("cv must yield (train, test) pairs of row positions.")
         placed += [_positions(side, examples.count) for side in pair]
+        sides += [Side(f"fold {fold + 1} train", fold), Side(f"fold {fold + 1} test", fold)]
         total += len(placed[-1]) + len(placed[-2])
         if total > _MOST_PLACEMENTS:
             raise InputError(f"cv yields over {_MOST_PLACEMENTS:,} rows in all. Give fewer folds.")
     if not placed:
         raise InputError("cv yielded no folds. A generator can be used only once.")
-    sides = tuple(
-        Side(f"fold {position // 2 + 1} {'test' if position % 2 else 'train'}", position // 2)
-        for position in range(len(placed))
-    )
     side = np.repeat(np.arange(len(placed), dtype=np.int32), list(map(len, placed)))
     table = pa.table({"row_no": np.concatenate(placed) + 1, "side": side, "round": side // 2})
-    members = examples.engine.attach_arrow(table)
-    named = ", ".join(f"{column.sql} AS {column.name}" for column in members.columns)
-    rows = f"""(
-        SELECT *, FALSE AS fold
-        FROM {examples.core} JOIN (SELECT {named} FROM {members.sql}) USING (row_no))"""
+    members = examples.engine.attach_named(table)
+    rows = f"(SELECT *, FALSE AS fold FROM {examples.core} JOIN {members} USING (row_no))"
     empty = [side.name for side, chosen in zip(sides, placed, strict=True) if not len(chosen)]
     reused = any(np.isin(*pair).any() for pair in zip(placed[::2], placed[1::2], strict=True))
-    return Split(sides, rows, fault=f"{empty[0]} is empty" if empty else None, reuses_rows=reused)
+    fault = f"{empty[0]} is empty" if empty else None
+    return Split(tuple(sides), rows, fault=fault, reuses_rows=reused)
 
 
 def _pairs(examples: Examples, cv: Any) -> Iterable[Any]:
@@ -50,12 +48,9 @@ def _pairs(examples: Examples, cv: Any) -> Iterable[Any]:
     if not hasattr(cv, "split"):
         pairs: Iterable[Any] = cv
         return pairs
-    source = examples.spec.source
-    frame = (
-        source
-        if hasattr(source, "shape")
-        else examples.table.fetch(f"FROM {examples.table.in_order}")
-    )
+    frame = examples.spec.source
+    if not hasattr(frame, "shape"):
+        frame = examples.table.fetch(f"FROM {examples.table.in_order}")
     target = examples.target and _values(examples, examples.target)
     with warnings.catch_warnings():
         # Whether a splitter honours the groups is the very thing under audit.
@@ -78,9 +73,8 @@ def _groups(examples: Examples) -> NDArray[Any] | None:
 
 def _values(examples: Examples, column: Column) -> NDArray[Any]:
     """As the user's own code would see them, since splitters order groups by value."""
-    values = examples.engine.arrow(
-        f"SELECT {examples.content(column)} FROM {examples.table.in_order}"
-    )[0]
+    query = f"SELECT {examples.content(column)} FROM {examples.table.in_order}"
+    values = examples.engine.arrow(query)[0]
     return np.asarray(values.fill_null("") if pa.types.is_string(values.type) else values)
 
 

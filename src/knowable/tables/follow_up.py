@@ -11,9 +11,13 @@ from knowable.tables.labels import immature, time_of
 from knowable.tables.times import Time
 
 # Censoring that has nothing to do with the outcome takes about as large a share of each class.
-# Twice the share, on ten cases and a quarter of all, is no accident.
-_TIMES_AS_OFTEN, _FEWEST_CASES, _LEAST_SHARE = 2, 10, 0.25
-# More empty ends than this are a convention, and no slip.
+# Follow-up is taken to end because of the outcome where it takes twice the share of the cases,
+_TIMES_AS_OFTEN = 2
+# and so many of them that the ratio is not one of small counts,
+_FEWEST_CASES = 10
+# and enough of them to distort the cohort. All three are judgements: lower refuses sound studies.
+_LEAST_SHARE = 0.25
+# A few empty ends are slips. More than this share suggests that empty means "still followed".
 _MOST_EMPTY = 0.02
 
 
@@ -70,7 +74,7 @@ def _ends_at_the_outcome(data: Data, until: Time) -> str:
     """Follow-up that a death ends is not cut short. The two are often stamped up to a day apart."""
     assert data.study.outcome.from_
     time = data.events(data.study.outcome.from_).time()
-    first, last = (Held(until, time.moved_to(at)) for at in ("first_within", "last_within"))
+    first, last = (Held(until, time.moved_to(name)) for name in ("first_within", "last_within"))
     return f"({first.offset} >= {-DAY} AND {last.offset} <= {DAY})"
 
 

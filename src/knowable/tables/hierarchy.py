@@ -11,12 +11,15 @@ from knowable.tables.table import Table
 
 @dataclass(frozen=True)
 class Kin:
+    """How a concept is related: the nearest target, and the number of levels between them."""
+
     target: str
     distance: int
 
 
 def is_among(table: Table, column: Column, concepts: Collection[str]) -> str:
     if column.kind is Kind.INTEGER:
+        # Any 18 digits fit in a 64-bit integer.
         listed = [concept for concept in concepts if re.fullmatch(r"[0-9]{1,18}", concept)]
         return f"{column.sql} IN ({', '.join(sorted(listed))})" if listed else "FALSE"
     listed = list(map(literal, sorted(concepts)))
@@ -65,9 +68,8 @@ class Hierarchy:
         """The source concepts that map to one of `concepts`."""
         if not (table := self._mappings):
             return {}
-        source, standard, how = (
-            table.column(n, "OMOP") for n in ("concept_id_1", "concept_id_2", "relationship_id")
-        )
+        headings = ("concept_id_1", "concept_id_2", "relationship_id")
+        source, standard, how = (table.column(heading, "OMOP") for heading in headings)
         pairs = table.engine.rows(f"""
             SELECT {settle_id(table, source).text}, {settle_id(table, standard).text} FROM {table.sql}
             WHERE {how.sql} = 'Maps to' AND {is_among(table, standard, concepts)} ORDER BY 1, 2""")
@@ -79,29 +81,25 @@ class Hierarchy:
         name = table and (table.find("concept_name") or table.find("description"))
         if not (table and code and name):
             return {}
-        return dict(
-            table.engine.rows(f"""
+        rows = table.engine.rows(f"""
             SELECT {settle_id(table, code).text}, {name.sql} FROM {table.sql}
             WHERE {is_among(table, code, concepts)} AND {name.sql} IS NOT NULL""")
-        )
+        return dict(rows)
 
     def _walk(self, targets: Collection[str], start: Column, end: Column) -> dict[str, Kin]:
         """Step by step, since a table may hold only direct links, or a closure that was pruned."""
         table = self._table
-        found = {target: Kin(target, 0) for target in targets}
-        frontier = set(found)
+        reached = {target: Kin(target, 0) for target in targets}
+        frontier = set(reached)
         while frontier:
             steps = table.engine.rows(f"""
                 SELECT {settle_id(table, start).text}, {settle_id(table, end).text}, {self._distance}
                 FROM {table.sql} WHERE {is_among(table, start, frontier)} ORDER BY 1, 2""")
             frontier = set()
             for known, concept, levels in steps:
-                kin = Kin(
-                    found[known].target, found[known].distance + (1 if levels is None else levels)
-                )
-                if concept is not None and (
-                    concept not in found or kin.distance < found[concept].distance
-                ):
-                    found[concept] = kin
+                distance = reached[known].distance + (1 if levels is None else levels)
+                nearer = concept not in reached or distance < reached[concept].distance
+                if concept is not None and nearer:
+                    reached[concept] = Kin(reached[known].target, distance)
                     frontier.add(concept)
-        return {concept: kin for concept, kin in found.items() if concept not in targets}
+        return {concept: kin for concept, kin in reached.items() if concept not in targets}

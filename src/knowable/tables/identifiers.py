@@ -8,6 +8,7 @@ from knowable.errors import InputError
 from knowable.tables.table import Table
 
 EXACT_BELOW = {Kind.FLOAT32: 2**24, Kind.FLOAT64: 2**53}
+"""Each type of float holds every integer below this, and only some above it."""
 _EXPORT_AS_TEXT = (
     "so different identifiers may have become one. Store the column as text or integers."
 )
@@ -40,13 +41,14 @@ def settle_id(table: Table, column: Column, pattern: str | None = None) -> Id:
     text = _as_text(table, column)
     if pattern is None:
         return Id(text, False, place)
-    text = _captured(text, pattern)
+    group = re.compile(pattern).groups
+    text = f"NULLIF(regexp_extract({text}, {literal(pattern)}, {group}), '')"
     try:
-        matched = table.engine.rows(f"SELECT 1 FROM {table.sql} WHERE {text} IS NOT NULL LIMIT 1")
+        matched = table.any_row(f"{text} IS NOT NULL")
     except QueryError as error:
         raise InputError(f"{place}: the pattern {pattern} cannot be used. {error}") from None
     if not matched:
-        example = table.engine.value(f"SELECT MIN({table.text(column)}) FROM {table.sql}")
+        example = table.aggregate(f"MIN({table.text(column)})")
         raise InputError(f"{place}: the pattern {pattern} matches no value, such as {example!r}.")
     return Id(text, False, place)
 
@@ -76,7 +78,7 @@ def _as_text(table: Table, column: Column) -> str:
         return rf"regexp_replace({text}, '\.0+$', '')"
     if not column.kind.floating:
         return text
-    largest = table.engine.value(f"SELECT MAX(ABS({value})) FROM {table.sql}")
+    largest = table.aggregate(f"MAX(ABS({value}))")
     if largest is not None and largest >= EXACT_BELOW[column.kind]:
         raise InputError(
             f"{table.place(column)}: {largest:.0f} is stored as a floating-point number, "
@@ -84,8 +86,3 @@ def _as_text(table: Table, column: Column) -> str:
         )
     whole = f"CAST(CAST({value} AS BIGINT) AS VARCHAR)"
     return f"CASE WHEN {value} = FLOOR({value}) THEN {whole} ELSE {text} END"
-
-
-def _captured(text: str, pattern: str) -> str:
-
-    return f"NULLIF(regexp_extract({text}, {literal(pattern)}, {re.compile(pattern).groups}), '')"

@@ -21,6 +21,8 @@ from knowable.tables.positive import is_positive
 
 # With fewer different values, a column of phrases is a list of categories and not free text.
 _FEWEST_PROSE_VALUES = 30
+# Free text seldom repeats. Values that each fill more rows than this, on average, are categories.
+_MOST_ROWS_PER_PROSE_VALUE = 20
 
 
 @once
@@ -38,7 +40,7 @@ def load(data: Data, columns: Sequence[Column], rows: Ints | None = None) -> lis
     if rows is not None and len(rows) < data.examples.count:
         chosen = data.engine.attach_arrow(pa.table({"row_no": rows + 1}))
         source = f"{table.numbered} WHERE row_no IN (SELECT c0 FROM {chosen.sql}) ORDER BY row_no"
-    selected = ", ".join(f"{one.sql} AS v{place}" for place, one in enumerate(settled))
+    selected = ", ".join(f"{value.sql} AS v{place}" for place, value in enumerate(settled))
     cells = data.engine.arrow(f"SELECT {selected} FROM {source}")
     return list(map(_to_variable, settled, cells.columns))
 
@@ -50,8 +52,7 @@ def whole_target(data: Data) -> Target:
     (variable,) = load(data, [examples.target])
     happened = None
     if positive := is_positive(data):
-        query = f"SELECT CAST({positive} AS INTEGER) FROM {examples.table.in_order}"
-        happened = np.asarray(data.engine.arrow(query)[0].cast(pa.float64()))
+        happened = _floats(data, f"CAST({positive} AS INTEGER)", examples.table.in_order)
     return recognise_target(variable, happened, examples.spec.task)
 
 
@@ -85,8 +86,11 @@ def label_times(data: Data, boundary: Boundary) -> tuple[Floats, Floats]:
 
 def on_each_row(data: Data, time: str) -> Floats:
     """`time` is SQL over the examples' core."""
-    query = f"SELECT CAST({time} AS DOUBLE) FROM {data.examples.core} ORDER BY row_no"
-    return np.asarray(data.engine.arrow(query)[0].cast(pa.float64()))
+    return _floats(data, f"CAST({time} AS DOUBLE)", f"{data.examples.core} ORDER BY row_no")
+
+
+def _floats(data: Data, sql: str, rows: str) -> Floats:
+    return np.asarray(data.engine.arrow(f"SELECT {sql} FROM {rows}")[0].cast(pa.float64()))
 
 
 def draw(
@@ -122,8 +126,8 @@ def as_it_stood(
         hidden = leaks or (spec and spec.bin == "at" and offset < 0)
         return replace(feature, values=np.full(len(sample), np.nan)) if hidden else feature
     sql = known.as_it_stood or f"CASE WHEN NOT {known.late} THEN 1 END"
-    query = f"SELECT CAST({sql} AS DOUBLE) FROM {data.examples.rows} ORDER BY row_no"
-    values = np.asarray(data.engine.arrow(query)[0])[sample.rows]
+    rows = f"{data.examples.rows} ORDER BY row_no"
+    values = _floats(data, f"CAST({sql} AS DOUBLE)", rows)[sample.rows]
     return replace(feature, values=values if known.as_it_stood else values * feature.values)
 
 
@@ -132,11 +136,13 @@ def _to_variable(typed: Typed, cells: pa.ChunkedArray) -> Variable:
         values = np.asarray(cells.cast(pa.float64()))
         return Variable(typed.column, typed.kind, np.where(np.isfinite(values), values, np.nan))
     cells = cells.cast(pa.large_string())
-    tally = pa.Table.from_struct_array(pc.value_counts(cells.drop_null()))
-    labels = tally.sort_by([("counts", "descending"), ("values", "ascending")])["values"]
+    counts = pa.Table.from_struct_array(pc.value_counts(cells.drop_null()))
+    labels = counts.sort_by([("counts", "descending"), ("values", "ascending")])["values"]
     values = np.asarray(pc.index_in(cells, labels).cast(pa.float64()))
     spaces = pc.mean(pc.count_substring(labels, " ")).as_py() or 0
-    prose = spaces >= 2 and len(labels) >= max(_FEWEST_PROSE_VALUES, len(cells) / 20)
+    fewest = max(_FEWEST_PROSE_VALUES, len(cells) / _MOST_ROWS_PER_PROSE_VALUE)
+    # Two spaces make three words, which is more than most names of categories have.
+    prose = spaces >= 2 and len(labels) >= fewest
     return Variable(typed.column, "text" if prose else "category", values, labels.to_pylist())
 
 

@@ -5,7 +5,6 @@ from datetime import date
 from knowable.study.durations import micros
 from knowable.tables.boundary import Held
 from knowable.tables.data import Data, once
-from knowable.tables.events import Events
 from knowable.tables.times import Time, fixed_time, settle_time
 
 
@@ -16,9 +15,7 @@ def time_of(data: Data, key: str) -> Time:
     if isinstance(declared, date):
         return fixed_time(declared, examples.moment)
     column = examples.table.column(declared, f"outcome.{key}")
-    if not data.engine.has_rows(
-        f"{examples.table.sql} WHERE {examples.table.text(column)} IS NOT NULL"
-    ):
+    if not examples.table.any_row(f"{examples.table.text(column)} IS NOT NULL"):
         return examples.moment.missing()
     return settle_time(examples.table, column, data.study.moment.zone)
 
@@ -27,7 +24,7 @@ def outcomes(data: Data, examples: str) -> str:
     """For each of `examples` with an outcome record: `earlier`, `at_moment`, `first_within` and `last_within`."""
     spec = data.study.outcome
     assert spec.from_
-    events: Events = data.events(spec.from_)
+    events = data.events(spec.from_)
     time, moment = events.time(), events.examples.moment
     held = Held(time, moment)
     within = held.after

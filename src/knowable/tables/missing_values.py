@@ -14,10 +14,13 @@ MISSING = (
 NO_VALUE = ("None", "none", "NONE", "na", "-", "--", ".", "\N{EN DASH}", "\N{EM DASH}")
 
 # The first rows rule out nearly every column, and all rows settle the few that are left.
-_ROWS_GLANCED_AT = 200
+_FIRST_ROWS = 200
+# More than a list of countries or laboratory tests holds. It bounds what is fetched of any other column.
 _MOST_CODES = 5000
 # Countries, regions and laboratory tests: ZA, EMEA, K, HCO3.
 _CODE = re.compile(r"[A-Z][A-Z0-9]{0,5}")
+# Loose enough for dates, times and thousands marks too.
+_NUMBER = re.compile(r"[-+]?[0-9][0-9.,:/ eE+-]*")
 _ANSWERS = {"NO", "OK", "YES", "TRUE", "FALSE", "POS", "NEG"}
 
 
@@ -30,12 +33,12 @@ class NaQuoting(Flag):
 
 
 def na_quoting(text: str, delimiter: str) -> NaQuoting:
-    found = NaQuoting.UNKNOWN
+    quoting = NaQuoting.UNKNOWN
     edge = f"[^{re.escape(delimiter)}\n]"
     for kind, cell in ((NaQuoting.BARE, "NA"), (NaQuoting.QUOTED, '"NA"')):
         if re.search(f"{cell}(?<!{edge}{cell})(?!{edge})", text):
-            found |= kind
-    return found
+            quoting |= kind
+    return quoting
 
 
 def columns_with_na_code(
@@ -50,18 +53,16 @@ def columns_with_na_code(
         return dict.fromkeys(columns, False)
     columns = list(dict.fromkeys(columns))
     selected = ", ".join(column.sql for column in columns)
-    head = engine.rows(f"SELECT {selected} FROM {table} LIMIT {_ROWS_GLANCED_AT}")
-    glanced = {
+    head = engine.rows(f"SELECT {selected} FROM {table} LIMIT {_FIRST_ROWS}")
+    seen = {
         column: {(row[place] or "").strip() for row in head} - {""}
         for place, column in enumerate(columns)
     }
     verdicts = dict.fromkeys(columns, False)
-    among_numbers = any(
-        "NA" in values and _are_numbers(values - {"NA"}) for values in glanced.values()
-    )
+    among_numbers = any("NA" in cells and _are_numbers(cells - {"NA"}) for cells in seen.values())
     if among_numbers and quoting is not NaQuoting.BARE | NaQuoting.QUOTED:
         return verdicts
-    for column, values in glanced.items():
+    for column, values in seen.items():
         if _are_codes(values - {*MISSING}) and not _are_numbered(values):
             every = engine.rows(f"""
                 SELECT DISTINCT tidy({column.sql}) FROM {table}
@@ -72,17 +73,13 @@ def columns_with_na_code(
 
 def _holds_na_among_codes(values: set[str]) -> bool:
     others = values - {*MISSING}
-    return (
-        "NA" in values
-        and _are_codes(others)
-        and not others & _ANSWERS
-        and len(others) > 1
-        and any(re.fullmatch("[A-Z]{2}", value) for value in others)
-    )
+    is_code_list = len(others) > 1 and _are_codes(others) and not others & _ANSWERS
+    has_two_letters = any(re.fullmatch("[A-Z]{2}", code) for code in others)
+    return "NA" in values and is_code_list and has_two_letters
 
 
 def _are_codes(values: Collection[str]) -> bool:
-    """A few tests that are spelled out, such as Lactate, do not change what the others are."""
+    """Whether half or more are codes. A few may be spelled out, as Lactate is among tests."""
     return 2 * sum(bool(_CODE.fullmatch(value)) for value in values) >= len(values)
 
 
@@ -92,6 +89,4 @@ def _are_numbered(values: Collection[str]) -> bool:
 
 
 def _are_numbers(values: Collection[str]) -> bool:
-    return bool(values) and all(
-        re.fullmatch(r"[-+]?[0-9][0-9.,:/ eE+-]*", value) for value in values
-    )
+    return bool(values) and all(map(_NUMBER.fullmatch, values))

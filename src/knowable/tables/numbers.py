@@ -9,6 +9,7 @@ from knowable.errors import InputError
 from knowable.tables.table import Table
 
 _SPACES = " \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}'\N{RIGHT SINGLE QUOTATION MARK}"
+# Columns share a pass over the rows, but a query takes longer to plan the more expressions it has.
 _COLUMNS_PER_QUERY = 100
 _MARKS_SHOWN: WeakKeyDictionary[Table, set[str]] = WeakKeyDictionary()
 
@@ -18,11 +19,11 @@ def settle_numbers(table: Table, columns: Sequence[Column]) -> dict[Column, str]
     numbers = {column: column.sql for column in columns if column.kind.numeric}
     texts = [column for column in columns if column.kind is Kind.TEXT]
     obstacles = _each(table, texts, lambda column: f"MIN({_obstacle(table, column)})")
-    for column in _may_be_thousands(table, [one for one in texts if obstacles[one] is None]):
+    for column in _may_be_thousands(table, [text for text in texts if obstacles[text] is None]):
         obstacles[column] = "."
     for column, obstacle in obstacles.items():
         if obstacle is None:
-            numbers[column] = _without_nan(f"TRY_CAST({column.sql} AS DOUBLE)")
+            numbers[column] = f"NULLIF(TRY_CAST({column.sql} AS DOUBLE), CAST('NaN' AS DOUBLE))"
         elif number := _grouped(table, column, obstacle):
             numbers[column] = number
     return numbers
@@ -55,21 +56,21 @@ def _marks_shown(table: Table) -> set[str]:
 def _each(
     table: Table, columns: Sequence[Column], aggregate: Callable[[Column], str]
 ) -> dict[Column, Any]:
-    found: list[Any] = []
+    values: list[Any] = []
     for start in range(0, len(columns), _COLUMNS_PER_QUERY):
         batch = map(aggregate, columns[start : start + _COLUMNS_PER_QUERY])
-        found += table.engine.row(f"SELECT {', '.join(batch)} FROM {table.sql}")
-    return dict(zip(columns, found, strict=True))
+        values += table.engine.row(f"SELECT {', '.join(batch)} FROM {table.sql}")
+    return dict(zip(columns, values, strict=True))
 
 
 def _readings(table: Table, column: Column) -> list[str]:
     """The decimal marks under which every cell is a number."""
     text, fitting = table.text(column), []
     for point, mark in (".,", ",."):
+        # A double holds any 15 digits exactly.
         whole = f"([0-9]{{0,15}}|[1-9][0-9]{{0,2}}([{mark}{_SPACES}][0-9]{{3}})+)"
         pattern = literal(f"^[+-]?{whole}([{point}][0-9]+)?([eE][+-]?[0-9]+)?$")
-        misfit = f"SELECT 1 FROM {table.sql} WHERE NOT regexp_matches({text}, {pattern}) LIMIT 1"
-        if not table.engine.rows(misfit):
+        if not table.any_row(f"NOT regexp_matches({text}, {pattern})"):
             fitting.append(point)
     return fitting
 
@@ -78,14 +79,9 @@ def _may_be_thousands(table: Table, columns: Sequence[Column]) -> list[Column]:
     """Of columns that a plain cast can read, those whose every point is like that of 1.250."""
     if not (table.delimiter or table.reading.decimal == ","):
         return []
-    # 0 if there are points, and each has three digits after it.
-    misplaced = _each(
-        table,
-        columns,
-        lambda column: (
-            f"MAX(ABS(length(rtrim({column.sql})) - NULLIF(strpos({column.sql}, '.'), 0) - 3))"
-        ),
-    )
+    # This is 0 if the column has points, and each has three digits after it.
+    off_by = "MAX(ABS(length(rtrim({0})) - NULLIF(strpos({0}, '.'), 0) - 3))"
+    misplaced = _each(table, columns, lambda column: off_by.format(column.sql))
     likely = [column for column in columns if misplaced[column] == 0]
     if not likely or not (table.reading.decimal or table.delimiter == ";" or _marks_shown(table)):
         return []
@@ -114,37 +110,26 @@ def _grouped(table: Table, column: Column, obstacle: str) -> str | None:
         return f"TRY_CAST({plain} AS DOUBLE)"
     # Stacked files may each have their own decimal mark.
     either = f"TRY_CAST(replace(replace({text}, ',', '.'), '_', ' _') AS DOUBLE)"
-    misfit = f"SELECT 1 FROM {table.sql} WHERE {text} IS NOT NULL AND {either} IS NULL LIMIT 1"
-    return (
-        either
-        if "," in obstacle and len(table.files) > 1 and not table.engine.rows(misfit)
-        else None
-    )
+    if "," not in obstacle or len(table.files) < 2:
+        return None
+    return None if table.any_row(f"{text} IS NOT NULL AND {either} IS NULL") else either
 
 
 def _settled_mark(table: Table, column: Column, obstacle: str) -> str:
     """The decimal mark of a column such as 1.250 or 1,250, which fits both."""
     if mark := decimal_mark(table):
         return mark
-    if not set(obstacle) & set(".,"):
-        return "."
     # Files with a decimal comma are the ones that semicolons separate, but not all of those have it.
-    if table.delimiter != ";":
+    if table.delimiter != ";" or not set(obstacle) & set(".,"):
         return "."
     if not _marks_shown(table) and "," in obstacle:
         return ","
     text = table.text(column)
-    example = table.engine.value(
-        f"SELECT MIN({text}) FROM {table.sql} WHERE regexp_matches({text}, '[.,]')"
-    )
+    example = table.aggregate(f"MIN({text})", f"regexp_matches({text}, '[.,]')")
     raise InputError(
         f"{table.place(column)}: {example!r} may have a decimal mark or a thousands mark, and the other "
         'columns do not settle which. Set decimal = "." or decimal = "," (--decimal).'
     )
-
-
-def _without_nan(number: str) -> str:
-    return f"NULLIF({number}, CAST('NaN' AS DOUBLE))"
 
 
 def no_number(table: Table, column: Column, so: str) -> InputError:

@@ -18,8 +18,10 @@ _MOST_LEVELS = 6
 _COMMON_SHARE = 0.1
 # Each takes a query, and a table names its people in a few columns at most.
 _MOST_OWNERS = 10
-# The smallest group that disclosure rules commonly let be named, and All of Us's own.
-_FEWEST_SHARING, _FEWEST_SHARING_ALL_OF_US = 5, 21
+# The smallest group that disclosure rules commonly let be named.
+_FEWEST_SHARING = 5
+# All of Us allows no count of 20 people or fewer.
+_FEWEST_SHARING_ALL_OF_US = 21
 _PERSON_WORDS = word_set(
     "account address agent author birth buyer cardholder caller client clinician contact customer "
     "dob doctor driver email employee firstname fullname guest iban ip lastname login mail member "
@@ -31,6 +33,7 @@ _KIND_WORDS = word_set(
     "category class code concept condition diagnosis drug event group item kind lab measurement "
     "medication plan procedure product segment source specialty status test tier type unit"
 )
+# An email address, a URL, or nine digits, as in a telephone or social security number.
 _ADDRESS_OR_NUMBER = re.compile(r"\S@\S|://|(\d[ ().-]{0,2}){9}")
 
 
@@ -54,10 +57,8 @@ def is_category(study: Study, examples: Examples, column: Column, value: str, ro
         return on_those, on_all
 
     # The person may be a declared unit, or a column that nobody declared.
-    owners = [unit.sql for unit in examples.units]
-    owners += [one.sql for one in examples.table.columns if one != column and names_people(one)][
-        :_MOST_OWNERS
-    ]
+    people = [other for other in examples.table.columns if other != column and names_people(other)]
+    owners = [unit.sql for unit in examples.units] + [other.sql for other in people[:_MOST_OWNERS]]
     if any(sharing < min(fewest, every) for sharing, every in map(counts, owners)):
         return False
     # An entity with one row each, such as an order, does not show that its rows are different people.

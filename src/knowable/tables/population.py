@@ -6,14 +6,15 @@ from datetime import datetime, timedelta
 from knowable.engines import Column, Kind, select_list
 from knowable.errors import InputError
 from knowable.findings import Name, Text
-from knowable.study import Boundary, Study
+from knowable.study import Study
 from knowable.study.durations import DAY, micros
 from knowable.study.recipes import WEEKDAYS
-from knowable.tables.boundary import Held
+from knowable.tables.boundary import Held, including_moment
 from knowable.tables.identifiers import settle_id
 from knowable.tables.records import Records
 from knowable.tables.times import INSTANT, WHOLE_DAY, Scale, Time, fixed_time, start_of_day
 
+# Entities times moments. A schedule past this is likelier a stray date than a cohort, and could fill the disk.
 MOST_CANDIDATES = 200_000_000
 _EPOCH = datetime(1970, 1, 1)
 
@@ -42,81 +43,75 @@ def candidates(
     time = records.time()
     if time.scale is not Scale.CALENDAR:
         raise InputError(f"{time.place} holds {time.scale.value}, and [population] needs dates.")
-    grain = study.examples.grain or (
-        "snapshot"
-        if spec.every
-        else "episode"
-        if spec.episode_gap or study.examples.episode
-        else "event"
-    )
-    ends = ["end"] * ("end" in records.columns)
+    grain = study.examples.grain or _implied_grain(study)
+    ends = ["end"] if "end" in records.columns else []
     selected = select_list(f"{entity.sql} AS entity", *records.selected(*ends))
     rows = f"(SELECT *, {selected} FROM {records.table.sql}"
     rows += f" WHERE {records.where(spec.where, 'population.where')})"
     dated = f"(SELECT * FROM {rows} WHERE entity IS NOT NULL AND {time.at} IS NOT NULL)"
-    found = Candidates(
-        dated, time, [] if grain == "snapshot" else carried, grain == "episode", features
-    )
+    carried = [] if grain == "snapshot" else carried
+    cohort = Candidates(dated, time, carried, grain == "episode", features)
 
     def step(says: str, relation: str) -> None:
-        count = engine.count(relation)
-        found.attrition.append((Text(says, source=Name(records.name)), count))
+        cohort.attrition.append((Text(says, source=Name(records.name)), engine.count(relation)))
 
     step("Records in {source}", records.table.sql)
     if spec.where:
         step("that meet population.where", rows)
     step("with an entity and a time", dated)
-    says = {"event": _events, "episode": _episodes, "snapshot": _snapshots}[grain](
-        study, records, found
-    )
-    found.sql = engine.keep(found.sql)
-    step(says, found.sql)
+    set_moments = {"event": _events, "episode": _episodes, "snapshot": _snapshots}[grain]
+    says = set_moments(study, records, cohort)
+    cohort.sql = engine.keep(cohort.sql)
+    step(says, cohort.sql)
     if grain != "snapshot" and (spec.start or spec.end):
-        moment = found.moment
+        moment = cohort.moment
         outside = [Held(moment, fixed_time(spec.start, moment)).before] if spec.start else []
         outside += [Held(moment, fixed_time(spec.end, moment)).after] if spec.end else []
-        found.sql = f"(SELECT * FROM {found.sql} WHERE NOT ({' OR '.join(outside)}))"
-        step("between population.start and population.end", found.sql)
+        cohort.sql = f"(SELECT * FROM {cohort.sql} WHERE NOT ({' OR '.join(outside)}))"
+        step("between population.start and population.end", cohort.sql)
     if grain == "snapshot" or spec.active_within is not None:
-        found.sql = engine.keep(_active(study, records, found, dated))
+        cohort.sql = engine.keep(_active(study, records, cohort, dated))
         within = "" if spec.active_within is None else ", within population.active_within"
-        step("with a record in {source} by then" + within, found.sql)
-    return found
+        step("with a record in {source} by then" + within, cohort.sql)
+    return cohort
 
 
-def _as_available(records: Records, found: Candidates, moment: Time) -> list[str]:
+def _implied_grain(study: Study) -> str:
+    assert study.population
+    if study.population.every:
+        return "snapshot"
+    return "episode" if study.population.episode_gap or study.examples.episode else "event"
+
+
+def _as_available(records: Records, cohort: Candidates, moment: Time) -> list[str]:
     """What to select for the carried columns. A feature is empty if its record came after the moment."""
     delays = records.stamps if records.spec.lag else records.stamps[1:]
     # The record makes the moment, so it may be known at the moment itself.
-    whole_day = records.boundary is Boundary.THROUGH_DAY
-    boundary = Boundary.THROUGH_DAY if whole_day else Boundary.THROUGH
+    boundary = including_moment(records.boundary)
     known = " AND ".join(Held(stamp, moment).allowed(boundary) for stamp in delays) or "TRUE"
-    return [
-        f"CASE WHEN {known} THEN {column.sql} END AS {column.sql}"
-        if column in found.features
-        else column.sql
-        for column in found.carried
-    ] + [f"COALESCE({known}, FALSE) AS in_time"]
+    masked = {c: f"CASE WHEN {known} THEN {c.sql} END AS {c.sql}" for c in cohort.features}
+    selected = [masked.get(column, column.sql) for column in cohort.carried]
+    return [*selected, f"COALESCE({known}, FALSE) AS in_time"]
 
 
-def _events(study: Study, records: Records, found: Candidates) -> str:
-    stored, found.moment = records.time().stored("moment")
-    keys = [c.sql for c in found.carried if c in map(records.table.find, study.examples.key)]
-    carried = [column.sql for column in found.carried]
-    found.sql = f"""
-        SELECT entity, {select_list(*stored, *_as_available(records, found, records.time()))} FROM {found.sql}
+def _events(study: Study, records: Records, cohort: Candidates) -> str:
+    stored, cohort.moment = records.time().stored("moment")
+    keys = [c.sql for c in cohort.carried if c in map(records.table.find, study.examples.key)]
+    carried = [column.sql for column in cohort.carried]
+    cohort.sql = f"""
+        SELECT entity, {select_list(*stored, *_as_available(records, cohort, records.time()))} FROM {cohort.sql}
         QUALIFY ROW_NUMBER() OVER (PARTITION BY {", ".join(["entity", "record_time", *keys])}
             ORDER BY {", ".join(["entity", *carried])}) = 1"""
     return "Events, counting those that share a key as one"
 
 
-def _episodes(study: Study, records: Records, found: Candidates) -> str:
+def _episodes(study: Study, records: Records, cohort: Candidates) -> str:
     spec, time = study.population, records.time()
     assert spec
     end = time
     if "end" in records.columns:
-        Held(records.time("end"), time)
         end = records.time("end")
+        Held(end, time)  # This refuses an end that cannot be compared with the start.
     ended = f"GREATEST({time.at}, {end.at})"
     if spec.episode_gap is not None:
         ordered = f"PARTITION BY entity ORDER BY {time.at}"
@@ -124,38 +119,35 @@ def _episodes(study: Study, records: Records, found: Candidates) -> str:
         opens = f"CASE WHEN COALESCE({time.at} - {earlier} > {micros(spec.episode_gap)}, TRUE) THEN {time.at} END"
         rows = f"""SELECT *, DENSE_RANK() OVER (PARTITION BY entity ORDER BY opened) AS episode
             FROM (SELECT *, MAX(opens) OVER ({ordered}) AS opened
-                FROM (SELECT *, {opens} AS opens FROM {found.sql}))"""
+                FROM (SELECT *, {opens} AS opens FROM {cohort.sql}))"""
     elif study.examples.episode:
-        column = records.table.column(
-            records.spec.episode or study.examples.episode, "examples.episode"
-        )
-        rows = f"SELECT *, {settle_id(records.table, column).sql} AS episode FROM {found.sql}"
+        name = records.spec.episode or study.examples.episode
+        column = records.table.column(name, "examples.episode")
+        rows = f"SELECT *, {settle_id(records.table, column).sql} AS episode FROM {cohort.sql}"
     else:
         raise InputError("Episodes need examples.episode, or population.episode_gap to infer them.")
-    at, says = time, f"Episodes, each at its {spec.at}"
+    moment, says = time, f"Episodes, each at its {spec.at}"
     if spec.at == "end" and "end" in records.columns and spec.episode_gap is None:
         # A stay whose last record has no end is still going on.
-        last_first = (
-            f"PARTITION BY entity, episode ORDER BY {time.at} DESC, {end.at} DESC NULLS LAST"
-        )
-        rows += f" QUALIFY FIRST_VALUE({end.at}) OVER ({last_first}) IS NOT NULL"
+        rows += f""" QUALIFY FIRST_VALUE({end.at}) OVER (PARTITION BY entity, episode
+            ORDER BY {time.at} DESC, {end.at} DESC NULLS LAST) IS NOT NULL"""
         says = "Episodes that have ended, each at its end"
     if spec.at == "end":
         # Nobody knows that an inferred episode is over until its gap has passed.
         width = INSTANT if INSTANT in (time.width, end.width) else time.width
-        at = Time(time.place, time.scale, ended, width, time.absolute, time.zone, time.zoned)
-        at = at.plus(0 if spec.episode_gap is None else micros(spec.episode_gap))
-    stored, found.moment = at.stored("moment")
-    carried = [column.sql for column in found.carried]
-    order = ", ".join([at.at + (" DESC" if spec.at == "end" else ""), *carried])
-    found.sql = f"""
-        SELECT entity, episode, {select_list(*stored, *_as_available(records, found, at))}
+        moment = Time(time.place, time.scale, ended, width, time.absolute, time.zone, time.zoned)
+        moment = moment.plus(0 if spec.episode_gap is None else micros(spec.episode_gap))
+    stored, cohort.moment = moment.stored("moment")
+    carried = [column.sql for column in cohort.carried]
+    order = ", ".join([moment.at + (" DESC" if spec.at == "end" else ""), *carried])
+    cohort.sql = f"""
+        SELECT entity, episode, {select_list(*stored, *_as_available(records, cohort, moment))}
         FROM ({rows}) WHERE episode IS NOT NULL
         QUALIFY ROW_NUMBER() OVER (PARTITION BY entity, episode ORDER BY {order}) = 1"""
     return says
 
 
-def _snapshots(study: Study, records: Records, found: Candidates) -> str:
+def _snapshots(study: Study, records: Records, cohort: Candidates) -> str:
     import pyarrow as pa
 
     spec, time, engine = study.population, records.time(), records.engine
@@ -164,7 +156,7 @@ def _snapshots(study: Study, records: Records, found: Candidates) -> str:
         raise InputError('Snapshots need population.every, such as "monday" or "30d".')
     low, high, entities = engine.row(f"""
         SELECT MIN({start_of_day(time.wall)}), MAX({time.wall}), COUNT(DISTINCT entity)
-        FROM {found.sql}""")
+        FROM {cohort.sql}""")
     if not entities:
         raise InputError(
             f"No record of {records.name} has an entity and a time, and meets population.where."
@@ -182,19 +174,17 @@ def _snapshots(study: Study, records: Records, found: Candidates) -> str:
         )
     dated = study.examples.precision != "instant" and all(at % DAY == 0 for at in moments[:2])
     width = WHOLE_DAY if dated else INSTANT
-    found.moment = Time(
-        "the schedule", Scale.CALENDAR, "moment", width, False, time.zone, time.zoned
-    )
+    cohort.moment = time.on_same_clock("the schedule", "moment", width)
     dates = engine.attach_arrow(pa.table({"moment": pa.array(moments, pa.int64())}))
-    found.sql = (
-        f"SELECT entity, c0 AS moment FROM (SELECT DISTINCT entity FROM {found.sql}), {dates.sql}"
-    )
+    everyone = f"(SELECT DISTINCT entity FROM {cohort.sql})"
+    cohort.sql = f"SELECT entity, c0 AS moment FROM {everyone}, {dates.sql}"
     return f"Snapshots: each entity at each of {len(moments):,} moments"
 
 
 def _schedule(every: str | timedelta, first: int, last: int) -> range | list[int]:
     if isinstance(every, timedelta):
         return range(first, last + 1, micros(every))
+    # The days start at the first midnight that is not before `first`.
     days = range(-(-first // DAY) * DAY, last + 1, DAY)
     dates = ((day, _EPOCH + timedelta(microseconds=day)) for day in days)
     if every == "month":
@@ -202,15 +192,15 @@ def _schedule(every: str | timedelta, first: int, last: int) -> range | list[int
     return [day for day, date in dates if WEEKDAYS[date.weekday()] == every]
 
 
-def _active(study: Study, records: Records, found: Candidates, dated: str) -> str:
+def _active(study: Study, records: Records, cohort: Candidates, dated: str) -> str:
     """Eligibility reads only what a feature could, or the cohort would be chosen with hindsight."""
     assert study.population
-    known = records.allowed(found.moment)
+    known = records.allowed(cohort.moment)
     if (within := study.population.active_within) is not None:
-        known += f" AND NOT {Held(records.time(), found.moment).older_than(micros(within))}"
+        known += f" AND NOT {Held(records.time(), cohort.moment).older_than(micros(within))}"
     times = ", ".join(column.name for column in records.selected())
     seen = f"(SELECT DISTINCT entity AS seen, {times} FROM {dated})"
-    return f"SELECT * FROM {found.sql} SEMI JOIN {seen} ON entity = seen AND {known}"
+    return f"SELECT * FROM {cohort.sql} SEMI JOIN {seen} ON entity = seen AND {known}"
 
 
 def as_column(time: Time) -> tuple[str, Kind]:

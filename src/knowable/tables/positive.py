@@ -59,6 +59,7 @@ def positive_class(data: Data) -> Positive | None:
     if spec.positive is not None:
         return _declared(data, examples.target, str(spec.positive).strip())
     label = _label(data, examples.target)
+    # A third class is enough to show that it is no yes or no.
     classes = _classes(data, label, "LIMIT 3")
     if len(classes) > 2:
         return None
@@ -135,5 +136,5 @@ def _leaning(label: str, basis: Basis) -> int:
     event = bool(words & _EVENTS) - bool(words & _NON_EVENTS)
     if words & _NEGATIONS:
         # "Not paid" is an outcome, and "not readmitted" is none.
-        return -event or -1
+        return 1 if event < 0 else -1
     return event

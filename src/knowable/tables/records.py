@@ -41,19 +41,19 @@ class Records:
 
     def time(self, key: str = "time") -> Time:
         """The column declared under `key`, as `selected` stores it."""
+        return self._stored(key)[1]
+
+    def _stored(self, key: str) -> tuple[list[Aliased], Time]:
         if key not in self._times:
             column = self.columns[key]
             # A datetime twin is midnight wherever the time of day was not recorded.
             time = settle_time(self.table, column, self._zone, midnight_is_date=key == "datetime")
             if key == "time" and self._refined and "datetime" in self.columns:
-                time = _refined(
-                    time,
-                    settle_time(
-                        self.table, self.columns["datetime"], self._zone, midnight_is_date=True
-                    ),
-                )
+                twin = self.columns["datetime"]
+                stamp = settle_time(self.table, twin, self._zone, midnight_is_date=True)
+                time = _refined(time, stamp)
             self._times[key] = time.stored(f"record_{key}")
-        return self._times[key][1]
+        return self._times[key]
 
     @property
     def day(self) -> str:
@@ -63,12 +63,8 @@ class Records:
 
     def selected(self, *keys: str) -> list[Aliased]:
         """What to select from `table` for the times of availability and of `keys`."""
-        keys = tuple(
-            dict.fromkeys(("time", *(("available",) if self.spec.available else ()), *keys))
-        )
-        for key in keys:
-            self.time(key)
-        return [sql for key in keys for sql in self._times[key][0]]
+        always = ("time", "available") if self.spec.available else ("time",)
+        return [sql for key in dict.fromkeys(always + keys) for sql in self._stored(key)[0]]
 
     @cached_property
     def stamps(self) -> tuple[Time, ...]:
@@ -77,11 +73,15 @@ class Records:
         return (happened, self.time("available")) if self.spec.available else (happened,)
 
     def refused(self, moment: Time, boundary: Boundary | None = None) -> str:
-        each = (Held(at, moment).refused(boundary or self.boundary, self.gap) for at in self.stamps)
+        """SQL for: the record was surely not available at `moment`."""
+        boundary = boundary or self.boundary
+        each = (Held(stamp, moment).refused(boundary, self.gap) for stamp in self.stamps)
         return f"({' OR '.join(each)})"
 
     def allowed(self, moment: Time, boundary: Boundary | None = None) -> str:
-        each = (Held(at, moment).allowed(boundary or self.boundary, self.gap) for at in self.stamps)
+        """SQL for: the record was surely available at `moment`."""
+        boundary = boundary or self.boundary
+        each = (Held(stamp, moment).allowed(boundary, self.gap) for stamp in self.stamps)
         return f"({' AND '.join(each)})"
 
     @cached_property
@@ -100,7 +100,7 @@ class Records:
 
     def where(self, conditions: Where, key: str) -> str:
         """SQL over `table` for the `conditions` that the study gives under `key`."""
-        each = [self._meets(self.table.column(name, key), one) for name, one in conditions.items()]
+        each = [self._meets(self.table.column(name, key), conditions[name]) for name in conditions]
         return f"({' AND '.join(each)})" if each else "TRUE"
 
     def _meets(self, column: Column, condition: Condition) -> str:
@@ -134,8 +134,6 @@ def _refined(date: Time, stamp: Time) -> Time:
     if date.width != WHOLE_DAY or stamp.width == WHOLE_DAY:
         return date
     timed = f"{stamp.wall} BETWEEN {date.at} + 1 AND {date.at} + {WHOLE_DAY}"
-    return replace(
-        date,
-        at=f"CASE WHEN {timed} THEN {stamp.wall} ELSE {date.at} END",
-        width=WidthByRow(f"(CASE WHEN {timed} THEN 0 ELSE {WHOLE_DAY} END)"),
-    )
+    start = f"CASE WHEN {timed} THEN {stamp.wall} ELSE {date.at} END"
+    width = WidthByRow(f"(CASE WHEN {timed} THEN 0 ELSE {WHOLE_DAY} END)")
+    return replace(date, at=start, width=width)

@@ -1,7 +1,7 @@
 """The split: which rows train for which."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
 from knowable.engines import literal
@@ -15,8 +15,11 @@ _SPELLINGS = {
     "excluded": "excluded exclude",
 }
 _ROLE_OF = {word: role for role, words in _SPELLINGS.items() for word in words.split()}
-_FOLD_RANK, _RANKS = 1, {"train": 0, "validation": 2, "test": 3}
+# The order of the sides. Numbered folds come between training and validation.
+_RANKS = {"train": 0, "validation": 2, "test": 3}
+_FOLD_RANK = 1
 _ANSWERS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
+# Far more than cross-validation commonly uses. A column with more labels is likely an identifier.
 _MOST_FOLDS = 1000
 
 
@@ -44,36 +47,29 @@ class Split:
     unplaced_sql: str = "0"
     """SQL that counts the rows with no label."""
 
-    def pairs(self) -> Iterator[tuple[int, int]]:
-        """Each training side with each side that it trains for."""
-        rounds: dict[int, list[int]] = {}
-        for held_out, side in enumerate(self.sides):
-            earlier = rounds.setdefault(side.round, [])
-            yield from ((training, held_out) for training in earlier)
-            earlier.append(held_out)
-
-    def evaluations(self, *, ordered: bool) -> Iterator[tuple[list[int], int]]:
-        """The sides on which the score is reported, each with the sides that train for it."""
+    def _rounds(self) -> Iterable[list[int]]:
+        """The positions of the sides of each round."""
         rounds: dict[int, list[int]] = {}
         for position, side in enumerate(self.sides):
             rounds.setdefault(side.round, []).append(position)
-        for *earlier, last in rounds.values():
+        return rounds.values()
+
+    def evaluations(self, *, ordered: bool) -> Iterator[tuple[list[int], int]]:
+        """The sides on which the score is reported, each with the sides that train for it."""
+        for sides in self._rounds():
+            *earlier, last = sides
             if not self.sides[last].fold:
-                yield [at for at in earlier if self.sides[at].name != "validation"] or earlier, last
+                training = [side for side in earlier if self.sides[side].name != "validation"]
+                yield training or earlier, last
                 continue
-            for held_out in (at for at in (*earlier, last) if self.sides[at].fold):
-                yield (
-                    [
-                        at
-                        for at in (*earlier, last)
-                        if at < held_out or (at > held_out and not ordered)
-                    ],
-                    held_out,
-                )
+            for index, held_out in enumerate(sides):
+                if self.sides[held_out].fold:
+                    later = [] if ordered else sides[index + 1 :]
+                    yield sides[:index] + later, held_out
 
     def is_held_out(self, *, ordered: bool) -> str:
         """SQL for: some other side trains for this row's."""
-        later = sorted({held_out for _, held_out in self.pairs()})
+        later = sorted(held_out for sides in self._rounds() for held_out in sides[1:])
         after_another = f"side IN ({', '.join(map(str, later))})" if later else "FALSE"
         several_folds = sum(side.fold for side in self.sides) > 1
         return f"({after_another} OR fold)" if several_folds and not ordered else after_another
@@ -94,48 +90,45 @@ class Split:
 
 
 def split_from_labels(examples: Examples) -> Split:
-    labels = dict(
-        examples.engine.rows(f"""
-            SELECT side_label, COUNT(*) FROM {examples.core}
-            GROUP BY side_label ORDER BY 2 DESC, 1 LIMIT {_MOST_FOLDS + 2}""")
-    )
+    # The limit leaves room for the rows with no label, and for one label too many.
+    counts = f"""SELECT side_label, COUNT(*) FROM {examples.core}
+        GROUP BY side_label ORDER BY 2 DESC, 1 LIMIT {_MOST_FOLDS + 2}"""
+    labels = dict(examples.engine.rows(counts))
     unplaced = labels.pop(None, 0)
     column = examples.split_column
     place = examples.table.place(column) if column else "examples.source"
     if len(labels) > _MOST_FOLDS:
         raise InputError(f"{place} has over {_MOST_FOLDS:,} labels, so it is not a split.")
     meanings = _yes_or_no(column.name, labels) if column else {}
-    ranked = {
-        label: rank for label in labels if (rank := _rank(meanings.get(label) or label, place))
-    }
+    ranks = {label: _rank(meanings.get(label) or label, place) for label in labels}
+    ranked = {label: rank for label, rank in ranks.items() if rank}
     order = sorted(set(ranked.values()))
     sides = tuple(Side(name, fold=rank == _FOLD_RANK) for rank, _, name in order)
     cases = [f"WHEN {literal(label)} THEN {order.index(rank)}" for label, rank in ranked.items()]
     side = f"CASE side_label {' '.join(cases)} END" if cases else "CAST(NULL AS INTEGER)"
+    folds = [position for position, (rank, _, _) in enumerate(order) if rank == _FOLD_RANK]
+    is_fold = f"side BETWEEN {folds[0]} AND {folds[-1]}" if folds else "FALSE"
     rows = f"""(
-        SELECT *, 0 AS round, {_is_fold(sides)} AS fold
+        SELECT *, 0 AS round, {is_fold} AS fold
         FROM (SELECT *, {side} AS side FROM {examples.core}) WHERE side IS NOT NULL)"""
-    fault = f"every row in the split is in {sides[0].name}" if sides else "no row is on any side"
-    return Split(
-        sides,
-        rows,
-        unplaced,
-        fault if len(sides) < 2 else None,
-        excluded=tuple(labels.keys() - ranked),
-        unplaced_sql=f"(SELECT COUNT(*) FROM {examples.core} WHERE side_label IS NULL)",
-    )
+    fault = None if sides else "no row is on any side"
+    if len(sides) == 1:
+        fault = f"every row in the split is in {sides[0].name}"
+    excluded = tuple(labels.keys() - ranked)
+    unplaced_sql = f"(SELECT COUNT(*) FROM {examples.core} WHERE side_label IS NULL)"
+    return Split(sides, rows, unplaced, fault, excluded=excluded, unplaced_sql=unplaced_sql)
 
 
 def _yes_or_no(name: str, labels: Collection[str]) -> dict[str, str]:
     """The sides that the values of a flag such as `is_train` stand for."""
-    words = re.findall(
-        "[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower().replace("_out", "out")
-    )
+    spaced = re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower()
+    words = re.findall("[a-z]+", spaced.replace("_out", "out"))
     roles = {_ROLE_OF[word] for word in words if word in _ROLE_OF}
     answers = {label: _ANSWERS.get(label.lower()) for label in labels}
     if len(roles) != 1 or None in answers.values():
         return {}
-    yes, no = (role := roles.pop()), "test" if role == "train" else "train"
+    yes = roles.pop()
+    no = "test" if yes == "train" else "train"
     return {label: yes if answer else no for label, answer in answers.items()}
 
 
@@ -145,11 +138,6 @@ def is_side(label: str) -> bool:
     except InputError:
         return False
     return True
-
-
-def _is_fold(sides: Sequence[Side]) -> str:
-    folds = [position for position, side in enumerate(sides) if side.fold]
-    return f"side BETWEEN {folds[0]} AND {folds[-1]}" if folds else "FALSE"
 
 
 def _rank(label: str, place: str) -> tuple[int, int, str] | None:

@@ -2,12 +2,11 @@
 
 import re
 import unicodedata
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from knowable.engines import Column, Engine, Kind, literal
+from knowable.engines import Column, Engine, Kind, Relation, literal
 from knowable.errors import InputError, suggest
 from knowable.findings import Text
 from knowable.study import Reading
@@ -41,16 +40,30 @@ class Table:
     na_quoting: NaQuoting = NaQuoting.UNKNOWN
     side_of_file: str | None = None
     """Where each side of a split came as a file of its own: SQL for the name of a row's side."""
+    _na_codes: dict[Column, bool] = field(default_factory=dict, init=False, repr=False)
+    """For each column that has been looked at, whether `NA` is a value in it."""
+
+    @staticmethod
+    def of(engine: Engine, label: str, relation: Relation, reading: Reading) -> "Table":
+        """The table for a relation that was just attached to `engine`."""
+        return Table(engine, label, relation.sql, relation.columns, reading)
+
+    def any_row(self, condition: str) -> bool:
+        return self.engine.has_rows(f"{self.sql} WHERE {condition}")
+
+    def aggregate(self, sql: str, where: str = "TRUE") -> Any:
+        """The value of one aggregate, such as `MAX(c0)`, over the rows that meet `where`."""
+        return self.engine.value(f"SELECT {sql} FROM {self.sql} WHERE {where}")
 
     def find(self, name: str) -> Column | None:
         """The column of exactly this name, or else the only one that differs in case or spacing."""
-        found = [column for column in self.columns if column.name == name] or [
-            column for column in self.columns if fold_name(column.name) == fold_name(name)
-        ]
-        if len(found) > 1:
-            names = ", ".join(repr(column.name) for column in found)
+        matches = [column for column in self.columns if column.name == name]
+        if not matches:
+            matches = [other for other in self.columns if fold_name(other.name) == fold_name(name)]
+        if len(matches) > 1:
+            names = ", ".join(repr(column.name) for column in matches)
             raise InputError(f"{self.label}: {name!r} could mean any of {names}. Rename one.")
-        return found[0] if found else None
+        return matches[0] if matches else None
 
     def column(self, name: str, key: str) -> Column:
         """The column that the study's `key` names."""
@@ -80,15 +93,10 @@ class Table:
         if column not in self._na_codes:
             # One look serves all columns of a file. A warehouse may charge for each that is read.
             asked = self.columns if self.engine.keeps_order else [column]
-            texts = [one for one in (*asked, column) if one.kind is Kind.TEXT]
-            self._na_codes.update(
-                columns_with_na_code(self.engine, self.sql, texts, self.na_quoting)
-            )
+            texts = [other for other in (*asked, column) if other.kind is Kind.TEXT]
+            verdicts = columns_with_na_code(self.engine, self.sql, texts, self.na_quoting)
+            self._na_codes.update(verdicts)
         return self._na_codes[column]
-
-    @cached_property
-    def _na_codes(self) -> dict[Column, bool]:
-        return {}
 
     def place(self, column: Column) -> str:
         return f"{self.label}, column {column.name!r}"

@@ -22,6 +22,7 @@ INSTANT, WHOLE_DAY = 0, DAY - 1
 
 # Microseconds in one step, and the count at the start of 1970.
 _SERIALS = {"excel": (DAY, 25_569), "unix": (SECOND, 0), "unix-ms": (1000, 0)}
+# Half of what a 64-bit integer holds, so that the difference of two times fits in one too.
 _LARGEST = 2**62
 SAY_WHAT_NUMBERS_MEAN = (
     'Set time_unit (--time-unit), such as "days", if they count from a common start; or '
@@ -118,6 +119,10 @@ class Time:
         width = INSTANT if isinstance(self.width, WidthByRow) else self.width
         return replace(self, at=at, width=width, stored_wall=None)
 
+    def on_same_clock(self, place: str, wall: str, width: int) -> "Time":
+        """A date or a time of day, as this one's wall clock shows it."""
+        return Time(place, Scale.CALENDAR, wall, width, zone=self.zone, zoned=self.zoned)
+
     def missing(self) -> "Time":
         return replace(self, at="CAST(NULL AS BIGINT)", stored_wall=None)
 
@@ -145,7 +150,7 @@ def fixed_time(when: date, beside: Time) -> Time:
         )
     at = f"{micros(instant.replace(tzinfo=None) - datetime(1970, 1, 1))}"
     width = INSTANT if isinstance(when, datetime) else WHOLE_DAY
-    return Time(f"the date {when}", Scale.CALENDAR, at, width, False, beside.zone, beside.zoned)
+    return beside.on_same_clock(f"the date {when}", at, width)
 
 
 def start_of_day(wall: str) -> str:
@@ -158,27 +163,7 @@ def settle_time(
 ) -> Time:
     place = table.place(column)
     if column.kind.temporal:
-        time = Time(
-            place,
-            Scale.CALENDAR,
-            f"micros_of_{column.kind.name.lower()}({column.sql})",
-            INSTANT,
-            zone=zone,
-        )
-        if column.kind is Kind.DATE:
-            return replace(
-                time, width=WHOLE_DAY if table.reading.precision != "instant" else INSTANT
-            )
-        written, as_instant = time.at, "{}"
-        if column.kind is Kind.ZONED:
-            own = _named_zone(column.zone or "UTC")
-            time = replace(time, absolute=True, zoned=True, zone=zone or own)
-            stored = replace(time, zone=own)
-            written = stored.wall
-            as_instant = replace(stored, at="{}", absolute=False).utc
-        return _settle_precision(
-            table, time, Written(written, None, None), midnight_is_date, as_instant
-        )
+        return _settle_typed(table, column, zone, midnight_is_date)
     if column.kind is Kind.DURATION:
         return Time(place, Scale.ELAPSED, f"micros_of_duration({column.sql})", INSTANT)
     if numeric := _numeric(table, column, zone):
@@ -186,22 +171,35 @@ def settle_time(
         fine = numeric.scale is Scale.ELAPSED and unit_size(table.reading.time_unit or "d") < DAY
         if numeric.scale is Scale.NUMBER or (fine and table.reading.precision != "date"):
             return numeric
-        return _settle_precision(table, numeric, Written(numeric.at, None, None), midnight_is_date)
+        return _settle_precision(table, numeric, Written(numeric.at), midnight_is_date)
     if not table.engine.keeps_order:
         raise InputError(f"{place} is not stored as a date or a time. Cast it to one, in a query.")
-    spelled = parse_written(table, _whole(table, column), place)
-    return _settle_precision(table, _place(table, spelled, place, zone), spelled, midnight_is_date)
-
-
-def _whole(table: Table, column: Column) -> str:
     text = table.text(column)
-    return rf"regexp_replace({text}, '\.0$', '')" if column.kind.numeric else text
+    if column.kind.numeric:
+        text = rf"regexp_replace({text}, '\.0$', '')"
+    written = parse_written(table, text, place)
+    time = _on_one_clock(table, written, place, zone)
+    return _settle_precision(table, time, written, midnight_is_date)
+
+
+def _settle_typed(table: Table, column: Column, zone: str | None, midnight_is_date: bool) -> Time:
+    """A column that is stored as dates or as timestamps."""
+    start = f"micros_of_{column.kind.name.lower()}({column.sql})"
+    time = Time(table.place(column), Scale.CALENDAR, start, INSTANT, zone=zone)
+    if column.kind is Kind.DATE:
+        return time if table.reading.precision == "instant" else replace(time, width=WHOLE_DAY)
+    if column.kind is Kind.NAIVE:
+        return _settle_precision(table, time, Written(start), midnight_is_date)
+    stored = replace(time, absolute=True, zoned=True, zone=_named_zone(column.zone or "UTC"))
+    as_instant = replace(stored, at="{}", absolute=False).utc
+    time = replace(stored, zone=zone or stored.zone)
+    return _settle_precision(table, time, Written(stored.wall), midnight_is_date, as_instant)
 
 
 def _named_zone(zone: str) -> str:
-    return (
-        "UTC" if zone in ("+00:00", "Etc/UTC", "utc") else f"GMT{zone}" if zone[0] in "+-" else zone
-    )
+    if zone in ("+00:00", "Etc/UTC", "utc"):
+        return "UTC"
+    return f"GMT{zone}" if zone[0] in "+-" else zone
 
 
 def _numeric(table: Table, column: Column, zone: str | None) -> Time | None:
@@ -218,9 +216,10 @@ def _numeric(table: Table, column: Column, zone: str | None) -> Time | None:
     if not (number := settle_numbers(table, [column]).get(column)):
         return None
     low, high = table.engine.row(f"SELECT MIN({number}), MAX({number}) FROM {table.sql}")
-    if not (serial or reading.time_unit) and 18_000_101 <= low <= high <= 99_991_231:
-        return None
     if not (serial or reading.time_unit):
+        # These are the dates from 1800-01-01 to 9999-12-31, written without their hyphens.
+        if 18_000_101 <= low <= high <= 99_991_231:
+            return None
         _refuse_dates_in_digits(table, text, place)
     step, epoch = serial or (unit_size(reading.time_unit or "s"), 0)
     if max(abs(low), abs(high)) * step >= _LARGEST:
@@ -228,9 +227,8 @@ def _numeric(table: Table, column: Column, zone: str | None) -> Time | None:
         raise InputError(f"{place}: {largest} is too large to be a time. {SAY_WHAT_NUMBERS_MEAN}")
     # A spreadsheet's fraction of a day is exact only to the millisecond.
     grain = 1000 if reading.date_format == "excel" else 1
-    at = (
-        f"(CAST(ROUND((CAST({number} AS DOUBLE) - {epoch}) * {step // grain}) AS BIGINT) * {grain})"
-    )
+    steps = f"(CAST({number} AS DOUBLE) - {epoch})"
+    at = f"(CAST(ROUND({steps} * {step // grain}) AS BIGINT) * {grain})"
     if not serial:
         return Time(place, Scale.ELAPSED if reading.time_unit else Scale.NUMBER, at, INSTANT)
     utc = reading.date_format != "excel"
@@ -251,7 +249,7 @@ def _refuse_dates_in_digits(table: Table, text: str, place: str) -> None:
         )
 
 
-def _place(table: Table, written: Written, place: str, zone: str | None) -> Time:
+def _on_one_clock(table: Table, written: Written, place: str, zone: str | None) -> Time:
     """Written times on one clock, whichever of them carry an offset."""
     naive = Time(place, Scale.CALENDAR, written.wall, INSTANT, zone=zone)
     if written.offset is None:
@@ -278,28 +276,22 @@ def _settle_precision(
     precision = table.reading.precision
     if precision == "instant":
         return time
-
-    def any_row(condition: str) -> bool:
-        return table.engine.has_rows(f"{table.sql} WHERE {condition}")
-
     # Midnight as written comes first: a date stored as midnight UTC must not slip to the day before.
     for wall in dict.fromkeys([written.wall, time.wall]):
-        if any_row(f"{wall} % {DAY} <> 0"):
+        if table.any_row(f"{wall} % {DAY} <> 0"):
             continue
         dates = replace(time, at=wall, width=WHOLE_DAY, absolute=False)
-        elsewhere = time.zone and wall != time.wall and any_row(f"{wall} <> {time.wall}")
+        elsewhere = time.zone and wall != time.wall and table.any_row(f"{wall} <> {time.wall}")
         if precision or midnight_is_date or not elsewhere:
             return dates
         if written.offset:
-            as_instant = (
-                f"({{}} - {table.engine.value(f'SELECT MAX({written.offset}) FROM {table.sql}')})"
-            )
+            offset = table.aggregate(f"MAX({written.offset})")
+            as_instant = f"({{}} - {offset})"
         return replace(dates, or_instant=as_instant)
     if precision == "date":
         wall = time.wall if time.zone else written.wall
         return replace(time, at=start_of_day(wall), width=WHOLE_DAY, absolute=False)
-    if date_only := f"{written.wall} % {DAY} = 0" if midnight_is_date else written.date_only:
-        return replace(
-            time, width=WidthByRow(f"(CASE WHEN {date_only} THEN {WHOLE_DAY} ELSE 0 END)")
-        )
-    return time
+    date_only = f"{written.wall} % {DAY} = 0" if midnight_is_date else written.date_only
+    if not date_only:
+        return time
+    return replace(time, width=WidthByRow(f"(CASE WHEN {date_only} THEN {WHOLE_DAY} ELSE 0 END)"))

@@ -7,7 +7,7 @@ from knowable.errors import InputError
 from knowable.tables.date_formats import looks_like_a_date
 from knowable.tables.numbers import settle_numbers
 from knowable.tables.table import Table
-from knowable.tables.times import Time, WidthByRow, settle_time
+from knowable.tables.times import WidthByRow, settle_time
 
 
 def plain_rows(
@@ -25,7 +25,7 @@ def plain_rows(
         place = table.columns.index(column)
         cells = _as_numbers(table, column, numbers.get(column))
         if cells is None and times and column not in numbers:
-            cells = _as_times(table, column, zone, exactly=keep_text)
+            cells = _as_times(table, column, zone, exact=keep_text)
         if cells is None and not keep_text:
             cells = _cells(table, table.text(column, category=True))
         if cells is not None:
@@ -35,10 +35,6 @@ def plain_rows(
 
 def _cells(table: Table, sql: str) -> pa.ChunkedArray:
     return table.engine.arrow(f"SELECT {sql} FROM {table.in_order}")[0]
-
-
-def as_timestamps(micros: pa.ChunkedArray, time: Time) -> pa.ChunkedArray:
-    return micros.cast(pa.timestamp("us", (time.zone or "UTC") if time.absolute else None))
 
 
 def _as_numbers(table: Table, column: Column, number: str | None) -> pa.ChunkedArray | None:
@@ -54,9 +50,9 @@ def _as_numbers(table: Table, column: Column, number: str | None) -> pa.ChunkedA
 
 
 def _as_times(
-    table: Table, column: Column, zone: str | None, *, exactly: bool
+    table: Table, column: Column, zone: str | None, exact: bool
 ) -> pa.ChunkedArray | None:
-    example = table.engine.value(f"SELECT MIN({table.text(column)}) FROM {table.sql}")
+    example = table.aggregate(f"MIN({table.text(column)})")
     if example is None or not looks_like_a_date(example):
         return None
     try:
@@ -64,6 +60,7 @@ def _as_times(
     except InputError:
         return None
     # A timestamp cannot say that some rows are whole days, and would make them midnights.
-    if exactly and isinstance(time.width, WidthByRow):
+    if exact and isinstance(time.width, WidthByRow):
         return None
-    return as_timestamps(_cells(table, time.at), time)
+    stored_zone = (time.zone or "UTC") if time.absolute else None
+    return _cells(table, time.at).cast(pa.timestamp("us", stored_zone))

@@ -7,8 +7,11 @@ from knowable.stats.variables import Mask
 from knowable.tables import Data
 from knowable.tables.in_memory import unit_numbers, whole_target
 
+# A judgement: with fewer, each fold holds out so few rows that a score is mostly noise.
 FEWEST_ROWS = 30
+# Models are scored on three folds, which keep entities whole, so each fold needs one.
 _FEWEST_ENTITIES = 3
+# A model's cost grows with each class, and a target with more is likely a code or free text.
 _MOST_CLASSES = 100
 
 
@@ -20,9 +23,8 @@ def usable_rows(data: Data) -> tuple[Mask | None, Text | None]:
     if not len(values):
         return None, Text("The target {name} is missing on every row.", name=name)
     if len(values) == 1:
-        return None, Text(
-            "The target {name} is constant: it has only one class or value.", name=name
-        )
+        says = "The target {name} is constant: it has only one class or value."
+        return None, Text(says, name=name)
     if usable.sum() < FEWEST_ROWS:
         says = "Too few rows: {n} {n:has|have} a target, and a model needs {least}."
         return None, Text(says, n=int(usable.sum()), least=FEWEST_ROWS)
