@@ -21,13 +21,13 @@ class Inputs:
         omop, meds = self.study.omop, self.study.meds
         # A layout's folder holds its tables by their names, and may hold other things too.
         if omop and named == omop.source:
-            inside = output.resolve().is_relative_to(named.resolve())
-            within = output.resolve().relative_to(named.resolve()) if inside else None
-            return bool(within and within.parts and is_cdm_table(within.parts[0]))
+            if not output.resolve().is_relative_to(named.resolve()):
+                return False
+            parts = output.resolve().relative_to(named.resolve()).parts
+            return bool(parts) and is_cdm_table(parts[0])
         if meds and named == meds.source:
-            return any(
-                self._covers(named / part, output) for part in ("data", "labels", "metadata")
-            )
+            folders = ("data", "labels", "metadata")
+            return any(self._covers(named / folder, output) for folder in folders)
         if output.exists() and any(output.samefile(file) for file in matching_files(named)):
             return True
         # A new file in a source's folder would be read as part of that source from then on.

@@ -29,7 +29,7 @@ def load_data(study: Study, cv: Any = None, seed: int = 0, code: FeatureCode | N
 
 class Loader(Sources):
     def __init__(self, study: Study, events: Mapping[str, Table] = {}) -> None:
-        """`events` stand in for the sources of those names. Setting `examples` does so for them."""
+        """`events` replace the sources of those names. To replace the examples, set `examples`."""
         self._connections = Connections(study.max_gigabytes)
         self.local_engine: Engine = self._connections.local
         self._preset: Preset | None = None
@@ -47,46 +47,28 @@ class Loader(Sources):
             raise InputError(
                 "The study has no examples.source yet. Make it with knowable build -o FILE."
             )
-        roles = (
-            spec.entity.column if spec.entity else None,
-            spec.episode,
-            spec.time,
-            spec.target,
-            spec.split,
-        )
-        wanted = [
-            *filter(None, roles),
-            *spec.key,
-            *spec.groups,
-            *spec.ignore,
-            *(spec.features or ()),
-        ]
+        entity = spec.entity.column if spec.entity else None
+        roles = filter(None, (entity, spec.episode, spec.time, spec.target, spec.split))
+        wanted = [*roles, *spec.key, *spec.groups, *spec.ignore, *(spec.features or ())]
         if not isinstance(spec.source, Mapping):
             return open_table(self._connections, spec.source, spec, "examples", wanted)
         if not spec.source:
             raise InputError(
                 'examples.source names no file. Write { train = "...", test = "..." }.'
             )
-        files = spec.source.items()
-        table, part = stack(
-            [open_table(self._connections, file, spec, side, wanted) for side, file in files]
-        )
-        sides = " ".join(
-            f"WHEN {index} THEN {literal(side)}" for index, side in enumerate(spec.source)
-        )
-        return replace(table, side_of_file=f"CASE {part} {sides} END")
+        tables, cases = [], []
+        for position, (side, file) in enumerate(spec.source.items()):
+            tables.append(open_table(self._connections, file, spec, side, wanted))
+            cases.append(f"WHEN {position} THEN {literal(side)}")
+        table, part = stack(tables)
+        return replace(table, side_of_file=f"CASE {part} {' '.join(cases)} END")
 
     def events(self, name: str) -> Table:
         if name not in self._read:
             spec = self.study.events[name]
             entity = spec.entity or self.study.examples.entity
-            roles = (
-                entity.column if entity else None,
-                spec.time,
-                spec.available,
-                spec.end,
-                spec.by,
-            )
+            identifier = entity.column if entity else None
+            roles = (identifier, spec.time, spec.available, spec.end, spec.by)
             wanted = [*filter(None, roles), *spec.link]
             self._read[name] = open_table(self._connections, spec.source, spec, name, wanted)
         return self._read[name]
@@ -120,7 +102,6 @@ class Loader(Sources):
         notes += self._preset.notes if self._preset else []
         for engine in self._connections.remote.values():
             if engine.bytes_read is not None:
-                notes.append(
-                    Text("BigQuery read {size} GB.", size=f"{engine.bytes_read / 1e9:,.2f}")
-                )
+                gigabytes = f"{engine.bytes_read / 1e9:,.2f}"
+                notes.append(Text("BigQuery read {size} GB.", size=gigabytes))
         return notes

@@ -21,20 +21,18 @@ def is_text(path: Path) -> bool:
     return not path.name.lower().endswith((".parquet", ".arrow", ".feather"))
 
 
-def delimiter_for(path: Path, inputs_own: str | None) -> str:
+def delimiter_for(path: Path, input_delimiter: str | None) -> str:
     if ".tsv" in path.name.lower():
         return "\t"
-    return ";" if inputs_own == ";" else ","
+    return ";" if input_delimiter == ";" else ","
 
 
 def with_decimal_commas(table: pa.Table) -> pa.Table:
-    columns = [
-        pc.replace_substring(cells.cast(pa.string()), ".", ",")
-        if pa.types.is_floating(cells.type)
-        else cells
-        for cells in table.columns
-    ]
-    return pa.table(columns, table.column_names)
+    for position, cells in enumerate(table.columns):
+        if pa.types.is_floating(cells.type):
+            written = pc.replace_substring(cells.cast(pa.string()), ".", ",")
+            table = table.set_column(position, table.field(position).name, written)
+    return table
 
 
 def write_table(

@@ -11,8 +11,6 @@ from knowable.engines.connections import Connections
 from knowable.errors import EmptyError, InputError
 from knowable.progress import announce
 from knowable.sources.files.delimited import OPENERS, read_delimited
-from knowable.sources.files.excel import read_excel
-from knowable.sources.files.frames import read_arrow_file, read_frame
 from knowable.sources.files.stack import stack
 from knowable.sources.files.totals import refuse_totals
 from knowable.study import Reading
@@ -24,15 +22,9 @@ PARQUET = (".parquet", ".pq", ".parq")
 _EXCEL = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _ARROW = (".arrow", ".feather", ".ipc", ".arrows")
 _TABLES = (*PARQUET, *_EXCEL, *_ARROW, ".csv", ".tsv", ".tab", ".txt", *OPENERS)
-_BOOKKEEPING = (
-    "_SUCCESS",
-    "_metadata",
-    "_common_metadata",
-    "_committed",
-    "_started",
-    "_temporary",
-    "~$",
-)
+# How the names of Spark's markers and drafts, and of Excel's lock files, begin.
+_SPARK_FILES = ("_SUCCESS", "_metadata", "_common_metadata", "_committed", "_started", "_temporary")
+_EXCEL_LOCK = "~$"
 _DOCUMENTS = ("readme", "license", "licence")
 
 
@@ -54,15 +46,20 @@ def open_table(
     if isinstance(source, Mapping):
         raise InputError(f"{name}: give a path or a data frame, not a mapping.")
     announce(f"Reading {name}")
-    engine = connections.local
     try:
         if isinstance(source, Warehouse):
-            table = _read_database(connections, source, reading, name)
+            if not (source.table or source.query or source.frame is not None):
+                raise InputError(f"{name}: give the source a table or a query.")
+            engine, relation = connections.open(source)
+            table = Table.of(engine, source.label, relation, reading)
         elif isinstance(source, Path | Shards):
             paths = source.paths if isinstance(source, Shards) else [source]
-            table = _read_paths(engine, paths, reading, wanted)
+            table = _read_paths(connections.local, paths, reading, wanted)
         else:
-            table = read_frame(engine, source, reading, name)
+            # Some readers are imported only when needed, since pyarrow is slow to load.
+            from knowable.sources.files.frames import read_frame
+
+            table = read_frame(connections.local, source, reading, name)
         empty = not table.engine.has_rows(table.sql)
     except (QueryError, OSError, EOFError) as error:
         reason = getattr(error, "strerror", None) or error
@@ -71,15 +68,6 @@ def open_table(
     if empty:
         raise EmptyError(f"{table.label} is empty: it has column names but no rows.")
     return table
-
-
-def _read_database(
-    connections: Connections, place: Warehouse, reading: Reading, name: str
-) -> Table:
-    if not (place.table or place.query or place.frame is not None):
-        raise InputError(f"{name}: give the source a table or a query.")
-    engine, relation = connections.open(place)
-    return Table(engine, place.label, relation.sql, relation.columns, reading)
 
 
 def _read_paths(
@@ -91,7 +79,7 @@ def _read_paths(
     if all(file.suffix.lower() in PARQUET for file in files):
         # Beside a single file, a parent called `split=train` is no column.
         relation = engine.attach_parquet(files, partitioned=files != list(paths))
-        table = Table(engine, label, relation.sql, relation.columns, reading)
+        table = Table.of(engine, label, relation, reading)
     else:
         table = stack([_read_file(engine, file, reading, wanted) for file in files])[0]
     return replace(table, label=label, files=tuple(files), fingerprints=fingerprints)
@@ -101,24 +89,28 @@ def _read_file(engine: DuckDB, file: Path, reading: Reading, wanted: Collection[
     suffix = file.suffix.lower()
     if suffix in PARQUET:
         relation = engine.attach_parquet([file], partitioned=False)
-        return Table(engine, str(file), relation.sql, relation.columns, reading)
+        return Table.of(engine, str(file), relation, reading)
     if suffix in _EXCEL:
+        from knowable.sources.files.excel import read_excel
+
         return refuse_totals(read_excel(engine, file, reading, wanted))
     if suffix in _ARROW:
+        from knowable.sources.files.frames import read_arrow_file
+
         return read_arrow_file(engine, file, reading)
     return refuse_totals(read_delimited(engine, file, reading, wanted))
 
 
 def _files(path: Path) -> list[Path]:
-    found = matching_files(path)
-    if path.is_dir() and (strange := [file for file in found if not is_table_file(file)]):
+    files = matching_files(path)
+    if path.is_dir() and (unknown := [file for file in files if not is_table_file(file)]):
         raise InputError(
-            f"{path} holds {strange[0].name}, which may or may not be part of the table. "
+            f"{path} holds {unknown[0].name}, which may or may not be part of the table. "
             f"Choose the files with a glob, such as {path / '*.parquet'}."
         )
-    if not found:
+    if not files:
         raise InputError(f"{path} holds no tables." if path.is_dir() else f"No such file: {path}")
-    return found
+    return files
 
 
 def matching_files(path: Path) -> list[Path]:
@@ -149,13 +141,9 @@ def _as_pattern(path: Path) -> tuple[Path, str]:
 
 def _below(folder: Path, pattern: str) -> list[Path]:
     matches = map(Path, glob.glob(pattern, root_dir=folder, recursive=True))  # noqa: PTH207
-    return sorted(
-        folder / match
-        for match in matches
-        if (folder / match).is_file() and not _is_bookkeeping(match)
-    )
+    paths = [folder / match for match in matches if not _is_bookkeeping(match)]
+    return sorted(filter(Path.is_file, paths))
 
 
 def _is_bookkeeping(file: Path) -> bool:
-    """Spark's markers and drafts, and Excel's lock files."""
-    return any(part.startswith(_BOOKKEEPING) for part in file.parts)
+    return any(part.startswith((*_SPARK_FILES, _EXCEL_LOCK)) for part in file.parts)

@@ -10,6 +10,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import IO, Any, TextIO
@@ -17,14 +18,7 @@ from typing import IO, Any, TextIO
 from knowable.engines import DuckDB, QueryError, Relation
 from knowable.errors import InputError
 from knowable.findings import Name, Text
-from knowable.sources.files.header import (
-    ROWS_SEARCHED,
-    column_names,
-    find_header,
-    names_found,
-    skipped_note,
-    usual_width,
-)
+from knowable.sources.files import header
 from knowable.study import Reading
 from knowable.tables.missing_values import NaQuoting, na_quoting
 from knowable.tables.table import Table
@@ -48,8 +42,12 @@ OPENERS: dict[str, Callable[..., Any]] = {
 
 # In a tie the comma loses: it is the one that also turns up inside numbers and prose.
 _DELIMITERS = "\t;|,"
+# Detecting an encoding decodes the whole file in memory. A larger file is taken to be UTF-8.
 _DETECTED_UP_TO = 64 * 2**20
+# Characters copied at a time: few enough to hold in memory, and enough that the loop costs little.
 _BLOCK = 2**23
+# A quote among the first rows that is still open after this many lines is taken to be a stray one.
+_MOST_LINES_IN_RECORD = 20
 _NAME_THE_ENCODING = 'Name its encoding, such as encoding = "cp1252" or "utf-16" (--encoding).'
 
 
@@ -58,28 +56,24 @@ def read_delimited(engine: DuckDB, file: Path, reading: Reading, wanted: Collect
     quote = '"' if reading.quote is None else reading.quote
     try:
         with _open_text(file, reading.encoding) as text:
-            head = list(itertools.islice(text, (reading.skip or 0) + ROWS_SEARCHED))
+            head = list(itertools.islice(text, (reading.skip or 0) + header.ROWS_SEARCHED))
             delimiter = reading.delimiter or _delimiter(head, quote, wanted)
             rows = _cells(head, delimiter, quote)
-            start = find_header(rows, wanted, reading.skip)
+            start = header.find_header(rows, wanted, reading.skip)
             if start is None:
                 raise InputError(f"{file} is empty.")
             if "\0" in head[start]:
-                raise InputError(
-                    f"{file} is not a text table, or is not UTF-8. {_NAME_THE_ENCODING}"
-                )
+                fault = f"{file} is not a text table, or is not UTF-8."
+                raise InputError(f"{fault} {_NAME_THE_ENCODING}")
             # A quoted name may hold a line break, so the header can be longer than one line.
-            header = _records(head[start:], delimiter, quote)
-            names = column_names(next(header))
-            end = start + header.line_num
-            # R gives its row names no heading, and quotes them.
+            records = _records(head[start:], delimiter, quote)
+            names = header.column_names(next(records))
+            end = start + records.line_num
             below = [(line, row) for line, row in zip(head[end:], rows[end:], strict=True) if row]
-            if below and all(
-                line[0] == '"' and len(row) == len(names) + 1 and row[0].isdigit()
-                for line, row in below
-            ):
-                names = column_names(["", *names])
+            if below and all(_has_r_row_name(line, row, len(names)) for line, row in below):
+                names = header.column_names(["", *names])
             lines, quoting = _copy_rows(["\n" * end, *head[end:]], text, body, delimiter)
+            # A bare NA says something only in a file that quotes its text.
             if not all('"' in line for line in (head[start], *(line for line, _ in below[:1]))):
                 quoting = NaQuoting.UNKNOWN
         loader = _Loader(engine, file, body, names, delimiter)
@@ -92,17 +86,14 @@ def read_delimited(engine: DuckDB, file: Path, reading: Reading, wanted: Collect
         raise InputError(f"Cannot read {file} as a table: {error}") from None
     finally:
         body.unlink(missing_ok=True)
-    notes = (*skipped_note(file.name, rows[:start]), *loader.notes)
-    return Table(
-        engine,
-        str(file),
-        relation.sql,
-        relation.columns,
-        reading,
-        delimiter,
-        notes=notes,
-        na_quoting=quoting,
-    )
+    notes = (*header.skipped_note(file.name, rows[:start]), *loader.notes)
+    table = Table.of(engine, str(file), relation, reading)
+    return replace(table, delimiter=delimiter, notes=notes, na_quoting=quoting)
+
+
+def _has_r_row_name(line: str, row: Sequence[str], width: int) -> bool:
+    """R starts each row with its number in quotes, and gives that column no heading."""
+    return line[0] == '"' and len(row) == width + 1 and row[0].isdigit()
 
 
 def _open_text(file: Path, encoding: str | None) -> TextIO:
@@ -138,7 +129,8 @@ def _cells(lines: Sequence[str], delimiter: str, quote: str) -> list[list[str]]:
 
     def starting_at(index: int) -> list[str]:
         try:
-            return next(_records(lines[index : index + 20], delimiter, quote, strict=True), [])
+            following = lines[index : index + _MOST_LINES_IN_RECORD]
+            return next(_records(following, delimiter, quote, strict=True), [])
         except csv.Error:
             return next(_records([lines[index]], delimiter, quote), [])
 
@@ -147,14 +139,15 @@ def _cells(lines: Sequence[str], delimiter: str, quote: str) -> list[list[str]]:
 
 def _delimiter(head: Sequence[str], quote: str, wanted: Collection[str]) -> str:
     def fit(delimiter: str) -> tuple[int, int]:
-        rows = _cells(head, delimiter, quote)
-        found = max((names_found(row, wanted) for row in rows if len(row) > 1), default=0)
-        return found, usual_width([row for row in rows if len(row) > 1])[1]
+        """The most wanted names in one row, and then how many rows agree on their width."""
+        rows = [row for row in _cells(head, delimiter, quote) if len(row) > 1]
+        names = max((header.names_found(row, wanted) for row in rows), default=0)
+        return names, header.usual_width(rows)[1]
 
     fits = {delimiter: fit(delimiter) for delimiter in _DELIMITERS}
     best = max(fits, key=fits.__getitem__)
     # One column, whose values hold a stray comma, is not two.
-    alone = any(names_found([line.strip().strip(quote)], wanted) for line in head[:1])
+    alone = any(header.names_found([line.strip().strip(quote)], wanted) for line in head[:1])
     return "\t" if alone and not fits[best][0] else best
 
 
@@ -177,28 +170,31 @@ def _copy_rows(
     return lines, quoting
 
 
+@dataclass
 class _Loader:
-    def __init__(
-        self, engine: DuckDB, file: Path, body: Path, names: Sequence[str], delimiter: str
-    ) -> None:
-        self._engine, self._file, self._body = engine, file, body
-        self._names, self._width, self._delimiter = names, len(names), delimiter
-        self.notes: list[Text] = []
+    """Loads the rows that were copied to `body`, and finds the line at fault if that fails."""
+
+    engine: DuckDB
+    file: Path
+    body: Path
+    names: Sequence[str]
+    delimiter: str
+    notes: list[Text] = field(default_factory=list)
 
     def load(self, quote: str) -> Relation:
-        attach = partial(self._engine.attach_delimited, self._body, self._names, self._delimiter)
+        attach = partial(self.engine.attach_delimited, self.body, self.names, self.delimiter)
         try:
             return attach(quote)
         except QueryError:
             if fault := next(self._faults(quote), None):
-                raise InputError(f"{self._file}: {fault}") from None
+                raise InputError(f"{self.file}: {fault}") from None
         # Excel leaves out the separators of empty cells at the end of a row.
-        short = [line for line, row in self._numbered(quote) if 0 < len(row or ()) < self._width]
+        width = len(self.names)
+        short = [line for line, row in self._numbered(quote) if row and len(row) < width]
         says = "In {file}, {n:row} {n:stops|stop} short of the header, first on line {line}."
         says += " The cells left out were read as empty."
-        self.notes += [
-            Text(says, file=Name(self._file.name), n=len(short), line=n) for n in short[:1]
-        ]
+        if short:
+            self.notes.append(Text(says, file=Name(self.file.name), n=len(short), line=short[0]))
         return attach(quote, padded=True)
 
     def load_quoted_or_not(self, lines: int) -> Relation:
@@ -207,25 +203,27 @@ class _Loader:
             quoted = self.load('"')
         except InputError:
             # Tab-separated files often have no quoting, and then a quote is only a character.
-            if self._delimiter == "\t" and self._whole_without_quoting():
+            if self.delimiter == "\t" and self._whole_without_quoting():
                 return self.load("")
             raise
-        fewer = self._engine.count(quoted.sql) < lines
-        if fewer and (line := next(self._spanning_lines(), 0)) and self._whole_without_quoting():
+        fewer = self.engine.count(quoted.sql) < lines
+        spanning = (line for line, row in self._numbered('"') if "\n" in "".join(row or ()))
+        line = next(spanning, None) if fewer else None
+        if line and self._whole_without_quoting():
             raise InputError(
-                f"{self._file}, line {line}: a quote joins several lines, each of which is also "
+                f"{self.file}, line {line}: a quote joins several lines, each of which is also "
                 'a whole row. Set quote = "" (--quote "") if quotes are plain text, '
                 "or quote = '\"' if they enclose one value."
             )
         return quoted
 
     def _whole_without_quoting(self) -> bool:
-        return all(len(row or ()) in (0, self._width) for _, row in self._numbered(""))
+        return all(len(row or ()) in (0, len(self.names)) for _, row in self._numbered(""))
 
     def _numbered(self, quote: str) -> Iterator[tuple[int, list[str] | None]]:
         """Each record with its first line. One whose quoting is broken is None, and the last."""
-        with self._body.open(encoding="utf-8") as text:
-            records = _records(text, self._delimiter, quote, strict=True)
+        with self.body.open(encoding="utf-8") as text:
+            records = _records(text, self.delimiter, quote, strict=True)
             line = 1
             try:
                 for record in records:
@@ -234,19 +232,18 @@ class _Loader:
             except csv.Error:
                 yield line, None
 
-    def _spanning_lines(self) -> Iterator[int]:
-        return (line for line, row in self._numbered('"') if "\n" in "".join(row or ()))
-
     def _faults(self, quote: str) -> Iterator[str]:
+        width = len(self.names)
         for line, row in self._numbered(quote):
             if row is None:
                 yield (
                     f"line {line} has a quote that is not closed at the end of its value. "
                     'Mend it, or set quote = "" (--quote "") if quotes are plain text.'
                 )
-            elif any(row[self._width :]) or len(row) == 1 < self._width - 1:
+            # A row is too long, or is one lone cell where the header has three or more.
+            elif any(row[width:]) or (len(row) == 1 and width > 2):
                 yield (
-                    f"the header has {self._width} fields, but line {line} has {len(row)}, starting "
+                    f"the header has {width} fields, but line {line} has {len(row)}, starting "
                     f"{row[0][:40]!r}. Mend that line, or set delimiter, quote or skip "
                     "(--delimiter, --quote, --skip-rows) if the file was misread."
                 )

@@ -3,20 +3,18 @@
 import hashlib
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import pyarrow as pa
 
 from knowable.engines import DuckDB
 from knowable.errors import InputError
 from knowable.study import Reading
 from knowable.tables.table import Table
 
-if TYPE_CHECKING:
-    import pyarrow as pa
-
 
 def read_frame(engine: DuckDB, frame: Any, reading: Reading, name: str) -> Table:
     import narwhals as nw
-    import pyarrow as pa
 
     if nw.dependencies.is_pandas_dataframe(frame):
         table = _from_pandas(frame)
@@ -34,7 +32,6 @@ def read_frame(engine: DuckDB, frame: Any, reading: Reading, name: str) -> Table
 
 
 def read_arrow_file(engine: DuckDB, file: Path, reading: Reading) -> Table:
-    import pyarrow as pa
 
     opener = pa.ipc.open_stream if file.suffix.lower() == ".arrows" else pa.ipc.open_file
     try:
@@ -45,20 +42,17 @@ def read_arrow_file(engine: DuckDB, file: Path, reading: Reading) -> Table:
     return _attach(engine, table, reading, str(file))
 
 
-def _attach(engine: DuckDB, table: "pa.Table", reading: Reading, label: str) -> Table:
-    import pyarrow as pa
+def _attach(engine: DuckDB, table: pa.Table, reading: Reading, label: str) -> Table:
 
     if not table.num_columns:
         raise InputError(f"{label} is empty: it has no columns.")
     for position, field in enumerate(table.schema):
         if pa.types.is_float16(field.type):
             table = table.set_column(position, field.name, table[position].cast(pa.float32()))
-    relation = engine.attach_arrow(table)
-    return Table(engine, label, relation.sql, relation.columns, reading)
+    return Table.of(engine, label, engine.attach_arrow(table), reading)
 
 
-def _from_pandas(frame: Any) -> "pa.Table":
-    import pyarrow as pa
+def _from_pandas(frame: Any) -> pa.Table:
 
     columns = [(name, frame.iloc[:, position]) for position, name in enumerate(frame.columns)]
     columns += [
@@ -69,9 +63,8 @@ def _from_pandas(frame: Any) -> "pa.Table":
     return pa.table([_array(series) for _, series in columns], [str(name) for name, _ in columns])
 
 
-def _array(series: Any) -> "pa.Array":
+def _array(series: Any) -> pa.Array:
     import pandas as pd
-    import pyarrow as pa
 
     if isinstance(series.dtype, pd.SparseDtype):
         series = series.sparse.to_dense()
@@ -79,19 +72,15 @@ def _array(series: Any) -> "pa.Array":
         series = series.astype(object)
     # Arrow would cast other objects to the type of the first, and so drop a time or a zone.
     vectors = pd.api.types.is_list_like(next(iter(series.dropna()), None))
-    if (
-        series.dtype != object
-        or vectors
-        or pd.api.types.infer_dtype(series) in ("string", "boolean")
-    ):
+    is_typed = series.dtype != object or vectors
+    if is_typed or pd.api.types.infer_dtype(series) in ("string", "boolean"):
         with suppress(pa.ArrowException, UnicodeError):
             return pa.array(series, from_pandas=True)
-    return pa.array(
-        series.astype(object).map(_spell, na_action="ignore"), pa.string(), from_pandas=True
-    )
+    texts = series.astype(object).map(_to_str, na_action="ignore")
+    return pa.array(texts, pa.string(), from_pandas=True)
 
 
-def _spell(value: Any) -> str:
+def _to_str(value: Any) -> str:
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
     if isinstance(value, float) and abs(value) >= 2**53:
@@ -102,13 +91,15 @@ def _spell(value: Any) -> str:
     return str(value).encode(errors="backslashreplace").decode()
 
 
-def _from_polars(frame: Any) -> "pa.Table":
+def _from_polars(frame: Any) -> pa.Table:
     """Arrow has no type for Polars' widest integers, nor for its Python objects."""
     import polars as pl
 
     wide = [name for name, kind in frame.schema.items() if str(kind) in ("Int128", "UInt128")]
     objects = (
-        pl.Series(name, [None if cell is None else _spell(cell) for cell in frame[name]], pl.String)
+        pl.Series(
+            name, [None if cell is None else _to_str(cell) for cell in frame[name]], pl.String
+        )
         for name, kind in frame.schema.items()
         if kind == pl.Object
     )

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from knowable.findings import Name, Text
 from knowable.tables.table import fold_name
 
+# Far more rows than titles and notes take up, so that the table's own rows set the usual width.
 ROWS_SEARCHED = 200
 
 Row = Sequence[str]
@@ -29,6 +30,7 @@ def find_header(rows: Sequence[Row], wanted: Collection[str], skip: int | None) 
     width, fullest = usual_width(rows)[0], max(map(_filled, rows))
 
     def likeness(index: int) -> tuple[int, bool]:
+        """The wanted names that it holds, and then whether it is full width and over half filled."""
         row = rows[index]
         # A saved index has no name.
         filled = _filled(row) + (not row[0].strip())

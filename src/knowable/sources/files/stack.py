@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
+from itertools import chain
 from operator import or_
 from typing import Any
 
@@ -23,8 +24,8 @@ def stack(tables: Sequence[Table]) -> tuple[Table, str]:
     columns: list[Column] = []
     partial = set()
     selects: list[list[str]] = [[] for _ in tables]
-    for key in dict.fromkeys(key for one in keyed for key in one):
-        versions = [one.get(key) for one in keyed]
+    for key in dict.fromkeys(chain.from_iterable(keyed)):
+        versions = [by_name.get(key) for by_name in keyed]
         present = [version for version in versions if version]
         kinds = {version.kind for version in present}
         # Where files disagree on a type, text loses nothing, and is settled over all rows later.
@@ -34,23 +35,26 @@ def stack(tables: Sequence[Table]) -> tuple[Table, str]:
         if len(present) < len(tables):
             partial.add(column)
         for select, version in zip(selects, versions, strict=True):
-            cast = "NULL" if not version else version.sql if len(kinds) == 1 else _as_text(version)
+            cast = "NULL"
+            if version:
+                cast = version.sql if len(kinds) == 1 else _as_text(version)
             select.append(f"{cast} AS {column.sql}")
     union = " UNION ALL ".join(
         f"SELECT {', '.join(select)}, {position} AS part FROM {table.sql}"
         for position, (select, table) in enumerate(zip(selects, tables, strict=True))
     )
+    notes = [note for table in tables for note in table.notes]
+    if names := tuple(Name(column.name) for column in columns if column in partial):
+        says = "Not every file has {names}, which {names:counts|count} as empty where absent."
+        notes.insert(0, Text(says, names=names))
     stacked = replace(
         tables[0],
         label=" and ".join(table.label for table in tables),
         sql=tables[0].engine.keep(union),
         columns=tuple(columns),
         files=tuple(file for table in tables for file in table.files),
-        fingerprints=tuple(one for table in tables for one in table.fingerprints),
-        notes=(
-            *_partial_note(columns, partial),
-            *(note for table in tables for note in table.notes),
-        ),
+        fingerprints=tuple(chain.from_iterable(table.fingerprints for table in tables)),
+        notes=tuple(notes),
         partial=frozenset(partial),
         na_quoting=reduce(or_, (table.na_quoting for table in tables)),
     )
@@ -59,19 +63,14 @@ def stack(tables: Sequence[Table]) -> tuple[Table, str]:
 
 def _refuse_unrelated(tables: Sequence[Table], keyed: Sequence[Mapping[Any, Column]]) -> None:
     """Rows that share few columns would look all different, and so pass every check for copies."""
-    for table, own in zip(tables[1:], keyed[1:], strict=True):
-        shared = len(own.keys() & keyed[0].keys())
-        if 2 * shared < min(len(own), len(keyed[0])):
+    for table, columns in zip(tables[1:], keyed[1:], strict=True):
+        shared = len(columns.keys() & keyed[0].keys())
+        # Files of one table may gain or lose some columns, but hardly over half of them.
+        if 2 * shared < min(len(columns), len(keyed[0])):
             raise InputError(
                 f"{tables[0].label} and {table.label} have {'too few column names' if shared else 'no column name'} "
                 "in common to be one table. Give each file the same header row."
             )
-
-
-def _partial_note(columns: Sequence[Column], partial: set[Column]) -> list[Text]:
-    names = tuple(Name(column.name) for column in columns if column in partial)
-    says = "Not every file has {names}, which {names:counts|count} as empty where absent."
-    return [Text(says, names=names)] if names else []
 
 
 def _as_text(column: Column) -> str:
@@ -84,6 +83,7 @@ def _as_text(column: Column) -> str:
 
 
 def _by_name(table: Table) -> dict[tuple[str, int], Column]:
+    """The columns by their folded name, and by how many earlier ones have that name too."""
     seen: Counter[str] = Counter()
     keyed = {}
     for column in table.columns:

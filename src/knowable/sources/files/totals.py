@@ -21,6 +21,7 @@ def refuse_totals(table: Table) -> Table:
     for number in settle_numbers(table, table.columns).values():
         claimed = engine.value(f"SELECT {number} FROM {last}")
         whole = engine.value(f"SELECT SUM({number}) FROM {table.sql}")
+        # The sum includes the last row itself. A tenth of a percent allows for a rounded total.
         if claimed and math.isclose(2 * claimed, whole, rel_tol=1e-3):
             raise InputError(
                 f"{table.label}: its last row, {cells[0]!r}, sums the others. Remove it."

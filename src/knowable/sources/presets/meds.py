@@ -9,7 +9,7 @@ from knowable.engines.connections import Connections
 from knowable.errors import InputError
 from knowable.sources.files import is_table_file, matching_files, open_table
 from knowable.sources.presets.preset import Preset
-from knowable.study import EventsSpec, Reading, Study
+from knowable.study import Reading, Study
 from knowable.tables.hierarchy import Hierarchy
 from knowable.tables.table import Table
 
@@ -20,27 +20,19 @@ class Meds(Preset):
     def __init__(self, study: Study, connections: Connections) -> None:
         assert study.meds
         super().__init__(study, connections)
-        self._spec, own = study.meds, study.events.get("data")
+        self._spec = study.meds
         table = self._open(self._spec.source / "data" / "**" / "*.parquet")
-        if unread := [
-            file
-            for file in matching_files(self._spec.source / "data")
-            if is_table_file(file) and file.suffix != ".txt" and file not in table.files
-        ]:
-            raise InputError(
-                f"{unread[0]} may hold records, but MEDS data is in .parquet files. Convert or move it."
-            )
+        for file in matching_files(self._spec.source / "data"):
+            if is_table_file(file) and file.suffix != ".txt" and file not in table.files:
+                raise InputError(
+                    f"{file} may hold records, but MEDS data is in .parquet files. Convert or move it."
+                )
         # A row with no time is static, and so is known at every moment.
-        timed = (
-            f"(SELECT * FROM {table.sql} WHERE {table.column('time', 'MEDS data').sql} IS NOT NULL)"
-        )
+        time = table.column("time", "MEDS data")
+        timed = f"(SELECT * FROM {table.sql} WHERE {time.sql} IS NOT NULL)"
         self.sources["data"] = replace(table, sql=timed)
         usual = {"entity": "subject_id", "time": "time", "concept": "code", "role": self._spec.role}
-        declared = own.declared() if own else {}
-        spec = EventsSpec.model_validate(usual | declared).model_copy(
-            update={"source": self._spec.source}
-        )
-        self._complete({"data": spec})
+        self._complete({"data": self._spec_for("data", usual, self._spec.source)})
         if study.examples.source is None and not study.population:
             self._labels = self._read_labels()
 
@@ -54,35 +46,32 @@ class Meds(Preset):
                 f"There are no labels in {folder}. Set meds.labels, or examples.source."
             )
         labels = self._open(folder / "**" / "*.parquet" if folder.is_dir() else folder)
-        engine, spec = labels.engine, self.study.examples
+        spec = self.study.examples
         values = [column for name in _LABELS if (column := labels.find(name))]
-        filled = [c for c in values if engine.value(f"SELECT COUNT({c.sql}) FROM {labels.sql}")]
+        filled = [column for column in values if labels.aggregate(f"COUNT({column.sql})")]
         update: dict[str, object] = {"target": spec.target or (filled[0].name if filled else None)}
         if spec.features is None:
             update["ignore"] = (*spec.ignore, *(column.name for column in values))
-        if (
-            not spec.split
-            and (file := self._spec.source / "metadata" / "subject_splits.parquet").exists()
-        ):
-            splits = self._open(file)
-            ours, theirs = (table.column("subject_id", "MEDS").sql for table in (labels, splits))
-            side = Column("split", f"c{len(labels.columns)}", Kind.TEXT)
-            # A subject that is listed on two sides stays on both, for entity-overlap to find.
-            label = splits.column("split", "MEDS").sql
-            sides = f"SELECT DISTINCT {theirs} AS subject, {label} AS {side.sql} FROM {splits.sql}"
-            joined = engine.keep(f"""
-                SELECT * EXCLUDE (row_no, subject) FROM {labels.numbered}
-                LEFT JOIN ({sides}) ON subject = {ours} ORDER BY row_no, {side.sql}""")
-            labels = replace(
-                labels,
-                sql=joined,
-                columns=(*labels.columns, side),
-                files=(*labels.files, file),
-                fingerprints=(*labels.fingerprints, *splits.fingerprints),
-            )
-            update["split"] = side.name
+        splits = self._spec.source / "metadata" / "subject_splits.parquet"
+        if not spec.split and splits.exists():
+            labels, update["split"] = self._with_split(labels, splits), "split"
         self.study = self.study.model_copy(update={"examples": spec.model_copy(update=update)})
         return labels
+
+    def _with_split(self, labels: Table, file: Path) -> Table:
+        """The labels with a column `split`, for the side that `file` gives to each subject."""
+        splits = self._open(file)
+        ours, theirs = (table.column("subject_id", "MEDS").sql for table in (labels, splits))
+        side = Column("split", f"c{len(labels.columns)}", Kind.TEXT)
+        # A subject that is listed on two sides stays on both, for entity-overlap to find.
+        label = splits.column("split", "MEDS").sql
+        sides = f"SELECT DISTINCT {theirs} AS subject, {label} AS {side.sql} FROM {splits.sql}"
+        joined = labels.engine.keep(f"""
+            SELECT * EXCLUDE (row_no, subject) FROM {labels.numbered}
+            LEFT JOIN ({sides}) ON subject = {ours} ORDER BY row_no, {side.sql}""")
+        files, fingerprints = (*labels.files, file), labels.fingerprints + splits.fingerprints
+        columns = (*labels.columns, side)
+        return replace(labels, sql=joined, columns=columns, files=files, fingerprints=fingerprints)
 
     @cached_property
     def hierarchy(self) -> Hierarchy | None:
@@ -101,6 +90,5 @@ class Meds(Preset):
         return Hierarchy(replace(codes, sql=pairs, columns=columns), "parent", "child", names=codes)
 
     def _open(self, path: Path) -> Table:
-        return open_table(
-            self.connections, path, Reading(source=None, precision="instant"), path.name, []
-        )
+        reading = Reading(source=None, precision="instant")
+        return open_table(self.connections, path, reading, path.name, [])

@@ -50,16 +50,14 @@ class Omop(Preset):
         super().__init__(study, connections)
         self._spec = study.omop
         self._places = self._list(study.omop.source)
-        events = {}
         for name in self._spec.tables or ():
             if name not in _EVENTS or name not in self._places:
                 present = [table for table in _EVENTS if table in self._places]
                 raise InputError(
                     f"omop.tables: there is no event table {name!r}. {suggest(name, present)}"
                 )
-        for name in self._spec.tables or _EVENTS:
-            if spec := self._events(name):
-                events[name] = spec
+        chosen = self._spec.tables or _EVENTS
+        events = {name: spec for name in chosen if (spec := self._events(name))}
         if not events:
             raise InputError(
                 "omop.source holds no OMOP event table with rows, such as condition_occurrence."
@@ -75,35 +73,28 @@ class Omop(Preset):
         hierarchy, targets = self.hierarchy, self._spec.target_concepts
         concepts = {*targets, *(hierarchy.below(targets) if hierarchy else ())}
         if not hierarchy:
-            self.notes.append(
-                Text("The hierarchy is empty, so the cohort is of the target concepts alone.")
-            )
-        found = []
+            says = "The hierarchy is empty, so the cohort is of the target concepts alone."
+            self.notes.append(Text(says))
+        queries = []
         for name, table in self.sources.items():
             records = Records(table, self.study, name)
-            if (
-                records.entity
-                and "concept" in records.columns
-                and not name.endswith(("_era", "episode"))
-            ):
-                found.append(f"""
+            # Eras and episodes are derived from the other tables' records.
+            is_derived = name.endswith(("_era", "episode"))
+            if records.entity and "concept" in records.columns and not is_derived:
+                queries.append(f"""
                     SELECT {records.entity.text} AS person, {records.day} AS day_no FROM {table.sql}
                     WHERE {is_among(table, records.columns["concept"], concepts)}""")
         engine = next(iter(self.sources.values())).engine
         home = engine if engine.stores else self.connections.local
-        firsts = home.bring(
-            engine,
-            f"""
-            SELECT person, MIN(day_no) AS day_no FROM ({" UNION ALL ".join(found)})
-            WHERE person IS NOT NULL AND day_no IS NOT NULL GROUP BY person""",
-        )
-        if not home.rows(f"SELECT 1 FROM {firsts} LIMIT 1"):
+        first_days = f"""
+            SELECT person, MIN(day_no) AS day_no FROM ({" UNION ALL ".join(queries)})
+            WHERE person IS NOT NULL AND day_no IS NOT NULL GROUP BY person"""
+        firsts = home.bring(engine, first_days)
+        if not home.has_rows(firsts):
             raise InputError("No record has one of omop.target_concepts, or a descendant.")
-        cohort = home.keep(
-            f"SELECT person AS c0, date_of(day_no) AS c1 FROM {firsts} ORDER BY person"
-        )
+        cohort = f"SELECT person AS c0, date_of(day_no) AS c1 FROM {firsts} ORDER BY person"
         columns = Column("person_id", "c0", Kind.TEXT), Column("index_date", "c1", Kind.DATE)
-        return Table(home, "the cohort", cohort, columns, Reading(source=None))
+        return Table(home, "the cohort", home.keep(cohort), columns, Reading(source=None))
 
     @cached_property
     def hierarchy(self) -> Hierarchy | None:
@@ -113,24 +104,19 @@ class Omop(Preset):
         return Hierarchy(ancestry, *ANCESTRY, names=names, mappings=mappings)
 
     def _events(self, name: str) -> EventsSpec | None:
-        own = self.study.events.get(name)
-        if own and own.source is not None:
+        given = self.study.events.get(name)
+        if given and given.source is not None:
             return None
-        declared = own.declared() if own else {}
+        declared = given.declared() if given else {}
         reading = {key: value for key, value in declared.items() if key in Reading.model_fields}
         if not (table := self._open(name, **reading)):
             return None
         concept, start, end = _EVENTS[name].split()
         usual = {"entity": "person_id", "time": start, "role": self._spec.role}
-        usual |= {
-            key: column
-            for key, column in (("concept", concept), ("end", end))
-            if table.find(column)
-        }
+        optional = {"concept": concept, "end": end}
+        usual |= {key: column for key, column in optional.items() if table.find(column)}
         self.sources[name] = table
-        return EventsSpec.model_validate(usual | declared).model_copy(
-            update={"source": self._places[name]}
-        )
+        return self._spec_for(name, usual, self._places[name])
 
     def _open(self, name: str, **reading: object) -> Table | None:
         if name not in self._places:
@@ -144,16 +130,15 @@ class Omop(Preset):
     def _list(self, source: Path | Warehouse) -> dict[str, Place]:
         if isinstance(source, Warehouse):
             names = self.connections.tables(source)
-            self._note_unread(
-                n for n in names if n.lower() not in CDM_TABLES and named_in(n) in _EVENTS
-            )
+            others = [name for name in names if name.lower() not in CDM_TABLES]
+            self._note_unread(name for name in others if named_in(name) in _EVENTS)
             return {name.lower(): source.model_copy(update={"table": name}) for name in names}
         if not isinstance(source, Path) or not source.is_dir():
             raise InputError(f"omop.source is no folder, DuckDB file or warehouse: {source}")
         listing = list_folder(source)
         places: dict[str, Place] = dict(listing.tables)
         named = {file.resolve() for file in self.study.named_files}
-        unread = listing.strangers
+        unread = listing.unrelated
         for file, table in listing.lookalikes.items():
             if file.resolve() in named or not self._holds_records(file, table):
                 unread.append(file)
@@ -169,8 +154,9 @@ class Omop(Preset):
 
     def _holds_records(self, file: Path, table: str) -> bool:
         """Whether a file that is named like an event table, which is wanted, has its columns too."""
-        own = self.study.events.get(table)
-        wanted = table in (self._spec.tables or _EVENTS) and not (own and own.source is not None)
+        given = self.study.events.get(table)
+        has_own_source = given and given.source is not None
+        wanted = table in (self._spec.tables or _EVENTS) and not has_own_source
         if table not in _EVENTS or not wanted:
             return False
         if not (file.is_dir() or is_table_file(file)):
@@ -180,10 +166,10 @@ class Omop(Preset):
                 )
             return False
         try:
-            found = open_table(self.connections, file, Reading(source=None), file.name, [])
+            opened = open_table(self.connections, file, Reading(source=None), file.name, [])
         except InputError:
             return False
-        return bool(found.find("person_id") and found.find(_EVENTS[table].split()[1]))
+        return bool(opened.find("person_id") and opened.find(_EVENTS[table].split()[1]))
 
     def _note_unread(self, names: Iterable[str]) -> None:
         if unread := tuple(map(Name, names)):

@@ -27,7 +27,8 @@ class Listing:
     tables: dict[str, Path | Shards]
     lookalikes: dict[Path, str]
     """Files whose name holds that of a table, and something more."""
-    strangers: list[Path]
+    unrelated: list[Path]
+    """Tables and folders whose names hold that of no OMOP table."""
 
 
 def is_cdm_table(name: str) -> bool:
@@ -36,7 +37,7 @@ def is_cdm_table(name: str) -> bool:
 
 def list_folder(folder: Path) -> Listing:
     pieces: dict[str, list[Path]] = {}
-    lookalikes, strangers = {}, []
+    lookalikes, unrelated = {}, []
     for file in sorted(folder.iterdir()):
         if file.name.startswith((".", "~$")):
             continue
@@ -46,16 +47,16 @@ def list_folder(folder: Path) -> Listing:
         elif table := named_in(file.name):
             lookalikes[file] = table
         elif file.is_dir() or is_table_file(file):
-            strangers.append(file)
+            unrelated.append(file)
     tables = {table: _as_one(files) for table, files in pieces.items()}
-    return Listing(tables, lookalikes, strangers)
+    return Listing(tables, lookalikes, unrelated)
 
 
 def named_in(name: str) -> str | None:
     """The table whose name stands among the words of this one. `note_nlp` is not `note`."""
     words = "_" + re.sub("[^a-z]+", "_", name.lower()) + "_"
-    found = [table for table in CDM_TABLES if f"_{table}_" in words or f"_{table}s_" in words]
-    return max(sorted(found), key=len, default=None)
+    tables = [table for table in CDM_TABLES if f"_{table}_" in words or f"_{table}s_" in words]
+    return max(sorted(tables), key=len, default=None)
 
 
 def _stem(name: str) -> str:

@@ -27,15 +27,18 @@ class Preset(ABC):
     def hierarchy(self) -> Hierarchy | None:
         """The layout's own vocabulary."""
 
+    def _spec_for(self, name: str, usual: Mapping[str, object], source: object) -> EventsSpec:
+        """The layout's `usual` declarations for a source, overridden by those of the study."""
+        declared = self.study.events[name].declared() if name in self.study.events else {}
+        spec = EventsSpec.model_validate({**usual, **declared})
+        return spec.model_copy(update={"source": source})
+
     def _complete(self, events: Mapping[str, EventsSpec]) -> None:
+        """Add the layout's sources to the study, and refuse any other that it names with no rows."""
         study = self.study
         every = {**study.events, **events}
-        drawn = (
-            spec.from_
-            for spec in (study.outcome, study.population, *(study.columns or {}).values())
-            if spec
-        )
-        for name in (*study.events, *filter(None, drawn)):
+        specs = filter(None, (study.outcome, study.population, *(study.columns or {}).values()))
+        for name in (*study.events, *(spec.from_ for spec in specs if spec.from_)):
             if name not in every or every[name].source is None:
                 raise InputError(
                     f"The layout has no rows for the source {name!r}. {suggest(name, events)}"
