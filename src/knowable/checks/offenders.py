@@ -18,7 +18,7 @@ from knowable.findings import (
     sentences,
 )
 from knowable.tables import Data
-from knowable.tables.boundary import Held
+from knowable.tables.boundary import TimeComparison
 from knowable.tables.events import Events
 from knowable.tables.times import Time
 
@@ -32,17 +32,18 @@ def offenders(
     times: Mapping[str, Time] = {},
     lacking: str = "a time",
     among: tuple[Events, str] | None = None,
+    prepared: str | None = None,
     testable: str = "TRUE",
     **values: Value,
 ) -> Finding:
     """A violation on the rows that meet `condition`. Those for which it is NULL are unchecked.
 
-    `found` completes "N rows ...", and may use their number `{n}`. The rows are the examples, or
-    those of a relation that lies `among` some events. Those that are not `testable` have nothing
+    `found` completes "N rows ...", and may use their number `{n}`. The rows are the examples, a
+    relation `prepared` from them, or one that lies `among` some events. Those that are not `testable` have nothing
     that could offend, and so do not count as compared.
     """
     examples = data.examples
-    events, candidates = among or (None, examples.rows)
+    events, candidates = among or (None, prepared or examples.rows)
     engine = events.engine if events else examples.engine
     relation = f"(SELECT *, {condition} AS offends FROM {candidates})"
     rows, entities, unknown, compared = engine.row(f"""
@@ -52,7 +53,6 @@ def offenders(
     says = Text(template, rows=part_of(rows, examples.count, "row"), n=rows, **values)
     aside = Text("{n:row} could not be compared, for want of {what}.", n=unknown, what=lacking)
     chosen = f"{relation} WHERE offends" if rows else f"{relation} WHERE offends IS NULL"
-    sample = sample_of_times("Some of them", engine, chosen, examples.moment, times)
 
     def row_numbers() -> str:
         return events.row_numbers(chosen) if events else f"SELECT row_no FROM {chosen}"
@@ -68,6 +68,7 @@ def offenders(
     )
     if not rows:
         return finding
+    sample = sample_of_times("Some of them", engine, chosen, examples.moment, times)
     return replace(
         finding, advises=Text(remedy, **values), repair=SetRowsAside(), evidence=(sample,)
     )
@@ -105,7 +106,7 @@ def sample_of_times(
     """
     shown = ["entity", moment.wall]
     for time in times.values():
-        shown += [time.wall, Held(time, moment).offset]
+        shown += [time.wall, TimeComparison(time, moment).offset]
     select, order = "SELECT", "row_no"
     if records:
         select, order = "SELECT DISTINCT", ", ".join(str(i + 1) for i in range(len(shown)))

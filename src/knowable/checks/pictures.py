@@ -140,7 +140,7 @@ def columns_alone(screens: "ColumnScreens", at_fault: Sequence[Column]) -> Itera
     metric, rest = validator.score(validator.without(screens.flagged))
     chance = 0.5 if metric == "AUC" else 0.0
     if metric == "accuracy":
-        chance = validator.score(validator.nothing)[1]
+        chance = validator.score(validator.baseline)[1]
 
     def bar(label: Name | str, tone: Tone, score: float) -> Bar:
         return Bar(label, [(tone, max(0.0, score - chance))], Figure(score))

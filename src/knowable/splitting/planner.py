@@ -23,7 +23,7 @@ SET_ASIDE = {
     SPANNING: "an entity, group or copy that is on another side",
     BRIDGING: "an entity or copy that bridges two groups",
 }
-# If the best cut-off leaves an unusable side, this many are tried, under 2% of the times apart.
+# If the best cut-off leaves an unusable side, this many others are tried, evenly spread.
 _CUTS_TRIED = 60
 # Assignment is nearly greedy, so if this many seeds fail then more are unlikely to succeed.
 _SEEDS_TRIED = 10
@@ -55,9 +55,11 @@ class Timing(NamedTuple):
 
     starts: Floats
     ends: Floats
+    """The last microsecond of the moment itself, which for a date is a day after its start."""
     label_ends: Floats
+    """When the row's horizon has passed, and its label is known."""
     deadlines: Floats
-    """The latest end of a label that the row may be tested on. See `tables/embargo.py`."""
+    """If the row is tested, every training label must be known by then. See `tables/embargo.py`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,8 +144,9 @@ class Planner:
         timing = self.timing
         sides = np.searchsorted(cuts, timing.starts, side="right")
         deadlines = [timing.deadlines[timing.starts >= cut].min(initial=np.inf) for cut in cuts]
-        ties = timing.ends >= np.append(cuts, np.inf)[sides]
-        sides[ties | (timing.label_ends > np.append(deadlines, np.inf)[sides])] = PURGED
+        straddles_a_cut = timing.ends >= np.append(cuts, np.inf)[sides]
+        known_too_late = timing.label_ends > np.append(deadlines, np.inf)[sides]
+        sides[straddles_a_cut | known_too_late] = PURGED
         sides = np.where(self.clusters < 0, self.clusters, sides)
         if len(placed := np.flatnonzero(sides >= 0)):
             keeps = settle_spanning(self.clusters[placed], sides[placed], shares, self.seed)

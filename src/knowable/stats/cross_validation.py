@@ -57,7 +57,7 @@ class CrossValidator:
         return sorted(varying, key=lambda feature: -self.alone(feature).skill)
 
     @cached_property
-    def nothing(self) -> Fit:
+    def baseline(self) -> Fit:
         return self.look_up(np.zeros(len(self.sample), dtype=np.intp))
 
     def alone(self, variable: Variable) -> Fit:
@@ -98,7 +98,7 @@ class CrossValidator:
                 predict = boosted(design, self.target, training, self.sample.seed)
                 estimates[held_out] = predict(design.matrix[held_out])
             # Trees can overfit a small table, where the best column alone does better.
-            fits = [self._fit(estimates), self.nothing, *map(self.alone, shortlist[:1])]
+            fits = [self._fit(estimates), self.baseline, *map(self.alone, shortlist[:1])]
             self._together[key] = max(fits, key=lambda fit: fit.skill)
         return self._together[key]
 
@@ -108,7 +108,7 @@ class CrossValidator:
         for training, held_out in self._splits():
             matrix = Design(self.features[:_MOST_FOREST_COLUMNS], self.target, training).matrix
             if not matrix.shape[1]:
-                return self.nothing
+                return self.baseline
             # The trees work in float32, which a larger value could overflow.
             matrix = matrix.clip(-1e30, 1e30)
             # 30 trees are quick, and steady enough to compare two splits. A third of the columns
@@ -123,7 +123,7 @@ class CrossValidator:
         for training, held_out in self._splits():
             design = Design(self.features[:_MOST_FOREST_COLUMNS], self.target, training)
             if not design.owners:
-                return self.nothing
+                return self.baseline
             matrix = linear_design(design, training)
             # The penalty grows with the rows, so that at any size it shrinks the weight of a lone
             # standardised column by about 5%.
@@ -144,7 +144,7 @@ class CrossValidator:
         by_unit = np.bincount(self._unit, gain - gain.mean())
         return bool(gain.sum() > errors * np.sqrt(np.sum(by_unit**2)))
 
-    def leaned_on(self, variables: Collection[Variable]) -> list[Variable]:
+    def by_permutation_importance(self, variables: Collection[Variable]) -> list[Variable]:
         """`variables`, by how much a model of them all loses when each is shuffled."""
         training, held_out = next(self._splits())
         # The model predicts once for each column, and 2,000 rows are enough to rank them.
@@ -178,7 +178,7 @@ class CrossValidator:
             return ranked
         strongest = ranked[:_MOST_BOOSTED_COLUMNS]
         # One standard error is a low bar, since it only has to drop the plainest noise.
-        telling = [f for f in strongest if self.surely_better(self.alone(f), self.nothing, 1)]
+        telling = [f for f in strongest if self.surely_better(self.alone(f), self.baseline, 1)]
         return telling or ranked[:1]
 
     def _splits(self) -> Iterator[tuple[Ints, Ints]]:

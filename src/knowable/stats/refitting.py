@@ -91,7 +91,7 @@ def linear(sample: Sample, dropped: Collection[Variable], folds: Sequence[Fold])
     return estimates
 
 
-def users(estimator: Any, frame: Any | None) -> Model:
+def user_estimator(estimator: Any, frame: Any | None) -> Model:
     """The user's estimator, on the features of their own `frame`, or else on a matrix of numbers."""
 
     def fit(sample: Sample, dropped: Collection[Variable], folds: Sequence[Fold]) -> list[Floats]:

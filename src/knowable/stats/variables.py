@@ -9,9 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from knowable.columns import Column
-from knowable.stats.rounding import UNROUNDED as UNROUNDED
-from knowable.stats.rounding import Rounding as Rounding
-from knowable.stats.rounding import arithmetic_error, possible_roundings
+from knowable.stats.rounding import UNROUNDED, Rounding, arithmetic_error, possible_roundings
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]

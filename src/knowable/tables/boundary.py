@@ -23,7 +23,7 @@ def including_moment(boundary: Boundary) -> Boundary:
 
 
 @dataclass(frozen=True)
-class Held:
+class TimeComparison:
     """A record's time held against a moment. Each condition is NULL where either is missing."""
 
     record: Time
@@ -93,11 +93,11 @@ class Held:
         return allowed
 
     @property
-    def _as_instants(self) -> "Held | None":
+    def _as_instants(self) -> "TimeComparison | None":
         """The other reading of midnights in another zone than the study's."""
         if not (self.record.or_instant or self.moment.or_instant):
             return None
-        return Held(self.record.as_instant, self.moment.as_instant)
+        return TimeComparison(self.record.as_instant, self.moment.as_instant)
 
     def _refused(self, boundary: Boundary, gap: int) -> str:
         too_close = f"(NOT {self._earlier(gap).before})"
@@ -141,8 +141,8 @@ class Held:
         """The record lies wholly before the window `[t - length, t)`."""
         return self._earlier(length).before
 
-    def _earlier(self, length: int) -> "Held":
-        return Held(self.record, self.moment.plus(-length))
+    def _earlier(self, length: int) -> "TimeComparison":
+        return TimeComparison(self.record, self.moment.plus(-length))
 
     @property
     def _absolute(self) -> bool:

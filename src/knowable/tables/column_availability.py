@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from knowable.engines import Column
 from knowable.study.durations import micros, unit_size
-from knowable.tables.boundary import Held, including_moment
+from knowable.tables.boundary import TimeComparison, including_moment
 from knowable.tables.data import Data, once
 from knowable.tables.numbers import no_number
 from knowable.tables.times import Time, settle_time
@@ -41,7 +41,7 @@ def availability(data: Data, column: Column, offset: int) -> Availability | None
         at_moment = known_from == offset and (spec.bin == "at" or not spec.from_)
         return Availability(filled if known_from > offset else "FALSE", str(at_moment).upper())
     moment = examples.moment.plus(offset)
-    held = Held(_known_at(data, column), moment)
+    held = TimeComparison(_known_at(data, column), moment)
     late = f"({filled} AND NOT {held.allowed(including_moment(data.study.moment.boundary))})"
     stood = None
     if spec.accumulates:
@@ -63,7 +63,12 @@ def _known_at(data: Data, column: Column) -> Time:
     if spec.accumulates and column not in examples.numbers:
         raise no_number(examples.table, column, "the column cannot accumulate")
     if spec.known:
-        stamp = examples.table.column(spec.known, f"columns.{column.name}.known")
-        return settle_time(examples.table, stamp, data.study.moment.zone)
+        return _stamp(data, examples.table.column(spec.known, f"columns.{column.name}.known"))
     length = f"CAST(ROUND({examples.numbers[column]} * {unit_size(spec.unit)}) AS BIGINT)"
     return replace(examples.moment, at=f"({examples.moment.at} + {length})", stored_wall=None)
+
+
+@once
+def _stamp(data: Data, column: Column) -> Time:
+    """Settling a time reads the table, and many columns may share one stamp."""
+    return settle_time(data.examples.table, column, data.study.moment.zone)

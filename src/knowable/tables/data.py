@@ -133,10 +133,10 @@ class Data:
         """A copy of the examples, or of a source's records, with numbers and dates as such."""
         import narwhals
 
-        from knowable.tables.typed_export import plain_rows
+        from knowable.tables.typed_export import typed_rows
 
         if source is not None and source not in self.study.events:
             raise InputError(f"There is no [events.{source}]. {suggest(source, self.study.events)}")
         table = self.examples.table if source is None else self.sources.events(source)
-        rows = plain_rows(table, self.study.moment.zone)
+        rows = typed_rows(table, self.study.moment.zone)
         return narwhals.from_arrow(rows, backend=library).to_native()

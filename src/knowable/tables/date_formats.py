@@ -156,7 +156,7 @@ class _Column:
 
     def _misfit(self, formats: Sequence[str]) -> Any:
         """A value that fits no format, or does so only because %Y read a two-digit year."""
-        year_100 = -683_003 * DAY
+        year_100 = (datetime(100, 1, 1) - datetime(1970, 1, 1)).days * DAY
         return self._example(f"COALESCE({self._sql(formats)} < {year_100}, TRUE)")
 
     def _refuse_ambiguous(self, fitting: dict[str, list[str]]) -> None:

@@ -8,7 +8,7 @@ from datetime import timedelta
 
 from knowable.study import Boundary, Study
 from knowable.study.durations import DAY, micros
-from knowable.tables.boundary import Held, including_moment
+from knowable.tables.boundary import TimeComparison, including_moment
 from knowable.tables.times import WHOLE_DAY, Time, start_of_day
 
 _BY_DAY = (Boundary.BEFORE_DAY, Boundary.THROUGH_DAY)
@@ -23,7 +23,7 @@ def label_end(moment: Time, horizon: timedelta | None, boundary: Boundary) -> st
 def deadline(moment: Time, boundary: Boundary) -> str:
     """SQL for the last microsecond that the boundary lets a prediction at `moment` know."""
     if boundary in _BY_DAY:
-        Held(moment, moment).need_one_clock()
+        TimeComparison(moment, moment).need_one_clock()
         day = start_of_day(moment.wall)
         return f"({day} - 1)" if boundary is Boundary.BEFORE_DAY else f"({day} + {DAY - 1})"
     if boundary is Boundary.BEFORE:

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from knowable.engines import Engine
 from knowable.study import Boundary
-from knowable.tables.boundary import Held
+from knowable.tables.boundary import TimeComparison
 from knowable.tables.events import Events
 from knowable.tables.identifiers import loose, refuse_rounded
 from knowable.tables.times import Time
@@ -46,7 +46,7 @@ def marked(marks: Mark) -> str:
 
 
 @dataclass(frozen=True)
-class Strays:
+class UnmatchedRecords:
     """Records that belong to no example."""
 
     unmatched: int = 0
@@ -101,16 +101,16 @@ class EventScan:
         return int(self.engine.value(query))
 
     @cached_property
-    def strays(self) -> Strays:
+    def strays(self) -> UnmatchedRecords:
         if self._all_matched:
-            return Strays()
+            return UnmatchedRecords()
         counts = self.engine.named_counts(f"SELECT * FROM {self.stray_counts}")
         pairs = self._unknown_ids and f"(SELECT * FROM {self._unknown_ids} WHERE found IS NOT NULL)"
-        return Strays(**counts, near_pairs=pairs)
+        return UnmatchedRecords(**counts, near_pairs=pairs)
 
     @cached_property
     def stray_counts(self) -> str:
-        """One row with the counts of `Strays`."""
+        """One row with the counts of `UnmatchedRecords`."""
         events = self.events
         # Queries that are printed will be run on other rows, so they cannot take today's count.
         counted = f"(SELECT COUNT(*) FROM {events.table.sql})"
@@ -159,7 +159,7 @@ class EventScan:
         events, moments = self.events, self.events.moments
         first, last = moments.first, moments.last
         undated = " OR ".join(f"{stamp.at} IS NULL" for stamp in events.stamps)
-        happened = Held(events.time(), last)
+        happened = TimeComparison(events.time(), last)
         in_time = happened.allowed(events.boundary, events.gap)
         cause = f"""CASE WHEN {in_time} THEN {Mark.DELAYED.value}
             WHEN {happened.same_day} THEN {Mark.DAY_ZERO.value} ELSE 0 END"""
@@ -178,7 +178,7 @@ class EventScan:
         if events.midnight_doubt:
             plain.append(events.allowed(first))
         if events.history is not None:
-            too_old_for_all = Held(events.time(), first).older_than(events.history)
+            too_old_for_all = TimeComparison(events.time(), first).older_than(events.history)
             too_old_for_some = happened.older_than(events.history)
             plain.append(f"NOT {too_old_for_some}")
             timing += f""" + CASE
@@ -190,9 +190,9 @@ class EventScan:
             WHEN {first.at} IS NULL THEN {Mark.NO_MOMENT.value} ELSE {timing} END"""
 
     def _before(self, moment: Time) -> str:
-        return " AND ".join(Held(stamp, moment).before for stamp in self.events.stamps)
+        return " AND ".join(TimeComparison(stamp, moment).before for stamp in self.events.stamps)
 
     def _position(self, moment: Time) -> str:
-        after = " OR ".join(Held(stamp, moment).after for stamp in self.events.stamps)
+        after = " OR ".join(TimeComparison(stamp, moment).after for stamp in self.events.stamps)
         return f"""CASE WHEN {self._before(moment)} THEN 0
             WHEN {after} THEN {Mark.AFTER.value} ELSE {Mark.AT.value} END"""

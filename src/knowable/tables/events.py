@@ -8,7 +8,7 @@ from knowable.engines import Aliased, Column, Kind, select_list
 from knowable.errors import InputError
 from knowable.findings import Text
 from knowable.study import Study
-from knowable.tables.boundary import Held
+from knowable.tables.boundary import TimeComparison
 from knowable.tables.examples import Examples
 from knowable.tables.identifiers import loose, settle_id
 from knowable.tables.records import Records
@@ -205,4 +205,4 @@ class Events(Records):
         else:
             identifier = settle_id(self.table, column)
             return identifier.sql, identifier.like(settle_id(examples.table, target).text)
-        return Held(linked, twin).starts
+        return TimeComparison(linked, twin).starts

@@ -5,7 +5,7 @@ from dataclasses import replace
 from knowable.errors import InputError
 from knowable.findings import Name, Text
 from knowable.study.durations import DAY
-from knowable.tables.boundary import Held
+from knowable.tables.boundary import TimeComparison
 from knowable.tables.data import Data
 from knowable.tables.labels import immature, time_of
 from knowable.tables.times import Time
@@ -74,7 +74,9 @@ def _ends_at_the_outcome(data: Data, until: Time) -> str:
     """Follow-up that a death ends is not cut short. The two are often stamped up to a day apart."""
     assert data.study.outcome.from_
     time = data.events(data.study.outcome.from_).time()
-    first, last = (Held(until, time.moved_to(name)) for name in ("first_within", "last_within"))
+    first, last = (
+        TimeComparison(until, time.moved_to(name)) for name in ("first_within", "last_within")
+    )
     return f"({first.offset} >= {-DAY} AND {last.offset} <= {DAY})"
 
 

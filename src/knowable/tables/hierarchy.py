@@ -10,7 +10,7 @@ from knowable.tables.table import Table
 
 
 @dataclass(frozen=True)
-class Kin:
+class Relative:
     """How a concept is related: the nearest target, and the number of levels between them."""
 
     target: str
@@ -43,10 +43,10 @@ class Hierarchy:
         levels = table.find(distance) if distance else None
         self._distance = f"CAST({levels.sql} AS BIGINT)" if levels else "1"
 
-    def below(self, targets: Collection[str]) -> dict[str, Kin]:
+    def below(self, targets: Collection[str]) -> dict[str, Relative]:
         return self._walk(targets, self._parent, self._child)
 
-    def above(self, targets: Collection[str]) -> dict[str, Kin]:
+    def above(self, targets: Collection[str]) -> dict[str, Relative]:
         return self._walk(targets, self._child, self._parent)
 
     def linked(self, concepts: Collection[str]) -> set[str]:
@@ -64,7 +64,7 @@ class Hierarchy:
         """Those of `concepts` that the vocabulary holds."""
         return self.linked(concepts) | self.names(concepts).keys()
 
-    def mapped_to(self, concepts: Mapping[str, Kin]) -> dict[str, Kin]:
+    def mapped_to(self, concepts: Mapping[str, Relative]) -> dict[str, Relative]:
         """The source concepts that map to one of `concepts`."""
         if not (table := self._mappings):
             return {}
@@ -86,10 +86,10 @@ class Hierarchy:
             WHERE {is_among(table, code, concepts)} AND {name.sql} IS NOT NULL""")
         return dict(rows)
 
-    def _walk(self, targets: Collection[str], start: Column, end: Column) -> dict[str, Kin]:
+    def _walk(self, targets: Collection[str], start: Column, end: Column) -> dict[str, Relative]:
         """Step by step, since a table may hold only direct links, or a closure that was pruned."""
         table = self._table
-        reached = {target: Kin(target, 0) for target in targets}
+        reached = {target: Relative(target, 0) for target in targets}
         frontier = set(reached)
         while frontier:
             steps = table.engine.rows(f"""
@@ -100,6 +100,6 @@ class Hierarchy:
                 distance = reached[known].distance + (1 if levels is None else levels)
                 nearer = concept not in reached or distance < reached[concept].distance
                 if concept is not None and nearer:
-                    reached[concept] = Kin(reached[known].target, distance)
+                    reached[concept] = Relative(reached[known].target, distance)
                     frontier.add(concept)
         return {concept: kin for concept, kin in reached.items() if concept not in targets}

@@ -3,7 +3,7 @@
 from datetime import date
 
 from knowable.study.durations import micros
-from knowable.tables.boundary import Held
+from knowable.tables.boundary import TimeComparison
 from knowable.tables.data import Data, once
 from knowable.tables.times import Time, fixed_time, settle_time
 
@@ -26,10 +26,10 @@ def outcomes(data: Data, examples: str) -> str:
     assert spec.from_
     events = data.events(spec.from_)
     time, moment = events.time(), events.examples.moment
-    held = Held(time, moment)
+    held = TimeComparison(time, moment)
     within = held.after
     if spec.horizon is not None:
-        within += f" AND NOT {Held(time, moment.plus(micros(spec.horizon))).after}"
+        within += f" AND NOT {TimeComparison(time, moment.plus(micros(spec.horizon))).after}"
     records = events.records(extra=[f"{events.where(spec.where, 'outcome.where')} AS is_outcome"])
     return f"""(
         SELECT row_no, bool_or({held.before}) AS earlier,
@@ -43,4 +43,6 @@ def outcomes(data: Data, examples: str) -> str:
 def immature(data: Data, observed: Time) -> str:
     """SQL for: observation surely ends before the horizon does."""
     assert data.study.outcome.horizon is not None
-    return Held(observed, data.examples.moment.plus(micros(data.study.outcome.horizon))).before
+    return TimeComparison(
+        observed, data.examples.moment.plus(micros(data.study.outcome.horizon))
+    ).before

@@ -9,7 +9,7 @@ from knowable.findings import Name, Text
 from knowable.study import Study
 from knowable.study.durations import DAY, micros
 from knowable.study.recipes import WEEKDAYS
-from knowable.tables.boundary import Held, including_moment
+from knowable.tables.boundary import TimeComparison, including_moment
 from knowable.tables.identifiers import settle_id
 from knowable.tables.records import Records
 from knowable.tables.times import INSTANT, WHOLE_DAY, Scale, Time, fixed_time, start_of_day
@@ -65,8 +65,10 @@ def candidates(
     step(says, cohort.sql)
     if grain != "snapshot" and (spec.start or spec.end):
         moment = cohort.moment
-        outside = [Held(moment, fixed_time(spec.start, moment)).before] if spec.start else []
-        outside += [Held(moment, fixed_time(spec.end, moment)).after] if spec.end else []
+        outside = (
+            [TimeComparison(moment, fixed_time(spec.start, moment)).before] if spec.start else []
+        )
+        outside += [TimeComparison(moment, fixed_time(spec.end, moment)).after] if spec.end else []
         cohort.sql = f"(SELECT * FROM {cohort.sql} WHERE NOT ({' OR '.join(outside)}))"
         step("between population.start and population.end", cohort.sql)
     if grain == "snapshot" or spec.active_within is not None:
@@ -88,7 +90,9 @@ def _as_available(records: Records, cohort: Candidates, moment: Time) -> list[st
     delays = records.stamps if records.spec.lag else records.stamps[1:]
     # The record makes the moment, so it may be known at the moment itself.
     boundary = including_moment(records.boundary)
-    known = " AND ".join(Held(stamp, moment).allowed(boundary) for stamp in delays) or "TRUE"
+    known = (
+        " AND ".join(TimeComparison(stamp, moment).allowed(boundary) for stamp in delays) or "TRUE"
+    )
     masked = {c: f"CASE WHEN {known} THEN {c.sql} END AS {c.sql}" for c in cohort.features}
     selected = [masked.get(column, column.sql) for column in cohort.carried]
     return [*selected, f"COALESCE({known}, FALSE) AS in_time"]
@@ -111,7 +115,7 @@ def _episodes(study: Study, records: Records, cohort: Candidates) -> str:
     end = time
     if "end" in records.columns:
         end = records.time("end")
-        Held(end, time)  # This refuses an end that cannot be compared with the start.
+        TimeComparison(end, time)  # This refuses an end that cannot be compared with the start.
     ended = f"GREATEST({time.at}, {end.at})"
     if spec.episode_gap is not None:
         ordered = f"PARTITION BY entity ORDER BY {time.at}"
@@ -197,7 +201,9 @@ def _active(study: Study, records: Records, cohort: Candidates, dated: str) -> s
     assert study.population
     known = records.allowed(cohort.moment)
     if (within := study.population.active_within) is not None:
-        known += f" AND NOT {Held(records.time(), cohort.moment).older_than(micros(within))}"
+        known += (
+            f" AND NOT {TimeComparison(records.time(), cohort.moment).older_than(micros(within))}"
+        )
     times = ", ".join(column.name for column in records.selected())
     seen = f"(SELECT DISTINCT entity AS seen, {times} FROM {dated})"
     return f"SELECT * FROM {cohort.sql} SEMI JOIN {seen} ON entity = seen AND {known}"

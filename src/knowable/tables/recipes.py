@@ -8,7 +8,7 @@ from knowable.engines import Column, select_list
 from knowable.study import Boundary, ColumnSpec, Study
 from knowable.study.durations import DAY, micros, unit_size
 from knowable.tables.aggregates import AGGREGATIONS, Aggregation
-from knowable.tables.boundary import Held
+from knowable.tables.boundary import TimeComparison
 from knowable.tables.events import Events
 from knowable.tables.numbers import no_number
 from knowable.tables.times import INSTANT, Time
@@ -36,13 +36,17 @@ class Reach:
             case "not refused":
                 return f"(NOT {events.refused(moment, self.boundary)})"
             case "undated too":
-                in_time = Held(events.stamps[0], moment).allowed(events.boundary, events.gap)
+                in_time = TimeComparison(events.stamps[0], moment).allowed(
+                    events.boundary, events.gap
+                )
                 return f"({in_time} AND COALESCE({events.allowed(moment)}, TRUE))"
             case "by event time":
-                return Held(events.time(), moment).allowed(self.boundary or events.boundary)
+                return TimeComparison(events.time(), moment).allowed(
+                    self.boundary or events.boundary
+                )
             case "days":
                 last_day = moment.plus(self.days * DAY)
-                return Held(events.time(), last_day).allowed(Boundary.THROUGH_DAY)
+                return TimeComparison(events.time(), last_day).allowed(Boundary.THROUGH_DAY)
             case _:
                 return "TRUE"
 
@@ -155,7 +159,7 @@ def _finish(recipe: Recipe, computed: str) -> str:
 def _reading(events: Events, recipe: Recipe, cell: str) -> tuple[str, str, str]:
     """For a record beside an example: its value, whether it is in reach, and whether in the window."""
     moment = events.examples.moment.plus(recipe.offset)
-    held, reached = Held(events.time(), moment), recipe.reach.sql(events, moment)
+    held, reached = TimeComparison(events.time(), moment), recipe.reach.sql(events, moment)
     if recipe.accumulates:
         # A quantity that was still growing at the moment counts for the time that had passed.
         so_far = f"-{held.elapsed} / {recipe.unit}"
@@ -186,7 +190,7 @@ def _grouped(events: Events, recipe: Recipe, value: str) -> str:
     """The aggregate under GROUP BY. `value` is NULL for the records that do not count."""
     aggregate, time = recipe.aggregate, events.time()
     if aggregate.result == "age":
-        elapsed = Held(time, events.examples.moment.plus(recipe.offset)).elapsed
+        elapsed = TimeComparison(time, events.examples.moment.plus(recipe.offset)).elapsed
         chosen = aggregate.sql.format(f"CASE WHEN {value} IS NOT NULL THEN {elapsed} END")
         return f"-{chosen} / {recipe.unit}"
     if recipe.gives == "time":
@@ -201,7 +205,7 @@ def _in_periods(
 ) -> tuple[str, str]:
     """Cut time into periods as long as the windows, so that a record meets only examples near it."""
     time, moment = events.time(), events.examples.moment
-    record, start = Held(time, moment).starts
+    record, start = TimeComparison(time, moment).starts
     # Dates, changes of clocks and the rest of day 0 can each move a window's end by up to a day.
     exact = time.width == moment.width == INSTANT and not moment.clocks_change
     through_day = any(recipe.reach.boundary == Boundary.THROUGH_DAY for recipe in recipes)
@@ -224,7 +228,7 @@ def _frame(events: Events, recipe: Recipe) -> str | None:
     """The records that count, as a fixed range of time around the moment, if they are one."""
     if events.spec.available or recipe.accumulates or recipe.reach.kind != "allowed":
         return None
-    held = Held(events.time(), events.examples.moment)
+    held = TimeComparison(events.time(), events.examples.moment)
     last = held.last_allowed(recipe.reach.boundary or events.boundary, events.gap)
     if last is None:
         return None
@@ -245,7 +249,7 @@ def _sweep(events: Events, inputs: _Inputs, records: str, examples: str) -> str:
     The cost is then the sum of their numbers, where that of a join is their product.
     """
     time, moment, owners = events.time(), events.examples.moment, events.owner_columns
-    record, start = Held(time, moment).starts
+    record, start = TimeComparison(time, moment).starts
     cells = ", ".join(dict.fromkeys(cell for _, cell in inputs))
     timeline = f"""
         SELECT {owners}, {record} + {time.width} AS place, {time.at}, {cells} FROM {records}
@@ -261,7 +265,7 @@ def _sweep(events: Events, inputs: _Inputs, records: str, examples: str) -> str:
             chosen = replace(
                 time, at=f"{aggregate.sql.format(time.at)} {present}", stored_wall=None
             )
-            sql = f"-{Held(chosen, moment.plus(recipe.offset)).elapsed} / {recipe.unit}"
+            sql = f"-{TimeComparison(chosen, moment.plus(recipe.offset)).elapsed} / {recipe.unit}"
         elif recipe.gives == "time":
             sql = f"{aggregate.sql.format(time.at)} {present}"
         elif aggregate.picks_by_time:

@@ -7,7 +7,7 @@ from knowable.engines import Aliased, Column, Kind, double, literal
 from knowable.study import Boundary, Study
 from knowable.study.durations import DAY, micros
 from knowable.study.recipes import Condition, Range, Where
-from knowable.tables.boundary import Held
+from knowable.tables.boundary import TimeComparison
 from knowable.tables.identifiers import Id, settle_id
 from knowable.tables.numbers import no_number, settle_numbers
 from knowable.tables.table import Table, fold_name
@@ -75,13 +75,13 @@ class Records:
     def refused(self, moment: Time, boundary: Boundary | None = None) -> str:
         """SQL for: the record was surely not available at `moment`."""
         boundary = boundary or self.boundary
-        each = (Held(stamp, moment).refused(boundary, self.gap) for stamp in self.stamps)
+        each = (TimeComparison(stamp, moment).refused(boundary, self.gap) for stamp in self.stamps)
         return f"({' OR '.join(each)})"
 
     def allowed(self, moment: Time, boundary: Boundary | None = None) -> str:
         """SQL for: the record was surely available at `moment`."""
         boundary = boundary or self.boundary
-        each = (Held(stamp, moment).allowed(boundary, self.gap) for stamp in self.stamps)
+        each = (TimeComparison(stamp, moment).allowed(boundary, self.gap) for stamp in self.stamps)
         return f"({' AND '.join(each)})"
 
     @cached_property

@@ -7,7 +7,7 @@ from knowable.engines import literal
 from knowable.findings import Identifier, Text
 from knowable.findings.pictures import Lane, Timelines
 from knowable.study.durations import micros
-from knowable.tables.boundary import Held
+from knowable.tables.boundary import TimeComparison
 from knowable.tables.data import Data
 from knowable.tables.event_scan import Mark, marked
 from knowable.tables.events import Events
@@ -64,12 +64,12 @@ def worst_examples(data: Data, source: str, count: int = LANES) -> list[int]:
 
 def known_offset(events: Events) -> str:
     """SQL for how long after the moment a record became known."""
-    offsets = [Held(stamp, events.examples.moment).offset for stamp in events.stamps]
+    offsets = [TimeComparison(stamp, events.examples.moment).offset for stamp in events.stamps]
     return offsets[0] if len(offsets) == 1 else f"GREATEST({', '.join(offsets)})"
 
 
 def place_of(events: Events) -> str:
-    held = [Held(stamp, events.examples.moment) for stamp in events.stamps]
+    held = [TimeComparison(stamp, events.examples.moment) for stamp in events.stamps]
     before = " AND ".join(pair.before for pair in held)
     later_day = " OR ".join(f"({pair.after} AND NOT {pair.same_day})" for pair in held)
     return f"CASE WHEN {before} THEN 'before' WHEN {later_day} THEN 'after' WHEN NOT ({before}) THEN 'day 0' END"
@@ -94,7 +94,7 @@ def _records(events: Events, only: str) -> dict[int, list[tuple[Any, ...]]]:
 def _outcomes(data: Data, only: str) -> Iterator[tuple[int, int]]:
     examples, spec = data.examples, data.study.outcome
     if spec.time:
-        offset = Held(time_of(data, "time"), examples.moment).offset
+        offset = TimeComparison(time_of(data, "time"), examples.moment).offset
         query = f"SELECT row_no, {offset} FROM {examples.rows} WHERE {only}"
         yield from examples.engine.rows(query)
     elif spec.from_:

@@ -10,7 +10,7 @@ from knowable.tables.table import Table
 from knowable.tables.times import WidthByRow, settle_time
 
 
-def plain_rows(
+def typed_rows(
     table: Table, zone: str | None, *, keep_text: bool = False, times: bool = True
 ) -> pa.Table:
     """Columns that came with a type keep it.

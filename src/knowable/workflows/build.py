@@ -35,7 +35,7 @@ from knowable.tables.recipes import Recipe, evaluate
 from knowable.tables.records import Records
 from knowable.tables.table import Table
 from knowable.tables.times import WHOLE_DAY, settle_time
-from knowable.tables.typed_export import plain_rows
+from knowable.tables.typed_export import typed_rows
 from knowable.workflows.privacy import guarded, shown_counts, shown_notes
 
 # One scan of the records serves this many recipes. More would take much memory for each example.
@@ -149,12 +149,12 @@ class _Builder:
         mark = decimal_mark(table) if as_text else None
         if mark and self.study.population:
             # The column that showed what 8.890 means may not be among the few that are carried.
-            old = plain_rows(table, zone, keep_text=True, times=False)
+            old = typed_rows(table, zone, keep_text=True, times=False)
             mark = mark if output and delimiter_for(output, table.delimiter) == ";" else "."
         elif as_text:
             old = table.fetch(f"FROM {table.sql}")
         else:
-            old = plain_rows(table, zone, keep_text=True)
+            old = typed_rows(table, zone, keep_text=True)
         replaced = [column.name for name in self.added if (column := table.find(name))]
         rows = old.drop_columns(replaced).take(new[0])
         for name, cells in zip(names[1:], new.columns[1:], strict=True):

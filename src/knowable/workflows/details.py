@@ -23,8 +23,10 @@ from knowable.tables.table import Table
 
 # Up to here, the scans behind the pictures and the fingerprints take about a second.
 _MOST_ROWS_READ_AGAIN = 5_000_000
-# More pictures, dated features or listed files than these would bury the findings.
-_MOST_DRAWN, _MOST_DERIVED, _MOST_FILES = 20, 50, 20
+# More findings with pictures, features with dated rows, or listed files would bury what matters.
+_MOST_DRAWN = 20
+_MOST_DERIVED = 50
+_MOST_FILES = 20
 # An early row, a middle one and a late one.
 _ROWS = 3
 

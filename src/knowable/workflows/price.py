@@ -75,7 +75,7 @@ def price(data: Data, metric: str | None, estimator: Any) -> tuple[Price | None,
         notes.append(Text(says, n=len(sample), all=int(eligible.sum()), seed=data.seed))
     source = data.study.examples.source
     frame = source if data.study.library != "pyarrow" and hasattr(source, "shape") else None
-    model = refitting.trees if estimator is None else refitting.users(estimator, frame)
+    model = refitting.trees if estimator is None else refitting.user_estimator(estimator, frame)
     pricing = _Pricing(data, sample, planner.take(sample.rows), model, metric)
     # What is left in the score is the same whichever checks the reader asked to see.
     judged = judge(data, all_checks().values())

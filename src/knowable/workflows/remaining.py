@@ -46,6 +46,7 @@ def remaining_checks(
 def _under_new_folds(data: Data, folds: Sequence[Fold], raised: Collection[str]) -> list[Finding]:
     """The folds are audited like any other split, and not taken on trust."""
     checks = select_checks(["splits"])
+    # A check that the study itself already fails is not excused.
     excused = {
         check.name
         for check in checks

@@ -19,7 +19,7 @@ from knowable.stats.targets import Target
 from knowable.stats.variables import Floats, Mask, Variable
 from knowable.study import StudyKeys, StudyOrTable, as_study
 from knowable.tables import Data
-from knowable.tables.boundary import Held
+from knowable.tables.boundary import TimeComparison
 from knowable.tables.in_memory import load, typed, unit_numbers, whole_target
 from knowable.tables.numbers import no_number
 from knowable.tables.positive import Basis, positive_class
@@ -246,7 +246,7 @@ def _counts_few_errors(scorer: Scorer, score: MetricScore) -> bool:
 def _lead_time(data: Data, alert: str, outcome: str, rows: Mask) -> LeadTime:
     examples, zone = data.examples, data.study.moment.zone
     table = examples.table
-    held = Held(
+    held = TimeComparison(
         *(settle_time(table, table.column(name, "a time"), zone) for name in (alert, outcome))
     )
     times = data.engine.arrow(f"SELECT -{held.elapsed}, {held.moment.at} FROM {table.in_order}")

@@ -23,7 +23,7 @@ from knowable.stats.variables import Mask
 from knowable.study import Location, StudyKeys, StudyOrTable, as_study
 from knowable.tables import Data
 from knowable.tables.in_memory import whole_target
-from knowable.tables.typed_export import plain_rows
+from knowable.tables.typed_export import typed_rows
 from knowable.workflows.planning import plan_split
 from knowable.workflows.privacy import guarded, shown_notes, shown_parts
 
@@ -110,7 +110,7 @@ def _split(
     if output is not None and is_text(Path(output)):
         table = examples.table.fetch(f"FROM {examples.table.in_order}")
     else:
-        table = plain_rows(examples.table, loaded.study.moment.zone, keep_text=True)
+        table = typed_rows(examples.table, loaded.study.moment.zone, keep_text=True)
     place = examples.table.columns.index(existing) if existing else table.num_columns
     table = (table.remove_column(place) if existing else table).add_column(place, column, labels)
     if cluster_column:

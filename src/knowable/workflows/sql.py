@@ -16,7 +16,7 @@ from knowable.study.warehouses import Warehouse
 from knowable.tables import Data
 from knowable.tables.table import Table
 from knowable.tables.times import INSTANT, settle_time
-from knowable.tables.typed_export import plain_rows
+from knowable.tables.typed_export import typed_rows
 from knowable.workflows.privacy import guarded
 
 # Enough of a warehouse's records to settle their types, and few enough to fetch at once.
@@ -60,7 +60,7 @@ def sql(data: StudyOrTable, dialect: str = "duckdb", **declared: Unpack[StudyKey
 def _stand_in(data: Data, script: Script, table: Table, name: str, source: object) -> Table:
     reading, zone = table.reading, data.study.moment.zone
     if table.engine.keeps_order:
-        rows = plain_rows(table, zone)
+        rows = typed_rows(table, zone)
     else:
         # The whole of the examples, for their sides; and of a source, enough for its types.
         if name == "examples":
@@ -71,7 +71,7 @@ def _stand_in(data: Data, script: Script, table: Table, name: str, source: objec
         if time and settle_time(table, time, zone).width == INSTANT and time.kind is not Kind.DATE:
             reading = reading.model_copy(update={"precision": "instant"})
     relation = script.attach_stand_in(rows, _place(script.target, table, name, source))
-    return Table(script, table.label, relation.sql, relation.columns, reading)
+    return Table.of(script, table.label, relation, reading)
 
 
 def _place(dialect: str, table: Table, name: str, source: object) -> str:

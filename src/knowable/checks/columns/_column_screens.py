@@ -105,7 +105,7 @@ class ColumnScreens:
         ranked = [feature for feature in features if feature in self.flagged]
         if any(feature.column not in decided for feature in features):
             # Beside a perfect leak a model leans on nothing else, so the rest are ranked without it.
-            ranked += self.validator.leaned_on(others(features, self.flagged))
+            ranked += self.validator.by_permutation_importance(others(features, self.flagged))
         unsorted = [feature.name for feature in ranked if feature.column not in decided]
         return Extras(self._notes(), tuple(unsorted[:_COLUMNS_TO_ASK_ABOUT]))
 

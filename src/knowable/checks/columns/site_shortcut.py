@@ -49,7 +49,7 @@ def site_shortcut(screens: Screens) -> Iterator[Finding]:
         yield skipped(_SITE)
     for variable in dict.fromkeys(candidates):
         fit = validator.look_up(variable.codes)
-        if fit.skill < _LEAST_SKILL or not validator.surely_better(fit, validator.nothing):
+        if fit.skill < _LEAST_SKILL or not validator.surely_better(fit, validator.baseline):
             continue
         name, score = Name(variable.name), scored(screens, fit)
         template = "Not a leak, but a shortcut: {name} alone scores {score}."

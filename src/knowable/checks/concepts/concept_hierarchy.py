@@ -19,7 +19,7 @@ from knowable.findings import (
 )
 from knowable.tables import Data
 from knowable.tables.events import Events
-from knowable.tables.hierarchy import Hierarchy, Kin, is_among
+from knowable.tables.hierarchy import Hierarchy, Relative, is_among
 from knowable.tables.identifiers import settle_id
 
 _TARGETS = Need(
@@ -61,7 +61,7 @@ class _Relative(NamedTuple):
 class _Family:
     """The targets, and the concepts below them (a positive distance) and above (a negative one)."""
 
-    kin: Mapping[str, Kin]
+    kin: Mapping[str, Relative]
     hierarchy: Hierarchy | None
     recurs: bool
 
@@ -146,7 +146,7 @@ def concept_hierarchy(data: Data) -> Iterator[Finding]:
 
 def _family_of(data: Data) -> _Family:
     targets, hierarchy = data.study.target_concepts, data.sources.hierarchy
-    kin = {target: Kin(target, 0) for target in targets}
+    kin = {target: Relative(target, 0) for target in targets}
     if hierarchy:
         above = {c: replace(k, distance=-k.distance) for c, k in hierarchy.above(targets).items()}
         kin = above | hierarchy.below(targets) | kin

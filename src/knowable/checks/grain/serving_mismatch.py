@@ -7,7 +7,7 @@ from knowable.checks.wording import named, part_of
 from knowable.engines import Column
 from knowable.findings import DropColumns, Finding, Text, Verdict
 from knowable.tables import Data
-from knowable.tables.boundary import Held
+from knowable.tables.boundary import TimeComparison
 from knowable.tables.identifiers import settle_id
 from knowable.tables.table import Table
 from knowable.tables.times import INSTANT, WHOLE_DAY, settle_time
@@ -79,7 +79,7 @@ def _matched_by_key(data: Data, requests: Table, shared: dict[Column, Column]) -
         in_request, in_example = settle_id(requests, served).text, examples.key_sql[column]
         if column == examples.time_column:
             time = settle_time(requests, served, data.study.moment.zone)
-            in_request, in_example = Held(time, examples.moment).starts
+            in_request, in_example = TimeComparison(time, examples.moment).starts
             finer_times = time.width == INSTANT and examples.moment.width == WHOLE_DAY
             last = data.engine.value(f"SELECT COALESCE(MAX({in_example}), 0) FROM {examples.core}")
             is_new = f"{name} > {last}"

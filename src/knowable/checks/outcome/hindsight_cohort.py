@@ -6,7 +6,7 @@ from knowable.checks.registry import Need, check, skipped
 from knowable.findings import Finding, Name, Share, Text, Verdict
 from knowable.study.durations import DAY, micros
 from knowable.tables import Data
-from knowable.tables.boundary import Held
+from knowable.tables.boundary import TimeComparison
 from knowable.tables.events import Events
 
 _POPULATION = Need(
@@ -65,7 +65,7 @@ def hindsight_cohort(data: Data) -> Iterator[Finding]:
 
 
 def _admitted_early(data: Data, events: Events, records: str, within: int | None) -> Finding:
-    held, examples = Held(events.time(), data.examples.moment), events.each_example()
+    held, examples = TimeComparison(events.time(), data.examples.moment), events.each_example()
     # An event or an episode qualifies by the very record that starts it.
     by_then = f"NOT {held.after}"
     if within is not None:
@@ -84,7 +84,7 @@ def _admitted_early(data: Data, events: Events, records: str, within: int | None
 
 
 def _survivors(data: Data, events: Events, records: str, within: int | None) -> Finding | None:
-    record, start = Held(events.time(), data.examples.moment).starts
+    record, start = TimeComparison(events.time(), data.examples.moment).starts
     first, last = data.engine.row(f"SELECT MIN({start}), MAX({start}) FROM {data.examples.core}")
     if first is None or events.spec.link:
         return None

@@ -6,7 +6,7 @@ from knowable.checks.registry import Need, check
 from knowable.findings import Finding, Share, Text, Verdict
 from knowable.study.durations import DAY
 from knowable.tables import Data
-from knowable.tables.boundary import Held
+from knowable.tables.boundary import TimeComparison
 from knowable.tables.labels import time_of
 from knowable.tables.positive import is_positive
 from knowable.tables.times import Scale, start_of_day
@@ -107,7 +107,7 @@ def _signs(data: Data, rows: str) -> Iterator[tuple[str, str]]:
         yield "is on the first of a month", f"monthday({start_of_day(moment.wall)}) = 1"
     for key, what in (("time", "outcome"), ("observed_until", "end of observation")):
         if isinstance(getattr(spec, key), str):
-            offset = Held(time_of(data, key), moment).offset
+            offset = TimeComparison(time_of(data, key), moment).offset
             yield f"is a fixed time before the {what}", commonest(offset)
     each_class = f"SELECT AVG(moment) FROM {rows} WHERE moment IS NOT NULL GROUP BY is_case"
     if means := [mean for (mean,) in data.engine.rows(each_class)]:

@@ -7,7 +7,7 @@ from knowable.checks.outcome._positive_class import whichever_is_positive
 from knowable.checks.registry import Need, check
 from knowable.findings import Finding
 from knowable.tables import Data
-from knowable.tables.boundary import Held
+from knowable.tables.boundary import TimeComparison
 from knowable.tables.labels import outcomes, time_of
 
 _WHEN = Need("outcome.time", lambda data: data.study.outcome.time or data.study.outcome.from_)
@@ -34,7 +34,7 @@ def outcome_before_moment(data: Data) -> Iterator[Finding]:
 
 def _by_its_column(data: Data, positive: str) -> Finding:
     time = time_of(data, "time")
-    early = f"NOT {Held(time, data.examples.moment).after}"
+    early = f"NOT {TimeComparison(time, data.examples.moment).after}"
     dated = f"{time.at} IS NOT NULL"
     condition = f"({dated} OR COALESCE({positive}, FALSE)) AND {early}"
     return offenders(data, condition, _FOUND, _REMEDY, times={"outcome": time}, testable=dated)

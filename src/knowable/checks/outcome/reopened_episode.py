@@ -5,7 +5,7 @@ from knowable.checks.offenders import offenders
 from knowable.checks.registry import Need, check
 from knowable.findings import Finding
 from knowable.tables import Data
-from knowable.tables.boundary import Held
+from knowable.tables.boundary import TimeComparison
 from knowable.tables.events import Events
 from knowable.tables.identifiers import settle_id
 from knowable.tables.labels import time_of
@@ -41,7 +41,7 @@ def reopened_episode(data: Data) -> Iterator[Finding]:
         column = events.table.column(name, f"events.{events.name}.episode")
         episode = settle_id(events.table, column)
         examples = events.each_example([*stored, "episode"])
-        later = " OR ".join(Held(stamp, labelled).after for stamp in events.stamps)
+        later = " OR ".join(TimeComparison(stamp, labelled).after for stamp in events.stamps)
         landed = f"""(
             SELECT row_no, bool_or({later}) AS reopened, bool_or(({later}) IS NULL) AS undated
             FROM {events.records(extra=[f"{episode.text} AS record_episode"])}

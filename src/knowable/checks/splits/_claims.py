@@ -55,7 +55,7 @@ def supports(data: Data, claim: Claim) -> bool:
     return not fails and any_later(data)
 
 
-def unsplit(data: Data) -> Finding | None:
+def split_fault(data: Data) -> Finding | None:
     """The finding for a split whose sides cannot all be compared."""
     assert data.split
     if not data.split.fault:
@@ -88,7 +88,7 @@ def cannot_order(data: Data) -> Finding | None:
         says = Text("Dates are shifted for each entity, so their order across entities is unknown.")
         remedy = Text("Split on the true dates, or claim new-entities.")
         return Finding(Verdict.UNCHECKED if claim else Verdict.SKIPPED, says, remedy)
-    return unsplit(data)
+    return split_fault(data)
 
 
 def partly_compared(says: Text, counts: dict[str, int]) -> Finding:

@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 from knowable.checks.needs import FEATURES, SPLIT
 from knowable.checks.registry import Need, check
-from knowable.checks.splits._claims import partly_compared, supports, unsplit
+from knowable.checks.splits._claims import partly_compared, split_fault, supports
 from knowable.checks.wording import SAMPLE_ROWS, named
 from knowable.findings import Evidence, Figure, Finding, SplitAgain, Text, Verdict, sentences
 from knowable.grouping import Grouping
@@ -55,7 +55,7 @@ def duplicate_rows(data: Data) -> Iterator[Finding]:
     """
     examples, split = data.examples, data.split
     assert split
-    if fault := unsplit(data):
+    if fault := split_fault(data):
         yield fault
         return
     hashed = row_hashes(data)

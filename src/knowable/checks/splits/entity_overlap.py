@@ -11,8 +11,8 @@ from knowable.checks.splits._claims import (
     entities_may_recur,
     judge_failure,
     partly_compared,
+    split_fault,
     undeclared,
-    unsplit,
 )
 from knowable.checks.splits._overlap import Overlap, counting_query, overlap, units_kept_apart
 from knowable.checks.wording import BREAKDOWN_ROWS, SAMPLE_ROWS, part_of
@@ -33,7 +33,7 @@ from knowable.tables.examples import Unit
 
 
 def _queries(data: Data) -> Iterator[tuple[str, str]]:
-    for unit in [] if unsplit(data) else units_kept_apart(data):
+    for unit in [] if split_fault(data) else units_kept_apart(data):
         yield f"entity-overlap on {unit.column.name}", counting_query(data, unit.sql)
 
 
@@ -57,7 +57,7 @@ def entity_overlap(data: Data) -> Iterator[Finding]:
 
     Split by entity, with `knowable split` or `knowable.Splitter`.
     """
-    if (fault := unsplit(data)) is not None:
+    if (fault := split_fault(data)) is not None:
         yield fault
     if data.split and data.split.reuses_rows:
         yield _reused_rows(data)

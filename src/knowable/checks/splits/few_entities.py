@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 from knowable.checks.needs import SPLIT, UNIT
 from knowable.checks.registry import check
-from knowable.checks.splits._claims import entities_may_recur, partly_compared, unsplit
+from knowable.checks.splits._claims import entities_may_recur, partly_compared, split_fault
 from knowable.checks.splits._overlap import units_kept_apart
 from knowable.findings import Figure, Finding, Name, Text, Verdict
 from knowable.tables import Data
@@ -37,7 +37,7 @@ def few_entities(data: Data) -> Iterator[Finding]:
     split, examples = data.split, data.examples
     assert split
     units = units_kept_apart(data)
-    if fault := unsplit(data):
+    if fault := split_fault(data):
         yield fault
         return
     if not units:

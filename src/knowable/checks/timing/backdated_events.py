@@ -6,7 +6,7 @@ from knowable.checks.registry import Need, check
 from knowable.checks.timing._records import offending_records, whole_record
 from knowable.findings import Finding, Verdict
 from knowable.tables import Data
-from knowable.tables.boundary import Held
+from knowable.tables.boundary import TimeComparison
 from knowable.tables.events import Events
 from knowable.tables.times import Time
 
@@ -47,5 +47,5 @@ def backdated_events(data: Data) -> Iterator[Finding]:
 
 
 def _stamped_late(events: Events, moment: Time) -> str:
-    stamped = Held(events.time("datetime"), moment)
+    stamped = TimeComparison(events.time("datetime"), moment)
     return f"NOT {events.refused(moment)} AND {stamped.refused(events.boundary, events.gap)}"

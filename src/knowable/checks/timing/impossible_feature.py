@@ -7,7 +7,7 @@ from knowable.checks.registry import Need, check
 from knowable.engines import Column
 from knowable.findings import Finding, Name, RebuildFeatures, Text, Verdict
 from knowable.tables import Data
-from knowable.tables.boundary import Held
+from knowable.tables.boundary import TimeComparison
 from knowable.tables.times import fixed_time
 
 
@@ -47,7 +47,9 @@ def _judge(data: Data, column: Column) -> Iterator[Finding]:
     examples, boundary = data.examples, data.study.moment.boundary
     period = examples.bins[column].period
     assert period
-    first, last = (Held(fixed_time(end, examples.moment), examples.moment) for end in period)
+    first, last = (
+        TimeComparison(fixed_time(end, examples.moment), examples.moment) for end in period
+    )
     number = examples.numbers.get(column)
     text = f"lower({examples.table.text(column)})"
     filled = f"{number} <> 0" if number else f"{text} NOT IN ('0', 'false', 'no')"

@@ -7,7 +7,7 @@ from knowable.checks.timing._records import offending_records, whole_record
 from knowable.findings import Finding, Verdict
 from knowable.study import Boundary
 from knowable.tables import Data
-from knowable.tables.boundary import Held
+from knowable.tables.boundary import TimeComparison
 from knowable.tables.events import Events
 from knowable.tables.times import Time
 
@@ -44,6 +44,6 @@ def open_intervals(data: Data) -> Iterator[Finding]:
 
 
 def _still_open(events: Events, moment: Time) -> str:
-    end = Held(events.time("end"), moment)
+    end = TimeComparison(events.time("end"), moment)
     later = end.refused(events.boundary) if events.boundary is Boundary.THROUGH_DAY else end.after
     return f"NOT {events.refused(moment)} AND {later}"

@@ -19,7 +19,7 @@ from knowable.findings import (
 )
 from knowable.study.durations import DAY, spell_duration
 from knowable.tables import Data
-from knowable.tables.boundary import Held
+from knowable.tables.boundary import TimeComparison
 from knowable.tables.events import Events
 from knowable.tables.personal import kinds_of_record
 from knowable.tables.positive import is_positive
@@ -122,7 +122,7 @@ def _sample(data: Data, events: Events) -> _Sample | Finding:
         return skipped(f"Too few cases or controls: the comparison needs {_FEWEST_CASES} of each.")
     moment, column = data.examples.moment, _kind_column(events)
     kind = events.table.text(column, category=True) if column else "CAST(NULL AS VARCHAR)"
-    age = f"(-{Held(events.time(), moment).offset} - {events.gap})"
+    age = f"(-{TimeComparison(events.time(), moment).offset} - {events.gap})"
     interval = " ".join(f"WHEN {age} <= {edge * DAY} THEN {edge}" for edge in _EDGES)
     pairs = events.engine.keep(f"""
         SELECT kind, is_case, row_no, edge, COUNT(*) AS n, MAX(age) AS age FROM (

@@ -10,7 +10,7 @@ from knowable.stats.variables import Floats, Ints, Mask
 from knowable.study import Claim
 from knowable.study.durations import DAY
 from knowable.tables import Data
-from knowable.tables.boundary import Held
+from knowable.tables.boundary import TimeComparison
 from knowable.tables.embargo import boundary_for_lags
 from knowable.tables.in_memory import label_times, moments, unit_numbers
 from knowable.tables.times import INSTANT, WHOLE_DAY, WidthByRow
@@ -200,12 +200,16 @@ class Cutter:
         ends = ["end"] if "end" in events.columns else []
         if days is None:
             late = events.refused(moment)
-            is_open = Held(events.time("end"), moment).refused(events.boundary) if ends else "FALSE"
+            is_open = (
+                TimeComparison(events.time("end"), moment).refused(events.boundary)
+                if ends
+                else "FALSE"
+            )
         else:
             midnight = f"{moment.at} - ({moment.wall} % {DAY} + {DAY}) % {DAY}"
             moment = replace(moment, at=f"({midnight} + {(days + 1) * DAY - 1})", width=INSTANT)
-            late = " OR ".join(Held(stamp, moment).after for stamp in events.stamps)
-            is_open = Held(events.time("end"), moment).after if ends else "FALSE"
+            late = " OR ".join(TimeComparison(stamp, moment).after for stamp in events.stamps)
+            is_open = TimeComparison(events.time("end"), moment).after if ends else "FALSE"
         flags = events.engine.arrow(f"""
             SELECT COALESCE({late}, FALSE), COALESCE({is_open}, FALSE)
             FROM {events.records(*ends, numbered=True)}

@@ -11,7 +11,7 @@ from knowable.engines import Column
 from knowable.stats.variables import Ints, Mask
 from knowable.study.values import Library
 from knowable.tables.table import Table
-from knowable.tables.typed_export import plain_rows
+from knowable.tables.typed_export import typed_rows
 
 
 @dataclass
@@ -33,7 +33,7 @@ class Frame:
 
     def __init__(self, table: Table, zone: str | None, library: Library) -> None:
         self.columns, self._library = table.columns, library
-        self._rows = plain_rows(table, zone)
+        self._rows = typed_rows(table, zone)
         source = table.reading.source
         is_frame = type(source).__module__.partition(".")[0] == library and hasattr(source, "shape")
         self._original = source if is_frame and library != "pyarrow" else None

@@ -19,7 +19,7 @@ from knowable.stats.variables import Floats, Mask
 from knowable.study import Boundary
 from knowable.study.durations import DAY, unit_size
 from knowable.tables import Data
-from knowable.tables.boundary import Held
+from knowable.tables.boundary import TimeComparison
 from knowable.tables.column_availability import availability, named_moments
 from knowable.tables.in_memory import moments
 from knowable.tables.times import settle_time
@@ -215,7 +215,7 @@ def _late(data: Data, column: Column) -> Floats:
 def _time_ahead(data: Data, stamp: Column) -> Floats:
     """How long after each example's moment the stamp lies."""
     time = settle_time(data.examples.table, stamp, data.study.moment.zone)
-    return _fetch(data, Held(time, data.examples.moment).elapsed)
+    return _fetch(data, TimeComparison(time, data.examples.moment).elapsed)
 
 
 def _fetch(data: Data, number: str) -> Values:

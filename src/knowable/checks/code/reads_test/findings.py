@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from knowable.checks.code import _findings as shared
-from knowable.checks.splits._claims import unsplit
+from knowable.checks.splits._claims import split_fault
 from knowable.execution.probe.controls import Probe, probe_of
 from knowable.execution.probe.cuts import training_rows
 from knowable.execution.probe.held_out import RELABELLED, Dependence, HeldOutSearch
@@ -15,7 +15,7 @@ from knowable.tables import Data
 
 
 def find(data: Data) -> Iterator[Finding | Extras]:
-    if fault := unsplit(data):
+    if fault := split_fault(data):
         yield fault
         return
     probe, training = probe_of(data), training_rows(data)

@@ -11,7 +11,8 @@ import numpy as np
 
 from knowable.engines import Column
 from knowable.findings import Text
-from knowable.stats.variables import UNROUNDED, Floats, Mask, Rounding, Variable
+from knowable.stats.rounding import UNROUNDED, Rounding
+from knowable.stats.variables import Floats, Mask, Variable
 
 FEWEST_ROWS = 20
 """On fewer, one of the thousands of formulas that are tried could fit by chance."""

@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from knowable.stats.variables import UNROUNDED, Floats, Mask, Variable
+from knowable.stats.rounding import UNROUNDED
+from knowable.stats.variables import Floats, Mask, Variable
 
 from .formula import FEWEST_ROWS, agrees, tolerance
 from .series import Series, Window

@@ -37,7 +37,7 @@ def find_telling_identifiers(data: Data, validator: CrossValidator) -> dict[Vari
     telling = {}
     for variable, least_skill in least_skills.items():
         fit = _fit_by_value_or_order(validator, variable)
-        if fit.skill >= least_skill and validator.surely_better(fit, validator.nothing):
+        if fit.skill >= least_skill and validator.surely_better(fit, validator.baseline):
             telling[variable] = fit
     return telling
 

@@ -20,7 +20,7 @@ def find_telling_nulls(validator: CrossValidator) -> list[Variable]:
             continue
         fit = validator.look_up(feature.missing.astype(np.intp))
         strong = fit.skill >= _LEAST_SKILL or _filled_on_one_side(validator, feature)
-        if strong and validator.surely_better(fit, validator.nothing):
+        if strong and validator.surely_better(fit, validator.baseline):
             telling.append(feature)
     return telling
 

@@ -1,11 +1,11 @@
 """Holds the columns that declare when they become known against each named moment."""
 
 from collections.abc import Iterator
-from functools import partial
+from dataclasses import replace
 
-from knowable.checks.wording import SAMPLE_ROWS, part_of
+from knowable.checks.offenders import offenders
 from knowable.engines import Aliased, Column, select_list
-from knowable.findings import Evidence, Finding, Identifier, Name, Share, Text, Verdict, sentences
+from knowable.findings import Evidence, Finding, Name, Share, Text
 from knowable.findings.repairs import RebuildFeatures
 from knowable.tables import Data
 from knowable.tables.column_availability import availability, named_moments
@@ -24,44 +24,23 @@ def known_too_late(data: Data) -> Iterator[Finding]:
         if known and known.late != "FALSE" and not examples.bins[column].unknowable:
             flags[column] = Aliased(known.late, f"late_{position}")
 
-    def rows_with(*chosen: Aliased) -> str:
-        selected = select_list("row_no", "entity", Aliased(examples.moment.wall, "wall"), *chosen)
-        return f"SELECT {selected} FROM {examples.rows}"
-
-    # An engine that stores results works out every column's flag in one pass over the table.
-    stored = data.engine.keep(rows_with(*flags.values())) if flags and data.engine.stores else None
-    for column, flag in flags.items():
-        yield from _late_values(data, column, flag.name, stored or f"({rows_with(flag)})")
-
-
-def _late_values(data: Data, column: Column, flag: str, rows: str) -> Iterator[Finding]:
-    """A violation on the `rows` whose `flag` is true. Those where it is NULL are unchecked."""
-    engine, total, name = data.engine, data.examples.count, Name(column.name)
-    late, entities, compared = engine.row(f"""
-        SELECT COUNT(CASE WHEN {flag} THEN 1 END), COUNT(DISTINCT CASE WHEN {flag} THEN entity END),
-            COUNT({flag}) FROM {rows}""")
-    unknown = total - compared
-    if not late and not unknown:
+    if not flags:
         return
-    subject = "{rows}" if late else "No rows"
+    # An engine that stores results works out every column's flag in one pass over the table.
+    stored = None
+    if data.engine.stores:
+        selected = select_list(
+            "row_no", "entity", *examples.moment.stored("moment")[0], *flags.values()
+        )
+        stored = data.engine.keep(f"SELECT {selected} FROM {examples.rows}")
     moment = "last moment" if data.study.moments else "moment"
-    template = subject + " {n:holds|hold} a value of {name} that came after the " + moment + "."
-    says = Text(template, rows=part_of(late, total, "row"), n=late, name=name)
-    aside = Text("{n:row} could not be compared, for want of a time.", n=unknown)
+    says = "{n:holds|hold} a value of {name} that came after the " + moment
     remedy = "Take {name} as it stood at the moment, or leave it out of the model."
-    chosen = f"{rows} WHERE {flag}" if late else f"{rows} WHERE {flag} IS NULL"
-    first = engine.rows(f"SELECT entity, wall FROM {chosen} ORDER BY row_no LIMIT {SAMPLE_ROWS}")
-    cells = [[who and Identifier(who), data.examples.moment.show(wall)] for who, wall in first]
-    counts = {"compared": compared, "rows": late, "entities": entities, "unchecked": unknown}
-    yield Finding(
-        Verdict.VIOLATION if late else Verdict.UNCHECKED,
-        sentences(says, aside if unknown else None),
-        Text(remedy, name=name) if late else Text("Fill in what is missing."),
-        RebuildFeatures(column.name),
-        counts={**counts, "total": total},
-        evidence=(Evidence("Some of them", ["entity", "moment"], cells),) if late else (),
-        tables={"rows": partial(data.examples.fetch, f"SELECT row_no FROM {chosen}")},
-    )
+    for column, flag in flags.items():
+        late = flag.name if stored else flag.sql
+        finding = offenders(data, late, says, remedy, prepared=stored, name=Name(column.name))
+        if finding.needs_attention:
+            yield replace(finding, repair=RebuildFeatures(column.name))
 
 
 def bins_by_moment(data: Data) -> Evidence | None:

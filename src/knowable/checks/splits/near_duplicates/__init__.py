@@ -3,7 +3,7 @@ from dataclasses import replace
 
 from knowable.checks.needs import SPLIT
 from knowable.checks.registry import Need, check
-from knowable.checks.splits._claims import partly_compared, unsplit
+from knowable.checks.splits._claims import partly_compared, split_fault
 from knowable.findings import Extras, Finding, Text, Verdict
 from knowable.grouping import Grouping
 from knowable.grouping.row_hashes import can_resemble
@@ -49,7 +49,7 @@ def near_duplicates(data: Data) -> Iterator[Finding | Extras]:
     from .findings import describe
 
     assert data.split
-    if fault := unsplit(data):
+    if fault := split_fault(data):
         yield fault
         return
     near = search.near_duplicates(data)

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from knowable.engines import Column, Kind
 from knowable.stats.variables import Floats, Ints, Mask
 from knowable.tables.aggregates import Aggregation, Subsets
-from knowable.tables.boundary import Held
+from knowable.tables.boundary import TimeComparison
 from knowable.tables.events import Events
 from knowable.tables.recipes import Reach, Recipe, value_of
 from knowable.tables.words import tokens
@@ -52,7 +52,7 @@ class Histories:
         """
         self.events, self.reaches, self.dates = events, reaches, dates
         moment = events.examples.moment.plus(offset)
-        held = Held(events.time(), moment)
+        held = TimeComparison(events.time(), moment)
         conditions = list(dict.fromkeys(recipe.where for recipe in declared))
         read = list(dict.fromkeys([*(r.value for r in declared if r.value), *columns]))
         numbers = [*(r.value_sql for r in declared if r.value_sql), *dates.values()]

@@ -10,16 +10,8 @@ import pyarrow.compute as pc
 
 from knowable.checks.wording import SAMPLE_ROWS
 from knowable.engines import Column
-from knowable.stats.variables import (
-    UNROUNDED,
-    Floats,
-    Ints,
-    Mask,
-    Rounding,
-    Variable,
-    label_numbers,
-    look_up,
-)
+from knowable.stats.rounding import UNROUNDED, Rounding
+from knowable.stats.variables import Floats, Ints, Mask, Variable, label_numbers, look_up
 from knowable.study import Boundary
 from knowable.tables.aggregates import AGGREGATIONS, Aggregation
 from knowable.tables.events import Events
