@@ -1,6 +1,8 @@
 """What keeps the code easy to extend: reports are values, and a check or a target stands alone."""
 
 import ast
+import copy
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -100,3 +102,19 @@ def test_a_kind_of_target_is_one_class(monkeypatch):
     assert fitted
     with pytest.raises(knowable.InputError, match="does not suit a count target"):
         knowable.score(rows, "a", metric="auc", **study)
+
+
+def test_rows_are_never_fetched_from_other_data(tmp_path):
+    study = honest(20)
+    PLANTS["late-events"][0](study)
+    labs = study["events"]["labs"]["source"]
+    labs.to_parquet(file := tmp_path / "labs.parquet")
+    study["events"]["labs"]["source"] = file
+    report = knowable.audit(**study, only="late-events")
+    assert len(copy.deepcopy(report)["late-events"].rows()) > 0
+    pickled = pickle.loads(pickle.dumps(report))
+    labs[:1].to_parquet(file)
+    assert outputs(pickled) == outputs(report)
+    for stale, cause in ((report, "has changed"), (pickled, "was pickled")):
+        with pytest.raises(knowable.InputError, match=cause):
+            stale["late-events"].rows()

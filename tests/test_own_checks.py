@@ -8,11 +8,23 @@ import sys
 from dataclasses import FrozenInstanceError
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from planted import honest
 
 import knowable
-from knowable import CheckError, Finding, Identifier, InputError, Private, Text, Verdict
+from knowable import (
+    CheckError,
+    DropColumns,
+    Evidence,
+    Finding,
+    Identifier,
+    InputError,
+    Private,
+    SplitAgain,
+    Text,
+    Verdict,
+)
 
 PAGE = (Path(__file__).parent.parent / "docs" / "extending.md").read_text()
 EXAMPLE = re.search(r'title="hospital_checks.py"\n(.*?)```', PAGE, re.DOTALL)[1]
@@ -82,6 +94,12 @@ def test_its_values_keep_their_privacy():
         ([], True, "reported nothing"),
         (["fine"], True, "must yield"),
         ([Finding(Verdict.CLEAR, "fine")], True, "must yield"),
+        ([Finding(Verdict.CLEAR, Text("Fine."), counts={"rows": 3})], True, "counted offending"),
+        ([Finding(Verdict.CLEAR, Text("Fine."), counts={"rate": 0.5})], True, "whole numbers"),
+        ([Finding(Verdict.SUSPECT, Text("{name} is odd."))], True, "no value for"),
+        ([Finding(Verdict.SUSPECT, Text("{n:.2f}", n=0.5))], True, "before a noun"),
+        ([Finding(Verdict.SUSPECT, Text("Odd."), repair=DropColumns("z"))], True, "no feature"),
+        ([Finding(Verdict.SUSPECT, Text("Odd."), repair=SplitAgain)], True, "must be one such"),
         ([Finding(Verdict.VIOLATION, Text("Bad."))], False, "cannot prove"),
     ],
 )
@@ -101,7 +119,7 @@ def test_it_cannot_change_the_data():
 @pytest.mark.parametrize(
     ("name", "traits", "cause"),
     [
-        ("late-events", {}, "already has a check"),
+        ("late-events", {}, "already a check"),
         ("timing", {}, "cannot share a name"),
         ("a, b", {}, "Name a check"),
         ("mine", {"leakage": "feature"}, "Did you mean 'features'"),
@@ -133,3 +151,69 @@ def test_the_command_finds_an_installed_check(write, tmp_path, target, code, sai
     )
     assert done.returncode == code
     assert said in done.stdout + done.stderr
+
+
+def test_two_functions_cannot_share_a_name():
+    def first(data): ...
+    def second(data): ...
+
+    knowable.check("mine")(knowable.check("mine")(first))
+    with pytest.raises(InputError, match="already a check"):
+        knowable.check("mine")(second)
+
+
+def test_nothing_that_it_found_or_left_out_is_lost():
+    @knowable.check("returning")
+    def returning(data):
+        yield Finding(Verdict.CLEAR, Text("Fine."), counts={"compared": 3, "total": 80})
+        return Finding(Verdict.VIOLATION, Text("Bad."), columns="ward")
+
+    found = knowable.audit(**honest(20), only="returning").findings
+    assert [(f.verdict, f.columns) for f in found] == [("violation", ("ward",)), ("unchecked", ())]
+
+
+@pytest.mark.parametrize("privacy", ["standard", "all-of-us"])
+def test_bare_values_do_not_travel(privacy):
+    @knowable.check("bare")
+    def bare(data):
+        rows = data.frame("pandas").tail(2)
+        says = Text("{a} {b} {c}", a=rows.person.map(Identifier), b={"k": "P19"}, c=rows.seen.max())
+        evidence = Evidence("Some", ["who", "when"], rows[["person", "seen"]].to_numpy())
+        return Finding(Verdict.SUSPECT, says, evidence=evidence, tables={"rows": lambda: rows})
+
+    report = knowable.audit(**honest(20), only="bare", privacy=privacy)
+    shown = json.dumps(report.to_dict()) + report.to_html() + report.to_markdown()
+    assert not re.search(r"P19|202\d-\d\d", shown)
+    assert ("P19" in str(report)) == (privacy == "standard")
+    assert len(report["bare"].rows()) == (2 if privacy == "standard" else 0)
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+def test_its_frame_has_dates_and_numbers_as_such(library):
+    @knowable.check("late")
+    def late(data):
+        rows = data.frame(library)
+        mask = (rows["day"] > pd.Timestamp("2021-06-30")) & (rows["dose"] > 9)
+        take = data.examples.table.take
+        assert (len(take(mask)), len(take([]))) == (1, 0)
+        yield Finding(Verdict.SUSPECT, Text("Late."))
+
+    rows = pd.DataFrame({"day": ["07/15/2021", "01/15/2021", None], "dose": ["10", "10", "NA"]})
+    assert knowable.audit(rows, only="late").verdict == "suspect"
+
+
+def test_a_check_of_splits_judges_the_prices_own_folds():
+    @knowable.check("ward-overlap", family="splits")
+    def ward_overlap(data):
+        rows = data.frame("pandas")
+        assert ("split" in rows) == (data.cv is None)
+        shared = any({*rows.ward[train]} & {*rows.ward[test]} for train, test in data.folds())
+        verdict = Verdict.VIOLATION if shared else Verdict.CLEAR
+        yield Finding(verdict, Text("Wards."), counts={"compared": len(rows)})
+
+    # The wards are apart, but the people are not. Folds of whole people then mix the wards.
+    rows = honest(60)["data"].assign(split=["train", "train", "train", "test"] * 60)
+    study = {"target": "y", "entity": "person", "split": "split", "features": list("abc")}
+    report = knowable.audit(rows.assign(ward=rows.split), price=True, only="splits", **study)
+    assert report["ward-overlap"].verdict == "clear"
+    assert "ward-overlap" in report.price.remaining

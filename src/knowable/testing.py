@@ -3,31 +3,54 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cache, partial
-from typing import Any
+from typing import Any, Unpack
 
 from knowable.errors import LeakError
 from knowable.findings import Verdict
 from knowable.reports import Report
-from knowable.study import StudyOrTable, as_study
+from knowable.study import Location, StudyKeys, StudyOrTable, as_study
+from knowable.study.values import Library
+from knowable.tables.data import FeatureFunction
 from knowable.workflows.audit import audit, chosen_checks
 from knowable.workflows.probe import probe
 
 _OF_THE_RUN = ("cv", "seed", "function", "sql", "runs", "frames")
 
 
+class _Options(StudyKeys, total=False):
+    """The study's keys, and the further keywords of `audit` and `probe`."""
+
+    cv: Any
+    seed: int
+    price: bool
+    estimator: Any
+    metric: str
+    function: FeatureFunction | str
+    sql: Location
+    runs: int
+    frames: Library
+
+
 class WaivedError(AssertionError):
     """The check found something, and a waiver covers all of it."""
 
 
-def assert_no_leaks(data: StudyOrTable, *, strict: bool = False, **options: Any) -> None:
+def assert_no_leaks(
+    data: StudyOrTable,
+    *,
+    only: str | Iterable[str] = (),
+    skip: str | Iterable[str] = (),
+    strict: bool = False,
+    **options: Unpack[_Options],
+) -> None:
     """Fail where `knowable audit` exits 1 or 3. The arguments are those of `knowable.audit`.
 
     Example, on the files that `demo` writes:
         >>> knowable.testing.assert_no_leaks("knowable-demo/repaired.toml", only="timing")
     """
     __tracebackhide__ = True
-    options["details"] = False
-    audit(data, **options).raise_for_leaks(strict=strict)
+    given: dict[str, Any] = {**options, "details": False}
+    audit(data, only=only, skip=skip, **given).raise_for_leaks(strict=strict)
 
 
 def parametrize_with_checks(
@@ -36,7 +59,7 @@ def parametrize_with_checks(
     only: str | Iterable[str] = (),
     skip: str | Iterable[str] = (),
     strict: bool = False,
-    **options: Any,
+    **options: Unpack[_Options],
 ) -> Any:
     """A decorator for `def test_leakage(check): check()`. The audit runs once, in the first test.
 
@@ -50,9 +73,9 @@ def parametrize_with_checks(
     """
     import pytest
 
-    options.pop("details", None)
-    of_the_run = {key: options.pop(key) for key in _OF_THE_RUN if key in options}
-    study = as_study(data, **options)
+    declared: dict[str, Any] = dict(options)
+    of_the_run = {key: declared.pop(key) for key in _OF_THE_RUN if key in declared}
+    study = as_study(data, **declared)
     checks, demanded = chosen_checks(study, only, skip)
     names = [check.name for check in checks]
 

@@ -11,11 +11,11 @@ def enforce(check: str, findings: Sequence[Finding], *, proves: bool) -> list[Fi
     """The findings with their counts. A check that has no evidence for its verdict does not get it."""
     if not findings:
         raise CheckError(f"{check} reported nothing, so there is no verdict.")
-    if not all(isinstance(one, Finding) and isinstance(one.says, Text) for one in findings):
-        raise CheckError(f"{check} must yield each result as Finding(verdict, Text(...)).")
     findings = [_completed(finding) for finding in findings]
     if not proves and any(finding.verdict is Verdict.VIOLATION for finding in findings):
         raise CheckError(f"{check} claimed a violation that it cannot prove.")
+    if any(finding.verdict is Verdict.CLEAR and finding.counts["rows"] for finding in findings):
+        raise CheckError(f"{check} called itself clear, and yet counted offending rows.")
     return [_clear_only_if_compared(finding) for finding in findings]
 
 
@@ -29,7 +29,7 @@ def _completed(finding: Finding) -> Finding:
         finding,
         verdict=verdict,
         advises=advises,
-        columns=tuple(finding.columns) or (repair.columns if repair else ()),
+        columns=finding.columns or (repair.columns if repair else ()),
         counts={key: int(count) for key, count in counts.items()},
     )
 
@@ -44,7 +44,9 @@ def _clear_only_if_compared(finding: Finding) -> Finding:
             says=Text("There was nothing to compare, so nothing passed."),
             advises=Text("See that the columns which it needs are filled in, and that they match."),
         )
-    if left_out := finding.counts.get("unchecked"):
+    # A check that does not say how many were unchecked had to compare its whole total.
+    rest = finding.counts.get("total", 0) - finding.counts["compared"]
+    if left_out := finding.counts.get("unchecked", max(0, rest)):
         caveat = Text("But {n:row} could not be compared.", n=left_out)
         return replace(finding, verdict=Verdict.UNCHECKED, says=sentences(finding.says, caveat))
     return finding

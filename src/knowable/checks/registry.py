@@ -3,7 +3,7 @@
 import inspect
 import pkgutil
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib import import_module
@@ -11,6 +11,7 @@ from importlib.metadata import entry_points
 from typing import TypedDict, TypeVar, Unpack, get_args
 
 from knowable.checks.contract import enforce
+from knowable.checks.outside import taken_in
 from knowable.errors import CheckError, InputError, suggest
 from knowable.findings import Extras, Finding, Text, Verdict
 from knowable.findings.topics import Leakage, Question
@@ -80,7 +81,13 @@ class Check:
     def run(self, data: Data) -> tuple[list[Finding], list[Extras]]:
         try:
             lacking = [need for need in self.needs if not need.met(data)]
-            results = [skipped(*lacking)] if lacking else list(self.function(data))
+            results: Sequence[Finding | Extras]
+            if lacking:
+                results = [skipped(*lacking)]
+            elif _is_ours(self.function):
+                results = list(self.function(data))
+            else:
+                results = taken_in(self.function(data), data)
         except InputError:
             raise
         except Exception as error:
@@ -129,7 +136,7 @@ def check(
             raise InputError(f'Name a check or a family like @check("my-check"), not {word!r}.')
 
     def register(function: Decorated) -> Decorated:
-        if not function.__module__.startswith(f"{__package__}."):
+        if not _is_ours(function):
             _import_own_checks()
         new = Check(name, family, needs, proves, traits, function)
         _refuse_clashes(new)
@@ -139,11 +146,15 @@ def check(
     return register
 
 
+def _is_ours(function: CheckFunction) -> bool:
+    return function.__module__.startswith(f"{__package__}.")
+
+
 def _refuse_clashes(new: Check) -> None:
     known = _registered.get(new.name)
     # A notebook's cell that is run again defines its check again, and that is no clash.
-    if known and known.function.__module__ != new.function.__module__:
-        raise InputError(f"{known.function.__module__} already has a check {new.name!r}.")
+    if known and _home(known) != _home(new):
+        raise InputError(f"There is already a check {new.name!r}: {_home(known)}.")
     in_use = {*OWN_FAMILIES, new.family, *(one.family for one in _registered.values())}
     if new.name in in_use or new.family in _registered:
         raise InputError(f"The check {new.name!r}: a check and a family cannot share a name.")
@@ -153,6 +164,10 @@ def _refuse_clashes(new: Check) -> None:
             raise InputError(
                 f"The check {new.name!r} has no {unknown!r}. {suggest(unknown, valid)}"
             )
+
+
+def _home(check: Check) -> str:
+    return f"{check.function.__module__}.{check.function.__qualname__}"
 
 
 def skipped(*lacking: Need, source: str | None = None) -> Finding:

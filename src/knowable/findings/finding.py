@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import TYPE_CHECKING, Any
 
 from knowable.columns import Column
+from knowable.errors import InputError
 from knowable.findings.disclosure import in_words
 from knowable.findings.pictures import Picture
 from knowable.findings.repairs import Repair
@@ -158,5 +159,16 @@ class Finding:
         table = self.tables[name]() if name in self.tables else pa.table({})
         return narwhals.from_arrow(table, backend=library or self.library).to_native()
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickled finding shows all that it did, but cannot take the audit's database along."""
+        return vars(self) | {"draw": None, "tables": dict.fromkeys(self.tables, _left_behind)}
+
+    def __deepcopy__(self, memo: object) -> "Finding":
+        return self
+
     def __repr__(self) -> str:
         return f"<{self.verdict} {self.check}: {self.message}>"
+
+
+def _left_behind() -> "pa.Table":
+    raise InputError("A report that was pickled no longer has its rows. Run the audit again.")

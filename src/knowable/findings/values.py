@@ -5,7 +5,6 @@ A plain `int` is a count, a plain `str` is our own wording, and a tuple is a lis
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Literal, TypeAlias
 
 from knowable.stats.estimates import Estimate
@@ -71,7 +70,7 @@ class Text:
 
     def __init__(self, template: str, /, **values: "Value") -> None:
         object.__setattr__(self, "template", template)
-        object.__setattr__(self, "values", {key: _plain(value) for key, value in values.items()})
+        object.__setattr__(self, "values", values)
 
     def names(self) -> Iterator[str]:
         """The columns, sources and categories that it mentions."""
@@ -86,13 +85,6 @@ Value: TypeAlias = (
     "int | str | Name | Identifier | Private | Share | Figure | Estimate | Length | Instant | Text"
     " | tuple[Value, ...] | None"
 )
-
-
-def _plain(value: object) -> object:
-    """A count from numpy or pandas is a count too, and must be hidden wherever counts are."""
-    if isinstance(value, tuple | list):
-        return tuple(map(_plain, value))
-    return int(value) if isinstance(value, Integral) else value
 
 
 def sentences(*parts: Text | None) -> Text:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, wraps
-from typing import Any, Protocol, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast
 
 from knowable.engines import Engine
 from knowable.errors import InputError, suggest
@@ -16,6 +16,9 @@ from knowable.tables.examples import Examples
 from knowable.tables.hierarchy import Hierarchy
 from knowable.tables.sides import Split, split_from_labels
 from knowable.tables.table import Table
+
+if TYPE_CHECKING:
+    from knowable.stats.variables import Fold
 
 Measure = TypeVar("Measure", bound=Callable[..., Any])
 FeatureFunction = Callable[[Any, Mapping[str, Any]], Any]
@@ -80,7 +83,7 @@ def once_for_each_split(measure: Measure) -> Measure:
 class Data:
     """What a check is given. It is read-only, and each part is read when it is first needed.
 
-    A check of your own needs little but `study`, `frame` and `examples.features`.
+    A check of your own needs little but `study`, `frame`, `folds` and `examples.features`.
     """
 
     sources: Sources
@@ -129,6 +132,19 @@ class Data:
         """The scan of each source."""
         return map(self.scan, self.study.events)
 
+    def folds(self) -> list["Fold"]:
+        """The positions of the training rows and of the held-out ones, for each side that is scored."""
+        import numpy as np
+
+        if not (split := self.split):
+            return []
+        placed = self.engine.arrow(f"SELECT row_no - 1, side FROM {split.rows} ORDER BY row_no")
+        rows, sides = map(np.asarray, placed.columns)
+        return [
+            (rows[np.isin(sides, training)], rows[sides == held_out])
+            for training, held_out in split.evaluations(ordered=self.study.claims_later)
+        ]
+
     def frame(self, library: Library, source: str | None = None) -> Any:
         """A copy of the examples, or of a source's records, with numbers and dates as such."""
         import narwhals
@@ -138,5 +154,8 @@ class Data:
         if source is not None and source not in self.study.events:
             raise InputError(f"There is no [events.{source}]. {suggest(source, self.study.events)}")
         table = self.examples.table if source is None else self.sources.events(source)
-        rows = typed_rows(table, self.study.moment.zone)
+        rows = typed_rows(table, self.study.moment.zone, frames_too=True)
+        if source is None and self.cv is not None and self.examples.split_column:
+            # The price's folds have taken its place, and a check must not judge the old sides.
+            rows = rows.remove_column(table.columns.index(self.examples.split_column))
         return narwhals.from_arrow(rows, backend=library).to_native()

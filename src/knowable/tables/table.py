@@ -116,10 +116,12 @@ class Table:
 
     def take(self, rows: "ArrayLike") -> "pa.Table":
         """The whole rows at these positions, counted from 0, or where this mask is true."""
-        import numpy as np
+        import pyarrow as pa
 
-        whole = self.fetch(f"FROM {self.in_order}")
-        return whole.take(np.arange(len(whole))[np.asarray(rows)])
+        whole, chosen = self.fetch(f"FROM {self.in_order}"), pa.array(rows, from_pandas=True)
+        if pa.types.is_boolean(chosen.type):
+            return whole.filter(chosen)
+        return whole.take(chosen.cast(pa.int64()))
 
     def fetch(self, clauses: str) -> "pa.Table":
         """Whole rows under their own names, given the clauses from FROM onwards."""

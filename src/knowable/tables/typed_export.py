@@ -11,7 +11,12 @@ from knowable.tables.times import WidthByRow, settle_time
 
 
 def typed_rows(
-    table: Table, zone: str | None, *, keep_text: bool = False, times: bool = True
+    table: Table,
+    zone: str | None,
+    *,
+    keep_text: bool = False,
+    times: bool = True,
+    frames_too: bool = False,
 ) -> pa.Table:
     """Columns that came with a type keep it.
 
@@ -19,7 +24,11 @@ def typed_rows(
     Otherwise a word that stands for a missing value becomes one. Without `times`, dates stay text.
     """
     rows = table.fetch(f"FROM {table.sql if table.engine.keeps_order else table.in_order}")
-    texts = [column for column in table.columns if column.kind is Kind.TEXT and table.files]
+    texts = [
+        column
+        for column in table.columns
+        if column.kind is Kind.TEXT and (table.files or frames_too)
+    ]
     numbers = settle_numbers(table, texts)
     for column in texts:
         place = table.columns.index(column)

@@ -13,7 +13,12 @@ from knowable.sources.inputs import Inputs
 from knowable.sources.loading import load_data
 from knowable.study import Study, StudyKeys, StudyOrTable, as_study
 from knowable.tables import Data
-from knowable.workflows.details import gather_details, is_cheap_to_read_again, with_pictures
+from knowable.workflows.details import (
+    gather_details,
+    is_cheap_to_read_again,
+    refusing_changed_files,
+    with_pictures,
+)
 from knowable.workflows.judging import Judged, judge
 from knowable.workflows.privacy import guarded
 
@@ -95,9 +100,10 @@ def to_report(
     in_full = is_cheap_to_read_again(data) if details is None else details
     # Several checks may share one piece of work, and so give the same note.
     distinct = {repr(note): note for note in (*judged.notes, *notes)}
+    findings = [refusing_changed_files(finding, data) for finding in judged.findings]
     report = Report(
         study=data.study,
-        findings=tuple(sorted(judged.findings, key=lambda finding: finding.order)),
+        findings=tuple(sorted(findings, key=lambda finding: finding.order)),
         examined={family: has_run(family) for family in families()},
         waivers=tuple(judged.waivers),
         rows=data.examples.count,

@@ -1,8 +1,10 @@
 """Gathers what a write-up needs beyond the findings."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 from knowable.engines import Column
 from knowable.findings import (
@@ -18,6 +20,7 @@ from knowable.findings import (
 )
 from knowable.findings.details import Details, Feature, Input
 from knowable.reports import Report, summary
+from knowable.sources.files import PARQUET
 from knowable.tables import Data
 from knowable.tables.table import Table
 
@@ -53,6 +56,20 @@ def with_pictures(report: Report) -> Report:
         return replace(finding, pictures=tuple(finding.draw()))
 
     return replace(report, findings=tuple(map(drawn, report.findings)))
+
+
+def refusing_changed_files(finding: Finding, data: Data) -> Finding:
+    """Text was copied as it was read, but a finding's rows are read anew from Parquet."""
+    fingerprints = [one for table in data.sources.tables_read() for one in table.fingerprints]
+
+    def checked(fetch: Callable[[], Any]) -> Any:
+        for fingerprint in fingerprints:
+            if fingerprint.file.suffix.lower() in PARQUET:
+                fingerprint.refuse_if_changed()
+        return fetch()
+
+    tables = {name: partial(checked, fetch) for name, fetch in finding.tables.items()}
+    return replace(finding, tables=tables)
 
 
 def gather_details(data: Data, extras: Sequence[Extras], *, in_full: bool) -> Details:

@@ -199,17 +199,11 @@ class _Pricing:
         return frozenset(feature for feature in self._sample.features if feature.name in names)
 
     def _own_folds(self) -> Iterator[Fold]:
-        data, split = self._data, self._data.split
-        if not split:
-            return
-        placed = data.engine.arrow(f"SELECT row_no - 1, side FROM {split.rows} ORDER BY row_no")
-        rows, sides = map(np.asarray, placed.columns)
-        sampled = np.isin(rows, self._sample.rows)
-        rows, sides = np.searchsorted(self._sample.rows, rows[sampled]), sides[sampled]
-        for training, held_out in split.evaluations(ordered=data.study.claims_later):
-            fold = rows[np.isin(sides, training)], rows[sides == held_out]
-            if len(fold[0]) and len(fold[1]):
-                yield fold
+        """The study's own folds, as positions in the sample."""
+        for fold in self._data.folds():
+            training, held_out = (np.flatnonzero(np.isin(self._sample.rows, side)) for side in fold)
+            if len(training) and len(held_out):
+                yield training, held_out
 
     def _random_folds(self) -> list[Fold]:
         rows = np.arange(len(self._sample))
