@@ -35,9 +35,9 @@ class Records:
         self._times: dict[str, tuple[list[Aliased], Time]] = {}
         self._numbers: dict[Column, str | None] = {}
 
-    @cached_property
+    @property
     def count(self) -> int:
-        return self.engine.count(self.table.sql)
+        return self.table.count
 
     def time(self, key: str = "time") -> Time:
         """The column declared under `key`, as `selected` stores it."""

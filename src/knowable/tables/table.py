@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -113,6 +114,10 @@ class Table:
     def in_order(self) -> str:
         """What follows FROM where rows must come in order. Even an IN among the columns can shuffle them."""
         return f"{self.numbered} ORDER BY row_no"
+
+    @cached_property
+    def count(self) -> int:
+        return self.engine.count(self.sql)
 
     def take(self, rows: "ArrayLike") -> "pa.Table":
         """The whole rows at these positions, counted from 0, or where this mask is true."""

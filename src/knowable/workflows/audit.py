@@ -1,6 +1,7 @@
 """Hold the data against the study."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any, Unpack
 
 from knowable.checks import Check, all_checks, families, select_checks
@@ -48,7 +49,7 @@ def audit(
         metric: What to price in. By default AUC, accuracy or R², as suits the target.
         seed: Decides every sample and fold.
         details: Whether to draw the page's pictures and fingerprint the inputs, which reads the data
-            again. By default that is done for files and frames of up to 5 million rows in all.
+            again. By default that is done for up to 5 million rows in all.
         declared: Keys of the study, such as `target`, `entity`, `time`, `split`, `test`,
             `claim`, `horizon` or `events`. They take precedence over those in a study file.
 
@@ -108,7 +109,7 @@ def to_report(
         waivers=tuple(judged.waivers),
         rows=data.examples.count,
         entities=data.examples.entity_count,
-        notes=(*data.sources.notes(), *distinct.values()),
+        notes=tuple(distinct.values()),
         seed=data.seed,
         details=gather_details(data, judged.extras, in_full=in_full),
         ask_first=next((one.ask_first for one in judged.extras if one.ask_first), ()),
@@ -117,14 +118,14 @@ def to_report(
         is_input=Inputs(data.study),
         demanded=frozenset(name for name in demanded if not has_run(name)),
     )
-    if data.study.private:
-        report = redacted(report)
-    elif in_full:
+    if in_full and not data.study.private:
         report = with_pictures(report)
+    # Last, since they say how much a warehouse has read in all.
+    report = replace(report, notes=(*data.sources.notes(), *report.notes))
     for table in data.sources.tables_read():
         for fingerprint in table.fingerprints:
             fingerprint.refuse_if_changed()
-    return report
+    return redacted(report) if data.study.private else report
 
 
 def _names(given: str | Iterable[str]) -> list[str]:

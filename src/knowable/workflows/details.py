@@ -35,11 +35,7 @@ _ROWS = 3
 
 
 def is_cheap_to_read_again(data: Data) -> bool:
-    """A warehouse may be slow, or bill for each scan, so it is read again only if the user asks."""
-    tables, local = data.sources.tables_read(), data.sources.local_engine
-    if any(table.engine is not local for table in tables):
-        return False
-    return sum(local.count(table.sql) for table in tables) <= _MOST_ROWS_READ_AGAIN
+    return sum(table.count for table in data.sources.tables_read()) <= _MOST_ROWS_READ_AGAIN
 
 
 def with_pictures(report: Report) -> Report:
