@@ -78,6 +78,12 @@ def test_a_rare_flag_is_not_convicted_by_coincidence():
     assert verdict(log[log.day == 0], (PEOPLE.id == 7) * 1, name="pregnant") == "unchecked"
 
 
+@pytest.mark.parametrize("name", ["any_fall", "has_fall"])
+def test_a_rare_flag_whose_name_points_to_records_is_a_violation(name):
+    log = records([0]).query("id < 3")
+    assert verdict(log, (PEOPLE.id < 3) * 1, name=name) == "violation"
+
+
 def test_a_late_value_that_hides_among_the_ties_is_a_suspect(rng):
     log = records([-9, -9, 4], value=np.tile([0, 1, 0], 120))
     log.loc[log.day > 0, "value"] = rng.integers(0, 2, 120)

@@ -42,11 +42,12 @@ def plausible_windows(name: str, history: int | None) -> list[int | None]:
 
 def name_suggests_records(name: str, source: str) -> bool:
     """Whether the name holds a word for an aggregate, or for the source."""
-    words = {word.removesuffix("s") for word in tokens(name)}
-    if words & {word.removesuffix("s") for word in tokens(source)}:
+    singulars = {word.removesuffix("s") for word in tokens(name)}
+    if singulars & {word.removesuffix("s") for word in tokens(source)}:
         return True
     # "is" starts the name of any flag, such as `is_male`, whether or not records lie behind it.
-    return any(aggregate.is_hinted_by(words - {"is"}) for aggregate in AGGREGATIONS.values())
+    words = (set(tokens(name)) | singulars) - {"is"}
+    return any(aggregate.is_hinted_by(words) for aggregate in AGGREGATIONS.values())
 
 
 def plausible_trials(feature: Variable, histories: Histories) -> Iterator[Trial]:
