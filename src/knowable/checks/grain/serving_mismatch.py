@@ -35,7 +35,7 @@ def serving_mismatch(data: Data) -> Iterator[Finding]:
     requests = data.sources.requests
     findings = [*_grain(data, requests), *_features(data, requests)]
     says = "Each request has a whole key and every feature, and none matches several examples."
-    compared = requests.engine.count(requests.sql)
+    compared = requests.count
     for finding in findings or [Finding(Verdict.CLEAR, Text(says))]:
         yield replace(finding, source="serving", counts={"compared": compared, **finding.counts})
 

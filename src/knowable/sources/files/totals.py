@@ -11,10 +11,9 @@ _LABELS = ("total", "totals", "grand total", "sum")
 
 def refuse_totals(table: Table) -> Table:
     engine = table.engine
-    count = engine.count(table.sql)
-    if count < 2:
+    if table.count < 2:
         return table
-    last = f"(SELECT * FROM {table.sql} LIMIT 1 OFFSET {count - 1})"
+    last = f"(SELECT * FROM {table.sql} LIMIT 1 OFFSET {table.count - 1})"
     cells = [cell.strip() for cell in engine.row(f"SELECT * FROM {last}") if cell]
     if not cells or cells[0].rstrip(":").casefold() not in _LABELS:
         return table
