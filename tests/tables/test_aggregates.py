@@ -9,7 +9,7 @@ import pytest
 from knowable.checks.timing.late_feature.histories import Histories
 from knowable.sources.loading import load_data
 from knowable.study import as_study
-from knowable.study.recipes import Aggregate
+from knowable.study.recipes import Aggregate, ColumnSpec
 from knowable.tables import recipes
 from knowable.tables.aggregates import AGGREGATIONS
 
@@ -120,3 +120,13 @@ def test_in_memory(declared, expected, name):
             counted = histories.reached[:, records] & (histories.age[records] <= recipe.lookback)
             (computed[row],) = histories.summarise(recipe, records, counted, values[records])
     np.testing.assert_allclose(computed, expected[name])
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_study_must_name_a_value_where_the_aggregate_reads_one(name):
+    recipe = {"from": "log", "aggregate": name}
+    if AGGREGATIONS[name].reads_value:
+        with pytest.raises(ValueError, match="needs a value"):
+            ColumnSpec.model_validate(recipe)
+    else:
+        assert ColumnSpec.model_validate(recipe).value is None
