@@ -4,6 +4,7 @@ from .checks.registry import check as check
 from .errors import CheckError as CheckError
 from .errors import InputError as InputError
 from .errors import LeakError as LeakError
+from .errors import ScriptError as ScriptError
 from .findings import DropColumns as DropColumns
 from .findings import Evidence as Evidence
 from .findings import Finding as Finding
@@ -25,12 +26,15 @@ from .workflows.demo import demo as demo
 from .workflows.explain import explain as explain
 from .workflows.gate import assert_no_temporal_leakage as assert_no_temporal_leakage
 from .workflows.init import init as init
+from .workflows.jupyter import load_ipython_extension as load_ipython_extension
+from .workflows.jupyter import unload_ipython_extension as unload_ipython_extension
 from .workflows.probe import probe as probe
 from .workflows.score import score as score
 from .workflows.split import split as split
 from .workflows.splitter import Splitter as Splitter
 from .workflows.sql import sql as sql
 from .workflows.timeline import timeline as timeline
+from .workflows.watch import watch as watch
 
 __version__: str
 from .study.keys import StudyKeys as StudyKeys

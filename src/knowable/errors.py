@@ -19,6 +19,14 @@ class WarehouseError(InputError):
     """A database could not be reached, or refused a query."""
 
 
+class ScriptError(RuntimeError):
+    """The watched code failed, so there is no verdict."""
+
+    def __init__(self, message: str, traceback: str = "") -> None:
+        super().__init__(message)
+        self.traceback = traceback
+
+
 class CheckError(RuntimeError):
     """A check crashed, so there is no verdict."""
 

@@ -19,7 +19,7 @@ from knowable.grouping import Grouping
 from knowable.study import Study
 from knowable.tables import Data
 
-OWN_FAMILIES = ("grain", "timing", "outcome", "columns", "splits", "concepts", "code")
+OWN_FAMILIES = ("training", "grain", "timing", "outcome", "columns", "splits", "concepts", "code")
 """The folders of this package, in the order in which their checks run."""
 
 CheckFunction = Callable[[Data], Iterable[Finding | Extras]]

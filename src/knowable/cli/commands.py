@@ -3,7 +3,7 @@
 import json
 import shlex
 import sys
-from contextlib import redirect_stdout
+from contextlib import nullcontext, redirect_stdout
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -13,7 +13,7 @@ from typer import Argument, Option
 
 import knowable
 from knowable.cli.options import with_study_options
-from knowable.cli.terminal import paint, width, working
+from knowable.cli.terminal import failing_plainly, output_to_stderr, paint, width, working
 
 if TYPE_CHECKING:
     from knowable.reports import Report
@@ -52,6 +52,10 @@ TableOutput = Annotated[
 ShowIds = Annotated[
     bool, Option("--show-ids", help="Put real identifiers and dates in outputs that travel.")
 ]
+Strict = Annotated[bool, Option("--strict", help="Exit 1 on a suspect too.")]
+EvidenceFolder = Annotated[
+    Path | None, Option(metavar="DIR", help="Write all offending rows here, as CSV.")
+]
 ReportFormatted = Annotated[ReportFormat, Option("--format", help="What goes to stdout.")]
 Html = Annotated[Path | None, Option(metavar="FILE", help="Also write the report as one page.")]
 Formatted = Annotated[Format, Option("--format", help="What goes to stdout.")]
@@ -74,21 +78,80 @@ def _main(
 
 @app.command()
 @with_study_options
+def watch(
+    program: Annotated[
+        list[str] | None,
+        Argument(metavar="SCRIPT|NOTEBOOK [-- ITS ARGUMENTS]", help="A .py or an .ipynb file."),
+    ] = None,
+    *,
+    declared: dict[str, Any],
+    module: Annotated[
+        str | None, Option("-m", metavar="MODULE", help="Run a module, as python -m does.")
+    ] = None,
+    prove: Annotated[
+        bool, Option("--prove", help="Run it again, in a scratch copy, with held-out rows changed.")
+    ] = False,
+    price: Annotated[
+        bool, Option("--price", help="Refit its model with the leaking steps inside the split.")
+    ] = False,
+    study: Annotated[
+        Path | None, Option(metavar="FILE", help="A study file, for the audit of its split.")
+    ] = None,
+    only: Checks = None,
+    skip: Checks = None,
+    strict: Strict = False,
+    seed: Seed = 0,
+    form: ReportFormatted = ReportFormat.TEXT,
+    html: Html = None,
+    show_ids: ShowIds = False,
+    evidence: EvidenceFolder = None,
+) -> None:
+    """Run training code as it is, and find the leaks in it. Exits as audit does."""
+    arguments = list(program or [])
+    if not (module or arguments):
+        raise typer.BadParameter("Name a script or a notebook, or a module with -m.")
+    quiet = nullcontext() if form is ReportFormat.TEXT else output_to_stderr()
+    with failing_plainly(), quiet:
+        run = knowable.watch(
+            None if module else arguments.pop(0),
+            arguments,
+            module=module,
+            study=study,
+            only=only or (),
+            skip=skip or (),
+            prove=prove,
+            price=price,
+            seed=seed,
+            details=_needs_details(form, html),
+            **declared,
+        )
+        with working():
+            if evidence:
+                run.report.write_evidence(evidence)
+            shown = _shown(run.report, form, html, show_ids)
+    typer.echo(f"\n{shown}" if form is ReportFormat.TEXT else shown)
+    if form is not ReportFormat.TEXT:
+        # What the script left to be printed at exit must not follow the report.
+        sys.stdout.flush()
+        sys.stdout = sys.stderr
+    raise typer.Exit(run.report.exit_code(strict=strict))
+
+
+@app.command()
+@with_study_options
 def audit(
     source: StudyOrTable,
     declared: dict[str, Any],
     only: Checks = None,
     skip: Checks = None,
-    strict: Annotated[bool, Option("--strict", help="Exit 1 on a suspect too.")] = False,
+    strict: Strict = False,
     price: Annotated[bool, Option("--price", help="Measure what the leaks are worth.")] = False,
     metric: Metric = None,
     seed: Seed = 0,
     form: ReportFormatted = ReportFormat.TEXT,
     html: Html = None,
     show_ids: ShowIds = False,
-    evidence: Annotated[
-        Path | None, Option(metavar="DIR", help="Write all offending rows here, as CSV.")
-    ] = None,
+    evidence: EvidenceFolder = None,
 ) -> None:
     """Hold the data and the split against the study.
 

@@ -1,16 +1,17 @@
 """Results go to stdout; progress and errors go to stderr."""
 
+import ctypes
 import os
 import shutil
 import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 
 import typer
 
-from knowable.errors import CheckError, InputError
+from knowable.errors import CheckError, InputError, ScriptError
 from knowable.progress import listening
 
 # Seconds. Shorter work is over before anyone wonders, and needs no progress line.
@@ -38,13 +39,37 @@ def paint(text: str, verdict: str) -> str:
 @contextmanager
 def working() -> Iterator[None]:
     """Show progress once the work grows long, and turn any failure into one message and exit 2."""
+    with failing_plainly(), _Progress() as progress, listening(progress.announce):
+        yield
+
+
+@contextmanager
+def output_to_stderr() -> Iterator[None]:
+    """All that is printed, by compiled code and other processes too."""
+    sys.stdout.flush()
+    saved = os.dup(1)
+    os.dup2(2, 1)
     try:
-        with _Progress() as progress, listening(progress.announce):
+        with redirect_stdout(sys.stderr):
             yield
+    finally:
+        sys.stdout.flush()
+        if sys.platform != "win32":
+            ctypes.CDLL(None).fflush(None)
+        os.dup2(saved, 1)
+        os.close(saved)
+
+
+@contextmanager
+def failing_plainly() -> Iterator[None]:
+    try:
+        yield
     except Exception as error:
         if _INTERRUPTED.is_set():
             raise KeyboardInterrupt from None
-        if os.environ.get("KNOWABLE_DEBUG"):
+        if isinstance(error, ScriptError):
+            typer.echo(error.traceback, err=True, nl=False)
+        elif os.environ.get("KNOWABLE_DEBUG"):
             raise
         from knowable.reports.page import printable
 
@@ -54,7 +79,7 @@ def working() -> Iterator[None]:
 
 
 def _plainly(error: Exception) -> str:
-    if isinstance(error, InputError):
+    if isinstance(error, InputError | ScriptError):
         return str(error)
     if isinstance(error, OSError) and error.strerror:
         return (

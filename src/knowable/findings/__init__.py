@@ -15,6 +15,7 @@ from knowable.findings.values import (
     Identifier,
     Instant,
     Length,
+    Location,
     Name,
     Private,
     Share,

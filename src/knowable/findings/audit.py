@@ -35,6 +35,8 @@ class Audit:
     """What the page and the write-up need beyond the findings."""
     bins_by_moment: Evidence | None = None
     price: Price | None = None
+    watched: tuple[tuple[str, Text], ...] = ()
+    """For watched code, what was seen of it, each with its label."""
 
     @property
     def standing(self) -> tuple[Finding, ...]:

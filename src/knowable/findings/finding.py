@@ -11,7 +11,7 @@ from knowable.findings.disclosure import in_words
 from knowable.findings.pictures import Picture
 from knowable.findings.repairs import Repair
 from knowable.findings.topics import Leakage, Question
-from knowable.findings.values import Identifier, Instant, Text, Value
+from knowable.findings.values import Identifier, Instant, Location, Text, Value
 from knowable.study.values import Library
 
 if TYPE_CHECKING:
@@ -101,6 +101,14 @@ class Finding:
     """The checks whose findings wholly explain why this one is unchecked, or may be all that it saw."""
     unlocked_by: str | None = None
     """The declaration that a skipped check lacks."""
+    location: Location | None = None
+    """The line of watched code that leaks."""
+    score_location: Location | None = None
+    """The line of watched code that takes the score."""
+    spoils: tuple[Location, ...] = ()
+    """All lines whose scores it is behind. `score_location` is the last."""
+    code: str = ""
+    """The repair, as a few lines of code."""
 
     # The audit fills in the rest.
     check: str = ""

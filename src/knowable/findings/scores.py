@@ -78,8 +78,9 @@ class Price:
     """As reported, without the leaking columns, and with the claim's split."""
     confirmed: Step
     """The repaired study without the suspects too."""
-    trivial: Estimate
-    linear: Estimate
+    trivial: Estimate | None
+    linear: Estimate | None
+    """The baselines. Watched code is priced with its own model alone, and has neither."""
     control: Control | None
     notes: tuple[Text, ...]
     remaining: tuple[str, ...]

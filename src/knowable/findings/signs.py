@@ -43,7 +43,12 @@ def _explains(finding: Finding) -> bool:
 
 
 def _restates(sign: Finding, host: Finding) -> bool:
-    """Whether a suspect holds no more rows than the one that it names as its cause."""
+    """Whether a suspect holds no more rows than the one that it names as its cause.
+
+    In watched code, whether a proof follows from another that spoils the same score.
+    """
+    if sign.spoils and host.check in sign.causes:
+        return host.verdict is Verdict.VIOLATION and sign.score_location in host.spoils
     return (
         sign.verdict is Verdict.SUSPECT
         and host.verdict in (Verdict.VIOLATION, Verdict.SUSPECT)

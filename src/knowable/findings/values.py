@@ -58,6 +58,22 @@ class Instant:
     origin: str = "moment"
 
 
+@dataclass(frozen=True)
+class Location:
+    """A line of the user's code."""
+
+    file: str | None
+    """None for a notebook that is being run by hand."""
+    line: int
+    cell: int | None = None
+    """In a notebook, the number that Jupyter shows beside the cell."""
+
+    def __str__(self) -> str:
+        if self.cell is None:
+            return f"{self.file}:{self.line}"
+        return f"cell {self.cell}, line {self.line}"
+
+
 @dataclass(frozen=True, init=False)
 class Text:
     """A template and its values, which each output shows or hides by their types.
@@ -83,7 +99,7 @@ class Text:
 
 Value: TypeAlias = (
     "int | str | Name | Identifier | Private | Share | Figure | Estimate | Length | Instant | Text"
-    " | tuple[Value, ...] | None"
+    " | Location | tuple[Value, ...] | None"
 )
 
 

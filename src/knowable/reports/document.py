@@ -1,5 +1,6 @@
 """The JSON report."""
 
+from dataclasses import asdict
 from typing import Any
 
 from knowable.findings import Audit, Disclosure, Finding
@@ -22,6 +23,7 @@ def to_document(audit: Audit, *, show_ids: bool) -> dict[str, Any]:
             "rows": audit.rows,
             "entities": audit.entities,
         },
+        "watched": {label.lower(): view.words(said) for label, said in audit.watched} or None,
         "examined": dict(audit.examined),
         "findings": [_finding(finding, view) for finding in audit.findings],
         "waivers": [use.waiver.model_dump() | {"matched": use.matched} for use in audit.waivers],
@@ -49,10 +51,13 @@ def _finding(finding: Finding, view: Disclosure) -> dict[str, Any]:
         "severity": finding.severity.value,
         "source": finding.source,
         "columns": list(finding.columns),
+        "location": finding.location and asdict(finding.location),
+        "score_location": finding.score_location and asdict(finding.score_location),
         "counts": {name: view.datum(count) for name, count in finding.counts.items()},
         "figures": dict(finding.figures),
         "message": view.words(finding.says),
         "remedy": view.words(finding.advises),
+        "code": finding.code or None,
         "signs": [
             {"check": sign.check, "message": view.words(sign.says)} for sign in finding.signs
         ],

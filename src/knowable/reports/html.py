@@ -99,7 +99,8 @@ def _price_bars(priced: Price) -> Bars:
         (Text("At {name}", name=Name(one.name)), "fine", one.estimate.value)
         for one in priced.moments
     ]
-    steps.append(("Guessing", "other", priced.trivial.value))
+    if priced.trivial:
+        steps.append(("Guessing", "other", priced.trivial.value))
     bars = [
         Bar(label, [(tone, max(0.0, value or 0))], Figure(value or 0, 3))
         for label, tone, value in steps

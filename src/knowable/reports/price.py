@@ -17,12 +17,14 @@ def price_table(price: Price) -> Evidence:
     rows += [
         [Text("At {name}", name=Name(m.name)), m.estimate, m.difference] for m in price.moments
     ]
-    rows += [
-        ["Linear baseline, on the repaired study", price.linear, None],
-        ["Trivial baseline", price.trivial, None],
-    ]
+    if price.linear and price.trivial:
+        rows += [
+            ["Linear baseline, on the repaired study", price.linear, None],
+            ["Trivial baseline", price.trivial, None],
+        ]
+    heading = price.label if price.reported.low is None else f"{price.label} (95% interval)"
     title = f"From the reported score to the {final_word(price)} one, with {whose_model(price)}"
-    return Evidence(title, ["step", f"{price.label} (95% interval)", "change"], rows)
+    return Evidence(title, ["step", heading, "change"], rows)
 
 
 def shown_steps(price: Price) -> list[Step]:
@@ -67,7 +69,8 @@ def price_remarks(price: Price) -> Iterator[Text]:
             f"The standard deviation between folds is {before}{{repaired}} in the repaired study."
         )
         yield Text(says, reported=Figure(reported or 0, 3), repaired=Figure(repaired, 3))
-    if price.higher_is_better and (price.linear.low or -inf) > (price.repaired.value or 0):
+    linear = price.linear.low if price.linear else None
+    if price.higher_is_better and (linear or -inf) > (price.repaired.value or 0):
         yield Text(
             "The linear baseline does better here. Read the changes between steps, not the level."
         )
@@ -113,7 +116,10 @@ def price_document(price: Price, view: Disclosure) -> dict[str, Any]:
         "if_confirmed": step(price.confirmed),
         "steps": list(map(step, price.steps)),
         "moments": {moment.name: step(moment) for moment in price.moments},
-        "baselines": {"trivial": asdict(price.trivial), "linear": asdict(price.linear)},
+        "baselines": {
+            "trivial": price.trivial and asdict(price.trivial),
+            "linear": price.linear and asdict(price.linear),
+        },
         "negative_control": price.control and asdict(price.control),
         "notes": list(map(view.words, (price_headline(price), *price_remarks(price)))),
     }

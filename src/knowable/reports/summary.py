@@ -72,6 +72,9 @@ def specification(audit: Audit) -> Iterator[tuple[str, Text]]:
     study, examples = audit.study, audit.study.examples
     if study.question:
         yield "Question", Text("{question}", question=study.question)
+    yield from audit.watched
+    if audit.watched and audit.rows == 0:
+        return
     rows = Text("{n:row}", n="(hidden)" if audit.rows is None else audit.rows)
     if examples.entity and audit.entities is not None:
         column = Name(examples.entity.column)
@@ -88,6 +91,8 @@ def specification(audit: Audit) -> Iterator[tuple[str, Text]]:
 def title(finding: Finding) -> str:
     place = f" in {finding.source}" if finding.source else ""
     column = f": {finding.columns[0]}" if len(finding.columns) == 1 else ""
+    if finding.location:
+        place += f" at {finding.location}"
     return finding.check + column + place + (" (minor)" if finding.is_minor else "")
 
 

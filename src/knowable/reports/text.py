@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 
 from knowable.findings import Audit, Finding, Text, Verdict
-from knowable.reports.page import Page
+from knowable.reports.page import Page, printable
 from knowable.reports.price import price_headline, price_remarks, price_table
 from knowable.reports.summary import (
     caveat,
@@ -77,3 +77,6 @@ def finding_lines(finding: Finding, page: Page) -> Iterator[str]:
         if finding.evidence:
             yield ""
         yield from page.wrap(finding.advises, "  Remedy: ")
+    if finding.code:
+        yield ""
+        yield from (f"    {printable(line)}" for line in finding.code.splitlines())

@@ -103,8 +103,9 @@ class _WriteUp:
         """What the study does not say is None, and is left for the author."""
         study, told = self._study, dict(summary.specification(self._audit))
         examples, moment, outcome = study.examples, study.moment, study.outcome
-        subject, history, predicted = told["Examples"], None, None
-        if not examples.entity:
+        yield from self._audit.watched
+        subject, history, predicted = told.get("Examples"), None, None
+        if subject and not examples.entity:
             subject = Text(f"{{rows}}. What is a row about? {OPEN}", rows=subject)
         if moment.history is not None:
             says = "The {length} before the moment"
@@ -194,7 +195,7 @@ class _WriteUp:
     def _checks_see_all_of(self, kind: Leakage) -> bool:
         match kind:
             case "preprocessing" | "selection":
-                # Only a probe of the code can see how a step was fitted.
+                # Only a probe or a watch of the code can see how a step was fitted.
                 return bool(self._of("fitting"))
             case "features":
                 return all(feature.declared for feature in self._details.features)

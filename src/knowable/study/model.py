@@ -307,7 +307,7 @@ class Study(Section):
     def library(self) -> Library:
         """The kind of frame that came in, and so the kind in which results go back."""
         source = next((spec.source for spec in self.sources if spec.source is not None), None)
-        first = next(iter(source.values())) if isinstance(source, Mapping) else source
+        first = next(iter(source.values()), None) if isinstance(source, Mapping) else source
         packages = {kind.__module__.partition(".")[0] for kind in type(first).__mro__}
         if "pandas" in packages:
             return "pandas"

@@ -90,6 +90,8 @@ class Data:
     cv: Any = None
     seed: int = 0
     code: FeatureCode | None = None
+    watched: Any = None
+    """What `watch` saw of the training code: a `knowable.execution.watch.watched.Watched`."""
     _measured: dict[tuple[object, ...], Any] = field(default_factory=dict)
     """What `once` remembers. A copy with another `cv` shares it."""
 

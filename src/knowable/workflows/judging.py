@@ -29,7 +29,17 @@ class Judged:
 
 
 def judge(data: Data, checks: Collection[Check]) -> Judged:
-    results = [_run(data, check) for check in checks]
+    return _settled(data, checks, [_run(data, check) for check in checks])
+
+
+def judge_without_examples(data: Data, checks: Collection[Check]) -> Judged:
+    """For the checks of watched code, which may have shown no table at all."""
+    return _settled(data, checks, [check.run(data) for check in checks])
+
+
+def _settled(
+    data: Data, checks: Collection[Check], results: list[tuple[list[Finding], list[Extras]]]
+) -> Judged:
     ranked = [
         check.name
         for check in by_precedence(checks)

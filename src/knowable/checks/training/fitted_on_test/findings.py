@@ -1,0 +1,207 @@
+"""Steps that saw held-out rows: observed ones, statistics taken by hand, and what a proof moved."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from knowable.checks.training._findings import as_note, conclude, leak, named, not_proved
+from knowable.execution.watch.by_hand import Statistic
+from knowable.execution.watch.columns import kept_columns
+from knowable.execution.watch.evaluations import Evaluation
+from knowable.execution.watch.events import Fit
+from knowable.execution.watch.lineage.cells import Ints
+from knowable.execution.watch.proof.comparing import Proof
+from knowable.execution.watch.reading.lines import STATISTICS, likeliest_line, line_that_uses
+from knowable.execution.watch.sites import Site, Stack
+from knowable.execution.watch.watched import Watched
+from knowable.findings import Extras, Finding, Name, RefitStep, Severity, Text, Verdict
+
+# Each is searched for statistics taken by hand, which takes up to a second on a large table.
+_MOST_SEARCHED = 6
+_FILL = """\
+X_train, X_test, y_train, y_test = train_test_split(X, y)
+fill = X_train.{statistic}(numeric_only=True)
+X_train, X_test = X_train.fillna(fill), X_test.fillna(fill)"""
+_SCALE = """\
+X_train, X_test, y_train, y_test = train_test_split(X, y)
+scaler = StandardScaler().fit(X_train)
+X_train, X_test = scaler.transform(X_train), scaler.transform(X_test)"""
+_ENCODE = """\
+X_train, X_test, y_train, y_test = train_test_split(X, y)
+step = ...  # the encoding or the selection, such as TargetEncoder() or SelectKBest()
+X_train = step.fit_transform(X_train, y_train)
+X_test = step.transform(X_test)"""
+
+
+def find(watched: Watched) -> Iterator[Finding | Extras]:
+    results = [*_observed(watched), *_by_hand(watched), *_proved(watched)]
+    results += not_proved(watched, of_labels=False)
+    if watched.proofs is None:
+        nothing = "No observed step was fitted on held-out rows."
+    else:
+        nothing = "No step was fitted on held-out rows, and no training feature moves with them."
+    return conclude(watched, results, nothing)
+
+
+def _observed(watched: Watched) -> Iterator[Finding | Extras]:
+    by_line: dict[tuple[Stack, str], list[tuple[Fit, Evaluation, Ints]]] = {}
+    for evaluation in watched.evaluations:
+        if evaluation.is_held_out:
+            for step, saw in watched.steps_that_saw(evaluation):
+                case = step, evaluation, evaluation.held_out.ids[saw]
+                by_line.setdefault((step.stack[:1], step.name), []).append(case)
+    for cases in by_line.values():
+        cases = [case for case in cases if case[1] in watched.tests] or cases
+        step, evaluation, _ = cases[-1]
+        saw_labels = _saw_labels(watched, step, evaluation)
+        says = "{name} was fitted on {rows} of the {total} held-out rows{labels}. Its output is behind {score}."
+        finding = leak(
+            watched,
+            Verdict.VIOLATION,
+            step.stack[0],
+            [evaluation for _, evaluation, _ in cases],
+            (ids for *_, ids in cases),
+            Text(says, name=Name(step.name), labels=", with their labels" if saw_labels else ""),
+            advises=Text("Fit it on the training rows only, and then apply it to the others."),
+            repair=RefitStep(),
+            severity=Severity.MAJOR if saw_labels else Severity.MINOR,
+            code=_repair(step, evaluation),
+        )
+        if evaluation in watched.tests or (saw_labels and not evaluation.is_search):
+            yield finding
+        else:
+            says = "At {at}, {name} saw the validation rows of {score}. The test rows were kept from it."
+            yield as_note(
+                replace(
+                    finding,
+                    says=Text(
+                        says,
+                        at=finding.location,
+                        name=Name(step.name),
+                        score=finding.score_location,
+                    ),
+                )
+            )
+
+
+def _saw_labels(watched: Watched, step: Fit, evaluation: Evaluation) -> bool:
+    if step.uses_labels:
+        return True
+    # An imputer or a PCA that is given the whole table has the target among its columns.
+    target = watched.target(evaluation.fit) if step.mixes_columns else None
+    return bool(target and target.column in kept_columns(step.table, target.source).values())
+
+
+def _repair(step: Fit, evaluation: Evaluation) -> str:
+    name = step.name if step.name.isidentifier() and step.name[0].isupper() else "StandardScaler"
+    if step.kind == "model":
+        return "X_train, X_test, y_train, y_test = train_test_split(X, y)\nhelper.fit(X_train, y_train)"
+    if evaluation.loop:
+        return f"model = make_pipeline({name}(), model)\ncross_val_score(model, X, y)"
+    given = "X_train, y_train" if step.uses_labels else "X_train"
+    return (
+        "X_train, X_test, y_train, y_test = train_test_split(X, y)\n"
+        f"step = {name}()\n"
+        f"X_train = step.fit_transform({given})\n"
+        "X_test = step.transform(X_test)"
+    )
+
+
+def _by_hand(watched: Watched) -> Iterator[Finding]:
+    by_line: dict[tuple[Site, str], list[tuple[Statistic, Evaluation]]] = {}
+    for evaluation in watched.distinct_tests[:_MOST_SEARCHED][::-1]:
+        for one in watched.statistics(evaluation):
+            doing = {one.statistic, f"nan{one.statistic}", "zscore", "ptp"}
+            site = likeliest_line(watched.syntax, evaluation.fit.stack, doing, [one.column])
+            # With no such line the value is a constant that happens to be the statistic.
+            if site and one.way != "filled by class":
+                by_line.setdefault((site, one.way), []).append((one, evaluation))
+    for (site, way), cases in by_line.items():
+        statistic, columns = cases[0][0].statistic, named(one.column for one, _ in cases)
+        says = "Gaps in {columns} were filled with the {statistic}"
+        if way == "scaled":
+            says = "{columns} {columns:was|were} scaled by the {statistic}"
+        says += " of rows that include the {total} held-out ones. That is behind {score}."
+        evaluations = list(dict.fromkeys(evaluation for _, evaluation in cases))
+        yield leak(
+            watched,
+            Verdict.VIOLATION,
+            site,
+            evaluations,
+            (one.held_out.ids for one in evaluations),
+            Text(says, columns=columns, statistic="range" if statistic == "max" else statistic),
+            advises=Text("Take the statistic from the training rows, and use it for all rows."),
+            repair=RefitStep(),
+            columns=tuple(name.text for name in columns),
+            severity=Severity.MINOR,
+            code=_SCALE if way == "scaled" else _FILL.format(statistic=statistic),
+        )
+
+
+def _proved(watched: Watched) -> Iterator[Finding]:
+    """One finding for the labels and one for the features, unless a step or a statistic explains it."""
+    proofs = [
+        proof for proof in watched.proofs or () if not _is_resampled(watched, proof.evaluation)
+    ]
+    with_labels = [
+        proof
+        for proof in proofs
+        if proof.with_labels and not _is_explained(watched, proof, labels=True)
+    ]
+    with_features = [
+        proof
+        for proof in proofs
+        if set(proof.with_features) - set(proof.with_labels)
+        and not _is_explained(watched, proof, labels=False)
+    ]
+    if with_labels:
+        proof = with_labels[0]
+        target, stack = watched.target(proof.evaluation.fit), proof.evaluation.fit.stack
+        site = target and line_that_uses(watched.syntax, stack, target.name, proof.with_labels)
+        site = site or likeliest_line(watched.syntax, stack, STATISTICS, proof.with_labels)
+        finding = _moved(watched, with_labels, site, proof.with_labels, "labels")
+        is_own = proof.own_label or len(proof.gone)
+        yield replace(finding, code=_ENCODE, causes=("reads-label",) if is_own else ())
+    if with_features:
+        proof = with_features[0]
+        columns = [name for name in proof.with_features if name not in proof.with_labels]
+        site = likeliest_line(watched.syntax, proof.evaluation.fit.stack, STATISTICS, columns)
+        finding = _moved(watched, with_features, site, columns, "features")
+        # A feature that reads the next rows of a series reads what is being forecast.
+        severity = Severity.MAJOR if proof.reads_next_rows else Severity.MINOR
+        yield replace(finding, severity=severity, code=_FILL.format(statistic="mean"))
+
+
+def _moved(
+    watched: Watched, proofs: list[Proof], site: Site | None, columns: list[str], what: str
+) -> Finding:
+    evaluations = [proof.evaluation for proof in reversed(proofs)]
+    says = "In the training rows, {columns} {columns:changes|change} when the {what} of the {total} held-out rows do. "
+    return leak(
+        watched,
+        Verdict.VIOLATION,
+        site or evaluations[-1].fit.stack[0],
+        evaluations,
+        (one.held_out.ids for one in evaluations),
+        Text(says + "That is behind {score}.", columns=named(columns), what=what),
+        advises=Text(
+            "Work {columns:it|them} out from the training rows only.", columns=named(columns)
+        ),
+        repair=RefitStep(),
+        columns=tuple(columns),
+    )
+
+
+def _is_resampled(watched: Watched, evaluation: Evaluation) -> bool:
+    return any(evaluation.held_out.among(sampler.table.rows).any() for sampler in watched.samplers)
+
+
+def _is_explained(watched: Watched, proof: Proof, *, labels: bool) -> bool:
+    evaluation = proof.evaluation
+    steps = [step for step, _ in watched.steps_that_saw(evaluation)]
+    statistics = watched.statistics(evaluation)
+    if labels:
+        by_class = any(one.way == "filled by class" for one in statistics)
+        return by_class or any(_saw_labels(watched, step, evaluation) for step in steps)
+    names = evaluation.fit.table.cells.names
+    unexplained = set(proof.with_features) - {one.column for one in statistics}
+    return bool(steps or (statistics and not (names and unexplained)))

@@ -1,0 +1,26 @@
+from collections.abc import Iterator
+
+from knowable.checks.registry import check
+from knowable.checks.training import WATCHED
+from knowable.findings import Extras, Finding
+from knowable.tables import Data
+
+
+@check(
+    "resampled-before-split", WATCHED, family="training", leakage=("preprocessing", "duplicates")
+)
+def resampled_before_split(data: Data) -> Iterator[Finding | Extras]:
+    """Copies or synthetic rows tie the training rows to the held-out ones.
+
+    Oversampling before the split puts copies of one row on both sides, or makes training rows out of
+    held-out ones. A sampler that cleans, such as Tomek links, removes the very held-out rows that are hard
+    to classify. Either way the score is too good. Copies that the loaded file has already are not the
+    code's doing, and are left to `duplicate-rows`. Random undersampling before the split, and
+    resampling of the held-out rows alone, tie nothing together but change what is scored, so they
+    are suspects.
+
+    Split first, and resample only the training rows. In cross-validation, use imbalanced-learn's pipeline.
+    """
+    from .findings import find
+
+    return find(data.watched)

@@ -1,0 +1,130 @@
+"""Samplers that were given held-out rows, and copies that the code made itself."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from knowable.checks.training._findings import conclude, leak
+from knowable.execution.watch.evaluations import Evaluation
+from knowable.execution.watch.events import Fit
+from knowable.execution.watch.lineage.cells import Ints
+from knowable.execution.watch.reading.lines import likeliest_line
+from knowable.execution.watch.sites import Site
+from knowable.execution.watch.watched import Watched
+from knowable.findings import Extras, Finding, Name, RefitStep, SetRowsAside, Text, Verdict
+
+_SAYS = {
+    "synthetic": (
+        "{name} ran before the split, so synthetic rows and the rows they were made from are on both sides. "
+        "Of the {total} held-out rows behind {score}, {invented} are synthetic."
+    ),
+    "copies": "{name} copied rows before the split. So {rows} of the {total} held-out rows behind {score} are training rows too.",
+    "cleaned": "{name} ran before the split, and kept the {total} held-out rows behind {score} by their labels and their neighbours'.",
+    "thinned": "{name} ran before the split, so the {total} held-out rows behind {score} do not have the real share of each class.",
+    "apart": "{name} was applied to the held-out rows, so {score} is not that of real cases in their real shares.",
+}
+_PROVEN = ("synthetic", "copies", "cleaned")
+_COPYING = {
+    "concat",
+    "append",
+    "vstack",
+    "concatenate",
+    "repeat",
+    "tile",
+    "choice",
+    "choices",
+    "extend",
+}
+_SPLIT_FIRST = """\
+X_train, X_test, y_train, y_test = train_test_split(X, y, stratify=y)
+X_train, y_train = {name}().fit_resample(X_train, y_train)"""
+_IN_A_PIPELINE = """\
+from imblearn.pipeline import make_pipeline
+cross_val_score(make_pipeline({name}(), model), X, y)"""
+
+
+def find(watched: Watched) -> Iterator[Finding | Extras]:
+    return conclude(
+        watched,
+        _findings(watched),
+        "No copy or synthetic row ties the sides together.",
+        needs_held_out=False,
+    )
+
+
+def _findings(watched: Watched) -> Iterator[Finding | Extras]:
+    causes: dict[tuple[Site, str, str], list[tuple[Evaluation, Ints]]] = {}
+    for evaluation in watched.evaluations:
+        cause = next(
+            filter(None, (_by_sampler(watched, one, evaluation) for one in watched.samplers)), None
+        )
+        if cause := cause or _by_hand(watched, evaluation):
+            causes.setdefault(cause[:3], []).append((evaluation, cause[3]))
+    for (site, name, way), cases in causes.items():
+        cases = [
+            case for case in cases if not (case[0].is_validation and case[0].is_search)
+        ] or cases
+        evaluations = [evaluation for evaluation, _ in cases]
+        last = evaluations[-1]
+        if last.is_validation and (last.is_search or way not in _PROVEN):
+            says = "The folds at {at} are cut from rows that were resampled, so their scores are too good. The test rows were not."
+            yield Extras(notes=[Text(says, at=watched.location(last.site))])
+            continue
+        invented = {
+            id(one): one.held_out.ids[watched.is_invented(one.held_out)] for one in evaluations
+        }
+        count = len(np.unique(np.concatenate(list(invented.values()))))
+        yield leak(
+            watched,
+            Verdict.VIOLATION if way in _PROVEN else Verdict.SUSPECT,
+            site,
+            evaluations,
+            (ids for _, ids in cases),
+            Text(_SAYS[way], name=Name(name) if name else "The code", invented=count),
+            advises=Text("Split first, and resample only the training rows."),
+            repair=RefitStep() if name else SetRowsAside(),
+            code=(_IN_A_PIPELINE if last.loop else _SPLIT_FIRST).format(
+                name=name or "RandomOverSampler"
+            ),
+        )
+
+
+def _by_sampler(
+    watched: Watched, sampler: Fit, evaluation: Evaluation
+) -> tuple[Site, str, str, Ints] | None:
+    assert sampler.output
+    given, output = sampler.table.rows, sampler.output.rows
+    held_out, training = evaluation.held_out, evaluation.training
+    if sampler.order > evaluation.order or not np.isin(held_out.ids, output.ids).all():
+        return None
+    if watched.is_training_score(evaluation):
+        return None
+    site, name = sampler.stack[0], sampler.name
+    if not training.among(given).any():
+        is_used = (
+            evaluation.table.cells.digest == sampler.output.cells.digest
+            or watched.is_invented(held_out, sampler).any()
+        )
+        return (
+            (site, name, "apart", held_out.ids) if is_used and len(output) != len(given) else None
+        )
+    invented = watched.is_invented(held_out, sampler)
+    if invented.any() or watched.is_invented(training, sampler).any():
+        return site, name, "synthetic", held_out.ids[invented] if invented.any() else held_out.ids
+    if len(np.unique(output.ids)) < len(output) and watched.copies(evaluation).any():
+        return site, name, "copies", held_out.ids[watched.copies(evaluation)]
+    dropped = ~np.isin(given.ids, output.ids)
+    if dropped.any() and np.isin(training.ids, output.ids).all():
+        return site, name, "thinned" if name == "RandomUnderSampler" else "cleaned", held_out.ids
+    return None
+
+
+def _by_hand(watched: Watched, evaluation: Evaluation) -> tuple[Site, str, str, Ints] | None:
+    copies = watched.copies(evaluation)
+    if not copies.any():
+        return None
+    draws = [stack[0] for order, stack in watched.run.draws if order < evaluation.fit.order]
+    site = (
+        draws[-1] if draws else likeliest_line(watched.syntax, evaluation.fit.stack, _COPYING, ())
+    )
+    return site or evaluation.table.stack[0], "", "copies", evaluation.held_out.ids[copies]

@@ -1,0 +1,187 @@
+"""Gaps that were filled, and columns that were scaled, with a statistic that no observed call took.
+
+The value itself shows whose statistic it is: it equals that of all rows, and not the training rows'.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from knowable.execution.watch.columns import Target, against_source, kept_columns, lineage
+from knowable.execution.watch.evaluations import Evaluation
+from knowable.execution.watch.lineage.cells import Grid, Ints, is_text
+from knowable.execution.watch.lineage.relations import made_from
+from knowable.execution.watch.lineage.tables import Source, Table
+
+_STATISTICS: dict[str, Callable[[Any], Any]] = {"mean": np.nanmean, "median": np.nanmedian}
+# Values are held in single precision, which is good to about seven digits.
+_ROUNDING = 4e-7
+# Among so many rows, even a rare gap is met.
+_MOST_ROWS = 200_000
+
+
+@dataclass(frozen=True)
+class Statistic:
+    way: Literal["filled", "filled by class", "scaled"]
+    statistic: str
+    column: str
+    table: Table
+    place: int
+    """The column's position in `table`."""
+    ids: Ints
+    """The rows whose gaps it filled."""
+    fair: float = 0.0
+    """The training rows' own value, with which the gaps could have been filled."""
+
+
+def statistics_of_all_rows(
+    evaluation: Evaluation, source: Source, target: Target | None
+) -> list[Statistic]:
+    training, held_out = (
+        source.positions(evaluation.training),
+        source.positions(evaluation.held_out),
+    )
+    training, held_out = np.unique(training[training >= 0]), np.unique(held_out[held_out >= 0])
+    if not (len(training) and len(held_out)):
+        return []
+    everything = np.arange(len(source.table))
+    sets = _RowSets(
+        [everything, np.union1d(training, held_out), held_out],
+        [training, np.setdiff1d(everything, held_out)],
+    )
+    found = []
+    for table in dict.fromkeys([*lineage(evaluation.fit.table), *lineage(evaluation.table)]):
+        if not table.made_by and not table.cells.is_sparse and table is not source.table:
+            found += _fills(table, source, sets, target)
+            if not table.steps and table.parent and not table.whole_rows:
+                found += _scalings(table, source, sets)
+    return found
+
+
+@dataclass(frozen=True)
+class _RowSets:
+    with_held_out: list[Ints]
+    without: list[Ints]
+
+
+def _same(one: Any, other: Any) -> bool:
+    return bool(np.allclose(one, other, rtol=_ROUNDING, atol=0))
+
+
+def _fills(
+    table: Table, source: Source, sets: _RowSets, target: Target | None
+) -> Iterator[Statistic]:
+    here, there = against_source(table, source, _MOST_ROWS)
+    values, earlier = table.values_at(here), source.table.cells.values
+    for column in range(earlier.shape[1]):
+        original = earlier[there, column]
+        gaps = np.isnan(original)
+        if not gaps.any():
+            # Zero often stands for a measurement that was not taken.
+            gaps = original == 0
+        if not gaps.any() or gaps.all() or is_text(original):
+            continue
+        some = np.flatnonzero(~gaps)[:200]
+        agrees = (values[some] == original[some, None]).mean(axis=0)
+        place = int(np.argmax(agrees))
+        filled = values[gaps, place]
+        if agrees[place] < 0.8 or np.isnan(filled).any() or (filled == original[gaps]).any():
+            continue
+        as_loaded = earlier[:, column].astype(np.float64)
+        readings = (
+            [as_loaded]
+            if np.isnan(as_loaded).any()
+            else [np.where(as_loaded == 0, np.nan, as_loaded), as_loaded]
+        )
+        ids, name = table.rows.ids[here[gaps]], source.columns[column]
+        for statistic, take in _STATISTICS.items():
+            fair = float(take(readings[0][sets.without[0]]))
+            is_fair = any(
+                _same(filled, take(one[rows])) for one in readings for rows in sets.without
+            )
+            if is_fair:
+                break
+            if any(
+                _same(filled, take(one[rows])) for one in readings for rows in sets.with_held_out
+            ):
+                yield Statistic("filled", statistic, name, table, place, ids, fair)
+                break
+            if target and any(
+                _by_class(filled, there[gaps], one, target.values, take, sets) for one in readings
+            ):
+                yield Statistic("filled by class", statistic, name, table, place, ids, fair)
+                break
+
+
+def _by_class(
+    filled: Grid,
+    positions: Ints,
+    column: Any,
+    labels: Grid,
+    take: Callable[[Any], Any],
+    sets: _RowSets,
+) -> bool:
+    """Whether held-out rows were filled with the statistic of their own class."""
+    own, classes = labels[positions], np.unique(labels[positions])
+    is_held_out = np.isin(positions, sets.with_held_out[-1]).any()
+    if (
+        not is_held_out
+        or len(np.unique(filled)) < 2
+        or not made_from(filled, own)
+        or len(classes) > 50
+    ):
+        return False
+    for rows in (*sets.with_held_out, *sets.without):
+        expected = np.array([take(column[rows[labels[rows] == label]]) for label in classes])
+        if _same(filled, expected[np.searchsorted(classes, own)]):
+            return True
+    return False
+
+
+def _scalings(table: Table, source: Source, sets: _RowSets) -> Iterator[Statistic]:
+    here, there = against_source(table, source)
+    values, earlier = table.values_at(here), source.table.cells.values
+    for place, column in list(kept_columns(table, source).items())[:200]:
+        scaled, original = values[:, place].astype(float), earlier[there, column].astype(float)
+        known = ~np.isnan(scaled + original)
+        scaled, original = scaled[known], original[known]
+        if (
+            len(np.unique(original)) < 3
+            or is_text(earlier[there, column])
+            or np.array_equal(scaled, original)
+        ):
+            continue
+        whole = earlier[:, column].astype(float)
+        # The source's values were rounded before they were centred, which costs digits.
+        tolerance = (
+            4
+            * _ROUNDING
+            * (np.abs(scaled).max() + np.abs(original).max() / original.std() * scaled.std())
+        )
+        for statistic in ("mean", "max"):
+            fits = [
+                any(
+                    np.abs((original - centre) / unit - scaled).max() <= tolerance
+                    for centre, unit in _scales(statistic, whole[rows])
+                )
+                for rows in (*sets.without, *sets.with_held_out)
+            ]
+            if any(fits) and not any(fits[: len(sets.without)]):
+                yield Statistic(
+                    "scaled", statistic, source.columns[column], table, place, np.empty(0, np.int64)
+                )
+
+
+def _scales(statistic: str, values: Any) -> list[tuple[float, float]]:
+    """The centres and units of the usual ways to scale."""
+    low, high, mean = np.nanmin(values), np.nanmax(values), np.nanmean(values)
+    if statistic == "max":
+        return [(low, high - low), (0, high)]
+    return [
+        (mean, np.nanstd(values)),
+        (mean, np.nanstd(values, ddof=1)),
+        (mean, high - low),
+        (mean, 1),
+    ]

@@ -1,0 +1,313 @@
+"""Any estimator that is built on scikit-learn's, and scikit-learn's own loops over folds.
+
+An estimator's methods are caught as they are looked up on it. So a class that is defined later is
+covered, and no class or instance is changed in a way that a saved model could show.
+"""
+
+import copy
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from knowable.execution.watch import estimators
+from knowable.execution.watch.events import CrossValidation, Fit, Prediction, Refit
+from knowable.execution.watch.hooks import calls
+from knowable.execution.watch.hooks.calls import Call, Observed
+from knowable.execution.watch.hooks.patches import Patches
+from knowable.execution.watch.lineage.cells import is_table, length_of
+from knowable.execution.watch.lineage.tables import Table
+
+_FITS = {"fit", "partial_fit", "fit_transform", "fit_predict", "fit_resample"}
+_PREDICTS = {"predict", "predict_proba", "predict_log_proba", "decision_function"}
+_METHODS = frozenset({*_FITS, *_PREDICTS, "transform", "score"})
+_FEATURES = ("X", "x", "raw_documents", "data", "df")
+# Fewer rows than these are a trial of the model, and no column of features.
+_FEWEST_AS_A_FEATURE = 20
+
+
+def install(patches: Patches) -> None:
+    def base(module: Any, patches: Patches) -> None:
+        patches.set(module.BaseEstimator, "__getattribute__", _look_up)
+
+    def model_selection(module: Any, patches: Patches) -> None:
+        loops = ["cross_val_score", "cross_validate", "cross_val_predict"]
+        patches.functions(module, loops, _cross_validate)
+        # These fit and score many times for a picture, and none of that is the script's score.
+        pictures = ["learning_curve", "validation_curve", "permutation_test_score"]
+        patches.functions(module, pictures, _unseen)
+
+    def inspection(module: Any, patches: Patches) -> None:
+        patches.functions(module, ["permutation_importance", "partial_dependence"], _unseen)
+
+    def preprocessing(module: Any, patches: Patches) -> None:
+        names = ["scale", "minmax_scale", "robust_scale", "maxabs_scale"]
+        patches.functions(module, [*names, "quantile_transform", "power_transform"], _scale)
+
+    patches.on_import("sklearn.base", base)
+    patches.on_import("sklearn.model_selection", model_selection)
+    patches.on_import("sklearn.inspection", inspection)
+    patches.on_import("sklearn.preprocessing", preprocessing)
+
+
+def _look_up(estimator: Any, name: str, get: Any = object.__getattribute__) -> Any:
+    if name not in _METHODS:
+        return get(estimator, name)
+    method = get(estimator, name)
+    if calls.is_watching() and callable(method):
+        return Observed(lambda call: _method(call, estimator), method, name, estimator)
+    if call := calls.outer_call():
+        call.inner.append((estimator, name))
+    return method
+
+
+def _unseen(call: Call) -> None:
+    call.run()
+
+
+def _method(call: Call, estimator: Any) -> None:
+    features = call.argument(0, *_FEATURES)
+    if features is None or not (is_table(features) or isinstance(features, list | tuple)):
+        return
+    if estimators.is_a(estimator, "LabelEncoder") or not length_of(features):
+        return
+    if call.name in _FITS:
+        _fit(call, estimator, features)
+        return
+    labels = call.argument(1, "y") if call.name == "score" else None
+    recorder = call.recorder
+    table = recorder.tracer.trace(features, call.stack, [labels])
+    result = call.run()
+    known = _fits_behind(call, estimator)
+    fit = known[-1] if known else None
+    if call.name == "transform" or (fit and fit.kind != "model"):
+        if call.name != "score":
+            _output(call, table, known, result)
+        return
+    name = estimators.name_of(estimator)
+    prediction = recorder.predicted(
+        call.stack, fit, name, table, None if labels is not None else result
+    )
+    prediction.borrowed = tuple(known[:-1])
+    if truth := recorder.labels(labels):
+        is_classifier = estimator.__sklearn_tags__().estimator_type == "classifier"
+        metric = "accuracy" if is_classifier else "R²"
+        if fit and fit.winner and isinstance(estimator.scoring, str):
+            metric = estimator.scoring
+        score = recorder.scored(call.stack, metric, result, truth, None, [prediction])
+        score.measure = lambda model, features, labels: float(model.score(features, labels))
+    else:
+        method = call.name
+        prediction.again = lambda model, features: getattr(model, method)(features)
+        offer_as_feature(call, prediction, result)
+
+
+def offer_as_feature(call: Call, prediction: Prediction, result: Any) -> None:
+    """A model's estimates may become a column for another model, as in stacking."""
+    is_estimate = is_table(result) and result.dtype.kind == "f"
+    if prediction.fit and is_estimate and len(result) >= _FEWEST_AS_A_FEATURE:
+        call.recorder.tracer.transformed(
+            prediction.table, prediction.fit, result, call.stack, "estimate"
+        )
+
+
+def _fits_behind(call: Call, estimator: Any) -> list[Fit]:
+    """The fits of an estimator, or else of its parts. The last is the one that gives the result."""
+    recorder = call.recorder
+    if fit := recorder.attached(estimator):
+        return [fit]
+    parts = [recorder.attached(part) for part, _ in call.inner]
+    if any(parts):
+        return list(dict.fromkeys(filter(None, parts)))
+    # It was copied, or saved and loaded again. That is plain only if all its likes had the same rows.
+    name, settings = estimators.name_of(estimator), estimators.settings_of(estimator)
+    likes = [fit for fit in recorder.run.fits if (fit.name, fit.settings) == (name, settings)]
+    likes = likes or [fit for fit in recorder.run.fits if fit.winner and fit.winner[""] == name]
+    return likes[-1:] if len({fit.table.cells.digest for fit in likes}) == 1 else []
+
+
+def _output(call: Call, table: Table, steps: list[Fit], result: Any) -> None:
+    if not (is_table(result) and length_of(result) == len(table) and steps):
+        return
+    role = "output" if call.name.endswith("transform") else "estimate"
+    output = call.recorder.tracer.transformed(table, steps[-1], result, call.stack, role)
+    output.steps = tuple(dict.fromkeys((*steps[:-1], *output.steps)))
+
+
+def _fit(call: Call, estimator: Any, features: Any) -> None:
+    recorder, labels = call.recorder, call.argument(1, "y", "Y")
+    if not (is_table(labels) or isinstance(labels, list | tuple)):
+        labels = None
+    kind = estimators.kind_of(estimator, has_labels=labels is not None)
+    fit = recorder.new_fit(call.stack, estimators.name_of(estimator), kind, features, labels)
+    stopping = stopping_rows(call)
+    if recorder.keeps_data:
+        fit.refit = _refit(estimator, call.kwargs)
+    if call.name == "partial_fit" or vars(estimator).get("warm_start"):
+        fit.earlier = recorder.attached(estimator)
+    before = estimators.state_of(estimator)
+    result = call.run()
+    _note_parts(call, estimator, fit)
+    fit.settings = estimators.settings_of(estimator)
+    fit.learns = kind != "step" or estimators.learns(estimator, before)
+    fit.uses_labels = labels is not None and (kind != "step" or estimators.uses_labels(estimator))
+    fit.mixes_columns = estimators.mixes_columns(estimator)
+    fit.out_of_bag = hasattr(estimator, "oob_score_") and kind == "model"
+    if stopping and estimators.stopped_early(estimator):
+        fit.stopped_on = stopping
+    recorder.run.fits.append(fit)
+    if estimators.is_a(estimator, "BaseSearchCV"):
+        fit.winner = estimators.winner_of(estimator)
+        loop = _cross_validation(call, fit, estimator.scoring)
+        loop.is_search, loop.value = True, getattr(estimator, "best_score_", None)
+    _note_selection(call, estimator, fit)
+    if call.name == "fit_resample":
+        picked = vars(estimator).get("sample_indices_")
+        fit.kind = "sampler"
+        fit.output = recorder.tracer.resampled(fit.table, fit, result[0], call.stack, picked)
+    elif call.name in ("fit_transform", "fit_predict"):
+        _output(call, fit.table, [fit], result)
+    elif kind == "step":
+        _output(call, fit.table, [fit], vars(estimator).get("labels_"))
+
+
+def _note_parts(call: Call, estimator: Any, fit: Fit) -> None:
+    """The parts that were fitted now belong to this fit. Others that it used were fitted before."""
+    recorder = call.recorder
+    fitted = {id(part) for part, method in call.inner if method in _FITS}
+    for part in estimators.parts(estimator):
+        if estimators.is_a(part, "FrozenEstimator"):
+            call.inner.append((part.estimator, "transform"))
+    used = (recorder.attached(part) for part, _ in call.inner if id(part) not in fitted)
+    fit.borrowed = tuple(dict.fromkeys(filter(None, used)))
+    own = [estimator, getattr(estimator, "best_estimator_", estimator)]
+    own += [part for whole in own for part in estimators.parts(whole) if id(part) in fitted]
+    own += [
+        part for part in vars(estimator).get("named_estimators_", {}).values() if id(part) in fitted
+    ]
+    for part in own:
+        recorder.attach(part, fit)
+
+
+def _note_selection(call: Call, estimator: Any, fit: Fit) -> None:
+    # A forest works out its importances tree by tree, which is only worth it if the code reads them.
+    texts = call.recorder.run.code.texts.values()
+    if fit.kind == "step" or any("feature_importances_" in text for text in texts):
+        fit.support, fit.ranking = (
+            estimators.support_of(estimator),
+            estimators.ranking_of(estimator),
+        )
+        if fit.support is not None or fit.ranking is not None:
+            call.recorder.tracer.note_selection(fit)
+
+
+def stopping_rows(call: Call) -> tuple[Table, ...]:
+    """The rows that a fit is given to stop on. In a pipeline or a search, the keyword has a prefix."""
+    given = call.kwargs | (call.kwargs.get("params") or call.kwargs.get("fit_params") or {})
+    given = {name.rpartition("__")[2]: value for name, value in given.items()}
+    sets = given.get("eval_set") or []
+    tables = (
+        [sets[0]] if isinstance(sets, tuple) and is_table(sets[0]) else [pair[0] for pair in sets]
+    )
+    for name in ("eval_X", "X_val"):
+        if (rows := given.get(name)) is not None:
+            tables += rows if isinstance(rows, tuple) else [rows]
+    is_xgboost = any(
+        estimators.is_a(part, "XGBModel")
+        for part in estimators.parts(getattr(call.function, "__self__", None))
+    )
+    # XGBoost watches only the last set, and LightGBM all of them.
+    watched = tables[-1:] if is_xgboost else tables
+    return tuple(call.recorder.tracer.trace(rows, call.stack) for rows in watched)
+
+
+def _refit(estimator: Any, keywords: dict[str, Any]) -> Refit | None:
+    from sklearn.base import clone
+
+    template = None
+    # An estimator that breaks scikit-learn's conventions cannot be cloned, and so has no price.
+    with suppress(TypeError, RuntimeError, AttributeError):
+        template = clone(estimator)
+    keywords = {name: value for name, value in keywords.items() if name not in (*_FEATURES, "y")}
+    if template is None or any(is_table(v) for k, v in keywords.items() if not _is_for_stopping(k)):
+        return None
+
+    def refit(features: Any, labels: Any, stopping: tuple[Any, Any] | None) -> Any:
+        model, given = clone(template), copy.copy(keywords)
+        for name in filter(_is_for_stopping, keywords):
+            rows = stopping or (features, labels)
+            given[name] = [rows] if name.endswith("eval_set") else rows["X" not in name[-6:]]
+        if hasattr(model, "fit_resample") and not hasattr(model, "predict"):
+            return model.fit_resample(features, labels)
+        return (
+            model.fit(features, **given) if labels is None else model.fit(features, labels, **given)
+        )
+
+    return refit
+
+
+def _is_for_stopping(keyword: str) -> bool:
+    return keyword.endswith(("eval_set", "eval_X", "eval_y", "X_val", "y_val"))
+
+
+def _scale(call: Call) -> None:
+    features = call.argument(0, "X")
+    if call.kwargs.get("axis"):
+        return
+    fit = call.recorder.new_fit(call.stack, call.name, "step", features, None)
+    result = call.run()
+    call.recorder.run.fits.append(fit)
+    call.recorder.tracer.transformed(fit.table, fit, result, call.stack, "output")
+
+
+def _cross_validate(call: Call) -> None:
+    recorder = call.recorder
+    estimator, features, labels = (call.argument(*at) for at in enumerate(("estimator", "X", "y")))
+    if labels is None:
+        return
+    fit = recorder.new_fit(call.stack, estimators.name_of(estimator), "model", features, labels)
+    fit.settings, fit.uses_labels = estimators.settings_of(estimator), True
+    fit.stopped_on = (
+        stopping_rows(call) if fit.settings.get("early_stopping_rounds", "None") != "None" else ()
+    )
+    frozen = [
+        part.estimator
+        for part in estimators.parts(estimator)
+        if estimators.is_a(part, "FrozenEstimator")
+    ]
+    fit.borrowed = tuple(filter(None, map(recorder.attached, frozen)))
+    if recorder.keeps_data:
+        fit.refit = _refit(estimator, {})
+    result = call.run()
+    scoring = call.kwargs.get("scoring")
+    if call.name == "cross_validate":
+        if isinstance(scoring, list | tuple | set | dict):
+            name = next(iter(scoring))
+            scoring = scoring[name] if isinstance(scoring, dict) else name
+        result = next(values for key, values in result.items() if key.startswith("test_"))
+    loop = _cross_validation(call, fit, scoring)
+    if call.name != "cross_val_predict":
+        loop.value = float(np.mean(result))
+    if scoring is None:
+        is_classifier = estimator.__sklearn_tags__().estimator_type == "classifier"
+        loop.metric = "accuracy" if is_classifier else "R²"
+
+
+def _cross_validation(call: Call, fit: Fit, scoring: Any) -> CrossValidation:
+    from sklearn.metrics import check_scoring
+
+    everything = np.arange(len(fit.table))
+    folds = [(everything[train], everything[test]) for train, test in call.folds or ()]
+    loop = CrossValidation(fit, folds or stand_in_folds(len(fit.table)), folds_seen=bool(folds))
+    loop.metric = scoring if isinstance(scoring, str) else "score"
+    loop.scorer = lambda model, features, labels: check_scoring(model, scoring)(
+        model, features, labels
+    )
+    call.recorder.run.cross_validations.append(loop)
+    return loop
+
+
+def stand_in_folds(count: int) -> list[tuple[Any, Any]]:
+    """Five folds, which is the libraries' usual number. Each row is held out once, as in any k-fold."""
+    fold = np.arange(count) % 5
+    return [(np.flatnonzero(fold != at), np.flatnonzero(fold == at)) for at in range(min(5, count))]

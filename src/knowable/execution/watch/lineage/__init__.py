@@ -1,0 +1,1 @@
+"""Which rows a table holds, and which fitted steps made its columns."""

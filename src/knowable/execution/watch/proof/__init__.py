@@ -1,0 +1,1 @@
+"""Runs the code again, in a scratch copy, with its held-out rows changed."""

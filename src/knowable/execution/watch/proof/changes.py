@@ -1,0 +1,133 @@
+"""Which values to change in the held-out rows.
+
+Each new value is one that another row has, since a made-up one can break a binning or a filter.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from knowable.execution.watch.columns import Target, kept_columns, used_columns
+from knowable.execution.watch.evaluations import Evaluation
+from knowable.execution.watch.lineage.cells import Grid, Ints, is_text
+from knowable.execution.watch.lineage.tables import Source
+from knowable.execution.watch.proof.outcomes import PER_SOURCE
+from knowable.execution.watch.proof.tape import Swap
+from knowable.execution.watch.watched import Watched
+from knowable.tables.column_names import names_calendar, names_entity, names_identifier
+
+# Most labels change, so that any choice by them flips. The rest keep every class among the rows.
+_SHARE_CHANGED = 0.8
+
+
+@dataclass(frozen=True)
+class Changes:
+    watched: Watched
+    source: Source
+    rows: Ints
+    """The positions in the source of the held-out rows that may be changed."""
+    training: Ints
+    target: Target | None
+    features: set[int]
+    is_in_order: bool
+    """Whether all training rows come before the held-out ones."""
+    seed: int
+
+    def keys(self, positions: Ints) -> Ints:
+        return self.watched.run.sources.index(self.source) * PER_SOURCE + positions
+
+    def _swaps(self, source: Source, column: int | None, rows: Ints, donors: Ints) -> list[Swap]:
+        """For each time that the file is read."""
+        swaps = []
+        for number, one in enumerate(self.watched.run.sources):
+            if one is source:
+                swaps.append(Swap(number, column, rows, donors))
+            elif one.table.rows is source.table.rows and column is not None:
+                name = source.columns[column]
+                if name in one.columns:
+                    swaps.append(Swap(number, one.columns.index(name), rows, donors))
+        return swaps
+
+    def of_labels(self) -> list[Swap]:
+        assert self.target
+        rng, labels = np.random.default_rng(self.seed), self.target.values
+        rows = self.rows[rng.random(len(self.rows)) < _SHARE_CHANGED]
+        rows = rows if len(rows) else self.rows
+        # Only rows that the script kept give labels, so a filter on valid labels drops none.
+        pool = np.concatenate([self.rows, self.training])
+        donors = rows.copy()
+        # Enough draws to find another class for nearly every row, even if that class is rare.
+        for draw in rng.choice(pool, (min(200, 20_000_000 // len(rows) + 1), len(rows))):
+            donors = np.where(labels[donors] == labels[rows], draw, donors)
+        differs = labels[donors] != labels[rows]
+        return self._swaps(self.target.source, self.target.column, rows[differs], donors[differs])
+
+    def of_features(self) -> list[Swap]:
+        rng, swaps = np.random.default_rng(self.seed), []
+        for column, name in enumerate(self.source.columns):
+            values = self.source.table.cells.values[:, column]
+            if not self._may_change(column, name, values):
+                continue
+            rows = self.rows[~np.isnan(values[self.rows])]
+            # From the top quarter, which moves a mean, a median and a mode alike. A mere shuffle would not.
+            pool = rows[np.argsort(values[rows])][-max(1, len(rows) // 4) :]
+            if self.is_in_order and len(rows) < 20:
+                pool = self.training[~np.isnan(values[self.training])]
+            if len(rows) and len(pool):
+                swaps += self._swaps(self.source, column, rows, rng.choice(pool, len(rows)))
+        return swaps
+
+    def _may_change(self, column: int, name: str, values: Grid) -> bool:
+        """Not the target, nor a column by which the script may sort, join or split."""
+        target = self.target
+        if target and target.source is self.source and target.column == column:
+            return False
+        if names_identifier(name) or names_entity(name) or names_calendar(name):
+            return False
+        ours, theirs = values[self.rows], values[self.training]
+        if is_text(values):
+            return column in self.features and (
+                not len(theirs)
+                or bool(np.isin(ours, theirs).any())
+                or len(np.unique(ours)) > 0.5 * len(ours)
+            )
+        steps = np.diff(values)
+        is_a_clock = bool((steps >= 0).all() or (steps <= 0).all())
+        is_a_side = len(np.unique(ours)) == 1
+        return not (is_a_clock or is_a_side)
+
+
+def plan(watched: Watched, evaluation: Evaluation, seed: int) -> Changes | str:
+    """The changes for an evaluation, or why there can be none."""
+    source = watched.run.source_of(evaluation.held_out)
+    if not source or not source.is_loaded:
+        return "its held-out rows come from no file or data set that was seen being loaded"
+    positions = source.positions(evaluation.held_out)
+    training = source.positions(evaluation.training)
+    training = np.unique(training[training >= 0])
+    rows = np.setdiff1d(positions[evaluation.held_out.sure & (positions >= 0)], training)
+    # A row with a twin in the file would come back from `drop_duplicates` once it is changed.
+    rows = rows[source.table.by_hash.spans(source.table.cells.hashes[rows])[1] == 1]
+    if not len(rows):
+        return "none of its held-out rows can be told apart from the file's other rows"
+    target = watched.target(evaluation.fit)
+    if target and source is not (trained_on := watched.run.source_of(evaluation.training)):
+        # The held-out rows have a file of their own, with the same columns.
+        is_there = target.source is trained_on and target.name in source.columns
+        target = (
+            Target(source, source.columns.index(target.name), target.is_whole) if is_there else None
+        )
+    # But for a few at the boundary, since two sides' windows may be traced by different lags.
+    is_in_order = bool(len(training) and np.quantile(training, 0.9) < rows.min())
+    table = evaluation.table
+    names = table.cells.names or ()
+    kept = kept_columns(table, source)
+    is_aligned = target or any(
+        names and names[ours] == source.columns[theirs] for ours, theirs in kept.items()
+    )
+    if is_in_order and not is_aligned:
+        # A window may have been traced by any of its lags. The later half is beyond all doubt.
+        rows = rows[len(rows) // 2 :]
+    return Changes(
+        watched, source, rows, training, target, used_columns(table, source), is_in_order, seed
+    )

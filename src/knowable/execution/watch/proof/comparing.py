@@ -1,0 +1,238 @@
+"""Runs the code with its held-out features changed, then its held-out labels, and sees what moves."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from knowable.execution.watch.evaluations import APART, Evaluation
+from knowable.execution.watch.lineage.cells import Grid, Ints
+from knowable.execution.watch.proof.changes import Changes, plan
+from knowable.execution.watch.proof.outcomes import Key, Outcome, keys_of, moved_columns, outcomes
+from knowable.execution.watch.proof.tape import Swap
+from knowable.execution.watch.watched import Watched
+from knowable.progress import announce
+
+Rerun = Callable[[list[Swap], list[Key]], dict[Key, Outcome] | str]
+"""Gives the outcomes of one more run, or why it failed."""
+
+# Each set of held-out rows costs up to three runs of the user's code.
+_MOST_SETS = 3
+# A few rows can go for an innocent reason, such as becoming copies that the script then drops.
+_FEWEST_GONE = 3
+_LEAST_SHARE_GONE = 0.02
+
+
+@dataclass
+class Proof:
+    """What the runs showed of one evaluation."""
+
+    evaluation: Evaluation
+    changed: int = 0
+    """How many held-out rows were changed."""
+    obstacle: str | None = None
+    """Why the runs show nothing."""
+    no_labels: str | None = None
+    """Why they show nothing of the labels."""
+    is_by_cut_off: bool = False
+    """Whether the target is made from later rows, so that those were changed in place of labels."""
+    with_features: list[str] = field(default_factory=list)
+    """The training columns that move with the held-out rows' features."""
+    reads_next_rows: bool = False
+    """Whether only the last training rows move, as they do under a window that looks ahead."""
+    with_labels: list[str] = field(default_factory=list)
+    own_label: list[str] = field(default_factory=list)
+    """The columns of a held-out row that move with nothing but its own label."""
+    gone: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+    """The keys of the held-out rows that the script drops once their labels differ."""
+    choice: str | None = None
+    """What moves with the held-out labels, though no feature does."""
+
+
+def prove(watched: Watched, rerun: Rerun, seed: int) -> list[Proof]:
+    keys = keys_of(watched)
+    by_rows: dict[bytes, list[Proof]] = {}
+    for evaluation in sorted(
+        {one.group: one for one in watched.tests}.values(), key=lambda one: -one.order
+    ):
+        by_rows.setdefault(np.sort(evaluation.held_out.ids).tobytes(), []).append(Proof(evaluation))
+    sets = list(by_rows.values())
+    wanted = [keys[proof.evaluation] for proofs in sets[:_MOST_SETS] for proof in proofs]
+    base: dict[Key, Outcome] | str | None = None
+    for proofs in sets[:_MOST_SETS]:
+        changes = plan(watched, proofs[0].evaluation, seed)
+        if isinstance(changes, Changes) and base is None:
+            base = _control(outcomes(watched, wanted), rerun)
+        if isinstance(changes, Changes) and isinstance(base, dict):
+            _Trial({keys[proof.evaluation]: proof for proof in proofs}, base, changes, rerun).run()
+            continue
+        for proof in proofs:
+            proof.obstacle = changes if isinstance(changes, str) else str(base)
+    return [proof for proofs in sets[:_MOST_SETS] for proof in proofs]
+
+
+def _control(first: dict[Key, Outcome], rerun: Rerun) -> dict[Key, Outcome] | str:
+    """The outcomes of a run that repeats. The order of a set of strings can set the first run apart."""
+    announce("Running it again unchanged, as a control")
+    for _ in range(2):
+        again = rerun([], list(first))
+        if isinstance(again, str):
+            return f"it failed when it was run again unchanged ({again})"
+        if again.keys() == first.keys():
+            if all(_is_same(first[key], again[key]) for key in first):
+                return again
+            if all(
+                np.array_equal(first[key].held_out.keys, again[key].held_out.keys) for key in first
+            ):
+                first = again
+                continue
+        break
+    return "it does not repeat: a second run on the same data gave other rows or other predictions"
+
+
+def _is_same(one: Outcome, other: Outcome) -> bool:
+    return (
+        np.array_equal(one.training.hashes, other.training.hashes)
+        and np.array_equal(one.held_out.hashes, other.held_out.hashes)
+        and len(one.predictions) == len(other.predictions)
+        and not any(map(_differ, one.predictions, other.predictions))
+    )
+
+
+def _differ(one: Grid, other: Grid) -> bool:
+    # Threads add up in a different order each time, which moves the last digits.
+    return one.shape != other.shape or not np.allclose(
+        one, other, rtol=1e-4, atol=1e-6, equal_nan=True
+    )
+
+
+@dataclass
+class _Trial:
+    proofs: dict[Key, Proof]
+    base: dict[Key, Outcome]
+    changes: Changes
+    rerun: Rerun
+
+    def run(self) -> None:
+        announce("Running it with the held-out rows' features changed")
+        swaps = self.changes.of_features()
+        after = self.rerun(swaps, list(self.proofs)) if swaps else "no column can be changed safely"
+        for key, proof in self.proofs.items():
+            proof.changed = len(self.changes.rows)
+            result = self._comparable(key, after, "features")
+            if isinstance(result, str):
+                proof.obstacle = result
+            else:
+                proof.with_features = _moved_in_training(self.base[key], result)
+                before = self.base[key].training
+                here, there = before.beside(result.training)
+                moved = before.hashes[here] != result.training.hashes[there]
+                proof.reads_next_rows = bool(
+                    self.changes.is_in_order and not moved[: len(moved) // 2].any()
+                )
+        swaps = self.changes.of_labels() if self.changes.target else []
+        if swaps and len(swaps[0].rows):
+            self._labels(swaps)
+            return
+        for proof in self.proofs.values():
+            proof.is_by_cut_off = self.changes.is_in_order
+            if proof.obstacle or not proof.is_by_cut_off:
+                proof.no_labels = proof.obstacle or "its target is no column of the loaded table"
+
+    def _comparable(self, key: Key, after: dict[Key, Outcome] | str, what: str) -> Outcome | str:
+        if isinstance(after, str):
+            return f"it failed with the held-out {what} changed ({after})"
+        if key not in after:
+            return f"with the held-out {what} changed, it did not reach that score"
+        before, now = self.base[key], after[key]
+        if np.isin(now.training.keys, self.changes.keys(self.changes.rows)).any():
+            return f"its split moves with the held-out {what}"
+        if len(before.training.beside(now.training)[0]) <= APART * len(before.training.keys):
+            return f"its training rows could not be found again with the held-out {what} changed"
+        return now
+
+    def _labels(self, swaps: list[Swap]) -> None:
+        announce("Running it with the held-out rows' labels changed")
+        after, changed = self.rerun(swaps, list(self.proofs)), self.changes.keys(swaps[0].rows)
+        suspects: dict[Key, int] = {}
+        for key, proof in self.proofs.items():
+            before = self.base[key]
+            if isinstance(after, dict) and key in after:
+                proof.gone = _gone(before, after[key], changed)
+            now = self._comparable(key, after, "labels")
+            if isinstance(now, str):
+                proof.no_labels = None if len(proof.gone) else now
+                continue
+            proof.with_labels = _moved_in_training(before, now)
+            here, there = before.held_out.beside(now.held_out)
+            moved = before.held_out.hashes[here] != now.held_out.hashes[there]
+            if (own := moved & np.isin(before.held_out.keys[here], changed)).any():
+                suspects[key] = _most_moved(before, now, here[own], there[own])
+            if np.array_equal(before.training.hashes, now.training.hashes):
+                proof.choice = _choice(before, now, here[~moved], there[~moved])
+        if suspects:
+            self._one_label(swaps, changed == next(iter(suspects.values())), list(suspects))
+
+    def _one_label(self, swaps: list[Swap], row: Ints, keys: list[Key]) -> None:
+        """An honest lag of the target moves with other rows' labels. So one label alone is changed."""
+        announce("Running it with one held-out label changed")
+        alone = [replace(swap, rows=swap.rows[row], donors=swap.donors[row]) for swap in swaps]
+        after, row_key = self.rerun(alone, keys), self.changes.keys(alone[0].rows)
+        for key in keys:
+            before, now = self.base[key], self._comparable(key, after, "labels")
+            if isinstance(now, str):
+                self.proofs[key].no_labels = now
+                continue
+            here, there = (
+                np.isin(before.held_out.keys, row_key),
+                np.isin(now.held_out.keys, row_key),
+            )
+            one, other = before.held_out.values[here][:1], now.held_out.values[there][:1]
+            # A selection by the labels changes which columns there are, and that is another fault.
+            selects = len(_moved_in_training(before, now)) and before.names != now.names
+            if one.shape == other.shape and one.size and not selects:
+                differs = ~np.isclose(one[0], other[0], rtol=0, atol=0, equal_nan=True)
+                self.proofs[key].own_label = _named(before, np.flatnonzero(differs).tolist())
+
+
+def _named(outcome: Outcome, places: list[int]) -> list[str]:
+    return [outcome.names[place] if outcome.names else f"column {place}" for place in places]
+
+
+def _moved_in_training(before: Outcome, now: Outcome) -> list[str]:
+    here, there = before.training.beside(now.training)
+    if np.array_equal(before.training.hashes[here], now.training.hashes[there]):
+        return []
+    return _named(before, moved_columns(before.training.values[here], now.training.values[there]))
+
+
+def _gone(before: Outcome, now: Outcome, changed: Ints) -> Ints:
+    was_there = changed[np.isin(changed, before.held_out.keys)]
+    gone = np.setdiff1d(was_there, np.concatenate([now.held_out.keys, now.training.keys, now.in_doubt]))
+    surely = len(gone) - max(0, now.untraced - before.untraced)
+    return gone if surely >= max(_FEWEST_GONE, _LEAST_SHARE_GONE * len(was_there)) else gone[:0]
+
+
+def _most_moved(before: Outcome, now: Outcome, here: Ints, there: Ints) -> int:
+    one, other = before.held_out.values[here], now.held_out.values[there]
+    if one.shape != other.shape:
+        return int(before.held_out.keys[here[0]])
+    spread = np.nanstd(before.held_out.values, axis=0, dtype=float) + 1e-12
+    distance = np.nan_to_num(np.abs(one.astype(float) - other) / spread, nan=0).sum(axis=1)
+    return int(before.held_out.keys[here[np.argmax(distance)]])
+
+
+def _choice(before: Outcome, now: Outcome, here: Ints, there: Ints) -> str | None:
+    """What differs, on the held-out rows whose own features do not."""
+    if before.model[0] != now.model[0]:
+        return "which model is scored"
+    # A setting that names a time or a folder differs on every run, and changes no prediction.
+    pairs = [
+        _differ(one[here], other[there])
+        for one, other in zip(before.predictions, now.predictions, strict=False)
+    ]
+    if pairs and pairs[0]:
+        return "the model's predictions"
+    if any(pairs):
+        return "the decisions that are scored, though the model's own predictions do not,"
+    return "the model's settings" if not pairs and before.model != now.model else None

@@ -1,0 +1,163 @@
+"""The split that the code made, over the source's own rows, with the columns that the code dropped."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pyarrow as pa
+
+from knowable.execution.watch.columns import is_recombined, kept_columns, lineage, used_columns
+from knowable.execution.watch.evaluations import Evaluation
+from knowable.execution.watch.lineage.cells import Grid, Ints, is_text, library_of, take
+from knowable.execution.watch.lineage.rows import Lookup, Rows
+from knowable.execution.watch.lineage.tables import Source, Table
+from knowable.execution.watch.watched import Watched
+
+# The folds of a longer loop, such as leave-one-out, tell no more than ten of them do.
+_MOST_FOLDS = 10
+# More columns than these that no source has are an embedding or a picture, and tell nothing singly.
+_MOST_DERIVED = 100
+
+
+@dataclass(frozen=True)
+class Examples:
+    frame: Any
+    folds: list[tuple[Ints, Ints]]
+    """Empty if no rows were held out."""
+    target: str | None
+    features: list[str]
+    sources: list[Source]
+
+
+def recover(watched: Watched, evaluation: Evaluation) -> Examples | None:
+    turns = watched.turns(evaluation)[-_MOST_FOLDS:]
+    every = Rows(
+        np.unique(
+            np.concatenate([ids for one in turns for ids in (one.training.ids, one.held_out.ids)])
+        )
+    )
+    # A file that was read twice is there once.
+    distinct = {id(source.table.rows): source for source in reversed(watched.run.sources)}
+    sources = [one for one in reversed(distinct.values()) if (one.positions(every) >= 0).any()]
+    sources = [one for one in sources if library_of(one.table.data) != "scipy"]
+    if not sources:
+        return None
+    main = watched.run.source_of(evaluation.training)
+    main = main if main in sources else sources[0]
+    parts = [(one, at[at >= 0]) for one in sources for at in [one.positions(every)]]
+    ids = np.concatenate([one.table.rows.ids[at] for one, at in parts])
+    frames = [_frame(one, at) for one, at in parts]
+    if len({frame.implementation for frame in frames}) > 1:
+        frames = [nw.from_native(frame.to_arrow(), eager_only=True) for frame in frames]
+    frame = nw.concat(frames, how="diagonal") if len(frames) > 1 else frames[0]
+    names, row_of = _names(main), Lookup(ids)
+    features = [names[column] for column in sorted(used_columns(evaluation.fit.table, main))]
+    added = _derived(turns, main, row_of, frame.columns)
+    origin, target = watched.target(evaluation.fit), None
+    if origin and origin.is_whole and origin.source is main and origin.column is not None:
+        target = names[origin.column]
+        if target in features:
+            features.remove(target)
+            if origin.column in kept_columns(evaluation.fit.table, main).values():
+                copy = _unused(f"{target} as a feature", frame.columns)
+                frame, features = frame.with_columns(nw.col(target).alias(copy)), [*features, copy]
+    features += added
+    if not target and (labels := _labels(turns, row_of)) is not None:
+        own = evaluation.fit.labels.cells.names if evaluation.fit.labels else None
+        target = _unused(
+            own[0] if own and not own[0].isdigit() else "target", [*frame.columns, *added]
+        )
+        added[target] = labels
+    for name, values in added.items():
+        column = nw.new_series(name, values, backend=frame.implementation)
+        frame = frame.with_columns(column.fill_nan(None))
+    folds = []
+    for turn in turns:
+        training, held_out = (
+            np.unique(row_of.find(side.ids)) for side in (turn.training, turn.held_out)
+        )
+        # A row on both sides is a finding of its own, and would be found again as a copy.
+        training, held_out = np.setdiff1d(training, [-1, *held_out]), held_out[held_out >= 0]
+        if len(training) and len(held_out) and not (turn.loop and not turn.loop.folds_seen):
+            folds.append((training, held_out))
+    return Examples(frame.to_native(), folds, target, features, sources)
+
+
+def _unused(name: str, taken: list[str]) -> str:
+    return _unused(f"{name}_", taken) if name in taken else name
+
+
+def _names(source: Source) -> list[str]:
+    names: list[str] = []
+    for name in source.columns:
+        names.append(_unused(name, names) if name in source.columns[: len(names)] else name)
+    return names
+
+
+def _frame(source: Source, positions: Ints) -> Any:
+    rows, names = take(source.table.data, positions), _names(source)
+    if library_of(rows) == "pandas":
+        rows = (rows.to_frame() if rows.ndim == 1 else rows).set_axis(names, axis=1)
+        # A date or a patient that was loaded as the index is a column like any other.
+        has_meaning = any(rows.index.names) or rows.index.dtype.kind not in "iu"
+        rows = rows.reset_index(drop=not has_meaning or bool({*rows.index.names} & {*names}))
+    elif library_of(rows) != "polars":
+        array = np.asarray(rows)
+        columns = [array[name] for name in array.dtype.names or ()] or list(
+            array.reshape(len(array), -1).T
+        )
+        rows = pa.table([one.astype(str) if one.dtype == object else one for one in columns], names)
+    return nw.from_native(rows, eager_only=True)
+
+
+def _gather(parts: list[tuple[Rows, Grid]], row_of: Lookup) -> Any:
+    values = np.full(len(row_of.keys), np.nan)
+    for rows, column in parts:
+        positions = row_of.find(rows.ids)
+        values[positions[positions >= 0]] = column[positions >= 0]
+    if is_text(values):
+        return np.where(np.isnan(values), np.nan, np.unique(values, return_inverse=True)[1])
+    return values
+
+
+def _labels(turns: list[Evaluation], row_of: Lookup) -> Any:
+    """The labels as the code had them, where they are no column of the source."""
+    pairs = [(one.fit.table, one.fit.labels) for one in turns]
+    pairs += [(one.table, score.truth) for one in turns for score in one.scores[:1]]
+    parts = [
+        (table.rows, labels.cells.values[:, 0])
+        for table, labels in pairs
+        if labels and labels.cells.width == 1 and len(labels.cells) == len(table)
+    ]
+    return _gather(parts, row_of) if parts else None
+
+
+def _derived(
+    turns: list[Evaluation], source: Source, row_of: Lookup, taken: list[str]
+) -> dict[str, Any]:
+    """The model's columns that the code made by hand, as one that is made from the target would be."""
+    last = turns[-1]
+    first, second = tables = _before_steps(last.fit.table), _before_steps(last.table)
+    is_held = all(one.kept is None and not one.cells.is_sparse for one in tables)
+    if not is_held or first.cells.width != second.cells.width or first.made_by:
+        return {}
+    kept = kept_columns(first, source)
+    places = [at for at in range(first.cells.width) if at not in kept and at not in first.links]
+    if len(places) > _MOST_DERIVED:
+        return {}
+    derived = {}
+    for place in places:
+        name = first.cells.names[place] if first.cells.names else f"feature {place}"
+        values = _gather([(one.rows, one.cells.values[:, place]) for one in tables], row_of)
+        derived[_unused(name, [*taken, *derived])] = values
+    return derived
+
+
+def _before_steps(table: Table) -> Table:
+    """The table as it was before any observed step, but not before a selector dropped some of it."""
+    while table.parent and (table.made_by or table.whole_rows):
+        if table.made_by and table.made_by.support is not None:
+            break
+        table = table.parent
+    return table

@@ -1,0 +1,128 @@
+"""The script's own score, and that of its own model with the leaking steps redone inside the split."""
+
+import warnings
+from collections.abc import Sequence
+
+import numpy as np
+
+from knowable.execution.watch.evaluations import Evaluation
+from knowable.execution.watch.hooks.fits import stand_in_folds
+from knowable.execution.watch.replay import NotReplayableError, Replay, score_of
+from knowable.execution.watch.watched import Watched
+from knowable.findings import Estimate, Finding, RefitStep, SetRowsAside, SplitAgain, Text
+from knowable.findings.scores import Price, Step
+from knowable.progress import announce
+
+_LOWER_IS_BETTER = ("error", "loss", "deviance")
+
+
+def price(
+    watched: Watched, findings: Sequence[Finding], seed: int
+) -> tuple[Price | None, list[Text]]:
+    announce("Fitting its model again")
+    still_open = [one for one in findings if one.needs_attention and not one.waived]
+    gravest = sorted((one for one in still_open if one.spoils), key=lambda one: one.order)
+    spoiled = gravest[0].spoils if gravest else ()
+    scored = [one for one in watched.evaluations if one.is_scored]
+    candidates = [one for one in scored if watched.location(one.site) in spoiled] or watched.tests
+    if not candidates:
+        return None, [Text("There is no price, since no score was seen.")]
+    # The last score that can be taken again. A search's own, or one of many thresholds, is a last resort.
+    evaluation = max(
+        reversed(candidates),
+        key=lambda one: (bool(one.loop or score_of(one)), not one.is_search, len(one.scores) < 20),
+    )
+    at = watched.location(evaluation.site)
+    still_open = [one for one in still_open if at in one.spoils or not one.spoils]
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return _price(watched, evaluation, still_open, seed), []
+    except NotReplayableError as error:
+        cause = str(error)
+    except Exception as error:  # The user's own estimators ran, and may raise anything.
+        cause = f"its steps raised {type(error).__name__} when they were redone"
+    says = "The score at {at} has no price, since {cause}."
+    return None, [Text(says, at=at, cause=cause)]
+
+
+def _price(watched: Watched, evaluation: Evaluation, still_open: list[Finding], seed: int) -> Price:
+    turns, loop, score = watched.turns(evaluation), evaluation.loop, score_of(evaluation)
+    scores = [one.value for one in map(score_of, turns) if one and one.value is not None]
+    reported = loop.value if loop else (float(np.mean(scores)) if scores else None)
+    if reported is None:
+        raise NotReplayableError(
+            "it is taken by hand, or of predictions that the code pooled or reworked"
+        )
+    fills = [one for one in watched.statistics(evaluation) if one.way != "scaled"]
+    replays = [Replay(watched, turn, fills, seed) for turn in turns]
+    own = [one for one in still_open if one.spoils]
+    notes = []
+    if not own:
+        folds = [reported]
+    elif evaluation.seen.all() and len(evaluation.table) == len(evaluation.fit.table):
+        order = np.random.default_rng(seed).permutation(len(evaluation.table))
+        pairs = [
+            (order[training], order[held_out]) for training, held_out in stand_in_folds(len(order))
+        ]
+        folds = [Replay(watched, evaluation, fills, seed).score(pair) for pair in pairs]
+        notes.append(
+            Text("The code holds no rows out, so its model was scored on five random folds.")
+        )
+    else:
+        folds = [replay.score() for replay in replays]
+    redone = {watched.location(step.stack[0]) for step in replays[-1].fitted}
+    filled = {one.column for one in fills}
+
+    def is_mended(finding: Finding) -> bool:
+        if finding not in own:
+            return False
+        # Copies, overlap and the rows to stop on go with the way in which a replay takes its sides.
+        if isinstance(finding.repair, SplitAgain | SetRowsAside):
+            return True
+        is_filled = finding.columns and {*finding.columns} <= filled
+        return isinstance(finding.repair, RefitStep) and bool(finding.location in redone or is_filled)
+
+    if own and not any(map(is_mended, own)):
+        raise NotReplayableError(
+            "what leaks is the code's own work, and no step that can be redone"
+        )
+    remaining = tuple(dict.fromkeys(one.check for one in still_open if not is_mended(one)))
+    repaired = float(np.mean(folds))
+    at = watched.location(evaluation.site)
+    steps = (
+        Step(
+            "reported",
+            Text("As the code scores it at {at}", at=at),
+            Estimate(reported, None, None),
+            None,
+            (),
+            (),
+        ),
+        Step(
+            "inside-the-split",
+            Text(
+                "With the leaking steps redone inside the split" if own else "No step needs redoing"
+            ),
+            Estimate(repaired, None, None),
+            Estimate(repaired - reported, None, None),
+            (),
+            tuple(folds),
+        ),
+    )
+    metric = loop.metric if loop else score.metric if score else "score"
+    return Price(
+        metric=metric.replace(" ", "_"),
+        label=metric,
+        higher_is_better=metric.startswith("neg") or not metric.endswith(_LOWER_IS_BETTER),
+        model=evaluation.fit.name,
+        users_model=True,
+        method="the code's own metric and split, with no interval.",
+        rows=len(evaluation.held_out),
+        steps=steps,
+        confirmed=steps[-1],
+        trivial=None,
+        linear=None,
+        control=None,
+        notes=tuple(notes),
+        remaining=remaining,
+    )
