@@ -14,6 +14,8 @@ BIN := .venv/bin
 
 demo: .venv/installed
 	$(BIN)/knowable demo
+	@# The script leaks, so watch exits with 1.
+	$(BIN)/knowable watch knowable-demo/train.py --price || [ $$? -eq 1 ]
 
 test: .venv/installed-dev
 	$(BIN)/pytest --quiet --numprocesses auto

@@ -52,7 +52,9 @@ def write_tables(folder):
     rows[300:].to_csv(folder / "second.csv", index=False)
     coarse = (rows[list("abc")] > 0).astype(int).assign(y=rows.y)
     coarse.to_csv(folder / "coarse.csv", index=False)
-    pd.concat([rows, rows[:60]]).sample(frac=1, random_state=0).to_csv(folder / "repeats.csv", index=False)
+    pd.concat([rows, rows[:60]]).sample(frac=1, random_state=0).to_csv(
+        folder / "repeats.csv", index=False
+    )
     days = pd.date_range("2021-01-01", periods=count)
     sales = (100 + rng.normal(size=count).cumsum()).round(2)
     pd.DataFrame({"date": days, "sales": sales, "rain": rng.gamma(2, size=count).round(2)}).to_csv(
@@ -76,7 +78,9 @@ class Script:
             body = body.replace(f"<{name}>", code)
         own, other = "-+" if leaky else "+-"
         lines = [line.removeprefix(own) for line in body.splitlines() if not line.startswith(other)]
-        is_loaded = any(word in body for word in ("read_", "loadtxt", "load_", "scan_", "default_rng"))
+        is_loaded = any(
+            word in body for word in ("read_", "loadtxt", "load_", "scan_", "default_rng")
+        )
         return PREAMBLE + ("" if is_loaded else LOAD) + "\n".join(lines) + "\n"
 
     def line(self, mark):
@@ -91,7 +95,12 @@ def _scripts(text):
         heading, _, body = part.partition("\n")
         name, _, said = heading.partition(": ")
         words = said.split()
-        scripts[name] = Script(words[0] if words and words[0] != "prove" else None, body, "prove" in words, "minor" in words)
+        scripts[name] = Script(
+            words[0] if words and words[0] != "prove" else None,
+            body,
+            "prove" in words,
+            "minor" in words,
+        )
     return scripts
 
 

@@ -1,22 +1,32 @@
 """The commands."""
 
-import json
 import shlex
 import sys
 from contextlib import nullcontext, redirect_stdout
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
 import knowable
 from knowable.cli.options import with_study_options
-from knowable.cli.terminal import failing_plainly, output_to_stderr, paint, width, working
-
-if TYPE_CHECKING:
-    from knowable.reports import Report
+from knowable.cli.outputs import (
+    EvidenceFolder,
+    Format,
+    Formatted,
+    Html,
+    ReportFormat,
+    ReportFormatted,
+    ShowIds,
+    Strict,
+    TableOutput,
+    as_json,
+    as_text,
+    needs_details,
+    render,
+)
+from knowable.cli.terminal import failing_plainly, output_to_stderr, width, working
 
 app = typer.Typer(
     add_completion=False,
@@ -27,17 +37,6 @@ app = typer.Typer(
 )
 
 
-class Format(StrEnum):
-    TEXT = "text"
-    JSON = "json"
-
-
-class ReportFormat(StrEnum):
-    TEXT = "text"
-    JSON = "json"
-    MARKDOWN = "markdown"
-
-
 StudyOrTable = Annotated[
     Path, Argument(metavar="STUDY|TABLE", help="A study file (.toml), or a table.")
 ]
@@ -46,19 +45,6 @@ Seed = Annotated[int, Option(min=0, max=2**32 - 1, metavar="N", help="Decides sa
 Metric = Annotated[
     str | None, Option(metavar="NAME", help="Such as auc, accuracy, brier, rmse or r2.")
 ]
-TableOutput = Annotated[
-    Path, Option("--output", "-o", metavar="FILE", help="CSV, TSV, Parquet or Arrow.")
-]
-ShowIds = Annotated[
-    bool, Option("--show-ids", help="Put real identifiers and dates in outputs that travel.")
-]
-Strict = Annotated[bool, Option("--strict", help="Exit 1 on a suspect too.")]
-EvidenceFolder = Annotated[
-    Path | None, Option(metavar="DIR", help="Write all offending rows here, as CSV.")
-]
-ReportFormatted = Annotated[ReportFormat, Option("--format", help="What goes to stdout.")]
-Html = Annotated[Path | None, Option(metavar="FILE", help="Also write the report as one page.")]
-Formatted = Annotated[Format, Option("--format", help="What goes to stdout.")]
 
 
 def _version(asked: bool) -> None:
@@ -122,13 +108,13 @@ def watch(
             prove=prove,
             price=price,
             seed=seed,
-            details=_needs_details(form, html),
+            details=needs_details(form, html),
             **declared,
         )
         with working():
             if evidence:
                 run.report.write_evidence(evidence)
-            shown = _shown(run.report, form, html, show_ids)
+            shown = render(run.report, form, html, show_ids)
     typer.echo(f"\n{shown}" if form is ReportFormat.TEXT else shown)
     if form is not ReportFormat.TEXT:
         # What the script left to be printed at exit must not follow the report.
@@ -166,12 +152,12 @@ def audit(
             price=price,
             metric=metric,
             seed=seed,
-            details=_needs_details(form, html),
+            details=needs_details(form, html),
             **declared,
         )
         if evidence:
             report.write_evidence(evidence)
-        shown = _shown(report, form, html, show_ids)
+        shown = render(report, form, html, show_ids)
     typer.echo(shown)
     raise typer.Exit(report.exit_code(strict=strict))
 
@@ -227,7 +213,7 @@ def split(
             seed=seed,
             **declared,
         )
-    typer.echo(_json(result.to_dict()) if form is Format.JSON else f"{result}\nWrote {output}.")
+    typer.echo(as_json(result.to_dict()) if form is Format.JSON else f"{result}\nWrote {output}.")
 
 
 @app.command()
@@ -266,7 +252,7 @@ def score(
             outcome_time=outcome_time,
             **declared,
         )
-        shown = _json(scores.to_dict()) if form is Format.JSON else scores.to_text(width())
+        shown = as_json(scores.to_dict()) if form is Format.JSON else scores.to_text(width())
     typer.echo(shown)
 
 
@@ -279,7 +265,7 @@ def build(
     """Build examples, labels and features as they stood at each moment."""
     with working():
         built = knowable.build(study, output)
-    typer.echo(_json(built.to_dict()) if form is Format.JSON else f"{built}\nWrote {output}.")
+    typer.echo(as_json(built.to_dict()) if form is Format.JSON else f"{built}\nWrote {output}.")
 
 
 @app.command()
@@ -315,10 +301,10 @@ def probe(
             runs=runs,
             frames=kind,
             seed=seed,
-            details=_needs_details(form, html),
+            details=needs_details(form, html),
             **declared,
         )
-        shown = _shown(report, form, html, show_ids)
+        shown = render(report, form, html, show_ids)
     typer.echo(shown)
     raise typer.Exit(report.exit_code())
 
@@ -360,10 +346,12 @@ def timeline(
 def demo(folder: Annotated[Path, Argument(metavar="[DIR]")] = Path("knowable-demo")) -> None:
     """Write a leaky study and its repaired twin, and audit the leaky one."""
     with working():
-        shown = _text(knowable.demo(folder))
+        shown = as_text(knowable.demo(folder))
     typer.echo(shown)
     typer.echo(f"\nThat was {folder / 'leaky.toml'}, an invented study. To see it repaired, run:")
     typer.echo(f"  knowable audit {shlex.quote(str(folder / 'repaired.toml'))}")
+    typer.echo("To see a leak found in training code, run:")
+    typer.echo(f"  knowable watch {shlex.quote(str(folder / 'train.py'))} --price")
 
 
 @app.command()
@@ -372,25 +360,3 @@ def explain(check: Annotated[str | None, Argument(metavar="[CHECK]")] = None) ->
     with working():
         shown = knowable.explain(check)
     typer.echo(shown)
-
-
-def _needs_details(form: ReportFormat, html: Path | None) -> bool:
-    return bool(html) or form is ReportFormat.MARKDOWN
-
-
-def _shown(report: "Report", form: ReportFormat, html: Path | None, show_ids: bool) -> str:
-    if html:
-        report.to_html(html, show_ids=show_ids)
-    if form is ReportFormat.MARKDOWN:
-        return report.to_markdown(show_ids=show_ids).rstrip()
-    return _json(report.to_dict(show_ids=show_ids)) if form is ReportFormat.JSON else _text(report)
-
-
-def _text(report: "Report") -> str:
-    from knowable.reports.text import to_text
-
-    return to_text(report, width(), paint)
-
-
-def _json(document: object) -> str:
-    return json.dumps(document, indent=2, allow_nan=False)

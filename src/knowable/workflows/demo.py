@@ -1,4 +1,4 @@
-"""A small invented study with the usual leaks, and its repaired twin."""
+"""A small invented study with the usual leaks, its repaired twin, and a leaky script."""
 
 import csv
 import io
@@ -41,6 +41,24 @@ link = ["patient", "discharged"]
 time = "drawn"
 by = "test"
 """
+_SCRIPT = """\
+from pathlib import Path
+
+import numpy as np
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import train_test_split
+from sklearn.utils import resample
+
+patients = np.loadtxt(Path(__file__).with_name("patients.csv"), delimiter=",", skiprows=1)
+more_cases = resample(patients[patients[:, -1] == 1], n_samples=200, random_state=0)
+balanced = np.vstack([patients, more_cases])
+
+X, y = balanced[:, :-1], balanced[:, -1]
+X_train, X_test, y_train, y_test = train_test_split(X, y, random_state=0)
+model = RandomForestClassifier(random_state=0).fit(X_train, y_train)
+print(f"AUC {roc_auc_score(y_test, model.predict_proba(X_test)[:, 1]):.3f}")
+"""
 
 
 @dataclass(frozen=True)
@@ -56,12 +74,14 @@ class _Stay:
 def demo(folder: Location = "knowable-demo") -> Report:
     """Write `leaky.toml` and `repaired.toml` with their data to `folder`, and audit the first.
 
+    It also writes `train.py`, a leaky script for `watch`.
+
     Example:
         >>> print(knowable.demo().verdict)
         violation
     """
     stays = list(_stays(random.Random(0)))
-    files = _study("leaky", stays) | _study("repaired", stays)
+    files = _study("leaky", stays) | _study("repaired", stays) | _script(stays)
     paths = {Path(folder) / name: text.encode() for name, text in files.items()}
     for path, content in paths.items():
         if path.exists() and path.read_bytes() != content:
@@ -113,6 +133,20 @@ def _study(name: str, stays: Sequence[_Stay]) -> dict[str, str]:
         f"{name}-stays.csv": _csv(examples),
         f"{name}-labs.csv": _csv(labs),
     }
+
+
+def _script(stays: Sequence[_Stay]) -> dict[str, str]:
+    last_stays = {stay.patient: stay for stay in stays}.values()
+    patients = [
+        {
+            "age": stay.age,
+            "weight": stay.weight,
+            "n_labs": sum(drawn < stay.discharged for drawn, _ in stay.labs),
+            "readmitted": int(stay.readmitted),
+        }
+        for stay in last_stays
+    ]
+    return {"train.py": _SCRIPT, "patients.csv": _csv(patients)}
 
 
 def _csv(rows: Sequence[Mapping[str, object]]) -> str:

@@ -249,7 +249,7 @@ class _Pricing:
 
 def _all_scores(priced: Price) -> list[float]:
     estimates = [step.estimate for step in (*priced.steps, priced.confirmed, *priced.moments)]
-    estimates += [priced.trivial, priced.linear]
+    estimates += filter(None, [priced.trivial, priced.linear])
     if priced.control:
         estimates += [priced.control.reported, priced.control.repaired]
     return [estimate.value for estimate in estimates if estimate.value is not None]

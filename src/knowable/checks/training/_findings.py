@@ -12,7 +12,17 @@ from knowable.execution.watch.lineage.cells import Ints
 from knowable.execution.watch.lineage.rows import Rows
 from knowable.execution.watch.sites import Site
 from knowable.execution.watch.watched import Watched
-from knowable.findings import Evidence, Extras, Finding, Identifier, Name, Text, Verdict, sentences
+from knowable.findings import (
+    Evidence,
+    Extras,
+    Finding,
+    Identifier,
+    Name,
+    Text,
+    Value,
+    Verdict,
+    sentences,
+)
 
 # Enough rows to look one up in the file.
 _ROWS_SHOWN = 5
@@ -51,7 +61,9 @@ def leak(
         )
     table = _rows(watched, offending)
     first = table.slice(0, _ROWS_SHOWN).to_pylist()
-    shown = [[Name(row["source"]), Identifier(str(row["row"]))] for row in first if row["row"]]
+    shown: list[list[Value]] = [
+        [Name(row["source"]), Identifier(str(row["row"]))] for row in first if row["row"]
+    ]
     return Finding(
         verdict,
         says,

@@ -51,7 +51,7 @@ def statistics_of_all_rows(
         [everything, np.union1d(training, held_out), held_out],
         [training, np.setdiff1d(everything, held_out)],
     )
-    found = []
+    found: list[Statistic] = []
     for table in dict.fromkeys([*lineage(evaluation.fit.table), *lineage(evaluation.table)]):
         if not table.made_by and not table.cells.is_sparse and table is not source.table:
             found += _fills(table, source, sets, target)

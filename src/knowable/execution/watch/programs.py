@@ -12,6 +12,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import ModuleType
+from typing import Any
 
 from knowable.errors import InputError, ScriptError
 from knowable.execution.watch.sites import UserCode
@@ -133,7 +134,7 @@ def _run_notebook(file: Path, code: UserCode) -> None:
     os.environ.setdefault("PLOTLY_RENDERER", "plotly_mimetype")
     with TemporaryDirectory(prefix="knowable-") as profile:
         settings = Config({"HistoryManager": {"enabled": False}})
-        shell = Shell.instance(config=settings, ipython_dir=profile, colors="nocolor")
+        shell: Any = Shell.instance(config=settings, ipython_dir=profile, colors="nocolor")
         try:
             for cell in filter(str.strip, cells):
                 result = shell.run_cell(cell, store_history=True)

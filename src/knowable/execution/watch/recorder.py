@@ -104,13 +104,18 @@ class Recorder:
             if prediction.values is not None and len(prediction.values) == count:
                 yield prediction, prediction.values
 
-    def equal_prediction(self, given: Grid) -> Prediction | None:
+    def equal_predictions(self, given: Grid) -> list[Prediction]:
+        """The latest that is just `given`, and any not yet scored that say the same of the same rows."""
+        equal: list[Prediction] = []
         for prediction, values in self._latest(len(given)):
-            if values.shape == given.shape and np.array_equal(values, given):
-                return prediction
-            if given.shape[1] == 1 and (values == given).all(axis=0).any():
-                return prediction
-        return None
+            if equal and (
+                prediction.table is not equal[0].table or prediction not in self._unscored
+            ):
+                continue
+            is_a_column = given.shape[1] == 1 and (values == given).all(axis=0).any()
+            if is_a_column or np.array_equal(values, given):
+                equal.append(prediction)
+        return equal
 
     def predictions_behind(self, given: Grid) -> list[Prediction]:
         """The predictions of which `given` was made: by a threshold, a recoding, a mean or pooling."""

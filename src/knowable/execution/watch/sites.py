@@ -80,7 +80,9 @@ class UserCode:
         if key not in self._sites:
             # Each instruction is two bytes long.
             _, last, _, column = next(islice(code.co_positions(), frame.f_lasti // 2, None))
-            self._sites[key] = Site(self.read(code.co_filename), frame.f_lineno, (last or 0, column or 0))
+            self._sites[key] = Site(
+                self.read(code.co_filename), frame.f_lineno, (last or 0, column or 0)
+            )
         return self._sites[key]
 
     def read(self, file: str) -> str:
@@ -114,7 +116,7 @@ class UserCode:
 
     def location(self, site: Site) -> Location:
         if site.file in self.cells:
-            notebook = self.notebook and self._shown(self.notebook)
+            notebook = self._shown(self.notebook) if self.notebook else None
             return Location(notebook, site.line, self.cells[site.file])
         path = self._paths.get(site.file)
         return Location(self._shown(path) if path else site.file, site.line)

@@ -74,7 +74,7 @@ class Watched:
     def target(self, fit: Fit) -> Target | None:
         if fit not in self._targets:
             source = self.run.source_of(fit.table.rows)
-            self._targets[fit] = source and target_of(fit, source, self.run.sources)
+            self._targets[fit] = target_of(fit, source, self.run.sources) if source else None
         return self._targets[fit]
 
     def statistics(self, evaluation: Evaluation) -> list[Statistic]:

@@ -7,7 +7,7 @@ import narwhals as nw
 import numpy as np
 import pyarrow as pa
 
-from knowable.execution.watch.columns import is_recombined, kept_columns, lineage, used_columns
+from knowable.execution.watch.columns import kept_columns, used_columns
 from knowable.execution.watch.evaluations import Evaluation
 from knowable.execution.watch.lineage.cells import Grid, Ints, is_text, library_of, take
 from knowable.execution.watch.lineage.rows import Lookup, Rows
@@ -27,7 +27,8 @@ class Examples:
     """Empty if no rows were held out."""
     target: str | None
     features: list[str]
-    sources: list[Source]
+    in_doubt: int
+    """How many rows look so like others that it is unknown which of the source's they are."""
 
 
 def recover(watched: Watched, evaluation: Evaluation) -> Examples | None:
@@ -46,6 +47,7 @@ def recover(watched: Watched, evaluation: Evaluation) -> Examples | None:
     main = watched.run.source_of(evaluation.training)
     main = main if main in sources else sources[0]
     parts = [(one, at[at >= 0]) for one in sources for at in [one.positions(every)]]
+    parts, in_doubt = _beyond_doubt(parts, turns)
     ids = np.concatenate([one.table.rows.ids[at] for one, at in parts])
     frames = [_frame(one, at) for one, at in parts]
     if len({frame.implementation for frame in frames}) > 1:
@@ -81,7 +83,29 @@ def recover(watched: Watched, evaluation: Evaluation) -> Examples | None:
         training, held_out = np.setdiff1d(training, [-1, *held_out]), held_out[held_out >= 0]
         if len(training) and len(held_out) and not (turn.loop and not turn.loop.folds_seen):
             folds.append((training, held_out))
-    return Examples(frame.to_native(), folds, target, features, sources)
+    if in_doubt > len(every) / 2:
+        folds = []
+    return Examples(frame.to_native(), folds, target, features, in_doubt)
+
+
+def _beyond_doubt(
+    parts: list[tuple[Source, Ints]], turns: list[Evaluation]
+) -> tuple[list[tuple[Source, Ints]], int]:
+    """Without the rows that could be taken for others of another patient or day, and how many those are.
+
+    If that is most of them, they stay, and the split is not audited.
+    """
+    sides = [side for one in turns for side in (one.training, one.held_out)]
+    unsure = np.concatenate([side.ids[~side.sure] for side in sides])
+    kept, count = [], 0
+    for source, at in parts:
+        table = source.table
+        is_unsure = np.isin(table.rows.ids[at], unsure)
+        # It does not matter which of a file's own exact copies is on which side.
+        is_unsure[is_unsure] = table.by_hash.spans(table.cells.hashes[at[is_unsure]])[1] == 1
+        kept.append((source, at[~is_unsure]))
+        count += int(is_unsure.sum())
+    return (parts if count > sum(len(at) for _, at in parts) / 2 else kept), count
 
 
 def _unused(name: str, taken: list[str]) -> str:
@@ -146,7 +170,7 @@ def _derived(
     places = [at for at in range(first.cells.width) if at not in kept and at not in first.links]
     if len(places) > _MOST_DERIVED:
         return {}
-    derived = {}
+    derived: dict[str, Any] = {}
     for place in places:
         name = first.cells.names[place] if first.cells.names else f"feature {place}"
         values = _gather([(one.rows, one.cells.values[:, place]) for one in tables], row_of)

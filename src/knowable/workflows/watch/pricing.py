@@ -1,7 +1,9 @@
 """The script's own score, and that of its own model with the leaking steps redone inside the split."""
 
+import io
 import warnings
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 
 import numpy as np
 
@@ -35,7 +37,8 @@ def price(
     at = watched.location(evaluation.site)
     still_open = [one for one in still_open if at in one.spoils or not one.spoils]
     try:
-        with warnings.catch_warnings(action="ignore"):
+        # The fits print as they did the first time, and nobody needs to read that twice.
+        with warnings.catch_warnings(action="ignore"), redirect_stdout(io.StringIO()):
             return _price(watched, evaluation, still_open, seed), []
     except NotReplayableError as error:
         cause = str(error)
@@ -80,7 +83,9 @@ def _price(watched: Watched, evaluation: Evaluation, still_open: list[Finding], 
         if isinstance(finding.repair, SplitAgain | SetRowsAside):
             return True
         is_filled = finding.columns and {*finding.columns} <= filled
-        return isinstance(finding.repair, RefitStep) and bool(finding.location in redone or is_filled)
+        return isinstance(finding.repair, RefitStep) and bool(
+            finding.location in redone or is_filled
+        )
 
     if own and not any(map(is_mended, own)):
         raise NotReplayableError(

@@ -132,6 +132,11 @@ def _audit(
         if not first:
             first = roles.data
             notes += roles.notes
+            if examples.in_doubt:
+                says = (
+                    "The audit of the split leaves out {n:row} that the features do not tell apart."
+                )
+                notes.append(Text(says, n=examples.in_doubt))
             # Nothing was declared for the checks of records and outcomes, and nobody expects them here.
             kept = [
                 one

@@ -1,5 +1,7 @@
 """Choices that were made on rows which nothing later replaces as the test."""
 
+import ast
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -10,6 +12,7 @@ from knowable.execution.watch.evaluations import APART, Evaluation, is_called
 from knowable.execution.watch.events import Fit
 from knowable.execution.watch.lineage.rows import Rows, joined
 from knowable.execution.watch.reading.flow import Stage, follow
+from knowable.execution.watch.reading.syntax import word_of
 from knowable.execution.watch.sites import Site, Stack
 from knowable.execution.watch.watched import Watched
 from knowable.findings import Extras, Finding, Name, SplitAgain, Text, Verdict
@@ -193,7 +196,11 @@ def _pick(watched: Watched, site: Site, attempts: list[_Try]) -> Iterator[Findin
         return
     later = [one for one in later if one.prediction or one not in tried]
     # Only a score taken at the chosen threshold is spoiled by it. The area under the curve is not.
-    reports_it = not last.is_curve or any(_is_thresholded(one, last.order) for one in later)
+    reports_it = (
+        not last.is_curve
+        or _reads_the_curve(watched, site)
+        or any(_is_thresholded(one, last.order) for one in later)
+    )
     is_validation = is_called(watched.syntax, last.evaluation, "val", "dev") and not is_called(
         watched.syntax, last.evaluation, "test"
     )
@@ -235,11 +242,21 @@ def _is_in_a_loop(watched: Watched, attempt: _Try) -> bool:
 
 def _is_thresholded(evaluation: Evaluation, after: int) -> bool:
     values = evaluation.prediction.values if evaluation.prediction else None
-    for score in evaluation.scores:
-        if score.order > after and score.given is not None and values is not None:
-            if len(np.unique(score.given)) <= 2 < len(np.unique(values)):
-                return True
-    return False
+    if values is None or len(np.unique(values)) <= 2:
+        return False
+    given = (score.given for score in evaluation.scores if score.order > after)
+    return any(one is not None and len(np.unique(one)) <= 2 for one in given)
+
+
+def _reads_the_curve(watched: Watched, pick: Site) -> bool:
+    """Whether the code reads the best score off the curve, as in `f1[best]`, and not just its threshold."""
+    if not (found := watched.syntax.at(pick)):
+        return False
+    statement = found[0]
+    after = statement.scope.statements[statement.scope.statements.index(statement) :]
+    items = (node for one in after for node in one.own_nodes if isinstance(node, ast.Subscript))
+    read = {word_of(node.value) or "" for node in items} & statement.words
+    return any(not re.search("thr|cut", name.lower()) for name in read)
 
 
 def _proved(watched: Watched, suspects: list[Finding]) -> Iterator[Finding]:

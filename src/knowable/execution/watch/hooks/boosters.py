@@ -1,13 +1,12 @@
 """The native interfaces of XGBoost and LightGBM. Their estimators are scikit-learn's."""
 
 import copy
-import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from knowable.execution.watch.events import CrossValidation, Fit, Labels, Refit
-from knowable.execution.watch.hooks.calls import Call
+from knowable.execution.watch.hooks.calls import Call, parameter_names
 from knowable.execution.watch.hooks.fits import offer_as_feature, stand_in_folds
 from knowable.execution.watch.hooks.patches import Patches
 from knowable.execution.watch.lineage.cells import is_table
@@ -59,7 +58,7 @@ def _matrix(call: Call) -> None:
 
 def _begin(call: Call) -> tuple[Fit, dict[str, Any]] | None:
     recorder = call.recorder
-    given = inspect.signature(call.function).bind(*call.args, **call.kwargs).arguments
+    given = dict(zip(parameter_names(call.function), call.args, strict=False)) | call.kwargs
     matrix = recorder.attached(given.get("dtrain", given.get("train_set")))
     if not matrix:
         recorder.run.blind_spots.setdefault("a booster read its rows out of sight", call.stack)

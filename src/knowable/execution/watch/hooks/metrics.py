@@ -37,11 +37,11 @@ def _metric(call: Call) -> None:
     if first is None or second is None or not np.shape(first):
         return
     given, swapped = to_cells(second).values, False
-    prediction = recorder.equal_prediction(given)
-    if not prediction and (prediction := recorder.equal_prediction(to_cells(first).values)):
-        # The script passes its predictions first, or the model got every row right.
+    equal = recorder.equal_predictions(given)
+    if not equal and (equal := recorder.equal_predictions(to_cells(first).values)):
+        # The script passes its predictions first.
         given, first, swapped = to_cells(first).values, second, True
-    behind = [prediction] if prediction else recorder.predictions_behind(given)
+    behind = equal or recorder.predictions_behind(given)
     truth = recorder.labels(first)
     assert truth
     if len(behind) == 1:
@@ -54,21 +54,17 @@ def _metric(call: Call) -> None:
         metric, function, further, keywords = "accuracy", _accuracy, (), {}
         result = _accuracy(truth.cells.values, given)
     score = recorder.scored(call.stack, metric, result, truth, given, behind)
-    if (
-        recorder.keeps_data
-        and behind
-        and score.value is not None
-        and "sample_weight" not in call.kwargs
-    ):
-        if shape := _same_shape(behind, given):
-            again = behind[0].again
-            assert again
+    if not (recorder.keeps_data and behind) or score.value is None or "sample_weight" in keywords:
+        return
+    again, shape = behind[0].again, _same_shape(equal[:1] or behind, given)
+    if again and shape:
 
-            def measure(model: Any, features: Any, labels: Any) -> float:
-                pair = labels, shape(np.asarray(again(model, features)))
-                return float(function(*pair[:: -1 if swapped else 1], *further, **keywords))
+        def measure(model: Any, features: Any, labels: Any) -> float:
+            predicted = shape(np.asarray(again(model, features)))
+            pair = (predicted, labels) if swapped else (labels, predicted)
+            return float(function(*pair, *further, **keywords))
 
-            score.measure = measure
+        score.measure = measure
 
 
 def _accuracy(labels: Any, predicted: Any) -> float:
@@ -87,6 +83,10 @@ def _same_shape(behind: list[Prediction], given: Grid) -> Callable[[Any], Any] |
     last, given = values[:, -1], given[:, -1]
     if np.array_equal(np.sort(last), np.sort(given)):
         return lambda predicted: predicted[:, -1]
+    for undo in (np.round, np.exp, np.expm1):
+        # Single precision has rounded both.
+        if values.shape[1] == 1 and np.allclose(undo(last), given, rtol=1e-4):
+            return undo
     if (threshold := threshold_between(last, given)) is not None:
         return lambda predicted: (predicted.reshape(len(predicted), -1)[:, -1] > threshold).astype(
             int

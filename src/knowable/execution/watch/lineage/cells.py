@@ -5,8 +5,10 @@ become a number that stands for them.
 """
 
 import hashlib
+import re
 import zlib
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Any
 
@@ -21,6 +23,9 @@ Mask = NDArray[np.bool_]
 _SPARSE_COLUMNS = 64
 # Cells hashed at a time: few enough to stay in the processor's cache.
 _CHUNK = 250_000
+# A longer number is an identifier, which single precision would blur.
+_NUMBER = re.compile(r" *-?[0-9]{1,7}(\.[0-9]*)? *")
+_TIME = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}([ T][0-9:]{5,8}([+Z.-].*)?)?")
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +38,8 @@ class Cells:
     names: tuple[str, ...] | None = None
     index: NDArray[Any] | None = None
     """The labels of a pandas index, as numbers."""
+    index_column: Grid | None = None
+    """An index that was made from a column, such as a date, as that column's values."""
 
     def __len__(self) -> int:
         return len(self.hashes)
@@ -69,9 +76,11 @@ def to_cells(data: Any) -> Cells:
     library = library_of(data)
     if library == "scipy":
         return _sparse(data)
-    names, index = None, None
+    names, index, index_column = None, None, None
     if library == "pandas" and hasattr(data, "index"):
         index = _index(data.index)
+        if data.index.nlevels == 1 and (data.index.name or data.index.dtype.kind not in "iu"):
+            index_column = _grid([data.index], len(data))
         frame = data.to_frame() if data.ndim == 1 else data
         names = tuple(map(str, frame.columns))
         if all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in frame.dtypes):
@@ -83,6 +92,10 @@ def to_cells(data: Any) -> Cells:
         names, values = tuple(frame.columns), _grid(frame.get_columns(), len(frame))
     elif library == "pyarrow" and hasattr(data, "column_names"):
         names, values = tuple(data.column_names), _grid(data.columns, len(data))
+    elif isinstance(data, list) and data and isinstance(data[0], dict):
+        keys = list(dict.fromkeys(key for record in data for key in record))
+        columns = [np.fromiter((one.get(key) for one in data), object) for key in keys]
+        names, values = tuple(map(str, keys)), _grid(columns, len(data))
     else:
         array = _array(data)
         if array.dtype.names:
@@ -94,7 +107,7 @@ def to_cells(data: Any) -> Cells:
             values = array.astype(np.float32)
         else:
             values = _grid(list(array.T), len(array))
-    return from_grid(values, names, index)
+    return replace(from_grid(values, names, index), index_column=index_column)
 
 
 def from_grid(values: Grid, names: tuple[str, ...] | None, index: NDArray[Any] | None) -> Cells:
@@ -102,7 +115,7 @@ def from_grid(values: Grid, names: tuple[str, ...] | None, index: NDArray[Any] |
 
 
 def _array(data: Any) -> NDArray[Any]:
-    if isinstance(data, list | tuple) and data and isinstance(data[0], str | dict):
+    if isinstance(data, list | tuple) and data and isinstance(data[0], str):
         # As fixed-width text, one long document would set the size of every row.
         data = np.fromiter(data, object, len(data))
     try:
@@ -123,6 +136,8 @@ def _grid(columns: list[Any], rows: int) -> Grid:
 
 def as_numbers(column: Any) -> NDArray[Any]:
     """One column's numbers, or the numbers that stand for its values. A missing one is NaN."""
+    if getattr(getattr(column, "dtype", None), "tz", None):
+        column = getattr(column, "dt", column).tz_localize(None)
     array = np.asarray(column)
     if array.dtype.kind in "biuf":
         return array
@@ -131,7 +146,8 @@ def as_numbers(column: Any) -> NDArray[Any]:
         # An odd multiplier, near 2**64 over the golden ratio, spreads ticks over the high bits.
         mixed = (ticks * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(32)
         return np.where(np.isnat(array), np.nan, _stand_ins(mixed.astype(np.uint32)))
-    items = array.tolist()
+    if not (items := array.tolist()):
+        return np.empty(0, np.float32)
     try:
         distinct = list(dict.fromkeys(items))
     except TypeError:  # Lists or dicts.
@@ -144,10 +160,16 @@ def as_numbers(column: Any) -> NDArray[Any]:
 def _numbers_for(distinct: list[Any]) -> list[float]:
     codes = (zlib.crc32(str(value).encode(errors="replace")) for value in distinct)
     numbers: list[float] = _stand_ins(np.fromiter(codes, np.uint32, len(distinct))).tolist()
+    if isinstance(distinct[0], str) and _TIME.fullmatch(distinct[0]):
+        with suppress(ValueError, TypeError):
+            times = [value[:19] if isinstance(value, str) else None for value in distinct]
+            return list(as_numbers(np.array(times, "M8[us]")))
     for place, value in enumerate(distinct):
         if isinstance(value, str):
-            continue
-        if value is None or type(value).__name__ in ("NAType", "NaTType"):
+            # Scripts turn such text into numbers, and the row is the same afterwards.
+            if _NUMBER.fullmatch(value):
+                numbers[place] = float(value)
+        elif value is None or type(value).__name__ in ("NAType", "NaTType"):
             numbers[place] = np.nan
         elif isinstance(value, int | float | np.number | np.bool_):
             numbers[place] = float(value)

@@ -1,7 +1,7 @@
-"""Finds a new table's rows in an earlier one: by whole rows, the index, the position, or some cells.
+"""Finds a new table's rows in an earlier one: by whole rows, by the index, or by the position.
 
-No one way is enough. Whole rows fail once a column changes, two files share an index, and cells
-fail for derived features. So each is tried, and the index and the position are held against values.
+No one way is enough. Whole rows fail once a column changes, two files share an index, and a search
+by cells fails for derived features. So each is tried, and the index and the position are held against values.
 """
 
 from collections.abc import Iterator
@@ -11,18 +11,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from knowable.execution.watch.lineage.cells import Cells, Ints, bits, hash_some, spread
+from knowable.execution.watch.lineage.cells import Cells, Ints, Mask, spread
 from knowable.execution.watch.lineage.relations import ENOUGH, moves_with, origins
 from knowable.execution.watch.lineage.rows import Lookalikes, Lookup, Rows, occurrence
 from knowable.execution.watch.lineage.tables import Table
 
 # Rows on which a proposed match is held against the values. More would only cost time.
-_SAMPLE = 300
+SAMPLE = 300
 FAINT = 0.001
 """The most evidence that a mere correlation gives, which is less than any column that came through."""
-# Of a new table, the columns with most distinct values are looked for, and in so many columns.
-_SOUGHT = 16
-_SEARCHED = 300
 
 
 @dataclass(frozen=True)
@@ -57,7 +54,7 @@ def by_whole_rows(cells: Cells, parent: Table) -> Match | None:
         return None
     if (parent.by_hash.find(cells.hashes[spread(len(cells), 50)]) < 0).all():
         return None
-    positions, lookalikes = _join(cells.hashes, parent.by_hash, parent.rows)
+    positions, lookalikes = join(cells.hashes, parent.by_hash, parent.rows)
     return Match(parent, positions, np.inf, lookalikes, whole_rows=True)
 
 
@@ -67,81 +64,22 @@ def by_order(cells: Cells, parent: Table) -> Iterator[Match]:
     if len(cells) == len(parent):
         proposals.append(np.arange(len(cells)))
     if cells.index is not None and parent.cells.index is not None:
-        positions, lookalikes = _join(cells.index, parent.by_index, parent.rows)
+        positions, lookalikes = join(cells.index, parent.by_index, parent.rows)
         repeated = proposals and np.array_equal(positions, proposals[0])
         if not lookalikes and not repeated:
             proposals.append(positions)
     for positions in proposals:
-        if evidence := _evidence(cells, parent, positions):
+        if evidence := evidence_for(cells, parent, positions):
             yield Match(parent, positions, evidence)
         elif len(here := np.flatnonzero(parent.holds(positions))):
-            here = here[spread(len(here), 4 * _SAMPLE)]
+            here = here[spread(len(here), 4 * SAMPLE)]
             if closest := moves_with(cells.values[here], parent.values_at(positions[here])):
                 yield Match(parent, positions, FAINT * closest, exact=False)
 
 
-def by_cells(cells: Cells, parent: Table) -> Match | None:
-    """By the columns whose values came through unchanged."""
-    if parent.kept is not None or cells.is_sparse or parent.cells.is_sparse:
-        return None
-    sample = bits(cells.values[spread(len(cells), _SAMPLE)])
-    distinct = (np.diff(np.sort(sample, axis=0), axis=0) != 0).sum(axis=0)
-    sought = [int(place) for place in np.argsort(-distinct, kind="stable")[:_SOUGHT]]
-    ours, theirs = _shared_columns(cells, parent, sample, sought)
-    if not ours:
-        return None
-    earlier = Lookup(hash_some(parent.cells.values, theirs))
-    positions, lookalikes = _join(hash_some(cells.values, ours), earlier, parent.rows)
-    match = Match(parent, positions, 0, lookalikes, exact=False)
-    # A few coarse columns are found in any table. Only rows that they single out are evidence.
-    singled_out = np.where(match.rows().sure, positions, -1)
-    if match.sure < 0.2 or not (evidence := _evidence(cells, parent, singled_out)):
-        return None
-    return Match(parent, positions, evidence, lookalikes, exact=len(ours) > 1)
-
-
-def _shared_columns(
-    cells: Cells, parent: Table, sample: NDArray[np.uint32], sought: list[int]
-) -> tuple[list[int], list[int]]:
-    """Pairs of columns that together pick out the same rows in both tables."""
-    earlier = parent.cells.values
-    searched = list(range(min(earlier.shape[1], _SEARCHED)))
-    if cells.names and parent.cells.names:
-        wanted = {cells.names[place] for place in sought}
-        searched += [at for at, name in enumerate(parent.cells.names) if name in wanted]
-    contained: dict[int, list[int]] = {place: [] for place in sought}
-    for column in dict.fromkeys(searched):
-        present = np.sort(bits(earlier[:, column]))
-        nearest = np.minimum(np.searchsorted(present, sample[:, sought]), len(present) - 1)
-        shares = (present[nearest] == sample[:, sought]).mean(axis=0)
-        for place, share in zip(sought, shares, strict=True):
-            # A column with filled gaps would lose those rows, so it is left out.
-            if share == 1:
-                contained[place].append(column)
-    ours: list[int] = []
-    theirs: list[int] = []
-    rows = cells.values[spread(len(cells), _SAMPLE)]
-    for place in sought:
-        for column in contained[place][: 2 * _SOUGHT]:
-            if column in theirs:
-                continue
-            keys = np.sort(hash_some(earlier, [*theirs, column]))
-            wanted_keys = hash_some(rows, [*ours, place])
-            counts = np.searchsorted(keys, wanted_keys, "right") - np.searchsorted(
-                keys, wanted_keys
-            )
-            if counts.all():
-                ours.append(place)
-                theirs.append(column)
-                if len(ours) > 1 and (counts == 1).all():
-                    return ours, theirs
-                break
-    return ours, theirs
-
-
-def _evidence(cells: Cells, parent: Table, positions: Ints) -> float:
+def evidence_for(cells: Cells, parent: Table, positions: Ints) -> float:
     held = np.flatnonzero(parent.holds(positions))
-    here = held[spread(len(held), _SAMPLE)]
+    here = held[spread(len(held), SAMPLE)]
     if not len(here):
         return 0.0
     found = origins(
@@ -160,10 +98,15 @@ def _evidence(cells: Cells, parent: Table, positions: Ints) -> float:
     return total / len(here) / np.log2(len(here) + 1) if total >= ENOUGH else 0.0
 
 
-def _join(keys: NDArray[Any], earlier: Lookup, rows: Rows) -> tuple[Ints, Lookalikes | None]:
+def join(keys: NDArray[Any], earlier: Lookup, rows: Rows) -> tuple[Ints, Lookalikes | None]:
     """Each key's position. Rows with the same key take different earlier rows, while there are any."""
     starts, counts = earlier.spans(keys)
     several = np.flatnonzero(counts > 1)
+    if (
+        len(several)
+        and (offset := _offset(keys, earlier, starts[counts == 1], counts == 1)) is not None
+    ):
+        return np.arange(len(keys)) + offset, None
     picked, lookalikes = starts.copy(), None
     if len(several):
         picked[several] += occurrence(keys[several]) % counts[several]
@@ -178,3 +121,18 @@ def _join(keys: NDArray[Any], earlier: Lookup, rows: Rows) -> tuple[Ints, Lookal
             lookalikes = Lookalikes(ids[doubtful], first_ids[doubtful])
     positions = earlier.order[np.minimum(picked, len(earlier.order) - 1)]
     return np.where(counts > 0, positions, -1), lookalikes
+
+
+def _offset(keys: NDArray[Any], earlier: Lookup, starts: Ints, is_single: Mask) -> int | None:
+    """Where the rows start, if they are an unbroken slice. That tells apart even rows that look alike."""
+    room = len(earlier.keys) - len(keys)
+    offsets = [0, room]
+    if len(starts):
+        offsets = [int(earlier.order[starts[0]] - np.argmax(is_single))]
+    # A long run of different values is no accident. A short or an even one may lie anywhere.
+    if np.count_nonzero(keys[1:] != keys[:-1]) < 20:
+        return None
+    slices = (at for at in offsets if 0 <= at <= room)
+    return next(
+        (at for at in slices if np.array_equal(earlier.unsorted[at : at + len(keys)], keys)), None
+    )

@@ -37,9 +37,9 @@ def made_from(column: Grid, original: Grid) -> float:
     repeats, changes = original[1:] == original[:-1], np.diff(column)
     # Two values that single precision rounds to one can come apart again once they are centred.
     parted = int(np.isin(original, original[1:][repeats & (changes != 0)]).sum())
-    if parted <= 0.02 * len(column) and not is_text(original):
-        if (changes >= 0).all() or (changes[~repeats] <= 0).all():
-            return information(column)
+    keeps_order = (changes >= 0).all() or (changes[~repeats] <= 0).all()
+    if keeps_order and parted <= 0.02 * len(column) and not is_text(original):
+        return information(column)
     if parted:
         return 0.0
     # Each value's first row is free. Only its further rows show that one decides the other.
@@ -56,7 +56,7 @@ def moves_with(values: Grid, earlier: Grid) -> float:
         changes = np.nan_to_num(np.diff(grid[:, :_MOST_CORRELATED].astype(float), axis=0))
         # The sign alone, which no outlier can sway.
         signs = np.sign(changes) - np.sign(changes).mean(axis=0)
-        return (signs / np.maximum(np.linalg.norm(signs, axis=0), 1e-9)).astype(np.float32)
+        return np.asarray(signs / np.maximum(np.linalg.norm(signs, axis=0), 1e-9), np.float32)
 
     if len(values) < 50 or not values.shape[1] or not earlier.shape[1]:
         return 0.0

@@ -98,6 +98,7 @@ class Lookup:
     """Finds rows by a key, such as their hash or their number."""
 
     def __init__(self, keys: NDArray[Any]) -> None:
+        self.unsorted = keys
         self.order = np.argsort(keys)
         self.keys = keys[self.order]
 

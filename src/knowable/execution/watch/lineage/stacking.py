@@ -39,4 +39,6 @@ def stacked(tables: list[Table]) -> Table:
             values = np.where(columns >= 0, values[:, columns], np.float32("nan"))
         parts.append(values)
     rows = Rows(np.concatenate([table.rows.ids for table in tables]))
-    return Table(from_grid(np.concatenate(parts), first.cells.names, None), rows, first.stack, parent=first)
+    return Table(
+        from_grid(np.concatenate(parts), first.cells.names, None), rows, first.stack, parent=first
+    )

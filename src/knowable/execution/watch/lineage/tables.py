@@ -79,7 +79,7 @@ class Table:
             if self.filled is not None:
                 filled = np.flatnonzero(np.isin(self.rows.ids, self.filled))
                 self.kept = np.union1d(self.kept, filled[:rows])
-            self.cells = replace(self.cells, values=self.cells.values[self.kept])
+            self.cells = replace(self.cells, values=self.cells.values[self.kept], index_column=None)
         self.forget_lookups()
 
     def forget_lookups(self) -> None:

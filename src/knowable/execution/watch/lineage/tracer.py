@@ -8,6 +8,7 @@ from weakref import WeakSet
 import numpy as np
 
 from knowable.execution.watch.lineage import matching
+from knowable.execution.watch.lineage.best_match import best_match, better, is_good
 from knowable.execution.watch.lineage.cells import (
     Cells,
     Ints,
@@ -36,12 +37,8 @@ if TYPE_CHECKING:
 # A loop shows a new table on each turn, so only the latest few from each call are searched.
 _FROM_EACH_CALL = 3
 _MOST_SEARCHED = 40
-# A search by cells sorts whole columns, so only the longest tables get one.
-_SEARCHED_BY_CELLS = 6
 # Of the script's variables, so many are tried as the missing link to an earlier table.
 _MOST_VARIABLES = 16
-# A match is good enough to stop at if it leaves no more than a twentieth of the rows in doubt.
-_GOOD = 0.95
 # A simulation makes new rows on every turn, and each table that is taken as a source is copied.
 _MOST_ADOPTED = 6
 # Values are held in full up to this many bytes, or for both sides of one split if that is more.
@@ -99,15 +96,15 @@ class Tracer:
             if self._keeps_data and _form(known.data) != _form(data):
                 return self.follow(known, data, stack, cells=cells)
             return known
-        match = self._best(cells, self._searched())
-        if not _is_good(match) and (stacked := self._stacked()):
-            match = _better(match, self._best(cells, stacked))
-        if not _is_good(match):
+        match = best_match(cells, self._searched())
+        if not is_good(match) and (stacked := self._stacked()):
+            match = better(match, best_match(cells, stacked))
+        if not is_good(match):
             for companion in companions:
-                match = _better(match, self._through(companion, len(cells)))
-        if not _is_good(match):
+                match = better(match, self._through(companion, len(cells)))
+        if not is_good(match):
             bridges = self._bridges(data, cells.width, stack)
-            match = _better(match, self._best(cells, list(bridges)[::-1]))
+            match = better(match, best_match(cells, list(bridges)[::-1]))
             if match and match.parent.root in bridges:
                 self._take_as_source(match.parent.root, bridges[match.parent.root])
         table = self._placed(cells, match, stack, data)
@@ -124,7 +121,7 @@ class Tracer:
             return
         for companion in companions:
             match = self._through(companion, len(table))
-            if not (match and _is_good(match) and match.parent.root is not root):
+            if not (match and is_good(match) and match.parent.root is not root):
                 continue
             numbers, known = Lookup(table.rows.ids.copy()), match.rows().ids
             for relative in [one for one in self._all if one.root is root]:
@@ -137,7 +134,9 @@ class Tracer:
         """Files with the same columns, one under the other, since scripts often join them so."""
         for tables in alike(self._loaded):
             if (key := tuple(tables)) not in self._stacks:
-                self._stacks = {old: one for old, one in self._stacks.items() if old[0] is not key[0]}
+                self._stacks = {
+                    old: one for old, one in self._stacks.items() if old[0] is not key[0]
+                }
                 self._stacks[key] = stacked(tables)
         return list(self._stacks.values())
 
@@ -221,30 +220,6 @@ class Tracer:
         recent = self._recent("seen", "part", "output", "resampled", "variable")
         return [*islice(recent, _MOST_SEARCHED), *self._sources[-_MOST_SEARCHED:][::-1]]
 
-    def _best(self, cells: Cells, earlier: list[Table]) -> Match | None:
-        best = None
-        # The longest table is the one that was cut up. A part of it would hide that a row has a twin.
-        longest = sorted(earlier, key=len, reverse=True)
-        for parent in longest:
-            match = matching.by_whole_rows(cells, parent)
-            if match and match.found >= 0.5:
-                best = _better(best, match)
-                if match.sure == 1 and not _repeats_too_often(match):
-                    return match
-                if match.found == 1:
-                    break
-        for parent in earlier:
-            for match in matching.by_order(cells, parent):
-                best = _better(best, match)
-        if _is_good(best) and best and (best.whole_rows or best.evidence > 0.5):
-            return best
-        for parent in longest[:_SEARCHED_BY_CELLS]:
-            match = matching.by_cells(cells, parent)
-            best = _better(best, match)
-            if match and match.found == 1:
-                break
-        return best
-
     def _through(self, companion: Any, count: int) -> Match | None:
         """The rows of a column that kept its index or its place, when the features did not."""
         if not is_table(companion) or length_of(companion) != count:
@@ -252,13 +227,13 @@ class Tracer:
         cells, best = to_cells(companion), None
         for parent in self._searched():
             for match in matching.by_order(cells, parent):
-                best = _better(best, match)
+                best = better(best, match)
         return best
 
     def _bridges(self, data: Any, width: int, stack: Stack) -> dict[Table, Any]:
         """The script's other tables, each traced in turn, since one may be what `data` was cut from."""
         count = length_of(data)
-        others = [getattr(data, "base", None), *self._variables()]
+        others: list[Any] = [getattr(data, "base", None), *self._variables()]
         longer = [v for v in others if v is not data and is_table(v) and length_of(v) >= count]
         wide = {id(v): v for v in longer if len(v.shape) > 1 or len(np.shape(data)) == 1}
         bridges: dict[Table, Any] = {}
@@ -270,7 +245,9 @@ class Tracer:
             if key not in self._seen_variables:
                 cells = to_cells(variable)
                 if not (table := self._known(cells)):
-                    match = self._best(cells, [*reversed(bridges), *self._searched(), *self._stacked()])
+                    match = best_match(
+                        cells, [*reversed(bridges), *self._searched(), *self._stacked()]
+                    )
                     if (
                         not match
                         and len(cells) == count
@@ -356,29 +333,3 @@ class Tracer:
 
 def _form(data: Any) -> tuple[object, ...]:
     return type(data), len(np.shape(data)) if is_table(data) else 0
-
-
-def _is_good(match: Match | None) -> bool:
-    if not match or match.found < 1 or match.evidence <= matching.FAINT:
-        return False
-    return match.sure >= _GOOD and not _repeats_too_often(match)
-
-
-def _repeats_too_often(match: Match) -> bool:
-    """Whether it takes one row for several, which a table with the copies in it would not."""
-    found = match.positions[match.positions >= 0]
-    return bool(len(found) and np.bincount(found).max() > 1)
-
-
-def _better(best: Match | None, other: Match | None) -> Match | None:
-    """Of two matches that are as good, the first."""
-    if not best or not other:
-        return best or other
-    return other if _merit(other) > _merit(best) else best
-
-
-def _merit(match: Match) -> tuple[float, ...]:
-    found = match.positions[match.positions >= 0]
-    distinct = np.count_nonzero(np.bincount(found)) / len(match.positions)
-    is_plain = match.evidence > matching.FAINT and match.found >= 0.5
-    return is_plain, match.found, round(distinct, 2), round(match.sure, 2), match.evidence

@@ -188,11 +188,23 @@ class _Trial:
                 np.isin(now.held_out.keys, row_key),
             )
             one, other = before.held_out.values[here][:1], now.held_out.values[there][:1]
-            # A selection by the labels changes which columns there are, and that is another fault.
-            selects = len(_moved_in_training(before, now)) and before.names != now.names
-            if one.shape == other.shape and one.size and not selects:
-                differs = ~np.isclose(one[0], other[0], rtol=0, atol=0, equal_nan=True)
-                self.proofs[key].own_label = _named(before, np.flatnonzero(differs).tolist())
+            if one.shape == other.shape and one.size:
+                self.proofs[key].own_label = _named(
+                    before, _own_changes(one[0], other[0], before, now)
+                )
+
+
+def _own_changes(one: Grid, other: Grid, before: Outcome, now: Outcome) -> list[int]:
+    """The columns in which a row moved, and not just along with every other row.
+
+    One label can tip a selection, which puts other columns in place for all rows. That is another fault.
+    """
+    here, there = before.training.beside(now.training)
+    everyone = np.abs(before.training.values[here] - now.training.values[there])
+    is_general = (everyone > 0.1 * np.abs(one - other)).mean(axis=0) > 0.75
+    differs = (one != other) & ~(np.isnan(one) & np.isnan(other))
+    moved: list[int] = np.flatnonzero(differs & ~is_general).tolist()
+    return moved if before.names == now.names else []
 
 
 def _named(outcome: Outcome, places: list[int]) -> list[str]:
@@ -208,7 +220,9 @@ def _moved_in_training(before: Outcome, now: Outcome) -> list[str]:
 
 def _gone(before: Outcome, now: Outcome, changed: Ints) -> Ints:
     was_there = changed[np.isin(changed, before.held_out.keys)]
-    gone = np.setdiff1d(was_there, np.concatenate([now.held_out.keys, now.training.keys, now.in_doubt]))
+    gone = np.setdiff1d(
+        was_there, np.concatenate([now.held_out.keys, now.training.keys, now.in_doubt])
+    )
     surely = len(gone) - max(0, now.untraced - before.untraced)
     return gone if surely >= max(_FEWEST_GONE, _LEAST_SHARE_GONE * len(was_there)) else gone[:0]
 

@@ -33,11 +33,14 @@ _STARTS = {"os.system", "subprocess.Popen", "os.exec", "os.posix_spawn", "os.spa
 _POLARS = ["parquet", "csv", "ipc", "ndjson"]
 # The calls that reach a file from compiled code: by module, the call and its path's position.
 _WRITERS = {
+    "h5py": {"File.__init__": 1},
+    "cv2": {"imwrite": 0},
     "sqlite3": {"connect": 0},
     "duckdb": {"connect": 0},
     "xgboost": {"Booster.save_model": 1, "DMatrix.save_binary": 1},
     "lightgbm": {"Booster.save_model": 1, "Dataset.save_binary": 1},
     "catboost": {"CatBoost.save_model": 1},
+    "pandas": {f"DataFrame.to_{form}": 1 for form in ("parquet", "feather", "orc", "hdf")},
     "torch": {"save": 1},
     "pyarrow.parquet": {"write_table": 1, "write_to_dataset": 1},
     "pyarrow.feather": {"write_feather": 1},
@@ -50,6 +53,7 @@ _WRITERS = {
 _READERS = {
     "xgboost": {"Booster.load_model": 1},
     "lightgbm": {"Booster.__init__": 3},
+    "pandas": {f"read_{form}": 0 for form in ("parquet", "feather", "orc", "hdf")},
     "pyarrow.parquet": {"read_table": 0},
     "pyarrow.feather": {"read_table": 0},
     "pyarrow.csv": {"read_csv": 0},

@@ -74,10 +74,15 @@ def outcome(run: Run, evaluation: Evaluation) -> Outcome:
     predictions = [one for one in made if one is not None and len(one) == len(held_out.keys)]
     model = (fit.name, fit.settings | (fit.winner or {}))
     both = joined([evaluation.training, evaluation.held_out])
-    sets = [one.ids[np.isin(one.first, one.first[np.isin(one.ids, both.ids)])] for one in both.lookalikes]
+    sets = [
+        one.ids[np.isin(one.first, one.first[np.isin(one.ids, both.ids)])]
+        for one in both.lookalikes
+    ]
     in_doubt = row_keys(run, Rows(np.concatenate([np.empty(0, np.int64), *sets])))
     untraced = int((row_keys(run, Rows(both.ids)) < 0).sum())
-    return Outcome(training, held_out, fit.table.cells.names, model, in_doubt, untraced, predictions)
+    return Outcome(
+        training, held_out, fit.table.cells.names, model, in_doubt, untraced, predictions
+    )
 
 
 def row_keys(run: Run, rows: Rows) -> Ints:

@@ -5,6 +5,7 @@ observed call returned is followed by name, from its statement outwards along th
 """
 
 import ast
+import re
 from dataclasses import dataclass, replace
 from enum import IntEnum
 
@@ -28,6 +29,9 @@ _STORES = {"append", "extend", "add", "update", "insert", "setdefault"}
 _DROPS = {"len", "range", "str", "print", "format", "type", "isinstance", "keys"}
 _SHOWS = {"print", "display", "info", "write", "echo"}
 _DRAWS = {"plt", "pyplot", "ax", "axes", "axs", "fig", "sns"}
+_MEASURES = re.compile(
+    "loss|score|error|accura|auc|metric|ms[el]|mae|mape|corrcoef|pearsonr|spearmanr"
+)
 # Functions that call functions are followed so far down. Deeper ones are rare, and may recurse.
 _DEEPEST = 3
 
@@ -52,11 +56,9 @@ class Held:
 
 @dataclass
 class Fate:
-    is_scored: bool = False
-    """Whether a prediction was compared with something."""
     scored_at: Site | None = None
+    """Where a prediction is compared with something."""
     picked_at: Site | None = None
-    keeps_running_best: bool = False
 
 
 def follow(syntax: Syntax, stack: Stack, stage: Stage) -> Fate:
@@ -206,7 +208,6 @@ class _Walk:
                 for ours, other in (sides, sides[::-1]):
                     names = {_name_of(part) for part in ast.walk(other)} - {None}
                     if self.is_score(self.held(ours)) and names & assigned:
-                        self.fate.keeps_running_best = True
                         self.pick()
 
     def is_score(self, held: Held | None) -> bool:
@@ -249,7 +250,9 @@ class _Walk:
                 return _merged([held and held.under(at) for at, held in enumerate(every)])
             case ast.Dict(keys, parts):
                 named = zip(
-                    (key and _key_of(key) for key in keys), map(self.held, parts), strict=True
+                    (_key_of(key) if key else None for key in keys),
+                    map(self.held, parts),
+                    strict=True,
                 )
                 return _merged([held.under(key) if held and key else held for key, held in named])
             case ast.ListComp() | ast.SetComp() | ast.GeneratorExp() | ast.DictComp():
@@ -293,10 +296,7 @@ class _Walk:
         merged, other = _merged(held), right if held[0] else left
         is_prediction = merged and merged.stage is Stage.PREDICTION and merged.keys is None
         if is_prediction and not all(held) and not isinstance(other, ast.Constant):
-            self.fate.is_scored = True
-            self.fate.scored_at = self.fate.scored_at or (
-                None if self.depth else self.statement.site
-            )
+            self.fate.scored_at = self.fate.scored_at or self.statement.site
             return Held(Stage.SCORE)
         return merged
 
@@ -316,6 +316,10 @@ class _Walk:
             return self.ordered(node, name, held)
         if not held or name in _DROPS:
             return None
+        is_a_measure = name and _MEASURES.search(name.lower()) and len(node.args) >= 2
+        if is_a_measure and held == Held(Stage.PREDICTION) and not all(given):
+            self.fate.scored_at = self.fate.scored_at or self.statement.site
+            return Held(Stage.SCORE)
         if name in self.syntax.functions and self.depth < _DEEPEST and not receiver:
             return self.inside(self.syntax.functions[name], given, keywords)
         labels = next((one.value for one in node.keywords if one.arg == "columns"), None)
@@ -381,7 +385,9 @@ class _Walk:
         names = {name: held for name, held in passed.items() if name and held}
         walk = _Walk(self.syntax, self.fate, names, None, None)
         walk.depth = self.depth + 1
+        was_scored = self.fate.scored_at
         returned = walk.run(scope, 0)
-        if self.fate.is_scored and not self.depth:
-            self.fate.scored_at = self.fate.scored_at or self.statement.site
+        if self.fate.scored_at and not was_scored:
+            # The line that a reader looks for is the call, and not the inside of the function.
+            self.fate.scored_at = self.statement.site
         return returned

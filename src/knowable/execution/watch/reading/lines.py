@@ -7,7 +7,49 @@ from knowable.execution.watch.reading.syntax import Statement, Syntax
 from knowable.execution.watch.sites import Site, Stack
 
 STATISTICS = frozenset(
-    ["mean", "median", "mode", "std", "var", "min", "max", "quantile", "percentile", "rank", "qcut", "value_counts", "transform", "agg", "nanmean", "nanmedian", "nanstd", "average", "zscore", "corr", "corrwith", "corrcoef", "cov", "sum", "count", "size", "rolling", "interpolate", "bfill", "shift", "winsorize", "svd", "f_classif", "f_regression", "chi2", "mutual_info_classif", "mutual_info_regression", "ttest_ind", "pearsonr", "spearmanr", "over"]
+    [
+        "mean",
+        "median",
+        "mode",
+        "std",
+        "var",
+        "min",
+        "max",
+        "quantile",
+        "percentile",
+        "rank",
+        "qcut",
+        "value_counts",
+        "transform",
+        "agg",
+        "nanmean",
+        "nanmedian",
+        "nanstd",
+        "average",
+        "zscore",
+        "corr",
+        "corrwith",
+        "corrcoef",
+        "cov",
+        "sum",
+        "count",
+        "size",
+        "rolling",
+        "interpolate",
+        "bfill",
+        "shift",
+        "winsorize",
+        "svd",
+        "f_classif",
+        "f_regression",
+        "chi2",
+        "mutual_info_classif",
+        "mutual_info_regression",
+        "ttest_ind",
+        "pearsonr",
+        "spearmanr",
+        "over",
+    ]
 )
 
 
