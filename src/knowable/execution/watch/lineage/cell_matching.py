@@ -25,13 +25,28 @@ def by_cells(cells: Cells, parent: Table) -> Match | None:
     values, earlier = _with_index(cells), _with_index(parent.cells)
     sample = values[spread(len(values), SAMPLE)]
     candidates = _candidates(sample, cells.names, earlier, parent.cells.names)
+    # The first column may be a lag, with which no other agrees. Then another is put first.
+    for first in list(dict.fromkeys(ours for (ours, _), _ in candidates))[:3]:
+        candidates.sort(key=lambda one: one[0][0] != first)
+        if match := _starting_from(cells, parent, values, earlier, candidates):
+            return match
+    return None
+
+
+def _starting_from(
+    cells: Cells, parent: Table, values: Grid, earlier: Grid, candidates: list[tuple[Pair, float]]
+) -> Match | None:
+    sample = values[spread(len(values), SAMPLE)]
     whole = _add_columns(sample, earlier, [], candidates, 1)
     pairs = whole
     if _alike(earlier, whole, parent) > 0.05:
         pairs = _add_columns(sample, earlier, whole, candidates, _LEAST_KEPT)
-    if not pairs or _alike(earlier, pairs, parent) > _MOST_ALIKE:
+    if not pairs:
         return None
     positions, lookalikes = join(*_keys(values, earlier, pairs), parent.rows)
+    is_a_slice = len(positions) > 20 and (np.diff(positions) == 1).all() and not lookalikes
+    if not is_a_slice and _alike(earlier, pairs, parent) > _MOST_ALIKE:
+        return None
     if (positions >= 0).mean() < _LEAST_KEPT:
         return None
     # A row that was changed in some of those columns may still be singled out by the others.
