@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from knowable.execution.watch.evaluations import Evaluation
 from knowable.execution.watch.lineage.cells import Ints
-from knowable.execution.watch.lineage.rows import Rows
+from knowable.execution.watch.lineage.rows import Rows, distinct
 from knowable.execution.watch.sites import Site
 from knowable.execution.watch.watched import Watched
 from knowable.findings import (
@@ -47,8 +47,8 @@ def leak(
     **fields: Any,
 ) -> Finding:
     """A finding about some held-out rows. `says` may use {rows}, {total} and {score}."""
-    offending = np.unique(np.concatenate([*ids]))
-    total = len(np.unique(np.concatenate([one.held_out.ids for one in evaluations])))
+    offending = distinct(ids)
+    total = len(distinct([one.held_out.ids for one in evaluations]))
     # One fault spoils every model after it. The last score is the one that a reader takes away.
     scores = list(dict.fromkeys(watched.location(one.site) for one in evaluations))
     score = Text("the score at {at}", at=scores[-1])
@@ -117,7 +117,7 @@ def conclude(
             yield Finding(Verdict.SKIPPED, Text("No model is scored on held-out rows."))
             return
         rows = {id(one.held_out.ids): one.held_out.ids for one in judged}
-        compared = len(np.unique(np.concatenate(list(rows.values()))))
+        compared = len(distinct(list(rows.values())))
         yield Finding(Verdict.CLEAR, Text(nothing), counts={"compared": compared})
 
 

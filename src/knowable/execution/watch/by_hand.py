@@ -13,6 +13,7 @@ from knowable.execution.watch.columns import Target, against_source, kept_column
 from knowable.execution.watch.evaluations import Evaluation
 from knowable.execution.watch.lineage.cells import Grid, Ints, is_text
 from knowable.execution.watch.lineage.relations import made_from
+from knowable.execution.watch.lineage.rows import distinct
 from knowable.execution.watch.lineage.tables import Source, Table
 
 _STATISTICS: dict[str, Callable[[Any], Any]] = {"mean": np.nanmean, "median": np.nanmedian}
@@ -43,13 +44,13 @@ def statistics_of_all_rows(
         source.positions(evaluation.training),
         source.positions(evaluation.held_out),
     )
-    training, held_out = np.unique(training[training >= 0]), np.unique(held_out[held_out >= 0])
+    training, held_out = distinct([training]), distinct([held_out])
     if not (len(training) and len(held_out)):
         return []
     everything = np.arange(len(source.table))
     sets = _RowSets(
-        [everything, np.union1d(training, held_out), held_out],
-        [training, np.setdiff1d(everything, held_out)],
+        [everything, distinct([training, held_out]), held_out],
+        [training, np.delete(everything, held_out)],
     )
     found: list[Statistic] = []
     for table in dict.fromkeys([*lineage(evaluation.fit.table), *lineage(evaluation.table)]):
@@ -73,9 +74,12 @@ def _same(one: Any, other: Any) -> bool:
 def _fills(
     table: Table, source: Source, sets: _RowSets, target: Target | None
 ) -> Iterator[Statistic]:
+    earlier = source.table.cells.values
+    if not len(columns := np.flatnonzero((np.isnan(earlier) | (earlier == 0)).any(axis=0))):
+        return
     here, there = against_source(table, source, _MOST_ROWS)
-    values, earlier = table.values_at(here), source.table.cells.values
-    for column in range(earlier.shape[1]):
+    values = table.values_at(here)
+    for column in columns:
         original = earlier[there, column]
         gaps = np.isnan(original)
         if not gaps.any():

@@ -21,7 +21,7 @@ Refit = Callable[[Any, Any, tuple[Any, Any] | None], Any]
 class Labels:
     cells: Cells
     data: Any
-    """The user's own object."""
+    """The user's own object, if there is to be a price."""
 
 
 @dataclass(eq=False, repr=False)

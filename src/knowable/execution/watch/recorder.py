@@ -4,6 +4,7 @@ import itertools
 import threading
 import weakref
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -61,11 +62,11 @@ class Recorder:
     def labels(self, data: Any) -> Labels | None:
         if data is None:
             return None
-        cells = to_cells(data)
-        index = None if cells.index is None else hash(cells.index.tobytes())
-        key = (cells.digest, index, type(data))
+        cells = replace(to_cells(data), index=None, index_column=None)
+        # A step of the user's own may align the labels by their index when it is redone.
+        key = (cells.digest, cells.names, self.next() if self.keeps_data else 0)
         if key not in self._labels:
-            self._labels[key] = Labels(cells, frozen_copy(data))
+            self._labels[key] = Labels(cells, frozen_copy(data) if self.keeps_data else None)
         return self._labels[key]
 
     def new_fit(self, stack: Stack, name: str, kind: Kind, features: Any, labels: Any) -> Fit:

@@ -111,7 +111,7 @@ class Watched:
         if not evaluation.seen.any() or self.is_training_score(evaluation):
             return np.zeros(len(evaluation.held_out), bool)
         tables = (*lineage(evaluation.table), *lineage(evaluation.fit.table))
-        has_copies = any(len(np.unique(table.rows.ids)) < len(table) for table in tables)
+        has_copies = any(table.rows.has_copies for table in tables)
         return evaluation.seen & has_copies
 
     def is_invented(self, rows: Rows, sampler: Fit | None = None) -> Mask:

@@ -10,7 +10,7 @@ import pyarrow as pa
 from knowable.execution.watch.columns import kept_columns, used_columns
 from knowable.execution.watch.evaluations import Evaluation
 from knowable.execution.watch.lineage.cells import Grid, Ints, is_text, library_of, take
-from knowable.execution.watch.lineage.rows import Lookup, Rows
+from knowable.execution.watch.lineage.rows import Lookup, Rows, distinct
 from knowable.execution.watch.lineage.tables import Source, Table
 from knowable.execution.watch.watched import Watched
 
@@ -33,14 +33,10 @@ class Examples:
 
 def recover(watched: Watched, evaluation: Evaluation) -> Examples | None:
     turns = watched.turns(evaluation)[-_MOST_FOLDS:]
-    every = Rows(
-        np.unique(
-            np.concatenate([ids for one in turns for ids in (one.training.ids, one.held_out.ids)])
-        )
-    )
+    every = Rows(distinct([ids for one in turns for ids in (one.training.ids, one.held_out.ids)]))
     # A file that was read twice is there once.
-    distinct = {id(source.table.rows): source for source in reversed(watched.run.sources)}
-    sources = [one for one in reversed(distinct.values()) if (one.positions(every) >= 0).any()]
+    once = {id(source.table.rows): source for source in reversed(watched.run.sources)}
+    sources = [one for one in reversed(once.values()) if (one.positions(every) >= 0).any()]
     sources = [one for one in sources if library_of(one.table.data) != "scipy"]
     if not sources:
         return None
@@ -77,10 +73,10 @@ def recover(watched: Watched, evaluation: Evaluation) -> Examples | None:
     folds = []
     for turn in turns:
         training, held_out = (
-            np.unique(row_of.find(side.ids)) for side in (turn.training, turn.held_out)
+            distinct([row_of.find(side.ids)]) for side in (turn.training, turn.held_out)
         )
         # A row on both sides is a finding of its own, and would be found again as a copy.
-        training, held_out = np.setdiff1d(training, [-1, *held_out]), held_out[held_out >= 0]
+        training, held_out = training[~np.isin(training, held_out)], held_out
         if len(training) and len(held_out) and not (turn.loop and not turn.loop.folds_seen):
             folds.append((training, held_out))
     if in_doubt > len(every) / 2:

@@ -8,6 +8,7 @@ from knowable.checks.training._findings import conclude, leak
 from knowable.execution.watch.evaluations import Evaluation
 from knowable.execution.watch.events import Fit
 from knowable.execution.watch.lineage.cells import Ints
+from knowable.execution.watch.lineage.rows import distinct
 from knowable.execution.watch.reading.lines import likeliest_line
 from knowable.execution.watch.sites import Site
 from knowable.execution.watch.watched import Watched
@@ -73,7 +74,7 @@ def _findings(watched: Watched) -> Iterator[Finding | Extras]:
         invented = {
             id(one): one.held_out.ids[watched.is_invented(one.held_out)] for one in evaluations
         }
-        count = len(np.unique(np.concatenate(list(invented.values()))))
+        count = len(distinct(list(invented.values())))
         yield leak(
             watched,
             Verdict.VIOLATION if way in _PROVEN else Verdict.SUSPECT,
@@ -111,7 +112,7 @@ def _by_sampler(
     invented = watched.is_invented(held_out, sampler)
     if invented.any() or watched.is_invented(training, sampler).any():
         return site, name, "synthetic", held_out.ids[invented] if invented.any() else held_out.ids
-    if len(np.unique(output.ids)) < len(output) and watched.copies(evaluation).any():
+    if output.has_copies and watched.copies(evaluation).any():
         return site, name, "copies", held_out.ids[watched.copies(evaluation)]
     dropped = ~np.isin(given.ids, output.ids)
     if dropped.any() and np.isin(training.ids, output.ids).all():

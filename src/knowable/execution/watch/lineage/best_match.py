@@ -20,6 +20,8 @@ def best_match(cells: Cells, earlier: list[Table]) -> Match | None:
     longest = sorted(earlier, key=len, reverse=True)
     for parent in longest:
         match = matching.by_whole_rows(cells, parent)
+        if not match and not best and (plain := matching.by_index_alone(cells, parent)):
+            return plain
         if match and match.found >= 0.5:
             best = better(best, match)
             if match.sure == 1 and not _repeats_too_often(match):

@@ -81,12 +81,16 @@ def to_cells(data: Any) -> Cells:
         index = _index(data.index)
         if data.index.nlevels == 1 and (data.index.name or data.index.dtype.kind not in "iu"):
             index_column = _grid([data.index], len(data))
-        frame = data.to_frame() if data.ndim == 1 else data
-        names = tuple(map(str, frame.columns))
-        if all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in frame.dtypes):
-            values = frame.to_numpy(np.float32, copy=True)
+        if data.ndim == 1:
+            names, kinds = (str(0 if data.name is None else data.name),), [data.dtype]
         else:
-            values = _grid([column for _, column in frame.items()], len(frame))
+            names, kinds = tuple(map(str, data.columns.tolist())), data.dtypes.tolist()
+        if all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in set(kinds)):
+            values = data.to_numpy(np.float32, copy=True).reshape(len(data), len(names))
+        else:
+            values = _grid(
+                [data] if data.ndim == 1 else [one for _, one in data.items()], len(data)
+            )
     elif library == "polars":
         frame = data.to_frame() if len(data.shape) == 1 else data
         names, values = tuple(frame.columns), _grid(frame.get_columns(), len(frame))

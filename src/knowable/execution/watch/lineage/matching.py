@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from knowable.execution.watch.lineage.cells import Cells, Ints, Mask, spread
+from knowable.execution.watch.lineage.cells import Cells, Ints, Mask, bits, spread
 from knowable.execution.watch.lineage.relations import ENOUGH, moves_with, origins
 from knowable.execution.watch.lineage.rows import Lookalikes, Lookup, Rows, occurrence
 from knowable.execution.watch.lineage.tables import Table
@@ -56,6 +56,33 @@ def by_whole_rows(cells: Cells, parent: Table) -> Match | None:
         return None
     positions, lookalikes = join(cells.hashes, parent.by_hash, parent.rows)
     return Match(parent, positions, np.inf, lookalikes, whole_rows=True)
+
+
+def by_index_alone(cells: Cells, parent: Table) -> Match | None:
+    """The commonest case, and a quick one: some rows and columns of a frame, with nothing changed."""
+    names, earlier = cells.names, parent.cells
+    if cells.index is None or earlier.index is None or parent.kept is not None or not names:
+        return None
+    places = {name: place for place, name in enumerate(earlier.names or ())}
+    if not places.keys() >= set(names):
+        return None
+    some = spread(len(cells), 50)
+    there = parent.by_index.find(cells.index[some])
+    ours, theirs = (
+        bits(cells.values[some]),
+        bits(earlier.values[there][:, [places[n] for n in names]]),
+    )
+    # A few different values could agree by chance, as those of two files with one index might.
+    if (
+        (there < 0).any()
+        or not np.array_equal(ours, theirs)
+        or len(set(ours.ravel().tolist())) < 10
+    ):
+        return None
+    positions, lookalikes = join(cells.index, parent.by_index, parent.rows)
+    if lookalikes or (positions < 0).any() or parent.rows.lookalikes:
+        return None
+    return Match(parent, positions, float(cells.width))
 
 
 def by_order(cells: Cells, parent: Table) -> Iterator[Match]:

@@ -35,6 +35,10 @@ class Rows:
         return Rows(self.ids[positions], self.lookalikes, self.exact)
 
     @cached_property
+    def has_copies(self) -> bool:
+        return len(distinct([self.ids])) < len(self)
+
+    @cached_property
     def sure(self) -> Mask:
         """The rows whose identity is not in doubt."""
         if not self.lookalikes:
@@ -79,11 +83,17 @@ def joined(parts: Iterable[Rows]) -> Rows:
     parts = list({id(part.ids): part for part in parts}.values())
     if len(parts) == 1:
         return parts[0]
-    present = np.zeros(max((int(p.ids.max(initial=0)) for p in parts), default=0) + 1, bool)
-    for part in parts:
-        present[part.ids] = True
     sets = tuple(dict.fromkeys(one for part in parts for one in part.lookalikes))
-    return Rows(np.flatnonzero(present), sets, all(part.exact for part in parts))
+    return Rows(distinct(part.ids for part in parts), sets, all(part.exact for part in parts))
+
+
+def distinct(parts: Iterable[Ints]) -> Ints:
+    """The numbers of rows that are in any of `parts`, in order. Far faster than a sort or a hash table."""
+    parts = list(parts)
+    present = np.zeros(max((int(part.max(initial=0)) for part in parts), default=0) + 1, bool)
+    for part in parts:
+        present[part[part >= 0]] = True
+    return np.flatnonzero(present)
 
 
 def occurrence(keys: NDArray[Any]) -> Ints:

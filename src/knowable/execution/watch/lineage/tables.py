@@ -74,12 +74,13 @@ class Table:
         """Keep every row's identity, but the values of only a sample."""
         # A hundred rows still tell equal columns from different ones.
         rows = max(100, most_cells // max(1, self.cells.values.shape[1]))
-        if self.kept is None and len(self) > rows:
-            self.kept = spread(len(self), rows)
+        held = np.arange(len(self)) if self.kept is None else self.kept
+        if len(held) > rows:
+            kept = held[spread(len(held), rows)]
             if self.filled is not None:
-                filled = np.flatnonzero(np.isin(self.rows.ids, self.filled))
-                self.kept = np.union1d(self.kept, filled[:rows])
-            self.cells = replace(self.cells, values=self.cells.values[self.kept], index_column=None)
+                kept = np.union1d(kept, held[np.isin(self.rows.ids[held], self.filled)][:rows])
+            self.cells = replace(self.cells, values=self.values_at(kept), index_column=None)
+            self.kept = kept
         self.forget_lookups()
 
     def forget_lookups(self) -> None:

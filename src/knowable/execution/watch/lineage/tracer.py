@@ -1,5 +1,6 @@
 """Gives each table that the script shows its place among the earlier ones."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import TYPE_CHECKING, Any
@@ -45,6 +46,8 @@ _MOST_ADOPTED = 6
 _LEAST_BUDGET = 32_000_000
 # What a table keeps after that: enough rows to meet a small fold, and a few filled gaps.
 _CELLS_KEPT = 100_000
+# The tables of so many earlier turns keep their values, which covers the folds of a cross-validation.
+_MOST_PASSED = 60
 
 
 class Tracer:
@@ -70,6 +73,7 @@ class Tracer:
         self._seen_variables: dict[tuple[object, ...], Table] = {}
         self._in_full: dict[Table, int] = {}
         self._held = 0
+        self._passed: deque[Table] = deque()
         self._selections: dict[Stack, Fit] = {}
 
     def fresh(self, count: int) -> Rows:
@@ -315,6 +319,15 @@ class Tracer:
         # A split gives several parts in one call.
         most = 4 * _FROM_EACH_CALL if role == "part" else _FROM_EACH_CALL
         self._by_call[stack, role] = [*tables, table][-most:]
+        # A long loop must not hold every turn's values.
+        for earlier in tables[: max(0, len(tables) + 1 - most)]:
+            self._passed.append(earlier)
+        while len(self._passed) > _MOST_PASSED:
+            oldest = self._passed.popleft()
+            is_searched = any(oldest in one for one in self._by_call.values())
+            if not (is_searched or self._keeps_values or oldest in self._sources):
+                self._held -= self._in_full.pop(oldest, 0)
+                oldest.shrink(0)
 
     def _counted(self, table: Table) -> Table:
         """Make room for its values by thinning those of the oldest tables."""
