@@ -16,8 +16,8 @@ from knowable.findings import (
     Evidence,
     Extras,
     Finding,
-    Identifier,
     Name,
+    Private,
     Text,
     Value,
     Verdict,
@@ -62,7 +62,7 @@ def leak(
     table = _rows(watched, offending)
     first = table.slice(0, _ROWS_SHOWN).to_pylist()
     shown: list[list[Value]] = [
-        [Name(row["source"]), Identifier(str(row["row"]))] for row in first if row["row"]
+        [Name(row["source"]), Private(str(row["row"]))] for row in first if row["row"]
     ]
     return Finding(
         verdict,

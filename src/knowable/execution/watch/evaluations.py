@@ -74,8 +74,8 @@ class Evaluation:
 
     @property
     def is_held_out(self) -> bool:
-        """Whether most of its rows were kept from the model."""
-        return bool(self.seen.mean() < 0.5)
+        """Whether its rows were meant to be kept from the model. Copies may have spoiled most of them."""
+        return bool(self.seen.mean() < 0.5 or (self.held_out.has_copies and not self.seen.all()))
 
     @property
     def upstream(self) -> list[Fit]:

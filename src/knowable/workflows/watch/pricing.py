@@ -15,6 +15,7 @@ from knowable.findings import Estimate, Finding, RefitStep, SetRowsAside, SplitA
 from knowable.findings.scores import Price, Step
 from knowable.progress import announce
 
+_LABELS = {"roc_auc": "AUC", "r2": "R²", "f1": "F1"}
 _LOWER_IS_BETTER = ("error", "loss", "deviance")
 
 
@@ -115,9 +116,10 @@ def _price(watched: Watched, evaluation: Evaluation, still_open: list[Finding], 
         ),
     )
     metric = loop.metric if loop else score.metric if score else "score"
+    key = metric.replace(" ", "_").replace("R²", "r2")
     return Price(
-        metric=metric.replace(" ", "_"),
-        label=metric,
+        metric=key.replace("roc_auc", "auc"),
+        label=_LABELS.get(key, metric),
         higher_is_better=metric.startswith("neg") or not metric.endswith(_LOWER_IS_BETTER),
         model=evaluation.fit.name,
         users_model=True,
