@@ -17,6 +17,8 @@ PUBLIC |= {
     name: getattr(knowable.testing, name) for name in ("assert_no_leaks", "parametrize_with_checks")
 }
 CALLED = [name for name, thing in PUBLIC.items() if inspect.isfunction(thing)] + ["Splitter"]
+# IPython calls the extension's two functions, and users do not.
+CALLED = [name for name in CALLED if not name.endswith("ipython_extension")]
 
 
 def choices(hint):

@@ -116,7 +116,7 @@ def test_a_clear_headline_says_what_it_covers():
     document = knowable.audit(**honest(), only="grain,time-order").to_dict()
     assert document["summary"] == (
         "5 checks found nothing in grain and splits. "
-        "Not examined: timing, outcome, columns, concepts and code."
+        "Not examined: training, timing, outcome, columns, concepts and code."
     )
     assert document["format"] == 2
 

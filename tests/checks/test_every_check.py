@@ -3,12 +3,11 @@
 import json
 
 import pytest
-from planted import GIVEN, PLANTS, honest, twin_of
+from planted import GIVEN, PLANTS, TABLE_CHECKS, honest, twin_of
 
 import knowable
-from knowable.checks import all_checks
 
-every_check = pytest.mark.parametrize("check", all_checks())
+every_check = pytest.mark.parametrize("check", TABLE_CHECKS)
 
 
 def run(study, check):

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from planted import PLANTS, labs_of, twin_of
+from planted import PLANTS, TABLE_CHECKS, labs_of, twin_of
 
 import knowable
 from knowable.checks import all_checks
@@ -106,7 +106,7 @@ def outcome(check, leaky, change=None):
     if leaky:
         PLANTS[check][0](study)
     if change:
-        change(study, np.random.default_rng(list(all_checks()).index(check)))
+        change(study, np.random.default_rng(TABLE_CHECKS.index(check)))
     report = (knowable.probe if "function" in study else knowable.audit)(**study)
     return {(finding.verdict, finding.waived) for finding in report.findings}
 
@@ -116,7 +116,7 @@ def exact(verdicts):
     return {("clear" if verdict == "suspect" else verdict, waived) for verdict, waived in verdicts}
 
 
-@pytest.mark.parametrize("check", all_checks())
+@pytest.mark.parametrize("check", TABLE_CHECKS)
 def test_no_exact_verdict_changes(check):
     proves = all_checks()[check].proves
     # A check that proves nothing has only its planted sign to lose.

@@ -1,11 +1,19 @@
 """Each leak is found at its line, and its twin and the honest scripts stay clear."""
 
+from collections import Counter
+
 import pytest
 from training_scripts import GALLERY, LEAKY
 
 import knowable
+from knowable.checks import select_checks
 
 pytestmark = pytest.mark.filterwarnings("ignore")
+
+
+def test_each_check_has_several_planted_leaks():
+    planted = Counter(script.check for script in LEAKY.values())
+    assert min(planted[check.name] for check in select_checks(["training"])) >= 5
 
 
 def watched(folder, script, *, leaky):

@@ -7,7 +7,10 @@ import knowable
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 VISITS = 'rows = pd.read_csv("visits.csv")\nX, y = rows[{columns}].values, rows.y.values\n'
-BY_PATIENT = "held = (rows.patient_id < 36).values\nX_train, X_test, y_train, y_test = X[~held], X[held], y[~held], y[held]"
+BY_PATIENT = (
+    "held = (rows.patient_id < 36).values\nX_train, X_test, y_train, y_test "
+    "= X[~held], X[held], y[~held], y[held]"
+)
 SERIES = """\
 days = pd.read_csv("series.csv").drop(columns="date")
 X, y = days.assign(before=days.sales.shift(1)).drop(columns="sales")[1:].values, days.sales[1:].values

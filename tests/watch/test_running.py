@@ -165,7 +165,10 @@ def test_a_block_is_watched_and_nothing_stays_patched(folder):
             "worker processes",
         ),
         (
-            f"rng = np.random.default_rng(0)\nX, y = rng.random((90, 3)), rng.random(90) > 0.5\n{SPLIT}\n{FIT}\n{SCORE}",
+            (
+                f"rng = np.random.default_rng(0)\nX, y = rng.random((90, 3)), "
+                f"rng.random(90) > 0.5\n{SPLIT}\n{FIT}\n{SCORE}"
+            ),
             "cannot be traced",
         ),
     ],

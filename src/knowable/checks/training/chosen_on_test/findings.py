@@ -85,7 +85,10 @@ def _searches(watched: Watched) -> Iterator[Finding]:
         ]
         own = [one for one in watched.tests if one.loop is loop]
         if later:
-            says = "The search was fitted on {rows} of the {total} held-out rows behind {score}, whose model has the settings that won."
+            says = (
+                "The search was fitted on {rows} of the {total} held-out rows behind "
+                "{score}, whose model has the settings that won."
+            )
             verdict = Verdict.VIOLATION if is_passed_on else Verdict.SUSPECT
             ids = (one.held_out.ids[one.held_out.among(search.rows)] for one in later)
             yield leak(
@@ -213,7 +216,10 @@ def _pick(watched: Watched, site: Site, attempts: list[_Try]) -> Iterator[Findin
     else:
         count = len({one.evaluation.fit for one in attempts}) if is_best_split else models
         says = Text(
-            "The best of {n:run} is picked on the {total} held-out rows behind {score}. No other rows are scored afterwards.",
+            (
+                "The best of {n:run} is picked on the {total} held-out rows behind "
+                "{score}. No other rows are scored afterwards."
+            ),
             n=count,
         )
     evaluations = (

@@ -113,7 +113,10 @@ def _own_label(watched: Watched, proof: Proof) -> Finding:
     site = target and line_that_uses(
         watched.syntax, evaluation.fit.stack, target.name, proof.own_label
     )
-    says = "In a held-out row, {columns} {columns:changes|change} when nothing but that row's label does. That is behind {score}."
+    says = (
+        "In a held-out row, {columns} {columns:changes|change} when nothing but that "
+        "row's label does. That is behind {score}."
+    )
     return leak(
         watched,
         Verdict.VIOLATION,

@@ -19,9 +19,18 @@ _SAYS = {
         "{name} ran before the split, so synthetic rows and the rows they were made from are on both sides. "
         "Of the {total} held-out rows behind {score}, {invented} are synthetic."
     ),
-    "copies": "{name} copied rows before the split. So {rows} of the {total} held-out rows behind {score} are training rows too.",
-    "cleaned": "{name} ran before the split, and kept the {total} held-out rows behind {score} by their labels and their neighbours'.",
-    "thinned": "{name} ran before the split, so the {total} held-out rows behind {score} do not have the real share of each class.",
+    "copies": (
+        "{name} copied rows before the split. So {rows} of the {total} held-out "
+        "rows behind {score} are training rows too."
+    ),
+    "cleaned": (
+        "{name} ran before the split, and kept the {total} held-out rows behind "
+        "{score} by their labels and their neighbours'."
+    ),
+    "thinned": (
+        "{name} ran before the split, so the {total} held-out rows behind {score} do "
+        "not have the real share of each class."
+    ),
     "apart": "{name} was applied to the held-out rows, so {score} is not that of real cases in their real shares.",
 }
 _PROVEN = ("synthetic", "copies", "cleaned")
@@ -68,7 +77,10 @@ def _findings(watched: Watched) -> Iterator[Finding | Extras]:
         evaluations = [evaluation for evaluation, _ in cases]
         last = evaluations[-1]
         if last.is_validation and (last.is_search or way not in _PROVEN):
-            says = "The folds at {at} are cut from rows that were resampled, so their scores are too good. The test rows were not."
+            says = (
+                "The folds at {at} are cut from rows that were resampled, so their scores "
+                "are too good. The test rows were not."
+            )
             yield Extras(notes=[Text(says, at=watched.location(last.site))])
             continue
         invented = {
