@@ -3,8 +3,12 @@
 import numpy as np
 import pandas as pd
 
+from knowable.checks import all_checks
+
 DAY = pd.Timedelta(days=1)
 PLANTS, GIVEN = {}, {}
+# Training code has planted leaks of its own, in watch/gallery.txt.
+TABLE_CHECKS = [name for name, check in all_checks().items() if check.family != "training"]
 
 
 def honest(people=150, visits=4):

@@ -24,6 +24,8 @@ def priced(folder, capsys, name, *, leaky):
         "scaler fitted again on the test rows",
         "selection before cross-validation",
         "selection by its mask",
+        "selection by a lasso",
+        "selection by a table of scores",
         "tf-idf",
         "column transformer in a loop over folds",
         "a transformer of the user's own",

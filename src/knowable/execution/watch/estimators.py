@@ -131,15 +131,25 @@ def winner_of(search: Any) -> dict[str, str] | None:
 
 
 def support_of(estimator: Any) -> Mask | None:
-    return np.asarray(estimator.get_support()) if is_a(estimator, "SelectorMixin") else None
+    """The columns that a selector chose, or that a sparse linear model kept."""
+    if is_a(estimator, "SelectorMixin"):
+        return np.asarray(estimator.get_support())
+    weights = _weights(estimator)
+    return None if weights is None else weights != 0
 
 
 def ranking_of(estimator: Any) -> Ints | None:
-    if is_a(estimator, "SelectorMixin"):
-        scores = vars(estimator).get("scores_")
-    else:
+    scores = vars(estimator).get("scores_")
+    if not isinstance(scores, np.ndarray) or scores.ndim != 1:
         scores = getattr(estimator, "feature_importances_", None)
+    if scores is None:
+        scores = _weights(estimator)
     return None if scores is None else np.argsort(-np.nan_to_num(scores), kind="stable")
+
+
+def _weights(estimator: Any) -> Any:
+    weights = vars(estimator).get("coef_")
+    return np.abs(np.atleast_2d(weights)).max(axis=0) if isinstance(weights, np.ndarray) else None
 
 
 def stopped_early(estimator: Any) -> bool:

@@ -48,6 +48,9 @@ class Fit:
     """Its input's columns, from the one that it found most important."""
     output: Table | None = None
     """What a sampler returned."""
+    inliers: Ints | None = None
+    outliers: Ints | None = None
+    """For a detector of outliers, the rows that it called so."""
     earlier: "Fit | None" = None
     """The fit that this one carried on from."""
     borrowed: tuple["Fit", ...] = ()

@@ -21,6 +21,8 @@ from knowable.execution.watch.sites import Stack, UserCode
 _LATEST = 200
 # Rows on which a metric's input is held against a prediction that it may have been made from.
 _SAMPLE = 500
+# A blend is of a handful of models. Earlier predictions of the same rows are likely others.
+_MOST_BLENDED = 4
 
 
 def threshold_between(estimates: Grid, decisions: Grid) -> float | None:
@@ -31,6 +33,18 @@ def threshold_between(estimates: Grid, decisions: Grid) -> float | None:
     if below >= above:
         return None
     return 0.5 if below <= 0.5 <= above else float(below + above) / 2
+
+
+def _correlates(values: Grid, given: Grid) -> bool:
+    one, other = values[:_SAMPLE, -1], given[:_SAMPLE, -1]
+    if values.shape[1] > 2 and given.shape[1] == 1:
+        one = values[:_SAMPLE].argmax(axis=1)
+    # Members of a blend agree with it far better than this, and other rows' predictions far worse.
+    return (
+        bool(np.corrcoef(one, other)[0, 1] > max(0.3, 3 / np.sqrt(len(one))))
+        if len(one) > 2
+        else False
+    )
 
 
 class Recorder:
@@ -133,12 +147,25 @@ class Recorder:
         behind = []
         for loop in loops.values():
             sizes = np.cumsum([len(one.table) for one in reversed(loop)])
-            if len(given) in sizes:
-                pooled = loop[-1 - int(np.argmax(sizes == len(given))) :]
-                # Several models' predictions of the same rows are taken for an ensemble.
-                behind += (
-                    pooled if len(pooled) > 1 else [p for p in loop if len(p.table) == len(given)]
-                )
+            pooled = loop[-1 - int(np.argmax(sizes == len(given))) :]
+            # Folds are different rows. A competition's test file is predicted anew in every fold.
+            if len(given) in sizes and len({id(one.table) for one in pooled}) > 1:
+                behind += pooled
+        if not behind:
+            # Several models' predictions of the same rows may have been blended.
+            latest = [
+                (one, values)
+                for one, values in self._latest(len(given))
+                if _correlates(values, given)
+            ]
+            same_rows = [
+                one
+                for one, _ in latest
+                if np.array_equal(one.table.rows.ids, latest[0][0].table.rows.ids)
+            ]
+            behind = [one for one in same_rows if one in self._unscored] or same_rows[
+                :_MOST_BLENDED
+            ]
         if not behind and np.ptp(given) == 0:
             # A threshold beyond every probability leaves no trace of where it came from.
             return [prediction for prediction, _ in self._latest(len(given))][:1]

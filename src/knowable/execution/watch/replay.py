@@ -7,6 +7,7 @@ import numpy as np
 
 from knowable.execution.watch.by_hand import Statistic
 from knowable.execution.watch.columns import lineage
+from knowable.execution.watch.estimators import ranking_of, support_of
 from knowable.execution.watch.evaluations import Evaluation
 from knowable.execution.watch.events import Fit, Score
 from knowable.execution.watch.lineage.cells import Ints, frozen_copy, library_of, take
@@ -49,7 +50,9 @@ class Replay:
                 "its score is taken by hand, or of predictions that the code reworked"
             )
         if not fit.refit or fit.earlier:
-            raise NotReplayableError(f"the fit of {fit.name} cannot be repeated on other rows")
+            raise NotReplayableError(
+                f"{fit.name} has weights or carries on an earlier fit, and cannot be fitted to other rows"
+            )
         training, held_out = (
             fold or evaluation.fold or (np.arange(len(fit.table)), np.arange(len(evaluation.table)))
         )
@@ -79,7 +82,7 @@ class Replay:
         step, parent = table.made_by, table.parent
         selector = next((one for one in table.steps if self._chose_columns_of(table, one)), None)
         if selector:
-            return self._through(selector, selector.table, ids, labels)
+            return self._selected(selector, table.cells.width, ids, labels)
         if step and parent and step.kind == "sampler":
             return self._resampled(step, table, ids, labels)
         if step and parent and step.kind == "step" and step.refit:
@@ -112,13 +115,25 @@ class Replay:
         return any(one.steps or one.made_by or one in mended for one in lineage(table))
 
     def _chose_columns_of(self, table: Table, step: Fit) -> bool:
-        """Whether the code took the selector's choice from `get_support`, with no call of its own."""
+        """Whether the code itself picked the columns that the step preferred."""
         is_called = any(one.made_by is step for one in lineage(table))
         is_first = not (
             table.parent and (table.whole_rows or table.made_by) and step in table.parent.steps
         )
-        fits = step.support is not None and step.support.sum() == table.cells.width
-        return bool(fits and is_first and not is_called and step.refit)
+        selects = step.support is not None or step.ranking is not None
+        is_narrower = table.cells.width < step.table.cells.width and not table.links
+        return bool(selects and is_narrower and is_first and not is_called and step.refit)
+
+    def _selected(self, step: Fit, width: int, ids: Ints, labels: Any) -> tuple[Any, Any]:
+        features, labels = self._rebuilt(step.table, ids, labels)
+        if labels is not None:
+            assert step.refit
+            model = step.refit(features, labels if step.labels else None, None)
+            if step.support is not None and step.support.sum() == width:
+                self.fitted[step] = np.flatnonzero(np.asarray(support_of(model)))
+            else:
+                self.fitted[step] = np.asarray(ranking_of(model))[:width]
+        return getattr(features, "iloc", features)[:, self.fitted[step].tolist()], labels
 
     def _through(self, step: Fit, given: Table, ids: Ints, labels: Any) -> tuple[Any, Any]:
         features, labels = self._rebuilt(given, ids, labels)

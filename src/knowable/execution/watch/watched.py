@@ -87,7 +87,7 @@ class Watched:
 
     def steps_that_saw(self, evaluation: Evaluation) -> Iterator[tuple[Fit, Mask]]:
         """The steps behind an evaluation that learned from its held-out rows, and from which."""
-        for step in evaluation.upstream:
+        for step in (*evaluation.upstream, *self._filters(evaluation)):
             if not step.learns or step.kind == "sampler":
                 continue
             # A row that is in training too was seen by right, and is another check's matter.
@@ -95,6 +95,19 @@ class Watched:
             is_exact = evaluation.held_out.exact and step.rows.exact
             if saw.any() and (is_exact or saw.mean() > APART):
                 yield step, saw
+
+    @cached_property
+    def _detectors(self) -> list[Fit]:
+        return [fit for fit in self.run.fits if fit.outliers is not None]
+
+    def _filters(self, evaluation: Evaluation) -> Iterator[Fit]:
+        """The detectors whose outliers are on neither side, though nearly all their other rows are."""
+        for fit in self._detectors:
+            assert fit.outliers is not None and fit.inliers is not None
+            used = np.concatenate([evaluation.training.ids, evaluation.held_out.ids])
+            is_dropped = len(fit.outliers) >= 3 and not np.isin(fit.outliers, used).any()
+            if is_dropped and np.isin(fit.inliers, used).mean() > 0.7:
+                yield fit
 
     def is_training_score(self, evaluation: Evaluation) -> bool:
         """Whether it scores the training rows on purpose, alone or with the rest, and so is no split."""

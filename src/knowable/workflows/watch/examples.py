@@ -105,7 +105,7 @@ def _beyond_doubt(
 
 
 def _unused(name: str, taken: list[str]) -> str:
-    return _unused(f"{name}_", taken) if name in taken else name
+    return _unused(f"{name} (derived)", taken) if name in taken else name
 
 
 def _names(source: Source) -> list[str]:

@@ -49,6 +49,11 @@ def price(
     return None, [Text(says, at=at, cause=cause)]
 
 
+def _is_resampled(watched: Watched, evaluation: Evaluation) -> bool:
+    rows = evaluation.fit.table.rows
+    return rows.has_copies or bool(watched.is_invented(rows).any())
+
+
 def _price(watched: Watched, evaluation: Evaluation, still_open: list[Finding], seed: int) -> Price:
     turns, loop, score = watched.turns(evaluation), evaluation.loop, score_of(evaluation)
     scores = [one.value for one in map(score_of, turns) if one and one.value is not None]
@@ -61,17 +66,22 @@ def _price(watched: Watched, evaluation: Evaluation, still_open: list[Finding], 
     replays = [Replay(watched, turn, fills, seed) for turn in turns]
     own = [one for one in still_open if one.spoils]
     notes = []
+    has_no_split = (
+        evaluation.seen.all() and evaluation.table.cells.digest == evaluation.fit.table.cells.digest
+    )
     if not own:
         folds = [reported]
-    elif evaluation.seen.all() and len(evaluation.table) == len(evaluation.fit.table):
-        order = np.random.default_rng(seed).permutation(len(evaluation.table))
+    elif has_no_split or (loop and _is_resampled(watched, evaluation)):
+        # The code's own folds would leave too few real rows on one side, or none.
+        rows = evaluation.fit.table.rows
+        first = np.unique(rows.ids, return_index=True)[1]
+        order = np.random.default_rng(seed).permutation(first[~watched.is_invented(rows)[first]])
         pairs = [
             (order[training], order[held_out]) for training, held_out in stand_in_folds(len(order))
         ]
-        folds = [Replay(watched, evaluation, fills, seed).score(pair) for pair in pairs]
-        notes.append(
-            Text("The code holds no rows out, so its model was scored on five random folds.")
-        )
+        replays = [Replay(watched, evaluation, fills, seed) for _ in pairs]
+        folds = [replay.score(pair) for replay, pair in zip(replays, pairs, strict=True)]
+        notes.append(Text("The code's model was scored on five random folds of the real rows."))
     else:
         folds = [replay.score() for replay in replays]
     redone = {watched.location(step.stack[0]) for step in replays[-1].fitted}

@@ -60,12 +60,9 @@ def report_on(run: Run, options: Options, scratch: "Scratch | None") -> Report:
         if others:
             data, audited = _audit(watched, study, others, options.seed, notes)
             judged = Judged(
-                *(
-                    [*ours, *theirs]
-                    for ours, theirs in zip(
-                        vars(judged).values(), vars(audited).values(), strict=True
-                    )
-                )
+                _with_signs(judged.findings, audited.findings),
+                [*judged.waivers, *audited.waivers],
+                [*judged.extras, *audited.extras],
             )
         price = None
         if options.price:
@@ -133,10 +130,10 @@ def _audit(
             first = roles.data
             notes += roles.notes
             if examples.in_doubt:
-                says = (
+                left_out = (
                     "The audit of the split leaves out {n:row} that the features do not tell apart."
                 )
-                notes.append(Text(says, n=examples.in_doubt))
+                notes.append(Text(left_out, n=examples.in_doubt))
             # Nothing was declared for the checks of records and outcomes, and nobody expects them here.
             kept = [
                 one
@@ -156,6 +153,10 @@ def _audit(
             *(one for one in judged.findings if one.needs_attention or one.check not in overruled),
             *new,
         ]
+    if evaluations and not first:
+        notes.append(
+            Text("The split was not audited, since its rows are in no table that was seen.")
+        )
     if len(evaluations) > _MOST_AUDITS:
         notes.append(
             Text(
@@ -187,6 +188,31 @@ def _placed(
     return replace(
         finding, location=watched.location(site), score_location=watched.location(evaluation.site)
     )
+
+
+def _with_signs(own: list[Finding], audited: list[Finding]) -> list[Finding]:
+    """What the audit finds on a column whose making is already convicted is a sign of that."""
+    own, rest = list(own), []
+    for sign in audited:
+        hosts = (
+            at
+            for at, host in enumerate(own)
+            if host.verdict is Verdict.VIOLATION
+            and not host.shown_under
+            and (sign.is_minor or not host.is_minor)
+            and sign.columns
+            and {*sign.columns} <= {*host.columns}
+        )
+        if (
+            sign.needs_attention
+            and not sign.waived
+            and (at := next(hosts, None)) is not None
+            and not own[at].waived
+        ):
+            own[at] = replace(own[at], signs=(*own[at].signs, sign))
+            sign = replace(sign, shown_under=own[at].check, evidence=())
+        rest.append(sign)
+    return [*own, *rest]
 
 
 def _notes(watched: Watched) -> Iterator[Text]:

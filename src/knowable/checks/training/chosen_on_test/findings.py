@@ -154,8 +154,10 @@ def _picks(watched: Watched) -> Iterator[Finding]:
                 if evaluation.loop and evaluation.loop.value is not None
                 else Stage.PREDICTION
             )
+            values = evaluation.prediction.values if evaluation.prediction else None
+            variant = None if values is None else hash(values.tobytes())
             tries.setdefault((evaluation.stack, stage), []).append(
-                _Try(evaluation, evaluation.order, None)
+                _Try(evaluation, evaluation.order, variant)
             )
     by_pick: dict[Site, list[_Try]] = {}
     for (stack, stage), attempts in tries.items():
@@ -211,7 +213,10 @@ def _pick(watched: Watched, site: Site, attempts: list[_Try]) -> Iterator[Findin
     is_proven = reports_it and not (is_validation or is_own_score or is_best_split)
     if is_threshold:
         says = Text(
-            "A threshold is picked on the {total} held-out rows behind {score}. No other rows are scored afterwards."
+            (
+                "A threshold or a number of rounds is picked on the {total} held-out rows behind "
+                "{score}. No other rows are scored afterwards."
+            )
         )
     else:
         count = len({one.evaluation.fit for one in attempts}) if is_best_split else models

@@ -13,7 +13,7 @@ from knowable.execution.watch.proof.comparing import Proof
 from knowable.execution.watch.reading.lines import STATISTICS, likeliest_line, line_that_uses
 from knowable.execution.watch.sites import Site, Stack
 from knowable.execution.watch.watched import Watched
-from knowable.findings import Extras, Finding, Name, RefitStep, Severity, Text, Verdict
+from knowable.findings import Extras, Finding, Name, RefitStep, Severity, Text, Verdict, sentences
 
 # Each is searched for statistics taken by hand, which takes up to a second on a large table.
 _MOST_SEARCHED = 6
@@ -54,6 +54,8 @@ def _observed(watched: Watched) -> Iterator[Finding | Extras]:
         step, evaluation, _ = cases[-1]
         saw_labels = _saw_labels(watched, step, evaluation)
         says = "{name} was fitted on {rows} of the {total} held-out rows{labels}. Its output is behind {score}."
+        if step.outliers is not None:
+            says = "{name} was fitted on {rows} of the {total} held-out rows, and chose which rows reach {score}."
         finding = leak(
             watched,
             Verdict.VIOLATION,
@@ -93,6 +95,10 @@ def _saw_labels(watched: Watched, step: Fit, evaluation: Evaluation) -> bool:
 
 def _repair(step: Fit, evaluation: Evaluation) -> str:
     name = step.name if step.name.isidentifier() and step.name[0].isupper() else "StandardScaler"
+    if step.outliers is not None:
+        return f"is_usual = {name}().fit_predict(X_train) == 1\nmodel.fit(X_train[is_usual], y_train[is_usual])"
+    if step.ranking is not None and step.kind == "step" and step.support is None:
+        name = "SelectKBest"
     if step.kind == "model":
         return "X_train, X_test, y_train, y_test = train_test_split(X, y)\nhelper.fit(X_train, y_train)"
     if evaluation.loop:
@@ -167,8 +173,13 @@ def _proved(watched: Watched) -> Iterator[Finding]:
         site = likeliest_line(watched.syntax, proof.evaluation.fit.stack, STATISTICS, columns)
         finding = _moved(watched, with_features, site, columns, "features")
         # A feature that reads the next rows of a series reads what is being forecast.
-        severity = Severity.MAJOR if proof.reads_next_rows else Severity.MINOR
-        yield replace(finding, severity=severity, code=_FILL.format(statistic="mean"))
+        if proof.reads_next_rows:
+            says = Text("Only the last training rows move, so the code reads ahead in the series.")
+            remedy = Text("Make each feature from earlier rows only.")
+            finding = replace(finding, says=sentences(finding.says, says), advises=remedy)
+            yield replace(finding, code='rows["recent"] = rows["value"].shift(1).rolling(7).mean()')
+            return
+        yield replace(finding, severity=Severity.MINOR, code=_FILL.format(statistic="mean"))
 
 
 def _moved(

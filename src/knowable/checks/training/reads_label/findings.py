@@ -44,7 +44,9 @@ def find(watched: Watched) -> Iterator[Finding | Extras]:
     found += not_proved(watched, of_labels=True)
     nothing = "No held-out row's features, nor its being kept, move with its own label."
     if any(proof.is_by_cut_off for proof in watched.proofs):
-        nothing = "The target is no loaded column, so later rows were changed in place of labels. See fitted-on-test."
+        nothing = (
+            "The target is made from later rows, and can change while its row's features do not."
+        )
     return conclude(watched, found, nothing)
 
 
@@ -94,7 +96,7 @@ def _kept(watched: Watched, proof: Proof) -> Finding:
     site = target and line_that_uses(watched.syntax, evaluation.fit.stack, target.name, ())
     says = (
         "Rows are kept by their own label: {rows} of the {total} held-out rows behind {score} are dropped "
-        "once they have the label of another row that was kept."
+        "once they have the label of another row."
     )
     return leak(
         watched,

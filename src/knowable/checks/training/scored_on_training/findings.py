@@ -25,7 +25,13 @@ def _findings(watched: Watched) -> Iterator[Finding]:
         overlap = evaluation.seen & ~watched.copies(evaluation)
         if evaluation.is_scored and overlap.any() and _stands_as_a_result(watched, evaluation):
             by_line.setdefault(evaluation.fit.stack[0], []).append(evaluation)
-    for site, evaluations in by_line.items():
+    # Beside a false test score, one that is called a training score is no further fault.
+    passed_off = {
+        site: evaluations
+        for site, evaluations in by_line.items()
+        if not is_called(watched.syntax, evaluations[-1], "train")
+    }
+    for site, evaluations in (passed_off or by_line).items():
         says = "{name} was fitted on {rows} of the {total} rows behind {score}."
         yield leak(
             watched,

@@ -5,7 +5,9 @@ covered, and no class or instance is changed in a way that a saved model could s
 """
 
 import copy
+from collections.abc import Iterator
 from contextlib import suppress
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -20,7 +22,8 @@ from knowable.execution.watch.lineage.tables import Table
 
 _FITS = {"fit", "partial_fit", "fit_transform", "fit_predict", "fit_resample"}
 _PREDICTS = {"predict", "predict_proba", "predict_log_proba", "decision_function"}
-_METHODS = frozenset({*_FITS, *_PREDICTS, "transform", "score"})
+_STAGES = {"staged_predict", "staged_predict_proba", "staged_decision_function"}
+_METHODS = frozenset({*_FITS, *_PREDICTS, *_STAGES, "transform", "score"})
 _FEATURES = ("X", "x", "raw_documents", "data", "df")
 # Fewer rows than these are a trial of the model, and no column of features.
 _FEWEST_AS_A_FEATURE = 20
@@ -44,6 +47,17 @@ def install(patches: Patches) -> None:
         names = ["scale", "minmax_scale", "robust_scale", "maxabs_scale"]
         patches.functions(module, [*names, "quantile_transform", "power_transform"], _scale)
 
+    def feature_selection(module: Any, patches: Patches) -> None:
+        names = [
+            "mutual_info_classif",
+            "mutual_info_regression",
+            "f_classif",
+            "f_regression",
+            "chi2",
+        ]
+        patches.functions(module, names, _rank_columns)
+
+    patches.on_import("sklearn.feature_selection", feature_selection)
     patches.on_import("sklearn.base", base)
     patches.on_import("sklearn.model_selection", model_selection)
     patches.on_import("sklearn.inspection", inspection)
@@ -80,7 +94,12 @@ def _method(call: Call, estimator: Any) -> None:
     result = call.run()
     known = _fits_behind(call, estimator)
     fit = known[-1] if known else None
-    if call.name == "transform" or (fit and fit.kind != "model"):
+    if call.name in _STAGES:
+        call.result = _each_stage(call, fit, table, result)
+        return
+    # A calibration is a model, though it gives its estimates by `transform`.
+    is_calibration = estimators.is_a(estimator, "IsotonicRegression")
+    if (call.name == "transform" and not is_calibration) or (fit and fit.kind != "model"):
         if call.name != "score":
             _output(call, table, known, result)
         return
@@ -100,6 +119,13 @@ def _method(call: Call, estimator: Any) -> None:
         method = call.name
         prediction.again = lambda model, features: getattr(model, method)(features)
         offer_as_feature(call, prediction, result)
+
+
+def _each_stage(call: Call, fit: Fit | None, table: Table, stages: Iterator[Any]) -> Iterator[Any]:
+    for stage in stages:
+        with call.recorder.lock:
+            call.recorder.predicted(call.stack, fit, fit.name if fit else "model", table, stage)
+        yield stage
 
 
 def offer_as_feature(call: Call, prediction: Prediction, result: Any) -> None:
@@ -129,6 +155,12 @@ def _fits_behind(call: Call, estimator: Any) -> list[Fit]:
 def _output(call: Call, table: Table, steps: list[Fit], result: Any) -> None:
     if not (is_table(result) and length_of(result) == len(table) and steps):
         return
+    if call.name.endswith("predict") and set(np.unique(result)) == {-1, 1}:
+        is_outlier = np.asarray(result) == -1
+        steps[-1].inliers, steps[-1].outliers = (
+            table.rows.ids[~is_outlier],
+            table.rows.ids[is_outlier],
+        )
     role = "output" if call.name.endswith("transform") else "estimate"
     output = call.recorder.tracer.transformed(table, steps[-1], result, call.stack, role)
     output.steps = tuple(dict.fromkeys((*steps[:-1], *output.steps)))
@@ -165,6 +197,8 @@ def _fit(call: Call, estimator: Any, features: Any) -> None:
         picked = vars(estimator).get("sample_indices_")
         fit.kind = "sampler"
         fit.output = recorder.tracer.resampled(fit.table, fit, result[0], call.stack, picked)
+    elif call.name == "fit_transform" and estimators.is_a(estimator, "IsotonicRegression"):
+        recorder.predicted(call.stack, fit, fit.name, fit.table, result)
     elif call.name in ("fit_transform", "fit_predict"):
         _output(call, fit.table, [fit], result)
     elif kind == "step":
@@ -192,7 +226,9 @@ def _note_parts(call: Call, estimator: Any, fit: Fit) -> None:
 def _note_selection(call: Call, estimator: Any, fit: Fit) -> None:
     # A forest works out its importances tree by tree, which is only worth it if the code reads them.
     texts = call.recorder.run.code.texts.values()
-    if fit.kind == "step" or any("feature_importances_" in text for text in texts):
+    if fit.kind == "step" or any(
+        "feature_importances_" in text or "coef_" in text for text in texts
+    ):
         fit.support, fit.ranking = (
             estimators.support_of(estimator),
             estimators.ranking_of(estimator),
@@ -258,6 +294,23 @@ def _scale(call: Call) -> None:
     result = call.run()
     call.recorder.run.fits.append(fit)
     call.recorder.tracer.transformed(fit.table, fit, result, call.stack, "output")
+
+
+def _rank_columns(call: Call) -> None:
+    features, labels = call.argument(0, "X"), call.argument(1, "y")
+    fit = call.recorder.new_fit(call.stack, call.name, "step", features, labels)
+    function, keywords = (
+        call.function,
+        {k: v for k, v in call.kwargs.items() if k not in ("X", "y")},
+    )
+
+    def scores(result: Any) -> Any:
+        return SimpleNamespace(scores_=result[0] if isinstance(result, tuple) else result)
+
+    fit.uses_labels, fit.ranking = True, estimators.ranking_of(scores(call.run()))
+    fit.refit = lambda features, labels, _: scores(function(features, labels, **keywords))
+    call.recorder.run.fits.append(fit)
+    call.recorder.tracer.note_selection(fit)
 
 
 def _cross_validate(call: Call) -> None:

@@ -10,18 +10,22 @@ from knowable.execution.watch.lineage.tables import Table
 
 # A search by cells sorts whole columns, so only the longest tables get one.
 _SEARCHED_BY_CELLS = 6
+# So many columns of distinct values that agree leave no doubt, however wide the table is.
+_MANY_COLUMNS = 10
 # A match is good enough to stop at if it leaves no more than a twentieth of the rows in doubt.
 _GOOD = 0.95
 
 
 def best_match(cells: Cells, earlier: list[Table]) -> Match | None:
-    best = None
+    best, siblings = None, set()
     # The longest table is the one that was cut up. A part of it would hide that a row has a twin.
     longest = sorted(earlier, key=len, reverse=True)
     for parent in longest:
         match = matching.by_whole_rows(cells, parent)
         if not match and not best and (plain := matching.by_index_alone(cells, parent)):
             return plain
+        if match and 0.2 < match.found < 1:
+            siblings.add(parent)
         if match and match.found >= 0.5:
             best = better(best, match)
             if match.sure == 1 and not _repeats_too_often(match):
@@ -29,9 +33,12 @@ def best_match(cells: Cells, earlier: list[Table]) -> Match | None:
             if match.found == 1:
                 break
     for parent in earlier:
-        for match in matching.by_order(cells, parent):
+        # It has most of these very rows, and no gaps to have been filled: so the rest are others.
+        is_sibling = parent in siblings and not np.isnan(parent.cells.values).any()
+        for match in () if is_sibling else matching.by_order(cells, parent):
             best = better(best, match)
-    if is_good(best) and best and (best.whole_rows or best.evidence > 0.5):
+    # One column can agree with a neighbouring fold's by luck. Most of the columns cannot.
+    if is_good(best) and best and best.evidence > 0.6 * min(cells.width, _MANY_COLUMNS):
         return best
     for parent in longest[:_SEARCHED_BY_CELLS]:
         match = by_cells(cells, parent)

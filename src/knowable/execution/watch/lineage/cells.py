@@ -76,7 +76,8 @@ def to_cells(data: Any) -> Cells:
     library = library_of(data)
     if library == "scipy":
         return _sparse(data)
-    names, index, index_column = None, None, None
+    names: tuple[str, ...] | None = None
+    index, index_column = None, None
     if library == "pandas" and hasattr(data, "index"):
         index = _index(data.index)
         if data.index.nlevels == 1 and (data.index.name or data.index.dtype.kind not in "iu"):

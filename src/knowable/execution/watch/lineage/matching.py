@@ -18,6 +18,8 @@ from knowable.execution.watch.lineage.tables import Table
 
 # Rows on which a proposed match is held against the values. More would only cost time.
 SAMPLE = 300
+# The columns on which every row of such a match is then checked. Another row differs in most of them.
+_MOST_VERIFIED = 8
 FAINT = 0.001
 """The most evidence that a mere correlation gives, which is less than any column that came through."""
 
@@ -97,11 +99,43 @@ def by_order(cells: Cells, parent: Table) -> Iterator[Match]:
             proposals.append(positions)
     for positions in proposals:
         if evidence := evidence_for(cells, parent, positions):
-            yield Match(parent, positions, evidence)
+            yield Match(parent, _without_strangers(cells, parent, positions), evidence)
         elif len(here := np.flatnonzero(parent.holds(positions))):
             here = here[spread(len(here), 4 * SAMPLE)]
             if closest := moves_with(cells.values[here], parent.values_at(positions[here])):
                 yield Match(parent, positions, FAINT * closest, exact=False)
+
+
+def _without_strangers(cells: Cells, parent: Table, positions: Ints) -> Ints:
+    """-1 for each row that differs in several columns which most rows have unchanged.
+
+    Two folds of one table agree row for row but for one block, and that block is other rows.
+    """
+    held = np.flatnonzero(parent.holds(positions))
+    here = held[spread(len(held), SAMPLE)]
+    ours, theirs = cells.values[here], parent.values_at(positions[here])
+    found = origins(ours, cells.names, theirs, parent.cells.names, 150)
+    by_evidence = sorted(found, key=lambda place: -found[place][1])
+    equal = [at for at in by_evidence if (ours[:, at] == theirs[:, found[at][0]]).mean() >= 0.5]
+    if len(equal := equal[:_MOST_VERIFIED]) < 2:
+        return positions
+    slots = (
+        positions[held] if parent.kept is None else np.searchsorted(parent.kept, positions[held])
+    )
+    differing = np.zeros(len(held), np.int8)
+    for place in equal:
+        now, before = cells.values[:, place][held], parent.cells.values[:, found[place][0]][slots]
+        # A gap may have been filled, and in a measurement a zero may stand for one.
+        is_gap = (
+            np.isnan(before)
+            | np.isnan(now)
+            | ((before == 0) & (len(np.unique(theirs[:, found[place][0]])) > 10))
+        )
+        differing += (now != before) & ~is_gap
+    strangers = held[(differing >= 2) & (differing > 0.4 * len(equal))]
+    positions = positions.copy()
+    positions[strangers] = -1
+    return positions
 
 
 def evidence_for(cells: Cells, parent: Table, positions: Ints) -> float:

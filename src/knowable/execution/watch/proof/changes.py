@@ -3,6 +3,7 @@
 Each new value is one that another row has, since a made-up one can break a binning or a filter.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -59,8 +60,39 @@ class Changes:
         # Enough draws to find another class for nearly every row, even if that class is rare.
         for draw in rng.choice(pool, (min(200, 20_000_000 // len(rows) + 1), len(rows))):
             donors = np.where(labels[donors] == labels[rows], draw, donors)
+        if len(extreme := self._dropped_extremes(pool)):
+            # Few enough not to widen a limit that is worked out from all rows.
+            count = min(len(rows), max(5, len(rows) // 10))
+            donors[rng.choice(len(rows), count, replace=False)] = rng.choice(extreme, count)
         differs = labels[donors] != labels[rows]
         return self._swaps(self.target.source, self.target.column, rows[differs], donors[differs])
+
+    def _dropped_extremes(self, kept: Ints) -> Ints:
+        """The rows whose labels lie beyond all that were kept, and are no code for a missing one."""
+        assert self.target
+        labels = self.target.values
+        if is_text(labels) or len(np.unique(labels[kept])) < 20:
+            return kept[:0]
+        low, high = np.nanmin(labels[kept]), np.nanmax(labels[kept])
+        is_impossible = (labels <= 0) & (low >= 0)
+        beyond = np.flatnonzero(((labels < low) | (labels > high)) & ~is_impossible)
+        # A code such as 9999 repeats, and real extremes differ.
+        return beyond if len(np.unique(labels[beyond])) >= 3 else kept[:0]
+
+    def of_later_rows(self) -> Iterator[list[Swap]]:
+        """All values from a cut-off on, as high and as low as they go. One of the two flips any label before it."""
+        for rows in (self.rows, self.rows[len(self.rows) // 2 :]):
+            for pick in (np.nanargmin, np.nanargmax):
+                swaps = []
+                for column, name in enumerate(self.source.columns):
+                    values = self.source.table.cells.values[:, column]
+                    if self._may_change(column, name, values) and not (
+                        is_text(values) or np.isnan(values).all()
+                    ):
+                        swaps += self._swaps(
+                            self.source, column, rows, np.full(len(rows), pick(values))
+                        )
+                yield swaps
 
     def of_features(self) -> list[Swap]:
         rng, swaps = np.random.default_rng(self.seed), []
@@ -93,7 +125,7 @@ class Changes:
             )
         steps = np.diff(values)
         is_a_clock = bool((steps >= 0).all() or (steps <= 0).all())
-        is_a_side = len(np.unique(ours)) == 1
+        is_a_side = len(np.unique(ours)) == 1 < len(ours) and not np.isin(ours[:1], theirs).any()
         return not (is_a_clock or is_a_side)
 
 

@@ -35,7 +35,7 @@ class Proof:
     no_labels: str | None = None
     """Why they show nothing of the labels."""
     is_by_cut_off: bool = False
-    """Whether the target is made from later rows, so that those were changed in place of labels."""
+    """Whether the target is made from later rows, which its own features were shown not to read."""
     with_features: list[str] = field(default_factory=list)
     """The training columns that move with the held-out rows' features."""
     reads_next_rows: bool = False
@@ -134,10 +134,34 @@ class _Trial:
         if swaps and len(swaps[0].rows):
             self._labels(swaps)
             return
+        if self.changes.is_in_order and not self.changes.target:
+            self._cut_offs()
         for proof in self.proofs.values():
-            proof.is_by_cut_off = self.changes.is_in_order
-            if proof.obstacle or not proof.is_by_cut_off:
-                proof.no_labels = proof.obstacle or "its target is no column of the loaded table"
+            if not proof.is_by_cut_off:
+                cause = (
+                    "its target is no column of the loaded table, nor seen to come from later rows"
+                )
+                proof.no_labels = proof.obstacle or cause
+
+    def _cut_offs(self) -> None:
+        """A forecast's label is made from later rows. It is fair if it can change while its row's features stay."""
+        announce("Running it with the rows after a cut-off changed")
+        for swaps in self.changes.of_later_rows():
+            waiting = [
+                key
+                for key, proof in self.proofs.items()
+                if not (proof.is_by_cut_off or proof.obstacle)
+            ]
+            if not (waiting and swaps):
+                return
+            after = self.rerun(swaps, waiting)
+            for key in waiting:
+                before, now = self.base[key], self._comparable(key, after, "features")
+                if not isinstance(now, str):
+                    sides = (before.training, now.training), (before.held_out, now.held_out)
+                    self.proofs[key].is_by_cut_off = any(
+                        one.has_only_new_labels(other) for one, other in sides
+                    )
 
     def _comparable(self, key: Key, after: dict[Key, Outcome] | str, what: str) -> Outcome | str:
         if isinstance(after, str):
@@ -208,7 +232,7 @@ def _own_changes(one: Grid, other: Grid, before: Outcome, now: Outcome) -> list[
 
 
 def _named(outcome: Outcome, places: list[int]) -> list[str]:
-    return [outcome.names[place] if outcome.names else f"column {place}" for place in places]
+    return [outcome.names[place] if outcome.names else f"feature {place}" for place in places]
 
 
 def _moved_in_training(before: Outcome, now: Outcome) -> list[str]:

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from knowable.execution.watch.evaluations import Evaluation
-from knowable.execution.watch.events import Run
+from knowable.execution.watch.events import Labels, Run
 from knowable.execution.watch.lineage.cells import Grid, Ints, bits, hash_columns
 from knowable.execution.watch.lineage.rows import Rows, joined
+from knowable.execution.watch.lineage.tables import Table
 from knowable.execution.watch.sites import Stack
 from knowable.execution.watch.watched import Watched
 
@@ -23,6 +24,19 @@ class Side:
     """The same for a row in every run, or -1 if it is in no source or in doubt."""
     values: Grid
     hashes: Ints
+    labels: Ints | None
+
+    def has_only_new_labels(self, other: "Side") -> bool:
+        """Whether some row has another label in `other`, and the very same features."""
+        if self.labels is None or other.labels is None:
+            return False
+        here, there = self.beside(other)
+        return bool(
+            (
+                (self.labels[here] != other.labels[there])
+                & (self.hashes[here] == other.hashes[there])
+            ).any()
+        )
 
     def beside(self, other: "Side") -> tuple[Ints, Ints]:
         """The positions, in each, of the rows that both have."""
@@ -65,9 +79,12 @@ def outcomes(watched: Watched, wanted: list[Key]) -> dict[Key, Outcome]:
 def outcome(run: Run, evaluation: Evaluation) -> Outcome:
     fit, table = evaluation.fit, evaluation.table
     fold = evaluation.fold or (np.arange(len(fit.table)), np.arange(len(table)))
+    truth = (
+        fit.labels if evaluation.loop else next((score.truth for score in evaluation.scores), None)
+    )
     training, held_out = (
-        Side(row_keys(run, one.rows.at(at)), one.values_at(at), one.cells.hashes[at].view(np.int64))
-        for one, at in zip((fit.table, table), fold, strict=True)
+        _side(run, fit.table, fold[0], fit.labels),
+        _side(run, table, fold[1], truth),
     )
     made = [evaluation.prediction.values] if evaluation.prediction else []
     made += [score.given for score in evaluation.scores]
@@ -83,6 +100,16 @@ def outcome(run: Run, evaluation: Evaluation) -> Outcome:
     return Outcome(
         training, held_out, fit.table.cells.names, model, in_doubt, untraced, predictions
     )
+
+
+def _side(run: Run, table: Table, at: Ints, labels: Labels | None) -> Side:
+    own = (
+        labels.cells.hashes[at].view(np.int64)
+        if labels and len(labels.cells) == len(table)
+        else None
+    )
+    hashes = table.cells.hashes[at].view(np.int64)
+    return Side(row_keys(run, table.rows.at(at)), table.values_at(at), hashes, own)
 
 
 def row_keys(run: Run, rows: Rows) -> Ints:

@@ -90,6 +90,10 @@ def _merged(values: list[Held | None]) -> Held | None:
     return Held(max(held.stage for held in present), together)
 
 
+def _optimises(name: str | None) -> bool:
+    return bool(name and (name in _OPTIMISES or name.endswith("minimize")))
+
+
 def _name_of(node: ast.AST) -> str | None:
     """The variable that `a`, `a[0]` or `self.a` belongs to."""
     if isinstance(node, ast.Attribute) and word_of(node.value) == "self":
@@ -224,11 +228,7 @@ class _Walk:
     def held(self, node: ast.AST) -> Held | None:
         if node is self.seed:
             name = word_of(node.func) if isinstance(node, ast.Call) else None
-            if (
-                name
-                and (name in _OPTIMISES or name.endswith("minimize"))
-                and self.is_score(self.value)
-            ):
+            if _optimises(name) and self.is_score(self.value):
                 self.pick()
             return self.value
         match node:
@@ -293,6 +293,9 @@ class _Walk:
 
     def compared(self, left: ast.expr, right: ast.expr) -> Held | None:
         held = [self.held(left), self.held(right)]
+        # Another column of the frame in which the predictions were put.
+        if any(one and one.keys is None for one in held):
+            held = [one if one and one.keys is None else None for one in held]
         merged, other = _merged(held), right if held[0] else left
         is_prediction = merged and merged.stage is Stage.PREDICTION and merged.keys is None
         if is_prediction and not all(held) and not isinstance(other, ast.Constant):
@@ -312,6 +315,8 @@ class _Walk:
         if name in ("dict", "assign"):
             keywords = {key: held and held.under(key or "") for key, held in keywords.items()}
         held = _merged([receiver, *given, *keywords.values()])
+        if _optimises(name) and self.is_score(held):
+            self.pick()
         if name in _PICKS_A_PLACE | _PICKS_A_VALUE | _SORTS:
             return self.ordered(node, name, held)
         if not held or name in _DROPS:

@@ -5,51 +5,12 @@ from collections.abc import Collection
 
 from knowable.execution.watch.reading.syntax import Statement, Syntax
 from knowable.execution.watch.sites import Site, Stack
+from knowable.tables.words import word_set
 
-STATISTICS = frozenset(
-    [
-        "mean",
-        "median",
-        "mode",
-        "std",
-        "var",
-        "min",
-        "max",
-        "quantile",
-        "percentile",
-        "rank",
-        "qcut",
-        "value_counts",
-        "transform",
-        "agg",
-        "nanmean",
-        "nanmedian",
-        "nanstd",
-        "average",
-        "zscore",
-        "corr",
-        "corrwith",
-        "corrcoef",
-        "cov",
-        "sum",
-        "count",
-        "size",
-        "rolling",
-        "interpolate",
-        "bfill",
-        "shift",
-        "winsorize",
-        "svd",
-        "f_classif",
-        "f_regression",
-        "chi2",
-        "mutual_info_classif",
-        "mutual_info_regression",
-        "ttest_ind",
-        "pearsonr",
-        "spearmanr",
-        "over",
-    ]
+STATISTICS = word_set(
+    "mean median mode std var min max quantile percentile rank qcut value_counts transform agg "
+    "nanmean nanmedian nanstd average zscore corr corrwith corrcoef cov sum count size rolling "
+    "interpolate bfill shift winsorize svd ttest_ind pearsonr spearmanr over"
 )
 
 
@@ -78,6 +39,9 @@ def _writes(statement: Statement) -> set[str]:
     if isinstance(node, ast.Return) and statement.scope.function:
         return {statement.scope.function.name}
     targets: list[ast.AST] = list(getattr(node, "targets", []))
+    if isinstance(node, ast.For) and isinstance(node.iter, ast.Tuple | ast.List):
+        # `for frame in (train, test)` writes to both.
+        targets += node.iter.elts
     targets += filter(None, [getattr(node, "target", None)])
     if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
         in_place = any(keyword.arg == "inplace" for keyword in node.value.keywords)
