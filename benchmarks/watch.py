@@ -29,7 +29,7 @@ X_train, X_test = scaler.transform(X_train), scaler.transform(X_test)
 """
 SCORE = "print(roc_auc_score(y_test, model.predict_proba(X_test)[:, 1]))\n"
 BOOST = """\
-model = HistGradientBoostingClassifier(max_iter=700, early_stopping=False).fit(X_train, y_train)
+model = HistGradientBoostingClassifier(max_iter=1000, early_stopping=False).fit(X_train, y_train)
 """
 SEARCH = """\
 settings = {"max_depth": [4, 8, 16], "n_estimators": [50, 100]}
@@ -37,7 +37,7 @@ model = GridSearchCV(RandomForestClassifier(random_state=0), settings, cv=3, n_j
 model.fit(X_train, y_train)
 """
 WALK = """\
-for start in range(1000, 4000, 20):
+for start in range(1000, 4300, 20):
     model = RandomForestClassifier(20, random_state=0).fit(X[:start], y[:start])
     print(model.score(X[start : start + 20], y[start : start + 20]))
 """
@@ -73,16 +73,15 @@ def main(names):
         script.write_text(START + code)
         megabytes = count * (COLUMNS + 1) * 8 / 2**20
         print(f"{name}: {count:,} rows, {megabytes:.0f} MB")
-        costs = side_by_side(
+        alone, watched = side_by_side(
             {
                 "python": [sys.executable, str(script), str(file)],
-                "watch, training checks": knowable(
+                "watch --only training": knowable(
                     "watch", script, "--only", "training", "--", file
                 ),
-                "watch, with the audit": knowable("watch", script, "--", file),
             }
-        )
-        alone, watched, _ = costs.values()
+        ).values()
+        side_by_side({"watch, with the audit": knowable("watch", script, "--", file)}, rounds=1)
         goal("time, against the script alone", watched.seconds / alone.seconds, 1.1)
         added = watched.megabytes - alone.megabytes
         print(f"  added memory: {added:,.0f} MB")

@@ -81,7 +81,15 @@ class Script:
         is_loaded = any(
             word in body for word in ("read_", "loadtxt", "load_", "scan_", "default_rng")
         )
-        return PREAMBLE + ("" if is_loaded else LOAD) + "\n".join(lines) + "\n"
+        # Each run of a proof is a process, which should wait for no import that it does not use.
+        imports = [
+            line
+            if not line.startswith("from")
+            or any(name.strip(",") in body for name in line.split()[3:])
+            else ""
+            for line in PREAMBLE.split("\n")
+        ]
+        return "\n".join(imports) + ("" if is_loaded else LOAD) + "\n".join(lines) + "\n"
 
     def line(self, mark):
         lines = self.text(leaky=True).splitlines()

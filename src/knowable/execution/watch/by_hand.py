@@ -1,4 +1,4 @@
-"""Gaps that were filled, and columns that were scaled, with a statistic that no observed call took.
+"""Gaps that were filled, and columns that were scaled or chosen, by a statistic that no observed call took.
 
 The value itself shows whose statistic it is: it equals that of all rows, and not the training rows'.
 """
@@ -9,7 +9,13 @@ from typing import Any, Literal
 
 import numpy as np
 
-from knowable.execution.watch.columns import Target, against_source, kept_columns, lineage
+from knowable.execution.watch.columns import (
+    Target,
+    against_source,
+    kept_columns,
+    lineage,
+    used_columns,
+)
 from knowable.execution.watch.evaluations import Evaluation
 from knowable.execution.watch.lineage.cells import Grid, Ints, is_text
 from knowable.execution.watch.lineage.relations import made_from
@@ -189,3 +195,33 @@ def _scales(statistic: str, values: Any) -> list[tuple[float, float]]:
         (mean, high - low),
         (mean, 1),
     ]
+
+
+def are_chosen_by_correlation(evaluation: Evaluation, target: Target) -> bool:
+    """Whether the model's columns are just those that correlate best over all rows, and not in training."""
+    source = target.source
+    values, labels = source.table.cells.values, target.values
+    numeric = [
+        at for at in range(values.shape[1]) if at != target.column and not is_text(values[:100, at])
+    ]
+    used = sorted(used_columns(evaluation.fit.table, source) & {*numeric})
+    # With few columns, or all but one or two, any ranking agrees with some choice by accident.
+    if (
+        not (len(numeric) >= 8 and 2 <= len(used) <= len(numeric) - 3)
+        or len(used) < evaluation.fit.table.cells.width
+    ):
+        return False
+
+    def are_the_best(rows: Ints) -> bool:
+        columns, y = values[rows][:, numeric].astype(float), labels[rows].astype(float)
+        columns, y = (
+            np.nan_to_num(columns - np.nanmean(columns, axis=0)),
+            np.nan_to_num(y - np.nanmean(y)),
+        )
+        strength = np.abs(y @ columns) / np.maximum(np.linalg.norm(columns, axis=0), 1e-12)
+        return sorted(numeric[at] for at in np.argsort(-strength)[: len(used)]) == used
+
+    everything, held_out = np.arange(len(values)), distinct([source.positions(evaluation.held_out)])
+    training = distinct([source.positions(evaluation.training)])
+    is_fair = any(map(are_the_best, (training, np.delete(everything, held_out))))
+    return bool(len(held_out) and are_the_best(everything) and not is_fair)

@@ -59,9 +59,14 @@ class Evaluation:
         return bool(self.loop and self.loop.is_search)
 
     @cached_property
+    def shared(self) -> Mask:
+        """The scored rows that were traced to the same rows as training rows were."""
+        return self.held_out.among(self.training)
+
+    @cached_property
     def seen(self) -> Mask:
         """The scored rows that the model was fitted on: the same row, with the same values."""
-        shared = self.held_out.among(self.training)
+        shared = self.shared
         if self.fold is not None or not shared.any() or self.table is self.fit.table:
             return shared
         is_same = np.zeros(len(shared), bool)

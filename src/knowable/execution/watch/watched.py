@@ -91,7 +91,7 @@ class Watched:
             if not step.learns or step.kind == "sampler":
                 continue
             # A row that is in training too was seen by right, and is another check's matter.
-            saw = evaluation.held_out.among(step.rows) & ~evaluation.seen
+            saw = evaluation.held_out.among(step.rows) & ~evaluation.shared
             is_exact = evaluation.held_out.exact and step.rows.exact
             if saw.any() and (is_exact or saw.mean() > APART):
                 yield step, saw

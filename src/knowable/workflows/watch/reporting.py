@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 # Each audit takes seconds, and code that makes more splits than these is repeating itself.
 _MOST_AUDITS = 3
 _UNSEEN = Text(
-    "What pandas or numpy alone did is seen only where it filled gaps or scaled a column in a usual way. "
+    "What pandas or numpy alone did is seen only where it filled gaps, scaled or chose columns in a usual way. "
     "--prove runs the code again to see the rest, such as an encoding or a filter that reads the labels."
 )
 

@@ -213,10 +213,8 @@ def _pick(watched: Watched, site: Site, attempts: list[_Try]) -> Iterator[Findin
     is_proven = reports_it and not (is_validation or is_own_score or is_best_split)
     if is_threshold:
         says = Text(
-            (
-                "A threshold or a number of rounds is picked on the {total} held-out rows behind "
-                "{score}. No other rows are scored afterwards."
-            )
+            "A threshold or a number of rounds is picked on the {total} held-out rows behind "
+            "{score}. No other rows are scored afterwards."
         )
     else:
         count = len({one.evaluation.fit for one in attempts}) if is_best_split else models

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from knowable.checks.training._findings import as_note, conclude, leak, named, not_proved
-from knowable.execution.watch.by_hand import Statistic
+from knowable.execution.watch.by_hand import Statistic, are_chosen_by_correlation
 from knowable.execution.watch.columns import kept_columns
 from knowable.execution.watch.evaluations import Evaluation
 from knowable.execution.watch.events import Fit
@@ -17,6 +17,7 @@ from knowable.findings import Extras, Finding, Name, RefitStep, Severity, Text, 
 
 # Each is searched for statistics taken by hand, which takes up to a second on a large table.
 _MOST_SEARCHED = 6
+_RANKS = {"corr", "corrwith", "corrcoef", "pearsonr", "ttest_ind", "r_regression"}
 _FILL = """\
 X_train, X_test, y_train, y_test = train_test_split(X, y)
 fill = X_train.{statistic}(numeric_only=True)
@@ -33,7 +34,12 @@ X_test = step.transform(X_test)"""
 
 
 def find(watched: Watched) -> Iterator[Finding | Extras]:
-    results = [*_observed(watched), *_by_hand(watched), *_proved(watched)]
+    results = [
+        *_observed(watched),
+        *_by_hand(watched),
+        *_chosen_by_hand(watched),
+        *_proved(watched),
+    ]
     results += not_proved(watched, of_labels=False)
     if watched.proofs is None:
         nothing = "No observed step was fitted on held-out rows."
@@ -143,6 +149,33 @@ def _by_hand(watched: Watched) -> Iterator[Finding]:
         )
 
 
+def _chosen_by_hand(watched: Watched) -> Iterator[Finding]:
+    for evaluation in watched.distinct_tests[:_MOST_SEARCHED]:
+        if site := _line_that_ranks(watched, evaluation):
+            says = (
+                "The model's features are the columns that correlate best with the target over all rows, "
+                "the {total} held-out ones included, and not over the training rows. That is behind {score}."
+            )
+            yield leak(
+                watched,
+                Verdict.VIOLATION,
+                site,
+                [evaluation],
+                [evaluation.held_out.ids],
+                Text(says),
+                advises=Text("Choose the features on the training rows only."),
+                repair=RefitStep(),
+                code=_ENCODE,
+            )
+            return
+
+
+def _line_that_ranks(watched: Watched, evaluation: Evaluation) -> Site | None:
+    site = likeliest_line(watched.syntax, evaluation.fit.stack, _RANKS, ())
+    target = watched.target(evaluation.fit) if site else None
+    return site if target and are_chosen_by_correlation(evaluation, target) else None
+
+
 def _proved(watched: Watched) -> Iterator[Finding]:
     """One finding for the labels and one for the features, unless a step or a statistic explains it."""
     proofs = [
@@ -159,6 +192,7 @@ def _proved(watched: Watched) -> Iterator[Finding]:
         if set(proof.with_features) - set(proof.with_labels)
         and not _is_explained(watched, proof, labels=False)
     ]
+    site = None
     if with_labels:
         proof = with_labels[0]
         target, stack = watched.target(proof.evaluation.fit), proof.evaluation.fit.stack
@@ -170,7 +204,12 @@ def _proved(watched: Watched) -> Iterator[Finding]:
     if with_features:
         proof = with_features[0]
         columns = [name for name in proof.with_features if name not in proof.with_labels]
-        site = likeliest_line(watched.syntax, proof.evaluation.fit.stack, STATISTICS, columns)
+        said_at, site = (
+            site,
+            likeliest_line(watched.syntax, proof.evaluation.fit.stack, STATISTICS, columns),
+        )
+        if site and site == said_at:
+            return
         finding = _moved(watched, with_features, site, columns, "features")
         # A feature that reads the next rows of a series reads what is being forecast.
         if proof.reads_next_rows:
@@ -210,6 +249,8 @@ def _is_explained(watched: Watched, proof: Proof, *, labels: bool) -> bool:
     evaluation = proof.evaluation
     steps = [step for step, _ in watched.steps_that_saw(evaluation)]
     statistics = watched.statistics(evaluation)
+    if _line_that_ranks(watched, evaluation):
+        return True
     if labels:
         by_class = any(one.way == "filled by class" for one in statistics)
         return by_class or any(_saw_labels(watched, step, evaluation) for step in steps)

@@ -49,7 +49,7 @@ def _load(call: Call, started: float) -> None:
     if not is_table(data) or not length_of(data) or isinstance(data, np.memmap):
         return
     recorder = call.recorder
-    is_own_output = file and file.stat().st_mtime >= started
+    is_own_output = file and started <= file.stat().st_mtime <= time.time()
     if is_own_output and recorder.run.sources:
         # The script wrote this file itself, so its rows have a past.
         recorder.tracer.trace(data, call.stack)

@@ -51,6 +51,9 @@ def best_match(cells: Cells, earlier: list[Table]) -> Match | None:
 def is_good(match: Match | None) -> bool:
     if not match or match.found < 1 or match.evidence <= matching.FAINT:
         return False
+    # A handful of rows is found by some cells in many places, such as by a lag in the row before.
+    if len(match.positions) < 20 and match.evidence <= 2 * matching.FAINT:
+        return False
     return match.sure >= _GOOD and not _repeats_too_often(match)
 
 

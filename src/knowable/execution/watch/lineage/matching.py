@@ -74,12 +74,10 @@ def by_index_alone(cells: Cells, parent: Table) -> Match | None:
         bits(cells.values[some]),
         bits(earlier.values[there][:, [places[n] for n in names]]),
     )
-    # A few different values could agree by chance, as those of two files with one index might.
-    if (
-        (there < 0).any()
-        or not np.array_equal(ours, theirs)
-        or len(set(ours.ravel().tolist())) < 10
-    ):
+    if (there < 0).any() or not np.array_equal(ours, theirs):
+        return None
+    # A few round values could agree by chance, as those of two files with one index might.
+    if len(set(ours.ravel().tolist())) < 10 and not (cells.values[some] % 1 > 0).any():
         return None
     positions, lookalikes = join(cells.index, parent.by_index, parent.rows)
     if lookalikes or (positions < 0).any() or parent.rows.lookalikes:
