@@ -128,6 +128,8 @@ def test_the_jupyter_extension(folder):
     driver = (
         "from IPython.core.interactiveshell import InteractiveShell\n"
         "shell = InteractiveShell.instance(ipython_dir='.')\n"
+        # By this DuckDB takes it for Jupyter, where it wants ipywidgets for its progress bar.
+        "shell.config.IPKernelApp.name = 'kernel'\n"
         f"for cell in {cells!r}: shell.run_cell(cell, store_history=True).raise_error()"
     )
     assert python("-c", driver).stdout.splitlines()[-2:] == ["cell 4, line 1 True", "unchecked"]

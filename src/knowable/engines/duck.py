@@ -43,7 +43,6 @@ _FUNCTIONS = {
 
 # Every column adds to the SQL that reads a table, so a wider one is refused and not left to crawl.
 _MOST_COLUMNS = 20_000
-_SETTINGS = "SET enable_progress_bar = false; SET TimeZone = 'UTC'"
 _OFFLINE = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
 
 _KINDS = {
@@ -75,7 +74,7 @@ class DuckDB(Engine):
         weakref.finalize(self, _close, self._connection, self.scratch)
         self._databases: dict[Path, str] = {}
         self._names = (f"relation_{number}" for number in itertools.count())
-        self._run(_SETTINGS)
+        _configure(self._connection)
         for signature, body in _FUNCTIONS.items():
             self._run(f"CREATE MACRO {signature} AS {body}")
 
@@ -222,9 +221,16 @@ def run_alone(query: str, tables: "Mapping[str, pa.Table]") -> "pa.Table":
     """The result of the user's own SQL, which can read `tables` and nothing else."""
     config: dict[str, Any] = {"enable_external_access": False, "python_enable_replacements": False}
     with _translated_errors(), duckdb.connect(config=_OFFLINE | config) as connection:
-        connection.execute(_SETTINGS)
+        _configure(connection)
         for name, table in tables.items():
             connection.register(name, table)
         if (result := connection.sql(query)) is None:
             raise QueryError("The last statement must be a query.")
         return result.to_arrow_table()
+
+
+def _configure(connection: duckdb.DuckDBPyConnection) -> None:
+    connection.execute("SET TimeZone = 'UTC'")
+    # Its progress bar prints to stdout. In Jupyter without ipywidgets it is off, and may not be set.
+    if connection.execute("SELECT current_setting('enable_progress_bar')").fetchall()[0][0]:
+        connection.execute("SET enable_progress_bar = false")

@@ -40,7 +40,8 @@ def best_match(cells: Cells, earlier: list[Table]) -> Match | None:
     # One column can agree with a neighbouring fold's by luck. Most of the columns cannot.
     if is_good(best) and best and best.evidence > 0.6 * min(cells.width, _MANY_COLUMNS):
         return best
-    for parent in longest[:_SEARCHED_BY_CELLS]:
+    widest = sorted(earlier, key=lambda table: (len(table), table.cells.width), reverse=True)
+    for parent in widest[:_SEARCHED_BY_CELLS]:
         match = by_cells(cells, parent)
         best = better(best, match)
         if match and match.found == 1:

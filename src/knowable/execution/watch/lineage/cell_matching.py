@@ -55,6 +55,9 @@ def _starting_from(
         _fill_in(positions, values, earlier, subset)
     # Windows of one series are found by any of their lags, so that one column may be rows off.
     match = Match(parent, positions, 0, lookalikes, exact=len(pairs) > 1)
+    # Any table has the values of one coarse column. Only rows that are singled out are evidence.
+    if match.sure < 0.2:
+        return None
     evidence = evidence_for(cells, parent, np.where(match.rows().sure, positions, -1))
     return Match(parent, positions, max(evidence, 2 * FAINT), lookalikes, exact=match.exact)
 

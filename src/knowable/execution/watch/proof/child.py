@@ -6,7 +6,7 @@ import traceback
 from pathlib import Path
 
 from knowable.errors import ScriptError
-from knowable.execution.watch.hooks import observing
+from knowable.execution.watch.hooks import calls, observing
 from knowable.execution.watch.proof.confinement import Confinement, RefusedError
 from knowable.execution.watch.proof.outcomes import outcomes
 from knowable.execution.watch.recorder import Recorder
@@ -28,7 +28,10 @@ def main(folder: Path) -> None:
         failure = str(cause) if isinstance(cause, RefusedError) else type(cause).__name__
     found = outcomes(Watched(recorder.run), wanted)
     # A plot or a save that fails after the last score takes nothing from the proof.
-    result = failure if failure and len(found) < len(wanted) else found
+    result: object = failure if failure and len(found) < len(wanted) else found
+    if calls.failures:
+        # The changed rows may never have reached the code.
+        result = "knowable could not follow it"
     (folder / "result").write_bytes(pickle.dumps(result))
 
 

@@ -21,6 +21,7 @@ _MOST_SETS = 3
 # A few rows can go for an innocent reason, such as becoming copies that the script then drops.
 _FEWEST_GONE = 3
 _LEAST_SHARE_GONE = 0.02
+_LEAST_SHARE_MOVED = 0.01
 
 
 @dataclass
@@ -116,7 +117,8 @@ class _Trial:
     def run(self) -> None:
         announce("Running it with the held-out rows' features changed")
         swaps = self.changes.of_features()
-        after = self.rerun(swaps, list(self.proofs)) if swaps else "no column can be changed safely"
+        # All features may come from a date, which stays. Then only the labels can be changed.
+        after = self.rerun(swaps, list(self.proofs)) if swaps else self.base
         for key, proof in self.proofs.items():
             proof.changed = len(self.changes.rows)
             result = self._comparable(key, after, "features")
@@ -237,7 +239,10 @@ def _named(outcome: Outcome, places: list[int]) -> list[str]:
 
 def _moved_in_training(before: Outcome, now: Outcome) -> list[str]:
     here, there = before.training.beside(now.training)
-    if np.array_equal(before.training.hashes[here], now.training.hashes[there]):
+    moved = int((before.training.hashes[here] != now.training.hashes[there]).sum())
+    # Where the two runs kept different rows, a few may have been traced to a look-alike in one of them.
+    is_exact = np.array_equal(before.training.keys, now.training.keys)
+    if moved <= (0 if is_exact else _LEAST_SHARE_MOVED * len(here)):
         return []
     return _named(before, moved_columns(before.training.values[here], now.training.values[there]))
 

@@ -97,6 +97,9 @@ class Tape:
 def _swapped(data: Any, column: int, swap: Swap) -> Any:
     order = np.arange(data.shape[0])
     order[swap.rows] = swap.donors
+    if library_of(data) == "scipy":
+        # Whole rows, since a sparse matrix has too many columns to change one by one.
+        return take(data, order)
     if library_of(data) == "polars":
         return data.with_columns(data[:, column].gather(order))
     if library_of(data) == "pandas":
