@@ -138,7 +138,8 @@ def _audit(
             kept = [
                 one
                 for one in findings
-                if one.verdict is not Verdict.SKIPPED or "split" in "".join(one.topics)
+                if one.verdict is not Verdict.SKIPPED
+                or {"split-unit", "split-in-time"} & {*one.topics}
             ]
             judged = replace(audited, findings=[*judged.findings, *kept])
             continue

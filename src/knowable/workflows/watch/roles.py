@@ -58,16 +58,10 @@ def with_roles(examples: Examples, declared: Study, seed: int) -> Roles:
     is_series = False
     try:
         everything = loaded(None)
-        for role, guess in guess_roles(everything).items():
-            if role in ("entity", "time") and (
-                guess.sure or (role == "entity" and not spec.entity)
-            ):
-                guesses[role] = guess
-        if "entity" in guesses and not (
-            guesses["entity"].sure and _recurs(everything, guesses["entity"].value)
-        ):
+        sure = {role: one.value for role, one in guess_roles(everything).items() if one.sure}
+        guesses = {role: sure[role] for role in ("entity", "time") if role in sure}
+        if "entity" in guesses and not _recurs(everything, guesses["entity"]):
             del guesses["entity"]
-        guesses = {role: guess.value for role, guess in guesses.items()}
         if "time" in guesses:
             timed = loaded(None, **guesses)
             correlation, rows = _neighbours_in_time(timed)

@@ -186,11 +186,9 @@ def _pick(watched: Watched, site: Site, attempts: list[_Try]) -> Iterator[Findin
     )
     if not (models > 1 or is_threshold or is_best_split):
         return
-    tried = [
-        one.evaluation
-        for one in attempts
-        if one in alike or one.evaluation.loop is last.evaluation.loop is not None
-    ]
+    loop = last.evaluation.loop
+    folds = [one.evaluation for one in attempts if loop and one.evaluation.loop is loop]
+    tried = [*(one.evaluation for one in alike), *folds]
     rows = joined(one.held_out for one in tried)
     later = [
         one
@@ -225,9 +223,7 @@ def _pick(watched: Watched, site: Site, attempts: list[_Try]) -> Iterator[Findin
             ),
             n=count,
         )
-    evaluations = (
-        later[-1:] or tried[-len(last.evaluation.loop.folds if last.evaluation.loop else [0]) :]
-    )
+    evaluations = later[-1:] or folds or tried[-1:]
     yield leak(
         watched,
         Verdict.VIOLATION if is_proven else Verdict.SUSPECT,

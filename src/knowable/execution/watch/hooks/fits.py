@@ -272,7 +272,12 @@ def _refit(estimator: Any, keywords: dict[str, Any]) -> Refit | None:
         model, given = clone(template), copy.copy(keywords)
         for name in filter(_is_for_stopping, keywords):
             rows = stopping or (features, labels)
-            given[name] = [rows] if name.endswith("eval_set") else rows["X" not in name[-6:]]
+            if name.endswith("eval_set"):
+                given[name] = [rows]
+            elif name.endswith(("eval_X", "X_val")):
+                given[name] = rows[0]
+            else:
+                given[name] = rows[1]
         if hasattr(model, "fit_resample") and not hasattr(model, "predict"):
             return model.fit_resample(features, labels)
         return (
