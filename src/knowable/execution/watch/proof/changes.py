@@ -27,6 +27,8 @@ class Changes:
     source: Source
     rows: Ints
     """The positions in the source of the held-out rows that may be changed."""
+    held_out: Ints
+    """Those, and any that lie too near the training rows for their features to be changed."""
     training: Ints
     target: Target | None
     features: set[int]
@@ -81,7 +83,7 @@ class Changes:
 
     def of_later_rows(self) -> Iterator[list[Swap]]:
         """All values from a cut-off on, as high and as low as they go. One of the two flips any label before it."""
-        for rows in (self.rows, self.rows[len(self.rows) // 2 :]):
+        for rows in (self.held_out, self.held_out[len(self.held_out) // 2 :]):
             for pick in (np.nanargmin, np.nanargmax):
                 swaps = []
                 for column, name in enumerate(self.source.columns):
@@ -157,9 +159,18 @@ def plan(watched: Watched, evaluation: Evaluation, seed: int) -> Changes | str:
     is_aligned = target or any(
         names and names[ours] == source.columns[theirs] for ours, theirs in kept.items()
     )
+    held_out = rows
     if is_in_order and not is_aligned:
         # A window may have been traced by any of its lags. The later half is beyond all doubt.
         rows = rows[len(rows) // 2 :]
     return Changes(
-        watched, source, rows, training, target, used_columns(table, source), is_in_order, seed
+        watched,
+        source,
+        rows,
+        held_out,
+        training,
+        target,
+        used_columns(table, source),
+        is_in_order,
+        seed,
     )
