@@ -16,4 +16,9 @@ def main() -> None:
     for stop in (signal.SIGINT, signal.SIGTERM):
         if signal.getsignal(stop) is not signal.SIG_IGN:
             signal.signal(stop, interrupt)
-    app(prog_name="knowable")
+    try:
+        app(prog_name="knowable")
+    finally:
+        # An interruption inside an `exec`, such as a dataclass's, makes Python end by that signal
+        # although it was handled. Another `exec` clears the mark, and the exit code stands.
+        exec("")
