@@ -29,6 +29,7 @@ from .workflows.init import init as init
 from .workflows.jupyter import load_ipython_extension as load_ipython_extension
 from .workflows.jupyter import unload_ipython_extension as unload_ipython_extension
 from .workflows.probe import probe as probe
+from .workflows.repair import repair as repair
 from .workflows.score import score as score
 from .workflows.split import split as split
 from .workflows.splitter import Splitter as Splitter

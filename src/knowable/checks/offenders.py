@@ -1,26 +1,36 @@
 """A finding on the examples that meet a condition, and the parts that similar findings share."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 from knowable.checks.pictures import some_examples
 from knowable.checks.wording import SAMPLE_ROWS, part_of
-from knowable.engines import Engine
+from knowable.engines import Column, Engine
 from knowable.findings import (
+    Changes,
     Evidence,
     Finding,
     Identifier,
+    RebuildFeatures,
     SetRowsAside,
     Text,
     Value,
     Verdict,
     sentences,
 )
+from knowable.findings.repairs import Rebuilt, Repair
 from knowable.tables import Data
 from knowable.tables.boundary import TimeComparison
 from knowable.tables.events import Events
 from knowable.tables.times import Time
+
+if TYPE_CHECKING:
+    from knowable.stats.variables import Ints
+
+Rows = Callable[[], "Ints"]
+"""Fetches the positions of some examples, from 0."""
 
 
 def offenders(
@@ -34,13 +44,15 @@ def offenders(
     among: tuple[Events, str] | None = None,
     prepared: str | None = None,
     testable: str = "TRUE",
+    repair: Callable[[Rows], Repair] | None = None,
     **values: Value,
 ) -> Finding:
     """A violation on the rows that meet `condition`. Those for which it is NULL are unchecked.
 
     `found` completes "N rows ...", and may use their number `{n}`. The rows are the examples, a
     relation `prepared` from them, or one that lies `among` some events. Those that are not `testable` have nothing
-    that could offend, and so do not count as compared.
+    that could offend, and so do not count as compared. The offending rows are set aside, unless
+    `repair` makes another repair from them.
     """
     examples = data.examples
     events, candidates = among or (None, prepared or examples.rows)
@@ -69,9 +81,41 @@ def offenders(
     if not rows:
         return finding
     sample = sample_of_times("Some of them", engine, chosen, examples.moment, times)
-    return replace(
-        finding, advises=Text(remedy, **values), repair=SetRowsAside(), evidence=(sample,)
-    )
+
+    def offending() -> "Ints":
+        return positions(data, row_numbers())
+
+    mend = repair(offending) if repair else set_aside(offending)
+    return replace(finding, advises=Text(remedy, **values), repair=mend, evidence=(sample,))
+
+
+def set_aside(rows: Rows) -> SetRowsAside:
+    return SetRowsAside(plan=lambda: Changes(set_aside=rows()))
+
+
+def blanking(data: Data, column: Column, says: Text, rows: Rows) -> RebuildFeatures:
+    """The repair that empties a feature on some rows."""
+
+    def plan() -> Changes:
+        import numpy as np
+        import pyarrow.compute as pc
+
+        table = data.examples.table
+        filled = f"{table.text(column, category=True)} IS NOT NULL"
+        cells, known = data.engine.arrow(f"SELECT {column.sql}, {filled} FROM {table.in_order}")
+        too_late = np.isin(np.arange(len(cells)), rows())
+        if not np.any(np.asarray(known) & ~too_late):
+            return Changes(dropped={column.name: Text("it is known in time on no row")})
+        return Changes(rebuilt={column.name: Rebuilt(says, pc.if_else(too_late, None, cells))})
+
+    return RebuildFeatures(column.name, plan=plan)
+
+
+def positions(data: Data, row_numbers: str) -> "Ints":
+    """The positions, from 0, of the examples whose `row_no` the query gives."""
+    import numpy as np
+
+    return np.unique(np.asarray(data.engine.arrow(row_numbers)[0]).astype(np.intp)) - 1
 
 
 def verdict_of(

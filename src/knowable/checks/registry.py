@@ -13,7 +13,7 @@ from typing import TypedDict, TypeVar, Unpack, get_args
 from knowable.checks.contract import enforce
 from knowable.checks.outside import taken_in
 from knowable.errors import CheckError, InputError, suggest
-from knowable.findings import Extras, Finding, Text, Verdict
+from knowable.findings import Changes, Extras, Finding, Text, Verdict
 from knowable.findings.topics import Leakage, Question
 from knowable.grouping import Grouping
 from knowable.study import Study
@@ -51,6 +51,10 @@ class Traits(TypedDict, total=False):
     """For `knowable sql`: each query from which it takes its counts, with a title."""
     keeps_whole: Callable[[Data], Iterable[Grouping | Text]]
     """For a new split: the sets of rows that it would object to parting, and any notes."""
+    fitted_on_training: Callable[[Data], Changes]
+    """For a new split: the features that were rightly fitted on the old training rows, and so would leak."""
+    needs_used_records: bool
+    """Whether what it finds in a source would go unseen, and yet remain, if that became a `history`."""
     excused_in_price: Callable[[Study], bool]
     """Whether the price already allows for what it may find in the price's own folds."""
 

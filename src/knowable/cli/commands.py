@@ -164,6 +164,31 @@ def audit(
 
 @app.command()
 @with_study_options
+def repair(
+    source: StudyOrTable,
+    declared: dict[str, Any],
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="DIR", help="For study.toml and examples.*.")
+    ],
+    suspects: Annotated[bool, Option("--suspects", help="Mend every suspect too.")] = False,
+    accept: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="A suspect that is a leak, to be mended.")
+    ] = None,
+    seed: Seed = 0,
+    form: Formatted = Format.TEXT,
+) -> None:
+    """Mend the violations, write the repaired study, and audit it. Exits as that audit does."""
+    with working():
+        repaired = knowable.repair(
+            source, output, suspects=suspects, accept=accept or (), seed=seed, **declared
+        )
+        shown = as_json(repaired.to_dict()) if form is Format.JSON else repaired.to_text(width())
+    typer.echo(shown)
+    raise typer.Exit(repaired.report.exit_code())
+
+
+@app.command()
+@with_study_options
 def init(
     table: Annotated[Path, Argument(metavar="TABLE")],
     declared: dict[str, Any],
@@ -348,8 +373,10 @@ def demo(folder: Annotated[Path, Argument(metavar="[DIR]")] = Path("knowable-dem
     with working():
         shown = as_text(knowable.demo(folder))
     typer.echo(shown)
-    typer.echo(f"\nThat was {folder / 'leaky.toml'}, an invented study. To see it repaired, run:")
-    typer.echo(f"  knowable audit {shlex.quote(str(folder / 'repaired.toml'))}")
+    typer.echo(f"\nThat was {folder / 'leaky.toml'}, an invented study. To repair it, run:")
+    typer.echo(
+        f"  knowable repair {shlex.join([str(folder / 'leaky.toml'), '-o', str(folder / 'fixed')])}"
+    )
     typer.echo("To see a leak found in training code, run:")
     typer.echo(f"  knowable watch {shlex.quote(str(folder / 'train.py'))} --price")
 

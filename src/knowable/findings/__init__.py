@@ -4,6 +4,7 @@ from knowable.findings.audit import Audit
 from knowable.findings.disclosure import Disclosure, in_words
 from knowable.findings.finding import Evidence, Extras, Finding, Severity, Verdict
 from knowable.findings.repairs import (
+    Changes,
     DropColumns,
     RebuildFeatures,
     RefitStep,

@@ -1,6 +1,7 @@
 """Turns typed values into words, showing only what the reader may see."""
 
 from datetime import datetime, timedelta
+from math import floor, log10
 from string import Formatter
 
 from knowable.findings.values import (
@@ -133,10 +134,11 @@ def _interval(estimate: Estimate) -> str:
     if estimate.value is None:
         return "undefined"
     size = max(abs(number or 0) for number in (estimate.value, estimate.high))
-    # Three decimals, unless they are noise on a large amount, or would show a small one as 0.
+    # Three decimals, unless they are noise on a large amount, or would show as 0 a small one that is not.
     style = ",.0f" if size >= 1000 else ".3f"
-    if 1e-12 <= size < 0.0005:
-        style = ".2e"
+    is_surely_not_zero = (estimate.low or 0) * (estimate.high or 0) > 0
+    if 1e-9 <= size < 0.0005 and is_surely_not_zero:
+        style = f".{1 - floor(log10(size))}f"
     if estimate.low is None or estimate.low == estimate.high:
         return f"{estimate.value:z{style}}"
     return f"{estimate.value:z{style}} ({estimate.low:z{style}} to {estimate.high or 0:z{style}})"

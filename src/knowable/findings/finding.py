@@ -3,15 +3,17 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from math import inf
 from typing import TYPE_CHECKING, Any
 
 from knowable.columns import Column
 from knowable.errors import InputError
 from knowable.findings.disclosure import in_words
 from knowable.findings.pictures import Picture
-from knowable.findings.repairs import Repair
+from knowable.findings.repairs import RebuildFeatures, Repair
+from knowable.findings.scores import Cost
 from knowable.findings.topics import Leakage, Question
-from knowable.findings.values import Identifier, Instant, Location, Text, Value
+from knowable.findings.values import Identifier, Instant, Location, Name, Text, Value
 from knowable.study.values import Library
 
 if TYPE_CHECKING:
@@ -124,6 +126,8 @@ class Finding:
     """The check whose finding took this one in as a sign."""
     waived: str | None = None
     """The reason that a waiver gives for it."""
+    cost: Cost | None = None
+    """What it adds to the score, if the study was priced."""
     library: Library = "pyarrow"
 
     @property
@@ -137,10 +141,26 @@ class Finding:
         return self.severity is Severity.MINOR and self.verdict is Verdict.VIOLATION
 
     @property
-    def order(self) -> tuple[int, bool]:
-        """Gravest first, but a minor leak after all else that needs attention."""
+    def order(self) -> tuple[int, bool, float]:
+        """Gravest first, and among those the costliest. A minor leak follows all else that needs attention."""
         verdict = Verdict.SUSPECT if self.is_minor else self.verdict
-        return verdict.rank, self.is_minor
+        cost = self.cost.estimate.value if self.cost else None
+        return verdict.rank, self.is_minor, inf if cost is None else -cost
+
+    @property
+    def subject(self) -> tuple[str, str | None, tuple[str, ...]]:
+        """What tells it from the other findings of an audit, and finds it again in the next."""
+        return self.check, self.source, self.columns
+
+    @property
+    def cause(self) -> Text | None:
+        """What it may have in common with other findings."""
+        # In watched code, each line is a cause of its own.
+        if not (self.repair and self.repair.cause) or self.spoils:
+            return None
+        if not isinstance(self.repair, RebuildFeatures):
+            return Text(self.repair.cause)
+        return Text(self.repair.cause, source=Name(self.source)) if self.source else None
 
     @property
     def message(self) -> str:

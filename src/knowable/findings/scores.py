@@ -39,6 +39,11 @@ class Scoring:
     notes: tuple[Text, ...]
 
 
+def is_no_change(difference: Estimate, score: float | None) -> bool:
+    # A smaller share of the score is the noise of a solver, and far below what is printed.
+    return difference.value is not None and abs(difference.value) <= 1e-4 * abs(score or 0)
+
+
 @dataclass(frozen=True)
 class Step:
     """One refit on the way from the reported score to the repaired one."""
@@ -50,6 +55,29 @@ class Step:
     """From the step before."""
     dropped: tuple[str, ...]
     folds: tuple[float, ...]
+    rebuilt: tuple[str, ...] = ()
+    """The features that got new values: as they stood, or fitted on the training rows."""
+
+    @property
+    def changes_nothing(self) -> bool:
+        return self.difference is not None and is_no_change(self.difference, self.estimate.value)
+
+
+@dataclass(frozen=True)
+class Cost:
+    """How much better the score looks with one leak than without it, once all others are repaired."""
+
+    says: Text
+    """The leak, in a few words."""
+    estimate: Estimate
+    """Positive if the leak flatters the score, whichever way the metric runs."""
+    label: str
+    """The metric."""
+    subjects: tuple[tuple[str, str | None, tuple[str, ...]], ...]
+    """The `subject` of each finding that shares it."""
+    proven: bool
+    """Otherwise the leak is only suspected."""
+    is_nothing: bool
 
 
 @dataclass(frozen=True)
@@ -75,7 +103,7 @@ class Price:
     method: str
     rows: int | None
     steps: tuple[Step, ...]
-    """As reported, without the leaking columns, and with the claim's split."""
+    """As reported, with the leaking columns repaired, and with the claim's split."""
     confirmed: Step
     """The repaired study without the suspects too."""
     trivial: Estimate | None
@@ -87,6 +115,12 @@ class Price:
     """The checks whose violations, suspects or unchecked rows are still in the repaired study."""
     moments: tuple[Step, ...] = ()
     """The repaired study at each named moment, earliest first."""
+    costs: tuple[Cost, ...] = ()
+    """What each leak is worth on its own. Proven ones come first, and then the largest."""
+    trees: Estimate | None = None
+    """The other half of the default model, beside `linear`."""
+    last_value: Estimate | None = None
+    """The score of predicting each entity's last known label, where there is a time."""
 
     @property
     def reported(self) -> Estimate:
@@ -102,6 +136,11 @@ class Price:
     def honest(self) -> Estimate | None:
         """The repaired score, if nothing remains in it."""
         return None if self.remaining else self.repaired
+
+    @property
+    def has_suspects(self) -> bool:
+        """Whether `if_confirmed` is the score of another study than `repaired`."""
+        return any(not cost.proven for cost in self.costs)
 
     @property
     def if_confirmed(self) -> Estimate:

@@ -102,6 +102,11 @@ def without_values(message: str, known: Collection[str]) -> str:
     )
 
 
+def redacted_finding(finding: Finding) -> Finding:
+    """With no count at all, for a finding that is shown apart from its audit."""
+    return _finding(finding, set(_numbers(finding)))
+
+
 def _finding(finding: Finding, risky: Collection[int]) -> Finding:
     numbers = any(number in risky for number in _numbers(finding))
     return replace(
@@ -114,6 +119,7 @@ def _finding(finding: Finding, risky: Collection[int]) -> Finding:
         },
         figures={} if numbers else finding.figures,
         evidence=tuple(filter(None, map(_names_only, finding.evidence))),
+        repair=finding.repair and finding.repair.without_plan(),
         tables={},
         draw=None,
         signs=tuple(_finding(sign, risky) for sign in finding.signs),

@@ -4,7 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from knowable.findings import Audit, Disclosure, Finding
-from knowable.reports.price import price_document
+from knowable.reports.price import cost_document, price_document
 from knowable.reports.summary import caveat, headline
 
 FORMAT = 2
@@ -57,6 +57,7 @@ def _finding(finding: Finding, view: Disclosure) -> dict[str, Any]:
         "figures": dict(finding.figures),
         "message": view.words(finding.says),
         "remedy": view.words(finding.advises),
+        "cost": finding.cost and cost_document(finding.cost, view),
         "code": finding.code or None,
         "signs": [
             {"check": sign.check, "message": view.words(sign.says)} for sign in finding.signs

@@ -44,8 +44,9 @@ def to_html(audit: Audit, *, show_ids: bool, whole_page: bool = True) -> str:
         summary=summary,
         price=price,
         price_bars=audit.price and _price_bars(audit.price),
-        loud=[(heading, finding, _pictures(finding)) for heading, finding in loud],
-        in_full=_IN_FULL,
+        causes=summary.by_cause(loud[:_IN_FULL]),
+        further=loud[_IN_FULL:],
+        pictures_of=_pictures,
         clear=list(summary.grouped(f for f in audit.standing if f.verdict is Verdict.CLEAR)),
         echoes=list(summary.grouped(f for f in audit.standing if summary.is_echo(f, audit))),
         inapplicable=list(summary.grouped(f for f in skipped if not f.unlocked_by)),
@@ -93,12 +94,14 @@ def _price_bars(priced: Price) -> Bars:
         ("Reported", "other", priced.reported.value),
         (price.final_word(priced).capitalize(), tone, priced.repaired.value),
     ]
-    if priced.confirmed.dropped:
+    if priced.has_suspects:
         steps.append(("If the suspects are confirmed", "warning", priced.if_confirmed.value))
     steps += [
         (Text("At {name}", name=Name(one.name)), "fine", one.estimate.value)
         for one in priced.moments
     ]
+    if priced.last_value:
+        steps.append(("The last known value", "other", priced.last_value.value))
     if priced.trivial:
         steps.append(("Guessing", "other", priced.trivial.value))
     bars = [

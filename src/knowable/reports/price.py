@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict
-from math import inf
 from statistics import stdev
 from typing import Any
 
 from knowable.findings import Disclosure, Estimate, Evidence, Figure, Name, Text, Value
-from knowable.findings.scores import Price, Step
+from knowable.findings.scores import Cost, Price, Step
 
 
 def price_table(price: Price) -> Evidence:
@@ -17,18 +16,48 @@ def price_table(price: Price) -> Evidence:
     rows += [
         [Text("At {name}", name=Name(m.name)), m.estimate, m.difference] for m in price.moments
     ]
-    if price.linear and price.trivial:
-        rows += [
-            ["Linear baseline, on the repaired study", price.linear, None],
-            ["Trivial baseline", price.trivial, None],
-        ]
+    baselines = {
+        "Baseline: trees, on the repaired study": price.trees,
+        "Baseline: linear, on the repaired study": price.linear,
+        "Baseline: the last known value": price.last_value,
+        "Baseline: guessing": price.trivial,
+    }
+    rows += [[name, estimate, None] for name, estimate in baselines.items() if estimate]
     heading = price.label if price.reported.low is None else f"{price.label} (95% interval)"
     title = f"From the reported score to the {final_word(price)} one, with {whose_model(price)}"
     return Evidence(title, ["step", heading, "change"], rows)
 
 
 def shown_steps(price: Price) -> list[Step]:
-    return [*price.steps, price.confirmed] if price.confirmed.dropped else list(price.steps)
+    steps = [*price.steps, price.confirmed] if price.has_suspects else price.steps
+    return [step for step in steps if not step.changes_nothing]
+
+
+def price_tables(price: Price) -> Iterator[Evidence]:
+    yield price_table(price)
+    costs = [cost for cost in price.costs if not cost.is_nothing]
+    # The steps already give the cost of a single leak.
+    if len(costs) > 1:
+        rows: list[list[Value]] = [[_leak(cost), cost.estimate] for cost in costs]
+        title = "What each leak is worth, once the others are repaired"
+        yield Evidence(title, ["leak", f"flatters {price.label} by (95% interval)"], rows)
+
+
+def _leak(cost: Cost) -> Text:
+    return cost.says if cost.proven else Text("Suspect: {leak}", leak=cost.says)
+
+
+def cost_in_words(cost: Cost) -> Text:
+    """The line under a finding."""
+    subject = "It" if cost.proven else "If it is a leak, it"
+    if len(cost.subjects) > 1:
+        subject = "Together with {n:other finding}, " + subject[0].lower() + subject[1:]
+    says = "flatters the {label} by {by}."
+    if cost.is_nothing:
+        says = "does not change the {label}."
+    elif (cost.estimate.low or 0) < 0 < (cost.estimate.high or 0):
+        says = "flatters the {label} by {by}, which may be chance."
+    return Text(f"{subject} {says}", n=len(cost.subjects) - 1, label=cost.label, by=cost.estimate)
 
 
 def whose_model(price: Price) -> str:
@@ -42,7 +71,7 @@ def final_word(price: Price) -> str:
 
 def price_headline(price: Price) -> Text:
     says = "With {model}: reported {label} {reported}; {word} {repaired}"
-    if price.confirmed.dropped:
+    if price.has_suspects:
         says += "; {confirmed} if the suspects are confirmed"
     says += ". Still in the repaired score: {remaining}." if price.remaining else "."
     return Text(
@@ -69,11 +98,8 @@ def price_remarks(price: Price) -> Iterator[Text]:
             f"The standard deviation between folds is {before}{{repaired}} in the repaired study."
         )
         yield Text(says, reported=Figure(reported or 0, 3), repaired=Figure(repaired, 3))
-    linear = price.linear.low if price.linear else None
-    if price.higher_is_better and (linear or -inf) > (price.repaired.value or 0):
-        yield Text(
-            "The linear baseline does better here. Read the changes between steps, not the level."
-        )
+    if _beats(price, price.last_value):
+        yield Text("Repeating the last known value does better than the repaired model.")
     if control := price.control:
         says = (
             "With labels shuffled between entities there is nothing true to learn, and chance is {chance}. "
@@ -91,6 +117,13 @@ def price_remarks(price: Price) -> Iterator[Text]:
     yield from price.notes
 
 
+def _beats(price: Price, baseline: Estimate | None) -> bool:
+    repaired = price.repaired.value
+    if not baseline or baseline.value is None or repaired is None:
+        return False
+    return baseline.value > repaired if price.higher_is_better else baseline.value < repaired
+
+
 def price_document(price: Price, view: Disclosure) -> dict[str, Any]:
     def step(one: Step) -> dict[str, Any]:
         return {
@@ -99,6 +132,7 @@ def price_document(price: Price, view: Disclosure) -> dict[str, Any]:
             **asdict(one.estimate),
             "difference": one.difference and asdict(one.difference),
             "dropped": list(one.dropped),
+            "rebuilt": list(one.rebuilt),
             "folds": list(one.folds),
             "fold_sd": _spread(one),
         }
@@ -115,13 +149,26 @@ def price_document(price: Price, view: Disclosure) -> dict[str, Any]:
         "honest": price.honest and asdict(price.honest),
         "if_confirmed": step(price.confirmed),
         "steps": list(map(step, price.steps)),
+        "costs": [cost_document(cost, view) for cost in price.costs],
         "moments": {moment.name: step(moment) for moment in price.moments},
         "baselines": {
             "trivial": price.trivial and asdict(price.trivial),
             "linear": price.linear and asdict(price.linear),
+            "trees": price.trees and asdict(price.trees),
+            "last_value": price.last_value and asdict(price.last_value),
         },
         "negative_control": price.control and asdict(price.control),
         "notes": list(map(view.words, (price_headline(price), *price_remarks(price)))),
+    }
+
+
+def cost_document(cost: Cost, view: Disclosure) -> dict[str, Any]:
+    return {
+        "description": view.words(cost.says),
+        **asdict(cost.estimate),
+        "proven": cost.proven,
+        "checks": list(dict.fromkeys(check for check, _, _ in cost.subjects)),
+        "findings": len(cost.subjects),
     }
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from knowable.findings import Audit, Finding, Name, Text, Verdict, sentences
+from knowable.findings import Audit, Finding, Name, Text, Verdict, in_words, sentences
 from knowable.study import Boundary, Claim
 
 _ALLOWED = {
@@ -117,6 +117,15 @@ def grouped(findings: Iterable[Finding]) -> Iterator[tuple[str, Finding]]:
             said = (finding.verdict, finding.message, finding.evidence and id(finding))
             alike.setdefault(said, []).append(finding)
     return ((", ".join(map(title, same)), same[0]) for same in alike.values())
+
+
+def by_cause(titled: Iterable[tuple[str, Finding]]) -> list[list[tuple[str, Finding]]]:
+    """Findings that share a cause, together, each group in the place of its first."""
+    groups: dict[object, list[tuple[str, Finding]]] = {}
+    for heading, finding in titled:
+        cause = in_words(finding.cause) if finding.cause else id(finding)
+        groups.setdefault(cause, []).append((heading, finding))
+    return list(groups.values())
 
 
 def unlocks(audit: Audit) -> Iterator[Text]:

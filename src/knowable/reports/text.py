@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from knowable.findings import Audit, Finding, Text, Verdict
 from knowable.reports.page import Page, printable
-from knowable.reports.price import price_headline, price_remarks, price_table
+from knowable.reports.price import cost_in_words, price_headline, price_remarks, price_tables
 from knowable.reports.summary import (
     caveat,
     grouped,
@@ -47,7 +47,8 @@ def _lines(audit: Audit, page: Page, paint: Paint) -> Iterator[str]:
         yield from ("", "Moments", *page.table(audit.bins_by_moment))
     if audit.price:
         yield from ("", "Price")
-        yield from page.table(price_table(audit.price))
+        for table in price_tables(audit.price):
+            yield from (*page.table(table), "")
         for remark in (price_headline(audit.price), *price_remarks(audit.price)):
             yield from page.wrap(remark, "  ", hang=4)
     yield from page.section(
@@ -66,6 +67,8 @@ def _lines(audit: Audit, page: Page, paint: Paint) -> Iterator[str]:
 
 def finding_lines(finding: Finding, page: Page) -> Iterator[str]:
     yield from page.wrap(finding.says, "  ")
+    if finding.cost:
+        yield from page.wrap(cost_in_words(finding.cost), "  Cost: ")
     for sign in finding.signs:
         yield from page.wrap(
             Text("Also {check}: {says}", check=sign.check, says=sign.says), "  ", hang=4

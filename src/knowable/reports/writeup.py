@@ -19,8 +19,14 @@ from knowable.findings.details import Details
 from knowable.findings.scores import Price
 from knowable.findings.topics import Leakage, Question
 from knowable.reports import summary
-from knowable.reports.markup import Markdown
-from knowable.reports.price import final_word, price_headline, price_remarks, price_table
+from knowable.reports.markup import Markdown, worth_showing
+from knowable.reports.price import (
+    cost_in_words,
+    final_word,
+    price_headline,
+    price_remarks,
+    price_tables,
+)
 from knowable.study.durations import micros
 
 OPEN = "**For the author to answer.**"
@@ -62,12 +68,13 @@ class _WriteUp:
         audit, words = self._audit, self._view.words
         headline = f"**{audit.verdict.capitalize()}.** {words(summary.headline(audit))}"
         yield from ("# Leakage audit", "", headline)
-        yield from self._section("The study", self._pairs(self._specification()))
-        yield from self._section("Units and uncertainty", self._pairs(self._units()))
         if audit.price:
             yield from self._section(
                 f"The {final_word(audit.price)} score", self._price(audit.price)
             )
+        yield from self._section("What was found", self._causes())
+        yield from self._section("The study", self._pairs(self._specification()))
+        yield from self._section("Units and uncertainty", self._pairs(self._units()))
         yield from self._section("Features", self._features())
         yield from self._section("The eight kinds of leakage", self._kinds())
         yield from self._section("Independence", self._pairs(self._independence()))
@@ -86,11 +93,22 @@ class _WriteUp:
         yield from self._section("Provenance", self._list(self._provenance()))
 
     def _price(self, price: Price) -> Iterator[str]:
-        table, words = price_table(price), self._view.words
-        yield from (words(price_headline(price)), "")
-        yield from (f"{self._view.verbatim(table.title)}, refitted by this audit:", "")
-        yield from self._table(table)
+        words = self._view.words
+        yield words(price_headline(price))
+        for table in price_tables(price):
+            yield from ("", f"{self._view.verbatim(table.title)}:", "", *self._table(table))
         yield from (f"\n{words(remark)}" for remark in price_remarks(price))
+
+    def _causes(self) -> Iterator[str]:
+        """Each fault in a line. The sections on the kinds of leakage have their figures."""
+        for group in summary.by_cause(summary.grouped(summary.loud(self._audit))):
+            first = group[0][1]
+            about = Text("{cause}.", cause=first.cause) if group[1:] else first.about
+            yield f"- **{first.verdict.capitalize()}.** {self._view.words(about)}"
+            for heading, finding in group:
+                says = "{title}. {cost}" if finding.cost else "{title}"
+                cost = cost_in_words(finding.cost) if finding.cost else None
+                yield f"  - {self._view.words(Text(says, title=heading, cost=cost))}"
 
     def _provenance(self) -> Iterator[Text]:
         seed = str(self._audit.seed)
@@ -147,7 +165,11 @@ class _WriteUp:
     def _features(self) -> Iterator[str]:
         features = self._details.features
         rows: list[list[Value]] = [
-            [Name(feature.name), feature.declared.bin, feature.declared.why or feature.derivation]
+            [
+                Name(feature.name),
+                feature.declared.bin,
+                _why(feature.declared.why, feature.derivation),
+            ]
             if feature.declared
             else [Name(feature.name), Text(OPEN), feature.derivation]
             for feature in features
@@ -166,7 +188,7 @@ class _WriteUp:
             if feature.declared and (forecast := feature.declared.stands_for):
                 yield self._paragraph(says, name=Name(feature.name), forecast=forecast)
         for feature in features:
-            if feature.rows:
+            if feature.rows and worth_showing(feature.rows, self._view):
                 yield self._paragraph(
                     "{name}: {how}.", name=Name(feature.name), how=feature.derivation
                 )
@@ -248,6 +270,12 @@ class _WriteUp:
         yield line([self._view.verbatim(heading) for heading in evidence.headings])
         yield line(["---"] * len(evidence.headings))
         yield from (line([self._view.words(value) for value in row]) for row in evidence.rows)
+
+
+def _why(reason: str | None, derivation: Text | None) -> Value:
+    if reason and derivation:
+        return Text("{reason} It is {how}.", reason=reason, how=derivation)
+    return reason or derivation
 
 
 def _length(length: timedelta) -> Length:

@@ -1,7 +1,7 @@
 """Opens the tables that a study names, each when it is first needed and only once."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -25,6 +25,39 @@ def load_data(study: Study, cv: Any = None, seed: int = 0, code: FeatureCode | N
     if cv is not None and data.examples.has_split:
         raise InputError("The study has a split of its own. Give that or cv, not both.")
     return data
+
+
+@dataclass(eq=False, repr=False)
+class Edited(Sources):
+    """Sources that are already open, under another study and with other examples."""
+
+    original: Sources
+    study: Study
+    table: Table
+
+    def __post_init__(self) -> None:
+        self.local_engine = self.original.local_engine
+
+    @property
+    def examples(self) -> Table:
+        return self.table
+
+    @property
+    def requests(self) -> Table:
+        return self.original.requests
+
+    @property
+    def hierarchy(self) -> Hierarchy | None:
+        return self.original.hierarchy
+
+    def events(self, name: str) -> Table:
+        return self.original.events(name)
+
+    def tables_read(self) -> list[Table]:
+        return self.original.tables_read()
+
+    def notes(self) -> list[Text]:
+        return self.original.notes()
 
 
 class Loader(Sources):

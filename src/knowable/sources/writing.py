@@ -1,5 +1,6 @@
 """Writes a table in the format that its name asks for."""
 
+from datetime import datetime
 from pathlib import Path
 
 import pyarrow as pa
@@ -54,3 +55,36 @@ def write_table(
             mark = delimiter_for(path, delimiter)
             with pa.output_stream(draft, "gzip" if name.endswith(".gz") else None) as stream:
                 csv.write_csv(table, stream, csv.WriteOptions(delimiter=mark))
+
+
+def write_sheet(table: pa.Table, path: Path, is_input: IsInput) -> None:
+    """As an Excel workbook. Text stays text, even where it looks like a formula or a link."""
+    from xlsxwriter import Workbook
+
+    options = {
+        "strings_to_formulas": False,
+        "strings_to_urls": False,
+        "nan_inf_to_errors": True,
+        "default_date_format": "yyyy-mm-dd hh:mm:ss",
+    }
+    with replacing(path, is_input) as draft, Workbook(draft, options) as book:
+        sheet = book.add_worksheet()
+        for place, (name, cells) in enumerate(zip(table.column_names, table.columns, strict=True)):
+            values = (
+                cells.to_pylist() if _suits_a_sheet(cells) else cells.cast(pa.string()).to_pylist()
+            )
+            for row, value in enumerate([name, *values]):
+                # The general method would still take {=...} for a formula.
+                write = sheet.write_string if isinstance(value, str) else sheet.write
+                if write(row, place, value) < 0:
+                    raise InputError(f"{path} cannot hold so many rows, or so long a cell.")
+
+
+def _suits_a_sheet(cells: pa.ChunkedArray) -> bool:
+    """A sheet has no time zones, no dates before March 1900, and only fifteen digits."""
+    if pa.types.is_integer(cells.type):
+        return (pc.max(pc.abs(cells)).as_py() or 0) < 10**15
+    if pa.types.is_timestamp(cells.type):
+        earliest = pc.min(cells).as_py()
+        return not cells.type.tz and (earliest is None or earliest >= datetime(1900, 3, 1))
+    return True

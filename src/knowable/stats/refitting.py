@@ -2,9 +2,9 @@
 
 import os
 import warnings
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import narwhals as nw
@@ -16,27 +16,51 @@ from knowable.errors import InputError
 from knowable.stats.intervals import Jackknife
 from knowable.stats.metrics import Metric, Predictions
 from knowable.stats.models import Design, boosted, estimate, linear_design, one_thread, trivial
-from knowable.stats.sample import Sample
+from knowable.stats.sample import Sample, inner_parts
 from knowable.stats.variables import Floats, Fold, Ints, Variable, renumber
 
-Model = Callable[[Sample, Collection[Variable], Sequence[Fold]], list[Floats]]
-"""Given the features to leave out, estimates for each fold's held-out rows."""
+Model = Callable[[Sample, Fold], Sequence[Floats]]
+"""Estimates for the fold's held-out rows: the model's own, and then those of any parts that it has."""
+
+# A quarter of the training rows is set against the rest, to weigh the trees against the linear model.
+_PARTS = 4
+# In a small table further quarters take their turn, until the weight rests on this many rows.
+_FEWEST_VALIDATED = 400
+# The trees that only decide the weight learn from at most this many rows, for speed.
+_MOST_FOR_WEIGHING = 10_000
 
 
 @dataclass(frozen=True, eq=False)
 class Refit:
     pooled: Jackknife
     folds: tuple[float, ...]
+    parts: tuple[Jackknife, ...] = ()
+    """The pooled score of each part of the model."""
 
 
 def refit(
-    model: Model,
-    sample: Sample,
-    dropped: Collection[Variable],
-    folds: Sequence[Fold],
-    metric: Metric,
+    model: Model, samples: Sequence[Sample], folds: Sequence[Fold], metric: Metric, *, at_once: bool
 ) -> Refit:
-    estimates = model(sample, dropped, folds)
+    """Each fold has a sample of its own, since some features are learned from its training rows.
+
+    The folds are fitted `at_once` only where the model is known to allow it.
+    """
+    if at_once:
+        # The limit and the filters are restored once, here, however the workers' own interleave.
+        with one_thread(), warnings.catch_warnings(), ThreadPoolExecutor(os.cpu_count()) as pool:
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            warnings.filterwarnings("ignore", "The number of unique classes")
+            by_fold = list(pool.map(model, samples, folds))
+    else:
+        by_fold = list(map(model, samples, folds))
+    own, *parts = (score(samples[0], folds, each, metric) for each in zip(*by_fold, strict=True))
+    return replace(own, parts=tuple(part.pooled for part in parts))
+
+
+def score(
+    sample: Sample, folds: Sequence[Fold], estimates: Sequence[Floats], metric: Metric
+) -> Refit:
+    """The score of `estimates` for each fold's held-out rows."""
     clusters = renumber(sample.units)
 
     def jackknife(rows: Ints, estimated: Floats) -> Jackknife:
@@ -57,79 +81,105 @@ def refit(
     return Refit(pooled, tuple(value for value in by_fold if not np.isnan(value)))
 
 
-def trees(sample: Sample, dropped: Collection[Variable], folds: Sequence[Fold]) -> list[Floats]:
-    def fit(fold: Fold) -> Floats:
-        training, held_out = fold
-        design = _design(sample, dropped, training)
-        predict = boosted(design, sample.target, training, sample.seed, thorough=True)
-        return predict(design.matrix[held_out])
-
-    # The limit is restored once, here, however the workers' own limits interleave.
-    with one_thread(), warnings.catch_warnings(), ThreadPoolExecutor(os.cpu_count()) as pool:
-        return list(pool.map(fit, folds))
-
-
-def constant(sample: Sample, dropped: Collection[Variable], folds: Sequence[Fold]) -> list[Floats]:
+def guess(sample: Sample, folds: Sequence[Fold]) -> list[Floats]:
     # One value for all folds: separate means would rank the pooled rows, and wrongly.
     predict = trivial(sample.target, np.concatenate([training for training, _ in folds]))
     return [predict(np.empty((len(held_out), 0))) for _, held_out in folds]
 
 
-def linear(sample: Sample, dropped: Collection[Variable], folds: Sequence[Fold]) -> list[Floats]:
-    target, estimates = sample.target, []
-    for training, held_out in folds:
-        design = _design(sample, dropped, training)
-        if not design.owners or np.ptp(target.y[training]) == 0:
-            estimates += constant(sample, dropped, [(training, held_out)])
-            continue
-        matrix = linear_design(design, training)
-        model = target.linear_model()
-        with one_thread(), warnings.catch_warnings():
-            warnings.simplefilter("ignore", ConvergenceWarning)
-            model.fit(matrix[training], target.y[training])
-        estimates.append(estimate(model, target, matrix[held_out]))
-    return estimates
+def blend(sample: Sample, fold: Fold) -> tuple[Floats, Floats, Floats]:
+    """Boosted trees and a regularised linear model together, and then each alone.
+
+    Their weights are those with the least squared error on parts of the training rows.
+    """
+    target, (training, held_out) = sample.target, fold
+    design = Design(sample.features, target, training)
+    matrix = linear_design(design, training) if design.owners else None
+
+    def both(fitted_on: Ints, rows: Ints) -> tuple[Floats, Floats]:
+        trees = boosted(design, target, fitted_on, sample.seed, thorough=True)(design.matrix[rows])
+        if matrix is None or np.ptp(target.y[fitted_on]) == 0:
+            return trees, trees
+        linear = target.linear_model().fit(matrix[fitted_on], target.y[fitted_on])
+        return trees, estimate(linear, target, matrix[rows])
+
+    gain = spread = 0.0
+    for fitted_on, rows in _validations(sample, fold):
+        trees, linear = both(fitted_on, rows)
+        gain += np.sum((target.matrix[rows] - linear) * (trees - linear))
+        spread += np.sum((trees - linear) ** 2)
+    weight = np.clip(gain / spread, 0, 1) if spread else 0.5
+    trees, linear = both(training, held_out)
+    return linear + weight * (trees - linear), trees, linear
 
 
-def user_estimator(estimator: Any, frame: Any | None) -> Model:
-    """The user's estimator, on the features of their own `frame`, or else on a matrix of numbers."""
+def _validations(sample: Sample, fold: Fold) -> Iterator[Fold]:
+    """Folds within the training rows, which hold rows out in the way that the fold itself does.
 
-    def fit(sample: Sample, dropped: Collection[Variable], folds: Sequence[Fold]) -> list[Floats]:
-        target, estimates = sample.target, []
-        for training, held_out in folds:
-            if frame is None:
-                rows = _design(sample, dropped, training).matrix
-            else:
-                rows = _frame_features(frame, sample, dropped)
-            if not rows.shape[1]:
-                return constant(sample, dropped, folds)
-            train = nw.to_native(rows[training], pass_through=True)
-            test = nw.to_native(rows[held_out], pass_through=True)
-            try:
-                model = clone(estimator).fit(train, target.labels[training])
-                estimates.append(estimate(model, target, test))
-            except (ValueError, TypeError) as error:
-                message = f"The estimator failed on the study's features: {error}"
-                raise InputError(message) from error
-        return estimates
+    Where the split lets trees recognise entities, they do so here too, and so keep their weight.
+    """
+    training, held_out = fold
+    parts, turns = inner_parts(sample.units, fold, _PARTS, sample.seed), _PARTS
+    if (moments := sample.moments) is not None and np.ptp(moments[training]) > 0:
+        is_later = moments[held_out].min() >= moments[training].max()
+        if is_later:
+            latest_first = np.argsort(-moments[training], kind="stable")
+            parts, turns = latest_first.argsort() * _PARTS // len(training), 1
+    rng, validated = np.random.default_rng(sample.seed), 0
+    for part in range(turns):
+        rows, rest = training[parts == part], training[parts != part]
+        if len(rows) and len(rest) and validated < _FEWEST_VALIDATED:
+            validated += len(rows)
+            yield np.sort(rng.permutation(rest)[:_MOST_FOR_WEIGHING]), rows
+
+
+def user_estimator(estimator: Any, frame: Any | None, given: Sample) -> Model:
+    """The user's estimator, on the features of their own `frame`, or else on a matrix of numbers.
+
+    `given` holds the features as they are in the frame.
+    """
+
+    def fit(sample: Sample, fold: Fold) -> tuple[Floats]:
+        target, (training, held_out) = sample.target, fold
+        if frame is None:
+            rows = Design(sample.features, target, training).matrix
+        else:
+            rows = _frame_features(frame, given, sample)
+        if not rows.shape[1]:
+            return (guess(sample, [fold])[0],)
+        train = nw.to_native(rows[training], pass_through=True)
+        test = nw.to_native(rows[held_out], pass_through=True)
+        try:
+            model = clone(estimator).fit(train, target.labels[training])
+            return (estimate(model, target, test),)
+        except (ValueError, TypeError) as error:
+            message = f"The estimator failed on the study's features: {error}"
+            raise InputError(message) from error
 
     return fit
 
 
-def _frame_features(frame: Any, sample: Sample, dropped: Collection[Variable]) -> Any:
+def _frame_features(frame: Any, given: Sample, repaired: Sample) -> Any:
     """A dropped column stays, as a constant, so that a pipeline that names it still runs."""
     rows = nw.from_native(frame, eager_only=True)
     names = {str(name): name for name in rows.columns}
-    columns = [rows.columns.index(names[f.name]) for f in sample.features if f.name in names]
-    rows = rows[sample.rows, columns]
-    blanks = [
-        rows.get_column(names[feature.name])[[int(feature.missing.argmin())] * len(rows)]
-        for feature in dropped
-        if feature.name in names
-    ]
-    return rows.with_columns(*blanks) if blanks else rows
+    features = [feature for feature in given.features if feature.name in names]
+    rows = rows[given.rows, [rows.columns.index(names[feature.name]) for feature in features]]
+    kept = {feature.name: feature for feature in repaired.features}
+    for feature in features:
+        column = rows.get_column(names[feature.name])
+        if feature.name not in kept:
+            rows = rows.with_columns(column[[int(feature.missing.argmin())] * len(rows)])
+        elif kept[feature.name] is not feature:
+            cells = _cells(kept[feature.name], is_number=column.dtype != nw.String)
+            rows = rows.with_columns(nw.new_series(column.name, cells, backend=rows.implementation))
+    return rows
 
 
-def _design(sample: Sample, dropped: Collection[Variable], training: Ints) -> Design:
-    kept = [feature for feature in sample.features if feature not in dropped]
-    return Design(kept, sample.target, training)
+def _cells(variable: Variable, *, is_number: bool) -> Any:
+    """A rebuilt feature, for the place of the old one in a frame."""
+    if variable.kind == "time":
+        return (variable.values * 86_400_000).round().astype("datetime64[ms]")
+    if variable.ordered or (variable.is_flag and is_number):
+        return variable.as_numbers().values
+    return [None if np.isnan(value) else variable.spell(value) for value in variable.values]

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from knowable.stats.targets import Target
-from knowable.stats.variables import Floats, Ints, Mask, Variable, renumber
+from knowable.stats.variables import Floats, Fold, Ints, Mask, Variable, renumber
 
 # Large entities are thinned until this many fit, since a score needs entities more than rows.
 _FEWEST_ENTITIES = 50
@@ -24,6 +24,7 @@ class Sample:
     units: Ints
     """Rows with one number stay together: an entity, or else rows that are identical."""
     seed: int
+    moments: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -31,7 +32,8 @@ class Sample:
     def take(self, rows: Ints | Mask) -> "Sample":
         features = tuple(feature.take(rows) for feature in self.features)
         target = self.target.take(rows)
-        return Sample(self.rows[rows], features, target, self.units[rows], self.seed)
+        moments = None if self.moments is None else self.moments[rows]
+        return Sample(self.rows[rows], features, target, self.units[rows], self.seed, moments)
 
     def predicting(self, target: Target) -> "Sample":
         return replace(self, target=target)
@@ -51,6 +53,19 @@ class Sample:
         fold = np.empty(len(order), dtype=np.intp)
         fold[order] = blocks.ravel()[: len(order)]
         return fold[unit]
+
+
+def inner_parts(units: Ints, fold: Fold, count: int, seed: int) -> Ints:
+    """A part for each training row, so that one part is to the others as the held-out rows are to all.
+
+    Where the held-out rows are mostly of new units, each unit is kept in one part.
+    """
+    training, held_out = fold
+    are_new = np.isin(units[held_out], units[training]).mean() < 0.5
+    unit = renumber(units[training])
+    if not are_new or unit.max() + 1 < count:
+        unit = np.arange(len(training))
+    return np.asarray(np.random.default_rng(seed).permutation(unit.max() + 1)[unit] % count)
 
 
 def favour_rare_classes(classes: Floats) -> Floats:

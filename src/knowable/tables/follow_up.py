@@ -40,6 +40,18 @@ def fully_observed(data: Data, rows: str, until: Time) -> tuple[Text, str]:
     return Text("observed for the whole horizon, or until the outcome"), observed
 
 
+def censored_whatever_the_label(data: Data) -> str:
+    """SQL over labelled examples for: follow-up is too short, and not because the outcome ended it."""
+    spec, until = data.study.outcome, time_of(data, "observed_until")
+    if not isinstance(spec.observed_until, str):
+        return immature(data, until)
+    censored = immature(data, _latest(data, until, data.examples.rows))
+    if spec.time:
+        goes_on = f"{TimeComparison(until, time_of(data, 'time')).offset} > {DAY}"
+        censored += f" OR ({immature(data, until)} AND {goes_on})"
+    return censored
+
+
 def end_of_observation(data: Data) -> tuple[Time, list[Text]]:
     """The declared end, or else the last record of the outcome's source, with a note that says so."""
     if data.study.outcome.observed_until:

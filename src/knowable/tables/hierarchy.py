@@ -37,7 +37,7 @@ class Hierarchy:
         names: Table | None = None,
         mappings: Table | None = None,
     ) -> None:
-        self._table, self._names, self._mappings = table, names, mappings
+        self.table, self._names, self._mappings = table, names, mappings
         self._parent = table.column(parent, "hierarchy.parent")
         self._child = table.column(child, "hierarchy.child")
         levels = table.find(distance) if distance else None
@@ -51,7 +51,7 @@ class Hierarchy:
 
     def linked(self, concepts: Collection[str]) -> set[str]:
         """Those of `concepts` that have a parent or a child."""
-        table = self._table
+        table = self.table
         return {
             concept
             for end in (self._parent, self._child)
@@ -88,7 +88,7 @@ class Hierarchy:
 
     def _walk(self, targets: Collection[str], start: Column, end: Column) -> dict[str, Relative]:
         """Step by step, since a table may hold only direct links, or a closure that was pruned."""
-        table = self._table
+        table = self.table
         reached = {target: Relative(target, 0) for target in targets}
         frontier = set(reached)
         while frontier:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -10,13 +11,13 @@ import pyarrow.compute as pc
 from knowable.engines import Column, double, literal
 from knowable.stats.sample import Sample, favour_rare_classes, identical_units, whole_units
 from knowable.stats.targets import Target, recognise_target
-from knowable.stats.variables import Floats, Ints, Mask, Variable
+from knowable.stats.variables import Floats, Ints, Mask, Variable, renumber
 from knowable.study import Boundary
 from knowable.tables import Data
 from knowable.tables.column_availability import availability
 from knowable.tables.column_types import Typed, settle_value
 from knowable.tables.data import once
-from knowable.tables.embargo import deadline, label_end
+from knowable.tables.embargo import boundary_for_lags, deadline, label_end
 from knowable.tables.positive import is_positive
 
 # With fewer different values, a column of phrases is a list of categories and not free text.
@@ -84,6 +85,28 @@ def label_times(data: Data, boundary: Boundary) -> tuple[Floats, Floats]:
     return on_each_row(data, ends), on_each_row(data, deadline(moment, boundary))
 
 
+def last_known_labels(data: Data, series: Ints) -> Ints:
+    """For each row, the latest earlier row of its series whose label is known at its moment, or -1."""
+    starts = moments(data)
+    usable = np.flatnonzero(~np.isnan(starts) & ~np.isnan(whole_target(data).y))
+    dated = np.flatnonzero(~np.isnan(starts))
+
+    def latest(times: Floats, limits: Floats, side: Literal["left", "right"]) -> Ints:
+        """How many of `usable`, by series and then by time, come before each row's limit."""
+        rank = renumber(np.append(times[usable], limits[dated]))
+        keys = series[np.append(usable, dated)] * (len(rank) + 1) + rank
+        return np.searchsorted(np.sort(keys[: len(usable)]), keys[len(usable) :], side)
+
+    known = latest(starts, starts, "left")
+    if data.study.outcome.horizon is not None:
+        ends, deadlines = label_times(data, boundary_for_lags(data.study))
+        known = np.minimum(known, latest(ends, deadlines, "right"))
+    in_order = np.append(usable[np.lexsort((starts[usable], series[usable]))], -1)
+    found = np.full(len(starts), -1)
+    found[dated] = in_order[known - 1]
+    return np.where(series[found] == series, found, -1)
+
+
 def on_each_row(data: Data, time: str) -> Floats:
     """`time` is SQL over the examples' core."""
     return _floats(data, f"CAST({time} AS DOUBLE)", f"{data.examples.core} ORDER BY row_no")
@@ -117,13 +140,11 @@ def draw(
     return Sample(rows, features, target.take(rows), together, data.seed)
 
 
-def as_it_stood(
-    data: Data, sample: Sample, feature: Variable, offset: int, leaks: bool
-) -> Variable:
+def as_it_stood(data: Data, sample: Sample, feature: Variable, offset: int) -> Variable:
     """The feature at a moment `offset` from the examples' time: empty where it was not known yet."""
     spec, known = data.examples.bins.get(feature.column), availability(data, feature.column, offset)
-    if not known or (spec and (spec.unknowable or (spec.from_ and leaks))):
-        hidden = leaks or (spec and spec.bin == "at" and offset < 0)
+    if not known:
+        hidden = spec and spec.bin == "at" and offset < 0
         return replace(feature, values=np.full(len(sample), np.nan)) if hidden else feature
     sql = known.as_it_stood or f"CASE WHEN NOT {known.late} THEN 1 END"
     rows = f"{data.examples.rows} ORDER BY row_no"

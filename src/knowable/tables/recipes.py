@@ -17,6 +17,8 @@ from knowable.tables.times import INSTANT, Time
 # Above this many, sorting or cutting time into periods is taken to be worth its own overhead.
 # That is a judgement, and it changes only the speed.
 _MANY_EXAMPLES = 12
+# One scan of the records serves this many recipes. More would take much memory for each example.
+RECIPES_AT_ONCE = 40
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any, Unpack
 
 from knowable.checks import Check, all_checks, families, select_checks
 from knowable.errors import InputError, suggest
-from knowable.findings import Text, Verdict
+from knowable.findings import Finding, Text, Verdict
 from knowable.findings.scores import Price
 from knowable.findings.small_cells import redacted
 from knowable.reports import Report
@@ -102,6 +102,7 @@ def to_report(
     # Several checks may share one piece of work, and so give the same note.
     distinct = {repr(note): note for note in (*judged.notes, *notes)}
     findings = [refusing_changed_files(finding, data) for finding in judged.findings]
+    findings = [_with_cost(finding, price) for finding in findings]
     report = Report(
         study=data.study,
         findings=tuple(sorted(findings, key=lambda finding: finding.order)),
@@ -126,6 +127,13 @@ def to_report(
         for fingerprint in table.fingerprints:
             fingerprint.refuse_if_changed()
     return redacted(report) if data.study.private else report
+
+
+def _with_cost(finding: Finding, price: Price | None) -> Finding:
+    if not (price and finding.repair and finding.needs_attention) or finding.waived:
+        return finding
+    own = (cost for cost in price.costs if finding.subject in cost.subjects)
+    return replace(finding, cost=next(own, None))
 
 
 def _names(given: str | Iterable[str]) -> list[str]:

@@ -31,15 +31,12 @@ from knowable.tables.follow_up import end_of_observation, fully_observed
 from knowable.tables.labels import outcomes
 from knowable.tables.numbers import decimal_mark
 from knowable.tables.population import Candidates, as_column, candidates
-from knowable.tables.recipes import Recipe, evaluate
+from knowable.tables.recipes import RECIPES_AT_ONCE, Recipe, evaluate
 from knowable.tables.records import Records
 from knowable.tables.table import Table
 from knowable.tables.times import WHOLE_DAY, settle_time
 from knowable.tables.typed_export import typed_rows
 from knowable.workflows.privacy import guarded, shown_counts, shown_notes
-
-# One scan of the records serves this many recipes. More would take much memory for each example.
-_RECIPES_AT_ONCE = 40
 
 
 @dataclass(frozen=True, repr=False)
@@ -268,8 +265,8 @@ class _Builder:
             announce(f"Computing features from {source}")
             events = self._events(source)
             examples = events.each_example(only=f"row_no IN (SELECT row_no FROM {self.rows})")
-            for start in range(0, len(names), _RECIPES_AT_ONCE):
-                some = names[start : start + _RECIPES_AT_ONCE]
+            for start in range(0, len(names), RECIPES_AT_ONCE):
+                some = names[start : start + RECIPES_AT_ONCE]
                 recipes = [
                     Recipe.declared(self.study, one, self.recipes[one], events) for one in some
                 ]

@@ -40,6 +40,12 @@ source = "{name}-labs.csv"
 link = ["patient", "discharged"]
 time = "drawn"
 by = "test"
+
+[columns]
+age = "before"
+weight = "before"
+n_labs = "before"
+n_lactate = "before"
 """
 _SCRIPT = """\
 from pathlib import Path

@@ -13,7 +13,6 @@ from knowable.findings import (
     Finding,
     Identifier,
     Instant,
-    Name,
     Private,
     Text,
     Value,
@@ -22,6 +21,8 @@ from knowable.findings.details import Details, Feature, Input
 from knowable.reports import Report, summary
 from knowable.sources.files import PARQUET
 from knowable.tables import Data
+from knowable.tables.positive import is_positive
+from knowable.tables.recipe_words import describe_declared
 from knowable.tables.table import Table
 
 # Up to here, the scans behind the pictures and the fingerprints take about a second.
@@ -72,9 +73,7 @@ def gather_details(data: Data, extras: Sequence[Extras], *, in_full: bool) -> De
     """Unless it is `in_full`, this runs no query and reads no file."""
     examples = data.examples
     derived = {
-        column: Text("the {how} of {source}", how=spec.aggregate, source=Name(spec.from_))
-        for column, spec in examples.bins.items()
-        if spec.from_
+        column: describe_declared(spec) for column, spec in examples.bins.items() if spec.from_
     }
     for recognised in reversed(extras):
         derived |= recognised.derivations
@@ -97,14 +96,26 @@ def gather_details(data: Data, extras: Sequence[Extras], *, in_full: bool) -> De
 def _sides(data: Data, *, counted: bool) -> tuple[Text, ...]:
     if not (split := data.split):
         return ()
-    query = f"SELECT side, COUNT(*) FROM {split.rows} GROUP BY side"
-    sizes = dict(data.engine.rows(query)) if counted else {}
-    named = {side.name: sizes.get(place, 0) for place, side in enumerate(split.sides)}
-    if split.excluded:
-        named["excluded"] = data.examples.count - sum(sizes.values()) - split.unplaced
+    names = [side.name for side in split.sides]
     if not counted:
-        return tuple(Text("{name}", name=name) for name in named)
-    return tuple(Text("{name} ({n:row})", name=name, n=rows) for name, rows in named.items())
+        return tuple(
+            Text("{name}", name=name) for name in names + ["excluded"] * bool(split.excluded)
+        )
+    positive = is_positive(data) if data.examples.target else None
+    rows = f"{split.rows} JOIN {data.examples.table.numbered} USING (row_no)"
+    counts = data.engine.rows(f"""
+        SELECT side, COUNT(*), COUNT(CASE WHEN {positive or "FALSE"} THEN 1 END)
+        FROM {rows if positive else split.rows} GROUP BY side""")
+    sizes = {side: (size, outcomes) for side, size, outcomes in counts}
+    says = "{name} ({n:row}, {outcomes} positive)" if positive else "{name} ({n:row})"
+    sides = []
+    for place, name in enumerate(names):
+        size, outcomes = sizes.get(place, (0, 0))
+        sides.append(Text(says, name=name, n=size, outcomes=outcomes))
+    if split.excluded:
+        excluded = data.examples.count - sum(size for size, _ in sizes.values()) - split.unplaced
+        sides.append(Text("excluded ({n:row})", n=excluded))
+    return tuple(sides)
 
 
 def _dated_rows(data: Data, column: Column) -> Evidence | None:

@@ -16,6 +16,7 @@ from knowable.output import replacing
 from knowable.reports.page import printable
 from knowable.sources.loading import load_data
 from knowable.study import Location, Study, StudyKeys, StudyOrTable, as_study
+from knowable.study.writing import inline
 from knowable.tables import Data
 from knowable.tables.column_names import hint
 from knowable.workflows.audit import to_report
@@ -90,7 +91,7 @@ def _examples(study: Study, guesses: Mapping[str, Guess], folder: Path) -> Table
     for key, value in given.items():
         if key in guesses:
             _comment(table, f"Guessed: {guesses[key].why}")
-        table.add(key, _inline(value))
+        table.add(key, inline(value))
     for key, guess in guesses.items():
         if not guess.sure:
             _comment(table, f"Perhaps: {guess.why}")
@@ -135,14 +136,6 @@ def _written(section: Any) -> dict[str, Any]:
     if set(values.get("entity", ())) == {"column"}:
         values["entity"] = values["entity"]["column"]
     return dict(values)
-
-
-def _inline(value: object) -> Any:
-    if not isinstance(value, Mapping):
-        return value
-    table = tomlkit.inline_table()
-    table.update(value)
-    return table
 
 
 def _comment(container: Table | tomlkit.TOMLDocument, text: str) -> None:

@@ -96,6 +96,7 @@ class _Family:
     leakage="features",
     precedence=50,
     judges_features=True,
+    needs_used_records=True,
 )
 def concept_hierarchy(data: Data) -> Iterator[Finding]:
     """A feature's concept is the target, a descendant of it, or an ancestor.

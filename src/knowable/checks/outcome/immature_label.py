@@ -1,13 +1,19 @@
 from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING
 
 from knowable.checks.needs import HORIZON, TARGET, TIME
-from knowable.checks.offenders import offenders
+from knowable.checks.offenders import Rows, offenders, positions, set_aside
 from knowable.checks.outcome._positive_class import whichever_is_positive
 from knowable.checks.registry import Need, check
 from knowable.findings import Finding
 from knowable.tables import Data
+from knowable.tables.follow_up import censored_whatever_the_label
 from knowable.tables.labels import immature, time_of
 from knowable.tables.positive import is_positive
+
+if TYPE_CHECKING:
+    from knowable.stats.variables import Ints
 
 _UNTIL = Need("outcome.observed_until", lambda data: data.study.outcome.observed_until)
 
@@ -35,6 +41,17 @@ def immature_label(data: Data) -> Iterator[Finding]:
             "Leave out every example whose horizon passes the end of observation, positive or not.",
             times={"observed until": until},
             testable=labelled,
+            repair=lambda offending: set_aside(partial(_with_positives, data, offending)),
         )
 
     yield whichever_is_positive(data, judge)
+
+
+def _with_positives(data: Data, offending: Rows) -> "Ints":
+    """If only the negatives went, the last weeks would seem to hold nothing but outcomes."""
+    import numpy as np
+
+    if data.study.outcome.censoring == "keep-positive":
+        return offending()
+    query = f"SELECT row_no FROM {data.examples.rows} WHERE {censored_whatever_the_label(data)}"
+    return np.union1d(offending(), positions(data, query))

@@ -6,7 +6,17 @@ from typing import TYPE_CHECKING
 
 from knowable.checks.offenders import sample_of_times, usual_counts, verdict_of
 from knowable.checks.wording import part_of
-from knowable.findings import Evidence, Finding, Name, RebuildFeatures, Text, Verdict, sentences
+from knowable.findings import (
+    Changes,
+    Evidence,
+    Finding,
+    Name,
+    RebuildFeatures,
+    Text,
+    Verdict,
+    sentences,
+)
+from knowable.tables import Data
 from knowable.tables.event_scan import EventScan, Mark
 from knowable.tables.events import Events
 from knowable.tables.times import Time
@@ -85,6 +95,17 @@ def uncompared(scan: EventScan, marks: Mark, unattributed: int = 0) -> Uncompare
 def whole_record(name: str) -> Finding:
     says = Text("The source is a whole record, so nothing says that a feature read these rows.")
     return Finding(Verdict.SKIPPED, says, source=name)
+
+
+def rebuilding_from(data: Data, source: str) -> RebuildFeatures:
+    """The repair for a `used` source that holds records from outside the window."""
+
+    def plan() -> Changes:
+        from knowable.checks.timing.late_feature.rebuilding import rebuild_from_source
+
+        return rebuild_from_source(data, source)
+
+    return RebuildFeatures(plan=plan)
 
 
 def sample(events: Events, rows: str, moment: Time, title: str, *keys: str) -> Evidence:

@@ -16,7 +16,9 @@ _DATETIME = Need(
 )
 
 
-@check("backdated-events", EVENTS, _DATETIME, family="timing", leakage="time")
+@check(
+    "backdated-events", EVENTS, _DATETIME, family="timing", leakage="time", needs_used_records=True
+)
 def backdated_events(data: Data) -> Iterator[Finding]:
     """A record is dated in time, but its own datetime says that it came too late.
 

@@ -1,11 +1,12 @@
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from knowable.checks.needs import TIME
-from knowable.checks.offenders import offenders
+from knowable.checks.offenders import blanking, offenders
 from knowable.checks.registry import Need, check
 from knowable.engines import Column
-from knowable.findings import Finding, Name, RebuildFeatures, Text, Verdict
+from knowable.findings import Finding, Name, Text, Verdict
 from knowable.tables import Data
 from knowable.tables.boundary import TimeComparison
 from knowable.tables.times import fixed_time
@@ -58,8 +59,8 @@ def _judge(data: Data, column: Column) -> Iterator[Finding]:
     def filled_while(condition: str, state: str) -> Finding:
         offends = f"COALESCE({filled}, FALSE) AND {condition}"
         says = "{n:has|have} a value in {name}, whose period " + state
-        finding = offenders(data, offends, says, remedy, name=Name(column.name))
-        return replace(finding, repair=RebuildFeatures(column.name))
+        blank = partial(blanking, data, column, Text("empty where its period " + state))
+        return offenders(data, offends, says, remedy, repair=blank, name=Name(column.name))
 
     not_begun = filled_while(first.refused(boundary), "had not begun")
     if not not_begun.counts["rows"]:

@@ -7,7 +7,7 @@ from knowable.checks.needs import EVENTS
 from knowable.checks.offenders import sample_of_times, verdict_of
 from knowable.checks.pictures import records_around_the_moment
 from knowable.checks.registry import check
-from knowable.checks.timing._records import uncompared, whole_rows
+from knowable.checks.timing._records import rebuilding_from, uncompared, whole_rows
 from knowable.checks.wording import BREAKDOWN_ROWS, SAMPLE_ROWS, part_of
 from knowable.engines import literal
 from knowable.findings import (
@@ -15,7 +15,6 @@ from knowable.findings import (
     Finding,
     Identifier,
     Name,
-    RebuildFeatures,
     Share,
     Text,
     Value,
@@ -62,7 +61,7 @@ def late_events(data: Data) -> Iterator[Finding]:
     """
     for scan in data.scans():
         draw = partial(records_around_the_moment, data, scan.events.name)
-        yield replace(_finding(scan), draw=draw)
+        yield replace(_finding(data, scan), draw=draw)
 
 
 def counting_query(scan: EventScan) -> str:
@@ -106,7 +105,7 @@ def _counts(scan: EventScan) -> dict[str, int]:
     }
 
 
-def _finding(scan: EventScan) -> Finding:
+def _finding(data: Data, scan: EventScan) -> Finding:
     events, counts, unknown = scan.events, _counts(scan), uncompared(scan, UNCOMPARED)
     late = counts["rows"]
     template = "{before} before the moment, {at} at it and {after} after it"
@@ -141,7 +140,7 @@ def _finding(scan: EventScan) -> Finding:
         Verdict.VIOLATION,
         sentences(headline, *_causes(counts), *notes),
         _remedy(counts),
-        RebuildFeatures(),
+        rebuilding_from(data, events.name),
         evidence=(*_worst_entities(scan), *_breakdown(scan)),
         tables={"rows": lambda: _rows(scan, Mark.LATE), "entities": lambda: _entities(scan)},
     )

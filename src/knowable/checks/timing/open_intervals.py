@@ -16,7 +16,15 @@ _END = Need(
 )
 
 
-@check("open-intervals", EVENTS, _END, family="timing", proves=False, leakage="time")
+@check(
+    "open-intervals",
+    EVENTS,
+    _END,
+    family="timing",
+    proves=False,
+    leakage="time",
+    needs_used_records=True,
+)
 def open_intervals(data: Data) -> Iterator[Finding]:
     """Records behind the features start in time, but end after the moment.
 

@@ -3,9 +3,15 @@ from collections.abc import Iterator
 from knowable.checks.needs import EVENTS, HISTORY
 from knowable.checks.offenders import usual_counts, verdict_of
 from knowable.checks.registry import check
-from knowable.checks.timing._records import sample, uncompared, whole_record, whole_rows
+from knowable.checks.timing._records import (
+    rebuilding_from,
+    sample,
+    uncompared,
+    whole_record,
+    whole_rows,
+)
 from knowable.checks.wording import part_of
-from knowable.findings import Finding, Length, RebuildFeatures, Text, sentences
+from knowable.findings import Finding, Length, Text, sentences
 from knowable.tables import Data
 from knowable.tables.event_scan import EventScan, Mark, marked
 
@@ -21,10 +27,10 @@ def stale_events(data: Data) -> Iterator[Finding]:
     Bound the extraction at both ends, or declare the history that was really used.
     """
     for name, spec in data.study.events.items():
-        yield whole_record(name) if spec.role == "history" else _finding(data.scan(name))
+        yield whole_record(name) if spec.role == "history" else _finding(data, data.scan(name))
 
 
-def _finding(scan: EventScan) -> Finding:
+def _finding(data: Data, scan: EventScan) -> Finding:
     events, stale = scan.events, scan.records(Mark.STALE)
     undecided = Mark.AGELESS | Mark.STALE_FOR_SOME | Mark.NO_MOMENT
     unknown, compared = uncompared(scan, undecided), scan.matched - scan.records(undecided)
@@ -41,7 +47,7 @@ def _finding(scan: EventScan) -> Finding:
         verdict_of(stale, unknown.count),
         sentences(says, unknown.says),
         Text("Bound the extraction at the start of the window too.") if stale else unknown.advises,
-        RebuildFeatures() if stale else None,
+        rebuilding_from(data, events.name) if stale else None,
         source=events.name,
         counts=usual_counts(compared, stale, entities, unknown.count, events.count),
         evidence=(sample(events, rows, events.moments.first, "Some stale records"),)

@@ -19,9 +19,9 @@ from knowable.tables.fingerprints import Fingerprint
 from knowable.tables.table import Table
 
 PARQUET = (".parquet", ".pq", ".parq")
-_EXCEL = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_ARROW = (".arrow", ".feather", ".ipc", ".arrows")
-_TABLES = (*PARQUET, *_EXCEL, *_ARROW, ".csv", ".tsv", ".tab", ".txt", *OPENERS)
+EXCEL = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+ARROW = (".arrow", ".feather", ".ipc", ".arrows")
+_TABLES = (*PARQUET, *EXCEL, *ARROW, ".csv", ".tsv", ".tab", ".txt", *OPENERS)
 # How the names of Spark's markers and drafts, and of Excel's lock files, begin.
 _SPARK_FILES = ("_SUCCESS", "_metadata", "_common_metadata", "_committed", "_started", "_temporary")
 _EXCEL_LOCK = "~$"
@@ -90,11 +90,11 @@ def _read_file(engine: DuckDB, file: Path, reading: Reading, wanted: Collection[
     if suffix in PARQUET:
         relation = engine.attach_parquet([file], partitioned=False)
         return Table.of(engine, str(file), relation, reading)
-    if suffix in _EXCEL:
+    if suffix in EXCEL:
         from knowable.sources.files.excel import read_excel
 
         return refuse_totals(read_excel(engine, file, reading, wanted))
-    if suffix in _ARROW:
+    if suffix in ARROW:
         from knowable.sources.files.frames import read_arrow_file
 
         return read_arrow_file(engine, file, reading)

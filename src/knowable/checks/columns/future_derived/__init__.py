@@ -1,7 +1,8 @@
 """The check `future-derived`.
 
 `search.py` gathers a `Formula` (see `formula.py`) for each feature that one of three searches can
-reproduce: `encodings.py`, `scalings.py` and `windows.py`. `finding.py` judges and words them.
+reproduce: `encodings.py`, `scalings.py` and `windows.py`. `finding.py` judges and words them, and
+`repairs.py` computes them again without the rows that they should not have read.
 
 `windows.py` has three parts of its own. `series.py` computes a window, `candidates.py` shortlists
 windows on a few rows, and `matching.py` decides whether one really gives a column.
@@ -11,12 +12,18 @@ from collections.abc import Iterator
 
 from knowable.checks.needs import FEATURES, TARGET, TIME
 from knowable.checks.registry import Need, check
-from knowable.findings import Extras, Finding
+from knowable.findings import Changes, Extras, Finding
 from knowable.tables import Data
 
 _SOMETHING_TO_HIDE = Need(
     TARGET.declaration, lambda data: TARGET.met(data) or TIME.met(data) or data.split
 )
+
+
+def _fitted_on_training(data: Data) -> Changes:
+    from .repairs import refit_for_a_new_split
+
+    return refit_for_a_new_split(data)
 
 
 @check(
@@ -27,6 +34,7 @@ _SOMETHING_TO_HIDE = Need(
     leakage=("preprocessing", "time"),
     precedence=60,
     judges_features=True,
+    fitted_on_training=_fitted_on_training,
 )
 def future_derived(data: Data) -> Iterator[Finding | Extras]:
     """A formula reproduces a feature exactly, and it reads later or held-out rows.

@@ -5,15 +5,16 @@ values the rows could have been grouped. The means are then computed over the wh
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from knowable.findings import Figure, Name, Text
-from knowable.stats.variables import Floats, Ints, Variable
+from knowable.stats.variables import Floats, Ints, Mask, Variable
 from knowable.tables import Data
 from knowable.tables.in_memory import load, whole_target
 
-from .formula import FEWEST_ROWS, Formula, Reads, agrees, are_few, tolerance
+from .formula import FEWEST_ROWS, Encoding, Formula, Reads, agrees, are_few, tolerance
 from .scalings import training_rows
 
 # Means that lie within fewer steps of rounding of each other would fit any column near them.
@@ -24,14 +25,23 @@ _MOST_KEY_VALUES = 0.8
 _ROWS_PER_KEY = 2000
 
 
-def find_encodings(data: Data, sample: Sequence[Variable], rows: Ints) -> list[Formula]:
-    """`sample` holds the features at `rows`."""
+def find_encodings(
+    data: Data, sample: Sequence[Variable], rows: Ints, *, of_training: bool = False
+) -> list[Formula]:
+    """`sample` holds the features at `rows`.
+
+    Encodings `of_training` are the honest ones. They are known by their held-out rows, since the
+    training rows may each have been given a mean that leaves themselves out.
+    """
     examples, target = data.examples, whole_target(data)
     if target.variable.ordered:
         labels = [target.variable.values]
     else:
         labels = [target.y, 1 - target.y] if target.is_binary else []
-    if data.split and not np.delete(~target.variable.missing, training_rows(data)).any():
+    held_out = np.ones(examples.count, dtype=bool)
+    if data.split:
+        held_out[training_rows(data)] = False
+    if not of_training and target.variable.missing[held_out].all():
         # No held-out row has a label, so the mean over all rows is that over the training rows.
         return []
     roles = [unit.column for unit in examples.units] + ([examples.site] if examples.site else [])
@@ -41,19 +51,25 @@ def find_encodings(data: Data, sample: Sequence[Variable], rows: Ints) -> list[F
     for y in labels:
         if np.sum(~np.isnan(y)) < FEWEST_ROWS:
             continue
+        learned, judged = y, ~np.isnan(y)
+        if of_training:
+            learned, judged = np.where(held_out, np.nan, y), held_out
+        sampled = np.where(judged, np.nan_to_num(learned), np.nan)[rows]
         for feature in sample:
             if feature in encodings or not _could_be_a_mean(feature, y):
                 continue
-            likely_keys = [key.column for key in keys if _could_be_its_key(key, feature, y[rows])]
+            likely_keys = [key.column for key in keys if _could_be_its_key(key, feature, sampled)]
             if not likely_keys and feature not in keys:
                 continue
             whole, *whole_keys = load(data, [feature.column, *likely_keys])
             # Without the category in the table, the encoding's own values still group the rows.
             formulas: list[Formula] = []
             for key in (*whole_keys, whole):
-                formulas += _reproduce(whole, key, y, Name(target.variable.name))
+                formulas += _reproduce(whole, key, learned, judged, Name(target.variable.name))
             if formulas:
-                encodings[feature] = min(formulas, key=lambda formula: formula.misses)
+                best = min(formulas, key=lambda formula: formula.misses)
+                assert best.encoding
+                encodings[feature] = replace(best, encoding=replace(best.encoding, labels=y))
     return list(encodings.values())
 
 
@@ -86,18 +102,22 @@ def _could_be_its_key(key: Variable, feature: Variable, y: Floats) -> bool:
     return bool(len(steps) > 2 * wrong and are_few(wrong / 2, len(steps)))
 
 
-def _reproduce(feature: Variable, key: Variable, y: Floats, target: Name) -> Iterator[Formula]:
-    """Each kind of encoding by `key` that gives the feature on all rows, or on all but a few."""
+def _reproduce(
+    feature: Variable, key: Variable, y: Floats, judged: Mask, target: Name
+) -> Iterator[Formula]:
+    """Each kind of encoding by `key` that gives the feature on the `judged` rows, or on all but a few."""
     labelled = ~np.isnan(y)
     own_label, overall = np.nan_to_num(y), np.nanmean(y)
     sizes = np.bincount(key.codes, labelled).astype(float)[key.codes]
     sums = np.bincount(key.codes, own_label).astype(float)[key.codes]
-    compared = labelled & ~feature.missing & ~key.missing
+    compared = judged & ~feature.missing & ~key.missing
     source = None if key is feature else key.column
     key_name = Name(key.name) if source else "category, which is no longer in the table"
     least_spread = _FEWEST_STEPS * np.median(tolerance(feature))
 
-    def matching(total: Floats, count: Floats, template: str, **more: Figure) -> Iterator[Formula]:
+    def matching(
+        total: Floats, count: Floats, template: str, weight: float = 0
+    ) -> Iterator[Formula]:
         rows = compared & (count > 0)
         computed = total / np.where(count > 0, count, np.nan)
         same = agrees(feature, computed, rows)[0]
@@ -106,8 +126,9 @@ def _reproduce(feature: Variable, key: Variable, y: Floats, target: Name) -> Ite
             return
         # A column that is simply the target is no encoding, and nor is a constant.
         if np.ptp(computed[same]) > least_spread and not np.allclose(computed[same], y[same]):
-            says, reads = Text(template, target=target, key=key_name, **more), Reads.ALL_ROWS
-            yield Formula(feature.column, says, reads, matched, source, misses, from_target=True)
+            says = Text(template, target=target, key=key_name, weight=Figure(weight, 1))
+            formula = Formula(feature.column, says, Reads.ALL_ROWS, matched, source, misses)
+            yield replace(formula, from_target=True, encoding=Encoding(y, weight))
 
     plain = "target encoding: the mean of {target} over all rows with the same {key}"
     yield from matching(sums, sizes, f"a {plain}")
@@ -128,4 +149,4 @@ def _reproduce(feature: Variable, key: Variable, y: Floats, target: Name) -> Ite
     for weight in dict.fromkeys([round(least_squares), round(median), least_squares, median]):
         if weight > 0:
             total, count = sums + weight * overall, sizes + weight
-            yield from matching(total, count, smoothed, weight=Figure(weight, 1))
+            yield from matching(total, count, smoothed, weight)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from knowable.checks.columns._screen import about_columns
 from knowable.checks.needs import TIME
@@ -13,6 +14,7 @@ from knowable.tables import Data
 from knowable.tables.in_memory import typed
 
 from .formula import FEWEST_ROWS, Formula, Reads
+from .repairs import mend
 from .windows import numeric_features
 
 # Rows are counted by this many features, since an engine limits the depth of a condition.
@@ -71,7 +73,7 @@ def _fault(data: Data, alike: Sequence[Formula]) -> Finding:
     repair = RefitStep if first.reads in (Reads.ALL_ROWS, Reads.WHOLE_ENTITY) else RebuildFeatures
     return replace(
         finding,
-        repair=repair(*finding.columns),
+        repair=repair(*finding.columns, plan=partial(mend, data, alike)),
         advises=Text(remedy, name=Name(first.column.name) if len(columns) == 1 else "these"),
         counts={**finding.counts, "compared": max(formula.compared for formula in alike)},
         severity=Severity.MINOR if minor else Severity.MAJOR,

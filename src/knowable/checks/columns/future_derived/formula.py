@@ -14,6 +14,8 @@ from knowable.findings import Text
 from knowable.stats.rounding import UNROUNDED, Rounding
 from knowable.stats.variables import Floats, Mask, Variable
 
+from .series import Window
+
 FEWEST_ROWS = 20
 """On fewer, one of the thousands of formulas that are tried could fit by chance."""
 # A column of fewer whole values is a flag or a small count, and not a rounded quantity. At a step
@@ -39,6 +41,15 @@ class Reads(Enum):
     """Two columns are a shift apart, and nothing shows which is the one known at the moment."""
 
 
+@dataclass(frozen=True, eq=False)
+class Encoding:
+    """How a mean of the target is taken for each category."""
+
+    labels: Floats
+    smoothing: float
+    """The mean is shrunk as if the category had so many more rows, at the overall mean."""
+
+
 @dataclass(frozen=True)
 class Formula:
     column: Column
@@ -55,6 +66,8 @@ class Formula:
     """Whether labels went into it."""
     scaling: bool = False
     """Whether it is a z-score."""
+    window: Window | None = None
+    encoding: Encoding | None = None
 
     @property
     def compared(self) -> int:

@@ -40,7 +40,7 @@ def find_scalings(data: Data, sample: Sequence[Variable], rows: Ints) -> list[Fo
     formulas = []
     for feature in load_in_batches(data, list(shortlist)):
         sampled = shortlist[feature.column]
-        rounding = float(np.median(tolerance(sampled)[~sampled.missing]))
+        rounding = _rounding(sampled)
         if rounding > _COARSEST_ROUNDING or _fitted_on_training(data, feature, rounding):
             continue
         for reads, groups in groupings.items():
@@ -83,6 +83,17 @@ def _few_misses(data: Data, variable: Variable, source: Column | None, groups: I
     matched = max(int(agrees(variable, score, rows)[0].sum()) for score in scores)
     misses = int(rows.sum()) - matched
     return misses if matched >= FEWEST_ROWS and misses and are_few(misses, rows.sum()) else None
+
+
+def scaled_on_training(data: Data, sample: Sequence[Variable]) -> list[Column]:
+    """The z-scores that were rightly fitted on the training rows."""
+    rounding = {f.column: _rounding(f) for f in sample if _roughly_standard(f)}
+    whole = load_in_batches(data, [c for c in rounding if rounding[c] <= _COARSEST_ROUNDING])
+    return [f.column for f in whole if _fitted_on_training(data, f, rounding[f.column])]
+
+
+def _rounding(variable: Variable) -> float:
+    return float(np.median(tolerance(variable)[~variable.missing]))
 
 
 @once

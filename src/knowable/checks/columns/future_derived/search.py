@@ -6,6 +6,7 @@ import numpy as np
 
 from knowable.engines import Column
 from knowable.stats.sample import whole_units
+from knowable.stats.variables import Ints, Variable
 from knowable.tables import Data
 from knowable.tables.data import once
 from knowable.tables.in_memory import load, unit_numbers
@@ -20,11 +21,17 @@ from .windows import find_windows
 _SAMPLE_ROWS = 3000
 
 
-@once
-def find_formulas(data: Data) -> list[Formula]:
+def sample_of(data: Data) -> tuple[list[Variable], Ints]:
+    """The features on some rows, and those rows."""
     examples, entities = data.examples, unit_numbers(data, "entity")
     rows = whole_units(entities, np.ones(examples.count), _SAMPLE_ROWS, data.seed)
-    sample = load(data, examples.features, rows)
+    return load(data, examples.features, rows), rows
+
+
+@once
+def find_formulas(data: Data) -> list[Formula]:
+    examples = data.examples
+    sample, rows = sample_of(data)
     formulas = find_encodings(data, sample, rows) if examples.target else []
     formulas += find_windows(data) if examples.time_column else []
     formulas += find_scalings(data, sample, rows)

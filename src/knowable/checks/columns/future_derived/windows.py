@@ -41,11 +41,17 @@ _MOST_TRIED = 25
 _PRESENT = Window("value", 0, 0)
 
 
-def find_windows(data: Data) -> list[Formula]:
+@once
+def series_of(data: Data) -> tuple[Series, bool]:
+    """The rows in order, and whether that is within each entity."""
     entities = unit_numbers(data, "entity")
     # Where nearly every row is an entity of its own, a window can only run across the whole table.
     by_entity = bool(data.examples.entity) and len(np.unique(entities)) < 0.9 * len(entities)
-    series = Series(entities if by_entity else np.zeros_like(entities), moments(data))
+    return Series(entities if by_entity else np.zeros_like(entities), moments(data)), by_entity
+
+
+def find_windows(data: Data) -> list[Formula]:
+    series, by_entity = series_of(data)
     if len(series.order) < FEWEST_ROWS:
         return []
     return _WindowSearch(data, series, numeric_features(data), by_entity).formulas()
@@ -241,7 +247,9 @@ class _WindowSearch:
             template = "{says}, which can be as little as {age} old where the horizon is {horizon}"
             says = Text(template, says=says, age=age, horizon=Length(micros(horizon)))
         rows, misses = int(same.sum()), candidate.match.misses
-        return Formula(feature.column, says, reads, rows, source, misses, from_target)
+        return Formula(
+            feature.column, says, reads, rows, source, misses, from_target, window=window
+        )
 
     def _reads_of_later_window(self, feature: Variable, candidate: _Candidate) -> Reads:
         """Whether a feature that matches a window over later rows really needs those rows."""

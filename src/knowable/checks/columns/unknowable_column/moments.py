@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
-from knowable.checks.offenders import offenders
+from knowable.checks.offenders import Rows, blanking, offenders
 from knowable.engines import Aliased, Column, select_list
 from knowable.findings import Evidence, Finding, Name, Share, Text
-from knowable.findings.repairs import RebuildFeatures
+from knowable.findings.repairs import Changes, RebuildFeatures, Rebuilt
+from knowable.study import ColumnSpec
 from knowable.tables import Data
 from knowable.tables.column_availability import availability, named_moments
 
@@ -38,9 +40,26 @@ def known_too_late(data: Data) -> Iterator[Finding]:
     remedy = "Take {name} as it stood at the moment, or leave it out of the model."
     for column, flag in flags.items():
         late = flag.name if stored else flag.sql
-        finding = offenders(data, late, says, remedy, prepared=stored, name=Name(column.name))
+        repair, name = partial(_repair, data, column, last), Name(column.name)
+        finding = offenders(data, late, says, remedy, prepared=stored, repair=repair, name=name)
         if finding.needs_attention:
-            yield replace(finding, repair=RebuildFeatures(column.name))
+            yield replace(finding, columns=(column.name,))
+
+
+def _repair(data: Data, column: Column, offset: int, late: Rows) -> RebuildFeatures:
+    """A value that came late is blanked. One that was still growing is cut back to the moment."""
+    known = availability(data, column, offset)
+    if not (known and known.as_it_stood):
+        return blanking(data, column, Text("empty where it was not known yet"), late)
+
+    def plan() -> Changes:
+        query = f"SELECT {known.as_it_stood} FROM {data.examples.rows} ORDER BY row_no"
+        rebuilt = Rebuilt(Text("its amount up to the moment"), data.engine.arrow(query)[0])
+        last_moment = next(reversed(named_moments(data)), None)
+        spec = ColumnSpec(bin="at", known=last_moment, why="Its amount up to the moment.")
+        return Changes(rebuilt={column.name: rebuilt}, declared={column.name: spec})
+
+    return RebuildFeatures(column.name, plan=plan)
 
 
 def bins_by_moment(data: Data) -> Evidence | None:

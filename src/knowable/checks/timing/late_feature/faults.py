@@ -22,6 +22,7 @@ from knowable.tables import Data
 from knowable.tables.recipes import Reach
 
 from .outcomes import Outcome, Recognised
+from .rebuilding import rebuild_feature
 
 _REBUILD = "Rebuild it from the records available before the moment."
 _THROUGH = {
@@ -55,11 +56,12 @@ def fault_of(data: Data, result: Recognised) -> Finding:
     lines = [
         [*row, *map(Private, cells)] for row, cells in zip(sample.rows, honest.cells, strict=False)
     ]
+    repair = RebuildFeatures(result.column.name, plan=partial(rebuild_feature, data, result))
     return Finding(
         verdict,
         says,
         Text(remedy),
-        None if verdict is Verdict.UNCHECKED else RebuildFeatures(result.column.name),
+        None if verdict is Verdict.UNCHECKED else repair,
         source=events.name,
         columns=(result.column.name,),
         counts=counts,

@@ -9,15 +9,17 @@ import numpy as np
 
 from knowable.engines import Column, Kind
 from knowable.errors import InputError
-from knowable.findings import Length, Name, Private, Text
+from knowable.findings import Text
 from knowable.progress import announce
 from knowable.stats.variables import Ints, Variable
 from knowable.study import Boundary
 from knowable.study.durations import DAY, micros
+from knowable.study.recipes import Where
 from knowable.tables import Data
 from knowable.tables.data import once
 from knowable.tables.events import Events
 from knowable.tables.in_memory import load, unit_numbers
+from knowable.tables.recipe_words import describe
 from knowable.tables.recipes import Reach, Recipe, boundary_of
 from knowable.tables.times import settle_time
 
@@ -73,32 +75,30 @@ class Recognised:
     @property
     def in_words(self) -> Text:
         trial, recipe = self.fit.trial, self.fit.trial.recipe
-        template = f"the {recipe.aggregate.phrase} "
-        template += "{value} in {source}" if recipe.value else "{source}"
-        column, label = trial.where or (None, "")
-        if column:
-            template += " with {column} = {label}"
-        if trial.window is not None:
-            template += " over {window}"
-        return Text(
-            template,
-            value=Name(recipe.value.name) if recipe.value else None,
-            source=Name(self.events.name),
-            column=Name(column.name) if column else None,
-            label=Private(label) if column else None,
-            window=Length(trial.window or 0),
-        )
+        value = recipe.value.name if recipe.value else None
+        return describe(recipe.aggregate, value, self.events.name, self.where, trial.window)
+
+    @property
+    def where(self) -> Where:
+        """A guessed value is spelled in the feature's own name, and so is no secret."""
+        if self.fit.trial.where:
+            column, label = self.fit.trial.where
+            return {column.name: (label,)}
+        spec = self.events.examples.bins.get(self.column)
+        return spec.where if spec else {}
 
 
 @once
-def recognise(data: Data) -> list[Recognised]:
+def recognise(data: Data, *also: str) -> list[Recognised]:
     """One for each declared recipe, and one for each other feature that was recognised.
 
-    Columns of lists, structures or bytes are not compared.
+    The `history` sources are searched, and `also` some others. Columns of lists, structures or bytes
+    are not compared.
     """
     examples = data.examples
     declared = [column for column, spec in examples.bins.items() if spec.from_]
-    searched = any(spec.role == "history" for spec in data.study.events.values())
+    searched = [name for name, spec in data.study.events.items() if spec.role == "history"]
+    searched += also
     columns = [
         column
         for column in examples.features
@@ -109,7 +109,7 @@ def recognise(data: Data) -> list[Recognised]:
     for start in range(0, len(columns), size):
         features = load(data, columns[start : start + size])
         for name in data.study.events:
-            for result in _in_source(data, name, features):
+            for result in _in_source(data, name, features, is_searched=name in searched):
                 earlier = best.get(result.column, result)
                 best[result.column] = result if result.outcome < earlier.outcome else earlier
             honest = [column for column in best if best[column].outcome is Outcome.HONEST]
@@ -117,13 +117,15 @@ def recognise(data: Data) -> list[Recognised]:
     return [best[column] for column in columns if column in best]
 
 
-def _in_source(data: Data, name: str, features: Sequence[Variable]) -> Iterator[Recognised]:
+def _in_source(
+    data: Data, name: str, features: Sequence[Variable], *, is_searched: bool
+) -> Iterator[Recognised]:
     def belongs(feature: Variable) -> bool:
         spec = data.examples.bins.get(feature.column)
         if spec and spec.from_:
             return spec.from_ == name
         # Countless recipes give a constant, so none of them could be believed.
-        return data.study.events[name].role == "history" and feature.varies
+        return is_searched and feature.varies
 
     features = list(filter(belongs, features))
     if not features:

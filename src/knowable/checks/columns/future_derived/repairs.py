@@ -1,0 +1,161 @@
+"""Computes a formula again without the rows that it should not have read."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from knowable.engines import Column
+from knowable.findings import Changes, Name, Text
+from knowable.findings.repairs import Rebuilt, Refitted
+from knowable.stats.sample import inner_parts
+from knowable.stats.variables import Floats, Fold, Ints
+from knowable.tables import Data
+from knowable.tables.in_memory import last_known_labels, load, unit_numbers, whole_target
+
+from .encodings import find_encodings
+from .formula import Encoding, Formula, Reads
+from .scalings import scaled_on_training
+from .search import sample_of
+from .series import Window
+from .windows import series_of
+
+# Each training row is encoded from the other four fifths, as in scikit-learn's TargetEncoder.
+_PARTS = 5
+
+_Outcome = Rebuilt | Refitted | Text
+"""What a feature becomes, or else why it can only be dropped."""
+
+
+def mend(data: Data, formulas: Sequence[Formula]) -> Changes:
+    return _as_changes({formula.column: _mended(data, formula) for formula in formulas})
+
+
+def refit_for_a_new_split(data: Data) -> Changes:
+    """An encoding of the old training rows holds the labels of the new held-out ones."""
+    if not data.split or data.split.fault:
+        return Changes()
+    sample, rows = sample_of(data)
+    outcomes: dict[Column, _Outcome] = {}
+    for column in scaled_on_training(data, sample):
+        outcomes[column] = _rescaled(data, column, ())
+    if data.examples.target:
+        for formula in find_encodings(data, sample, rows, of_training=True):
+            outcomes[formula.column] = _mended(data, formula)
+    return _as_changes(outcomes)
+
+
+def _as_changes(outcomes: dict[Column, _Outcome]) -> Changes:
+    named = {column.name: outcome for column, outcome in outcomes.items()}
+    return Changes(
+        rebuilt={name: one for name, one in named.items() if isinstance(one, Rebuilt)},
+        refitted={name: one for name, one in named.items() if isinstance(one, Refitted)},
+        dropped={name: one for name, one in named.items() if isinstance(one, Text)},
+    )
+
+
+def _mended(data: Data, formula: Formula) -> _Outcome:
+    reads = (formula.source.name,) if formula.source else ()
+    if formula.encoding and formula.source:
+        key = load(data, [formula.source])[0].codes
+        fit = partial(_encode, data, key, formula.encoding)
+        says = "the mean of the target over the training rows with the same {key}, out of fold for those rows"
+        return Refitted(Text(says, key=Name(formula.source.name)), fit, reads, reads_labels=True)
+    if formula.encoding:
+        # Its values cannot stand in for the category: rare ones with the same labels have run together.
+        return Text("the category that it encodes is no longer in the table")
+    if formula.window and formula.source:
+        return _trailing(data, formula.source, formula.window)
+    if formula.from_target:
+        return Text("it is made from the target")
+    if formula.reads is Reads.ALL_ROWS:
+        return _rescaled(data, formula.column, reads)
+    return _rescaled_within_entities(data, formula.column, reads)
+
+
+def _encode(data: Data, key: Ints, encoding: Encoding, fold: Fold) -> Floats:
+    y, weight = encoding.labels, encoding.smoothing
+
+    def means(rows: Ints) -> Floats:
+        rows = rows[~np.isnan(y[rows])]
+        sums, sizes = (np.bincount(key[rows], each, key.max() + 1) for each in (y[rows], None))
+        overall = sums.sum() / max(1, len(rows))
+        with np.errstate(invalid="ignore"):
+            shrunk: Floats = (sums + weight * overall) / (sizes + weight)
+        return np.where(sizes > 0, shrunk, overall)
+
+    training = fold[0]
+    values: Floats = means(training)[key]
+    # With its own label in it, a training row's value would teach a model to trust the encoding.
+    parts = inner_parts(unit_numbers(data, "entity"), fold, _PARTS, data.seed)
+    for part in np.unique(parts):
+        rows = training[parts == part]
+        values[rows] = means(training[parts != part])[key[rows]]
+    return values
+
+
+def _rescaled(data: Data, column: Column, reads: tuple[str, ...]) -> Refitted:
+    """The z-score of a z-score is that of the original, so the original is not needed."""
+    values = load(data, [column])[0].values
+
+    def fit(fold: Fold) -> Floats:
+        seen = values[fold[0]][~np.isnan(values[fold[0]])]
+        return (values - seen.mean()) / (seen.std() or 1) if len(seen) else values
+
+    return Refitted(Text("a z-score with the mean and spread of the training rows"), fit, reads)
+
+
+def _rescaled_within_entities(data: Data, column: Column, reads: tuple[str, ...]) -> _Outcome:
+    if not data.examples.time_column:
+        return Text("without a time, nothing says which of an entity's rows it may read")
+    series, _ = series_of(data)
+    values = load(data, [column])[0].values[series.order]
+
+    def so_far(amounts: Floats) -> Floats:
+        totals = np.append(0, np.cumsum(np.nan_to_num(amounts)))
+        return np.asarray(totals[1:] - totals[np.arange(len(amounts)) - series.before])
+
+    with np.errstate(divide="ignore", invalid="ignore"):
+        count = so_far(~np.isnan(values) * 1.0)
+        mean = so_far(values) / count
+        variance = so_far(values**2) / count - mean**2
+        # A first value has no spread. What the sums leave of it is floating-point error.
+        scores = np.where(variance > 1e-8, (values - mean) / np.sqrt(variance), 0 * values)
+    says = Text("a z-score over the entity's rows up to the moment")
+    return Rebuilt(says, _in_table_order(data, scores), reads)
+
+
+def _trailing(data: Data, source: Column, window: Window) -> _Outcome:
+    """A window of the same size, which ends at the latest row that is known at the moment."""
+    series, _ = series_of(data)
+    if window.first >= 0:
+        return Text("it looks only ahead, so nothing of it is known at the moment")
+    ending_here = replace(window, first=1 - window.size, last=0)
+    if source != data.examples.target:
+        variable = load(data, [source])[0]
+        if variable.kind == "time":
+            return Text("it is made from later times")
+        values = series.evaluate(ending_here, variable.as_numbers().values[series.order])
+        says = ending_here.describe(Name(source.name))
+        return Rebuilt(says, _in_table_order(data, values), (source.name,))
+    target = whole_target(data)
+    labels = target.variable.values if target.variable.ordered else target.y
+    by_row = np.full(data.examples.count + 1, np.nan)
+    by_row[series.order] = series.evaluate(ending_here, labels[series.order])
+    entities = np.full(data.examples.count, -1)
+    entities[series.order] = series.entity
+    # A row with no known label before it gets the position -1, which is the empty place at the end.
+    values = by_row[last_known_labels(data, entities)]
+    what = "the latest label"
+    if window.size > 1:
+        what = f"the {window.statistic} of the latest {{n:label}}"
+    says = Text(f"{what} of {{name}} known at the moment", n=window.size, name=Name(source.name))
+    return Rebuilt(says, pa.array(values, from_pandas=True))
+
+
+def _in_table_order(data: Data, values: Floats) -> pa.Array:
+    placed = np.full(data.examples.count, np.nan)
+    placed[series_of(data)[0].order] = values
+    return pa.array(placed, from_pandas=True)

@@ -1,0 +1,86 @@
+"""Where a repaired study goes: into a folder, or into frames."""
+
+import re
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from knowable.errors import InputError
+from knowable.output import refuse_input, replacing
+from knowable.sources.copies import Copy
+from knowable.sources.inputs import Inputs
+from knowable.study import Study, as_study
+from knowable.study.warehouses import Warehouse
+from knowable.study.writing import to_toml
+
+_HEADING = "# Written by knowable repair.\n"
+
+_OUR_FILES = ("study.toml", "examples.*", "set-aside*", "source-*")
+
+
+class Destination:
+    """Keeps the tables as frames, and writes nothing."""
+
+    def __init__(self) -> None:
+        self.written: dict[Path, None] = {}
+
+    def store(self, name: str, copy: Copy, frame: Any = None) -> dict[str, Any]:
+        """The keys of a study that read the copy. `frame` is the same, as the user's own frame."""
+        return copy.in_memory(frame)
+
+    def store_file(self, name: str, file: Path) -> Path:
+        return file
+
+    def finish(self, study: Study, remarks: Mapping[str, str]) -> Study:
+        """The study as it will be read."""
+        return study
+
+
+class Folder(Destination):
+    def __init__(self, folder: Path, study: Study) -> None:
+        super().__init__()
+        self._folder, self._is_input = folder, Inputs(study)
+        self._file = folder / "study.toml"
+        if folder.exists() and not folder.is_dir():
+            raise InputError(f"{folder} is a file. Name a folder for the repaired study.")
+        for spec in (*study.events.values(), study.serving, study.hierarchy, study.omop):
+            if spec and isinstance(spec.source, Warehouse) and not spec.source.url:
+                raise InputError("A study file cannot hold a live connection. Give a url instead.")
+        self._earlier = [file for pattern in _OUR_FILES for file in sorted(folder.glob(pattern))]
+        for file in (self._file, *self._earlier):
+            refuse_input(file, self._is_input)
+        is_ours = self._file.is_file() and self._file.read_bytes().startswith(
+            _HEADING.strip().encode()
+        )
+        if self._earlier and not is_ours:
+            raise InputError(
+                f"{self._earlier[0]} exists, and is no earlier repair. Name another folder."
+            )
+
+    def store(self, name: str, copy: Copy, frame: Any = None) -> dict[str, Any]:
+        keys = copy.write(self._stem(name), self._is_input)
+        self.written[keys["source"]] = None
+        return keys
+
+    def store_file(self, name: str, file: Path) -> Path:
+        # A compressed file keeps both of its endings.
+        endings = [ending for ending in file.suffixes[-2:] if ending[1:].isalpha()][:-1]
+        path = self._stem(name).with_suffix("".join([*endings, file.suffix]))
+        with replacing(path, self._is_input) as draft:
+            shutil.copyfile(file, draft)
+        self.written[path] = None
+        return path
+
+    def finish(self, study: Study, remarks: Mapping[str, str]) -> Study:
+        with replacing(self._file, self._is_input) as draft:
+            draft.write_text(_HEADING + to_toml(study, self._folder, remarks), encoding="utf-8")
+        self.written[self._file] = None
+        # An earlier repair's list of rows would pass for this one's.
+        for file in self._earlier:
+            if file.name.startswith("set-aside") and file not in self.written:
+                file.unlink(missing_ok=True)
+        return as_study(self._file).also_naming(self._is_input.study.named_files)
+
+    def _stem(self, name: str) -> Path:
+        return self._folder / re.sub(r"[^\w-]", "_", name)

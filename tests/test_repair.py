@@ -1,0 +1,310 @@
+"""`repair` against features that pandas computes in the honest way."""
+
+import json
+import pickle
+import tomllib
+
+import numpy as np
+import pandas as pd
+import pytest
+from planted import DAY, PLANTS, TABLE_CHECKS, honest, labs_of, twin_of
+
+import knowable
+
+# The others are a person's to mend, or are mended only where a feature is recognised.
+MENDABLE = {
+    "entity-overlap", "time-order", "horizon-overlap", "unknowable-column", "dominant-column",
+    "pure-value", "telling-nulls", "target-copy", "telling-identifier", "future-derived",
+    "late-feature", "impossible-feature", "outcome-before-moment", "immature-label",
+    "reopened-episode", "hindsight-cohort", "duplicate-rows", "near-duplicates",
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("check", [c for c in TABLE_CHECKS if "function" not in twin_of(c)])
+def test_what_it_calls_mended_passes_the_audit(check, tmp_path):
+    study = twin_of(check)
+    PLANTS[check][0](study)
+    before = study["data"].copy()
+    repaired = knowable.repair(**study, output=tmp_path, suspects=True)
+    pd.testing.assert_frame_equal(study["data"], before)
+    mended = {finding.check for finding in repaired.mended}
+    assert check in mended or check not in MENDABLE
+    if mended:
+        audit = knowable.audit(tmp_path / "study.toml", only=mended, details=False)
+        assert not [finding for finding in audit.findings if finding.needs_attention]
+    if PLANTS[check][1] != "clear":
+        assert check in mended | {
+            finding.check for finding in repaired.report if finding.needs_attention
+        }
+    aside = [len(pd.read_parquet(file)) for file in tmp_path.glob("set-aside*")]
+    assert len(repaired.examples) + sum(aside) == len(before)
+
+
+@pytest.mark.parametrize("ending", ["csv", "parquet", None])
+def test_a_clean_study_is_not_changed(ending, tmp_path):
+    study = honest()
+    rows = study["data"]
+    if ending:
+        study["data"] = tmp_path / f"rows.{ending}"
+        getattr(rows, f"to_{ending}")(study["data"], index=False)
+    repaired = knowable.repair(**study, output=tmp_path / "out")
+    assert (repaired.changes, repaired.mended, repaired.report.verdict) == ((), (), "clear")
+    assert knowable.audit(tmp_path / "out/study.toml", only="timing").verdict == "clear"
+    if ending:
+        assert (tmp_path / f"out/examples.{ending}").read_bytes() == study["data"].read_bytes()
+    else:
+        pd.testing.assert_frame_equal(repaired.examples, rows)
+
+
+def test_the_demo_by_the_command(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    knowable.demo(".")
+    inputs = {file: file.read_bytes() for file in tmp_path.iterdir()}
+    result = run("repair", "leaky.toml", "-o", "fixed", "--format", "json")
+    said = json.loads(result.stdout)
+    assert (result.exit_code, said["verdict"], said["left"]) == (0, "clear", [])
+    assert {file: file.read_bytes() for file in inputs} == inputs
+    fixed, twin = pd.read_csv("fixed/examples.csv"), pd.read_csv("repaired-stays.csv")
+    pd.testing.assert_frame_equal(fixed.drop(columns="split"), twin.drop(columns="split"))
+    assert fixed.groupby("patient").split.nunique().max() == 1
+    recipe = tomllib.loads((tmp_path / "fixed/study.toml").read_text())["columns"]["n_lactate"]
+    assert recipe == {
+        "from": "labs",
+        "aggregate": "count",
+        "window": "90d",
+        "where": {"test": ["lactate"]},
+    }
+    for folder in ("fixed", "."):
+        refused = run(
+            "repair", "fixed/study.toml" if folder == "fixed" else "leaky.toml", "-o", folder
+        )
+        assert refused.exit_code == (2 if folder == "fixed" else 0)
+
+
+def test_it_replaces_no_file_but_an_earlier_repairs(tmp_path):
+    (tmp_path / "examples.csv").write_text("mine")
+    with pytest.raises(knowable.InputError, match="no earlier repair"):
+        knowable.repair(honest(20)["data"], tmp_path)
+    assert (tmp_path / "examples.csv").read_text() == "mine"
+
+
+def cohort(people=300, **source):
+    """One row each, and labs on both sides of the moment."""
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"id": range(people), "age": rng.integers(20, 90, people)})
+    rows["at"] = pd.Timestamp("2021-01-01") + rng.integers(0, 300, people) * DAY
+    rows["y"] = rng.integers(0, 2, people)
+    labs = rows.loc[rng.integers(0, people, 8 * people), ["id", "at"]].reset_index(drop=True)
+    labs["days"] = rng.integers(-60, 10, len(labs))
+    labs["drawn"], labs["value"] = (
+        labs["at"] + labs.days * DAY,
+        rng.normal(5, 2, len(labs)).round(2),
+    )
+    labs["test"] = rng.choice(["sodium", "lactate"], len(labs))
+    events = {"labs": {"source": labs[["id", "drawn", "value", "test"]], "time": "drawn", **source}}
+    return rows, labs, {"entity": "id", "time": "at", "target": "y", "events": events}
+
+
+@pytest.mark.parametrize("role", ["history", "used"])
+def test_recognised_features_are_rebuilt_as_they_stood(role):
+    rows, labs, study = cohort(role=role)
+
+    def features(seen):
+        by_person, lactate = seen.groupby("id"), seen[seen.test == "lactate"].groupby("id")
+        return rows.assign(
+            n_labs_30d=rows.id.map(seen[seen.days >= -30].groupby("id").size()).fillna(0),
+            max_lactate=rows.id.map(lactate.value.max()).fillna(-1),
+            mean_value=rows.id.map(by_person.value.mean()),
+        )
+
+    repaired = knowable.repair(features(labs), **study, columns={"age": "before"})
+    assert repaired.report.verdict == "clear"
+    pd.testing.assert_frame_equal(
+        repaired.examples, features(labs[labs.days < 0]), check_dtype=False
+    )
+
+
+@pytest.mark.parametrize("sorted_as", [{}, {"score": "before"}])
+def test_a_feature_that_no_recipe_gives_is_not_cleared_with_the_rest(sorted_as):
+    rows, labs, study = cohort()
+    rows["n_labs"] = rows.id.map(labs.groupby("id").size()).fillna(0)
+    rows["score"] = np.sqrt(rows.n_labs) + rows.age / 1000
+    repaired = knowable.repair(rows, **study, columns={"age": "before", **sorted_as})
+    assert (repaired.report.verdict, repaired.mended) == ("unchecked", ())
+    assert repaired.report["late-feature"].columns == ("score",)
+
+
+def test_a_source_stays_used_while_another_finding_rests_on_it():
+    rows, labs, study = cohort(end="ended")
+    study["events"]["labs"]["source"] = labs.assign(ended=labs.drawn + 5 * DAY)[
+        ["id", "drawn", "ended"]
+    ]
+    rows["n_labs"] = rows.id.map(labs.groupby("id").size()).fillna(0)
+    repaired = knowable.repair(rows, **study)
+    assert {"late-events", "open-intervals"} <= {finding.check for finding, _ in repaired.left}
+
+
+def shops(rng, count=900):
+    rows = pd.DataFrame(
+        {"shop": rng.integers(0, 150, count).astype(str), "x": rng.normal(size=count)}
+    )
+    rows["shop"] = "s" + rows.shop
+    return rows.assign(
+        y=(rows.x + rng.normal(size=count) > 0) * 1,
+        split=rng.choice(["train", "train", "test"], count),
+    )
+
+
+def assert_encoded_on_training(rows):
+    train, test = rows[rows.split == "train"], rows[rows.split == "test"]
+    expected = test.shop.map(train.groupby("shop").y.mean()).fillna(train.y.mean())
+    np.testing.assert_allclose(test.shop_rate, expected)
+    assert abs(train.shop_rate.corr(train.y)) < 0.15
+
+
+def test_steps_are_refitted_on_the_training_rows():
+    rows = shops(np.random.default_rng(0))
+    leaky = rows.assign(
+        shop_rate=rows.groupby("shop").y.transform("mean"),
+        x=(rows.x - rows.x.mean()) / rows.x.std(),
+    )
+    repaired = knowable.repair(leaky, target="y", split="split")
+    assert repaired.report.verdict == "clear"
+    assert_encoded_on_training(repaired.examples)
+    seen = rows.x[rows.split == "train"]
+    np.testing.assert_allclose(repaired.examples.x, (rows.x - seen.mean()) / seen.std(ddof=0))
+
+
+def test_an_honest_encoding_is_refitted_for_a_new_split():
+    rng = np.random.default_rng(0)
+    rows = shops(rng).assign(customer=rng.integers(0, 300, 900))
+    train = rows[rows.split == "train"]
+    rows["shop_rate"] = rows.shop.map(train.groupby("shop").y.mean()).fillna(train.y.mean())
+    repaired = knowable.repair(
+        rows, target="y", split="split", entity="customer", claim="new-entities"
+    )
+    assert_encoded_on_training(repaired.examples)
+
+
+def test_under_folds_an_encoding_is_dropped_and_a_scaling_left():
+    rows = shops(np.random.default_rng(0)).assign(split=np.arange(900) % 5)
+    leaky = rows.assign(
+        shop_rate=rows.groupby("shop").y.transform("mean"),
+        x=(rows.x - rows.x.mean()) / rows.x.std(),
+    )
+    repaired = knowable.repair(leaky, target="y", split="split")
+    pd.testing.assert_frame_equal(repaired.examples, leaky.drop(columns="shop_rate"))
+    assert [finding.columns for finding, _ in repaired.left] == [("x",)]
+
+
+def test_windows_are_moved_back_and_leads_dropped():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame(
+        {
+            "day": pd.date_range("2020-01-01", periods=400),
+            "load": rng.normal(size=400),
+            "y": rng.normal(size=400),
+        }
+    )
+    leaky = rows.assign(
+        smooth=rows.load.rolling(5, center=True).mean(),
+        ahead=rows.load.shift(-1),
+        recent=rows.y.rolling(4).mean(),
+    ).sample(frac=1, random_state=0)
+    fixed = knowable.repair(leaky, target="y", time="day", horizon="3d").examples.sort_index()
+    assert "ahead" not in fixed
+    np.testing.assert_allclose(fixed.smooth, rows.load.rolling(5, min_periods=1).mean())
+    np.testing.assert_allclose(fixed.recent, rows.y.rolling(4, min_periods=1).mean().shift(3))
+
+
+def test_immature_rows_go_whatever_their_label(tmp_path):
+    study = twin_of("immature-label")
+    PLANTS["immature-label"][0](study)
+    study["outcome"] = {"observed_until": "2022-01-01"}
+    study |= {"claim": "new-entities", "data": study["data"].drop(columns="came")}
+    repaired = knowable.repair(**study, output=tmp_path)
+    assert study["data"].index.difference(repaired.examples.index).tolist() == [0, 2]
+    assert (
+        pd.read_parquet(tmp_path / "set-aside.parquet").set_aside_by.tolist()
+        == ["immature-label"] * 2
+    )
+    assert len(pd.read_parquet(tmp_path / "source-1-labs.parquet")) == len(labs_of(study)) - 6
+
+
+def test_a_suspect_waits_until_it_is_accepted():
+    study = honest()
+    PLANTS["dominant-column"][0](study)
+    untouched = knowable.repair(**study)
+    assert ("f" in untouched.examples, "--accept" in str(untouched)) == (True, True)
+    assert "f" not in knowable.repair(**study, accept="f").examples
+    with pytest.raises(knowable.InputError, match="no feature 'g'"):
+        knowable.repair(**study, accept="g")
+
+
+@pytest.mark.parametrize("ending", ["csv", "tsv", "csv.gz", "xlsx", "parquet", "feather"])
+def test_the_format_and_the_cells_are_kept(ending, tmp_path):
+    rows = honest()["data"].drop(columns="split")
+    rows = rows.assign(
+        person=rows.person.str[1:].str.zfill(4),
+        ward=rows.ward.replace("N", "=1+1"),
+        is_train=rows.index % 4 > 0,
+    )
+    rows["status"] = rows.y.map({0: "home", 1: "back"})
+    file, text = (
+        tmp_path / f"rows.{ending}",
+        {"sep": "\t" if ending == "tsv" else ";", "decimal": ","},
+    )
+    if ending == "xlsx":
+        with pd.ExcelWriter(
+            file, engine="xlsxwriter", engine_kwargs={"options": {"strings_to_formulas": False}}
+        ) as book:
+            rows.to_excel(book, index=False)
+    elif ending in ("parquet", "feather"):
+        getattr(rows, f"to_{ending}")(file)
+    else:
+        rows.to_csv(file, index=False, **text)
+    roles = {
+        "entity": "person",
+        "time": "seen",
+        "target": "y",
+        "split": "is_train",
+        "claim": "new-entities",
+    }
+    assert knowable.repair(file, tmp_path / "out", **roles).report.verdict == "clear"
+    copy = tmp_path / f"out/examples.{ending}"
+    if ending == "xlsx":
+        fixed = pd.read_excel(copy, dtype={"person": str})
+    elif ending in ("parquet", "feather"):
+        fixed = getattr(pd, f"read_{ending}")(copy)
+    else:
+        fixed = pd.read_csv(copy, dtype={"person": str}, parse_dates=["seen"], **text)
+    same = [name for name in rows if name not in ("status", "is_train")]
+    assert list(fixed) == list(rows.drop(columns="status"))
+    pd.testing.assert_frame_equal(fixed[same], rows[same], check_dtype=False)
+    assert not {*fixed.person[fixed.is_train]} & {*fixed.person[~fixed.is_train]}
+
+
+def test_two_files_become_one_with_a_split(tmp_path):
+    rows = honest()["data"].drop(columns="split")
+    rows[::2].to_csv(tmp_path / "train.csv", index=False)
+    rows[1::2].to_csv(tmp_path / "test.csv", index=False)
+    knowable.repair(
+        tmp_path / "train.csv",
+        tmp_path / "out",
+        test=tmp_path / "test.csv",
+        entity="person",
+        target="y",
+    )
+    fixed = pd.read_csv(tmp_path / "out/examples.csv")
+    assert (len(fixed), fixed.groupby("person").split.nunique().max()) == (600, 1)
+    assert "Assumed" in (tmp_path / "out/study.toml").read_text()
+
+
+def test_a_stored_report_leaves_its_plans_behind():
+    study = twin_of("late-feature")
+    PLANTS["late-feature"][0](study)
+    report = pickle.loads(pickle.dumps(knowable.audit(**study, only="timing")))
+    assert (report["late-feature"].repair.columns, report["late-feature"].repair.plan) == (
+        ("f",),
+        None,
+    )
