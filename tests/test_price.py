@@ -181,6 +181,7 @@ def test_an_encoding_is_fitted_in_each_fold(fitted_on):
     rows = rows.assign(
         y=rng.integers(0, 2, 1200), split=rng.choice(["train", "train", "test"], 1200)
     )
+    rows["x"] = rng.normal(size=1200)
     seen = rows if fitted_on == "all" else rows[rows.split == "train"]
     rows["rate"] = rows.shop.map(seen.groupby("shop").y.mean()).fillna(seen.y.mean())
     study = {"target": "y", "entity": "who", "split": "split", "claim": "new-entities"}

@@ -7,7 +7,7 @@ import tomllib
 import numpy as np
 import pandas as pd
 import pytest
-from planted import DAY, PLANTS, TABLE_CHECKS, honest, labs_of, twin_of
+from planted import DAY, PLANTS, TABLE_CHECKS, honest, twin_of
 
 import knowable
 
@@ -218,17 +218,15 @@ def test_windows_are_moved_back_and_leads_dropped():
 
 
 def test_immature_rows_go_whatever_their_label(tmp_path):
-    study = twin_of("immature-label")
-    PLANTS["immature-label"][0](study)
-    study["outcome"] = {"observed_until": "2022-01-01"}
-    study |= {"claim": "new-entities", "data": study["data"].drop(columns="came")}
-    repaired = knowable.repair(**study, output=tmp_path)
-    assert study["data"].index.difference(repaired.examples.index).tolist() == [0, 2]
-    assert (
-        pd.read_parquet(tmp_path / "set-aside.parquet").set_aside_by.tolist()
-        == ["immature-label"] * 2
-    )
-    assert len(pd.read_parquet(tmp_path / "source-1-labs.parquet")) == len(labs_of(study)) - 6
+    study = honest()
+    immature = study["data"].seen + 30 * DAY > "2021-07-01"
+    assert study["data"].y[immature].nunique() == 2
+    repaired = knowable.repair(**study, observed_until="2021-07-01", output=tmp_path)
+    pd.testing.assert_frame_equal(repaired.examples, study["data"][~immature])
+    aside = pd.read_parquet(tmp_path / "set-aside.parquet")
+    assert aside.set_aside_by.tolist() == ["immature-label"] * immature.sum()
+    assert len(pd.read_parquet(tmp_path / "source-1-labs.parquet")) == 3 * sum(~immature)
+    assert repaired.report.verdict == "clear"
 
 
 def test_a_suspect_waits_until_it_is_accepted():

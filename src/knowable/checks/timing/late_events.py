@@ -58,6 +58,7 @@ def late_events(data: Data) -> Iterator[Finding]:
     counts and no verdict.
 
     Extract again with a strict `<` on the time of availability, and rebuild the features.
+    `knowable repair` does that for the features whose recipes it recognises.
     """
     for scan in data.scans():
         draw = partial(records_around_the_moment, data, scan.events.name)

@@ -58,6 +58,7 @@ def future_derived(data: Data) -> Iterator[Finding | Extras]:
     `target-copy`.
 
     Compute the feature from earlier rows only, and fit scalers and encoders inside each fold.
+    `knowable repair` does that where the table allows it.
     """
     from .finding import judge_formulas
     from .search import find_formulas

@@ -53,7 +53,7 @@ def late_feature(data: Data) -> Iterator[Finding | Extras]:
     the boundary does. Giving a `history` source asks for the features to be verified, so one that is
     neither reproduced nor sorted in `[columns]` is unchecked.
 
-    Rebuild the feature with a strict `<` on the time of availability, or with `knowable build`.
+    Rebuild the feature with a strict `<` on the time of availability, or with `knowable repair`.
     """
     from .faults import fault_of
     from .outcomes import Outcome, recognise
