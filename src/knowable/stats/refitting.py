@@ -92,25 +92,26 @@ def blend(sample: Sample, fold: Fold) -> tuple[Floats, Floats, Floats]:
 
     Their weights are those with the least squared error on parts of the training rows.
     """
-    target, (training, held_out) = sample.target, fold
-    design = Design(sample.features, target, training)
-    matrix = linear_design(design, training) if design.owners else None
-
-    def both(fitted_on: Ints, rows: Ints) -> tuple[Floats, Floats]:
-        trees = boosted(design, target, fitted_on, sample.seed, thorough=True)(design.matrix[rows])
-        if matrix is None or np.ptp(target.y[fitted_on]) == 0:
-            return trees, trees
-        linear = target.linear_model().fit(matrix[fitted_on], target.y[fitted_on])
-        return trees, estimate(linear, target, matrix[rows])
-
     gain = spread = 0.0
-    for fitted_on, rows in _validations(sample, fold):
-        trees, linear = both(fitted_on, rows)
-        gain += np.sum((target.matrix[rows] - linear) * (trees - linear))
+    for validation in _validations(sample, fold):
+        trees, linear = trees_and_linear(sample, validation)
+        gain += np.sum((sample.target.matrix[validation[1]] - linear) * (trees - linear))
         spread += np.sum((trees - linear) ** 2)
     weight = np.clip(gain / spread, 0, 1) if spread else 0.5
-    trees, linear = both(training, held_out)
+    trees, linear = trees_and_linear(sample, fold)
     return linear + weight * (trees - linear), trees, linear
+
+
+def trees_and_linear(sample: Sample, fold: Fold) -> tuple[Floats, Floats]:
+    """As a `Model`, it is the trees, with the linear model beside them."""
+    target, (training, held_out) = sample.target, fold
+    design = Design(sample.features, target, training)
+    trees = boosted(design, target, training, sample.seed, thorough=True)(design.matrix[held_out])
+    if not design.owners or np.ptp(target.y[training]) == 0:
+        return trees, trees
+    matrix = linear_design(design, training)
+    linear = target.linear_model().fit(matrix[training], target.y[training])
+    return trees, estimate(linear, target, matrix[held_out])
 
 
 def _validations(sample: Sample, fold: Fold) -> Iterator[Fold]:

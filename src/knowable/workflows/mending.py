@@ -1,6 +1,6 @@
 """Turns findings into the changes that mend them. `repair` writes the result, and the price refits on it."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 
@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from knowable.checks import all_checks
-from knowable.findings import Changes, Finding, Name, SplitAgain, Text, Verdict
+from knowable.findings import Changes, Finding, Name, SplitAgain, Text
 from knowable.sources.loading import Edited
 from knowable.study import ColumnSpec, Study
 from knowable.tables import Data
@@ -60,16 +60,9 @@ class Mending:
         return Data(sources, data.cv, data.seed)
 
 
-def plan_mending(
-    data: Data, findings: Sequence[Finding], is_chosen: Callable[[Finding], bool]
-) -> Mending:
-    """`findings` are all that are open, of which those that are chosen get mended if they can be."""
-    chosen = [finding for finding in findings if is_chosen(finding)]
+def plan_mending(data: Data, chosen: Sequence[Finding], findings: Sequence[Finding]) -> Mending:
+    """`findings` are all that are open. Those `chosen` get mended, if they can be."""
     return Mending(data, tuple(_mend(finding, findings) for finding in chosen), Changes())
-
-
-def is_violation(finding: Finding) -> bool:
-    return finding.verdict is Verdict.VIOLATION
 
 
 def _mend(finding: Finding, findings: Sequence[Finding]) -> Mend:

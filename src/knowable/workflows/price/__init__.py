@@ -25,7 +25,7 @@ from knowable.tables.usable_rows import usable_rows
 from knowable.workflows.planning import plan_split
 from knowable.workflows.privacy import has_small_class
 
-from .baselines import last_value, negative_control
+from .baselines import last_value, negative_control, trees_and_linear
 from .costs import cost_of_each_leak
 from .named_moments import at_each_moment
 from .refits import Refits, as_step
@@ -96,7 +96,7 @@ def _price(refits: Refits, estimator: Any, notes: list[Text]) -> Price:
     notes += refits.changes.notes
     if len(refits.changes.dropped) == len(refits.sample.features):
         notes.append(Text("No feature is left, so the repaired score is that of guessing."))
-    trees, linear = repaired.parts or refits.with_the_blend(refits.proven).parts
+    trees, linear = trees_and_linear(refits)
     guessing = refitting.guess(refits.sample, folds)
     return Price(
         metric=metric.name,
@@ -112,8 +112,8 @@ def _price(refits: Refits, estimator: Any, notes: list[Text]) -> Price:
         confirmed=as_step("if_confirmed", of_suspects, if_confirmed, repaired, suspected),
         costs=cost_of_each_leak(refits),
         trivial=refitting.score(refits.sample, folds, guessing, metric).pooled.estimate(),
-        linear=linear.estimate(),
-        trees=trees.estimate(),
+        linear=linear,
+        trees=trees,
         last_value=last_value(refits),
         control=negative_control(refits),
         notes=tuple(notes),

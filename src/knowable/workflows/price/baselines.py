@@ -1,4 +1,4 @@
-"""Scores to hold the repaired one against: of the last known label, and of labels that mean nothing."""
+"""Scores to hold the repaired one against: of plain models, the last known label and shuffled labels."""
 
 from dataclasses import replace
 
@@ -19,6 +19,16 @@ from .refits import Refits, State
 _LEAST_WITH_A_PAST = 0.25
 # Without an entity, the rows are one series if nearly each has a time of its own.
 _LEAST_DISTINCT = 0.9
+
+
+def trees_and_linear(refits: Refits) -> tuple[Estimate, Estimate]:
+    """Each alone, on the repaired study. The default model has already fitted both."""
+    state = refits.proven
+    if not (parts := refits.fit(state).parts):
+        announce("Fitting the baselines")
+        fit = refits.refit(refits.samples(state), refits.folds(state), refitting.trees_and_linear)
+        parts = (fit.pooled, *fit.parts)
+    return parts[0].estimate(), parts[1].estimate()
 
 
 def last_value(refits: Refits) -> Estimate | None:
@@ -50,10 +60,12 @@ def negative_control(refits: Refits) -> Control | None:
         return None
     announce("Refitting with labels shuffled between entities")
     shuffled = replace(sample.target, y=sample.target.y[_donors(sample)])
+    # Of the default model, the trees are what could recognise an entity, and alone they are quicker.
+    model = refitting.trees_and_linear if refits.model is refitting.blend else refits.model
 
     def score(state: State) -> Jackknife:
         samples = [one.predicting(shuffled) for one in refits.samples(state)]
-        return refits.refit(samples, refits.folds(state)).pooled
+        return refits.refit(samples, refits.folds(state), model).pooled
 
     old_split = refits.proven - refits.new_split
     leaky = score(old_split)

@@ -74,14 +74,12 @@ class Refits:
             self.fitted[state] = self.refit(self.samples(state), self.folds(state))
         return self.fitted[state]
 
-    def refit(self, samples: Sequence[Sample], folds: Sequence[Fold]) -> Refit:
-        at_once = self.model is refitting.blend
-        return refitting.refit(self.model, samples, folds, self.metric, at_once=at_once)
-
-    def with_the_blend(self, state: State) -> Refit:
-        """For the baselines, where the model is the user's."""
-        samples, folds = self.samples(state), self.folds(state)
-        return refitting.refit(refitting.blend, samples, folds, self.metric, at_once=True)
+    def refit(
+        self, samples: Sequence[Sample], folds: Sequence[Fold], model: Model | None = None
+    ) -> Refit:
+        model = model or self.model
+        is_ours = model in (refitting.blend, refitting.trees_and_linear)
+        return refitting.refit(model, samples, folds, self.metric, at_once=is_ours)
 
     def folds(self, state: State) -> list[Fold]:
         """As positions in the sample."""

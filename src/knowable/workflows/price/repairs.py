@@ -9,7 +9,11 @@ from knowable.findings import Finding, SplitAgain, Verdict
 from knowable.stats.variables import Fold
 from knowable.tables import Data
 from knowable.workflows.judging import judge
-from knowable.workflows.mending import Mending, is_violation, plan_mending
+from knowable.workflows.mending import Mending, plan_mending
+
+
+def _mending(data: Data, findings: Sequence[Finding], verdict: Verdict) -> Mending:
+    return plan_mending(data, [one for one in findings if one.verdict is verdict], findings)
 
 
 class Repairs:
@@ -19,18 +23,14 @@ class Repairs:
         self.data = data
         judged = judge(data, all_checks().values())
         self.findings, self.notes = judged.still_open, judged.notes
-        self.proven = plan_mending(data, self.findings, is_violation)
+        self.proven = _mending(data, self.findings, Verdict.VIOLATION)
         self.edited = self.proven.edited
         self._of_splits = select_checks(["splits"])
 
     @cached_property
     def suspected(self) -> Mending:
         """The repairs of the suspects that are left."""
-
-        def is_suspect(finding: Finding) -> bool:
-            return finding.verdict is Verdict.SUSPECT
-
-        return plan_mending(self.edited, self._beyond_the_split, is_suspect)
+        return _mending(self.edited, self._beyond_the_split, Verdict.SUSPECT)
 
     @cached_property
     def split_faults(self) -> list[Finding]:
@@ -77,7 +77,7 @@ class Repairs:
         return [finding for finding in findings if not self._is_mended_in_folds(finding)]
 
     def _is_mended_in_folds(self, finding: Finding) -> bool:
-        if not is_violation(finding) or finding.counts.get("unchecked"):
+        if finding.verdict is not Verdict.VIOLATION or finding.counts.get("unchecked"):
             return False
         for mend in self.proven.mends:
             if (mend.finding.check, mend.finding.source) != (finding.check, finding.source):

@@ -39,12 +39,13 @@ class Round:
 
 def make_repairs(
     data: Data,
+    chosen: Sequence[Finding],
     findings: Sequence[Finding],
-    is_chosen: Callable[[Finding], bool],
     *,
     is_first: bool,
 ) -> Round:
-    mending = plan_mending(data, findings, is_chosen)
+    """`findings` are all that are open, and `chosen` those to mend."""
+    mending = plan_mending(data, chosen, findings)
     kept = np.ones(data.examples.count, dtype=bool)
     if mending.changes.set_aside is not None:
         kept[mending.changes.set_aside] = False

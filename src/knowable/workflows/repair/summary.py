@@ -136,8 +136,9 @@ def mended(rounds: Sequence[Round], report: Report) -> Iterator[Finding]:
     return (redacted_finding(one) if report.study.private else one for one in found.values())
 
 
-def left(last: Round, report: Report) -> Iterator[tuple[Finding, Text]]:
-    obstacles = {mend.finding.subject: mend.obstacle for mend in last.mending.mends}
+def left(rounds: Sequence[Round], report: Report) -> Iterator[tuple[Finding, Text]]:
+    mends = (mend for done in rounds for mend in done.mending.mends)
+    obstacles = {mend.finding.subject: mend.obstacle for mend in mends}
     for finding in summary.loud(report):
         if finding.shown_under:
             continue

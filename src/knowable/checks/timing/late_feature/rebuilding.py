@@ -59,15 +59,17 @@ def rebuild_from_source(data: Data, source: str) -> Changes:
     results = recognise(data, source)
     own = [result for result in results if result.events.name == source]
     faulty = [r for r in own if r.outcome is Outcome.LATE or _reads_too_far_back(r)]
-    if not faulty and not any(result.outcome in _PERHAPS_LATE for result in own):
+    recognised = {result.column for result in results}
+    others = [c for c in data.examples.features if c not in recognised and _is_said_known(data, c)]
+    is_explained = faulty or any(result.outcome in _PERHAPS_LATE for result in own)
+    # Unless some feature explains those records, one that would be taken on trust may have read them.
+    if not is_explained and (others or not own):
         says = (
             "No feature is recognised as made from those records of {source}, so none can be rebuilt. "
-            "Give recipes in [columns] to those that are, or extract them again."
+            'Give recipes in [columns] to those that are. If none is, set role = "history".'
         )
         return Changes(obstacle=Text(says, source=Name(source)))
     changes = _rebuild(data, faulty)
-    recognised = {result.column for result in results}
-    others = [c for c in data.examples.features if c not in recognised and _is_said_known(data, c)]
     doubted = _follow_the_late_records(data, data.events(source), others)
     why = f"It moves with the late records of {source}, and no recipe reproduces it."
     unsure = {column.name: ColumnSpec(bin="unsure", why=why) for column in doubted}
