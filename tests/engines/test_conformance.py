@@ -7,6 +7,9 @@ import pyarrow as pa
 import pytest
 
 import knowable
+from knowable.sources.loading import load_data
+from knowable.study import as_study
+from knowable.tables.horizons import horizon_end
 
 # These draw rows by position, and a table in a warehouse has no order but that of its values.
 SAMPLING = {"hidden-groups", "near-duplicates", "too-good"}
@@ -237,3 +240,49 @@ def test_a_missing_table_is_one_line(store):
     source = store(pa.table({"a": [1]}), "present") | {"table": "absent"}
     with pytest.raises(knowable.InputError, match=r"\A[^\n]*absent[^\n]*\Z"):
         knowable.audit(source)
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_a_horizon_in_months(store, spelling):
+    # Ends of months, a leap day, and the UTC times a month before New York's clocks change.
+    moments = ["1969-01-31 23:59:59.999999", "2020-01-30 12:00", "2020-02-29 03:00"]
+    moments += ["2021-02-14 07:30", "2021-02-28 12:00", "2021-10-07 05:30"]
+    rows = pa.table({"t": [SPELLINGS[spelling](datetime.fromisoformat(t)) for t in moments]})
+
+    def ends(source):
+        data = load_data(as_study(source, time="t", horizon="1mo", zone="America/New_York"))
+        end = horizon_end(data).latest
+        return data.engine.rows(f"SELECT {end.at}, {end.wall} FROM {data.examples.core} ORDER BY 1")
+
+    assert ends(store(rows)) == ends(rows)
+
+
+@pytest.mark.parametrize("purged", ["train", None], ids=["not purged", "deleted"])
+def test_a_horizon_in_rows(store, purged):
+    sides = ["train"] * 12 + [purged] * 2 + ["test"] * 6
+    rows = pa.Table.from_pylist(
+        [
+            {"id": who, "t": date(2021, 3, 1) + timedelta(n), "y": int(n == 5), "split": side}
+            for who, steps in {"a": 20, "b": 20, "c": 12, "d": 6}.items()
+            for n, side in enumerate(sides[:steps])
+            if side
+        ]
+    )
+    falls = pa.table({"id": ["a", "a", "b"], "t": [date(2021, 3, day) for day in (1, 9, 7)]})
+
+    def audit(source):
+        return knowable.audit(
+            {
+                "examples": {"source": source, "entity": "id", "time": "t", "target": "y"},
+                "outcome": {"from": "falls", "recurs": True, "observed_until": "2021-03-21"},
+                "events": {"falls": {"source": falls, "time": "t"}},
+            },
+            split="split",
+            claim="later-times",
+            horizon="2 rows",
+            only=["horizon-overlap", "immature-label", "outcome-before-moment"],
+        )
+
+    local = audit(rows)
+    assert local["horizon-overlap"].verdict == ("violation" if purged else "unchecked")
+    assert summary(audit(store(rows))) == summary(local)

@@ -19,7 +19,7 @@ _DECLARING = {
     "split": "The column with train, validation, test or fold numbers.",
     "test": "A second table, held out from the first.",
     "claim": "Whom the model is for: new-entities, later-times or new-entities-later.",
-    "horizon": "How far ahead the label looks, such as 30d.",
+    "horizon": "How far ahead the label looks, such as 30d, 3mo, 1y or '5 rows'.",
     "privacy": "all-of-us hides row-level values and small counts.",
     "max_gigabytes": "The most that BigQuery may read for one audit. Default: 100.",
     "zone": "The clock in which zoned times are compared, such as UTC.",

@@ -7,6 +7,7 @@ engines. What does not carry is behind these functions, which each engine suppli
     date_of(n)                the date that is n days after 1970 began
     wall_clock(n, zone)       UTC microseconds as the clock in `zone` shows them
     utc_of(n, zone)           the reverse: UTC microseconds when the clock in `zone` shows n
+    months_later(n, months)   the same time of day that many months on; the month's last day if it is short
     parse_time(text, formats) microseconds by the first strptime format that fits; DuckDB only
     tidy(text)                without the space around it; composed, where the engine can
     fingerprint(x)            a 64-bit hash

@@ -20,6 +20,8 @@ _POSTGRES_NAIVE = (
     " + CAST(date_part('epoch', CAST({0} AS time)) * 1000000 AS bigint))"
 )
 _SECOND = "FLOOR({0} / 1000000.0)"
+_POSTGRES_DAY = f"({_EPOCH} + CAST(FLOOR({{0}} / {DAY}.0) AS int))"
+_SPARK_DAY = f"date_from_unix_date(CAST(FLOOR({{0}} / {DAY}) AS INT))"
 _FUNCTIONS: Mapping[str, Mapping[str, Template]] = {
     "duckdb": PRINTABLE,
     "postgres": {
@@ -34,7 +36,9 @@ _FUNCTIONS: Mapping[str, Mapping[str, Template]] = {
         "tidy": f"btrim({{0}}, '{_SPACE}')",
         "fingerprint": "COALESCE(hashtextextended(CAST({0} AS text), 0), 1)",
         "xor": "({0} # {1})",
-        "monthday": f"date_part('day', {_EPOCH} + CAST(FLOOR({{0}} / {DAY}.0) AS int))",
+        "monthday": f"date_part('day', {_POSTGRES_DAY})",
+        "months_later": f"({{0}} + {DAY} * CAST(CAST({_POSTGRES_DAY} + make_interval(months => {{1}})"
+        f" AS date) - {_POSTGRES_DAY} AS bigint))",
         "earliest": "(array_agg({1} ORDER BY {0}, {1}) FILTER (WHERE {1} IS NOT NULL))[1]",
         "latest": "(array_agg({1} ORDER BY {0} DESC, {1} DESC) FILTER (WHERE {1} IS NOT NULL))[1]",
         "matches": "({0} ~ {1})",
@@ -57,7 +61,9 @@ _FUNCTIONS: Mapping[str, Mapping[str, Template]] = {
         "tidy": f"btrim({{0}}, '{_SPACE}')",
         "fingerprint": "xxhash64({0})",
         "xor": "({0} ^ {1})",
-        "monthday": f"day(date_from_unix_date(CAST(FLOOR({{0}} / {DAY}) AS INT)))",
+        "monthday": f"day({_SPARK_DAY})",
+        "months_later": f"({{0}} + {DAY} * CAST(datediff(add_months({_SPARK_DAY}, {{1}}),"
+        f" {_SPARK_DAY}) AS BIGINT))",
         "earliest": "MIN(CASE WHEN {1} IS NOT NULL THEN named_struct('t', {0}, 'v', {1}) END).v",
         "latest": "MAX(CASE WHEN {1} IS NOT NULL THEN named_struct('t', {0}, 'v', {1}) END).v",
         "matches": "({0} RLIKE {1})",
@@ -77,6 +83,8 @@ _FUNCTIONS: Mapping[str, Mapping[str, Template]] = {
         "fingerprint": "COALESCE(FARM_FINGERPRINT(CAST({0} AS STRING)), 1)",
         "xor": "({0} ^ {1})",
         "monthday": "EXTRACT(DAY FROM TIMESTAMP_MICROS({0}) AT TIME ZONE 'UTC')",
+        "months_later": "UNIX_MICROS(TIMESTAMP(DATETIME_ADD(DATETIME(TIMESTAMP_MICROS({0}), 'UTC'),"
+        " INTERVAL {1} MONTH), 'UTC'))",
         "earliest": "ARRAY_AGG({1} IGNORE NULLS ORDER BY {0}, {1} LIMIT 1)[SAFE_OFFSET(0)]",
         "latest": "ARRAY_AGG({1} IGNORE NULLS ORDER BY {0} DESC, {1} DESC LIMIT 1)[SAFE_OFFSET(0)]",
         "matches": "REGEXP_CONTAINS({0}, {1})",

@@ -23,6 +23,7 @@ PRINTABLE = {
     **{f"micros_of_{kind}": "epoch_us({0})" for kind in ("date", "naive", "zoned", "duration")},
     "wall_clock": "epoch_us(timezone({1}, make_timestamptz({0})))",
     "utc_of": "epoch_us(timezone({1}, make_timestamp({0})))",
+    "months_later": "epoch_us(make_timestamp({0}) + to_months({1}))",
     "tidy": r"nfc_normalize(regexp_replace({0}, '^[\pZ\pC]+|[\pZ\pC]+$', '', 'g'))",
 }
 """The functions that printed queries use too. There they are written out, and here they are macros."""
@@ -30,6 +31,7 @@ PRINTABLE = {
 _FUNCTIONS = {
     **{f"{name}(t)": PRINTABLE[name].format("t") for name in PRINTABLE if "micros" in name},
     **{f"{name}(t, z)": PRINTABLE[name].format("t", "z") for name in ("wall_clock", "utc_of")},
+    "months_later(t, n)": PRINTABLE["months_later"].format("t", "n"),
     "date_of(n)": "DATE '1970-01-01' + CAST(n AS INTEGER)",
     "parse_time(t, formats)": "epoch_us(try_strptime(t, formats))",
     # Printable ASCII with no space at either end is the usual case, and needs no work.

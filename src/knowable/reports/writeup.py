@@ -115,7 +115,7 @@ class _WriteUp:
             predicted = Text(f"{{target}}. Over what horizon? {OPEN}", target=Name(examples.target))
         elif examples.target and outcome.horizon is not None:
             says = "{target} within {horizon} after the moment"
-            predicted = Text(says, target=Name(examples.target), horizon=_length(outcome.horizon))
+            predicted = Text(says, target=Name(examples.target), horizon=outcome.horizon.in_words)
         key = tuple(map(Name, examples.row_key))
         said = tuple(finding.says for finding in self._of("unique-key"))
         yield "Question", told.get("Question")

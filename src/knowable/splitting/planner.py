@@ -13,7 +13,8 @@ from knowable.splitting.clusters import Clusters
 from knowable.stats.variables import Floats, Fold, Ints
 from knowable.study import Claim
 from knowable.tables import Data
-from knowable.tables.in_memory import label_times, moments, on_each_row, whole_target
+from knowable.tables.embargo import deadline
+from knowable.tables.in_memory import labels_surely_known, moments, on_each_row, whole_target
 
 # The reasons why a row is on no side. They are negative, since sides are numbered from 0.
 UNPLACEABLE, PURGED, SPANNING, BRIDGING = -1, -2, -3, -4
@@ -57,7 +58,7 @@ class Timing(NamedTuple):
     ends: Floats
     """The last microsecond of the moment itself, which for a date is a day after its start."""
     label_ends: Floats
-    """When the row's horizon has passed, and its label is known."""
+    """When the row's horizon has surely passed, and its label is known."""
     deadlines: Floats
     """If the row is tested, every training label must be known by then. See `tables/embargo.py`."""
 
@@ -213,7 +214,9 @@ def _timing(data: Data) -> Timing:
     if study.outcome.horizon is None:
         # There is no embargo, and it is enough that the moments themselves are in order.
         return Timing(starts, ends, label_ends=ends, deadlines=starts)
-    return Timing(starts, ends, *label_times(data, study.moment.boundary))
+    boundary = study.moment.boundary
+    deadlines = on_each_row(data, deadline(examples.moment, boundary))
+    return Timing(starts, ends, labels_surely_known(data, boundary), deadlines)
 
 
 def _impossible(why: Text) -> InputError:

@@ -19,6 +19,11 @@ _SPELLINGS = {
     7 * DAY: "w wk week weeks",
 }
 _UNITS = {name: size for size, names in _SPELLINGS.items() for name in names.split()}
+MONTHS_IN = {
+    **dict.fromkeys(("mo", "mos", "month", "months"), 1),
+    **dict.fromkeys(("y", "yr", "yrs", "year", "years"), 12),
+}
+"""The units that vary in length, which only a horizon takes."""
 _TERM = re.compile(r"([0-9]{1,20}(?:\.[0-9]{1,20})?) *([a-z]+) *")
 # Far beyond any study, and far within what 64 bits of microseconds hold.
 _LONGEST = 1000 * 365 * DAY
@@ -26,12 +31,22 @@ _LONGEST = 1000 * 365 * DAY
 
 def unit_size(unit: str) -> int:
     """The microseconds in one `unit`."""
-    if (size := _UNITS.get(unit.strip().lower())) is None:
+    name = unit.strip().lower()
+    if name == "m":
         raise ValueError(
-            f"{unit!r} is not a unit of time. Use s, min, h, d or w; "
-            'months and years vary in length, so write them in days, such as "365d"'
+            f'{unit!r} could be minutes or months. Write "min" for minutes, '
+            'or in a horizon "mo" for months'
         )
-    return size
+    if name in MONTHS_IN:
+        raise ValueError(
+            'months and years vary in length, so write them in days, such as "365d". '
+            "Only a horizon takes them as they are"
+        )
+    if name not in _UNITS:
+        raise ValueError(
+            f"{unit!r} is not a unit of time. Use s, min, h, d or w, or in a horizon mo, y or rows"
+        )
+    return _UNITS[name]
 
 
 def parse_duration(written: object) -> timedelta:

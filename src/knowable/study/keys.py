@@ -101,7 +101,7 @@ class KeysButEntity(TypedDict, total=False):
 
     # Keys of [outcome]. Its `time` goes inside outcome={...}.
     horizon: Length
-    """How far ahead the label looks, such as "30d"."""
+    """How far ahead the label looks, such as "30d", "3mo", "1y" or "5 rows"."""
     from_: str
     where: Keys
     observed_until: str | date

@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, StrictBool, StrictFloat, StrictInt, model_validator
 
 from knowable.study.durations import parse_duration
-from knowable.study.values import Duration, Section, Unit, When, parse_when
+from knowable.study.values import Duration, Section, Unit, When, WrittenHorizon, parse_when
 
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 
@@ -61,7 +61,7 @@ class Drawing(Section):
 
 
 class OutcomeSpec(Drawing):
-    horizon: Duration | None = None
+    horizon: WrittenHorizon | None = None
     time: str | None = None
     observed_until: Annotated[str | datetime | date, BeforeValidator(_date_or_column)] | None = None
     labelled_at: str | None = None

@@ -13,6 +13,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     PlainSerializer,
+    PlainValidator,
     StringConstraints,
     ValidationInfo,
     model_validator,
@@ -20,6 +21,7 @@ from pydantic import (
 
 from knowable.errors import suggest
 from knowable.study.durations import micros, parse_duration, parse_offset, spell_duration, unit_size
+from knowable.study.horizons import Horizon, parse_horizon
 
 
 def _listed(value: object) -> object:
@@ -69,6 +71,9 @@ Duration = Annotated[
     timedelta,
     BeforeValidator(parse_duration),
     PlainSerializer(lambda length: spell_duration(micros(length), exact=True), when_used="json"),
+]
+WrittenHorizon = Annotated[
+    Horizon, PlainValidator(parse_horizon), PlainSerializer(str, return_type=str)
 ]
 Offset = Annotated[timedelta, BeforeValidator(parse_offset)]
 When = Annotated[datetime | date, BeforeValidator(parse_when)]

@@ -4,19 +4,16 @@ The audit, the splitter and the probe all compare these two numbers: a label is 
 if its `label_end` is no later than that moment's `deadline`.
 """
 
-from datetime import timedelta
-
 from knowable.study import Boundary, Study
-from knowable.study.durations import DAY, micros
+from knowable.study.durations import DAY
 from knowable.tables.boundary import TimeComparison, including_moment
 from knowable.tables.times import WHOLE_DAY, Time, start_of_day
 
 _BY_DAY = (Boundary.BEFORE_DAY, Boundary.THROUGH_DAY)
 
 
-def label_end(moment: Time, horizon: timedelta | None, boundary: Boundary) -> str:
-    """SQL for the last microsecond that the label of an example at `moment` looks at."""
-    end = moment.plus(micros(horizon) if horizon else 0)
+def label_end(end: Time, boundary: Boundary) -> str:
+    """SQL for the last microsecond that a label looks at, given the `end` from `tables/horizons.py`."""
     return f"({end.wall if boundary in _BY_DAY else end.at} + {end.width})"
 
 

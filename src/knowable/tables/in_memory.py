@@ -17,7 +17,9 @@ from knowable.tables.column_availability import availability
 from knowable.tables.column_types import Typed, settle_value
 from knowable.tables.data import once
 from knowable.tables.embargo import deadline, label_end
+from knowable.tables.horizons import horizon_end
 from knowable.tables.positive import is_positive
+from knowable.tables.times import Time
 
 # With fewer different values, a column of phrases is a list of categories and not free text.
 _FEWEST_PROSE_VALUES = 30
@@ -78,10 +80,20 @@ def moments(data: Data) -> Floats:
 
 @once
 def label_times(data: Data, boundary: Boundary) -> tuple[Floats, Floats]:
-    """When each row's label ends, and the latest such end that the row's own moment may know."""
-    moment = data.examples.moment
-    ends = label_end(moment, data.study.outcome.horizon, boundary)
-    return on_each_row(data, ends), on_each_row(data, deadline(moment, boundary))
+    """When each row's label ends at the earliest, and the latest end that its own moment may know."""
+    ends = _label_ends(data, horizon_end(data).earliest, boundary)
+    return ends, on_each_row(data, deadline(data.examples.moment, boundary))
+
+
+def labels_surely_known(data: Data, boundary: Boundary) -> Floats:
+    """When each row's label ends at the latest. Infinity where nothing says."""
+    ends = _label_ends(data, horizon_end(data).latest, boundary)
+    return np.where(np.isnan(ends), np.inf, ends)
+
+
+def _label_ends(data: Data, end: Time, boundary: Boundary) -> Floats:
+    rows = horizon_end(data).beside(data.examples.core)
+    return _floats(data, f"CAST({label_end(end, boundary)} AS DOUBLE)", f"{rows} ORDER BY row_no")
 
 
 def on_each_row(data: Data, time: str) -> Floats:

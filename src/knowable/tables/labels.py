@@ -2,9 +2,9 @@
 
 from datetime import date
 
-from knowable.study.durations import micros
 from knowable.tables.boundary import TimeComparison
 from knowable.tables.data import Data, once
+from knowable.tables.horizons import horizon_end
 from knowable.tables.times import Time, fixed_time, settle_time
 
 
@@ -29,7 +29,9 @@ def outcomes(data: Data, examples: str) -> str:
     held = TimeComparison(time, moment)
     within = held.after
     if spec.horizon is not None:
-        within += f" AND NOT {TimeComparison(time, moment.plus(micros(spec.horizon))).after}"
+        end = horizon_end(data)
+        examples = end.beside(examples, events.engine)
+        within += f" AND NOT COALESCE({TimeComparison(time, end.latest).after}, FALSE)"
     records = events.records(extra=[f"{events.where(spec.where, 'outcome.where')} AS is_outcome"])
     return f"""(
         SELECT row_no, bool_or({held.before}) AS earlier,
@@ -41,8 +43,13 @@ def outcomes(data: Data, examples: str) -> str:
 
 
 def immature(data: Data, observed: Time) -> str:
-    """SQL for: observation surely ends before the horizon does."""
-    assert data.study.outcome.horizon is not None
-    return TimeComparison(
-        observed, data.examples.moment.plus(micros(data.study.outcome.horizon))
-    ).before
+    """SQL for: observation ends before the horizon does. It is NULL where that cannot be told.
+
+    A horizon in rows needs rows that have been through `HorizonEnd.beside`.
+    """
+    end = horizon_end(data)
+    surely = TimeComparison(observed, end.earliest).before
+    if end.earliest == end.latest:
+        return surely
+    perhaps = TimeComparison(observed, end.latest).before
+    return f"(CASE WHEN {surely} THEN TRUE WHEN NOT {perhaps} THEN FALSE END)"

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from knowable.engines import Column, select_list
+from knowable.engines import Aliased, Column, select_list
 from knowable.study import Boundary, ColumnSpec, Study
 from knowable.study.durations import DAY, micros, unit_size
 from knowable.tables.aggregates import AGGREGATIONS, Aggregation
@@ -28,6 +28,8 @@ class Reach:
     boundary: Boundary | None = None
     days: int = 0
     """For the kind `days`, the last day after the moment that is read."""
+    months: int = 0
+    """If given, the last day is this many calendar months on, and `days` is the most that can be."""
 
     def sql(self, events: Events, moment: Time) -> str:
         match self.kind:
@@ -46,6 +48,8 @@ class Reach:
                 )
             case "days":
                 last_day = moment.plus(self.days * DAY)
+                if self.months:
+                    last_day = moment.plus_months(self.months)
                 return TimeComparison(events.time(), last_day).allowed(Boundary.THROUGH_DAY)
             case _:
                 return "TRUE"
@@ -132,6 +136,14 @@ def tied_values(events: Events, recipe: Recipe, examples: str, time: str) -> str
         SELECT DISTINCT row_no, {value} AS tied
         FROM {records} JOIN {examples} USING ({events.owner_columns})
         WHERE {events.time().at} = {time} AND {reached} AND {recent} AND recorded IS NOT NULL"""
+
+
+def is_read(events: Events, recipe: Recipe) -> tuple[Aliased, str]:
+    """What `Events.records` must select, and then SQL for: the recipe reads this record for this example."""
+    _, reached, recent = _reading(events, recipe, "recorded")
+    return Aliased(
+        _cell(events, recipe), "recorded"
+    ), f"recorded IS NOT NULL AND {reached} AND {recent}"
 
 
 def _cell(events: Events, recipe: Recipe) -> str:

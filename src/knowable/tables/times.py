@@ -101,6 +101,29 @@ class Time:
             )
         return replace(self, at=f"({self.at} + {length})", stored_wall=None)
 
+    def plus_months(self, months: int) -> "Time":
+        """The same day and time on the wall clock, or the last day of a month that is too short."""
+        if self.scale is not Scale.CALENDAR:
+            raise InputError(
+                f"{self.place} holds {self.scale.value}, and months and years need calendar dates. "
+                'Give the horizon in rows, such as "5 rows", or with a time_unit as a fixed length, '
+                'such as "30d". If the numbers stand for dates, set date_format (--date-format).'
+            )
+        if self.absolute and self.zone is None:
+            raise InputError(
+                f"{self.place} has UTC offsets, so it is not clear on which clock a month ends. "
+                'Declare the study\'s clock, such as zone = "UTC" under [moment] (--zone).'
+            )
+        wall = f"months_later({self.wall}, {months})"
+        if not (self.absolute and self.clocks_change):
+            return replace(self, at=wall, stored_wall=None)
+        # Engines differ on the hour that a clock shows twice. The second time is the safe one, and
+        # is found with the offset of the day after.
+        zone = literal(str(self.zone))
+        second = f"(utc_of({wall} + {DAY}, {zone}) - {DAY})"
+        at = f"(CASE WHEN wall_clock({second}, {zone}) = {wall} THEN {second} ELSE utc_of({wall}, {zone}) END)"
+        return replace(self, at=at, stored_wall=wall)
+
     def stored(self, name: str, aggregate: str = "") -> tuple[list[Aliased], "Time"]:
         """Columns that store this time under `name`, and the time that reads them back."""
         selected = [Aliased(f"{aggregate}({self.at})", name)]

@@ -25,6 +25,7 @@ from knowable.sources.writing import (
     write_table,
 )
 from knowable.study import Location, Study, StudyKeys, StudyOrTable, as_study
+from knowable.study.durations import DAY
 from knowable.tables import Data
 from knowable.tables.events import Events
 from knowable.tables.follow_up import end_of_observation, fully_observed
@@ -109,6 +110,12 @@ class _Builder:
             raise InputError("knowable build needs examples.entity and examples.time.")
         if study.outcome.from_ and not (spec.target and study.outcome.horizon is not None):
             raise InputError("Labels need examples.target, as their name, and outcome.horizon.")
+        if study.outcome.from_ and study.outcome.horizon and study.outcome.horizon.unit == "rows":
+            raise InputError(
+                f"knowable build cannot label over a horizon of {study.outcome.horizon}, since it "
+                "leaves out some of the rows that would be counted. Give outcome.horizon as a "
+                'length of time, such as "30d" or "1mo".'
+            )
         self.recipes = {name: one for name, one in (study.columns or {}).items() if one.from_}
         self.steps: list[tuple[Text, int]] = []
         self.notes: list[Text] = []
@@ -234,7 +241,7 @@ class _Builder:
         assert spec.from_ and self.study.examples.target
         events = self._events(spec.from_)
         if data.examples.moment.width == WHOLE_DAY != events.time().width:
-            if spec.horizon and spec.horizon.seconds:
+            if spec.horizon and spec.horizon.unit == "microseconds" and spec.horizon.size % DAY:
                 raise InputError(
                     "The moments are whole days, so outcome.horizon must be whole days too."
                 )

@@ -6,6 +6,7 @@ from knowable.checks.outcome._positive_class import whichever_is_positive
 from knowable.checks.registry import Need, check
 from knowable.findings import Finding
 from knowable.tables import Data
+from knowable.tables.horizons import horizon_end
 from knowable.tables.labels import immature, time_of
 from knowable.tables.positive import is_positive
 
@@ -18,6 +19,7 @@ def immature_label(data: Data) -> Iterator[Finding]:
 
     Such a row is not a negative but an unknown. Recent rows then look safer than they are, and a
     model learns the calendar. Where the target is no yes or no, every label needs its whole horizon.
+    A horizon in rows may end after its series does, and is unchecked if observation ends about then.
 
     Leave out every example whose horizon passes the end of observation, positive or not.
     """
@@ -26,6 +28,7 @@ def immature_label(data: Data) -> Iterator[Finding]:
     labelled = f"{examples.table.text(examples.target, category=True)} IS NOT NULL"
     until = time_of(data, "observed_until")
     unless = ", with no outcome seen" if is_positive(data) else ""
+    end = horizon_end(data)
 
     def judge(positive: str) -> Finding:
         return offenders(
@@ -34,6 +37,8 @@ def immature_label(data: Data) -> Iterator[Finding]:
             "{n:has|have} a label whose horizon passes the end of observation" + unless,
             "Leave out every example whose horizon passes the end of observation, positive or not.",
             times={"observed until": until},
+            lacking="a time, or of the row at which the horizon ends" if end.counted else "a time",
+            prepared=end.beside(examples.rows),
             testable=labelled,
         )
 

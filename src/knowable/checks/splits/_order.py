@@ -1,14 +1,17 @@
 """Measures how far training reaches, in time, into what is held out."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
 from knowable.checks.pictures import sides_over_time
+from knowable.checks.splits._dropped_rows import with_holes
 from knowable.checks.wording import BREAKDOWN_ROWS
 from knowable.findings import Evidence, Finding, Name
 from knowable.tables import Data
 from knowable.tables.data import once_for_each_split
 from knowable.tables.embargo import deadline, label_end
+from knowable.tables.horizons import horizon_end
 from knowable.tables.times import Time
 
 _IN_ORDER = "OVER (PARTITION BY round ORDER BY side ROWS BETWEEN {})"
@@ -69,16 +72,46 @@ def ties(data: Data) -> TimeConflict:
 def open_labels(data: Data) -> TimeConflict:
     moment = data.examples.moment
     boundary = data.study.moment.boundary
-    ends = label_end(moment, data.study.outcome.horizon, boundary)
-    allowed = deadline(moment, boundary)
-    sides = f"""SELECT round, side, MAX({ends}) AS last_end, MIN({allowed}) AS first_deadline
-        FROM {periods(data)} GROUP BY round, side"""
-    bounds = data.engine.keep(f"""
-        SELECT side, MAX(last_end) {_EARLIER_SIDES} AS labelled_until,
-            MIN(first_deadline) {_LATER_SIDES} AS needed_by
-        FROM ({sides})""")
-    rows = f"(SELECT * FROM {periods(data)} JOIN {bounds} USING (side))"
+    end = horizon_end(data)
+    ends, allowed = label_end(end.earliest, boundary), deadline(moment, boundary)
+    rows = _across_sides(data, periods(data), "MIN", allowed, _LATER_SIDES, "needed_by")
+    if end.counted:
+        return _open_labels_in_rows(data, end.beside(rows), ends, allowed)
+    rows = _across_sides(data, rows, "MAX", ends, _EARLIER_SIDES, "labelled_until")
     return _conflict(data, f"labelled_until > {allowed}", f"{ends} > needed_by", rows)
+
+
+def _open_labels_in_rows(data: Data, rows: str, ends: str, allowed: str) -> TimeConflict:
+    """Like the others, except that the table may not show where a label ends. That one is in doubt."""
+    horizon, boundary, end = (
+        data.study.outcome.horizon,
+        data.study.moment.boundary,
+        horizon_end(data),
+    )
+    assert horizon
+    soonest = label_end(data.examples.moment.moved_to("soonest_end"), boundary)
+    holes = with_holes(data, rows, horizon.size, soonest)
+    # One series that was not purged shows that none was, whatever holes the others have.
+    unpurged = f"CASE WHEN {ends} > needed_by AND NOT before_a_hole THEN 1 ELSE 0 END"
+    judged = data.engine.keep(f"""
+        SELECT *, CASE WHEN {ends} <= needed_by OR MAX({unpurged}) OVER (PARTITION BY side) = 1
+            THEN {ends} END AS sure_end
+        FROM {holes}""")
+    rows = _across_sides(data, judged, "MAX", "sure_end", _EARLIER_SIDES, "labelled_until")
+    in_time = f"COALESCE({label_end(end.latest, boundary)} <= needed_by, FALSE)"
+    doubts = {
+        "before_a_gap": "sure_end IS NULL",
+        "past_the_series": f"sure_end <= needed_by AND NOT {in_time}",
+    }
+    doubts = {name: f"needed_by IS NOT NULL AND {sql}" for name, sql in doubts.items()}
+    return _conflict(data, f"labelled_until > {allowed}", "sure_end > needed_by", rows, doubts)
+
+
+def _across_sides(data: Data, rows: str, extreme: str, value: str, window: str, name: str) -> str:
+    """`rows` with the column `name`: the `extreme`, MIN or MAX, of `value` on the sides in `window`."""
+    sides = f"SELECT round, side, {extreme}({value}) AS own FROM {rows} GROUP BY round, side"
+    bounds = data.engine.keep(f"SELECT side, {extreme}(own) {window} AS {name} FROM ({sides})")
+    return f"(SELECT * FROM {rows} JOIN {bounds} USING (side))"
 
 
 def any_later(data: Data) -> bool:
@@ -107,18 +140,27 @@ def _spans(data: Data) -> Evidence:
     return Evidence("The sides in time", ["side", "rows", "first", "last"], lines)
 
 
-def _conflict(data: Data, held_out: str, training: str, rows: str | None = None) -> TimeConflict:
+def _conflict(
+    data: Data,
+    held_out: str,
+    training: str,
+    rows: str | None = None,
+    doubts: Mapping[str, str] = {},
+) -> TimeConflict:
+    """`doubts` are conditions on rows that cannot be judged, by the name of their count."""
     assert data.split
     rows = rows or periods(data)
 
     def count(what: str, condition: str) -> str:
         return f"COUNT(DISTINCT CASE WHEN {condition} THEN {what} END)"
 
+    unchecked = " OR ".join(["moment IS NULL", *(f"({sql})" for sql in doubts.values())])
+    by_cause = "".join(f", {count('row_no', sql)} AS {name}" for name, sql in doubts.items())
     query = f"""
         SELECT {count("row_no", held_out)} AS held_out_rows, {count("entity", held_out)} AS entities,
             {count("row_no", training)} AS training_rows,
-            {count("row_no", "moment IS NULL")} + {data.split.unplaced_sql} AS unchecked,
-            {count("row_no", "moment IS NOT NULL")} AS compared
+            {count("row_no", unchecked)} + {data.split.unplaced_sql} AS unchecked,
+            {count("row_no", f"NOT ({unchecked})")} AS compared{by_cause}
         FROM {rows}"""
     counts = data.engine.named_counts(query)
     counts |= {"rows": counts.pop("held_out_rows"), "total": data.examples.count}

@@ -17,7 +17,6 @@ from knowable.engines import Column, Kind
 from knowable.findings import Length, Name, Text
 from knowable.stats.linear_relation import on_a_line
 from knowable.stats.variables import Mask, Variable
-from knowable.study.durations import micros
 from knowable.tables import Data
 from knowable.tables.column_names import AHEAD, PAST
 from knowable.tables.data import once
@@ -239,7 +238,9 @@ class _WindowSearch:
         elif horizon is not None and self._reads_open_labels(last_row, same):
             reads, age = Reads.OPEN_LABELS, Length(int(np.nanmin(-time_ahead)))
             template = "{says}, which can be as little as {age} old where the horizon is {horizon}"
-            says = Text(template, says=says, age=age, horizon=Length(micros(horizon)))
+            if horizon.unit == "rows":
+                template = "{says}, whose horizon of {horizon} has not ended"
+            says = Text(template, says=says, age=age, horizon=horizon.in_words)
         rows, misses = int(same.sum()), candidate.match.misses
         return Formula(feature.column, says, reads, rows, source, misses, from_target)
 

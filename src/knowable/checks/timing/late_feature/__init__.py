@@ -39,10 +39,10 @@ def late_feature(data: Data) -> Iterator[Finding | Extras]:
     """A feature's values are reproduced only by reading past the boundary.
 
     Each recipe in `[columns]` is computed again from its source. Where the table differs, the check
-    looks for what does give it: day 0 included, some days past the moment, the time of an event in
-    place of when it became available, the whole history, or 0 for those with only later records
-    beside empty for those with none. If that gives every row, it is a violation, and if all but a
-    few, a suspect. A recipe that nothing reproduces is unchecked.
+    looks for what does give it: day 0 included, some days past the moment or up to the horizon, the
+    time of an event in place of when it became available, the whole history, or 0 for those with
+    only later records beside empty for those with none. If that gives every row, it is a violation,
+    and if all but a few, a suspect. A recipe that nothing reproduces is unchecked.
 
     A value must equal the recipe's, or that of a record which ties with the first or last. A column
     may be rounded in one way throughout, and hold one constant where no record counts. If records

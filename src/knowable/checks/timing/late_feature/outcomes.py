@@ -13,7 +13,8 @@ from knowable.findings import Length, Name, Private, Text
 from knowable.progress import announce
 from knowable.stats.variables import Ints, Variable
 from knowable.study import Boundary
-from knowable.study.durations import DAY, micros
+from knowable.study.durations import DAY
+from knowable.study.horizons import Horizon
 from knowable.tables import Data
 from knowable.tables.data import once
 from knowable.tables.events import Events
@@ -22,6 +23,7 @@ from knowable.tables.recipes import Reach, Recipe, boundary_of
 from knowable.tables.times import settle_time
 
 from .guesses import name_suggests_records
+from .screening import reaches_to_the_horizon
 from .search import Search, run
 from .trials import Fit, Leeway, Trial, compare
 
@@ -80,6 +82,8 @@ class Recognised:
             template += " with {column} = {label}"
         if trial.window is not None:
             template += " over {window}"
+        if recipe.reach.months:
+            template += " up to {months} ahead, and so at most"
         return Text(
             template,
             value=Name(recipe.value.name) if recipe.value else None,
@@ -87,6 +91,7 @@ class Recognised:
             column=Name(column.name) if column else None,
             label=Private(label) if column else None,
             window=Length(trial.window or 0),
+            months=str(Horizon(recipe.reach.months, "months")),
         )
 
 
@@ -129,7 +134,7 @@ def _in_source(data: Data, name: str, features: Sequence[Variable]) -> Iterator[
     if not features:
         return
     announce(f"Recomputing features from {name}")
-    events, horizon = data.events(name), data.study.outcome.horizon
+    events = data.events(name)
     placeable = f"SELECT row_no - 1 FROM {data.examples.rows} WHERE {events.placeable} ORDER BY 1"
     placed = np.asarray(data.engine.arrow(placeable)[0]).astype(np.intp)
     searches = [_search(data, events, feature, placed) for feature in features]
@@ -139,7 +144,7 @@ def _in_source(data: Data, name: str, features: Sequence[Variable]) -> Iterator[
         dates = {column: sql for column in stamps if (sql := _in_days(data, events, column))}
     for offset in sorted({search.offset for search in searches}):
         alike = [search for search in searches if search.offset == offset]
-        run(events, alike, None if horizon is None else micros(horizon), dates)
+        run(events, alike, reaches_to_the_horizon(data), dates)
     as_it_stood = _within_the_boundary(events, searches)
     for search in searches:
         if judged := _judge(data, events, search):

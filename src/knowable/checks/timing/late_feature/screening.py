@@ -9,10 +9,12 @@ import numpy as np
 from knowable.stats.variables import Floats, Ints, Mask, Variable, label_numbers, look_up
 from knowable.study import Boundary
 from knowable.study.durations import DAY
+from knowable.tables import Data
 from knowable.tables.aggregates import Aggregation
 from knowable.tables.events import Events
+from knowable.tables.horizons import horizon_end
 from knowable.tables.recipes import ALL_RECORDS, Reach, Recipe
-from knowable.tables.times import INSTANT, Scale
+from knowable.tables.times import INSTANT, Scale, start_of_day
 
 from .histories import Histories
 from .trials import Leeway, can_fill, is_own_fill, roundings_of
@@ -44,7 +46,29 @@ class Survivors(NamedTuple):
     """The value of each one's `Leeway`."""
 
 
-def reaches_to_try(events: Events, horizon: int | None) -> list[Reach]:
+def reaches_to_the_horizon(data: Data) -> list[Reach]:
+    """The reaches of an extraction that read as far as the label does."""
+    horizon = data.study.outcome.horizon
+    if horizon is None:
+        return []
+    if horizon.unit == "microseconds":
+        days = horizon.size // DAY
+        return [Reach("days", days=last) for last in (days - 1, days) if last >= 0]
+    end, moment = horizon_end(data), data.examples.moment
+    length = f"{start_of_day(end.earliest.wall)} - {start_of_day(moment.wall)}"
+    commonest_first = data.engine.rows(f"""
+        SELECT {length} FROM {end.beside(data.examples.core)} WHERE moment IS NOT NULL
+        GROUP BY 1 ORDER BY COUNT(*) DESC, 1""")
+    lengths = [int(micros) // DAY for (micros,) in commonest_first]
+    if not lengths:
+        return []
+    if horizon.unit == "months":
+        return [Reach("days", days=max(lengths), months=horizon.size)]
+    # Rows that are evenly spaced span one number of days.
+    return [Reach("days", days=lengths[0])]
+
+
+def reaches_to_try(events: Events, to_the_horizon: Sequence[Reach]) -> list[Reach]:
     """Those within a boundary first, and then the likeliest faults."""
     time = events.time()
     # Days can be counted only where it is clear, for both tables, when one begins.
@@ -59,8 +83,8 @@ def reaches_to_try(events: Events, horizon: int | None) -> list[Reach]:
     if events.spec.available or events.spec.lag or events.gap:
         reaches += [Reach("by event time", boundary) for boundary in boundaries]
     if whole_days and time.scale is not Scale.NUMBER:
-        ends = () if horizon is None else (horizon // DAY - 1, horizon // DAY)
-        past = [Reach("days", days=days) for days in sorted({*_DAYS_PAST, *ends} - {-1})]
+        usual = [Reach("days", days=days) for days in _DAYS_PAST]
+        past = sorted({*usual, *to_the_horizon}, key=lambda reach: (reach.days, reach.months))
         # Where the records end sooner, no end at all is the plainer account of the same values.
         return [*reaches, past[0], ALL_RECORDS, *past[1:]]
     return [*reaches, ALL_RECORDS]

@@ -14,7 +14,7 @@ from knowable.engines import Column
 from knowable.stats.variables import Ints, Variable
 from knowable.study import Boundary
 from knowable.tables.events import Events
-from knowable.tables.recipes import ALL_RECORDS
+from knowable.tables.recipes import ALL_RECORDS, Reach
 
 from .guesses import plausible_trials, plausible_windows
 from .histories import Histories, columns_to_search
@@ -118,12 +118,15 @@ class Search:
 
 
 def run(
-    events: Events, searches: Sequence[Search], horizon: int | None, dates: Mapping[Column, str]
+    events: Events,
+    searches: Sequence[Search],
+    to_the_horizon: Sequence[Reach],
+    dates: Mapping[Column, str],
 ) -> None:
     """Fill in the `fits` of searches that share an offset. `dates` reads the source's as numbers."""
     _try(events, [(search, search.declared) for search in searches if search.declared])
     waiting = [search for search in searches if len(search.placed) and not search.is_over]
-    reaches = reaches_to_try(events, horizon)
+    reaches = reaches_to_try(events, to_the_horizon)
     spans = cache(partial(spans_of, events, reaches))
     for _ in range(_ROUNDS):
         if not waiting:
