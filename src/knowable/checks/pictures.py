@@ -50,10 +50,11 @@ def records_around_the_moment(data: Data, source: str) -> Iterator[Picture]:
     labels = [*before, "day 0", *after]
     # Each record against its entity's last moment, as in the counts.
     last = select_list(*events.moments.last.stored("moment")[0])
+    stamps, moment = events.stamps, data.examples.moment
     by_period = events.engine.rows(f"""
         SELECT CASE WHEN place = 'day 0' THEN 5 WHEN place = 'after' THEN CASE {later} ELSE 9 END
             ELSE CASE {earlier} ELSE 4 END END, COUNT(*)
-        FROM (SELECT {known_offset(events)} AS away, {place_of(events)} AS place
+        FROM (SELECT {known_offset(stamps, moment)} AS away, {place_of(stamps, moment)} AS place
             FROM (SELECT *, {last} FROM {events.matched()}))
         WHERE place IS NOT NULL GROUP BY 1""")
     if counts := Counter(dict(by_period)):

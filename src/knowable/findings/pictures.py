@@ -2,12 +2,25 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from knowable.findings.values import Identifier, Instant, Text, Value
 
 Place = Literal["before", "day 0", "after"]
 Tone = Literal["fine", "warning", "fault", "other"]
+
+
+Drawn = Literal["used", "history", "read"]
+"""Whose records: a source with one of the two roles, or those that one feature read."""
+
+
+class Spot(NamedTuple):
+    """Records that lie too close together to be drawn apart."""
+
+    time: int
+    place: Place
+    late: bool
+    records: int
 
 
 @dataclass(frozen=True)
@@ -17,12 +30,16 @@ class Lane:
     entity: Identifier | None
     moment: Instant | None
     source: str | None
-    records: Sequence[tuple[int, Place, int]]
-    """Each with how many lie there."""
-    late: int
-    used: bool
-    """Whether features read these records. In a whole record, later ones are no fault."""
+    spots: Sequence[Spot]
+    drawn: Drawn
     outcome: int | None
+    horizon: int | None
+    """Where its horizon ends. Months and rows are not as long for every example."""
+
+    @property
+    def faults(self) -> list[Spot]:
+        """The late records, unless they are of a whole record, in which they are no fault."""
+        return [spot for spot in self.spots if spot.late and self.drawn != "history"]
 
 
 @dataclass(frozen=True)
@@ -30,7 +47,6 @@ class Timelines:
     title: Text
     lanes: Sequence[Lane]
     history: int | None
-    horizon: int | None
 
 
 @dataclass(frozen=True)

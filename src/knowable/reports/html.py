@@ -10,9 +10,10 @@ from knowable.findings import Audit, Disclosure, Figure, Finding, Name, Share, T
 from knowable.findings.pictures import Bar, Bars, Picture, Timelines, Tone
 from knowable.findings.scores import Price
 from knowable.reports import price, summary
+from knowable.reports.axis import STRETCHED, Axis
 from knowable.reports.markup import Html, worth_showing
 from knowable.reports.page import printable
-from knowable.reports.timelines import Axis, captions
+from knowable.reports.timelines import captions
 
 # Further findings get one line each, so that the page stays small enough to send.
 _IN_FULL = 60
@@ -75,6 +76,7 @@ def _render(template: str, view: Html, **values: Any) -> str:
         is_number=lambda value: isinstance(value, int | Share | Figure),
         is_timelines=lambda picture: isinstance(picture, Timelines),
         axis_of=Axis.of,
+        stretched=STRETCHED,
         captions=lambda picture: captions(picture, view),
         show_ids=view.show_ids,
         **values,

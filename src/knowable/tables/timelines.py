@@ -1,45 +1,83 @@
 """A few examples with their records, summarised inside the engine for drawing."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from dataclasses import dataclass
 
 from knowable.engines import literal
 from knowable.findings import Identifier, Text
-from knowable.findings.pictures import Lane, Timelines
+from knowable.findings.pictures import Drawn, Lane, Spot, Timelines
+from knowable.study import Boundary
 from knowable.study.durations import micros
 from knowable.tables.boundary import TimeComparison
 from knowable.tables.data import Data
 from knowable.tables.event_scan import Mark, marked
 from knowable.tables.events import Events
+from knowable.tables.horizons import horizon_end
 from knowable.tables.labels import outcomes, time_of
+from knowable.tables.recipes import Recipe, is_read
+from knowable.tables.times import Time
 
 # Enough examples to show a pattern, in a picture that can still be read at a glance.
 LANES = 5
 # Records are binned into this many spots on each side of the moment, so that a picture stays
 # small however many records there are.
 _SPOTS = 120
+# The axis may stretch the time near the moment, so records also share a spot only if their
+# distances from it differ by less than about one part in this many.
+_FINENESS = 8
 
 
-def timelines(data: Data, title: Text, chosen: Sequence[tuple[int, str | None]]) -> Timelines:
-    """`chosen` are the row numbers of examples, each with the source to draw."""
-    examples, study = data.examples, data.study
-    only = f"row_no IN ({', '.join(str(row) for row in {0, *(row for row, _ in chosen)})})"
-    query = f"SELECT row_no, entity, {examples.moment.wall} FROM {examples.core} WHERE {only}"
-    located = {row: (entity, wall) for row, entity, wall in examples.engine.rows(query)}
+@dataclass(frozen=True)
+class FeatureReads:
+    """How one feature read a source, and the boundary that it should have kept."""
+
+    recipe: Recipe
+    boundary: Boundary
+
+
+def timelines(
+    data: Data,
+    title: Text,
+    chosen: Sequence[tuple[int, str | None]],
+    feature: FeatureReads | None = None,
+) -> Timelines:
+    """`chosen` are the row numbers of examples, each with the source to draw.
+
+    With a `feature`, only the records that it read are drawn, around the moment at which it is taken.
+    """
+    examples, study, end = data.examples, data.study, horizon_end(data)
+    only = among([row for row, _ in chosen])
+    offset = feature.recipe.offset if feature else 0
+    located = examples.engine.rows(f"""
+        SELECT row_no, entity, {examples.moment.plus(offset).wall},
+            COALESCE({end.latest.at}, {end.earliest.at}) - moment
+        FROM {end.beside(examples.core)} WHERE {only}""")
+    details = {row: rest for row, *rest in located}
     sources = dict.fromkeys(source for _, source in chosen if source)
-    records = {source: _records(data.events(source), only) for source in sources}
-    outcome_offsets = dict(_outcomes(data, only))
+    spots = {source: _spots(data.events(source), only, feature) for source in sources}
+    outcome_offsets = {
+        row: away - offset for row, away in _outcomes(data, only) if away is not None
+    }
     lanes = []
     for row, source in chosen:
-        entity, wall = located[row]
-        spots = records[source].get(row, []) if source else []
+        entity, wall, length = details[row]
         who, when = Identifier(entity) if entity else None, examples.moment.show(wall)
-        drawn, late = [spot[:3] for spot in spots], sum(spot[3] for spot in spots)
-        used = bool(source and study.events[source].role == "used")
-        lanes.append(Lane(who, when, source, drawn, late, used, outcome_offsets.get(row)))
-    history = None if study.moment.history is None else micros(study.moment.history)
-    horizon = None if study.outcome.horizon is None else micros(study.outcome.horizon)
-    return Timelines(title, lanes, history, horizon)
+        drawn: Drawn = study.events[source].role if source else "history"
+        if feature:
+            drawn = "read"
+        own = spots[source].get(row, []) if source else []
+        horizon = max(0, length - offset) if length else None
+        lanes.append(Lane(who, when, source, own, drawn, outcome_offsets.get(row), horizon))
+    if feature:
+        return Timelines(title, lanes, feature.recipe.lookback)
+    return Timelines(
+        title, lanes, None if study.moment.history is None else micros(study.moment.history)
+    )
+
+
+def among(rows: Sequence[int]) -> str:
+    """SQL for: the example has one of these row numbers. No row has the number 0."""
+    return f"row_no IN ({', '.join(map(str, sorted({0, *rows})))})"
 
 
 def worst_examples(data: Data, source: str, count: int = LANES) -> list[int]:
@@ -62,36 +100,54 @@ def worst_examples(data: Data, source: str, count: int = LANES) -> list[int]:
     return [dict(ranked)[entity] for entity in worst if entity in dict(ranked)]
 
 
-def known_offset(events: Events) -> str:
-    """SQL for how long after the moment a record became known."""
-    offsets = [TimeComparison(stamp, events.examples.moment).offset for stamp in events.stamps]
+def known_offset(stamps: Sequence[Time], moment: Time) -> str:
+    """SQL for how long after the moment a record with these `stamps` became known."""
+    offsets = [TimeComparison(stamp, moment).offset for stamp in stamps]
     return offsets[0] if len(offsets) == 1 else f"GREATEST({', '.join(offsets)})"
 
 
-def place_of(events: Events) -> str:
-    held = [TimeComparison(stamp, events.examples.moment) for stamp in events.stamps]
+def place_of(stamps: Sequence[Time], moment: Time) -> str:
+    held = [TimeComparison(stamp, moment) for stamp in stamps]
     before = " AND ".join(pair.before for pair in held)
     later_day = " OR ".join(f"({pair.after} AND NOT {pair.same_day})" for pair in held)
     return f"CASE WHEN {before} THEN 'before' WHEN {later_day} THEN 'after' WHEN NOT ({before}) THEN 'day 0' END"
 
 
-def _records(events: Events, only: str) -> dict[int, list[tuple[Any, ...]]]:
-    """Each example's spots: the offset, the place, and how many records lie there and are late."""
-    late = f"CASE WHEN {events.refused(events.examples.moment)} THEN 1 ELSE 0 END"
-    placed = f"""
-        SELECT row_no, {known_offset(events)} AS away, {place_of(events)} AS place, {late} AS late
-        FROM {events.records()} JOIN {events.each_example(only=only)} USING ({events.owner_columns})"""
-    spots: dict[int, list[tuple[Any, ...]]] = {}
-    for row, *spot in events.engine.rows(f"""
-        SELECT row_no, MIN(away), place, COUNT(*), SUM(late) FROM (
-            SELECT *, FLOOR(away / (1 + MAX(ABS(away)) OVER (PARTITION BY row_no, place)) * {_SPOTS}) AS spot
-            FROM ({placed}) WHERE place IS NOT NULL AND away IS NOT NULL)
-        GROUP BY row_no, place, CAST(spot AS BIGINT) ORDER BY 1, 2, 3"""):
-        spots.setdefault(row, []).append(tuple(spot))
+def placed_records(events: Events, only: str, feature: FeatureReads | None) -> str:
+    """The records of `only` some examples: `row_no`, `entity`, how far `away`, `place`, and `late` as 1 or 0."""
+    moment, stamps = events.examples.moment, events.stamps
+    records, counted, late = events.records(), "TRUE", events.refused(moment)
+    if feature:
+        moment = moment.plus(feature.recipe.offset)
+        cell, counted = is_read(events, feature.recipe)
+        records = events.records(extra=[str(cell)])
+        late = f"NOT COALESCE({events.allowed(moment, feature.boundary)}, FALSE)"
+    away, place = known_offset(stamps, moment), place_of(stamps, moment)
+    if feature and len(stamps) > 1:
+        # A record that was read is drawn even if it does not say when it was available.
+        away = f"COALESCE({away}, {known_offset(stamps[:1], moment)})"
+        place = f"COALESCE({place}, {place_of(stamps[:1], moment)})"
+    return f"""(
+        SELECT row_no, entity, {away} AS away, {place} AS place, CASE WHEN {late} THEN 1 ELSE 0 END AS late
+        FROM {records} JOIN {events.each_example(only=only)} USING ({events.owner_columns})
+        WHERE {counted})"""
+
+
+def _spots(events: Events, only: str, feature: FeatureReads | None) -> dict[int, list[Spot]]:
+    distance = "CAST(ABS(away) AS DOUBLE)"
+    furthest = f"MAX({distance}) OVER (PARTITION BY row_no, place)"
+    spots: dict[int, list[Spot]] = {}
+    for row, away, place, late, count in events.engine.rows(f"""
+        SELECT row_no, MIN(away), place, late, COUNT(*) FROM (
+            SELECT *, CAST(FLOOR(away / (1 + {furthest}) * {_SPOTS}) AS BIGINT) AS spot,
+                CAST(FLOOR(LN(1 + {distance}) * {_FINENESS}) AS BIGINT) AS fine_spot
+            FROM {placed_records(events, only, feature)} WHERE place IS NOT NULL AND away IS NOT NULL)
+        GROUP BY row_no, place, late, spot, fine_spot ORDER BY 1, 2, 3, 4"""):
+        spots.setdefault(row, []).append(Spot(away, place, bool(late), count))
     return spots
 
 
-def _outcomes(data: Data, only: str) -> Iterator[tuple[int, int]]:
+def _outcomes(data: Data, only: str) -> Iterator[tuple[int, int | None]]:
     examples, spec = data.examples, data.study.outcome
     if spec.time:
         offset = TimeComparison(time_of(data, "time"), examples.moment).offset

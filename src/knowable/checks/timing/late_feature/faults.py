@@ -5,7 +5,6 @@ from functools import partial
 import pyarrow as pa
 
 from knowable.checks.offenders import sample_of_times
-from knowable.checks.pictures import some_examples
 from knowable.checks.wording import part_of
 from knowable.findings import (
     Evidence,
@@ -22,6 +21,7 @@ from knowable.tables import Data
 from knowable.tables.recipes import Reach
 
 from .outcomes import Outcome, Recognised
+from .picture import records_read
 
 _REBUILD = "Rebuild it from the records available before the moment."
 _THROUGH = {
@@ -64,7 +64,7 @@ def fault_of(data: Data, result: Recognised) -> Finding:
         columns=(result.column.name,),
         counts=counts,
         evidence=(Evidence(sample.title, headings, lines),),
-        draw=lambda: some_examples(data, events.name, events.engine.bring(engine, numbers)),
+        draw=partial(records_read, data, result),
         tables={"rows": lambda: examples.fetch(numbers)},
     )
 
