@@ -9,6 +9,7 @@ from knowable.checks.registry import Need, check
 from knowable.findings import Finding
 from knowable.tables import Data
 from knowable.tables.follow_up import censored_whatever_the_label
+from knowable.tables.horizons import horizon_end
 from knowable.tables.labels import immature, time_of
 from knowable.tables.positive import is_positive
 
@@ -24,6 +25,7 @@ def immature_label(data: Data) -> Iterator[Finding]:
 
     Such a row is not a negative but an unknown. Recent rows then look safer than they are, and a
     model learns the calendar. Where the target is no yes or no, every label needs its whole horizon.
+    A horizon in rows may end after its series does, and is unchecked if observation ends about then.
 
     Leave out every example whose horizon passes the end of observation, positive or not.
     """
@@ -32,6 +34,7 @@ def immature_label(data: Data) -> Iterator[Finding]:
     labelled = f"{examples.table.text(examples.target, category=True)} IS NOT NULL"
     until = time_of(data, "observed_until")
     unless = ", with no outcome seen" if is_positive(data) else ""
+    end = horizon_end(data)
 
     def judge(positive: str) -> Finding:
         return offenders(
@@ -40,6 +43,8 @@ def immature_label(data: Data) -> Iterator[Finding]:
             "{n:has|have} a label whose horizon passes the end of observation" + unless,
             "Leave out every example whose horizon passes the end of observation, positive or not.",
             times={"observed until": until},
+            lacking="a time, or of the row at which the horizon ends" if end.counted else "a time",
+            prepared=end.beside(examples.rows),
             testable=labelled,
             repair=lambda offending: set_aside(partial(_with_positives, data, offending)),
         )
@@ -53,5 +58,6 @@ def _with_positives(data: Data, offending: Rows) -> "Ints":
 
     if data.study.outcome.censoring == "keep-positive":
         return offending()
-    query = f"SELECT row_no FROM {data.examples.rows} WHERE {censored_whatever_the_label(data)}"
+    rows = horizon_end(data).beside(data.examples.rows)
+    query = f"SELECT row_no FROM {rows} WHERE {censored_whatever_the_label(data)}"
     return np.union1d(offending(), positions(data, query))

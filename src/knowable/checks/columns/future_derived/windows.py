@@ -17,11 +17,11 @@ from knowable.engines import Column, Kind
 from knowable.findings import Length, Name, Text
 from knowable.stats.linear_relation import on_a_line
 from knowable.stats.variables import Mask, Variable
-from knowable.study.durations import micros
 from knowable.tables import Data
 from knowable.tables.column_names import AHEAD, PAST
 from knowable.tables.data import once
 from knowable.tables.embargo import boundary_for_lags
+from knowable.tables.horizons import MOST_ENTITIES_PER_ROW
 from knowable.tables.in_memory import label_times, load, moments, typed, unit_numbers, whole_target
 from knowable.tables.words import tokens
 
@@ -45,8 +45,8 @@ _PRESENT = Window("value", 0, 0)
 def series_of(data: Data) -> tuple[Series, bool]:
     """The rows in order, and whether that is within each entity."""
     entities = unit_numbers(data, "entity")
-    # Where nearly every row is an entity of its own, a window can only run across the whole table.
-    by_entity = bool(data.examples.entity) and len(np.unique(entities)) < 0.9 * len(entities)
+    repeats = len(np.unique(entities)) < MOST_ENTITIES_PER_ROW * len(entities)
+    by_entity = bool(data.examples.entity) and repeats
     return Series(entities if by_entity else np.zeros_like(entities), moments(data)), by_entity
 
 
@@ -245,7 +245,9 @@ class _WindowSearch:
         elif horizon is not None and self._reads_open_labels(last_row, same):
             reads, age = Reads.OPEN_LABELS, Length(int(np.nanmin(-time_ahead)))
             template = "{says}, which can be as little as {age} old where the horizon is {horizon}"
-            says = Text(template, says=says, age=age, horizon=Length(micros(horizon)))
+            if horizon.unit == "rows":
+                template = "{says}, whose horizon of {horizon} has not ended"
+            says = Text(template, says=says, age=age, horizon=horizon.in_words)
         rows, misses = int(same.sum()), candidate.match.misses
         return Formula(
             feature.column, says, reads, rows, source, misses, from_target, window=window

@@ -5,7 +5,6 @@ from functools import partial
 import pyarrow as pa
 
 from knowable.checks.offenders import sample_of_times
-from knowable.checks.pictures import some_examples
 from knowable.checks.wording import part_of
 from knowable.findings import (
     Evidence,
@@ -18,10 +17,12 @@ from knowable.findings import (
     sentences,
 )
 from knowable.study import Boundary
+from knowable.study.horizons import Horizon
 from knowable.tables import Data
 from knowable.tables.recipes import Reach
 
 from .outcomes import Outcome, Recognised
+from .picture import records_read
 from .rebuilding import rebuild_feature
 
 _REBUILD = "Rebuild it from the records available before the moment."
@@ -66,7 +67,7 @@ def fault_of(data: Data, result: Recognised) -> Finding:
         columns=(result.column.name,),
         counts=counts,
         evidence=(Evidence(sample.title, headings, lines),),
-        draw=lambda: some_examples(data, events.name, events.engine.bring(engine, numbers)),
+        draw=partial(records_read, data, result),
         tables={"rows": lambda: examples.fetch(numbers)},
     )
 
@@ -127,6 +128,8 @@ def _reach(reach: Reach, *, gap: bool) -> str:
     match reach.kind:
         case "all":
             return "with no end, over the whole history"
+        case "days" if reach.months:
+            return f"through {Horizon(reach.months, 'months')} after the moment"
         case "days" if reach.days:
             return f"through day {reach.days} after the moment"
         case "undated too":

@@ -13,7 +13,7 @@ from knowable.findings import Text
 from knowable.progress import announce
 from knowable.stats.variables import Ints, Variable
 from knowable.study import Boundary
-from knowable.study.durations import DAY, micros
+from knowable.study.durations import DAY
 from knowable.study.recipes import Where
 from knowable.tables import Data
 from knowable.tables.data import once
@@ -24,6 +24,7 @@ from knowable.tables.recipes import Reach, Recipe, boundary_of
 from knowable.tables.times import settle_time
 
 from .guesses import name_suggests_records
+from .screening import reaches_to_the_horizon
 from .search import Search, run
 from .trials import Fit, Leeway, Trial, compare
 
@@ -131,7 +132,7 @@ def _in_source(
     if not features:
         return
     announce(f"Recomputing features from {name}")
-    events, horizon = data.events(name), data.study.outcome.horizon
+    events = data.events(name)
     placeable = f"SELECT row_no - 1 FROM {data.examples.rows} WHERE {events.placeable} ORDER BY 1"
     placed = np.asarray(data.engine.arrow(placeable)[0]).astype(np.intp)
     searches = [_search(data, events, feature, placed) for feature in features]
@@ -141,7 +142,7 @@ def _in_source(
         dates = {column: sql for column in stamps if (sql := _in_days(data, events, column))}
     for offset in sorted({search.offset for search in searches}):
         alike = [search for search in searches if search.offset == offset]
-        run(events, alike, None if horizon is None else micros(horizon), dates)
+        run(events, alike, reaches_to_the_horizon(data), dates)
     as_it_stood = _within_the_boundary(events, searches)
     for search in searches:
         if judged := _judge(data, events, search):
