@@ -1,0 +1,42 @@
+from collections.abc import Iterator
+
+from knowable.checks.needs import FEATURES, SPLIT, TARGET
+from knowable.checks.registry import check
+from knowable.checks.splits._claims import split_fault
+from knowable.findings import Finding
+from knowable.tables import Data
+
+
+@check(
+    "synthetic-rows",
+    SPLIT,
+    TARGET,
+    FEATURES,
+    family="splits",
+    leakage="duplicates",
+    answers="copies",
+    precedence=45,
+)
+def synthetic_rows(data: Data) -> Iterator[Finding]:
+    """Rows that were interpolated between two others tie the sides of the split together.
+
+    SMOTE, ADASYN and their relatives make a new row on the straight line between two rows of one
+    class. If that is done before the split, the model is tested on blends of its training rows, or
+    trained on blends of held-out ones. Oversampling the training rows alone is honest, and is clear.
+
+    It is a violation where many rows lie between two others, up to rounding, in more columns than
+    chance allows, and some are held out or have a held-out parent. Weaker evidence is a suspect.
+    Evenly spaced rows, as on a grid or in a filled gap of a series, are not counted.
+
+    A large table is first judged on a sample, and searched in full if that shows such a row. The
+    check is skipped without a target that has classes, or if the features are too few or too coarse
+    to tell: it takes at least three continuous ones.
+
+    Leave the synthetic rows out on every side, and oversample only the training rows.
+    """
+    if fault := split_fault(data):
+        yield fault
+        return
+    from .findings import describe
+
+    yield describe(data)

@@ -1,0 +1,85 @@
+"""Holds the synthetic rows of a class against the split."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from knowable.findings import Verdict
+from knowable.grouping.synthetic.search import Oversampled
+from knowable.stats.variables import Mask
+from knowable.tables import Data
+
+# Evidence is proof if chance is another thousand times less likely to give it than strong evidence.
+_PROOF_BITS = 10
+# A violation takes this many proven rows, and this many held-out rows that they involve.
+_FEWEST_PROVEN = 10
+_FEWEST_TIES = 3
+# Among the many lines of honest oversampling, a held-out row may touch one by chance. Short of
+# proof, ties count once they reach this share of the rows with strong evidence.
+_CHANCE_SHARE = 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class Ties:
+    """Each mask has an entry for each of the class's triples."""
+
+    found: Oversampled
+    held_out: Mask
+    start_held_out: Mask
+    """Whether the row trains for the parent at the start of its line."""
+    end_held_out: Mask
+
+    @property
+    def tied(self) -> Mask:
+        return self.held_out | self.start_held_out | self.end_held_out
+
+    @property
+    def verdict(self) -> Verdict:
+        strong, proven = self.found.margins >= 0, self.found.margins >= _PROOF_BITS
+        proven_ties = self._held_out_involved(proven)
+        if proven_ties >= _FEWEST_TIES and proven.sum() >= _FEWEST_PROVEN:
+            return Verdict.VIOLATION
+        beyond_chance = max(_FEWEST_TIES, _CHANCE_SHARE * strong.sum())
+        if proven_ties or self._held_out_involved(strong) >= beyond_chance:
+            return Verdict.SUSPECT
+        return Verdict.CLEAR
+
+    def _held_out_involved(self, chosen: Mask) -> int:
+        """A parent of many rows counts once, since one coincidence would explain them all."""
+        triples = self.found.triples
+        involved = [
+            triples.rows[chosen & self.held_out],
+            triples.starts[chosen & self.start_held_out],
+            triples.ends[chosen & self.end_held_out],
+        ]
+        return len(np.unique(np.concatenate(involved)))
+
+
+def ties_of(data: Data, found: Oversampled) -> Ties:
+    members, triples = found.members, found.triples
+    held_out, start_held_out, end_held_out = np.zeros((3, len(triples)), dtype=bool)
+    for training_rows, held_out_rows in rounds(data):
+        trains, is_tested = np.zeros((2, len(members.points)), dtype=bool)
+        trains[members.point_of[training_rows[members.rows]]] = True
+        is_tested[members.point_of[held_out_rows[members.rows]]] = True
+        held_out |= is_tested[triples.rows]
+        # Where a held-out row has a copy in training, that copy may be the parent.
+        only_tested = is_tested & ~trains
+        start_held_out |= trains[triples.rows] & only_tested[triples.starts]
+        end_held_out |= trains[triples.rows] & only_tested[triples.ends]
+    return Ties(found, held_out, start_held_out, end_held_out)
+
+
+def rounds(data: Data) -> Iterator[tuple[Mask, Mask]]:
+    """For each round of the split, the examples that only train, and those that are held out."""
+    split = data.split
+    assert split
+    is_held_out = split.is_held_out(ordered=data.study.claims_later)
+    placed = data.engine.arrow(f"SELECT row_no - 1, round, {is_held_out} FROM {split.rows}")
+    rows, round_of, held = map(np.asarray, placed.columns)
+    for number in np.unique(round_of):
+        training, held_out = np.zeros((2, data.examples.count), dtype=bool)
+        training[rows[(round_of == number) & ~held]] = True
+        held_out[rows[(round_of == number) & held]] = True
+        yield training, held_out

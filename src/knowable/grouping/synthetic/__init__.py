@@ -1,0 +1,1 @@
+"""Rows that an oversampler such as SMOTE interpolated between two others of their class."""

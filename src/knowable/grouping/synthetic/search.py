@@ -1,0 +1,123 @@
+"""Looks at each class, and searches in full those that show a sign of oversampling."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from knowable.engines import Column
+from knowable.findings import Text
+from knowable.grouping.synthetic import lines, pattern
+from knowable.grouping.synthetic.columns import FEWEST_COLUMNS, ClassRows, continuous_columns, read
+from knowable.grouping.synthetic.first_look import Look, first_looks
+from knowable.progress import announce
+from knowable.stats import segments
+from knowable.stats.segments import Triples
+from knowable.stats.variables import Floats, Ints
+from knowable.tables import Data
+from knowable.tables.data import once
+from knowable.tables.in_memory import whole_target
+
+# This many rows show which columns hold amounts, and how finely they are written.
+_ROWS_FOR_COLUMNS = 2000
+# A smaller class has no room for five lines and their ends.
+_FEWEST_ROWS = 10
+# The classes share the first look, and with more of them each would get too few rows.
+_MOST_CLASSES = 100
+# A class is untouched if it shows under a tenth of another's rate, over enough rows to tell.
+_UNTOUCHED_RATE = 0.1
+_FEWEST_TO_JUDGE = 30
+
+
+@dataclass(frozen=True, eq=False)
+class Oversampled:
+    """One class that holds synthetic rows."""
+
+    columns: list[Column]
+    members: ClassRows
+    triples: Triples
+    """Each synthetic point of `members`, with its two parents."""
+    margins: Floats
+    """For each, the bits by which its evidence is more than strong. Below 0, it is weak."""
+
+    @property
+    def rows(self) -> Ints:
+        return self.members.rows[np.isin(self.members.point_of, self.triples.rows)]
+
+
+@dataclass(eq=False)
+class Search:
+    classes: list[Oversampled] = field(default_factory=list)
+    columns: list[Column] = field(default_factory=list)
+    compared: int = 0
+    """The rows for which two others were sought."""
+    total: int = 0
+    """The rows of all classes that are large enough to search."""
+    obstacle: Text | None = None
+    """Why finding nothing would not show that there is nothing."""
+    has_other_lines: bool = False
+    """Whether rows lie between others in a way that is no oversampler's."""
+
+
+@once
+def synthetic_rows(data: Data) -> Ints:
+    """The ascending positions, from 0, of all synthetic rows, whichever side they are on.
+
+    The split plays no part, so training rows that were honestly oversampled are among them.
+    """
+    found = [oversampled.rows for oversampled in search_classes(data).classes]
+    return np.sort(np.concatenate([np.empty(0, dtype=np.intp), *found]))
+
+
+@once
+def search_classes(data: Data) -> Search:
+    if not data.examples.target or not whole_target(data).has_classes:
+        return Search(obstacle=Text("The target has no classes, so none can be oversampled."))
+    labels = whole_target(data).variable
+    sizes = np.bincount(labels.codes)[: len(labels.levels)]
+    large = np.flatnonzero(sizes >= _FEWEST_ROWS)
+    if not 0 < len(large) <= _MOST_CLASSES:
+        says = "It takes from 1 to {most} classes of {rows:row} or more, and the target has {n}."
+        return Search(obstacle=Text(says, most=_MOST_CLASSES, rows=_FEWEST_ROWS, n=len(large)))
+    classes = [np.flatnonzero(labels.codes == code) for code in large]
+    rng, count = np.random.default_rng(data.seed), data.examples.count
+    sample = np.sort(rng.choice(count, min(count, _ROWS_FOR_COLUMNS), replace=False))
+    columns = continuous_columns(data, sample)
+    if len(columns) < FEWEST_COLUMNS:
+        says = "It takes {least} continuous features to tell an interpolated row, and there {n:is|are} {n}."
+        return Search(obstacle=Text(says, least=FEWEST_COLUMNS, n=len(columns)))
+    search = Search(columns=columns, total=sum(map(len, classes)))
+    looks = first_looks(data, columns, classes)
+    # Oversampling leaves a class large, so small ones do not decide whether it could be seen.
+    judged = [look for rows, look in zip(classes, looks, strict=True) if _is_large(rows, classes)]
+    if not all(look.can_tell for look in judged):
+        says = "The features are too coarse, or too closely tied, to tell an interpolated row."
+        search.obstacle = Text(says)
+    for rows, look in zip(classes, looks, strict=True):
+        if look.found:
+            _search_in_full(data, search, rows, look, _is_alone(look, looks))
+        search.compared += len(rows) if look.found else look.tried
+    return search
+
+
+def _is_large(rows: Ints, classes: list[Ints]) -> bool:
+    return len(rows) >= max(map(len, classes)) / 4
+
+
+def _is_alone(look: Look, looks: list[Look]) -> bool:
+    rate = _UNTOUCHED_RATE * look.found / look.tried
+    return any(
+        other.tried >= _FEWEST_TO_JUDGE and other.found < rate * other.tried for other in looks
+    )
+
+
+def _search_in_full(data: Data, search: Search, rows: Ints, look: Look, is_alone: bool) -> None:
+    announce(f"Looking for synthetic rows among {len(rows):,}")
+    members = ClassRows.of(rows, *read(data, look.columns, rows))
+    points, rng = members.points, np.random.default_rng(data.seed)
+    found = lines.strong_lines(points, rng)
+    if not pattern.is_oversampling(points, found, members.first_rows, is_alone):
+        search.has_other_lines |= len(found) > 0
+        return
+    found = lines.with_weak_lines(points, found, rng)
+    margins = segments.bits(points, found) - lines.strong_bits(points)
+    search.classes.append(Oversampled(look.columns, members, found, margins))
