@@ -365,6 +365,20 @@ def augmented_before_the_split(case):
 
 
 @kind
+def interpolated_before_the_split(case):
+    # The twin interpolates too, but among the training rows alone.
+    cases = (case.rows if case.share else case.side("train")).query("y == 1")
+    rows = case.some(cases) if case.share else cases.index[::5]
+    parents = cases.drop(rows)[FEATURES].to_numpy()
+    starts = parents[case.rng.integers(len(parents), size=len(rows))]
+    nearest = np.linalg.norm(starts[:, None] - parents, axis=2).argsort(axis=1)
+    ends = parents[nearest[np.arange(len(rows)), case.rng.integers(1, 6, len(rows))]]
+    shares = case.rng.random((len(rows), 1))
+    case.rows.loc[rows, FEATURES] = (starts + shares * (ends - starts)).round(4)
+    return "synthetic-rows", None
+
+
+@kind
 def undeclared_families(case):
     rows, family = case.rows, case.rows.index // 4 % 50
     rows["family_id"] = family

@@ -211,6 +211,17 @@ def augmented_before_the_split(study):
     )
 
 
+@plant("synthetic-rows", "violation", rows=40, held_out=40)
+def interpolated_before_the_split(study):
+    rows, columns = study["data"], list("abcdef")
+    parents = rows.loc[(rows.y == 1) & (rows.split == "train"), columns].to_numpy()
+    distances = np.linalg.norm(parents[:40, None] - parents, axis=2)
+    neighbours = parents[distances.argsort(axis=1)[:, 1]]
+    shares = np.random.default_rng(1).uniform(0.1, 0.9, (40, 1))
+    rows.loc[560:, columns] = (parents[:40] + shares * (neighbours - parents[:40])).round(4)
+    rows.loc[560:, "y"] = 1
+
+
 @plant("hidden-groups", "suspect")
 def siblings_on_both_sides(study):
     rows, rng = study["data"], np.random.default_rng(1)

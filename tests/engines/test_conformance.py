@@ -9,7 +9,7 @@ import pytest
 import knowable
 
 # These draw rows by position, and a table in a warehouse has no order but that of its values.
-SAMPLING = {"hidden-groups", "near-duplicates", "too-good"}
+SAMPLING = {"hidden-groups", "near-duplicates", "synthetic-rows", "too-good"}
 # The night on which the clocks of Los Angeles go back.
 START = datetime(2021, 11, 7, 5)
 SPELLINGS = {

@@ -4,8 +4,10 @@ A triple is three positions: a row, and the two ends of the line on which it may
 """
 
 from dataclasses import dataclass, replace
+from itertools import combinations
 
 import numpy as np
+from sklearn.neighbors import NearestNeighbors
 
 from knowable.stats.variables import Floats, Ints, Mask
 
@@ -17,6 +19,23 @@ _PAIRS_TESTED = 10
 _ROWS_AT_ONCE = 512
 # In a column that spreads over fewer errors than this, a direction is mostly rounding.
 _COARSE_SPREAD = 50
+# Slopes are compared as closely as float32 allows, and as closely as rounded amounts do.
+_SLOPE_PRECISIONS = (1e-5, 1e-3)
+# A slope is a formula if this many lines have it, and this many times what is usual around it.
+_FEWEST_SHARING = 6
+# What is usual is measured over a range this many times as wide, which gives a steady count.
+_SURROUNDINGS = 50
+
+
+@dataclass(frozen=True)
+class Formula:
+    """In some rows one column moves in step with another, as a tax does with a price."""
+
+    leader: int
+    follower: int
+    slope: float
+    precision: float
+    """As a share of the slope."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +56,7 @@ class Points:
     usual_error: Floats
     most_bits: Floats
     """The most evidence that each column can give: none, if others predict it up to rounding."""
+    formulas: tuple[Formula, ...] = ()
 
     @classmethod
     def of(cls, values: Floats, errors: Floats) -> "Points":
@@ -82,22 +102,22 @@ def joined(*parts: Triples) -> Triples:
 
 
 def neighbours(points: Points, rows: Ints, pool: Ints, scale: Floats, count: int) -> Ints:
-    """For each of `rows`, the nearest others in `pool`, which holds those rows too."""
-    from sklearn.neighbors import NearestNeighbors
-
-    search = NearestNeighbors(n_neighbors=min(count + 1, len(pool)), algorithm="brute")
+    """For each of `rows`, the nearest rows of `pool`. One that is in the pool is its own nearest."""
+    search = NearestNeighbors(n_neighbors=min(count, len(pool)), algorithm="brute")
     search.fit(points.filled[pool] / scale)
-    return np.asarray(pool[search.kneighbors(points.filled[rows] / scale)[1][:, 1:]])
+    return np.asarray(pool[search.kneighbors(points.filled[rows] / scale)[1]])
 
 
 def candidates(points: Points, rows: Ints, pool: Ints, scale: Floats) -> Triples:
     """For each of `rows`, a few pairs of its neighbours that lie on opposite sides of it."""
-    near = neighbours(points, rows, pool, scale, _NEIGHBOURS)
-    unit = np.maximum(points.spread, _COARSE_SPREAD * points.usual_error)
+    near = neighbours(points, rows, pool, scale, 1 + _NEIGHBOURS)[:, 1:]
     parts = []
     for first in range(0, len(rows), _ROWS_AT_ONCE):
         own, others = rows[first : first + _ROWS_AT_ONCE], near[first : first + _ROWS_AT_ONCE]
-        ways = ((points.filled[others] - points.filled[own, None]) / unit).astype(np.float32)
+        ways = (points.filled[others] - points.filled[own, None]).astype(np.float32)
+        # Each column weighs the same among these neighbours, unless rounding is much of its spread.
+        unit = np.maximum(np.abs(ways).mean(axis=1), _COARSE_SPREAD * points.errors[own])
+        ways /= unit[:, None, :].astype(np.float32)
         lengths = np.sqrt(np.einsum("ijk,ijk->ij", ways, ways))
         ways /= np.where(lengths > 0, lengths, 1)[..., None]
         cosines = ways @ np.ascontiguousarray(ways.transpose(0, 2, 1))
@@ -144,7 +164,14 @@ def bits_by_column(points: Points, triples: Triples, *, whole_way: bool = False)
     to_start = np.abs(points.values[rows] - points.values[starts])
     to_end = np.abs(points.values[rows] - points.values[ends])
     way = (to_start + to_end) / 2 if whole_way else np.minimum(to_start, to_end)
-    odds = np.nan_to_num(way / _tolerance(points, triples))
+    tolerance = _tolerance(points, triples)
+    odds = np.nan_to_num(way / tolerance)
+    # Along a formula, the follower fits whenever the leader does.
+    moves = points.values[ends] - points.values[starts]
+    for formula in points.formulas:
+        expected = formula.slope * moves[:, formula.leader]
+        slack = tolerance[:, formula.follower] + formula.precision * np.abs(expected)
+        odds[np.abs(moves[:, formula.follower] - expected) <= slack, formula.follower] = 0
     # A value that many rows have, as on a grid, is easy to hit however exactly it is written.
     first = np.minimum(points.below[starts], points.below[ends])
     last = np.maximum(*(points.below[end] + points.equal[end] for end in (starts, ends)))
@@ -160,6 +187,39 @@ def total_bits(by_column: Floats) -> Floats:
 
 def bits(points: Points, triples: Triples, *, whole_way: bool = False) -> Floats:
     return total_bits(bits_by_column(points, triples, whole_way=whole_way))
+
+
+def formulas(points: Points, triples: Triples) -> tuple[Formula, ...]:
+    """The slopes between two columns that many lines share. Lines between neighbours share none."""
+    starts, ends = np.unique(np.sort([triples.starts, triples.ends], axis=0), axis=1)
+    moves = points.filled[ends] - points.filled[starts]
+    is_long = np.abs(moves) > _COARSE_SPREAD * points.usual_error
+    found = []
+    for leader, follower in combinations(np.flatnonzero(points.most_bits > 0).tolist(), 2):
+        both = is_long[:, leader] & is_long[:, follower]
+        slopes = np.sort(moves[both, follower] / moves[both, leader])
+        for precision in _SLOPE_PRECISIONS:
+            shared = _common_values(slopes, precision)
+            found += [Formula(leader, follower, slope, precision) for slope in shared]
+    return tuple(found)
+
+
+def _common_values(values: Floats, precision: float) -> list[float]:
+    """Those of the ascending `values` that recur far more often than the ones around them."""
+
+    def count_near(centres: Floats, share: float) -> Ints:
+        reach = share * np.abs(centres)
+        return values.searchsorted(centres + reach, "right") - values.searchsorted(centres - reach)
+
+    # Any run that is long enough holds one of these.
+    centres = values[::_FEWEST_SHARING]
+    same = count_near(centres, precision)
+    usual = (count_near(centres, _SURROUNDINGS * precision) - same) / _SURROUNDINGS
+    common: list[float] = []
+    for value in centres[same >= _FEWEST_SHARING * (1 + usual)].tolist():
+        if not common or value - common[-1] > precision * abs(value):
+            common.append(value)
+    return common
 
 
 def best_for_each_row(triples: Triples, scores: Floats) -> Triples:

@@ -46,13 +46,14 @@ class ClassRows:
         return cls(rows, point_of, rows[firsts], Points.of(values[firsts], errors[firsts]))
 
 
-def continuous_columns(data: Data, rows: Ints) -> list[Column]:
+def continuous_columns(data: Data, rows: Ints, table_rows: int) -> list[Column]:
     """The features that hold amounts, going by these rows. The widest in spread is first."""
     numbers = [column for column in data.examples.features if typed(data, column).kind == "number"]
     spaced = np.linspace(0, len(numbers) - 1, min(len(numbers), _MOST_COLUMNS_READ)).astype(int)
     variables = load(data, [numbers[place] for place in spaced], rows)
-    usable = [variable for variable in variables if _is_amount(variable, data.examples.count)]
-    usable.sort(key=lambda variable: -np.nanstd(variable.values) / _errors(variable).mean())
+    usable = [variable for variable in variables if _is_amount(variable, table_rows)]
+    if len(usable) > _MOST_COLUMNS:
+        usable.sort(key=lambda variable: -np.nanstd(variable.values) / _errors(variable).mean())
     finest = sorted(usable[:_MOST_COLUMNS], key=lambda variable: -np.nanstd(variable.values))
     return [variable.column for variable in finest]
 

@@ -15,10 +15,14 @@ from knowable.tables import Data
 from knowable.tables.in_memory import load
 
 # The classes share these budgets, which keep the look to a few tenths of a second.
-_MOST_ROWS_READ = 30_000
-_MOST_CELLS_READ = 300_000
-_MOST_ROWS_TRIED = 2000
-_MOST_DISTANCES = 6_000_000
+_MOST_ROWS_READ = 20_000
+_MOST_CELLS_READ = 200_000
+# A table of up to this many rows is tried whole.
+_SMALL_TABLE = 2000
+# Of a larger one, this many are tried. That finds a class of which a few in a hundred are synthetic.
+_ROWS_TRIED = 600
+# With many classes, each still gets enough tries to show heavy oversampling.
+_FEWEST_TRIED = 30
 # A column that misses more than this share of the lines that the others agree on was not
 # interpolated. It takes a few lines to say so.
 _MOST_MISSES = 0.2
@@ -44,6 +48,9 @@ class Look:
 def first_looks(data: Data, columns: list[Column], classes: Sequence[Ints]) -> list[Look]:
     """`classes` has the rows of each class."""
     most = min(_MOST_ROWS_READ, _MOST_CELLS_READ // len(columns)) // len(classes)
+    most_tried = _SMALL_TABLE
+    if sum(map(len, classes)) > _SMALL_TABLE:
+        most_tried = max(_ROWS_TRIED // len(classes), _FEWEST_TRIED)
     if max(map(len, classes)) > most:
         (widest,) = load(data, columns[:1])
         classes = [_extremes(rows, widest.values[rows], most) for rows in classes]
@@ -52,7 +59,6 @@ def first_looks(data: Data, columns: list[Column], classes: Sequence[Ints]) -> l
     rng, looks = np.random.default_rng(data.seed), []
     for rows in classes:
         places = loaded.searchsorted(rows)
-        most_tried = min(_MOST_ROWS_TRIED, _MOST_DISTANCES // len(rows)) // len(classes)
         tried = rng.permutation(len(rows))[:most_tried]
         looks.append(_look(columns, rows, values[places], errors[places], tried))
     return looks
@@ -94,6 +100,9 @@ def _agreeing_columns(points: Points, triples: Triples) -> tuple[int, Ints]:
     possible = (least <= greatest) & (least < 1) & (greatest > 0)
     triples, low, high = triples.take(possible), low[possible], high[possible]
     by_column = segments.bits_by_column(points, triples)
+    # One amount in several columns, such as a monthly fee, is evidence only once.
+    values = points.values[triples.rows]
+    by_column[np.tril(values[:, :, None] == values[:, None, :], -1).any(axis=2)] = 0
     # The share that has most evidence behind it is the least that some column allows.
     allows = (low[:, None, :] <= low[:, :, None]) & (low[:, :, None] <= high[:, None, :])
     support = np.einsum("ijk,ik->ij", allows, by_column) * ((low > 0) & (low < 1))
@@ -115,7 +124,7 @@ def _agreeing_columns(points: Points, triples: Triples) -> tuple[int, Ints]:
 def _can_tell(points: Points, rows: Ints, scale: Floats) -> bool:
     """Whether a row halfway to the fifth neighbour, the farthest that SMOTE takes, would stand out."""
     rows = rows[:: max(1, len(rows) // 50)]
-    others = segments.neighbours(points, rows, np.arange(len(points)), scale, 5)[:, -1]
+    others = segments.neighbours(points, rows, np.arange(len(points)), scale, 1 + 5)[:, -1]
     halfway = np.nan_to_num(np.abs(points.values[rows] - points.values[others])) / 2
     odds = halfway / (points.errors[rows] + points.errors[others])
     by_column = np.minimum(np.log2(np.maximum(odds, 1)), points.most_bits)

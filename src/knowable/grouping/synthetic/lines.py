@@ -6,7 +6,7 @@ import numpy as np
 
 from knowable.stats import segments
 from knowable.stats.segments import Points, Triples
-from knowable.stats.variables import Floats, Ints
+from knowable.stats.variables import Floats, Ints, Mask
 
 # Evidence is strong if chance would give it to one row in 2**8 classes of this size, had each row
 # one line to fit. The floor is for small classes, whose rows have as many lines to choose from.
@@ -16,8 +16,10 @@ _LEAST_STRONG_BITS = 16
 _WEAK_BITS = 8
 # Neighbours are found by brute force, so a larger class is cut into blocks, anew in each round.
 _BLOCK_ROWS = 16_000
-# Fresh blocks always give a few more rows. The search of a large class ends below this share.
-_NEGLIGIBLE_SHARE = 0.001
+# Another round nearly always gives a few more rows. Below this share it is not worth its time.
+_NEGLIGIBLE_SHARE = 0.002
+# A row that is the same as a parent, up to rounding, is among its few nearest.
+_SUBSTITUTES = 10
 # Each step along a line about doubles the rows passed, so this is enough for any line.
 _MOST_STEPS = 20
 
@@ -30,7 +32,7 @@ def strong_bits(points: Points) -> float:
 def strong_lines(points: Points, rng: np.random.Generator) -> Triples:
     """The rows with strong evidence, each with the outermost rows of its line.
 
-    The rows found are taken out, which brings the rest nearer to their parents, until no more come.
+    The rows found are taken out, which brings the rest nearer to their parents, until few more come.
     """
     found = segments.joined()
     scales = [points.spread, np.ones(len(points.spread))]
@@ -42,7 +44,7 @@ def strong_lines(points: Points, rng: np.random.Generator) -> Triples:
             strong = evidence >= strong_bits(points)
             new = segments.best_for_each_row(triples.take(strong), evidence[strong])
             found = _extended(points, segments.joined(found, new))
-        if _is_done(points, found, before):
+        if _is_done(found, before):
             return found
         scales = [_usual_way(points, found)]
 
@@ -59,15 +61,27 @@ def with_weak_lines(points: Points, found: Triples, rng: np.random.Generator) ->
             new = segments.best_for_each_row(triples.take(likely), evidence[likely])
             new = new.take(~np.isin(new.rows, _parents_elsewhere(points, found, new)))
             found = _extended(points, segments.joined(found, new))
-        if _is_done(points, found, before):
+        if _is_done(found, before):
             return found
         scales = scales[:1]
 
 
-def _is_done(points: Points, found: Triples, before: int) -> bool:
-    if len(points) - len(found) > _BLOCK_ROWS:
-        return len(found) - before <= _NEGLIGIBLE_SHARE * len(found)
-    return len(found) == before
+def could_end_elsewhere(points: Points, triples: Triples, pool: Ints) -> Mask:
+    """Whether a row of `pool` would do as well as the end of each line."""
+    could = np.zeros(len(triples), dtype=bool)
+    if not len(triples) or not len(pool):
+        return could
+    scale = _usual_way(points, triples)
+    # The true parent may be beside the end, or short of it on the same line.
+    for near_to in (triples.ends, triples.rows):
+        for other in segments.neighbours(points, near_to, pool, scale, _SUBSTITUTES).T:
+            low, high = segments.shares(points, Triples(triples.rows, triples.starts, other))
+            could |= (low <= high) & (low <= 1) & (low > 0)
+    return could
+
+
+def _is_done(found: Triples, before: int) -> bool:
+    return len(found) - before <= _NEGLIGIBLE_SHARE * len(found)
 
 
 def _usual_way(points: Points, found: Triples) -> Floats:

@@ -1,6 +1,6 @@
 """Looks at each class, and searches in full those that show a sign of oversampling."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from knowable.grouping.synthetic.columns import FEWEST_COLUMNS, ClassRows, conti
 from knowable.grouping.synthetic.first_look import Look, first_looks
 from knowable.progress import announce
 from knowable.stats import segments
+from knowable.stats.models import one_thread
 from knowable.stats.segments import Triples
 from knowable.stats.variables import Floats, Ints
 from knowable.tables import Data
@@ -30,7 +31,7 @@ _FEWEST_TO_JUDGE = 30
 
 @dataclass(frozen=True, eq=False)
 class Oversampled:
-    """One class that holds synthetic rows."""
+    """The synthetic rows that one pass found in one class."""
 
     columns: list[Column]
     members: ClassRows
@@ -72,16 +73,30 @@ def synthetic_rows(data: Data) -> Ints:
 def search_classes(data: Data) -> Search:
     if not data.examples.target or not whole_target(data).has_classes:
         return Search(obstacle=Text("The target has no classes, so none can be oversampled."))
+    left = np.arange(data.examples.count)
+    with one_thread():
+        search = _search_among(data, left)
+        # Synthetic rows can hide others. What is left is searched just as its own audit would
+        # search it, so that such an audit finds nothing more.
+        new = list(search.classes)
+        while new:
+            left = np.setdiff1d(left, np.concatenate([found.rows for found in new]))
+            new = _search_among(data, left).classes
+            search.classes += new
+    return search
+
+
+def _search_among(data: Data, among: Ints) -> Search:
     labels = whole_target(data).variable
-    sizes = np.bincount(labels.codes)[: len(labels.levels)]
-    large = np.flatnonzero(sizes >= _FEWEST_ROWS)
+    codes = labels.codes[among]
+    large = np.flatnonzero(np.bincount(codes)[: len(labels.levels)] >= _FEWEST_ROWS)
     if not 0 < len(large) <= _MOST_CLASSES:
         says = "It takes from 1 to {most} classes of {rows:row} or more, and the target has {n}."
         return Search(obstacle=Text(says, most=_MOST_CLASSES, rows=_FEWEST_ROWS, n=len(large)))
-    classes = [np.flatnonzero(labels.codes == code) for code in large]
-    rng, count = np.random.default_rng(data.seed), data.examples.count
-    sample = np.sort(rng.choice(count, min(count, _ROWS_FOR_COLUMNS), replace=False))
-    columns = continuous_columns(data, sample)
+    classes = [among[codes == code] for code in large]
+    rng = np.random.default_rng(data.seed)
+    sample = np.sort(rng.choice(among, min(len(among), _ROWS_FOR_COLUMNS), replace=False))
+    columns = continuous_columns(data, sample, len(among))
     if len(columns) < FEWEST_COLUMNS:
         says = "It takes {least} continuous features to tell an interpolated row, and there {n:is|are} {n}."
         return Search(obstacle=Text(says, least=FEWEST_COLUMNS, n=len(columns)))
@@ -115,8 +130,12 @@ def _search_in_full(data: Data, search: Search, rows: Ints, look: Look, is_alone
     members = ClassRows.of(rows, *read(data, look.columns, rows))
     points, rng = members.points, np.random.default_rng(data.seed)
     found = lines.strong_lines(points, rng)
+    has_lines = len(found) > 0
+    ended = found.take(pattern.has_real_parents(found))
+    points = replace(points, formulas=segments.formulas(points, ended))
+    found = found.take(segments.bits(points, found) >= lines.strong_bits(points))
     if not pattern.is_oversampling(points, found, members.first_rows, is_alone):
-        search.has_other_lines |= len(found) > 0
+        search.has_other_lines |= has_lines
         return
     found = lines.with_weak_lines(points, found, rng)
     margins = segments.bits(points, found) - lines.strong_bits(points)

@@ -9,6 +9,7 @@ from knowable.checks.splits._clusters import crossing, with_clusters
 from knowable.checks.wording import SAMPLE_ROWS, named
 from knowable.findings import Evidence, Finding, Name, Private, SplitAgain, Text, Value, Verdict
 from knowable.grouping.near_copies.search import NearDuplicates
+from knowable.grouping.synthetic.search import synthetic_rows
 from knowable.stats.variables import Ints
 from knowable.tables import Data
 from knowable.tables.in_memory import load
@@ -22,6 +23,9 @@ _PAIRS_LOADED = 50
 _EXCERPT = 32
 # About half of an excerpt comes before the first difference.
 _CONTEXT = 15
+# Synthetic rows are the cause if they are in the clusters of this share of the rows. It is short
+# of all, since those that are closest to a parent are the hardest to recognise as synthetic.
+_LEAST_EXPLAINED = 0.8
 
 
 def describe(data: Data, near: NearDuplicates) -> Iterator[Finding]:
@@ -48,8 +52,16 @@ def _copies(data: Data, near: NearDuplicates, rows: Ints) -> Finding:
         counts={"rows": len(rows), "clusters": clusters},
         evidence=(_differences(data, near, rows),),
         tables={"rows": lambda: with_clusters(data, near.clusters, rows)},
-        causes=("duplicate-rows",),
+        causes=_causes(data, near, rows),
     )
+
+
+def _causes(data: Data, near: NearDuplicates, rows: Ints) -> tuple[str, ...]:
+    """A synthetic row that lies close to its parent is a near-duplicate of it."""
+    is_explained = np.isin(near.clusters[rows], near.clusters[synthetic_rows(data)])
+    if is_explained.mean() >= _LEAST_EXPLAINED:
+        return ("duplicate-rows", "synthetic-rows")
+    return ("duplicate-rows",)
 
 
 def _differences(data: Data, near: NearDuplicates, rows: Ints) -> Evidence:

@@ -6,7 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from knowable.findings import Verdict
+from knowable.grouping.synthetic.lines import could_end_elsewhere
 from knowable.grouping.synthetic.search import Oversampled
+from knowable.stats.models import one_thread
+from knowable.stats.segments import Points, Triples
 from knowable.stats.variables import Mask
 from knowable.tables import Data
 
@@ -59,19 +62,26 @@ class Ties:
 def ties_of(data: Data, found: Oversampled) -> Ties:
     members, triples = found.members, found.triples
     held_out, start_held_out, end_held_out = np.zeros((3, len(triples)), dtype=bool)
-    for training_rows, held_out_rows in rounds(data):
+    for training_rows, held_out_rows in _rounds(data):
         trains, is_tested = np.zeros((2, len(members.points)), dtype=bool)
         trains[members.point_of[training_rows[members.rows]]] = True
         is_tested[members.point_of[held_out_rows[members.rows]]] = True
         held_out |= is_tested[triples.rows]
-        # Where a held-out row has a copy in training, that copy may be the parent.
-        only_tested = is_tested & ~trains
-        start_held_out |= trains[triples.rows] & only_tested[triples.starts]
-        end_held_out |= trains[triples.rows] & only_tested[triples.ends]
+        start_held_out |= _ends_held_out(members.points, triples.reversed(), trains, is_tested)
+        end_held_out |= _ends_held_out(members.points, triples, trains, is_tested)
     return Ties(found, held_out, start_held_out, end_held_out)
 
 
-def rounds(data: Data) -> Iterator[tuple[Mask, Mask]]:
+def _ends_held_out(points: Points, triples: Triples, trains: Mask, is_tested: Mask) -> Mask:
+    """Whether each row trains for the end of its line, and no training row could be that parent."""
+    tied = trains[triples.rows] & is_tested[triples.ends] & ~trains[triples.ends]
+    real_training = np.setdiff1d(np.flatnonzero(trains), triples.rows)
+    with one_thread():
+        tied[tied] = ~could_end_elsewhere(points, triples.take(tied), real_training)
+    return np.asarray(tied)
+
+
+def _rounds(data: Data) -> Iterator[tuple[Mask, Mask]]:
     """For each round of the split, the examples that only train, and those that are held out."""
     split = data.split
     assert split
