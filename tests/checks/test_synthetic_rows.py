@@ -149,6 +149,16 @@ def test_a_held_out_double_of_a_parent_is_no_parent():
     assert audited(pd.concat([rows, doubles]))[CHECK].verdict == "clear"
 
 
+def test_a_real_row_that_fills_a_gap_is_not_synthetic():
+    rows = real()
+    cases = rows.index[rows.y == 1]
+    for held_out, training in zip(cases[-5:], cases[:5], strict=True):
+        rows.loc[held_out, COLUMNS] = rows.loc[training, COLUMNS] + 0.1
+    filled = rows.loc[cases[:5]] + pd.Series(dict.fromkeys(COLUMNS, 0.05) | {"y": 0})
+    rows = pd.concat([filled.astype({"y": int}), rows], ignore_index=True)
+    assert audited(oversampled_after_the_split(rows))[CHECK].verdict == "clear"
+
+
 def test_what_is_left_is_clear():
     rows = split(oversampled(real())).round(2)
     study = as_study(rows, target="y", split="split", ignore=["made"])
@@ -227,9 +237,10 @@ def test_says_why_it_cannot_tell(change, why):
 
 def test_near_duplicates_stand_under_it_only_if_they_are_the_same_rows():
     both = [CHECK, "near-duplicates"]
-    rows = split(oversampled(real()))
+    wide = real().join(real(seed=1)[COLUMNS].add_prefix("more_"))
+    rows = split(oversampled(wide))
     assert audited(rows, both)["near-duplicates"].shown_under == CHECK
-    rows = split(oversampled(real(), SMOTE(sampling_strategy=0.25, random_state=0)))
+    rows = split(oversampled(wide, SMOTE(sampling_strategy=0.25, random_state=0)))
     copies = rows[(rows.y == 0) & (rows.split == "train")][:30].assign(split="test")
     copies[COLUMNS] += 0.001
     near = audited(pd.concat([rows, copies]), both)["near-duplicates"]

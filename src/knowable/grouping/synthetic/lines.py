@@ -12,12 +12,14 @@ from knowable.stats.variables import Floats, Ints, Mask
 # one line to fit. The floor is for small classes, whose rows have as many lines to choose from.
 _BITS_BEYOND_SIZE = 8
 _LEAST_STRONG_BITS = 16
+# Evidence is proof if chance is another thousand times less likely to give it than strong evidence.
+PROOF_BITS = 10
 # Once a class is known to be oversampled, a row on a line is more likely synthetic than not.
 _WEAK_BITS = 8
 # Neighbours are found by brute force, so a larger class is cut into blocks, anew in each round.
 _BLOCK_ROWS = 16_000
-# Another round nearly always gives a few more rows. Below this share it is not worth its time.
-_NEGLIGIBLE_SHARE = 0.002
+# Another round nearly always gives a few more rows. Below this share of the class, it is the last.
+_NEGLIGIBLE_SHARE = 0.001
 # A row that is the same as a parent, up to rounding, is among its few nearest.
 _SUBSTITUTES = 10
 # Each step along a line about doubles the rows passed, so this is enough for any line.
@@ -44,7 +46,7 @@ def strong_lines(points: Points, rng: np.random.Generator) -> Triples:
             strong = evidence >= strong_bits(points)
             new = segments.best_for_each_row(triples.take(strong), evidence[strong])
             found = _extended(points, segments.joined(found, new))
-        if _is_done(found, before):
+        if _is_done(points, found, before):
             return found
         scales = [_usual_way(points, found)]
 
@@ -61,7 +63,7 @@ def with_weak_lines(points: Points, found: Triples, rng: np.random.Generator) ->
             new = segments.best_for_each_row(triples.take(likely), evidence[likely])
             new = new.take(~np.isin(new.rows, _parents_elsewhere(points, found, new)))
             found = _extended(points, segments.joined(found, new))
-        if _is_done(found, before):
+        if _is_done(points, found, before):
             return found
         scales = scales[:1]
 
@@ -80,8 +82,8 @@ def could_end_elsewhere(points: Points, triples: Triples, pool: Ints) -> Mask:
     return could
 
 
-def _is_done(found: Triples, before: int) -> bool:
-    return len(found) - before <= _NEGLIGIBLE_SHARE * len(found)
+def _is_done(points: Points, found: Triples, before: int) -> bool:
+    return len(found) - before <= _NEGLIGIBLE_SHARE * len(points)
 
 
 def _usual_way(points: Points, found: Triples) -> Floats:

@@ -2,12 +2,15 @@
 
 import numpy as np
 
+from knowable.grouping.synthetic.lines import PROOF_BITS, strong_bits
 from knowable.stats import segments
 from knowable.stats.segments import Points, Triples
 from knowable.stats.variables import Ints, Mask, renumber
 
 # Fewer lines than this may be a few formulas, or a few rows that were filled in by hand.
 _FEWEST_LINES = 5
+# Prices from a short list can give a few rows in a hundred strong evidence by chance, but not proof.
+_LEAST_SHARE_WITHOUT_PROOF = 0.05
 # A series gives a row two lines at most, one before and one after. An oversampler gives many of
 # its parents three or more, once it has made a few rows for each.
 _LEAST_BRANCHING = 0.1
@@ -17,6 +20,8 @@ _MOST_ROWS_ON_A_SPARSE_LINE = 2
 _WIDEST_SHARE = 0.1
 # Chance seldom gives halves to fifths, which are what even steps give when a few rows are absent.
 _DENOMINATORS = (2, 3, 4, 5)
+# A single row is judged only if its share is known this closely. Under 1 in 100 then errs.
+_EXACT_SHARE = 0.001
 
 
 def is_oversampling(points: Points, found: Triples, positions: Ints, is_alone: bool) -> bool:
@@ -31,6 +36,9 @@ def is_oversampling(points: Points, found: Triples, positions: Ints, is_alone: b
     # Along a smooth curve every row is between two others, and no straight line reaches an end.
     ended = found.take(has_real_parents(found))
     if len(ended) < max(_FEWEST_LINES, len(found) / 2):
+        return False
+    proven = np.sum(segments.bits(points, ended) >= strong_bits(points) + PROOF_BITS)
+    if proven < _FEWEST_LINES and len(ended) < _LEAST_SHARE_WITHOUT_PROOF * len(points):
         return False
     low, high = np.minimum(ended.starts, ended.ends), np.maximum(ended.starts, ended.ends)
     ended, line = Triples(ended.rows, low, high), renumber(low * len(points) + high)
@@ -48,6 +56,15 @@ def is_oversampling(points: Points, found: Triples, positions: Ints, is_alone: b
 
 def has_real_parents(found: Triples) -> Mask:
     return ~np.isin(found.starts, found.rows) & ~np.isin(found.ends, found.rows)
+
+
+def is_filled_in(points: Points, found: Triples) -> Mask:
+    """Whether each row is exactly a simple fraction of the way, as a real row in a filled gap is."""
+    low, high = segments.shares(points, found)
+    simple = [np.ceil(low * parts) <= high * parts for parts in _DENOMINATORS]
+    # Halves are by far the commonest, and so are allowed a little rounding that no column shows.
+    simple.append(np.abs(low + high - 1) <= _EXACT_SHARE)
+    return np.asarray(np.any(simple, axis=0) & (high - low <= _EXACT_SHARE))
 
 
 def _is_evenly_spaced(points: Points, found: Triples, line: Ints) -> bool:

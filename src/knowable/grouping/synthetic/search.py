@@ -138,5 +138,9 @@ def _search_in_full(data: Data, search: Search, rows: Ints, look: Look, is_alone
         search.has_other_lines |= has_lines
         return
     found = lines.with_weak_lines(points, found, rng)
+    found = found.take(~pattern.is_filled_in(points, found))
+    if not len(found):
+        search.has_other_lines = True
+        return
     margins = segments.bits(points, found) - lines.strong_bits(points)
     search.classes.append(Oversampled(look.columns, members, found, margins))

@@ -6,21 +6,22 @@ from dataclasses import dataclass
 import numpy as np
 
 from knowable.findings import Verdict
-from knowable.grouping.synthetic.lines import could_end_elsewhere
+from knowable.grouping.synthetic.lines import PROOF_BITS, could_end_elsewhere
 from knowable.grouping.synthetic.search import Oversampled
 from knowable.stats.models import one_thread
 from knowable.stats.segments import Points, Triples
 from knowable.stats.variables import Mask
 from knowable.tables import Data
 
-# Evidence is proof if chance is another thousand times less likely to give it than strong evidence.
-_PROOF_BITS = 10
 # A violation takes this many proven rows, and this many held-out rows that they involve.
 _FEWEST_PROVEN = 10
 _FEWEST_TIES = 3
+# Fewer ties than this share of the proven rows may be oddities of the real rows, and are a suspect.
+_LEAST_TIED_SHARE = 0.005
 # Among the many lines of honest oversampling, a held-out row may touch one by chance. Short of
-# proof, ties count once they reach this share of the rows with strong evidence.
-_CHANCE_SHARE = 0.01
+# proof, ties count once they reach this share of the rows with strong evidence. Chance gave up to
+# 2% on public tables, and a leak gives at least the share that is held out.
+_CHANCE_SHARE = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,9 +40,10 @@ class Ties:
 
     @property
     def verdict(self) -> Verdict:
-        strong, proven = self.found.margins >= 0, self.found.margins >= _PROOF_BITS
+        strong, proven = self.found.margins >= 0, self.found.margins >= PROOF_BITS
         proven_ties = self._held_out_involved(proven)
-        if proven_ties >= _FEWEST_TIES and proven.sum() >= _FEWEST_PROVEN:
+        enough = max(_FEWEST_TIES, _LEAST_TIED_SHARE * proven.sum())
+        if proven_ties >= enough and proven.sum() >= _FEWEST_PROVEN:
             return Verdict.VIOLATION
         beyond_chance = max(_FEWEST_TIES, _CHANCE_SHARE * strong.sum())
         if proven_ties or self._held_out_involved(strong) >= beyond_chance:
