@@ -331,7 +331,7 @@ def test_build_labels_over_months_and_refuses_rows():
 @pytest.mark.parametrize(
     ("horizon", "ahead", "says"),
     [
-        ("2mo", pd.DateOffset(months=2), "up to 2mo ahead, and so at most through day 62"),
+        ("2mo", pd.DateOffset(months=2), "through 2mo after the moment"),
         ("5 rows", pd.Timedelta(days=35), "through day 35"),
     ],
 )

@@ -7,7 +7,9 @@ import tomllib
 import numpy as np
 import pandas as pd
 import pytest
+from imblearn.over_sampling import SMOTE
 from planted import DAY, PLANTS, TABLE_CHECKS, honest, twin_of
+from sklearn.neighbors import KNeighborsClassifier
 
 import knowable
 
@@ -17,6 +19,7 @@ MENDABLE = {
     "pure-value", "telling-nulls", "target-copy", "telling-identifier", "future-derived",
     "late-feature", "impossible-feature", "outcome-before-moment", "immature-label",
     "reopened-episode", "hindsight-cohort", "duplicate-rows", "near-duplicates",
+    "synthetic-rows",
 }  # fmt: skip
 
 
@@ -306,3 +309,16 @@ def test_a_stored_report_leaves_its_plans_behind():
         ("f",),
         None,
     )
+
+
+def test_synthetic_rows_are_set_aside_and_priced():
+    rng = np.random.default_rng(0)
+    real = pd.DataFrame(rng.normal(size=(600, 6))).add_prefix("x")
+    features, labels = SMOTE(random_state=0).fit_resample(real, (rng.random(600) < 0.15) * 1)
+    rows = features.assign(y=labels, split=rng.choice(["train", "train", "test"], len(labels)))
+    kept = knowable.repair(rows, target="y", split="split").examples.index
+    assert kept[:600].tolist() == list(range(600))
+    assert len(kept) < 610
+    report = knowable.audit(rows, target="y", split="split", estimator=KNeighborsClassifier())
+    assert report["synthetic-rows"].cost.estimate.low > 0.1
+    assert report.price.honest.low < 0.5 < report.price.honest.high

@@ -24,6 +24,8 @@ _ROWS_FOR_COLUMNS = 2000
 _FEWEST_ROWS = 10
 # The classes share the first look, and with more of them each would get too few rows.
 _MOST_CLASSES = 100
+# The full search grows faster than the rows. A class of this many takes about a minute.
+MOST_ROWS = 200_000
 # A class is untouched if it shows under a tenth of another's rate, over enough rows to tell.
 _UNTOUCHED_RATE = 0.1
 _FEWEST_TO_JUDGE = 30
@@ -57,6 +59,8 @@ class Search:
     """Why finding nothing would not show that there is nothing."""
     has_other_lines: bool = False
     """Whether rows lie between others in a way that is no oversampler's."""
+    unsearched: int = 0
+    """The rows of the classes that showed a sign, and are too large to search."""
 
 
 @once
@@ -108,6 +112,9 @@ def _search_among(data: Data, among: Ints) -> Search:
         says = "The features are too coarse, or too closely tied, to tell an interpolated row."
         search.obstacle = Text(says)
     for rows, look in zip(classes, looks, strict=True):
+        if look.found and len(rows) > MOST_ROWS:
+            search.unsearched += len(rows)
+            continue
         if look.found:
             _search_in_full(data, search, rows, look, _is_alone(look, looks))
         search.compared += len(rows) if look.found else look.tried

@@ -7,6 +7,7 @@ import numpy as np
 from knowable.checks.splits._claims import partly_compared
 from knowable.checks.wording import SAMPLE_ROWS, named, part_of
 from knowable.findings import (
+    Changes,
     Evidence,
     Figure,
     Finding,
@@ -16,11 +17,16 @@ from knowable.findings import (
     Verdict,
     sentences,
 )
-from knowable.grouping.synthetic.search import Search, search_classes, synthetic_rows
+from knowable.grouping.synthetic.search import MOST_ROWS, Search, search_classes, synthetic_rows
 from knowable.stats import segments
 from knowable.tables import Data
 
 from .ties import Ties, ties_of
+
+_SOME_MAY_REMAIN = Text(
+    "A synthetic row that is coarse, or very near a parent, cannot be told from a real one. If you still "
+    "have the table from before it was oversampled, start from that."
+)
 
 
 def describe(data: Data) -> Finding:
@@ -29,9 +35,20 @@ def describe(data: Data) -> Finding:
     ties.sort(key=lambda of_class: of_class.verdict.rank)
     if ties and ties[0].verdict is not Verdict.CLEAR:
         return _tied(data, search, ties)
+    if search.unsearched:
+        return _too_large(data, search)
     if search.obstacle and not ties:
         return Finding(Verdict.SKIPPED, search.obstacle)
     return _clear(data, search)
+
+
+def _too_large(data: Data, search: Search) -> Finding:
+    says = (
+        "Some rows lie between two others, but a class of over {most:row} is too large to search."
+    )
+    remedy = "If the table was oversampled, make sure that it was the training rows only, and waive this."
+    counts = {"unchecked": search.unsearched, "total": data.examples.count}
+    return Finding(Verdict.UNCHECKED, Text(says, most=MOST_ROWS), Text(remedy), counts=counts)
 
 
 def _clear(data: Data, search: Search) -> Finding:
@@ -82,7 +99,7 @@ def _tied(data: Data, search: Search, ties: Sequence[Ties]) -> Finding:
         ties[0].verdict,
         says,
         Text("Leave these rows out on every side. Split first, then oversample the training rows."),
-        SetRowsAside(),
+        SetRowsAside(plan=lambda: Changes(set_aside=rows, notes=(_SOME_MAY_REMAIN,))),
         counts=counts | {"held_out": held_out, "from_held_out": from_held_out},
         evidence=(_examples(ties[0]),),
         tables={"rows": lambda: data.examples.table.take(rows)},
