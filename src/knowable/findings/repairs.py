@@ -81,6 +81,7 @@ class Repair:
         return Text(self.remedy, names=tuple(map(Name, self.columns)) or "the features")
 
     def changes(self) -> Changes:
+        """What it does to the study."""
         if self.plan:
             return self.plan()
         unknown = Text("nothing says how {names:it is|they are} made", names=self.columns)
@@ -100,6 +101,7 @@ class DropColumns(Repair):
     remedy = "Leave {names} out of the model, and list {names:it|them} in examples.ignore."
 
     def changes(self) -> Changes:
+        """The features are left out, and that needs no reason."""
         return Changes(dropped=dict.fromkeys(self.columns))
 
 

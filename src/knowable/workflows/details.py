@@ -22,7 +22,6 @@ from knowable.reports import Report, summary
 from knowable.sources.files import PARQUET
 from knowable.tables import Data
 from knowable.tables.positive import is_positive
-from knowable.tables.recipe_words import describe_declared
 from knowable.tables.table import Table
 
 # Up to here, the scans behind the pictures and the fingerprints take about a second.
@@ -72,9 +71,7 @@ def refusing_changed_files(finding: Finding, data: Data) -> Finding:
 def gather_details(data: Data, extras: Sequence[Extras], *, in_full: bool) -> Details:
     """Unless it is `in_full`, this runs no query and reads no file."""
     examples = data.examples
-    derived = {
-        column: describe_declared(spec) for column, spec in examples.bins.items() if spec.from_
-    }
+    derived = _declared_recipes(data)
     for recognised in reversed(extras):
         derived |= recognised.derivations
     dated = [column for column in examples.features if column in derived][:_MOST_DERIVED]
@@ -91,6 +88,15 @@ def gather_details(data: Data, extras: Sequence[Extras], *, in_full: bool) -> De
     tables = data.sources.tables_read() if in_full else []
     inputs = dict.fromkeys(one for table in tables for one in _inputs(data, table))
     return Details(features, tuple(inputs), _sides(data, counted=shows_rows), not in_full)
+
+
+def _declared_recipes(data: Data) -> dict[Column, Text]:
+    if not (recipes := {column: spec for column, spec in data.examples.bins.items() if spec.from_}):
+        return {}
+    # The aggregates need numpy, which an audit of records alone does not wait for.
+    from knowable.tables.recipe_words import describe_declared
+
+    return {column: describe_declared(spec) for column, spec in recipes.items()}
 
 
 def _sides(data: Data, *, counted: bool) -> tuple[Text, ...]:

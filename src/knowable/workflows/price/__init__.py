@@ -68,6 +68,9 @@ def price(data: Data, metric: str | None, estimator: Any) -> tuple[Price | None,
     priced = _price(refits, estimator, notes)
     on_the_way += repairs.notes
     if data.study.private and _gives_a_count_away(refits, priced):
+        # The default model is often within a few rows of a baseline. Then the baselines go first.
+        priced = replace(priced, trees=None, linear=None, last_value=None, trivial=None)
+    if data.study.private and _gives_a_count_away(refits, priced):
         hidden = Text("No price is shown, since its scores could give a small count away.")
         return None, [*on_the_way, hidden]
     return priced, on_the_way
