@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from knowable.execution.watch.lineage.cells import Cells, Ints, Mask, bits, spread
+from knowable.execution.watch.lineage.cells import Cells, Grid, Ints, Mask, bits, spread
 from knowable.execution.watch.lineage.relations import ENOUGH, moves_with, origins
 from knowable.execution.watch.lineage.rows import Lookalikes, Lookup, Rows, occurrence
 from knowable.execution.watch.lineage.tables import Table
@@ -20,6 +20,23 @@ from knowable.execution.watch.lineage.tables import Table
 SAMPLE = 300
 # The columns on which every row of such a match is then checked. Another row differs in most of them.
 _MOST_VERIFIED = 8
+# The pairs of columns that are tried for more than equality. A call may be held against many
+# earlier tables while the script waits, so this is a quarter of what `origins` would try.
+_MOST_PAIRS = 150
+# A column came through unchanged if at least this share of its rows did.
+_LEAST_UNCHANGED = 0.5
+# A row is another row if it differs in more than this share of such columns. An edit touches fewer.
+_MOST_EDITED = 0.4
+# A column with more distinct values than these is a measurement, and one with fewer may be codes.
+_MOST_CODES = 10
+# Fewer distinct whole numbers than these can agree by chance, as in two files with one index.
+_FEWEST_TELLING_VALUES = 10
+# A match that pairs no column with its namesake loses this factor, and so yields to one that does.
+_MISNAMED_DISCOUNT = 10
+# A run with this many changes of value is no accident. A short or an even one may lie anywhere.
+_FEWEST_CHANGES = 20
+# Rows on which a quick way is tried before it is applied to all. A wrong parent fails on far fewer.
+_FIRST_LOOK = 50
 FAINT = 0.001
 """The most evidence that a mere correlation gives, which is less than any column that came through."""
 
@@ -51,10 +68,30 @@ class Match:
         return Rows(earlier.ids[self.positions], sets, earlier.exact and self.exact)
 
 
+@dataclass(frozen=True)
+class _Sample:
+    """Some rows of a proposed match, as the new table and as the parent have them."""
+
+    ours: Grid
+    theirs: Grid
+    origins: dict[int, tuple[int, float]]
+    """For each of our columns that comes from one of theirs, that column and the evidence."""
+
+
+def _sample(cells: Cells, parent: Table, positions: Ints) -> _Sample:
+    held = np.flatnonzero(parent.holds(positions))
+    here = held[spread(len(held), SAMPLE)]
+    ours, theirs = cells.values[here], parent.values_at(positions[here])
+    if not len(here):
+        return _Sample(ours, theirs, {})
+    found = origins(ours, cells.names, theirs, parent.cells.names, _MOST_PAIRS)
+    return _Sample(ours, theirs, found)
+
+
 def by_whole_rows(cells: Cells, parent: Table) -> Match | None:
     if cells.width != parent.cells.width:
         return None
-    if (parent.by_hash.find(cells.hashes[spread(len(cells), 50)]) < 0).all():
+    if (parent.by_hash.find(cells.hashes[spread(len(cells), _FIRST_LOOK)]) < 0).all():
         return None
     positions, lookalikes = join(cells.hashes, parent.by_hash, parent.rows)
     return Match(parent, positions, np.inf, lookalikes, whole_rows=True)
@@ -68,7 +105,7 @@ def by_index_alone(cells: Cells, parent: Table) -> Match | None:
     places = {name: place for place, name in enumerate(earlier.names or ())}
     if not places.keys() >= set(names):
         return None
-    some = spread(len(cells), 50)
+    some = spread(len(cells), _FIRST_LOOK)
     there = parent.by_index.find(cells.index[some])
     ours, theirs = (
         bits(cells.values[some]),
@@ -76,8 +113,8 @@ def by_index_alone(cells: Cells, parent: Table) -> Match | None:
     )
     if (there < 0).any() or not np.array_equal(ours, theirs):
         return None
-    # A few round values could agree by chance, as those of two files with one index might.
-    if len(set(ours.ravel().tolist())) < 10 and not (cells.values[some] % 1 > 0).any():
+    are_few = len(set(ours.ravel().tolist())) < _FEWEST_TELLING_VALUES
+    if are_few and not (cells.values[some] % 1 > 0).any():
         return None
     positions, lookalikes = join(cells.index, parent.by_index, parent.rows)
     if lookalikes or (positions < 0).any() or parent.rows.lookalikes:
@@ -96,25 +133,28 @@ def by_order(cells: Cells, parent: Table) -> Iterator[Match]:
         if not lookalikes and not repeated:
             proposals.append(positions)
     for positions in proposals:
-        if evidence := evidence_for(cells, parent, positions):
-            yield Match(parent, _without_strangers(cells, parent, positions), evidence)
+        sample = _sample(cells, parent, positions)
+        if evidence := _evidence_in(sample, cells, parent):
+            yield Match(parent, _without_strangers(sample, cells, parent, positions), evidence)
         elif len(here := np.flatnonzero(parent.holds(positions))):
             here = here[spread(len(here), 4 * SAMPLE)]
             if closest := moves_with(cells.values[here], parent.values_at(positions[here])):
                 yield Match(parent, positions, FAINT * closest, exact=False)
 
 
-def _without_strangers(cells: Cells, parent: Table, positions: Ints) -> Ints:
+def _without_strangers(sample: _Sample, cells: Cells, parent: Table, positions: Ints) -> Ints:
     """-1 for each row that differs in several columns which most rows have unchanged.
 
     Two folds of one table agree row for row but for one block, and that block is other rows.
     """
     held = np.flatnonzero(parent.holds(positions))
-    here = held[spread(len(held), SAMPLE)]
-    ours, theirs = cells.values[here], parent.values_at(positions[here])
-    found = origins(ours, cells.names, theirs, parent.cells.names, 150)
+    ours, theirs, found = sample.ours, sample.theirs, sample.origins
     by_evidence = sorted(found, key=lambda place: -found[place][1])
-    equal = [at for at in by_evidence if (ours[:, at] == theirs[:, found[at][0]]).mean() >= 0.5]
+    equal = [
+        at
+        for at in by_evidence
+        if (ours[:, at] == theirs[:, found[at][0]]).mean() >= _LEAST_UNCHANGED
+    ]
     if len(equal := equal[:_MOST_VERIFIED]) < 2:
         return positions
     slots = (
@@ -124,26 +164,22 @@ def _without_strangers(cells: Cells, parent: Table, positions: Ints) -> Ints:
     for place in equal:
         now, before = cells.values[:, place][held], parent.cells.values[:, found[place][0]][slots]
         # A gap may have been filled, and in a measurement a zero may stand for one.
-        is_gap = (
-            np.isnan(before)
-            | np.isnan(now)
-            | ((before == 0) & (len(np.unique(theirs[:, found[place][0]])) > 10))
-        )
+        is_gap = np.isnan(before) | np.isnan(now)
+        if len(np.unique(theirs[:, found[place][0]])) > _MOST_CODES:
+            is_gap |= before == 0
         differing += (now != before) & ~is_gap
-    strangers = held[(differing >= 2) & (differing > 0.4 * len(equal))]
+    strangers = held[(differing >= 2) & (differing > _MOST_EDITED * len(equal))]
     positions = positions.copy()
     positions[strangers] = -1
     return positions
 
 
 def evidence_for(cells: Cells, parent: Table, positions: Ints) -> float:
-    held = np.flatnonzero(parent.holds(positions))
-    here = held[spread(len(held), SAMPLE)]
-    if not len(here):
-        return 0.0
-    found = origins(
-        cells.values[here], cells.names, parent.values_at(positions[here]), parent.cells.names, 150
-    )
+    return _evidence_in(_sample(cells, parent, positions), cells, parent)
+
+
+def _evidence_in(sample: _Sample, cells: Cells, parent: Table) -> float:
+    found, rows = sample.origins, len(sample.ours)
     # A column counts once, however many dummies were made of it.
     strongest = dict(sorted(found.values(), key=lambda pair: pair[1]))
     total = sum(strongest.values())
@@ -152,9 +188,9 @@ def evidence_for(cells: Cells, parent: Table, positions: Ints) -> float:
         # A lag agrees with its series when the rows are shifted. The columns' names tell that apart.
         pairs = ((cells.names[ours], parent.cells.names[one[0]]) for ours, one in found.items())
         if total >= ENOUGH and not any(ours == theirs for ours, theirs in pairs):
-            total = max(ENOUGH, total / 10)
+            total = max(ENOUGH, total / _MISNAMED_DISCOUNT)
     # Per row, so that matches on samples of different sizes can be compared.
-    return total / len(here) / np.log2(len(here) + 1) if total >= ENOUGH else 0.0
+    return total / rows / np.log2(rows + 1) if total >= ENOUGH else 0.0
 
 
 def join(keys: NDArray[Any], earlier: Lookup, rows: Rows) -> tuple[Ints, Lookalikes | None]:
@@ -188,8 +224,7 @@ def _offset(keys: NDArray[Any], earlier: Lookup, starts: Ints, is_single: Mask) 
     offsets = [0, room]
     if len(starts):
         offsets = [int(earlier.order[starts[0]] - np.argmax(is_single))]
-    # A long run of different values is no accident. A short or an even one may lie anywhere.
-    if np.count_nonzero(keys[1:] != keys[:-1]) < 20:
+    if np.count_nonzero(keys[1:] != keys[:-1]) < _FEWEST_CHANGES:
         return None
     slices = (at for at in offsets if 0 <= at <= room)
     return next(
