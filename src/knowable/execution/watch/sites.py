@@ -1,6 +1,7 @@
 """Where in the user's own code a call was made."""
 
 import linecache
+import os
 import site
 import sys
 import sysconfig
@@ -9,6 +10,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from types import CodeType, FrameType
+from typing import Any
 
 import knowable
 from knowable.findings import Location
@@ -38,6 +40,8 @@ class UserCode:
         folders += [*site.getsitepackages(), site.getusersitepackages(), *knowable.__path__]
         self._libraries = [Path(folder).resolve() for folder in folders]
         self._is_own: dict[str, bool] = {}
+        self._is_library: dict[tuple[str, int], bool] = {}
+        """By folder, and by how many `packages` there were, since a new one can make it the user's."""
         self._sites: dict[tuple[CodeType, str, int], Site] = {}
         self._paths: dict[str, Path] = {}
         self._started_in = Path.cwd()
@@ -60,6 +64,11 @@ class UserCode:
     def stack(self) -> Stack:
         return tuple(map(self._site, self.frames()))
 
+    def own_modules(self) -> list[dict[str, Any]]:
+        """The namespaces of the user's modules that have been imported."""
+        modules = [getattr(module, "__dict__", {}) for module in list(sys.modules.values())]
+        return [one for one in modules if self.is_own(str(one.get("__file__") or "<built in>"))]
+
     def is_own(self, file: str) -> bool:
         if file not in self._is_own:
             self._is_own[file] = self._judge(file)
@@ -68,11 +77,23 @@ class UserCode:
     def _judge(self, file: str) -> bool:
         if file.startswith("<"):
             return file.startswith(("<ipython", "<stdin", "<string", "<timed", "<python-input"))
-        path = self._paths[file] = Path(file).resolve()
+        # Libraries load thousands of modules, and in the runs of a proof each look at a path is slow.
+        # So they are told by their folder, and the script is looked at wherever it lies.
+        folder, name = os.path.split(file)
+        key = folder, len(self.packages)
+        if key not in self._is_library:
+            self._is_library[key] = self._is_installed(Path(folder).resolve())
+        if self._is_library[key] and not any(name == one.name for one in self.packages):
+            return False
+        self._paths[file] = Path(file).resolve()
+        return not self._is_installed(self._paths[file])
+
+    def _is_installed(self, path: Path) -> bool:
         if any(path.is_relative_to(package) for package in self.packages):
+            return False
+        if {"site-packages", "dist-packages"} & set(path.parts):
             return True
-        installed = {"site-packages", "dist-packages"} & set(path.parts)
-        return not (installed or any(path.is_relative_to(one) for one in self._libraries))
+        return any(path.is_relative_to(one) for one in self._libraries)
 
     def _site(self, frame: FrameType) -> Site:
         code = frame.f_code
@@ -101,9 +122,9 @@ class UserCode:
             for file, number in shell.compile._filename_map.items():
                 self.cells.setdefault(self.read(file), number)
         folders = {self._paths[file].parent for file in self.texts if file in self._paths}
-        for module in list(sys.modules.values()):
-            file = getattr(module, "__dict__", {}).get("__file__")
-            if isinstance(file, str) and file.endswith(".py") and self.is_own(file):
+        for module in self.own_modules():
+            file = module["__file__"]
+            if isinstance(file, str) and file.endswith(".py"):
                 path = self._paths[file]
                 if any(path.is_relative_to(folder) for folder in (self._started_in, *folders)):
                     self.read(file)

@@ -5,7 +5,6 @@ folds, so its workers need no hooks and `n_jobs` runs as it always does.
 """
 
 import os
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -25,9 +24,7 @@ def observing(recorder: Recorder) -> Iterator[None]:
             library.install(patches)
         if recorder.tape:
             recorder.tape.repeat_chance(patches)
-        modules = [getattr(module, "__dict__", {}) for module in list(sys.modules.values())]
-        own = [one for one in modules if code.is_own(str(one.get("__file__") or "<built in>"))]
-        patches.rename([*own, *(frame.f_globals for frame in code.frames())])
+        patches.rename([*code.own_modules(), *(frame.f_globals for frame in code.frames())])
         calls.failures.clear()
         calls.active.append(recorder)
         yield

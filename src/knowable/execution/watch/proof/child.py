@@ -16,6 +16,8 @@ from knowable.execution.watch.watched import Watched
 def main(folder: Path) -> None:
     program, tape, wanted, made = pickle.loads((folder / "task").read_bytes())
     recorder = Recorder(tape=tape)
+    # Sorting the modules looks at many paths, which is far quicker before they are led elsewhere.
+    recorder.run.code.own_modules()
     confinement = Confinement(folder, made, recorder.run.code)
     failure = None
     try:

@@ -161,7 +161,7 @@ class Confinement:
     ) -> Any:
         @wraps(function)
         def led(*args: Any, **kwargs: Any) -> Any:
-            if kwargs.get("dir_fd") is not None:
+            if self._thread.is_busy or kwargs.get("dir_fd") is not None:
                 return function(*args, **kwargs)
             is_writing = writes(*args, **kwargs)
             given = [
