@@ -8,7 +8,7 @@ from training_scripts import GALLERY, LEAKY
 import knowable
 from knowable.checks import select_checks
 
-pytestmark = pytest.mark.filterwarnings("ignore")
+pytestmark = [pytest.mark.filterwarnings("ignore"), pytest.mark.usefixtures("quick_proofs")]
 
 
 def test_each_check_has_several_planted_leaks():

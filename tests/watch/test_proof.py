@@ -1,5 +1,7 @@
 """The further runs change nothing of the user's, and say so when they show nothing."""
 
+import os
+
 import pytest
 from training_scripts import FIT, LOAD, PREAMBLE, SCORE, SPLIT
 
@@ -52,7 +54,7 @@ def test_no_file_is_overwritten(folder, tmp_path_factory, monkeypatch, kernel_gu
         # As on a system that has no Landlock.
         start = "from knowable.execution.watch.proof import landlock; landlock._LEAST_VERSION = 999"
         (site := tmp_path_factory.mktemp("site")).joinpath("sitecustomize.py").write_text(start)
-        monkeypatch.setenv("PYTHONPATH", str(site))
+        monkeypatch.setenv("PYTHONPATH", str(site), prepend=os.pathsep)
     report = proved(folder, SAVES.format(out=str(out)) + f"{SPLIT}\n{FIT}\n{SCORE}", out)
     assert (report.verdict, report["reads-label"].verdict) == ("clear", "clear"), report
     assert (out / "log").read_text() == "ranran"
@@ -67,7 +69,7 @@ def test_another_program_cannot_overwrite_a_file_either(folder):
     assert (folder / "model").read_text() == "ran"
 
 
-def test_a_cache_from_the_first_run_does_not_hide_the_leak(folder, monkeypatch):
+def test_a_cache_from_the_first_run_does_not_hide_the_leak(folder, monkeypatch, quick_proofs):
     # The data is then too large for the copy, and is read where it is.
     monkeypatch.setattr(scratch, "_LARGEST_FILE", 1000)
     body = """
@@ -89,7 +91,7 @@ X = pd.read_csv("features.csv")
         ("assert y.sum() == int(open('count').read())", "failed with the held-out labels changed"),
     ],
 )
-def test_a_proof_that_cannot_be_had_is_unchecked(folder, body, cause):
+def test_a_proof_that_cannot_be_had_is_unchecked(folder, quick_proofs, body, cause):
     import pandas as pd
 
     (folder / "count").write_text(str(pd.read_csv("rows.csv").y.sum()))

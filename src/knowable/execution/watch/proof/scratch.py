@@ -22,6 +22,18 @@ _MOST_FILES = 2000
 _PATIENCE = 20
 
 
+def run_child(folder: Path, environment: dict[str, str], seconds: float) -> int:
+    """Do the task in `folder` in a new process, and give its exit code."""
+    return subprocess.run(
+        [sys.executable, "-P", "-m", f"{__package__}.child", str(folder)],
+        env=environment,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=None if os.environ.get("KNOWABLE_DEBUG") else subprocess.DEVNULL,
+        timeout=seconds,
+    ).returncode
+
+
 class Scratch:
     """Made before the first run, so that the others start from the files that it started from."""
 
@@ -78,20 +90,12 @@ class Scratch:
                 # A worker process would be outside the guards on writing.
                 "JOBLIB_MULTIPROCESSING": "0",
             }
-            command = [sys.executable, "-P", "-m", f"{__package__}.child", name]
             try:
-                done = subprocess.run(
-                    command,
-                    env=environment,
-                    stdin=subprocess.DEVNULL,
-                    stdout=subprocess.DEVNULL,
-                    stderr=None if os.environ.get("KNOWABLE_DEBUG") else subprocess.DEVNULL,
-                    timeout=60 + _PATIENCE * self.seconds,
-                )
+                code = run_child(folder, environment, 60 + _PATIENCE * self.seconds)
             except subprocess.TimeoutExpired:
                 return "it did not end"
             if not (folder / "result").exists():
-                return f"its process ended with {done.returncode}"
+                return f"its process ended with {code}"
             result: dict[Key, Outcome] | str = pickle.loads((folder / "result").read_bytes())
             return result
 
