@@ -33,6 +33,27 @@ def merge_signs(findings: Sequence[Finding], precedence: Sequence[str]) -> list[
     return list(merged.values())
 
 
+def merge_later_signs(earlier: Sequence[Finding], later: Sequence[Finding]) -> list[Finding]:
+    """What a later audit finds on a column whose making is already convicted is a sign of that."""
+    hosts, rest = list(earlier), []
+    for sign in later:
+        at = next((at for at, host in enumerate(hosts) if _convicts(host, sign)), None)
+        if at is not None and sign.needs_attention and not (sign.waived or hosts[at].waived):
+            hosts[at] = replace(hosts[at], signs=(*hosts[at].signs, sign))
+            sign = replace(sign, shown_under=hosts[at].check, evidence=())
+        rest.append(sign)
+    return [*hosts, *rest]
+
+
+def _convicts(host: Finding, sign: Finding) -> bool:
+    """Whether `host` is a violation on all the columns of `sign`, and at least as grave."""
+    if host.verdict is not Verdict.VIOLATION or host.shown_under:
+        return False
+    if host.is_minor and not sign.is_minor:
+        return False
+    return bool(sign.columns) and {*sign.columns} <= {*host.columns}
+
+
 def _explains(finding: Finding) -> bool:
     """Whether the finding can be the cause of another check's sign on its columns.
 

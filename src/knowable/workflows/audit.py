@@ -7,6 +7,7 @@ from typing import Any, Unpack
 from knowable.checks import Check, all_checks, families, select_checks
 from knowable.errors import InputError, suggest
 from knowable.findings import Text, Verdict
+from knowable.findings.details import Details
 from knowable.findings.scores import Price
 from knowable.findings.small_cells import redacted
 from knowable.reports import Report
@@ -93,30 +94,14 @@ def to_report(
     notes: Sequence[Text] = (),
 ) -> Report:
     """The report as a value: all that an output shows is read from the data here."""
-    ran = {finding.check for finding in judged.findings if finding.verdict is not Verdict.SKIPPED}
-
-    def has_run(check_or_family: str) -> bool:
-        return any(check.name in ran for check in select_checks([check_or_family]))
-
     in_full = is_cheap_to_read_again(data) if details is None else details
-    # Several checks may share one piece of work, and so give the same note.
-    distinct = {repr(note): note for note in (*judged.notes, *notes)}
     findings = [refusing_changed_files(finding, data) for finding in judged.findings]
-    report = Report(
-        study=data.study,
-        findings=tuple(sorted(findings, key=lambda finding: finding.order)),
-        examined={family: has_run(family) for family in families()},
-        waivers=tuple(judged.waivers),
+    judged = replace(judged, findings=findings)
+    report = replace(
+        report_without_examples(data.study, judged, demanded, data.seed, price, notes),
         rows=data.examples.count,
         entities=data.examples.entity_count,
-        notes=tuple(distinct.values()),
-        seed=data.seed,
         details=gather_details(data, judged.extras, in_full=in_full),
-        ask_first=next((one.ask_first for one in judged.extras if one.ask_first), ()),
-        bins_by_moment=next(filter(None, (one.bins_by_moment for one in judged.extras)), None),
-        price=price,
-        is_input=Inputs(data.study),
-        demanded=frozenset(name for name in demanded if not has_run(name)),
     )
     if in_full and not data.study.private:
         report = with_pictures(report)
@@ -126,6 +111,40 @@ def to_report(
         for fingerprint in table.fingerprints:
             fingerprint.refuse_if_changed()
     return redacted(report) if data.study.private else report
+
+
+def report_without_examples(
+    study: Study,
+    judged: Judged,
+    demanded: Sequence[str],
+    seed: int,
+    price: Price | None,
+    notes: Sequence[Text],
+) -> Report:
+    """The part of a report that needs no table. Nothing in it is hidden yet for a private study."""
+    ran = {finding.check for finding in judged.findings if finding.verdict is not Verdict.SKIPPED}
+
+    def has_run(check_or_family: str) -> bool:
+        return any(check.name in ran for check in select_checks([check_or_family]))
+
+    # Several checks may share one piece of work, and so give the same note.
+    distinct = {repr(note): note for note in (*judged.notes, *notes)}
+    return Report(
+        study=study,
+        findings=tuple(sorted(judged.findings, key=lambda finding: finding.order)),
+        examined={family: has_run(family) for family in families()},
+        waivers=tuple(judged.waivers),
+        rows=0,
+        entities=None,
+        notes=tuple(distinct.values()),
+        seed=seed,
+        details=Details((), (), (), left_out=False),
+        ask_first=next((one.ask_first for one in judged.extras if one.ask_first), ()),
+        bins_by_moment=next(filter(None, (one.bins_by_moment for one in judged.extras)), None),
+        price=price,
+        is_input=Inputs(study),
+        demanded=frozenset(name for name in demanded if not has_run(name)),
+    )
 
 
 def _names(given: str | Iterable[str]) -> list[str]:
