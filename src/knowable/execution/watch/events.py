@@ -110,6 +110,8 @@ class CrossValidation:
     is_search: bool = False
     folds_seen: bool = True
     """False if the library kept its folds to itself, so that `folds` only stand in for them."""
+    folds_left_out: int = 0
+    """How many further folds there were, too many to hold."""
     value: float | None = None
     metric: str = "score"
     scorer: Callable[[Any, Any, Any], float] | None = None
@@ -142,6 +144,15 @@ class Run:
     """The calls that drew rows with replacement, each with its place in the order."""
     blind_spots: dict[str, Stack] = field(default_factory=dict)
     """What happened out of sight, in words, and where."""
+
+    def places(self, rows: Rows) -> tuple[Ints, Ints]:
+        """For each row, the number of the first source that has it and its position there, or -1."""
+        numbers, positions = np.full((2, len(rows)), -1)
+        for number, source in enumerate(self.sources):
+            there = source.positions(rows)
+            is_new = (there >= 0) & (numbers < 0)
+            numbers[is_new], positions[is_new] = number, there[is_new]
+        return numbers, positions
 
     def source_of(self, rows: Rows) -> Source | None:
         """The loaded table that has most of `rows`."""

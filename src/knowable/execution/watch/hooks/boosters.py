@@ -5,9 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from knowable.execution.watch.events import CrossValidation, Fit, Labels, Refit
+from knowable.execution.watch.events import Fit, Labels, Refit
 from knowable.execution.watch.hooks.calls import Call, parameter_names
-from knowable.execution.watch.hooks.fits import offer_as_feature, stand_in_folds
+from knowable.execution.watch.hooks.fits import loop_of, offer_as_feature
 from knowable.execution.watch.hooks.patches import Patches
 from knowable.execution.watch.lineage.cells import is_table
 from knowable.execution.watch.lineage.tables import Table
@@ -113,9 +113,11 @@ def _refit(call: Call, given: dict[str, Any]) -> Refit:
 def _cross_validate(call: Call) -> None:
     if begun := _begin(call):
         call.run()
-        fit = begun[0]
-        loop = CrossValidation(fit, stand_in_folds(len(fit.table)), folds_seen=False)
-        call.recorder.run.cross_validations.append(loop)
+        folds = begun[1].get("folds")
+        # XGBoost also takes each fold as its held-out rows alone.
+        if isinstance(folds, list | tuple) and all(isinstance(fold, tuple) for fold in folds):
+            call.folds = list(folds)
+        call.recorder.run.cross_validations.append(loop_of(call, begun[0]))
 
 
 def _predict(call: Call) -> None:

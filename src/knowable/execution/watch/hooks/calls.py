@@ -34,6 +34,7 @@ class Call:
     """The estimators whose methods the library called for it, and which methods."""
     folds: list[Any] | None = None
     """The folds of the first splitter that the library used for it."""
+    folds_left_out: int = 0
 
     def argument(self, position: int | None, *names: str) -> Any:
         if position is not None and position < len(self.args):

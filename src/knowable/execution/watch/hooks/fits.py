@@ -354,15 +354,22 @@ def _cross_validate(call: Call) -> None:
 def _cross_validation(call: Call, fit: Fit, scoring: Any) -> CrossValidation:
     from sklearn.metrics import check_scoring
 
-    everything = np.arange(len(fit.table))
-    folds = [(everything[train], everything[test]) for train, test in call.folds or ()]
-    loop = CrossValidation(fit, folds or stand_in_folds(len(fit.table)), folds_seen=bool(folds))
+    loop = loop_of(call, fit)
     loop.metric = scoring if isinstance(scoring, str) else "score"
     loop.scorer = lambda model, features, labels: check_scoring(model, scoring)(
         model, features, labels
     )
     call.recorder.run.cross_validations.append(loop)
     return loop
+
+
+def loop_of(call: Call, fit: Fit) -> CrossValidation:
+    """The loop that a library has just run, with the folds that it was seen to take."""
+    if not call.folds:
+        return CrossValidation(fit, stand_in_folds(len(fit.table)), folds_seen=False)
+    everything = np.arange(len(fit.table))
+    folds = [(everything[train], everything[test]) for train, test in call.folds]
+    return CrossValidation(fit, folds, folds_left_out=call.folds_left_out)
 
 
 def stand_in_folds(count: int) -> list[tuple[Any, Any]]:

@@ -1,6 +1,5 @@
 """Splits, folds and draws of rows."""
 
-import itertools
 from collections.abc import Callable, Iterator
 from functools import wraps
 from typing import Any
@@ -12,8 +11,10 @@ from knowable.execution.watch.hooks.calls import Call
 from knowable.execution.watch.hooks.patches import Patches
 from knowable.execution.watch.lineage.cells import is_table, length_of, take
 
-# Leave-one-out would hold a number for each pair of rows. Its first folds speak for the rest.
-_MOST_FOLDS = 100
+# Leave-one-out would hold a number for each pair of rows. So beyond the first hundred, folds are
+# held only up to a million numbers in all, which is leave-one-out on a thousand rows.
+_FOLDS_ALWAYS_HELD = 100
+_MOST_POSITIONS = 1_000_000
 
 
 def install(patches: Patches) -> None:
@@ -73,7 +74,7 @@ def watched_split(split: Callable[..., Any]) -> Callable[..., Any]:
         if call and call.folds is None and call.name != "train_test_split":
             call.folds = []
             folds = split(splitter, *args, **kwargs)
-            return _noted(_as_before(folds, call.recorder.tape, call.stack), call.folds)
+            return _noted(_as_before(folds, call.recorder.tape, call.stack), call)
         if calls.is_watching() and calls.active[0].tape:
             return calls.observe(_own_loop, "split", split, (splitter, *args), kwargs)
         return split(splitter, *args, **kwargs)
@@ -94,8 +95,13 @@ def _as_before(folds: Any, tape: Any, stack: Any) -> Iterator[Any]:
         yield tuple((tape and tape.same_split(stack, list(fold), None)) or fold)
 
 
-def _noted(folds: Iterator[Any], seen: list[Any]) -> Iterator[Any]:
-    for fold in itertools.islice(folds, _MOST_FOLDS):
-        seen.append(fold)
+def _noted(folds: Iterator[Any], call: Call) -> Iterator[Any]:
+    assert call.folds is not None
+    positions = 0
+    for fold in folds:
+        positions += sum(map(len, fold))
+        if len(call.folds) < _FOLDS_ALWAYS_HELD or positions <= _MOST_POSITIONS:
+            call.folds.append(fold)
+        else:
+            call.folds_left_out += 1
         yield fold
-    yield from folds

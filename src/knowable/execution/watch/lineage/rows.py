@@ -45,6 +45,32 @@ class Rows:
             return np.ones(len(self), bool)
         return ~np.isin(self.ids, np.concatenate([one.ids for one in self.lookalikes]))
 
+    def split_lookalikes(self) -> tuple[Ints, Ints]:
+        """The rows of each set of look-alikes that is not wholly here, and a label for their set."""
+        if not self.lookalikes:
+            return self.ids[:0], self.ids[:0]
+        members, labels = _merged(self.lookalikes)
+        is_split = np.isin(labels, labels[~np.isin(members, self.ids)])
+        return members[is_split], labels[is_split]
+
+    def apart_from(self, others: "Rows") -> "Rows":
+        """These rows, where each that only looks like one of `others` is taken for a free look-alike."""
+        sets = tuple(dict.fromkeys((*self.lookalikes, *others.lookalikes)))
+        if not sets:
+            return self
+        members, labels = _merged(sets)
+        is_free = ~np.isin(members, self.ids) & ~np.isin(members, others.ids)
+        free: dict[int, list[int]] = {}
+        for member, label in zip(members[is_free].tolist(), labels[is_free].tolist(), strict=True):
+            free.setdefault(label, []).append(member)
+        ids = self.ids.copy()
+        clashes = np.flatnonzero(np.isin(ids, others.ids) & np.isin(ids, members))
+        their_labels = labels[np.searchsorted(members, ids[clashes])]
+        for place, label in zip(clashes.tolist(), their_labels.tolist(), strict=True):
+            if free.get(label):
+                ids[place] = free[label].pop()
+        return Rows(ids, sets, self.exact)
+
     def among(self, others: "Rows") -> Mask:
         """Which of these rows are also in `others`.
 
