@@ -13,7 +13,6 @@ from knowable.execution.watch.evaluations import APART, Evaluation, evaluations_
 from knowable.execution.watch.events import Fit, Run
 from knowable.execution.watch.lineage.cells import Mask
 from knowable.execution.watch.lineage.rows import Rows
-from knowable.execution.watch.lineage.tables import Table
 from knowable.execution.watch.reading.syntax import Syntax
 from knowable.execution.watch.sites import Site
 from knowable.findings import Location
@@ -46,11 +45,16 @@ class Watched:
         return [one for one in final if not one.is_search] or final
 
     @cached_property
-    def distinct_tests(self) -> list[Evaluation]:
-        """The last test of each loop, the latest first, and just one for each table and split."""
+    def last_turns(self) -> list[Evaluation]:
+        """The last test of each loop, and each test that is in no loop, the latest first."""
         last = {one.group: one for one in self.tests}
+        return sorted(last.values(), key=lambda one: -one.order)
+
+    @cached_property
+    def distinct_tests(self) -> list[Evaluation]:
+        """Of `last_turns`, just one for each table and split."""
         distinct: dict[object, Evaluation] = {}
-        for one in sorted(last.values(), key=lambda one: -one.order):
+        for one in self.last_turns:
             distinct.setdefault((one.held_out.ids.tobytes(), one.fit.table.cells.digest), one)
         return list(distinct.values())
 
@@ -141,16 +145,16 @@ class Watched:
     def samplers(self) -> list[Fit]:
         return [fit for fit in self.run.fits if fit.output]
 
-    def untraced(self, table: Table) -> Mask:
-        """The rows of a table that cannot be tied to what the script loaded or fitted before."""
+    def untraced(self, rows: Rows) -> Mask:
+        """Which of `rows` cannot be tied to what the script loaded or fitted before."""
         loaded = [source for source in self.run.sources if source.is_loaded]
         lengths = {len(source.table) for source in loaded}
-        known = self.is_invented(table.rows)
+        known = self.is_invented(rows)
         for source in self.run.sources:
             # A frame of another length is an aggregate, which has rows of its own.
             is_aggregate = source.table.cells.names and len(source.table) not in lengths
             if source.is_loaded or is_aggregate or not loaded:
-                known |= source.positions(table.rows) >= 0
+                known |= source.positions(rows) >= 0
         if not loaded and not any(fit.kind != "model" and fit.learns for fit in self.run.fits):
             known[:] = True
         return ~known

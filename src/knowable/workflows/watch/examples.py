@@ -9,31 +9,46 @@ import pyarrow as pa
 
 from knowable.execution.watch.columns import kept_columns, used_columns
 from knowable.execution.watch.evaluations import Evaluation
+from knowable.execution.watch.events import Run
 from knowable.execution.watch.lineage.cells import Grid, Ints, is_text, library_of, take
 from knowable.execution.watch.lineage.rows import Lookup, Rows, distinct
 from knowable.execution.watch.lineage.tables import Source, Table
 from knowable.execution.watch.watched import Watched
 
-# The folds of a longer loop, such as leave-one-out, tell no more than ten of them do.
-_MOST_FOLDS = 10
+# Each row of each fold is held and searched. A loop's last ten folds always are, and earlier ones
+# up to a million rows in all, which takes seconds and is leave-one-out on a thousand rows.
+_FOLDS_ALWAYS_AUDITED = 10
+_MOST_PLACED = 1_000_000
 # More columns than these that no source has are an embedding or a picture, and tell nothing singly.
 _MOST_DERIVED = 100
+
+
+Folds = list[tuple[Ints, Ints]]
 
 
 @dataclass(frozen=True)
 class Examples:
     frame: Any
-    folds: list[tuple[Ints, Ints]]
-    """Empty if no rows were held out."""
+    folds: Folds
+    """Empty if no rows were held out. Rows that look alike may stand in each other's place."""
+    sure_folds: Folds
+    """The same without the rows in doubt, for what depends on a row's patient or day."""
     target: str | None
     features: list[str]
     in_doubt: int
-    """How many rows look so like others that it is unknown which of the source's they are."""
+    """How many rows look so like others that it is unknown which side they are on."""
+    folds_left_out: int
+    """How many earlier folds of a long loop are not among `folds`."""
+    split_key: int
+    """The same for two splits that have the same rows on each side."""
 
 
 def recover(watched: Watched, evaluation: Evaluation) -> Examples | None:
-    turns = watched.turns(evaluation)[-_MOST_FOLDS:]
-    every = Rows(distinct([ids for one in turns for ids in (one.training.ids, one.held_out.ids)]))
+    all_turns = watched.turns(evaluation)
+    size = len(evaluation.training) + len(evaluation.held_out)
+    turns = all_turns[-max(_FOLDS_ALWAYS_AUDITED, _MOST_PLACED // size) :]
+    sides = [(_apart(turn.training, turn), turn.held_out) for turn in turns]
+    every = Rows(distinct(side.ids for pair in sides for side in pair))
     # A file that was read twice is there once.
     once = {id(source.table.rows): source for source in reversed(watched.run.sources)}
     sources = [one for one in reversed(once.values()) if (one.positions(every) >= 0).any()]
@@ -43,7 +58,6 @@ def recover(watched: Watched, evaluation: Evaluation) -> Examples | None:
     main = watched.run.source_of(evaluation.training)
     main = main if main in sources else sources[0]
     parts = [(one, at[at >= 0]) for one in sources for at in [one.positions(every)]]
-    parts, in_doubt = _beyond_doubt(parts, turns)
     ids = np.concatenate([one.table.rows.ids[at] for one, at in parts])
     frames = [_frame(one, at) for one, at in parts]
     if len({frame.implementation for frame in frames}) > 1:
@@ -70,38 +84,51 @@ def recover(watched: Watched, evaluation: Evaluation) -> Examples | None:
     for name, values in added.items():
         column = nw.new_series(name, values, backend=frame.implementation)
         frame = frame.with_columns(column.fill_nan(None))
-    folds = []
-    for turn in turns:
-        training, held_out = (
-            distinct([row_of.find(side.ids)]) for side in (turn.training, turn.held_out)
-        )
+    if evaluation.loop and not evaluation.loop.folds_seen:
+        sides = []
+    folds, sure_folds, in_doubt = _folds(watched.run, sides, row_of)
+    left_out = len(all_turns) - len(turns)
+    key = hash((ids.tobytes(), *(hash(side.tobytes()) for fold in folds for side in fold)))
+    return Examples(frame.to_native(), folds, sure_folds, target, features, in_doubt, left_out, key)
+
+
+def _apart(training: Rows, turn: Evaluation) -> Rows:
+    """Two sides that were traced one by one have each taken the first of the rows that look alike."""
+    if turn.loop or not turn.is_held_out:
+        return training
+    return training.apart_from(turn.held_out)
+
+
+def _in_doubt(run: Run, side: Rows) -> Ints:
+    """The rows of a side that may really be other rows, of another patient or day."""
+    members, labels = side.split_lookalikes()
+    numbers, positions = run.places(Rows(members))
+    contents = np.zeros(len(members), np.uint64)
+    for number, source in enumerate(run.sources):
+        contents[numbers == number] = source.table.cells.hashes[positions[numbers == number]]
+    # It does not matter which row is on which side if the file repeats them in every column.
+    _, firsts, sets = np.unique(labels, return_index=True, return_inverse=True)
+    mixed = labels[contents != contents[firsts][sets]]
+    return side.ids[np.isin(side.ids, members[np.isin(labels, mixed)])]
+
+
+def _folds(run: Run, sides: list[tuple[Rows, Rows]], row_of: Lookup) -> tuple[Folds, Folds, int]:
+    """The folds as positions in the frame, the same without the rows in doubt, and how many those are."""
+    folds: Folds = []
+    sure_folds: Folds = []
+    doubts = []
+    for pair in sides:
+        training, held_out = (distinct([row_of.find(side.ids)]) for side in pair)
         # A row on both sides is a finding of its own, and would be found again as a copy.
-        training, held_out = training[~np.isin(training, held_out)], held_out
-        if len(training) and len(held_out) and not (turn.loop and not turn.loop.folds_seen):
-            folds.append((training, held_out))
-    if in_doubt > len(every) / 2:
-        folds = []
-    return Examples(frame.to_native(), folds, target, features, in_doubt)
-
-
-def _beyond_doubt(
-    parts: list[tuple[Source, Ints]], turns: list[Evaluation]
-) -> tuple[list[tuple[Source, Ints]], int]:
-    """Without the rows that could be taken for others of another patient or day, and how many those are.
-
-    If that is most of them, they stay, and the split is not audited.
-    """
-    sides = [side for one in turns for side in (one.training, one.held_out)]
-    unsure = np.concatenate([side.ids[~side.sure] for side in sides])
-    kept, count = [], 0
-    for source, at in parts:
-        table = source.table
-        is_unsure = np.isin(table.rows.ids[at], unsure)
-        # It does not matter which of a file's own exact copies is on which side.
-        is_unsure[is_unsure] = table.by_hash.spans(table.cells.hashes[at[is_unsure]])[1] == 1
-        kept.append((source, at[~is_unsure]))
-        count += int(is_unsure.sum())
-    return (parts if count > sum(len(at) for _, at in parts) / 2 else kept), count
+        training = training[~np.isin(training, held_out)]
+        if not (len(training) and len(held_out)):
+            continue
+        folds.append((training, held_out))
+        doubts.append(row_of.find(np.concatenate([_in_doubt(run, side) for side in pair])))
+        training, held_out = (side[~np.isin(side, doubts[-1])] for side in (training, held_out))
+        if len(training) and len(held_out):
+            sure_folds.append((training, held_out))
+    return folds, sure_folds, len(distinct(doubts))
 
 
 def _unused(name: str, taken: list[str]) -> str:
@@ -143,12 +170,12 @@ def _gather(parts: list[tuple[Rows, Grid]], row_of: Lookup) -> Any:
 
 def _labels(turns: list[Evaluation], row_of: Lookup) -> Any:
     """The labels as the code had them, where they are no column of the source."""
-    pairs = [(one.fit.table, one.fit.labels) for one in turns]
-    pairs += [(one.table, score.truth) for one in turns for score in one.scores[:1]]
+    pairs = [(_apart(one.fit.table.rows, one), one.fit.labels) for one in turns]
+    pairs += [(one.table.rows, score.truth) for one in turns for score in one.scores[:1]]
     parts = [
-        (table.rows, labels.cells.values[:, 0])
-        for table, labels in pairs
-        if labels and labels.cells.width == 1 and len(labels.cells) == len(table)
+        (rows, labels.cells.values[:, 0])
+        for rows, labels in pairs
+        if labels and labels.cells.width == 1 and len(labels.cells) == len(rows)
     ]
     return _gather(parts, row_of) if parts else None
 
@@ -167,9 +194,10 @@ def _derived(
     if len(places) > _MOST_DERIVED:
         return {}
     derived: dict[str, Any] = {}
+    sides = (_apart(first.rows, last), first), (second.rows, second)
     for place in places:
         name = first.cells.names[place] if first.cells.names else f"feature {place}"
-        values = _gather([(one.rows, one.cells.values[:, place]) for one in tables], row_of)
+        values = _gather([(rows, one.cells.values[:, place]) for rows, one in sides], row_of)
         derived[_unused(name, [*taken, *derived])] = values
     return derived
 

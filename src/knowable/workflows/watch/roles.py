@@ -46,7 +46,7 @@ def with_roles(examples: Examples, declared: Study, seed: int) -> Roles:
         ):
             own.pop(key, None)
         study = as_study(declared.declared() | {"examples": own}, features=features, **keys)
-        return load_data(study.also_naming(declared.named_files), examples.folds or None, seed)
+        return load_data(study.also_naming(declared.named_files), examples.sure_folds or None, seed)
 
     def features(*roles: str | None) -> list[str]:
         return [

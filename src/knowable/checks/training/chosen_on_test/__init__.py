@@ -23,4 +23,4 @@ def chosen_on_test(data: Data) -> Iterator[Finding | Extras]:
     """
     from .findings import find
 
-    return find(data.watched)
+    return find(data)

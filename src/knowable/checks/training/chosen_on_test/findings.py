@@ -16,6 +16,7 @@ from knowable.execution.watch.reading.syntax import word_of
 from knowable.execution.watch.sites import Site, Stack
 from knowable.execution.watch.watched import Watched
 from knowable.findings import Extras, Finding, Name, SplitAgain, Text, Verdict
+from knowable.tables import Data
 
 _VALIDATE = "X_fit, X_val, y_fit, y_val = train_test_split(X_train, y_train)\n"
 _STOP = _VALIDATE + "model.fit(X_fit, y_fit, eval_set=[(X_val, y_val)])"
@@ -33,7 +34,8 @@ _REMEDY = Text("Choose within the training rows, and score the held-out rows onc
 _NO_SCORE = ("confusion matrix", "multilabel confusion matrix")
 
 
-def find(watched: Watched) -> Iterator[Finding | Extras]:
+def find(data: Data) -> Iterator[Finding | Extras]:
+    watched: Watched = data.watched
     found = [*_stopping(watched), *_searches(watched), *_picks(watched)]
     if not any(finding.verdict is Verdict.VIOLATION for finding in found):
         found = [*_proved(watched, found)] or found
@@ -42,7 +44,7 @@ def find(watched: Watched) -> Iterator[Finding | Extras]:
         nothing = "No choice was seen to be made on the rows that are scored last."
     else:
         nothing = "No choice was made on the rows that are scored last."
-    return conclude(watched, found, nothing)
+    return conclude(data, found, nothing)
 
 
 def _stopping(watched: Watched) -> Iterator[Finding]:

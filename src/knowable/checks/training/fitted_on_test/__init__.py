@@ -31,4 +31,4 @@ def fitted_on_test(data: Data) -> Iterator[Finding | Extras]:
     """
     from .findings import find
 
-    return find(data.watched)
+    return find(data)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from knowable.checks.training._findings import as_note, conclude, leak, named, not_proved
+from knowable.checks.training._findings import conclude, fill_code, leak, named, not_proved
 from knowable.execution.watch.by_hand import Statistic, are_chosen_by_correlation
 from knowable.execution.watch.columns import kept_columns
 from knowable.execution.watch.evaluations import Evaluation
@@ -14,14 +14,9 @@ from knowable.execution.watch.reading.lines import STATISTICS, likeliest_line, l
 from knowable.execution.watch.sites import Site, Stack
 from knowable.execution.watch.watched import Watched
 from knowable.findings import Extras, Finding, Name, RefitStep, Severity, Text, Verdict, sentences
+from knowable.tables import Data
 
-# Each is searched for statistics taken by hand, which takes up to a second on a large table.
-_MOST_SEARCHED = 6
 _RANKS = {"corr", "corrwith", "corrcoef", "pearsonr", "ttest_ind", "r_regression"}
-_FILL = """\
-X_train, X_test, y_train, y_test = train_test_split(X, y)
-fill = X_train.{statistic}(numeric_only=True)
-X_train, X_test = X_train.fillna(fill), X_test.fillna(fill)"""
 _SCALE = """\
 X_train, X_test, y_train, y_test = train_test_split(X, y)
 scaler = StandardScaler().fit(X_train)
@@ -33,7 +28,8 @@ X_train = step.fit_transform(X_train, y_train)
 X_test = step.transform(X_test)"""
 
 
-def find(watched: Watched) -> Iterator[Finding | Extras]:
+def find(data: Data) -> Iterator[Finding | Extras]:
+    watched: Watched = data.watched
     results = [
         *_observed(watched),
         *_by_hand(watched),
@@ -43,9 +39,13 @@ def find(watched: Watched) -> Iterator[Finding | Extras]:
     results += not_proved(watched, of_labels=False)
     if watched.proofs is None:
         nothing = "No observed step was fitted on held-out rows."
-    else:
+    elif all(proof.changed_features for proof in watched.proofs):
         nothing = "No step was fitted on held-out rows, and no training feature moves with them."
-    return conclude(watched, results, nothing)
+    else:
+        nothing = (
+            "No step was fitted on held-out rows, and no training feature moves with their labels."
+        )
+    return conclude(data, results, nothing)
 
 
 def _observed(watched: Watched) -> Iterator[Finding | Extras]:
@@ -59,10 +59,19 @@ def _observed(watched: Watched) -> Iterator[Finding | Extras]:
         cases = [case for case in cases if case[1] in watched.tests] or cases
         step, evaluation, _ = cases[-1]
         saw_labels = _saw_labels(watched, step, evaluation)
+        if evaluation not in watched.tests and (evaluation.is_search or not saw_labels):
+            note = Text(
+                "At {at}, {name} saw the validation rows of {score}. The test rows were kept from it.",
+                at=watched.location(step.stack[0]),
+                name=Name(step.name),
+                score=watched.location(evaluation.site),
+            )
+            yield Extras(notes=[note])
+            continue
         says = "{name} was fitted on {rows} of the {total} held-out rows{labels}. Its output is behind {score}."
         if step.outliers is not None:
             says = "{name} was fitted on {rows} of the {total} held-out rows, and chose which rows reach {score}."
-        finding = leak(
+        yield leak(
             watched,
             Verdict.VIOLATION,
             step.stack[0],
@@ -74,21 +83,6 @@ def _observed(watched: Watched) -> Iterator[Finding | Extras]:
             severity=Severity.MAJOR if saw_labels else Severity.MINOR,
             code=_repair(step, evaluation),
         )
-        if evaluation in watched.tests or (saw_labels and not evaluation.is_search):
-            yield finding
-        else:
-            says = "At {at}, {name} saw the validation rows of {score}. The test rows were kept from it."
-            yield as_note(
-                replace(
-                    finding,
-                    says=Text(
-                        says,
-                        at=finding.location,
-                        name=Name(step.name),
-                        score=finding.score_location,
-                    ),
-                )
-            )
 
 
 def _saw_labels(watched: Watched, step: Fit, evaluation: Evaluation) -> bool:
@@ -120,7 +114,7 @@ def _repair(step: Fit, evaluation: Evaluation) -> str:
 
 def _by_hand(watched: Watched) -> Iterator[Finding]:
     by_line: dict[tuple[Site, str], list[tuple[Statistic, Evaluation]]] = {}
-    for evaluation in watched.distinct_tests[:_MOST_SEARCHED][::-1]:
+    for evaluation in watched.distinct_tests[::-1]:
         for one in watched.statistics(evaluation):
             doing = {one.statistic, f"nan{one.statistic}", "zscore", "ptp"}
             site = likeliest_line(watched.syntax, evaluation.fit.stack, doing, [one.column])
@@ -145,12 +139,12 @@ def _by_hand(watched: Watched) -> Iterator[Finding]:
             repair=RefitStep(),
             columns=tuple(name.text for name in columns),
             severity=Severity.MINOR,
-            code=_SCALE if way == "scaled" else _FILL.format(statistic=statistic),
+            code=_SCALE if way == "scaled" else fill_code(statistic),
         )
 
 
 def _chosen_by_hand(watched: Watched) -> Iterator[Finding]:
-    for evaluation in watched.distinct_tests[:_MOST_SEARCHED]:
+    for evaluation in watched.distinct_tests:
         if site := _line_that_ranks(watched, evaluation):
             says = (
                 "The model's features are the columns that correlate best with the target over all rows, "
@@ -218,7 +212,7 @@ def _proved(watched: Watched) -> Iterator[Finding]:
             finding = replace(finding, says=sentences(finding.says, says), advises=remedy)
             yield replace(finding, code='rows["recent"] = rows["value"].shift(1).rolling(7).mean()')
             return
-        yield replace(finding, severity=Severity.MINOR, code=_FILL.format(statistic="mean"))
+        yield replace(finding, severity=Severity.MINOR, code=fill_code("mean"))
 
 
 def _moved(

@@ -20,4 +20,4 @@ def reads_label(data: Data) -> Iterator[Finding | Extras]:
     """
     from .findings import find
 
-    return find(data.watched)
+    return find(data)

@@ -4,19 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from knowable.checks.training._findings import conclude, leak, named, not_proved
+from knowable.checks.training._findings import conclude, fill_code, leak, named, not_proved
 from knowable.execution.watch.proof.comparing import Proof
 from knowable.execution.watch.proof.outcomes import row_keys
 from knowable.execution.watch.reading.lines import likeliest_line, line_that_uses
 from knowable.execution.watch.watched import Watched
 from knowable.findings import DropColumns, Extras, Finding, Name, RefitStep, Text, Verdict
+from knowable.tables import Data
 
-# Each is searched for statistics taken by hand, which takes up to a second on a large table.
-_MOST_SEARCHED = 6
-_FILL = """\
-X_train, X_test, y_train, y_test = train_test_split(X, y)
-fill = X_train.{statistic}(numeric_only=True)  # one value for all classes
-X_train, X_test = X_train.fillna(fill), X_test.fillna(fill)"""
 _FILTER = """\
 train, test = train_test_split(rows)
 train = train[keep(train)]  # the held-out rows stay as they are"""
@@ -25,7 +20,8 @@ X = X.drop(columns={columns!r})
 # or, for an encoding: TargetEncoder().fit(X_train, y_train).transform(X_test)"""
 
 
-def find(watched: Watched) -> Iterator[Finding | Extras]:
+def find(data: Data) -> Iterator[Finding | Extras]:
+    watched: Watched = data.watched
     found = list(_filled_by_class(watched))
     if watched.proofs is None:
         says = "Needs --prove, which runs the code again with the held-out labels changed."
@@ -47,7 +43,7 @@ def find(watched: Watched) -> Iterator[Finding | Extras]:
         nothing = (
             "The target is made from later rows, and can change while its row's features do not."
         )
-    return conclude(watched, found, nothing)
+    return conclude(data, found, nothing)
 
 
 def _is_another_checks(watched: Watched, proof: Proof) -> bool:
@@ -61,7 +57,7 @@ def _is_another_checks(watched: Watched, proof: Proof) -> bool:
 def _filled_by_class(watched: Watched) -> Iterator[Finding]:
     cases = [
         (one, evaluation)
-        for evaluation in watched.distinct_tests[:_MOST_SEARCHED][::-1]
+        for evaluation in watched.distinct_tests[::-1]
         for one in watched.statistics(evaluation)
         if one.way == "filled by class"
     ]
@@ -87,7 +83,7 @@ def _filled_by_class(watched: Watched) -> Iterator[Finding]:
         advises=Text("Fill gaps with one value that is taken from the training rows."),
         repair=RefitStep(),
         columns=tuple(name.text for name in columns),
-        code=_FILL.format(statistic=first.statistic),
+        code=fill_code(first.statistic),
     )
 
 

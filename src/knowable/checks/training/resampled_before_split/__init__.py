@@ -23,4 +23,4 @@ def resampled_before_split(data: Data) -> Iterator[Finding | Extras]:
     """
     from .findings import find
 
-    return find(data.watched)
+    return find(data)

@@ -13,6 +13,7 @@ from knowable.execution.watch.reading.lines import likeliest_line
 from knowable.execution.watch.sites import Site
 from knowable.execution.watch.watched import Watched
 from knowable.findings import Extras, Finding, Name, RefitStep, SetRowsAside, Text, Verdict
+from knowable.tables import Data
 
 _SAYS = {
     "synthetic": (
@@ -53,10 +54,10 @@ from imblearn.pipeline import make_pipeline
 cross_val_score(make_pipeline({name}(), model), X, y)"""
 
 
-def find(watched: Watched) -> Iterator[Finding | Extras]:
+def find(data: Data) -> Iterator[Finding | Extras]:
     return conclude(
-        watched,
-        _findings(watched),
+        data,
+        _findings(data.watched),
         "No copy or synthetic row ties the sides together.",
         needs_held_out=False,
     )

@@ -19,4 +19,4 @@ def scored_on_training(data: Data) -> Iterator[Finding | Extras]:
     """
     from .findings import find
 
-    return find(data.watched)
+    return find(data)

@@ -7,6 +7,7 @@ from knowable.execution.watch.evaluations import Evaluation, is_called
 from knowable.execution.watch.sites import Site
 from knowable.execution.watch.watched import Watched
 from knowable.findings import Extras, Finding, Name, SplitAgain, Text, Verdict
+from knowable.tables import Data
 
 _REPAIR = """\
 X_train, X_test, y_train, y_test = train_test_split(X, y)
@@ -14,9 +15,9 @@ model.fit(X_train, y_train)
 model.score(X_test, y_test)"""
 
 
-def find(watched: Watched) -> Iterator[Finding | Extras]:
+def find(data: Data) -> Iterator[Finding | Extras]:
     nothing = "Each score that stands as a result is of rows that its model was not fitted on."
-    return conclude(watched, _findings(watched), nothing, needs_held_out=False)
+    return conclude(data, _findings(data.watched), nothing, needs_held_out=False)
 
 
 def _findings(watched: Watched) -> Iterator[Finding]:

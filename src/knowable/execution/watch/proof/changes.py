@@ -8,10 +8,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from knowable.execution.watch.columns import Target, kept_columns, used_columns
+from knowable.execution.watch.columns import Target, against_source, kept_columns, used_columns
 from knowable.execution.watch.evaluations import Evaluation
 from knowable.execution.watch.lineage.cells import Grid, Ints, is_text
+from knowable.execution.watch.lineage.relations import origins
 from knowable.execution.watch.lineage.tables import Source
+from knowable.execution.watch.proof import obstacles
+from knowable.execution.watch.proof.obstacles import Obstacle
 from knowable.execution.watch.proof.outcomes import PER_SOURCE
 from knowable.execution.watch.proof.tape import Swap
 from knowable.execution.watch.watched import Watched
@@ -111,10 +114,34 @@ class Changes:
                 swaps += self._swaps(self.source, column, rows, rng.choice(pool, len(rows)))
         return swaps
 
+    def has_reworked_keys(self, evaluation: Evaluation) -> bool:
+        """Whether a feature is worked out from a column that stays, as a count of each shop's rows is.
+
+        The target is changed in a run of its own, and a date's parts take nothing from other rows.
+        """
+        table, source = evaluation.fit.table, self.source
+        here, there = against_source(table, source)
+        if not len(here) or table.cells.is_sparse:
+            return False
+        ours, theirs = table.values_at(here), source.table.values_at(there)
+        for place, (column, _) in origins(ours, table.cells.names, theirs, source.columns).items():
+            if self._is_target(column) or names_calendar(source.columns[column]):
+                continue
+            feature, key = ours[:, place], theirs[:, column]
+            is_a_dummy = set(np.unique(feature)) <= {0, 1}
+            # Every feature goes with a column that differs on every row, which shows nothing.
+            recurs = len(np.unique(key)) < len(key)
+            if recurs and not is_a_dummy and not np.array_equal(feature, key, equal_nan=True):
+                return True
+        return False
+
+    def _is_target(self, column: int) -> bool:
+        target = self.target
+        return bool(target and target.source is self.source and target.column == column)
+
     def _may_change(self, column: int, name: str, values: Grid) -> bool:
         """Not the target, nor a column by which the script may sort, join or split."""
-        target = self.target
-        if target and target.source is self.source and target.column == column:
+        if self._is_target(column):
             return False
         if names_identifier(name) or names_entity(name) or names_calendar(name):
             return False
@@ -131,11 +158,11 @@ class Changes:
         return not (is_a_clock or is_a_side)
 
 
-def plan(watched: Watched, evaluation: Evaluation, seed: int) -> Changes | str:
+def plan(watched: Watched, evaluation: Evaluation, seed: int) -> Changes | Obstacle:
     """The changes for an evaluation, or why there can be none."""
     source = watched.run.source_of(evaluation.held_out)
     if not source or not source.is_loaded:
-        return "its held-out rows come from no file or data set that was seen being loaded"
+        return obstacles.NOT_LOADED
     positions = source.positions(evaluation.held_out)
     training = source.positions(evaluation.training)
     training = np.unique(training[training >= 0])
@@ -143,7 +170,7 @@ def plan(watched: Watched, evaluation: Evaluation, seed: int) -> Changes | str:
     # A row with a twin in the file would come back from `drop_duplicates` once it is changed.
     rows = rows[source.table.by_hash.spans(source.table.cells.hashes[rows])[1] == 1]
     if not len(rows):
-        return "none of its held-out rows can be told apart from the file's other rows"
+        return obstacles.ROWS_LOOK_ALIKE
     target = watched.target(evaluation.fit)
     if target and source is not (trained_on := watched.run.source_of(evaluation.training)):
         # The held-out rows have a file of their own, with the same columns.

@@ -7,7 +7,9 @@ import numpy as np
 
 from knowable.execution.watch.evaluations import APART, Evaluation
 from knowable.execution.watch.lineage.cells import Grid, Ints
+from knowable.execution.watch.proof import obstacles
 from knowable.execution.watch.proof.changes import Changes, plan
+from knowable.execution.watch.proof.obstacles import Obstacle
 from knowable.execution.watch.proof.outcomes import Key, Outcome, keys_of, moved_columns, outcomes
 from knowable.execution.watch.proof.tape import Swap
 from knowable.execution.watch.watched import Watched
@@ -16,8 +18,6 @@ from knowable.progress import announce
 Rerun = Callable[[list[Swap], list[Key]], dict[Key, Outcome] | str]
 """Gives the outcomes of one more run, or why it failed."""
 
-# Each set of held-out rows costs up to three runs of the user's code.
-_MOST_SETS = 3
 # A few rows can go for an innocent reason, such as becoming copies that the script then drops.
 _FEWEST_GONE = 3
 _LEAST_SHARE_GONE = 0.02
@@ -29,12 +29,13 @@ class Proof:
     """What the runs showed of one evaluation."""
 
     evaluation: Evaluation
-    changed: int = 0
-    """How many held-out rows were changed."""
-    obstacle: str | None = None
+    obstacle: Obstacle | None = None
     """Why the runs show nothing."""
-    no_labels: str | None = None
+    no_labels: Obstacle | None = None
     """Why they show nothing of the labels."""
+    no_features: Obstacle | None = None
+    """Why they show nothing of the features, though a leak could lie there."""
+    changed_features: bool = False
     is_by_cut_off: bool = False
     """Whether the target is made from later rows, which its own features were shown not to read."""
     with_features: list[str] = field(default_factory=list)
@@ -50,35 +51,44 @@ class Proof:
     """What moves with the held-out labels, though no feature does."""
 
 
-def prove(watched: Watched, rerun: Rerun, seed: int) -> list[Proof]:
+def prove(watched: Watched, rerun: Rerun, seed: int, most_sets: int) -> list[Proof]:
+    """A proof for the last turn of each loop, the latest first. Those beyond `most_sets` get no runs."""
     keys = keys_of(watched)
     by_rows: dict[bytes, list[Proof]] = {}
-    for evaluation in sorted(
-        {one.group: one for one in watched.tests}.values(), key=lambda one: -one.order
-    ):
+    for evaluation in watched.last_turns:
         by_rows.setdefault(np.sort(evaluation.held_out.ids).tobytes(), []).append(Proof(evaluation))
     sets = list(by_rows.values())
-    wanted = [keys[proof.evaluation] for proofs in sets[:_MOST_SETS] for proof in proofs]
-    base: dict[Key, Outcome] | str | None = None
-    for proofs in sets[:_MOST_SETS]:
-        changes = plan(watched, proofs[0].evaluation, seed)
-        if isinstance(changes, Changes) and base is None:
-            base = _control(outcomes(watched, wanted), rerun)
-        if isinstance(changes, Changes) and isinstance(base, dict):
-            _Trial({keys[proof.evaluation]: proof for proof in proofs}, base, changes, rerun).run()
+    wanted = [keys[proof.evaluation] for proofs in sets[:most_sets] for proof in proofs]
+    base: dict[Key, Outcome] | Obstacle | None = None
+    for number, proofs in enumerate(sets):
+        if number >= most_sets:
+            _give_up(proofs, obstacles.too_many_sets(most_sets))
             continue
-        for proof in proofs:
-            proof.obstacle = changes if isinstance(changes, str) else str(base)
-    return [proof for proofs in sets[:_MOST_SETS] for proof in proofs]
+        changes = plan(watched, proofs[0].evaluation, seed)
+        if isinstance(changes, Obstacle):
+            _give_up(proofs, changes)
+            continue
+        if base is None:
+            base = _control(outcomes(watched, wanted), rerun)
+        if isinstance(base, Obstacle):
+            _give_up(proofs, base)
+            continue
+        _Trial({keys[proof.evaluation]: proof for proof in proofs}, base, changes, rerun).run()
+    return [proof for proofs in sets for proof in proofs]
 
 
-def _control(first: dict[Key, Outcome], rerun: Rerun) -> dict[Key, Outcome] | str:
+def _give_up(proofs: list[Proof], obstacle: Obstacle) -> None:
+    for proof in proofs:
+        proof.obstacle = proof.no_labels = obstacle
+
+
+def _control(first: dict[Key, Outcome], rerun: Rerun) -> dict[Key, Outcome] | Obstacle:
     """The outcomes of a run that repeats. The order of a set of strings can set the first run apart."""
     announce("Running it again unchanged, as a control")
     for _ in range(2):
         again = rerun([], list(first))
         if isinstance(again, str):
-            return f"it failed when it was run again unchanged ({again})"
+            return obstacles.failed_unchanged(again)
         if again.keys() == first.keys():
             if all(_is_same(first[key], again[key]) for key in first):
                 return again
@@ -88,7 +98,7 @@ def _control(first: dict[Key, Outcome], rerun: Rerun) -> dict[Key, Outcome] | st
                 first = again
                 continue
         break
-    return "it does not repeat: a second run on the same data gave other rows or other predictions"
+    return obstacles.DOES_NOT_REPEAT
 
 
 def _is_same(one: Outcome, other: Outcome) -> bool:
@@ -115,14 +125,32 @@ class _Trial:
     rerun: Rerun
 
     def run(self) -> None:
+        self._features()
+        swaps = self.changes.of_labels() if self.changes.target else []
+        if swaps and len(swaps[0].rows):
+            self._labels(swaps)
+            return
+        if self.changes.is_in_order and not self.changes.target:
+            self._cut_offs()
+        for proof in self.proofs.values():
+            if proof.is_by_cut_off:
+                continue
+            cause = obstacles.ONE_LABEL if self.changes.target else obstacles.TARGET_UNKNOWN
+            proof.no_labels = proof.obstacle or cause
+            if not proof.changed_features:
+                proof.no_features = obstacles.NO_FEATURE_CHANGED
+
+    def _features(self) -> None:
         announce("Running it with the held-out rows' features changed")
         swaps = self.changes.of_features()
         # All features may come from a date, which stays. Then only the labels can be changed.
         after = self.rerun(swaps, list(self.proofs)) if swaps else self.base
         for key, proof in self.proofs.items():
-            proof.changed = len(self.changes.rows)
+            proof.changed_features = bool(swaps)
+            if not swaps and self.changes.has_reworked_keys(proof.evaluation):
+                proof.no_features = obstacles.NO_FEATURE_CHANGED
             result = self._comparable(key, after, "features")
-            if isinstance(result, str):
+            if isinstance(result, Obstacle):
                 proof.obstacle = result
             else:
                 proof.with_features = _moved_in_training(self.base[key], result)
@@ -132,18 +160,6 @@ class _Trial:
                 proof.reads_next_rows = bool(
                     self.changes.is_in_order and not moved[: len(moved) // 2].any()
                 )
-        swaps = self.changes.of_labels() if self.changes.target else []
-        if swaps and len(swaps[0].rows):
-            self._labels(swaps)
-            return
-        if self.changes.is_in_order and not self.changes.target:
-            self._cut_offs()
-        for proof in self.proofs.values():
-            if not proof.is_by_cut_off:
-                cause = (
-                    "its target is no column of the loaded table, nor seen to come from later rows"
-                )
-                proof.no_labels = proof.obstacle or cause
 
     def _cut_offs(self) -> None:
         """A forecast's label is made from later rows. It is fair if it can change while its row's features stay."""
@@ -159,22 +175,24 @@ class _Trial:
             after = self.rerun(swaps, waiting)
             for key in waiting:
                 before, now = self.base[key], self._comparable(key, after, "features")
-                if not isinstance(now, str):
+                if not isinstance(now, Obstacle):
                     sides = (before.training, now.training), (before.held_out, now.held_out)
                     self.proofs[key].is_by_cut_off = any(
                         one.has_only_new_labels(other) for one, other in sides
                     )
 
-    def _comparable(self, key: Key, after: dict[Key, Outcome] | str, what: str) -> Outcome | str:
+    def _comparable(
+        self, key: Key, after: dict[Key, Outcome] | str, what: str
+    ) -> Outcome | Obstacle:
         if isinstance(after, str):
-            return f"it failed with the held-out {what} changed ({after})"
+            return obstacles.failed_when_changed(what, after)
         if key not in after:
-            return f"with the held-out {what} changed, it did not reach that score"
+            return obstacles.score_not_reached(what)
         before, now = self.base[key], after[key]
         if np.isin(now.training.keys, self.changes.keys(self.changes.rows)).any():
-            return f"its split moves with the held-out {what}"
+            return obstacles.split_moves(what)
         if len(before.training.beside(now.training)[0]) <= APART * len(before.training.keys):
-            return f"its training rows could not be found again with the held-out {what} changed"
+            return obstacles.training_rows_lost(what)
         return now
 
     def _labels(self, swaps: list[Swap]) -> None:
@@ -186,7 +204,7 @@ class _Trial:
             if isinstance(after, dict) and key in after:
                 proof.gone = _gone(before, after[key], changed)
             now = self._comparable(key, after, "labels")
-            if isinstance(now, str):
+            if isinstance(now, Obstacle):
                 proof.no_labels = None if len(proof.gone) else now
                 continue
             proof.with_labels = _moved_in_training(before, now)
@@ -206,7 +224,7 @@ class _Trial:
         after, row_key = self.rerun(alone, keys), self.changes.keys(alone[0].rows)
         for key in keys:
             before, now = self.base[key], self._comparable(key, after, "labels")
-            if isinstance(now, str):
+            if isinstance(now, Obstacle):
                 self.proofs[key].no_labels = now
                 continue
             here, there = (

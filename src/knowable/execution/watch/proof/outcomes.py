@@ -113,11 +113,8 @@ def _side(run: Run, table: Table, at: Ints, labels: Labels | None) -> Side:
 
 
 def row_keys(run: Run, rows: Rows) -> Ints:
-    keys = np.full(len(rows), -1)
-    for number, source in reversed(list(enumerate(run.sources))):
-        positions = source.positions(rows)
-        keys = np.where((positions >= 0) & rows.sure, number * PER_SOURCE + positions, keys)
-    return keys
+    numbers, positions = run.places(rows)
+    return np.where((numbers >= 0) & rows.sure, numbers * PER_SOURCE + positions, -1)
 
 
 def moved_columns(before: Grid, after: Grid) -> list[int]:

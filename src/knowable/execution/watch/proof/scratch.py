@@ -20,6 +20,11 @@ _MOST_BYTES = 200_000_000
 _MOST_FILES = 2000
 # A changed run may take this many times as long as the first, plus a minute, before it counts as stuck.
 _PATIENCE = 20
+# Each set of held-out rows costs up to three more runs. Slow code gets few, and quick code so many
+# as still take only some minutes.
+_QUICK_SECONDS = 30
+_SETS_IF_QUICK = 12
+_SETS_IF_SLOW = 3
 
 
 def run_child(folder: Path, environment: dict[str, str], seconds: float) -> int:
@@ -53,6 +58,11 @@ class Scratch:
                 copy = mirrored(self._root / "before", file)
                 copy.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy2(file, copy)
+
+    @property
+    def most_sets(self) -> int:
+        """How many sets of held-out rows are worth their runs."""
+        return _SETS_IF_QUICK if self.seconds <= _QUICK_SECONDS else _SETS_IF_SLOW
 
     def _files(self) -> Iterator[Path]:
         count = 0
