@@ -143,9 +143,8 @@ def tied_values(events: Events, recipe: Recipe, examples: str, time: str) -> str
 def is_read(events: Events, recipe: Recipe) -> tuple[Aliased, str]:
     """What `Events.records` must select, and then SQL for: the recipe reads this record for this example."""
     _, reached, recent = _reading(events, recipe, "recorded")
-    return Aliased(
-        _cell(events, recipe), "recorded"
-    ), f"recorded IS NOT NULL AND {reached} AND {recent}"
+    cell = Aliased(_cell(events, recipe), "recorded")
+    return cell, f"recorded IS NOT NULL AND {reached} AND {recent}"
 
 
 def _cell(events: Events, recipe: Recipe) -> str:

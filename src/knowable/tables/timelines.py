@@ -14,7 +14,6 @@ from knowable.tables.event_scan import Mark, marked
 from knowable.tables.events import Events
 from knowable.tables.horizons import horizon_end
 from knowable.tables.labels import outcomes, time_of
-from knowable.tables.recipes import Recipe, is_read
 from knowable.tables.times import Time
 
 # Enough examples to show a pattern, in a picture that can still be read at a glance.
@@ -31,7 +30,12 @@ _FINENESS = 8
 class FeatureReads:
     """How one feature read a source, and the boundary that it should have kept."""
 
-    recipe: Recipe
+    cell: str
+    """What to select from the records, for `is_read`."""
+    is_read: str
+    """SQL over a record beside an example."""
+    offset: int
+    lookback: int | None
     boundary: Boundary
 
 
@@ -47,7 +51,7 @@ def timelines(
     """
     examples, study, end = data.examples, data.study, horizon_end(data)
     only = among([row for row, _ in chosen])
-    offset = feature.recipe.offset if feature else 0
+    offset = feature.offset if feature else 0
     located = examples.engine.rows(f"""
         SELECT row_no, entity, {examples.moment.plus(offset).wall},
             COALESCE({end.latest.at}, {end.earliest.at}) - moment
@@ -69,7 +73,7 @@ def timelines(
         horizon = max(0, length - offset) if length else None
         lanes.append(Lane(who, when, source, own, drawn, outcome_offsets.get(row), horizon))
     if feature:
-        return Timelines(title, lanes, feature.recipe.lookback)
+        return Timelines(title, lanes, feature.lookback)
     return Timelines(
         title, lanes, None if study.moment.history is None else micros(study.moment.history)
     )
@@ -118,9 +122,8 @@ def placed_records(events: Events, only: str, feature: FeatureReads | None) -> s
     moment, stamps = events.examples.moment, events.stamps
     records, counted, late = events.records(), "TRUE", events.refused(moment)
     if feature:
-        moment = moment.plus(feature.recipe.offset)
-        cell, counted = is_read(events, feature.recipe)
-        records = events.records(extra=[str(cell)])
+        moment = moment.plus(feature.offset)
+        records, counted = events.records(extra=[feature.cell]), feature.is_read
         late = f"NOT COALESCE({events.allowed(moment, feature.boundary)}, FALSE)"
     away, place = known_offset(stamps, moment), place_of(stamps, moment)
     if feature and len(stamps) > 1:

@@ -119,7 +119,10 @@ def not_proved(watched: Watched, *, of_labels: bool) -> Iterator[Finding]:
     """A proof that was asked for and could not be had is unchecked. Each cause is one finding."""
     by_cause: dict[Obstacle, list[Location]] = {}
     for proof in watched.proofs or ():
-        obstacle = proof.no_labels if of_labels else proof.obstacle or proof.no_features
+        obstacle = proof.no_labels
+        if not of_labels:
+            # A step may have learned from the held-out labels as well as from their features.
+            obstacle = proof.obstacle or proof.no_features or proof.no_labels
         if obstacle:
             by_cause.setdefault(obstacle, []).append(watched.location(proof.evaluation.site))
     for obstacle, places in by_cause.items():

@@ -153,7 +153,7 @@ def _by_class(
 def _scalings(table: Table, source: Source, sets: _RowSets) -> Iterator[Statistic]:
     here, there = against_source(table, source)
     values, earlier = table.values_at(here), source.table.cells.values
-    for place, column in list(kept_columns(table, source).items())[:200]:
+    for place, column in kept_columns(table, source).items():
         scaled, original = values[:, place].astype(float), earlier[there, column].astype(float)
         known = ~np.isnan(scaled + original)
         scaled, original = scaled[known], original[known]

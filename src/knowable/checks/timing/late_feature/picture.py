@@ -6,7 +6,7 @@ from dataclasses import replace
 from knowable.findings import Name, Text
 from knowable.findings.pictures import Picture
 from knowable.tables import Data
-from knowable.tables.recipes import ALL_RECORDS
+from knowable.tables.recipes import ALL_RECORDS, is_read
 from knowable.tables.timelines import LANES, FeatureReads, among, placed_records, timelines
 
 from .outcomes import Recognised
@@ -26,7 +26,8 @@ def records_read(data: Data, result: Recognised) -> Iterator[Picture]:
         says = "The records of {source} that the recipe of {name} reads, for some of those examples"
     if recipe.offset:
         says += ", from when it is said to be known"
-    feature = FeatureReads(recipe, result.boundary)
+    cell, counted = is_read(result.events, recipe)
+    feature = FeatureReads(str(cell), counted, recipe.offset, recipe.lookback, result.boundary)
     title = Text(says, source=Name(source), name=Name(result.column.name))
     yield timelines(data, title, [(row, source) for row in _clearest(result, feature)], feature)
 
