@@ -6,6 +6,7 @@ import tomllib
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from imblearn.over_sampling import SMOTE
 from planted import DAY, PLANTS, TABLE_CHECKS, honest, twin_of
@@ -131,7 +132,7 @@ def test_recognised_features_are_rebuilt_as_they_stood(role):
 def test_a_feature_that_no_recipe_gives_is_not_cleared_with_the_rest(sorted_as):
     rows, labs, study = cohort()
     rows["n_labs"] = rows.id.map(labs.groupby("id").size()).fillna(0)
-    rows["score"] = np.sqrt(rows.n_labs) + rows.age / 1000
+    rows["score"] = np.sqrt(rows.n_labs) + rows.age / 100
     repaired = knowable.repair(rows, **study, columns={"age": "before", **sorted_as})
     assert (repaired.report.verdict, repaired.mended) == ("unchecked", ())
     assert repaired.report["late-feature"].columns == ("score",)
@@ -322,3 +323,57 @@ def test_synthetic_rows_are_set_aside_and_priced():
     report = knowable.audit(rows, target="y", split="split", estimator=KNeighborsClassifier())
     assert report["synthetic-rows"].cost.estimate.low > 0.1
     assert report.price.honest.low < 0.5 < report.price.honest.high
+
+
+def test_a_rebuilt_feature_keeps_its_form():
+    rows, labs, study = cohort(role="history")
+    labs["code"] = np.random.default_rng(0).choice(["007", "010", "100"], len(labs))
+    labs = labs.drop_duplicates(["id", "drawn"]).sort_values("drawn")
+    study["events"]["labs"]["source"] = labs[["id", "drawn", "test", "code"]]
+
+    def features(seen):
+        last = seen.groupby("id").last()
+        return rows.assign(
+            last_code=rows.id.map(last.code),
+            last_test=rows.id.map(last.test).fillna("unseen"),
+            last_drawn=rows.id.map(last.drawn),
+            any_lactate=np.where(rows.id.isin(seen.id[seen.test == "lactate"]), "Y", "N"),
+        )
+
+    leaky = features(labs[labs.id % 9 > 0])
+    study["events"]["labs"]["source"] = study["events"]["labs"]["source"].query("id % 9 > 0")
+    fixed = knowable.repair(leaky, **study, columns={"age": "before"}).examples
+    pd.testing.assert_frame_equal(fixed, features(labs[(labs.id % 9 > 0) & (labs.days < 0)]))
+
+
+@pytest.mark.parametrize("kind", ["parquet", "polars"])
+def test_types_that_the_engine_lacks_survive(kind, tmp_path):
+    rows = honest(30)["data"][["a", "y"]].assign(
+        stay=pd.Timedelta(hours=80),
+        grade=pd.Categorical(["lo", "hi", "?"] * 40, ["lo", "hi", "?"], ordered=True),
+        at=pd.Timestamp("2021-01-01 00:30:00.000000001", tz="Europe/Berlin"),
+    )
+    if kind == "polars":
+        given = pl.from_pandas(rows)
+        assert knowable.repair(given.with_columns(copy="y"), target="y").examples.equals(given)
+        return
+    rows.assign(copy=rows.y).to_parquet(tmp_path / "rows.parquet")
+    knowable.repair(tmp_path / "rows.parquet", tmp_path / "out", target="y")
+    pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "out/examples.parquet"), rows)
+
+
+def test_a_sheet_keeps_its_digits_and_its_truths(tmp_path):
+    rows = honest(30)["data"][["a", "y"]]
+    rows = rows.assign(tiny=rows.a * 1e-10, long=rows.a / 7, flag=rows.a > 0)
+    rows.assign(copy=rows.y).to_excel(tmp_path / "rows.xlsx", index=False)
+    knowable.repair(tmp_path / "rows.xlsx", tmp_path / "out", target="y")
+    fixed = pd.read_excel(tmp_path / "out/examples.xlsx")
+    pd.testing.assert_frame_equal(fixed, rows, rtol=1e-13, atol=0)
+
+
+def test_the_order_of_day_and_month_outlives_the_rows_that_showed_it(tmp_path):
+    rows = honest(30)["data"][["a", "y"]].assign(at=["01/03/2021", "02/04/2021", "25/12/2021"] * 40)
+    rows.to_csv(tmp_path / "rows.csv", index=False)
+    study = {"target": "y", "time": "at", "horizon": "30d", "observed_until": "2021-12-31"}
+    repaired = knowable.repair(tmp_path / "rows.csv", tmp_path / "out", **study)
+    assert {day.month for day in repaired.examples["at"].to_pylist()} == {3, 4}

@@ -52,7 +52,7 @@ class Traits(TypedDict, total=False):
     keeps_whole: Callable[[Data], Iterable[Grouping | Text]]
     """For a new split: the sets of rows that it would object to parting, and any notes."""
     fitted_on_training: Callable[[Data], Changes]
-    """For a new split: the features that were rightly fitted on the old training rows, and so would leak."""
+    """For a new split: what was rightly made from the old training rows, and would now leak."""
     needs_used_records: bool
     """Whether what it finds in a source would go unseen, and yet remain, if that became a `history`."""
     excused_in_price: Callable[[Study], bool]

@@ -1,19 +1,25 @@
 """A changed copy of a source, in the format that the source came in."""
 
+import json
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
+from pyarrow import feather, parquet
 
 from knowable.engines import Kind
+from knowable.errors import InputError
 from knowable.output import IsInput
 from knowable.sources.files import ARROW, EXCEL, PARQUET
+from knowable.sources.files.frames import to_arrow
 from knowable.sources.writing import with_decimal_commas, write_sheet, write_table
 from knowable.stats.variables import Mask
-from knowable.tables.missing_values import NaQuoting
+from knowable.study.warehouses import Warehouse
+from knowable.tables.date_formats import looks_like_a_date, parse_written
 from knowable.tables.numbers import decimal_mark
 from knowable.tables.table import Table
 from knowable.tables.typed_export import typed_rows
@@ -32,31 +38,31 @@ class Copy:
     added: Mapping[str, pa.Array | pa.ChunkedArray] = field(default_factory=dict)
     """Columns to add or to replace, each with a cell for every row of `table`."""
 
-    def typed(self) -> pa.Table:
-        return self._finished(typed_rows(self.table, self.zone))
-
     def in_memory(self, frame: Any = None) -> dict[str, Any]:
         """The keys of a study that read it, or `frame` in its place. None stands for a key to remove."""
-        return {**_OF_THE_OLD_FILE, "source": self.typed() if frame is None else frame}
+        if frame is None:
+            frame = self._finished(typed_rows(self.table, self.zone))
+        return {**_OF_THE_OLD_FILE, "source": frame}
 
     def write(self, stem: Path, is_input: IsInput) -> dict[str, Any]:
         """Write it, with the right ending on `stem`, and give the keys that read it."""
         table, path = self.table, stem.with_name(stem.name + self._ending)
         keys = {**_OF_THE_OLD_FILE, "source": path}
+        if date_format := self._date_format_to_declare():
+            keys["date_format"] = date_format
         if path.suffix == ".xlsx":
             # A date that the sheet held as text, in the study's own format, stays so.
             times = not table.reading.date_format
             rows = typed_rows(table, self.zone, keep_text=True, times=times)
-            write_sheet(self._finished(rows), path, is_input)
+            write_sheet(self._finished(rows, retyped=True), path, is_input)
             return keys
-        rows = table.fetch(f"FROM {table.in_order}")
+        rows = self._finished(self._as_stored())
         if path.suffix in (*PARQUET, *ARROW):
-            write_table(self._finished(rows), path, is_input)
+            write_table(rows, path, is_input)
             return keys
-        rows, mark = self._finished(self._with_na_blank(rows)), decimal_mark(table)
-        write_table(
-            with_decimal_commas(rows) if mark == "," else rows, path, is_input, table.delimiter
-        )
+        mark = decimal_mark(table)
+        rows = with_decimal_commas(rows) if mark == "," else rows
+        write_table(rows, path, is_input, table.delimiter)
         # The column that showed what 1,250 means may be the one that is left out.
         return keys | {"decimal": mark}
 
@@ -72,28 +78,61 @@ class Copy:
         text = ".tsv" if self.table.delimiter == "\t" else ".csv"
         return f"{text}.gz" if endings == {".gz"} else text
 
-    def _with_na_blank(self, rows: pa.Table) -> pa.Table:
-        """All text is written in quotes, where R's bare NA for a missing value could pass for Namibia."""
-        table = self.table
-        if NaQuoting.BARE not in table.na_quoting:
-            return rows
-        for place, column in enumerate(table.columns):
-            is_na = f"{column.sql} = 'NA' AND {table.text(column, category=True)} IS NULL"
-            if column.kind is Kind.TEXT and table.any_row(is_na):
-                blanked = pc.if_else(pc.equal(rows[place], "NA"), None, rows[place])
-                rows = rows.set_column(place, rows.column_names[place], blanked)
-        return rows
+    def _as_stored(self) -> pa.Table:
+        """The engine has fewer types than Arrow, so a single file or frame is taken from its source."""
+        table, source = self.table, self.table.reading.source
+        if isinstance(source, Path) and table.files == (source,):
+            if source.suffix.lower() in PARQUET:
+                return parquet.ParquetFile(source).read()
+            if source.suffix.lower() in (".arrow", ".feather"):
+                return feather.read_table(source)
+        if source is not None and not isinstance(source, Path | Mapping | Warehouse):
+            return to_arrow(source, table.label)
+        return table.fetch(f"FROM {table.in_order}")
 
-    def _finished(self, rows: pa.Table) -> pa.Table:
+    def _date_format_to_declare(self) -> str | None:
+        """The rows that go may be the only ones that showed whether the day or the month comes first."""
+        table = self.table
+        if self.kept is None or self.kept.all() or table.reading.date_format or not table.files:
+            return None
+        numbers = table.engine.attach_named(pa.table({"row_no": np.flatnonzero(self.kept) + 1}))
+        rest = replace(table, sql=f"(SELECT * FROM {table.numbered} JOIN {numbers} USING (row_no))")
+        for column in (column for column in table.columns if column.kind is Kind.TEXT):
+            text, date_format = table.text(column), None
+            if not looks_like_a_date(table.aggregate(f"MIN({text})") or ""):
+                continue
+            try:
+                date_format = parse_written(table, text, "").date_format
+                parse_written(rest, text, "")
+            except InputError:
+                if date_format:
+                    return date_format
+        return None
+
+    def _finished(self, rows: pa.Table, *, retyped: bool = False) -> pa.Table:
+        """`retyped` rows were read as text, and new cells that are text may take their column's type."""
         for place, column in enumerate(self.table.columns):
             # The engine hands times over in UTC, and their own zone decides where a day begins.
             if column.kind is Kind.ZONED and column.zone:
-                zoned = rows[place].cast(pa.timestamp("us", column.zone))
+                zoned = rows[place].cast(pa.timestamp(rows[place].type.unit, column.zone))
                 rows = rows.set_column(place, rows.column_names[place], zoned)
         for name, cells in self.added.items():
-            if name in rows.column_names:
-                rows = rows.set_column(rows.column_names.index(name), name, cells)
-            else:
+            if name not in rows.column_names:
                 rows = rows.append_column(name, cells)
-        rows = rows.drop_columns(list(self.without))
+                continue
+            if retyped and pa.types.is_string(cells.type):
+                with suppress(pa.ArrowInvalid):
+                    cells = cells.cast(rows[name].type)
+            rows = rows.set_column(rows.column_names.index(name), name, cells)
+        rows = _without_pandas_notes(rows.drop_columns(list(self.without)), self.added)
         return rows if self.kept is None else rows.filter(self.kept)
+
+
+def _without_pandas_notes(rows: pa.Table, changed: Collection[str]) -> pa.Table:
+    """pandas notes each column's type in a file, and would force new values back into the old one."""
+    if not (notes := rows.schema.pandas_metadata):
+        return rows
+    for column in notes["columns"]:
+        if column["field_name"] in changed:
+            column |= {"pandas_type": "object", "numpy_type": "object", "metadata": None}
+    return rows.replace_schema_metadata({**rows.schema.metadata, b"pandas": json.dumps(notes)})

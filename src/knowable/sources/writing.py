@@ -11,6 +11,8 @@ from knowable.errors import InputError
 from knowable.output import IsInput, replacing
 
 _FORMATS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".arrow", ".feather")
+# How a sheet's own TRUE and FALSE are read.
+_TRUTHS = {"true", "false", None}
 
 
 def check_writable(path: Path) -> None:
@@ -70,6 +72,8 @@ def write_sheet(table: pa.Table, path: Path, is_input: IsInput) -> None:
     with replacing(path, is_input) as draft, Workbook(draft, options) as book:
         sheet = book.add_worksheet()
         for place, (name, cells) in enumerate(zip(table.column_names, table.columns, strict=True)):
+            if pa.types.is_string(cells.type) and {*pc.unique(cells).to_pylist()} <= _TRUTHS:
+                cells = cells.cast(pa.bool_())
             values = (
                 cells.to_pylist() if _suits_a_sheet(cells) else cells.cast(pa.string()).to_pylist()
             )

@@ -1,4 +1,4 @@
-"""Whether a column goes with a quantity, once some others are allowed for."""
+"""Whether a column goes with a quantity: beyond what others explain, or on some rows only."""
 
 from collections.abc import Sequence
 
@@ -13,6 +13,12 @@ _LEAST_SURE = 4
 _LEAST_CORRELATION = 0.15
 # A category is judged by its commonest levels, each against the rest.
 _LEVELS = 5
+# A column that keeps more than this share of its correlation on new rows is mostly real. A judgement.
+_MOST_KEPT = 0.75
+# A little lower than above, since few columns are also well correlated and keep so little of it.
+_LEAST_SURE_OF_OVERFIT = 3.5
+# With fewer on a side, the standard error of a correlation does not hold.
+_FEWEST_ROWS = 30
 
 
 def moves_with(column: Variable, amount: Floats, beside: Sequence[Floats], units: Ints) -> bool:
@@ -33,6 +39,22 @@ def moves_with(column: Variable, amount: Floats, beside: Sequence[Floats], units
         if is_left and abs(products.sum()) > max(_LEAST_SURE * error, _LEAST_CORRELATION * perfect):
             return True
     return False
+
+
+def fits_only(values: Floats, labels: Floats, training: Ints, held_out: Ints) -> bool:
+    """Whether their rank correlation is surely, and by far, weaker on the held-out rows."""
+    correlations, variance = [], 0.0
+    for side in (training, held_out):
+        rows = side[~np.isnan(values[side] + labels[side])]
+        if len(rows) < _FEWEST_ROWS or not (np.ptp(values[rows]) and np.ptp(labels[rows])):
+            return False
+        correlations.append(np.corrcoef(_ranks(values[rows]), _ranks(labels[rows]))[0, 1])
+        variance += 1 / len(rows)
+    fitted, tested = np.sign(correlations[0]) * np.array(correlations)
+    is_sure = fitted - tested > _LEAST_SURE_OF_OVERFIT * np.sqrt(variance) * (
+        1 - min(fitted, tested) ** 2
+    )
+    return bool(is_sure and fitted >= _LEAST_CORRELATION and tested < _MOST_KEPT * fitted)
 
 
 def _ranks(values: Floats) -> Floats:

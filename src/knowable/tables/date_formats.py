@@ -39,6 +39,8 @@ class Written:
     """Microseconds ahead of UTC, if any value says."""
     date_only: str | None = None
     """Whether a value lacks a time of day, if only some do."""
+    date_format: str | None = None
+    """The spelling of its dates, if the order of day and month had to be worked out."""
 
 
 def looks_like_a_date(example: str) -> bool:
@@ -63,9 +65,12 @@ def parse_written(table: Table, text: str, place: str) -> Written:
     if any(re.sub(fraction, r"\1.\2", example) != example for example in examples):
         local = rf"regexp_replace({local}, '{fraction}', '\1.\2')"
         examples = [re.sub(fraction, r"\1.\2", example) for example in examples]
-    wall = _Column(table, text, local, place).parse(examples)
+    wall, order = _Column(table, text, local, place).parse(examples)
+    spellings = (_date_formats(_split_clock(example)[0]).get(order) for example in examples)
+    date_format = next(filter(None, spellings), None) if order else None
     timed = {":" in example for example in examples}
-    return Written(wall, offset, f"strpos({text}, ':') = 0" if len(timed) > 1 else None)
+    date_only = f"strpos({text}, ':') = 0" if len(timed) > 1 else None
+    return Written(wall, offset, date_only, date_format)
 
 
 def _offset(text: str) -> str:
@@ -107,10 +112,11 @@ class _Column:
     local: str
     place: str
 
-    def parse(self, examples: Sequence[str]) -> str:
+    def parse(self, examples: Sequence[str]) -> tuple[str, str | None]:
+        """SQL for its times, and the order of fields that was chosen."""
         parts = [(_date_formats(date), clock) for date, clock in map(_split_clock, examples)]
         if declared := self.table.reading.date_format:
-            return self._declared(declared, parts)
+            return self._declared(declared, parts), None
         for example, (dates, _) in zip(examples, parts, strict=True):
             if not dates:
                 raise self._not_a_date(example)
@@ -125,9 +131,9 @@ class _Column:
         if not fitting:
             raise self._no_reading(misfits)
         self._refuse_ambiguous(fitting)
-        formats = next(iter(fitting.values()))
+        chosen, formats = next(iter(fitting.items()))
         self._refuse_unknown_century(formats)
-        return self._sql(formats)
+        return self._sql(formats), chosen
 
     def _declared(self, declared: str, parts: Sequence[tuple[dict[str | None, str], str]]) -> str:
         date = re.split(r"[T ,]*%[HI]", declared)[0]

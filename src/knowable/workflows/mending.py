@@ -13,6 +13,7 @@ from knowable.sources.loading import Edited
 from knowable.study import ColumnSpec, Study
 from knowable.tables import Data
 from knowable.tables.table import Table
+from knowable.workflows.relatives import with_relatives
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +48,7 @@ class Mending:
     def with_new_split(self) -> "Mending":
         checks = [check for check in all_checks().values() if "fitted_on_training" in check.traits]
         fitted = (check.traits["fitted_on_training"](self.data) for check in checks)
-        return replace(self, for_the_split=combined(list(fitted)))
+        return replace(self, for_the_split=combined(with_relatives(self.data, list(fitted))))
 
     @cached_property
     def edited(self) -> Data:
@@ -56,13 +57,18 @@ class Mending:
         if not (changes.rebuilt or changes.dropped or changes.whole_records):
             return data
         cells = {name: rebuilt.cells for name, rebuilt in changes.rebuilt.items()}
-        sources = Edited(data.sources, _edited_study(data, changes), with_cells(data, cells))
+        sources = Edited(data.sources, _edited_study(data, changes), _with_cells(data, cells))
         return Data(sources, data.cv, data.seed)
 
 
 def plan_mending(data: Data, chosen: Sequence[Finding], findings: Sequence[Finding]) -> Mending:
     """`findings` are all that are open. Those `chosen` get mended, if they can be."""
-    return Mending(data, tuple(_mend(finding, findings) for finding in chosen), Changes())
+    mends = [_mend(finding, findings) for finding in chosen]
+    # A column that is merely absent in use holds nothing from which others must be kept.
+    leaks = [mend for mend in mends if "sampling" not in mend.finding.topics]
+    extended = dict(zip(leaks, with_relatives(data, [m.changes for m in leaks]), strict=True))
+    mends = [replace(mend, changes=extended.get(mend, mend.changes)) for mend in mends]
+    return Mending(data, tuple(mends), Changes())
 
 
 def _mend(finding: Finding, findings: Sequence[Finding]) -> Mend:
@@ -104,9 +110,10 @@ def combined(each: Sequence[Changes]) -> Changes:
     rows = [one.set_aside for one in each if one.set_aside is not None]
     declared: dict[str, ColumnSpec] = {}
     for one in each:
-        # An entry that comes with new values describes them, so no other takes its place.
-        declared = {**one.declared, **declared}
-        declared |= {name: one.declared[name] for name in one.rebuilt if name in one.declared}
+        for name, entry in one.declared.items():
+            # An entry that describes new values, or that raises a doubt, overrules a plain one.
+            if name not in declared or name in one.rebuilt or entry.bin == "unsure":
+                declared[name] = entry
     return Changes(
         rebuilt={name: new for name, new in rebuilt.items() if name not in dropped},
         refitted={name: new for name, new in refitted.items() if name not in {*dropped, *rebuilt}},
@@ -146,7 +153,7 @@ def _stamps_left_over(data: Data, entries: Iterable[ColumnSpec]) -> Iterator[str
             yield stamp.name
 
 
-def with_cells(data: Data, cells: Mapping[str, pa.Array | pa.ChunkedArray]) -> Table:
+def _with_cells(data: Data, cells: Mapping[str, pa.Array | pa.ChunkedArray]) -> Table:
     """The examples' table, with new values in the columns of those names."""
     table, local = data.examples.table, data.sources.local_engine
     if not cells:

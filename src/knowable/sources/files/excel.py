@@ -20,7 +20,7 @@ from knowable.tables.table import Table
 def read_excel(engine: DuckDB, file: Path, reading: Reading, wanted: Collection[str]) -> Table:
     sheets = _sheets(file, reading.sheet)
     chosen = _choose_sheet(file, sheets, wanted)
-    cells = sheets[chosen]
+    cells = _with_all_digits(file, chosen, sheets[chosen])
     rows = _first_rows(cells, reading.skip or 0)
     start = header.find_header(rows, wanted, reading.skip)
     if start is None:
@@ -52,6 +52,20 @@ def _sheets(file: Path, chosen: int | str | None) -> dict[str, pa.Table]:
     except fastexcel.FastExcelError as error:
         reason = str(error).splitlines()[0]
         raise InputError(f"Cannot read {file} as a spreadsheet: {reason}") from None
+
+
+def _with_all_digits(file: Path, sheet: str, cells: pa.Table) -> pa.Table:
+    """As text, the reader rounds a number to nine decimals, which makes 4.8e-11 a zero."""
+    load = fastexcel.read_excel(file).load_sheet
+    numbers = pa.table(load(sheet, header_row=None, skip_rows=0, dtypes="float").to_arrow())
+    columns = []
+    for texts, exact in zip(cells.columns, numbers.columns, strict=True):
+        is_decimal = pc.match_substring_regex(texts, r"^-?[0-9]{1,15}(\.[0-9]{1,9})?$")
+        rounded = pc.if_else(is_decimal, texts, None).cast(pa.float64())
+        # A sheet shows fifteen digits, and what differs beyond those is the error of its arithmetic.
+        lost = pc.greater(pc.abs(pc.subtract(exact, rounded)), pc.multiply(pc.abs(exact), 1e-14))
+        columns.append(pc.if_else(lost.fill_null(False), exact.cast(texts.type), texts))
+    return pa.table(columns, cells.column_names)
 
 
 def _choose_sheet(file: Path, sheets: dict[str, pa.Table], wanted: Collection[str]) -> str:

@@ -14,6 +14,10 @@ from knowable.tables.table import Table
 
 
 def read_frame(engine: DuckDB, frame: Any, reading: Reading, name: str) -> Table:
+    return _attach(engine, to_arrow(frame, name), reading, f"the {name} frame")
+
+
+def to_arrow(frame: Any, name: str) -> pa.Table:
     import narwhals as nw
 
     if nw.dependencies.is_pandas_dataframe(frame):
@@ -28,7 +32,7 @@ def read_frame(engine: DuckDB, frame: Any, reading: Reading, name: str) -> Table
         raise InputError(
             f"{name}: give a path, or a pandas, Polars or Arrow table, not {type(frame).__name__}."
         )
-    return _attach(engine, table, reading, f"the {name} frame")
+    return table
 
 
 def read_arrow_file(engine: DuckDB, file: Path, reading: Reading) -> Table:

@@ -131,7 +131,7 @@ def _steps(refits: Refits) -> tuple[Step, ...]:
     reported, of_columns = refits.fit(frozenset()), refits.fit(refits.proven_columns)
     stands = "with its own split" if refits.own_folds else "in folds of random rows"
     resplit = "In folds for {claim}" if refits.splits_again else "The split needs no repair"
-    if changes.set_aside is not None:
+    if refits.changes.set_aside is not None:
         resplit = "In folds for {claim}, and without" if refits.splits_again else "Without"
         resplit += " the rows set aside"
     of_split = Text(resplit, claim=refits.planner.claim.value)

@@ -56,8 +56,13 @@ class Refits:
         self.fitted: dict[State, Refit] = {}
         self.own_folds = list(self._own_folds())
         self.splits_again = self._needs_new_split()
-        self._mending = repairs.proven.with_new_split() if self.splits_again else repairs.proven
-        self.changes = self._mending.changes
+        mending = repairs.proven
+        # Random folds, too, are a new split to a table that has none.
+        if self.splits_again or not self.own_folds:
+            mending = mending.with_new_split()
+        self._oversampled = mending.for_the_split.set_aside
+        self.splits_again |= self._oversampled is not None
+        self.changes = mending.changes
         self.proven_columns = frozenset(map(Edit, repairs.proven.changes.columns))
         self.new_split: State = frozenset()
         """With the columns that it has to fit anew."""
@@ -85,6 +90,8 @@ class Refits:
         """As positions in the sample."""
         folds = self._claims_folds if NEW_SPLIT in state else self.own_folds or self._random_folds
         kept = np.ones(len(self.sample), dtype=bool)
+        if NEW_SPLIT in state and self._oversampled is not None:
+            kept &= ~np.isin(self.sample.rows, self._oversampled)
         for edit in state:
             if isinstance(edit.of, Mend) and edit.of.changes.set_aside is not None:
                 kept &= ~np.isin(self.sample.rows, edit.of.changes.set_aside)

@@ -46,23 +46,23 @@ def make_repairs(
 ) -> Round:
     """`findings` are all that are open, and `chosen` those to mend."""
     mending = plan_mending(data, chosen, findings)
-    kept = np.ones(data.examples.count, dtype=bool)
-    if mending.changes.set_aside is not None:
-        kept[mending.changes.set_aside] = False
+    kept = _kept(mending)
     if not kept.any():
         kept[:], why = True, Text("To set those rows aside would leave no example.")
         mending = _blocked_where(mending, lambda mend: mend.changes.set_aside is not None, why)
     sides = None
     if _needs_a_split(mending, is_first=is_first):
+        split_again = mending.with_new_split()
+        still_kept = _kept(split_again)
         try:
-            sides = new_sides(mending.edited, kept)
+            sides = new_sides(split_again.edited, still_kept)
         except InputError as error:
             why = Text(
                 "No split could be made. {error}", error="" if data.study.private else str(error)
             )
             mending = _blocked_where(mending, lambda mend: mend.splits, why)
         else:
-            mending = mending.with_new_split()
+            mending, kept = split_again, still_kept
     cells = {name: rebuilt.cells for name, rebuilt in mending.changes.rebuilt.items()}
     if mending.changes.refitted:
         fitted_for = sides or own_sides(data)
@@ -76,6 +76,13 @@ def make_repairs(
             for name, refitted in mending.changes.refitted.items():
                 cells[name] = pa.array(refitted.fit(fold), from_pandas=True)
     return Round(mending, kept, sides, cells)
+
+
+def _kept(mending: Mending) -> Mask:
+    kept = np.ones(mending.data.examples.count, dtype=bool)
+    if mending.changes.set_aside is not None:
+        kept[mending.changes.set_aside] = False
+    return kept
 
 
 def _needs_a_split(mending: Mending, *, is_first: bool) -> bool:

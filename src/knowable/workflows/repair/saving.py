@@ -5,6 +5,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 import pyarrow as pa
 
@@ -15,7 +16,6 @@ from knowable.study.warehouses import Warehouse
 from knowable.tables import Data
 from knowable.tables.events import Events
 from knowable.tables.table import Table
-from knowable.workflows.mending import with_cells
 
 from .destination import Destination
 from .rounds import Round
@@ -31,8 +31,8 @@ class Saver:
         self.study, self._destination = study, destination
         """As the user would write it, without all that a clinical layout fills in."""
         source = study.examples.source
-        self.frame = source if study.library == "pandas" and hasattr(source, "iloc") else None
-        """The examples, as the user's own pandas frame, so that its index and its types survive."""
+        self.frame = source if _is_frame(source) else None
+        """The examples as the user's own frame, so that its index and its types survive."""
         self._lists_set_aside = 0
         self._remarks: dict[str, str] = {}
 
@@ -61,16 +61,17 @@ class Saver:
 
     def _examples(self, done: Round) -> dict[str, Any]:
         data, spec = done.mending.data, done.mending.edited.study.examples
-        table = with_cells(data, done.cells)
+        table = data.examples.table
         if not done.changed and isinstance(spec.source, Path) and spec.source.is_file():
             return {"source": self._destination.store_file("examples", spec.source)}
         gone = [name for name in done.changes.dropped if not _has_another_use(done, name)]
         # Sides that came as separate files become a column.
         sides = done.sides or (None if data.examples.split_column else own_sides(data))
         split = {_name_for_the_split(data): sides.labels} if sides else {}
+        cells = {name: new for name, new in {**done.cells, **split}.items() if name not in gone}
         if self.frame is not None:
-            self.frame = _edited_frame(self.frame, {**done.cells, **split}, gone, done.kept)
-        copy = Copy(table, data.study.moment.zone, done.kept, gone, split)
+            self.frame = _edited_frame(self.frame, cells, gone, done.kept)
+        copy = Copy(table, data.study.moment.zone, done.kept, gone, cells)
         ignored = [name for name in spec.ignore if table.column(name, "ignore").name not in gone]
         keys = {"ignore": ignored or None, "split": next(iter(split), spec.split)}
         return keys | self._destination.store("examples", copy, self.frame)
@@ -98,7 +99,7 @@ class Saver:
         return _with_keys(spec.declared(), self._destination.store(name, copy, spec.source))
 
     def _save_set_aside(self, done: Round) -> None:
-        data, checks = done.mending.data, np.full(len(done.kept), "", dtype=object)
+        data, checks = done.mending.data, np.full(len(done.kept), "the new split", dtype=object)
         for mend in done.mending.mends:
             if mend.changes.set_aside is not None:
                 checks[mend.changes.set_aside] = mend.finding.check
@@ -114,7 +115,7 @@ def _with_keys(keys: Mapping[str, Any], changed: Mapping[str, Any]) -> dict[str,
 
 
 def _is_frame(source: object) -> bool:
-    return source is not None and not isinstance(source, Path | Warehouse)
+    return source is not None and not isinstance(source, Path | Warehouse | Mapping)
 
 
 def _has_another_use(done: Round, name: str) -> bool:
@@ -155,6 +156,20 @@ def _records_to_keep(events: Events, kept: Mask) -> Mask:
 
 
 def _edited_frame(frame: Any, cells: Mapping[str, Any], gone: Sequence[str], kept: Mask) -> Any:
+    if nw.dependencies.is_pandas_dataframe(frame):
+        return _edited_pandas(frame, cells, gone, kept)
+    if nw.dependencies.is_polars_lazyframe(frame):
+        frame = frame.collect()
+    elif not nw.dependencies.is_polars_dataframe(frame):
+        frame = pa.table(frame)
+    rows = nw.from_native(frame, eager_only=True)
+    if cells:
+        new = nw.from_arrow(pa.table(dict(cells)), backend=rows.implementation)
+        rows = rows.with_columns(*new.iter_columns())
+    return rows.drop(gone)[np.flatnonzero(kept)].to_native()
+
+
+def _edited_pandas(frame: Any, cells: Mapping[str, Any], gone: Sequence[str], kept: Mask) -> Any:
     """A copy. Its columns may be named by numbers, and its index may be one of the examples' columns."""
     frame, names = frame.copy(), {str(name): name for name in frame.columns}
     for name, values in cells.items():

@@ -100,8 +100,10 @@ def changes_made(done: Round) -> Iterator[Text]:
         yield Text(says, name=Name(source))
     if aside := int(np.sum(~done.kept)):
         found_by = (m.finding.check for m in done.mending.mends if m.changes.set_aside is not None)
-        says = "{n:row} {n:is|are} set aside, for {checks}."
-        yield Text(says, n=aside, checks=tuple(dict.fromkeys(found_by)))
+        reasons = list(dict.fromkeys(found_by))
+        if done.mending.for_the_split.set_aside is not None:
+            reasons.append("being made from the old training rows")
+        yield Text("{n:row} {n:is|are} set aside, for {why}.", n=aside, why=tuple(reasons))
     if done.sides and done.sides.says:
         yield done.sides.says
 

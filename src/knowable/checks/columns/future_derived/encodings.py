@@ -20,7 +20,7 @@ from .scalings import training_rows
 # Means that lie within fewer steps of rounding of each other would fit any column near them.
 _FEWEST_STEPS = 20
 # A key has at most this many values for each row. With more, few rows would share a mean.
-_MOST_KEY_VALUES = 0.8
+MOST_KEY_VALUES = 0.8
 # Each feature is held against each key, so that is done on this many rows only, for speed.
 _ROWS_PER_KEY = 2000
 
@@ -46,7 +46,7 @@ def find_encodings(
         return []
     roles = [unit.column for unit in examples.units] + ([examples.site] if examples.site else [])
     columns = [*sample, *load(data, roles, rows)]
-    keys = [key for key in columns if 1 < len(key.levels) <= _MOST_KEY_VALUES * len(rows)]
+    keys = [key for key in columns if 1 < len(key.levels) <= MOST_KEY_VALUES * len(rows)]
     encodings: dict[Variable, Formula] = {}
     for y in labels:
         if np.sum(~np.isnan(y)) < FEWEST_ROWS:

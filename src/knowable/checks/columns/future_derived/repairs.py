@@ -1,6 +1,6 @@
 """Computes a formula again without the rows that it should not have read."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -10,12 +10,13 @@ import pyarrow as pa
 from knowable.engines import Column
 from knowable.findings import Changes, Name, Text
 from knowable.findings.repairs import Rebuilt, Refitted
+from knowable.stats.association import fits_only
 from knowable.stats.sample import inner_parts
-from knowable.stats.variables import Floats, Fold, Ints
+from knowable.stats.variables import Floats, Fold, Ints, Variable
 from knowable.tables import Data
 from knowable.tables.in_memory import last_known_labels, load, unit_numbers, whole_target
 
-from .encodings import find_encodings
+from .encodings import MOST_KEY_VALUES, find_encodings
 from .formula import Encoding, Formula, Reads
 from .scalings import scaled_on_training
 from .search import sample_of
@@ -44,7 +45,28 @@ def refit_for_a_new_split(data: Data) -> Changes:
     if data.examples.target:
         for formula in find_encodings(data, sample, rows, of_training=True):
             outcomes[formula.column] = _mended(data, formula)
+        others = [feature for feature in sample if feature.column not in outcomes]
+        says = "it fits the labels of the old training rows far better than others, as an encoding of them does"
+        outcomes |= dict.fromkeys(_overfitted(data, others), Text(says))
     return _as_changes(outcomes)
+
+
+def _overfitted(data: Data, sample: Sequence[Variable]) -> Iterator[Column]:
+    """Encodings of any other kind, such as weights of evidence, show only by how well they fit."""
+    assert data.split
+    if any(side.fold for side in data.split.sides):
+        return
+    target, (training, held_out) = whole_target(data), data.folds()[0]
+    for feature in sample:
+        repeats = feature.kind == "number" and 2 < len(feature.levels) < MOST_KEY_VALUES * len(
+            feature.values
+        )
+        # Over time, what a count or a code means can change just as much.
+        if not repeats or (feature.whole and data.study.claims_later):
+            continue
+        values = load(data, [feature.column])[0].values
+        if any(fits_only(values, labels, training, held_out) for labels in target.matrix.T):
+            yield feature.column
 
 
 def _as_changes(outcomes: dict[Column, _Outcome]) -> Changes:
@@ -65,7 +87,7 @@ def _mended(data: Data, formula: Formula) -> _Outcome:
         return Refitted(Text(says, key=Name(formula.source.name)), fit, reads, reads_labels=True)
     if formula.encoding:
         # Its values cannot stand in for the category: rare ones with the same labels have run together.
-        return Text("the category that it encodes is no longer in the table")
+        return Text("no one column of the table is the category that it encodes")
     if formula.window and formula.source:
         return _trailing(data, formula.source, formula.window)
     if formula.from_target:

@@ -3,8 +3,15 @@ from collections.abc import Iterator
 from knowable.checks.needs import FEATURES, SPLIT, TARGET
 from knowable.checks.registry import check
 from knowable.checks.splits._claims import split_fault
-from knowable.findings import Finding
+from knowable.findings import Changes, Finding
 from knowable.tables import Data
+
+
+def _made_from_training(data: Data) -> Changes:
+    """Rows that were rightly made from the training rows would be held out under a new split."""
+    from .findings import without_synthetic_rows
+
+    return without_synthetic_rows(data)
 
 
 @check(
@@ -16,6 +23,7 @@ from knowable.tables import Data
     leakage="duplicates",
     answers="copies",
     precedence=45,
+    fitted_on_training=_made_from_training,
 )
 def synthetic_rows(data: Data) -> Iterator[Finding]:
     """Rows that were interpolated between two others tie the sides of the split together.

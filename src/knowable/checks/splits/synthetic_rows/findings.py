@@ -42,6 +42,13 @@ def describe(data: Data) -> Finding:
     return _clear(data, search)
 
 
+def without_synthetic_rows(data: Data) -> Changes:
+    rows = synthetic_rows(data) if data.examples.features else ()
+    return (
+        Changes(set_aside=np.asarray(rows), notes=(_SOME_MAY_REMAIN,)) if len(rows) else Changes()
+    )
+
+
 def _too_large(data: Data, search: Search) -> Finding:
     says = (
         "Some rows lie between two others, but a class of over {most:row} is too large to search."
@@ -99,7 +106,7 @@ def _tied(data: Data, search: Search, ties: Sequence[Ties]) -> Finding:
         ties[0].verdict,
         says,
         Text("Leave these rows out on every side. Split first, then oversample the training rows."),
-        SetRowsAside(plan=lambda: Changes(set_aside=rows, notes=(_SOME_MAY_REMAIN,))),
+        SetRowsAside(plan=lambda: without_synthetic_rows(data)),
         counts=counts | {"held_out": held_out, "from_held_out": from_held_out},
         evidence=(_examples(ties[0]),),
         tables={"rows": lambda: data.examples.table.take(rows)},

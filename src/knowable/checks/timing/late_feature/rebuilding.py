@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from knowable.checks.wording import named
-from knowable.engines import Column, Kind
+from knowable.engines import Column
 from knowable.errors import InputError
 from knowable.findings import Changes, Name, Text
 from knowable.findings.repairs import Rebuilt
@@ -26,6 +26,7 @@ from knowable.tables.in_memory import load, unit_numbers, whole_target
 from knowable.tables.recipe_words import describe_declared
 from knowable.tables.recipes import RECIPES_AT_ONCE, Reach, Recipe, evaluate
 
+from .cells import like_the_feature, to_compute
 from .outcomes import Outcome, Recognised, recognise
 
 _UNITS = {DAY: "d", HOUR: "h", MINUTE: "min"}
@@ -124,12 +125,12 @@ def _rebuild(data: Data, results: Sequence[Recognised]) -> Changes:
                 dropped[name] = Text("no recipe of a study can say how it is made")
             else:
                 declared[name] = spec
-        summaries = [replace(recipe, gives="summary") for recipe in recipes.values()]
+        summaries = [to_compute(data, result, recipe) for result, recipe in recipes.items()]
         placed = np.asarray(data.engine.arrow(_is_placed(data, events))[0])
         for result, cells in zip(recipes, _computed(events, summaries), strict=True):
             how = describe_declared(declared[result.column.name])
             says = Text("{how}, as it stood at the moment", how=how)
-            cells = pc.if_else(placed, _like_the_feature(result, cells), None)
+            cells = pc.if_else(placed, like_the_feature(data, result, cells), None)
             rebuilt[result.column.name] = Rebuilt(says, cells)
     return Changes(rebuilt=rebuilt, dropped=dropped, declared=declared)
 
@@ -149,25 +150,6 @@ def _computed(events: Events, recipes: Sequence[Recipe]) -> Iterator[pa.ChunkedA
 
 def _floats(cells: pa.ChunkedArray) -> Floats:
     return np.asarray(cells.cast(pa.float64(), safe=False))
-
-
-def _like_the_feature(result: Recognised, cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    """With the feature's own value for "no record", and its own type where that is a yes or no."""
-    aggregate, fit = result.fit.trial.recipe.aggregate, result.fit
-    if pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type):
-        return cells
-    fill = fit.fill
-    # A feature that was empty only for those with no later record either is filled in one way now.
-    if fit.trial.presence or aggregate.result == "flag":
-        fill = 0.0 if aggregate.zero_if_none else np.nan
-    values = _floats(cells)
-    filled = pa.chunked_array(
-        [pa.array(np.where(np.isnan(values), fill, values), from_pandas=True)]
-    )
-    if result.column.kind is Kind.BOOLEAN:
-        return filled.cast(pa.bool_())
-    is_whole = aggregate.is_whole and (np.isnan(fill) or fill % 1 == 0)
-    return filled.cast(pa.int64()) if is_whole and not result.column.kind.floating else filled
 
 
 def _honest_recipes(data: Data, results: Sequence[Recognised]) -> dict[str, ColumnSpec]:

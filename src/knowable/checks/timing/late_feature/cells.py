@@ -1,0 +1,71 @@
+"""Gives a rebuilt feature the form of the old one: its type, its words, and its value for "no record"."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from knowable.engines import Kind
+from knowable.stats.variables import Variable, label_numbers
+from knowable.study.durations import DAY
+from knowable.tables import Data
+from knowable.tables.in_memory import load
+from knowable.tables.recipes import Recipe
+
+from .outcomes import Recognised
+
+
+def to_compute(data: Data, result: Recognised, recipe: Recipe) -> Recipe:
+    """The recipe, empty where no record counts, and reading its value as the feature holds it."""
+    column, value, table = result.column, recipe.value, data.examples.table
+    recipe = replace(recipe, gives="summary")
+    if not (value and recipe.aggregate.picks_by_time):
+        return recipe
+    if column.kind.temporal and value.kind.temporal:
+        return replace(recipe, value_sql=value.sql)
+    if column.kind.temporal:
+        return replace(recipe, value_sql=result.fit.trial.recipe.value_sql)
+    # Leading zeros make a number a code.
+    if column.kind is Kind.TEXT and table.any_row(f"regexp_matches({column.sql}, '^0[0-9]')"):
+        return replace(recipe, value_sql=result.events.table.text(value))
+    return recipe
+
+
+def like_the_feature(data: Data, result: Recognised, cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    column, fit = result.column, result.fit
+    aggregate, fill = fit.trial.recipe.aggregate, fit.fill
+    # A feature that was empty only for those with no later record either is filled in one way now.
+    if fit.trial.presence or aggregate.result == "flag":
+        fill = 0.0 if aggregate.zero_if_none else np.nan
+    if column.kind.temporal:
+        return _as_times(result, cells)
+    old = load(data, [column])[0]
+    if pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type):
+        return cells if np.isnan(fill) else cells.fill_null(old.spell(fill))
+    values = np.asarray(cells.cast(pa.float64(), safe=False))
+    filled = pa.chunked_array(
+        [pa.array(np.where(np.isnan(values), fill, values), from_pandas=True)]
+    )
+    if column.kind is Kind.BOOLEAN:
+        return filled.cast(pa.bool_())
+    if old.is_flag:
+        return _in_its_words(old, filled)
+    is_whole = aggregate.is_whole and (np.isnan(fill) or fill % 1 == 0)
+    return filled.cast(pa.int64()) if is_whole and not column.kind.floating else filled
+
+
+def _as_times(result: Recognised, cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    if pa.types.is_floating(cells.type):
+        # Dates that were read from text come as days since 1970.
+        micros = pa.array(np.round(np.asarray(cells) * DAY), from_pandas=True)
+        cells = pa.chunked_array([micros.cast(pa.int64()).cast(pa.timestamp("us"))])
+    if result.column.kind is Kind.DATE:
+        return cells.cast(pa.date32())
+    if pa.types.is_timestamp(cells.type) and cells.type.tz and result.column.zone:
+        return cells.cast(pa.timestamp("us", result.column.zone))
+    return cells
+
+
+def _in_its_words(old: Variable, flags: pa.ChunkedArray) -> pa.ChunkedArray:
+    words = {0.0: "no", 1.0: "yes"} | dict(zip(label_numbers(old.labels), old.labels, strict=True))
+    return pa.array([words[0], words[1]]).take(flags.cast(pa.int64()))
