@@ -208,8 +208,8 @@ def test_rows_with_no_moment_are_not_counted_as_compared(rng, undated):
     assert (finding.verdict, finding.counts["compared"]) == ("unchecked", 120 - undated)
 
 
-def test_a_value_of_the_source_does_not_travel(rng):
+def test_of_the_source_only_the_value_in_the_features_name_travels(rng):
     log = scattered(rng).assign(drug=rng.choice(["Warfarin", "Aspirin"], 700))
     report = audit(log, {"n_warfarin": counted(log[log.drug == "Warfarin"])})
-    assert "Warfarin" in report["late-feature"].message
-    assert "Warfarin" not in json.dumps(report.to_dict())
+    travelling = json.dumps(report.to_dict())
+    assert ("`drug` = `Warfarin`" in travelling, "Aspirin" in travelling) == (True, False)
