@@ -25,6 +25,16 @@ _SLOPE_PRECISIONS = (1e-5, 1e-3)
 _FEWEST_SHARING = 6
 # What is usual is measured over a range this many times as wide, which gives a steady count.
 _SURROUNDINGS = 50
+# A value is wild if it lies this many times the width of the middle nine tenths outside them. Even
+# incomes seldom do.
+_WILD = 100
+
+
+def is_wild(values: Floats) -> Mask:
+    """The values that would swamp their column's spread, as a code such as 999999 does."""
+    low, high = np.nanquantile(values, [0.05, 0.95], axis=0)
+    reach = np.where(high > low, _WILD * (high - low), np.inf)
+    return np.asarray((values < low - reach) | (values > high + reach))
 
 
 @dataclass(frozen=True)
@@ -67,11 +77,13 @@ class Points:
             below[:, place], equal[:, place] = (np.cumsum(counts) - counts)[level], counts[level]
             if (known := ~np.isnan(column)).any():
                 filled[known, place] = column[known] - np.median(column[known])
-        usual_error = errors.mean(axis=0)
-        spread = np.maximum(filled.std(axis=0), usual_error)
-        complete = ~np.isnan(values).any(axis=1)
+        tame = ~is_wild(filled).any(axis=1)
+        tame |= not tame.any()
+        usual_error = errors[tame].mean(axis=0)
+        spread = np.maximum(filled[tame].std(axis=0), usual_error)
+        complete = tame & ~np.isnan(values).any(axis=1)
         # A filled-in value would hide that its column follows from the others.
-        rows = filled[complete] if complete.mean() > 0.5 else filled
+        rows = filled[complete] if complete.mean() > 0.5 else filled[tame]
         most_bits = _independent_bits(rows / usual_error)
         return cls(values, errors, below, equal, filled, spread, usual_error, most_bits)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from knowable.engines import Column
-from knowable.stats.segments import Points
+from knowable.stats.segments import Points, is_wild
 from knowable.stats.variables import Floats, Ints, Variable
 from knowable.tables import Data
 from knowable.tables.in_memory import load, typed
@@ -90,4 +90,5 @@ def _errors(variable: Variable) -> Floats:
     # Numbers that were rounded and then scaled show their step only in the gaps between them.
     step = np.diff(levels).min()
     errors = np.where(step > 3 * errors, errors + step / 2, errors)
-    return np.asarray(errors + _HIDDEN_ERROR * np.nanstd(variable.values))
+    spread = np.nanstd(variable.values[~is_wild(variable.values)])
+    return np.asarray(errors + _HIDDEN_ERROR * spread)
