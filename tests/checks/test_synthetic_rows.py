@@ -185,6 +185,48 @@ def test_a_large_table_is_sampled_and_then_searched_in_blocks(monkeypatch):
     assert_named(split(oversampled(real(2000))))
 
 
+def clinical(count=600, seed=0):
+    """Whole numbers that span too few steps for any one synthetic row to be proven."""
+    rng = np.random.default_rng(seed)
+    spans = {"age": (20, 90), "sbp": (90, 180), "pulse": (50, 120), "glucose": (70, 220)}
+    spans |= {"cholesterol": (120, 300), "sex": (0, 2)}
+    rows = pd.DataFrame({name: rng.integers(*span, count) for name, span in spans.items()})
+    return rows.assign(bmi=rng.normal(27, 4, count).round(1), y=(rng.random(count) < 0.12) * 1)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("without", [[], ["bmi"]])
+def test_coarse_columns_are_judged_by_the_class(without, seed):
+    rows = clinical(seed=seed).drop(columns=without)
+    assert audited(split(oversampled(rows)))[CHECK].verdict == "suspect"
+    assert not audited(oversampled_after_the_split(rows))[CHECK].needs_attention
+    assert not audited(split(rows))[CHECK].needs_attention
+
+
+def test_a_coarse_class_has_no_rows_named_and_no_repair():
+    rows = split(oversampled(clinical().drop(columns="bmi")))
+    finding = audited(rows)[CHECK]
+    assert (finding.verdict, finding.repair) == ("suspect", None)
+    assert "start from the one from before" in finding.remedy
+    study = as_study(rows, target="y", split="split", ignore=["made"])
+    assert not len(synthetic_rows(load_data(study, None, 0)))
+    assert audited(rows.drop(columns="split"), cv=KFold(3))[CHECK].verdict == "suspect"
+
+
+def test_a_coarse_real_test_side_still_leaks_through_its_children():
+    rows = split(oversampled(clinical(3000).drop(columns="bmi")))
+    rows.loc[rows.made, "split"] = "train"
+    finding = audited(rows)[CHECK]
+    assert finding.verdict == "suspect"
+    assert "parents" in finding.message
+
+
+def test_a_coarse_class_with_usual_values_raises_no_alarm():
+    rows = clinical(3000).drop(columns="bmi")
+    rows.loc[rows.y == 1, ["glucose", "cholesterol"]] = 0
+    assert not audited(split(rows))[CHECK].needs_attention
+
+
 def series(steps):
     rng = np.random.default_rng(0)
     rows = pd.DataFrame(rng.normal(size=(len(steps), 6)).cumsum(axis=0), steps, COLUMNS)

@@ -113,21 +113,47 @@ def candidates(points: Points, rows: Ints, pool: Ints, scale: Floats) -> Triples
     near = neighbours(points, rows, pool, scale, 1 + _NEIGHBOURS)[:, 1:]
     parts = []
     for first in range(0, len(rows), _ROWS_AT_ONCE):
-        own, others = rows[first : first + _ROWS_AT_ONCE], near[first : first + _ROWS_AT_ONCE]
-        ways = (points.filled[others] - points.filled[own, None]).astype(np.float32)
-        # Each column weighs the same among these neighbours, unless rounding is much of its spread.
-        unit = np.maximum(np.abs(ways).mean(axis=1), _COARSE_SPREAD * points.errors[own])
-        ways /= unit[:, None, :].astype(np.float32)
-        lengths = np.sqrt(np.einsum("ijk,ijk->ij", ways, ways))
-        ways /= np.where(lengths > 0, lengths, 1)[..., None]
-        cosines = ways @ np.ascontiguousarray(ways.transpose(0, 2, 1))
-        opposite = cosines.argmin(axis=2)
-        lowest = np.take_along_axis(cosines, opposite[..., None], axis=2)[..., 0]
-        best = np.argsort(lowest, axis=1)[:, :_PAIRS_TESTED]
-        starts = np.take_along_axis(others, best, axis=1)
-        ends = np.take_along_axis(others, np.take_along_axis(opposite, best, axis=1), axis=1)
-        parts.append(Triples(np.repeat(own, best.shape[1]), starts.ravel(), ends.ravel()))
+        chunk = slice(first, first + _ROWS_AT_ONCE)
+        parts.append(around(points, rows[chunk], near[chunk]))
     return joined(*parts)
+
+
+def around(points: Points, rows: Ints, near: Ints) -> Triples:
+    """For each of `rows`, the pairs of its `near` rows that it most nearly lies between."""
+    ways = _ways(points, rows, near)
+    lengths = np.sqrt(np.einsum("ijk,ijk->ij", ways, ways))
+    ways /= np.where(lengths > 0, lengths, 1)[..., None]
+    return Triples(*_straightest(rows, near, ways @ np.ascontiguousarray(ways.transpose(0, 2, 1))))
+
+
+def leading_from(points: Points, rows: Ints, near: Ints) -> Triples:
+    """For each of `rows`, the straightest lines from it through one `near` row to another."""
+    ways = _ways(points, rows, near)
+    products = ways @ np.ascontiguousarray(ways.transpose(0, 2, 1))
+    squares = np.einsum("ijj->ij", products)[:, :, None]
+    # The angle is at the middle row, between the way back and the way on.
+    onward = np.maximum(squares + squares.transpose(0, 2, 1) - 2 * products, 0)
+    lengths = np.sqrt(squares * onward)
+    cosines = (squares - products) / np.where(lengths > 0, lengths, np.inf)
+    starts, middles, ends = _straightest(rows, near, cosines)
+    return Triples(middles, starts, ends)
+
+
+def _ways(points: Points, rows: Ints, near: Ints) -> Floats:
+    ways = (points.filled[near] - points.filled[rows, None]).astype(np.float32)
+    # Each column weighs the same among these neighbours, unless rounding is much of its spread.
+    unit = np.maximum(np.abs(ways).mean(axis=1), _COARSE_SPREAD * points.errors[rows])
+    return np.asarray(ways / unit[:, None, :].astype(np.float32))
+
+
+def _straightest(rows: Ints, near: Ints, cosines: Floats) -> tuple[Ints, Ints, Ints]:
+    """Each of `rows` a few times, with the pairs of its `near` rows that have the lowest cosines."""
+    opposite = cosines.argmin(axis=2)
+    lowest = np.take_along_axis(cosines, opposite[..., None], axis=2)[..., 0]
+    best = np.argsort(lowest, axis=1)[:, :_PAIRS_TESTED]
+    ones = np.take_along_axis(near, best, axis=1)
+    others = np.take_along_axis(near, np.take_along_axis(opposite, best, axis=1), axis=1)
+    return np.repeat(rows, best.shape[1]), ones.ravel(), others.ravel()
 
 
 def shares_by_column(points: Points, triples: Triples) -> tuple[Floats, Floats]:

@@ -47,13 +47,10 @@ class Look:
 
 def first_looks(data: Data, columns: list[Column], classes: Sequence[Ints]) -> list[Look]:
     """`classes` has the rows of each class."""
-    most = min(_MOST_ROWS_READ, _MOST_CELLS_READ // len(columns)) // len(classes)
     most_tried = _SMALL_TABLE
     if sum(map(len, classes)) > _SMALL_TABLE:
         most_tried = max(_ROWS_TRIED // len(classes), _FEWEST_TRIED)
-    if max(map(len, classes)) > most:
-        (widest,) = load(data, columns[:1])
-        classes = [_extremes(rows, widest.values[rows], most) for rows in classes]
+    classes = bounded(data, columns, classes)
     loaded = np.sort(np.concatenate(classes))
     values, errors = read(data, columns, loaded)
     rng, looks = np.random.default_rng(data.seed), []
@@ -62,6 +59,22 @@ def first_looks(data: Data, columns: list[Column], classes: Sequence[Ints]) -> l
         tried = rng.permutation(len(rows))[:most_tried]
         looks.append(_look(columns, rows, values[places], errors[places], tried))
     return looks
+
+
+def bounded(data: Data, columns: list[Column], classes: Sequence[Ints]) -> Sequence[Ints]:
+    """As many rows of each class as a look may read."""
+    most = min(_MOST_ROWS_READ, _MOST_CELLS_READ // len(columns)) // len(classes)
+    if max(map(len, classes)) <= most:
+        return classes
+    (widest,) = load(data, columns[:1])
+    return [_extremes(rows, widest.values[rows], most) for rows in classes]
+
+
+def scales_of(points: Points) -> list[Floats]:
+    """The oversampler may have measured distances in the columns' spreads, or in their own units."""
+    if points.spread.max() > 2 * points.spread.min():
+        return [points.spread, np.ones(len(points.spread))]
+    return [points.spread]
 
 
 def _extremes(rows: Ints, values: Floats, most: int) -> Ints:
@@ -79,10 +92,7 @@ def _look(columns: list[Column], rows: Ints, values: Floats, errors: Floats, tri
     if len(points) < 3:
         return Look(columns, len(tried), found=0, can_tell=False)
     pool = np.arange(len(points))
-    # The oversampler may have measured distances in the columns' own units, or in their spreads.
-    scales = [points.spread]
-    if points.spread.max() > 2 * points.spread.min():
-        scales.append(np.ones(len(columns)))
+    scales = scales_of(points)
     triples = segments.joined(*(segments.candidates(points, chosen, pool, by) for by in scales))
     found, kept = _agreeing_columns(points, triples)
     can_tell = all(_can_tell(points, chosen, scale) for scale in scales)

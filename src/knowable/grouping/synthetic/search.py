@@ -57,6 +57,8 @@ class Search:
     """The rows of all classes that are large enough to search."""
     obstacle: Text | None = None
     """Why finding nothing would not show that there is nothing."""
+    coarse_classes: list[Ints] = field(default_factory=list)
+    """The rows of each class, if the columns are too coarse to tell a single interpolated row."""
     has_other_lines: bool = False
     """Whether rows lie between others in a way that is no oversampler's."""
     unsearched: int = 0
@@ -110,7 +112,7 @@ def _search_among(data: Data, among: Ints) -> Search:
     judged = [look for rows, look in zip(classes, looks, strict=True) if _is_large(rows, classes)]
     if not all(look.can_tell for look in judged):
         says = "The features are too coarse, or too closely tied, to tell an interpolated row."
-        search.obstacle = Text(says)
+        search.obstacle, search.coarse_classes = Text(says), classes
     for rows, look in zip(classes, looks, strict=True):
         if look.found and len(rows) > MOST_ROWS:
             search.unsearched += len(rows)

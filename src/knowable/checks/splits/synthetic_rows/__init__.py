@@ -28,9 +28,14 @@ def synthetic_rows(data: Data) -> Iterator[Finding]:
     chance allows, and some are held out or have a held-out parent. Weaker evidence is a suspect.
     Evenly spaced rows, as on a grid or in a filled gap of a series, are not counted.
 
+    Coarse features, such as whole-number vital signs, prove no single row. A class is then a suspect
+    if far more of its held-out rows are in line with two others than would be a few steps of
+    rounding away, and than in another class. No rows are named, and there is no repair: start from
+    the table as it was before oversampling.
+
     A large table is first judged on a sample, and searched in full if that shows such a row. The
-    check is skipped without a target that has classes, or if the features are too few or too coarse
-    to tell: it takes at least three continuous ones.
+    check is skipped without a target that has classes, with fewer than three continuous features,
+    or if they are coarse and no class stands out.
 
     Leave the synthetic rows out on every side, and oversample only the training rows.
     """

@@ -17,11 +17,12 @@ from knowable.findings import (
     Verdict,
     sentences,
 )
+from knowable.grouping.synthetic.excess import Excess, excess_of_lines
 from knowable.grouping.synthetic.search import MOST_ROWS, Search, search_classes, synthetic_rows
 from knowable.stats import segments
 from knowable.tables import Data
 
-from .ties import Ties, ties_of
+from .ties import Ties, ever_held_out, ties_of
 
 _SOME_MAY_REMAIN = Text(
     "A synthetic row that is coarse, or very near a parent, cannot be told from a real one. If you still "
@@ -35,11 +36,38 @@ def describe(data: Data) -> Finding:
     ties.sort(key=lambda of_class: of_class.verdict.rank)
     if ties and ties[0].verdict is not Verdict.CLEAR:
         return _tied(data, search, ties)
+    if search.coarse_classes:
+        excess = excess_of_lines(data, search.columns, search.coarse_classes, ever_held_out(data))
+        if excess:
+            return _too_often_in_line(search, excess)
     if search.unsearched:
         return _too_large(data, search)
     if search.obstacle and not ties:
         return Finding(Verdict.SKIPPED, search.obstacle)
     return _clear(data, search)
+
+
+def _too_often_in_line(search: Search, excess: Excess) -> Finding:
+    place = "lie between two others of their class, as the rows that SMOTE makes do"
+    if excess.as_parents:
+        place = "end a line through two others of their class, as the parents of SMOTE's rows do"
+    says = Text(
+        "Of {tried:held-out row} tried in one class, {n} " + place + ", judged on {columns}. "
+        "A few steps of rounding away, {moved} would, and in another class {other} of {others} do. "
+        "The features are too coarse to say which rows are synthetic.",
+        tried=excess.held_out.tried,
+        n=excess.held_out.fitting,
+        columns=named(search.columns),
+        moved=excess.moved.fitting,
+        other=excess.other.fitting,
+        others=excess.other.tried,
+    )
+    remedy = Text(
+        "If the table was oversampled, start from the one from before that. Split first, then "
+        "oversample the training rows."
+    )
+    counts = {"compared": excess.held_out.tried, "in_line": excess.held_out.fitting}
+    return Finding(Verdict.SUSPECT, says, remedy, repair=None, counts=counts)
 
 
 def _too_large(data: Data, search: Search) -> Finding:

@@ -74,6 +74,14 @@ def ties_of(data: Data, found: Oversampled) -> Ties:
     return Ties(found, held_out, start_held_out, end_held_out)
 
 
+def ever_held_out(data: Data) -> Mask:
+    """Whether each example is held out in some round."""
+    ever = np.zeros(data.examples.count, dtype=bool)
+    for _, held_out in _rounds(data):
+        ever |= held_out
+    return ever
+
+
 def _ends_held_out(points: Points, triples: Triples, trains: Mask, is_tested: Mask) -> Mask:
     """Whether each row trains for the end of its line, and no training row could be that parent."""
     tied = trains[triples.rows] & is_tested[triples.ends] & ~trains[triples.ends]
