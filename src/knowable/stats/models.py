@@ -86,9 +86,18 @@ def trivial(target: Target, training: Ints) -> Predictor:
 
 
 def boosted(
-    design: Design, target: Target, training: Ints, seed: int, *, thorough: bool = False
+    design: Design,
+    target: Target,
+    training: Ints,
+    seed: int,
+    *,
+    thorough: bool = False,
+    hurried: bool = False,
 ) -> Predictor:
-    """Gradient-boosted trees: small ones for screening, or `thorough` ones for a score."""
+    """Gradient-boosted trees: small ones for screening, or `thorough` ones for a score.
+
+    Thorough ones that are `hurried` take fewer and longer steps, to stand in for the real ones.
+    """
     y = target.labels[training]
     if not design.owners or np.all(y == y[0]):
         return trivial(target, training)
@@ -99,6 +108,9 @@ def boosted(
     if thorough:
         # Half the rounds get twice the rate.
         rate, leaves = 10 / rounds, 31
+        if hurried:
+            # Longer steps than these would overshoot.
+            rounds, rate = rounds // 4, 0.3
     else:
         # These are judgements: larger steps and trees make up for few rounds, but overfit few rows.
         rate = 0.1 if len(training) < 1000 else 0.2

@@ -94,7 +94,7 @@ def blend(sample: Sample, fold: Fold) -> tuple[Floats, Floats, Floats]:
     """
     gain = spread = 0.0
     for validation in _validations(sample, fold):
-        trees, linear = trees_and_linear(sample, validation)
+        trees, linear = trees_and_linear(sample, validation, hurried=True)
         gain += np.sum((sample.target.matrix[validation[1]] - linear) * (trees - linear))
         spread += np.sum((trees - linear) ** 2)
     weight = np.clip(gain / spread, 0, 1) if spread else 0.5
@@ -102,11 +102,12 @@ def blend(sample: Sample, fold: Fold) -> tuple[Floats, Floats, Floats]:
     return linear + weight * (trees - linear), trees, linear
 
 
-def trees_and_linear(sample: Sample, fold: Fold) -> tuple[Floats, Floats]:
+def trees_and_linear(sample: Sample, fold: Fold, *, hurried: bool = False) -> tuple[Floats, Floats]:
     """As a `Model`, it is the trees, with the linear model beside them."""
     target, (training, held_out) = sample.target, fold
     design = Design(sample.features, target, training)
-    trees = boosted(design, target, training, sample.seed, thorough=True)(design.matrix[held_out])
+    predict = boosted(design, target, training, sample.seed, thorough=True, hurried=hurried)
+    trees = predict(design.matrix[held_out])
     if not design.owners or np.ptp(target.y[training]) == 0:
         return trees, trees
     matrix = linear_design(design, training)

@@ -32,8 +32,8 @@ from .refits import Refits, as_step
 from .repairs import Repairs
 
 # A price takes some fifty fits. These keep them to about a minute, and the intervals narrow.
-_MOST_ROWS = 50_000
-_MOST_CELLS = 2_000_000
+_MOST_ROWS = 30_000
+_MOST_CELLS = 1_200_000
 # However wide the table is, fewer rows than this would give intervals too wide to show a leak.
 _FEWEST_SAMPLED = 5000
 
