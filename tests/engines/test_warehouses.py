@@ -5,6 +5,7 @@ import numpy as np
 import psycopg
 import pyarrow as pa
 import pytest
+from pyarrow import csv
 from servers import evaluate
 
 import knowable
@@ -160,3 +161,17 @@ def test_the_workbench(bigquery, client, monkeypatch):
     with pytest.raises(knowable.InputError, match="Raise max_gigabytes"):
         knowable.audit(omop(bigquery), max_gigabytes=1e-9)
     assert all(job.dry_run for job in client.jobs)
+
+
+def test_a_study_in_a_database_is_priced_and_repaired(postgres, tmp_path):
+    knowable.demo(tmp_path)
+    stays, labs, twin = (
+        csv.read_csv(tmp_path / f"{name}.csv")
+        for name in ("leaky-stays", "leaky-labs", "repaired-stays")
+    )
+    linked = {"link": ["patient", "discharged"], "time": "drawn"}
+    remote = {"source": postgres(stays), "events": {"labs": {"source": postgres(labs), **linked}}}
+    assert knowable.audit(tmp_path / "leaky.toml", **remote, price=True).price.honest.value < 0.72
+    repaired = knowable.repair(tmp_path / "leaky.toml", tmp_path / "fixed", **remote)
+    assert repaired.report.verdict == "clear"
+    assert repaired.examples["n_lactate"].to_pylist() == twin["n_lactate"].to_pylist()

@@ -54,7 +54,7 @@ class Mending:
     def edited(self) -> Data:
         """The study with its features rebuilt or left out. Its rows and what is refitted stay as they were."""
         data, changes = self.data, self.changes
-        if not (changes.rebuilt or changes.dropped or changes.whole_records):
+        if not (changes.rebuilt or changes.dropped or changes.declared or changes.whole_records):
             return data
         cells = {name: rebuilt.cells for name, rebuilt in changes.rebuilt.items()}
         sources = Edited(data.sources, _edited_study(data, changes), _with_cells(data, cells))

@@ -9,6 +9,7 @@ from typing import Any
 from knowable.errors import InputError
 from knowable.output import refuse_input, replacing
 from knowable.sources.copies import Copy
+from knowable.sources.files.delimited import OPENERS
 from knowable.sources.inputs import Inputs
 from knowable.study import Study, as_study
 from knowable.study.warehouses import Warehouse
@@ -17,6 +18,7 @@ from knowable.study.writing import to_toml
 _HEADING = "# Written by knowable repair.\n"
 
 _OUR_FILES = ("study.toml", "examples.*", "set-aside*", "source-*")
+_SET_ASIDE = re.compile(r"set-aside(-\d)?\.(csv|tsv|xlsx|parquet|arrow|feather)(\.gz)?")
 
 
 class Destination:
@@ -65,8 +67,8 @@ class Folder(Destination):
 
     def store_file(self, name: str, file: Path) -> Path:
         # A compressed file keeps both of its endings.
-        endings = [ending for ending in file.suffixes[-2:] if ending[1:].isalpha()][:-1]
-        path = self._stem(name).with_suffix("".join([*endings, file.suffix]))
+        endings = file.suffixes[-2:] if file.suffix.lower() in OPENERS else [file.suffix]
+        path = self._folder / "".join([name, *endings])
         with replacing(path, self._is_input) as draft:
             shutil.copyfile(file, draft)
         self.written[path] = None
@@ -78,7 +80,7 @@ class Folder(Destination):
         self.written[self._file] = None
         # An earlier repair's list of rows would pass for this one's.
         for file in self._earlier:
-            if file.name.startswith("set-aside") and file not in self.written:
+            if _SET_ASIDE.fullmatch(file.name) and file not in self.written:
                 file.unlink(missing_ok=True)
         return as_study(self._file).also_naming(self._is_input.study.named_files)
 
