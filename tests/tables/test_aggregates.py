@@ -1,5 +1,6 @@
 """Every aggregate, under every way of computing it, against pandas."""
 
+from dataclasses import replace
 from typing import get_args
 
 import numpy as np
@@ -104,6 +105,21 @@ def test_in_sql(declared, expected, monkeypatch, way):
     features = expected.fillna(dict.fromkeys(["count", "distinct", "any", "sum"], 0))
     for i, name in enumerate(NAMES):
         np.testing.assert_allclose(computed[f"f{i}"].astype(float), features[name], err_msg=name)
+
+
+@pytest.mark.parametrize("days", [0, 1, 5])
+def test_a_reach_past_the_moment_in_periods(tables, declared, monkeypatch, days):
+    (examples, log), (events, each) = tables, declared
+    monkeypatch.setattr(recipes, "_MANY_EXAMPLES", 0)
+    late = replace(each[NAMES.index("count")], reach=recipes.Reach("days", days=days))
+    relation = recipes.evaluate(events, [late], events.each_example())
+    assert "AS period" in relation
+    counted = events.engine.arrow(f"SELECT f0 FROM {relation} ORDER BY row_no")[0]
+    log, past = log.dropna(), pd.Timedelta(days=days)
+    assert counted.to_pylist() == [
+        ((log.who == who) & log["at"].between(t - WINDOW, t + past)).sum()
+        for who, t in examples.itertuples(index=False)
+    ]
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -192,7 +192,10 @@ def _join(events: Events, inputs: _Inputs, records: str, examples: str, many_exa
         counted = f"CASE WHEN {reached} AND {recent} THEN {value} END"
         selected.append(f"{_grouped(events, recipe, counted)} AS g{i}")
     keys, recipes = events.owner_columns, [recipe for recipe, _ in inputs]
-    if many_examples and all(r.lookback is not None and r.reach.kind == "allowed" for r in recipes):
+    has_both_ends = (
+        r.lookback is not None and r.reach.kind in ("allowed", "days") for r in recipes
+    )
+    if many_examples and all(has_both_ends):
         records, examples = _in_periods(events, recipes, records, examples)
         keys += ", period"
     return f"""SELECT row_no, {", ".join(selected)} FROM {records} JOIN {examples} USING ({keys})
@@ -219,12 +222,16 @@ def _in_periods(
     """Cut time into periods as long as the windows, so that a record meets only examples near it."""
     time, moment = events.time(), events.examples.moment
     record, start = TimeComparison(time, moment).starts
-    # Dates, changes of clocks and the rest of day 0 can each move a window's end by up to a day.
+    # The rest of a day can move a window's end by a day, and a change of clocks by a little more.
     exact = time.width == moment.width == INSTANT and not moment.clocks_change
-    through_day = any(recipe.reach.boundary == Boundary.THROUGH_DAY for recipe in recipes)
-    slack = 0 if exact and not through_day else DAY
+    through_day = any(
+        recipe.reach.kind == "days" or recipe.reach.boundary == Boundary.THROUGH_DAY
+        for recipe in recipes
+    )
+    slack = 0 if exact and not through_day else 2 * DAY
     first = min(recipe.offset - (recipe.lookback or 0) for recipe in recipes) - slack
-    length = max(recipe.offset for recipe in recipes) + slack - first + 1
+    last = max(recipe.offset + recipe.reach.days * DAY for recipe in recipes) + slack
+    length = last - first + 1
 
     def period(instant: str) -> str:
         return f"CAST(FLOOR(({instant}) / {length}) AS BIGINT)"

@@ -14,7 +14,7 @@ from knowable.engines import Column
 from knowable.stats.variables import Ints, Variable
 from knowable.study import Boundary
 from knowable.tables.events import Events
-from knowable.tables.recipes import ALL_RECORDS, Reach
+from knowable.tables.recipes import ALL_RECORDS, Reach, Recipe
 
 from .guesses import plausible_trials, plausible_windows
 from .histories import Histories, columns_to_search
@@ -39,6 +39,11 @@ _MOST_ODD_EXAMPLES = 3
 _FEW_SHARE = 0.05
 # In a table of under 40 rows, that share would allow one odd cell or none.
 _FEW_ROWS = 2
+# Where each record meets this many examples, as with a few airports, one trial can take minutes.
+_DEAR_FROM = 1000
+# It is then tried on this many rows first, and given up if it misses three times "all but a few".
+_ROWS_TRIED_FIRST = 200
+_PLAINLY_FAILS = 3 * _FEW_SHARE
 
 _Spans = Callable[[tuple[int | None, ...]], list[Span]]
 _Candidate = tuple[tuple[int, bool, bool, int], Trial]
@@ -61,6 +66,8 @@ class Search:
     fits: list[Fit] = field(default_factory=list)
     """The fit of every trial so far. That of a declared recipe comes first."""
     counterexamples: list[int] = field(default_factory=list)
+    ruled_out: set[Recipe] = field(default_factory=set)
+    """Those that failed on some rows so plainly that they were not tried on all."""
 
     @property
     def best(self) -> Fit | None:
@@ -139,7 +146,7 @@ def run(
         histories = Histories(events, offset, needed, wanted, reaches, declared, columns, dates)
         shortlists = {search: list(_shortlist(search, histories, spans)) for search in waiting}
         chosen = [(s, trial) for s in waiting if (trial := _next_trial(s, shortlists[s]))]
-        _try(events, chosen)
+        _try(events, _promising(events, chosen))
         waiting = [search for search, _ in chosen if _could_improve(search, shortlists[search])]
 
 
@@ -150,9 +157,27 @@ def _try(events: Events, chosen: Sequence[tuple[Search, Trial]]) -> None:
         search.counterexamples += _spread(fit.affected, _COUNTEREXAMPLES)
 
 
+def _promising(
+    events: Events, chosen: Sequence[tuple[Search, Trial]]
+) -> list[tuple[Search, Trial]]:
+    """Where a trial on every row would be dear, those that plainly fail on some of the rows are spared it."""
+    if events.examples_per_record < _DEAR_FROM:
+        return list(chosen)
+    every = max(1, events.examples.count // _ROWS_TRIED_FIRST)
+    fits = compare(events, [(search.feature, trial) for search, trial in chosen], every)
+    promising = []
+    for (search, trial), fit in zip(chosen, fits, strict=True):
+        if fit.misses > max(_FEW_ROWS, _PLAINLY_FAILS * fit.compared):
+            search.ruled_out.add(trial.recipe)
+            search.counterexamples += _spread(fit.differing, _COUNTEREXAMPLES)
+        else:
+            promising.append((search, trial))
+    return promising
+
+
 def _next_trial(search: Search, shortlist: Sequence[_Candidate]) -> Trial | None:
     """The best candidate that has not been tried. After an honest match, only a rival matters."""
-    tried = {fit.trial.recipe for fit in search.fits}
+    tried = {fit.trial.recipe for fit in search.fits} | search.ruled_out
     lesser = search.lesser_leeway
     for (misses, two_fills, late, leeway), trial in sorted(shortlist, key=lambda pair: pair[0]):
         could_rival = late and not misses and not two_fills and leeway in lesser
@@ -191,7 +216,7 @@ def _shortlist(search: Search, histories: Histories, spans_for: _Spans) -> Itera
             taken[rank] += 1
             # Of those that rank alike, only the first two that are untried can matter: one for this
             # round, and one to show that another round is worthwhile.
-            if taken[rank] <= len(search.fits) + 2:
+            if taken[rank] <= len(search.fits) + len(search.ruled_out) + 2:
                 reach, window, lookback = spans[index]
                 recipe = replace(trial.recipe, reach=reach, lookback=lookback, offset=search.offset)
                 yield rank, Trial(recipe, window, trial.where)

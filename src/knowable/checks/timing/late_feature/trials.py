@@ -98,33 +98,44 @@ def is_own_fill(values: Floats, aggregate: Aggregation) -> Mask:
     return np.abs(values) > 0 if aggregate.zero_if_none else ~np.isnan(values)
 
 
-def compare(events: Events, trials: Sequence[tuple[Variable, Trial]]) -> Iterator[Fit]:
-    """Each trial's fit to its feature, which holds every example."""
+def compare(
+    events: Events, trials: Sequence[tuple[Variable, Trial]], every: int = 1
+) -> Iterator[Fit]:
+    """Each trial's fit to its feature, which holds every example. With `every`, one row in so many counts."""
+    chosen = events.placeable if every == 1 else f"{events.placeable} AND row_no % {every} = 0"
     for start in range(0, len(trials), _TRIALS_AT_ONCE):
+        examples = events.each_example(only=chosen)
         batch = trials[start : start + _TRIALS_AT_ONCE]
         recipes = [replace(trial.recipe, gives="summary") for _, trial in batch]
         # For a first or last value, the record's time is computed too, to find those that tie.
         tying = [i for i, recipe in enumerate(recipes) if recipe.aggregate.picks_by_time]
         times = {i: f"f{place}" for place, i in enumerate(tying, len(recipes))}
         recipes += [replace(recipes[i], gives="time") for i in tying]
-        computed = evaluate(events, recipes, events.each_example(only=events.placeable))
+        computed = evaluate(events, recipes, examples)
         if tying:
             computed = events.engine.keep(f"SELECT * FROM {computed}")
         rows, *results = _fetch(events, computed, len(batch))
         for i, (feature, trial) in enumerate(batch):
             ties = tied_values(events, trial.recipe, computed, times[i]) if i in times else None
-            yield _Comparison(events, feature, trial, _positions(rows), results[i]).fit(ties)
+            comparison = _Comparison(events, examples, feature, trial, _positions(rows), results[i])
+            yield comparison.fit(ties)
 
 
 class _Comparison:
     """One trial against one feature. Its arrays follow `rows`, the examples that can be placed."""
 
     def __init__(
-        self, events: Events, feature: Variable, trial: Trial, rows: Ints, cells: pa.ChunkedArray
+        self,
+        events: Events,
+        examples: str,
+        feature: Variable,
+        trial: Trial,
+        rows: Ints,
+        cells: pa.ChunkedArray,
     ) -> None:
         self.events, self.trial, self.rows, self.cells = events, trial, rows, cells
         self.aggregate = trial.recipe.aggregate
-        self.original = feature
+        self.original, self.examples = feature, examples
         self.feature = feature if _is_text(cells) else feature.as_numbers()
         self.stored, self.error = self.feature.values[rows], self.feature.error[rows]
         self.computed = self._numbers(cells)
@@ -224,8 +235,8 @@ class _Comparison:
             for reach in (tried.reach, ALL_RECORDS)
             for where in dict.fromkeys([tried.where, "TRUE"])
         ]
-        examples = self.events.each_example(only=self.events.placeable)
-        results = _fetch(self.events, evaluate(self.events, recipes, examples), len(recipes))[1:]
+        computed = evaluate(self.events, recipes, self.examples)
+        _, *results = _fetch(self.events, computed, len(recipes))
         for recipe, present in zip(recipes, results, strict=True):
             if np.array_equal(np.asarray(present)[self.empty] == 0, np.isnan(seen)):
                 return recipe.reach
