@@ -377,3 +377,41 @@ def test_the_order_of_day_and_month_outlives_the_rows_that_showed_it(tmp_path):
     study = {"target": "y", "time": "at", "horizon": "30d", "observed_until": "2021-12-31"}
     repaired = knowable.repair(tmp_path / "rows.csv", tmp_path / "out", **study)
     assert {day.month for day in repaired.examples["at"].to_pylist()} == {3, 4}
+
+
+def flights(count=900):
+    """Few entities with many rows, each of which is also a record."""
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"airport": rng.choice(["EWR", "JFK"], count)})
+    rows["at"] = pd.Timestamp("2013-01-01") + pd.to_timedelta(rng.permutation(count) * 97, "min")
+    rows["delay"] = rng.integers(-10, 60, count) + rng.random(count).round(2)
+    rows["y"] = (rows.delay + rng.normal(0, 20, count) > 25) * 1
+    source = {"source": rows[["airport", "at", "delay"]], "time": "at", "role": "history"}
+    return rows, {"entity": "airport", "time": "at", "target": "y", "events": {"flights": source}}
+
+
+def test_how_the_study_says_a_feature_stood_overrules_a_recognised_recipe():
+    rows, study = flights()
+    repaired = knowable.repair(
+        rows, **study, columns={"delay": {"accumulates": True, "unit": "min"}}
+    )
+    assert {one.check for one in repaired.mended} >= {"late-feature", "unknowable-column"}
+    assert repaired.examples.delay.tolist() == rows.delay.clip(upper=0).tolist()
+
+
+def test_trials_on_some_rows_first_lose_no_conviction(monkeypatch):
+    rows, study = flights()
+    near = [
+        (rows.airport == one.airport) & (rows["at"].dt.normalize() <= one.at.normalize() + DAY)
+        for one in rows.itertuples()
+    ]
+    rows["total_delay"] = [rows.delay[seen].sum() for seen in near]
+
+    def convictions():
+        report = knowable.audit(rows, **study, only=["late-feature"])
+        return {one.columns: one.counts for one in report.findings if one.verdict == "violation"}
+
+    plain = convictions()
+    monkeypatch.setattr("knowable.checks.timing.late_feature.search._DEAR_FROM", 0)
+    assert ("total_delay",) in plain
+    assert convictions() == plain

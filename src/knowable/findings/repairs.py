@@ -23,6 +23,8 @@ class Rebuilt:
     """Its value on every example."""
     reads: tuple[str, ...] = ()
     """The other columns that it is made from. If one of them leaks, so would this."""
+    as_declared: bool = False
+    """Whether the study itself says how it stood, which overrules a recipe that was only recognised."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -46,7 +46,8 @@ def availability(data: Data, column: Column, offset: int) -> Availability | None
     stood = None
     if spec.accumulates:
         value = f"CAST({examples.numbers[column]} AS DOUBLE)"
-        so_far = f"({value} - {held.elapsed} / {unit_size(spec.unit)})"
+        # In whole microseconds, so that rounding cannot leave a trace of the final value.
+        so_far = f"(({_length(data, column)} - {held.elapsed}) / {unit_size(spec.unit)})"
         stood = f"CASE WHEN NOT {late} THEN {value} WHEN {so_far} >= 0 THEN {so_far} END"
     return Availability(late, f"NOT {held.before}", stood)
 
@@ -64,8 +65,14 @@ def _known_at(data: Data, column: Column) -> Time:
         raise no_number(examples.table, column, "the column cannot accumulate")
     if spec.known:
         return _stamp(data, examples.table.column(spec.known, f"columns.{column.name}.known"))
-    length = f"CAST(ROUND({examples.numbers[column]} * {unit_size(spec.unit)}) AS BIGINT)"
-    return replace(examples.moment, at=f"({examples.moment.at} + {length})", stored_wall=None)
+    ended = f"({examples.moment.at} + CAST({_length(data, column)} AS BIGINT))"
+    return replace(examples.moment, at=ended, stored_wall=None)
+
+
+def _length(data: Data, column: Column) -> str:
+    """SQL for the final amount of a quantity that accumulates, in microseconds."""
+    unit = unit_size(data.examples.bins[column].unit)
+    return f"ROUND(CAST({data.examples.numbers[column]} AS DOUBLE) * {unit})"
 
 
 @once

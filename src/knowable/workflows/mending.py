@@ -98,6 +98,7 @@ def combined(each: Sequence[Changes]) -> Changes:
     """To drop a feature overrules to rebuild it, and that overrules to refit it."""
     dropped = {name: why for one in each for name, why in one.dropped.items()}
     rebuilt = {name: new for one in reversed(each) for name, new in one.rebuilt.items()}
+    rebuilt |= {name: new for one in each for name, new in one.rebuilt.items() if new.as_declared}
     refitted = {name: new for one in reversed(each) for name, new in one.refitted.items()}
     reads = {name: new.reads for name, new in (refitted | rebuilt).items()}
     # A column that is only scaled anew still says what it said.
@@ -112,7 +113,8 @@ def combined(each: Sequence[Changes]) -> Changes:
     for one in each:
         for name, entry in one.declared.items():
             # An entry that describes new values, or that raises a doubt, overrules a plain one.
-            if name not in declared or name in one.rebuilt or entry.bin == "unsure":
+            describes_them = name in one.rebuilt and one.rebuilt[name] is rebuilt[name]
+            if name not in declared or describes_them or entry.bin == "unsure":
                 declared[name] = entry
     return Changes(
         rebuilt={name: new for name, new in rebuilt.items() if name not in dropped},

@@ -54,7 +54,8 @@ def _repair(data: Data, column: Column, offset: int, late: Rows) -> RebuildFeatu
 
     def plan() -> Changes:
         query = f"SELECT {known.as_it_stood} FROM {data.examples.rows} ORDER BY row_no"
-        rebuilt = Rebuilt(Text("its amount up to the moment"), data.engine.arrow(query)[0])
+        cells = data.engine.arrow(query)[0]
+        rebuilt = Rebuilt(Text("its amount up to the moment"), cells, as_declared=True)
         last_moment = next(reversed(named_moments(data)), None)
         spec = ColumnSpec(bin="at", known=last_moment, why="Its amount up to the moment.")
         return Changes(rebuilt={column.name: rebuilt}, declared={column.name: spec})
