@@ -22,7 +22,8 @@ from sklearn.preprocessing import StandardScaler, TargetEncoder
 
 import knowable
 
-TRIALS = 8
+# One study with shared entities is off by about 0.03, so the mean of this many is off by about 0.005.
+TRIALS = 40
 ROWS = 3000
 # The leak-free score is taken on so many new rows that its own error is negligible.
 NEW_ROWS = 30_000
