@@ -45,6 +45,15 @@ def test_columns_that_are_merely_like_it_stay():
     assert list(kept) == ["deposit", "age", "y", "ward", "quoted"]
 
 
+def test_the_source_of_a_leak_with_gaps_is_in_doubt_and_its_filling_goes():
+    rows = stays()
+    rows["paid"] = rows.cost.where(rows.age > 50)
+    rows["paid_filled"] = rows.paid.fillna(rows.groupby("ward").paid.transform("mean"))
+    result = repaired(rows, "paid")
+    assert list(result.examples) == ["age", "y", "ward", "cost"]
+    assert [finding.columns for finding, _ in result.left] == [("cost",)]
+
+
 def test_two_earlier_columns_that_give_it_are_in_doubt():
     rows = stays()
     result = repaired(rows.assign(total=rows.cost + rows.age), "total")

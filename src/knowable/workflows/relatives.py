@@ -47,7 +47,10 @@ def with_relatives(data: Data, each: Sequence[Changes]) -> list[Changes]:
                 last = max(suspects, key=place.__getitem__)
                 # A column that is made from others is added after them.
                 is_derived = all(place[last] >= place[name] for name in (leak.name, *names))
-                if leaking.isdisjoint(names) and (is_derived or len(suspects) == 1):
+                if not is_derived and len(related) == 1 and _fills_gaps(related[0], leak):
+                    why = f"It gives {leak.name}, which leaks, on the rows that have both."
+                    declared[last] = ColumnSpec(bin="unsure", why=why)
+                elif leaking.isdisjoint(names) and (is_derived or len(suspects) == 1):
                     dropped[last] = _why(leak.name, [one for one in related if one.name != last])
                 elif leaking.isdisjoint(names) or is_derived:
                     why = f"{' and '.join(names)} together give {leak.name}, which leaks."
@@ -63,6 +66,11 @@ def _are_alike(one: Variable, other: Variable) -> bool:
     codes = np.array([one.codes[both], other.codes[both]])
     pairs = np.unique(codes, axis=1).shape[1]
     return all(len(np.unique(own)) == pairs for own in codes) and pairs < both.sum() / 2
+
+
+def _fills_gaps(other: Variable, leak: Variable) -> bool:
+    """Whether it varies where the leak is empty, as an amount due does beside the amount paid."""
+    return len(np.unique(other.codes[leak.missing & ~other.missing])) > 1
 
 
 def _leaking(changes: Changes) -> Iterator[str]:
