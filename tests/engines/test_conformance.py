@@ -286,3 +286,22 @@ def test_a_horizon_in_rows(store, purged):
     local = audit(rows)
     assert local["horizon-overlap"].verdict == ("violation" if purged else "unchecked")
     assert summary(audit(store(rows))) == summary(local)
+
+
+def test_a_late_feature_in_a_crowded_table(store, monkeypatch):
+    """Its recipe is tried on some rows first, and its records are joined in periods."""
+    monkeypatch.setattr("knowable.checks.timing.late_feature.search._CROWDED_FROM", 0)
+    monkeypatch.setattr("knowable.checks.timing.late_feature.search._ROWS_TRIED_FIRST", 30)
+    rng = np.random.default_rng(0)
+    days, sold = rng.permutation(200)[:90], rng.integers(0, 200, 400)
+    ahead = [int(np.sum((day <= sold) & (sold <= day + 7))) for day in days]
+
+    def dates(numbers):
+        return [START.date() + timedelta(days=int(number)) for number in numbers]
+
+    rows = pa.table({"shop": [1] * len(days), "day": dates(days), "n_sales_7d": ahead})
+    sales = store(pa.table({"shop": [1] * len(sold), "sold": dates(sold)}))
+    events = {"sales": {"source": sales, "time": "sold", "role": "history"}}
+    report = knowable.audit(rows, entity="shop", time="day", events=events, only="late-feature")
+    finding = report["late-feature"]
+    assert (finding.verdict, finding.columns) == ("violation", ("n_sales_7d",))

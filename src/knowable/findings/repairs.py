@@ -60,6 +60,11 @@ class Changes:
     def columns(self) -> tuple[str, ...]:
         return (*self.rebuilt, *self.refitted, *self.dropped)
 
+    @property
+    def mend_anything(self) -> bool:
+        """Whether they change a feature, a source or the rows. An entry or a note alone mends nothing."""
+        return bool(self.columns or self.whole_records or self.set_aside is not None)
+
 
 @dataclass(frozen=True, init=False)
 class Repair:

@@ -79,8 +79,7 @@ def _mend(finding: Finding, findings: Sequence[Finding]) -> Mend:
         )
         obstacle = Text(says, source=Name(changes.whole_records[0]), checks=rests_on_it)
         return Mend(finding, replace(changes, whole_records=()), obstacle)
-    does_something = changes.columns or changes.whole_records or changes.set_aside is not None
-    if does_something or isinstance(finding.repair, SplitAgain):
+    if changes.mend_anything or isinstance(finding.repair, SplitAgain):
         return Mend(finding, changes, None)
     return Mend(finding, changes, changes.obstacle or Text("There is no automatic repair for it."))
 

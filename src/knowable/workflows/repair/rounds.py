@@ -90,8 +90,7 @@ def _needs_a_split(mending: Mending, *, is_first: bool) -> bool:
     data, changes = mending.data, mending.changes
     if mending.splits or data.split:
         return mending.splits
-    is_changed = changes.columns or changes.whole_records or changes.set_aside is not None
-    return bool(changes.refitted or (is_first and is_changed and data.study.claim))
+    return bool(changes.refitted or (is_first and changes.mend_anything and data.study.claim))
 
 
 def _blocked_where(mending: Mending, is_blocked: Callable[[Mend], bool], why: Text) -> Mending:

@@ -40,7 +40,7 @@ _FEW_SHARE = 0.05
 # In a table of under 40 rows, that share would allow one odd cell or none.
 _FEW_ROWS = 2
 # Where each record meets this many examples, as with a few airports, one trial can take minutes.
-_DEAR_FROM = 1000
+_CROWDED_FROM = 1000
 # It is then tried on this many rows first, and given up if it misses three times "all but a few".
 _ROWS_TRIED_FIRST = 200
 _PLAINLY_FAILS = 3 * _FEW_SHARE
@@ -160,8 +160,8 @@ def _try(events: Events, chosen: Sequence[tuple[Search, Trial]]) -> None:
 def _promising(
     events: Events, chosen: Sequence[tuple[Search, Trial]]
 ) -> list[tuple[Search, Trial]]:
-    """Where a trial on every row would be dear, those that plainly fail on some of the rows are spared it."""
-    if events.examples_per_record < _DEAR_FROM:
+    """In a crowded table, leave out the trials that plainly fail on a sample of the rows."""
+    if events.examples_per_record < _CROWDED_FROM:
         return list(chosen)
     every = max(1, events.examples.count // _ROWS_TRIED_FIRST)
     fits = compare(events, [(search.feature, trial) for search, trial in chosen], every)
