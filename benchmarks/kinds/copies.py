@@ -1,0 +1,1 @@
+"""Copies in another position or form."""

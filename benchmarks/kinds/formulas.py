@@ -1,0 +1,1 @@
+"""Features and moments that are computed from the future or from the label."""

@@ -1,0 +1,1 @@
+"""Columns that leak by what they mean."""
