@@ -1,6 +1,6 @@
 """The column screens on public tables, and on leaks planted in the clean ones.
 
-KNOWABLE_DATA=... python benchmarks/columns.py [real] [planted] [size]
+KNOWABLE_DATA=... python benchmarks/columns.py [real] [stable] [planted] [size]
 """
 
 import json
@@ -19,16 +19,18 @@ from knowable.study import as_study
 from knowable.tables import Data
 
 TABLES = Path(os.environ["KNOWABLE_DATA"]) / "tables"
-MANIFEST = [
-    table for table in json.loads((TABLES / "manifest.json").read_text()) if table["target"]
-]
-COLUMN_LEAKS = ("post_outcome", "contains_target", "post_boundary")
+COLUMN_LEAKS = ("post_outcome", "contains_target", "post_boundary", "id_encodes_target")
 THRESHOLD = 0.9
 
 
-def flagged(source, target):
+def manifest(folder):
+    tables = json.loads((folder / "manifest.json").read_text())
+    return [table for table in tables if table["target"]]
+
+
+def flagged(source, target, seed=0):
     """The columns flagged as leaks. A shortcut is worded as no leak, so it is not one of them."""
-    report = knowable.audit(source, target=target, only="columns", skip="site-shortcut")
+    report = knowable.audit(source, target=target, only="columns", skip="site-shortcut", seed=seed)
     return {column for finding in report.findings for column in finding.columns}
 
 
@@ -42,26 +44,54 @@ def over_threshold(source, target):
     }
 
 
+def leaking(table, kinds):
+    return {c for leak in table["leaks"] if leak["kind"] in kinds for c in leak["columns"]}
+
+
 def real():
-    totals = {way: [0, 0] for way in (flagged, over_threshold)}
-    for table in MANIFEST:
-        leaks = {
-            c for leak in table["leaks"] if leak["kind"] in COLUMN_LEAKS for c in leak["columns"]
-        }
-        fair_game = {c for leak in table["leaks"] for c in leak["columns"]} | set(table["unsure"])
-        print(f"{table['name']} ({len(leaks)} leaking columns)")
-        for way, total in totals.items():
-            found = way(TABLES / table["file"], table["target"])
-            total[0] += bool(found & leaks)
-            total[1] += bool(found and table["clean"])
+    for folder in (TABLES, TABLES.with_name("more_tables")):
+        for way in (flagged, over_threshold):
+            recalls, alarms, false = [], [], 0
+            for table in manifest(folder):
+                found = way(folder / table["file"], table["target"])
+                leaks = leaking(table, COLUMN_LEAKS)
+                wrong = found - leaking(table, (*COLUMN_LEAKS, "group")) - set(table["unsure"])
+                if leaks:
+                    recalls.append(len(found & leaks) / len(leaks))
+                if table["clean"]:
+                    alarms.append(bool(found))
+                false += len(wrong)
+                if way is flagged and (wrong or leaks - found):
+                    print(
+                        f"  {table['name']}: missed {sorted(leaks - found)}, false {sorted(wrong)}"
+                    )
             print(
-                f"  {way.__name__:<15} found {sorted(found & leaks)}, false {sorted(found - fair_game)}"
+                f"{folder.name}, {way.__name__}: caught {np.count_nonzero(recalls)} of {len(recalls)} "
+                f"leaky tables, recall {np.mean(recalls):.2f}, flagged {sum(alarms)} of {len(alarms)} "
+                f"clean ones, {false} false flags"
             )
-    leaky = sum(any(leak["kind"] in COLUMN_LEAKS for leak in table["leaks"]) for table in MANIFEST)
-    clean = sum(table["clean"] for table in MANIFEST)
-    for way, (caught, alarms) in totals.items():
+
+
+def stable():
+    """Whether the flagged columns change with the seed, or with the order of the rows."""
+    folder, changed = TABLES.with_name("more_tables"), {"seed": [], "order": []}
+    for table in manifest(folder):
+        rows, target = pd.read_csv(folder / table["file"]), table["target"]
+        trials = {
+            "seed": [flagged(rows, target, seed) for seed in range(3)],
+            "order": [
+                flagged(rows.sample(frac=1, random_state=at).reset_index(drop=True), target)
+                for at in range(3)
+            ],
+        }
+        for what, found in trials.items():
+            if differ := set.union(*found) - set.intersection(*found):
+                changed[what].append(f"{table['name']} {sorted(differ)}")
+    for what, tables in changed.items():
         print(
-            f"{way.__name__}: caught {caught} of {leaky} leaky tables, flagged {alarms} of {clean} clean ones"
+            f"With the {what}, {len(tables)} of {len(manifest(folder))} change:",
+            *tables,
+            sep="\n  ",
         )
 
 
@@ -101,7 +131,7 @@ def plants(y, rng):
 
 def planted():
     caught, false = {}, {}
-    for table in (table for table in MANIFEST if table["clean"]):
+    for table in (table for table in manifest(TABLES) if table["clean"]):
         rows = pd.read_csv(TABLES / table["file"], skipinitialspace=True)
         rows = rows.sample(min(len(rows), 4000), random_state=0)
         for kind, columns in plants(rows[table["target"]], np.random.default_rng(0)):
@@ -141,6 +171,6 @@ def size():
 
 
 if __name__ == "__main__":
-    for part in (real, planted, size):
+    for part in (real, stable, planted, size):
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             part()

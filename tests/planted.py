@@ -152,6 +152,29 @@ def noisy_copy_of_the_label(study):
     study["data"]["f"] = study["data"].y + study["data"].f * 0.3
 
 
+@plant("follow-up-time", "suspect")
+def time_to_the_event(study):
+    rows = study["data"]
+    rows["days_to_event"] = (np.exp(rows.f) * np.where(rows.y == 1, 100, 200)).round()
+
+
+def treated_before(study):
+    study["data"]["treated_on"] = study["data"].seen - 9 * DAY
+    study["columns"] = None
+
+
+@plant("late-date", "suspect", given=treated_before, rows=5)
+def treated_after_the_visit(study):
+    study["data"].loc[:4, "treated_on"] += 10 * DAY
+
+
+@plant("related-column", "suspect")
+def same_later_form(study):
+    rows = study["data"]
+    rows["exit_survey_mood"] = rows.y + rows.f.sample(frac=1, random_state=0).to_numpy() * 0.3
+    rows["exit_survey_pages"] = np.arange(len(rows)) % 7
+
+
 @plant("pure-value", "suspect")
 def recorded_on_arrival(study):
     rows = study["data"]

@@ -33,6 +33,8 @@ class Audit:
     seed: int
     details: Details
     """What the page and the write-up need beyond the findings."""
+    questions: tuple[Text, ...] = ()
+    """What only someone who knows the process can settle, where nothing is suspected."""
     bins_by_moment: Evidence | None = None
     price: Price | None = None
     watched: tuple[tuple[str, Text], ...] = ()

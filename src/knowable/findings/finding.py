@@ -65,6 +65,8 @@ class Extras:
     """What the reader should know of how the check went about its work."""
     ask_first: tuple[str, ...] = ()
     """The unsorted columns on which the score leans most."""
+    questions: Sequence[Text] = ()
+    """What only someone who knows the process can settle, where nothing is suspected."""
     bins_by_moment: Evidence | None = None
     derivations: Mapping[Column, Text] = field(default_factory=dict)
     """How the features that it recognised were made."""
@@ -101,6 +103,8 @@ class Finding:
     """Makes its pictures. The audit calls it for a finding that the page will show."""
     causes: tuple[str, ...] = ()
     """The checks whose findings wholly explain why this one is unchecked, or may be all that it saw."""
+    follows_from: str | None = None
+    """The column whose finding is the ground for this one, which is waived along with it."""
     unlocked_by: str | None = None
     """The declaration that a skipped check lacks."""
     location: Location | None = None

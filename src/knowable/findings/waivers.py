@@ -60,6 +60,9 @@ def _inherit(finding: Finding, findings: Sequence[Finding]) -> Finding:
     if finding.shown_under:
         hosts = [one for one in findings if finding.check in (sign.check for sign in one.signs)]
         return replace(finding, waived=hosts[0].waived if all(h.waived for h in hosts) else None)
+    grounds = [one for one in findings if finding.follows_from in one.columns]
+    if grounds and all(ground.waived for ground in grounds):
+        return replace(finding, waived=finding.waived or grounds[0].waived)
     if finding.verdict is not Verdict.UNCHECKED:
         return finding
     causes = [

@@ -31,6 +31,7 @@ def to_document(audit: Audit, *, show_ids: bool) -> dict[str, Any]:
         "price": audit.price and price_document(audit.price, view),
         "seed": audit.seed,
         "ask_first": list(audit.ask_first),
+        "questions": [view.words(question) for question in audit.questions],
         "notes": [view.words(note) for note in (*audit.notes, *caveat(audit))],
     }
 

@@ -144,6 +144,7 @@ def unlocks(audit: Audit) -> Iterator[Text]:
 
 
 def caveat(audit: Audit) -> Iterator[Text]:
+    yield from audit.questions
     if audit.ask_first:
         # Beside a price that has not earned it, the word would be taken for the price's.
         word = "fair" if audit.price and audit.price.remaining else "honest"

@@ -23,22 +23,12 @@ _FEWEST_ROWS = 30
 
 def moves_with(column: Variable, amount: Floats, beside: Sequence[Floats], units: Ints) -> bool:
     """Whether their partial rank correlation is marked, and sure when `units` and not rows are counted."""
-    if column.ordered:
-        views = [_ranks(column.values), column.missing * 1.0]
-    else:
-        views = [(column.values == level) * 1.0 for level in range(_LEVELS)]
     known = np.column_stack([np.ones(len(amount)), *map(_ranks, beside)])
-    both = np.column_stack([_ranks(amount), *views])
-    unexplained, *residuals = (both - known @ np.linalg.lstsq(known, both)[0]).T
-    for view, residual in zip(views, residuals, strict=True):
-        products = residual * unexplained
-        error = np.linalg.norm(np.bincount(renumber(units), products - products.mean()))
-        perfect = np.linalg.norm(residual) * np.linalg.norm(unexplained)
-        # What is left of a constant, or of a column that the others give, is floating-point error.
-        is_left = np.ptp(view) > 0 and residual.std() > 1e-6 * view.std()
-        if is_left and abs(products.sum()) > max(_LEAST_SURE * error, _LEAST_CORRELATION * perfect):
-            return True
-    return False
+    return any(
+        _sure_correlation(residual, unexplained, units) > _LEAST_CORRELATION
+        for unexplained in _unexplained([_ranks(amount)], known)
+        for residual in _unexplained(_views(column), known)
+    )
 
 
 def fits_only(values: Floats, labels: Floats, training: Ints, held_out: Ints) -> bool:
@@ -55,6 +45,57 @@ def fits_only(values: Floats, labels: Floats, training: Ints, held_out: Ints) ->
         1 - min(fitted, tested) ** 2
     )
     return bool(is_sure and fitted >= _LEAST_CORRELATION and tested < _MOST_KEPT * fitted)
+
+
+def rank_correlation(one: Variable, other: Variable) -> float:
+    """Spearman's, on the rows that have both. It is 0 for columns without an order."""
+    both = ~one.missing & ~other.missing
+    if not (one.ordered and other.ordered) or both.sum() < _FEWEST_ROWS:
+        return 0.0
+    first, second = _ranks(one.values[both]), _ranks(other.values[both])
+    return float(np.corrcoef(first, second)[0, 1]) if np.ptp(first) and np.ptp(second) else 0.0
+
+
+def tie_beyond(one: Variable, other: Variable, labels: Floats, units: Ints) -> float:
+    """The size of their rank correlation once `labels` are allowed for, or 0 if it is not sure."""
+    known = np.column_stack([np.ones(len(labels)), *map(_ranks, labels.T)])
+    views = _unexplained(_views(other), known)
+    ties = (_sure_correlation(a, b, units) for a in _unexplained(_views(one), known) for b in views)
+    return max(ties, default=0.0)
+
+
+def surely_differs(column: Variable, classes: Floats, units: Ints) -> bool:
+    """Whether the column's values tend to be higher in some class than in the others."""
+    ranks = _ranks(column.values)
+    marks = ((classes == label) * 1.0 for label in np.unique(classes))
+    return any(_sure_correlation(ranks - ranks.mean(), m - m.mean(), units) for m in marks)
+
+
+def _views(column: Variable) -> list[Floats]:
+    if column.ordered:
+        return [_ranks(column.values), column.missing * 1.0]
+    return [(column.values == level) * 1.0 for level in range(_LEVELS)]
+
+
+def _unexplained(views: Sequence[Floats], known: Floats) -> list[Floats]:
+    """What a straight line on `known` leaves of each view, for those of which something is left."""
+    matrix = np.column_stack(views)
+    residuals = (matrix - known @ np.linalg.lstsq(known, matrix)[0]).T
+    # What is left of a constant, or of a column that the others give, is floating-point error.
+    return [
+        residual
+        for view, residual in zip(views, residuals, strict=True)
+        if np.ptp(view) > 0 and residual.std() > 1e-6 * view.std()
+    ]
+
+
+def _sure_correlation(one: Floats, other: Floats, units: Ints) -> float:
+    """Its size for two centred columns, or 0 if it is not sure when `units` and not rows are counted."""
+    products = one * other
+    error = np.linalg.norm(np.bincount(renumber(units), products - products.mean()))
+    if abs(products.sum()) <= _LEAST_SURE * error:
+        return 0.0
+    return float(abs(products.sum()) / (np.linalg.norm(one) * np.linalg.norm(other)))
 
 
 def _ranks(values: Floats) -> Floats:

@@ -144,6 +144,10 @@ class CrossValidator:
         by_unit = np.bincount(self._unit, gain - gain.mean())
         return bool(gain.sum() > errors * np.sqrt(np.sum(by_unit**2)))
 
+    def predicts(self, variable: Variable) -> bool:
+        """Whether it surely has some skill alone."""
+        return self.surely_better(self.alone(variable), self.baseline)
+
     def by_permutation_importance(self, variables: Collection[Variable]) -> list[Variable]:
         """`variables`, by how much a model of them all loses when each is shuffled."""
         training, held_out = next(self._splits())

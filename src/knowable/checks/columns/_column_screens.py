@@ -3,15 +3,20 @@
 `_screen.py` gives the order. Each search runs when its result is first asked for.
 """
 
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from knowable.checks.columns.dominant_column.search import Dominant, find_dominant
+from knowable.checks.columns.dominant_column.search import Dominant, Names, find_dominant
+from knowable.checks.columns.follow_up_time.search import FollowUp, find_follow_up
 from knowable.checks.columns.future_derived.formula import Reads
 from knowable.checks.columns.future_derived.search import find_formulas
+from knowable.checks.columns.late_date import late_dates
 from knowable.checks.columns.pure_value.search import PureValue, find_pure_values
+from knowable.checks.columns.related_column.kinship import Kinship
+from knowable.checks.columns.related_column.search import Relative, find_relatives
 from knowable.checks.columns.target_arithmetic.search import IdentitiesAtFault, find_identities
 from knowable.checks.columns.target_copy.search import find_target_copies
 from knowable.checks.columns.telling_identifier.search import find_telling_identifiers
@@ -23,10 +28,11 @@ from knowable.stats.cross_validation import CrossValidator, Fit, others
 from knowable.stats.variables import Mask, Variable
 from knowable.tables import Data
 from knowable.tables.column_availability import known_late
-from knowable.tables.column_names import hint
+from knowable.tables.column_names import hint, names_earlier
 from knowable.tables.data import once
 from knowable.tables.in_memory import draw, typed, whole_target
 from knowable.tables.usable_rows import usable_rows
+from knowable.tables.vocabulary import WORDS
 
 # The screens fit many models, so they work on a sample. On this many rows, a value that only one
 # row in a thousand has still reaches the 20 rows that `pure-value` needs.
@@ -39,6 +45,10 @@ _FEWEST_ROWS = 3000
 _COLUMNS_TO_ASK_ABOUT = 3
 # A column with this skill alone leaves less than a third of the variance to all the others.
 _DECISIVE_SKILL = 0.7
+# The screens' folds and trees are always drawn with this seed, so that the same rows give the same verdict.
+_FIXED_SEED = 0
+# A time with up to this many values, each about as common as the next, is a schedule of visits.
+_MOST_VISITS = 30
 
 
 class ColumnScreens:
@@ -48,7 +58,7 @@ class ColumnScreens:
         self.data = data
         affordable = _MOST_CELLS // max(1, len(data.examples.features))
         most_rows = int(np.clip(affordable, _FEWEST_ROWS, _MOST_ROWS))
-        self.sample = draw(data, eligible, most_rows, favour_rare=True)
+        self.sample = replace(draw(data, eligible, most_rows, favour_rare=True), seed=_FIXED_SEED)
         self.validator = CrossValidator(self.sample)
         self._eligible_count = int(eligible.sum())
         names = [feature.name for feature in self.sample.features]
@@ -57,8 +67,18 @@ class ColumnScreens:
             feature: name_hint
             for feature in self.sample.features
             if (name_hint := hint(feature.name, target, names, dated=feature.kind == "time"))
+            and not _is_schedule(feature)
         }
         """What a feature's name suggests, for those whose names suggest a leak."""
+        earlier = {f for f in self.sample.features if names_earlier(f.name, target, names)}
+        self._names = Names(self.hints, earlier)
+        bins = data.examples.bins
+        self.known_in_time = {
+            feature
+            for feature in self.sample.features
+            if feature.column in bins and bins[feature.column].bin in ("before", "at")
+        }
+        """The features that the study sorts so."""
 
     @cached_property
     def identifiers(self) -> dict[Variable, Fit]:
@@ -74,21 +94,46 @@ class ColumnScreens:
         return find_telling_nulls(self.validator)
 
     @cached_property
+    def follow_up(self) -> list[FollowUp]:
+        features = others(self.validator.features, self._names.earlier, self.known_in_time)
+        order, target = self._column_order, self.sample.target.variable.name
+        beside = order[max(0, order.index(target) - 1) : order.index(target) + 2]
+        return find_follow_up(self.validator, features, beside)
+
+    @cached_property
     def pure_values(self) -> list[PureValue]:
-        dominant = find_dominant(self.validator, self._plain_leaks, self.hints, self._target_lags)
-        leaks = self._plain_leaks | {column.variable for column in dominant}
+        dominant = find_dominant(self.validator, self._plain_leaks, self._names, self._target_lags)
+        leaks = self._plain_leaks | {column.variable for column in dominant if column.is_suspect}
         return find_pure_values(self.validator, leaks)
 
     @cached_property
     def dominant(self) -> list[Dominant]:
         leaks = self._plain_leaks | {pure.variable for pure in self.pure_values}
-        return find_dominant(self.validator, leaks, self.hints, self._target_lags)
+        return find_dominant(self.validator, leaks, self._names, self._target_lags)
+
+    @cached_property
+    def relatives(self) -> list[Relative]:
+        # A telling identifier and a formula that reads ahead say nothing of when the rest was written.
+        formulas = {formula.column for formula in find_formulas(self.data)}
+        waived = {waiver.column for waiver in self.data.study.waive}
+        late = [
+            feature
+            for feature in others(self.validator.features, self.identifiers, self.known_in_time)
+            if feature in self._own_leaks
+            and feature.name not in waived
+            and feature.column not in formulas
+            and not known_late(self.data, feature.column)
+        ]
+        other_parts = {term for identity, _ in self.identities for term in identity.terms}
+        spared = (self._names.earlier, self.known_in_time, self._target_lags, other_parts)
+        candidates = others(self.validator.features, self._own_leaks, *spared)
+        kinship = Kinship(self.validator, self.hints, self._column_order)
+        return find_relatives(kinship, late, candidates)
 
     @cached_property
     def flagged(self) -> set[Variable]:
         """Every column that is declared, proved or suspected to leak."""
-        leaks = self._plain_leaks | {pure.variable for pure in self.pure_values}
-        return leaks | {column.variable for column in self.dominant}
+        return self._own_leaks | {relative.variable for relative in self.relatives}
 
     @property
     def decisive(self) -> set[Variable]:
@@ -102,18 +147,32 @@ class ColumnScreens:
         """Notes on the sample, and the unsorted columns that are most worth asking about."""
         bins, features = self.data.examples.bins, self.validator.features
         decided = {column for column, sorted_as in bins.items() if sorted_as.bin != "unsure"}
-        ranked = [feature for feature in features if feature in self.flagged]
+        first = self.flagged | {column.variable for column in self.dominant}
+        ranked = [feature for feature in features if feature in first]
         if any(feature.column not in decided for feature in features):
             # Beside a perfect leak a model leans on nothing else, so the rest are ranked without it.
-            ranked += self.validator.by_permutation_importance(others(features, self.flagged))
+            ranked += self.validator.by_permutation_importance(others(features, first))
         unsorted = [feature.name for feature in ranked if feature.column not in decided]
         return Extras(self._notes(), tuple(unsorted[:_COLUMNS_TO_ASK_ABOUT]))
+
+    @cached_property
+    def _column_order(self) -> tuple[str, ...]:
+        return tuple(column.name for column in self.data.examples.table.columns)
+
+    @cached_property
+    def _own_leaks(self) -> set[Variable]:
+        """The flagged columns that show a sign of their own."""
+        leaks = self._plain_leaks | {pure.variable for pure in self.pure_values}
+        return leaks | {column.variable for column in self.dominant if column.is_suspect}
 
     @cached_property
     def _plain_leaks(self) -> set[Variable]:
         """The leaks that are found without a model of the other columns."""
         by_arithmetic = {variable for _, at_fault in self.identities for variable in at_fault}
-        return self._proven_leaks() | by_arithmetic | {*self.identifiers, *self.telling_nulls}
+        by_time = {found.variable for found in self.follow_up}
+        by_time |= {f for f in self.validator.features if f.column in late_dates(self.data)}
+        screened = by_arithmetic | by_time | {*self.identifiers, *self.telling_nulls}
+        return self._proven_leaks() | screened
 
     def _proven_leaks(self) -> set[Variable]:
         """The features that are declared or proved to leak."""
@@ -139,8 +198,8 @@ class ColumnScreens:
         if len(sample) < eligible:
             says = "The column screens used a sample of {n} of {all:row}, drawn with seed {seed}"
             says += " from {units:entity}." if examples.entity else "."
-            units = sample.unit_count
-            notes.append(Text(says, n=len(sample), all=eligible, seed=sample.seed, units=units))
+            units, seed = sample.unit_count, self.data.seed
+            notes.append(Text(says, n=len(sample), all=eligible, seed=seed, units=units))
         if unlabelled := int(np.isnan(whole_target(self.data).y).sum()):
             notes.append(Text("The column screens left out {n:row} with no target.", n=unlabelled))
         columns = (*examples.features, sample.target.variable.column)
@@ -148,6 +207,14 @@ class ColumnScreens:
             says = "In {columns}, the few cells that are no numbers count as missing."
             notes.append(Text(says, columns=stray))
         return notes
+
+
+def _is_schedule(feature: Variable) -> bool:
+    """Whether it is a time that the study chose, as the week of a growth curve is, and no duration."""
+    if feature.name not in WORDS["time"] or not 2 < len(feature.levels) <= _MOST_VISITS:
+        return False
+    counts = np.bincount(feature.codes)[: len(feature.levels)]
+    return bool(np.quantile(counts, 0.25) >= counts.max() / 2)
 
 
 class Screened(NamedTuple):

@@ -8,9 +8,10 @@ often asks what the other columns predict, and a second leak among those would h
 `ColumnScreens` calls the searches in this order, and tells the later ones what the earlier found:
 
 1. The *plain leaks*: columns that are declared or proved to leak, and those that
-   `telling-identifier`, `target-arithmetic` and `telling-nulls` find.
+   `telling-identifier`, `target-arithmetic`, `telling-nulls` and `follow-up-time` find.
 2. `pure-value`, whose model leaves out the plain leaks and any column that dominates without them.
 3. `dominant-column`, whose model leaves out the plain leaks and the columns with a pure value.
+4. `related-column`, which starts from all of those.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -39,7 +40,7 @@ Screens: TypeAlias = "ColumnScreens"
 and the result of each search. The class needs scikit-learn, so it is imported only when one runs.
 """
 
-Screen = Callable[[Screens], Iterable[Finding]]
+Screen = Callable[[Screens], Iterable[Finding | Extras]]
 
 # With the row number, the date and the target, more columns than this make too wide a table.
 _COLUMNS_SHOWN = 4
@@ -67,7 +68,10 @@ def screen(
             if not screens:
                 return
             yield screens.extras
-            findings = list(function(screens)) or [Finding(Verdict.CLEAR, Text(if_clear))]
+            results = list(function(screens))
+            yield from (result for result in results if isinstance(result, Extras))
+            findings = [result for result in results if isinstance(result, Finding)]
+            findings = findings or [Finding(Verdict.CLEAR, Text(if_clear))]
             suspects = [finding for finding in findings if finding.verdict is Verdict.SUSPECT]
             if suspects or obstacle:
                 findings = suspects

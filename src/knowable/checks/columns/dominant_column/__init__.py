@@ -1,33 +1,41 @@
-"""The screen `dominant-column`. It words the columns that `search.py` finds."""
+"""The screen `dominant-column`.
+
+`search.py` finds the columns and weighs what speaks against them, with the tests in `likeness.py`.
+"""
 
 from collections.abc import Iterator
 
 from knowable.checks.columns._screen import Screens, scored, screen, suspect
-from knowable.findings import Finding, Name, Text, sentences
+from knowable.findings import Extras, Finding, Name, Text, Verdict, sentences
 
 
 @screen("dominant-column", "No column is worth more than all the others together.", precedence=100)
-def dominant_column(screens: Screens) -> Iterator[Finding]:
-    """One column, or a few, predict far better alone than all the others together.
+def dominant_column(screens: Screens) -> Iterator[Finding | Extras]:
+    """One column, or a few, carry much of the score, and something else speaks against them.
 
     Honest information about an outcome is usually spread over many columns. When one holds nearly
-    all of it, that column has often been written after the outcome. The strongest columns are set
-    aside together, so that a leak cannot hide behind its twin. A strong column stays quiet if the
-    others can do as well without it, unless it behaves as the target plus noise: once the target is
-    known, an honest column is still tied to the others, and a copy of the target is not.
+    all of it, that column has often been written after the outcome. But a cause can dominate too, as
+    speed does a boat's drag. So strength alone is a question for you, which the report asks, and its
+    verdict stays clear. A column is a suspect if there is a second sign:
 
-    The bar is lower for a column whose name speaks of a duration, a total, an outcome or the target
-    itself: it is enough that a third of the model's skill goes with it. A name alone is never enough.
+    - It behaves as the target plus noise. Once the target is known, an honest column is still tied
+      to the others, and a copy of the target is not.
+    - Its values are close to the target's own, or part the classes almost perfectly.
+    - Its name speaks of an outcome, a duration, a total, a later visit or the target itself. Then it
+      is enough that a third of the model's skill goes with it. For a name that is hardly ever
+      innocent, such as `cause_of_death`, any sure skill is. A name alone is never enough.
+
+    The strongest columns are set aside together, so that a leak cannot hide behind its twin.
 
     Find out when the column gets its value.
     """
-    validator = screens.validator
+    validator, questions = screens.validator, []
     for dominant in screens.dominant:
         variable = dominant.variable
         template = "{name} alone scores {alone}. All features together score {whole}, and {rest}"
         if dominant.companions:
             template += " without it, {also} and any other leak."
-        elif len(screens.flagged) == 1:
+        elif len(screens.flagged | {variable}) == 1:
             template += " without it."
         else:
             template += " without it and the other suspects."
@@ -39,6 +47,12 @@ def dominant_column(screens: Screens) -> Iterator[Finding]:
             rest=scored(screens, dominant.rest),
             also=tuple(Name(companion.name) for companion in dominant.companions),
         )
-        hint = screens.hints.get(variable)
-        by_name = Text("Its name suggests {what}.", what=hint.suggests) if hint else None
-        yield suspect(screens, sentences(measured, by_name), variable)
+        if dominant.is_suspect:
+            yield suspect(screens, sentences(measured, dominant.sign), variable)
+        elif variable not in screens.flagged and variable not in screens.known_in_time:
+            asks = "Nothing else speaks against it. Is it known at the moment of prediction?"
+            questions.append(sentences(measured, Text(asks)))
+    yield Extras(questions=questions)
+    if questions:
+        says = "No column is both dominant and suspect. One that only dominates is under Ask first."
+        yield Finding(Verdict.CLEAR, Text(says))

@@ -1,24 +1,30 @@
-"""Finds columns that are worth more than all the rest together.
+"""Finds columns that are worth more than all the rest together, and what else speaks against them.
 
 A group of columns is set aside for any of three reasons:
 
 - `_far_better`: each of them alone has far more skill than a model of all the rest.
 - `_is_noisy_copy`: they lead by less, but each behaves as the target plus independent noise.
-- `_suspect_by_name`: their names suggest a leak, and much of the model's skill goes with them.
+- `_suspect_by_name`: their names suggest a leak, and they show the skill that such a name calls for.
 
-Every list of features here has the strongest first. The thresholds are judgements, since an honest
-cause can dominate too: looser ones flag more such causes, and stricter ones miss weaker leaks.
+An honest cause can be far better than the rest too. So a column of the first kind is a suspect only
+if `_second_sign` finds one, and is otherwise a question.
+
+Every list of features here has the strongest first. The thresholds are judgements: looser ones flag
+more honest causes, and stricter ones miss weaker leaks.
 """
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-import numpy as np
-
+from knowable.findings import Text
+from knowable.stats.association import rank_correlation
 from knowable.stats.cross_validation import CrossValidator, Fit, others
-from knowable.stats.targets import Regression
-from knowable.stats.variables import Floats, Variable
-from knowable.tables.column_names import Hint
+from knowable.stats.variables import Variable
+from knowable.tables.column_names import Hint, share_a_heading
+from knowable.tables.vocabulary import Strength
+from knowable.tables.waves import is_earlier_value
+
+from .likeness import is_tied_like_a_cause, likeness, noise_explained
 
 # A column with less skill alone does not dominate, however weak the others are.
 _LEAST_SKILL = 0.3
@@ -47,13 +53,30 @@ _COPY_LEAST_REST_SKILL = 0.2
 _COPY_MOST_EXPLAINED = 0.01
 # On fewer rows a model would miss so weak a relation, and honest columns would pass for copies.
 _COPY_FEWEST_ROWS = 300
+# Beside a column that is far better, this much skill in the others is enough to judge it by.
+_AHEAD_LEAST_REST_SKILL = 0.08
+# They may then explain this many times their own skill of its noise. For an independent cause that
+# dominates, the ratio is about a half or more.
+_AHEAD_MOST_EXPLAINED = 0.25
+# Columns with this rank correlation are one column in two forms.
+_SAME_COLUMN = 0.995
 
+# The skill that a column must show alone before its name counts. Totals are often of the past alone,
+# and statuses and counts are usually honest.
+_LEAST_SKILL_BY_NAME = {
+    Strength.TELLING: 0.01,
+    Strength.STRONG: 0.06,
+    Strength.MODERATE: 0.25,
+    Strength.WEAK: 0.6,
+}
 # With a suspicious name, it is enough that this share of the model's skill goes with the column.
 _NAMED_LOSS_SHARE = 1 / 3
 # The loss must also be this much skill outright, since a third of next to nothing is no sign.
 _NAMED_LEAST_LOSS = 0.06
 # Where the others make up for it, a column with a very suspicious name needs this skill alone.
 _NAMED_LEAST_SKILL = 0.6
+
+_NOISY_COPY = Text("It behaves as the target plus noise that the other columns do not share.")
 
 
 @dataclass(frozen=True)
@@ -63,12 +86,25 @@ class Dominant:
     """The columns that were set aside along with it."""
     rest: Fit
     """A model of the columns that were left."""
+    sign: Text | None
+    """What else speaks against it."""
+    is_suspect: bool
+    """If not, it is only a question."""
+
+
+@dataclass(frozen=True)
+class Names:
+    """What the features' names say."""
+
+    hints: Mapping[Variable, Hint]
+    earlier: Collection[Variable]
+    """Those that are named as from the past, or as set in advance."""
 
 
 def find_dominant(
     validator: CrossValidator,
     leaks: Collection[Variable],
-    hints: Mapping[Variable, Hint],
+    names: Names,
     target_lags: Collection[Variable],
 ) -> list[Dominant]:
     """`leaks` are left out of the rest, so that one leak cannot vouch for another.
@@ -77,14 +113,20 @@ def find_dominant(
     """
     rest = others(validator.features, leaks)
     dominant = [
-        Dominant(feature, (), validator.together(rest))
+        Dominant(feature, (), validator.together(rest), _by_name(feature, names), True)
         for feature in validator.features
         if feature in leaks and _outweighs(validator, [feature], rest)
     ]
-    while group := _top_group(validator, rest) or _suspect_by_name(validator, rest, hints):
+    while group := _top_group(validator, rest) or _suspect_by_name(validator, rest, names.hints):
+        is_ahead = _outweighs(validator, group, others(rest, group))
         rest = others(rest, group)
-        fit = validator.together(rest)
-        dominant += [Dominant(variable, others(group, [variable]), fit) for variable in group]
+        kin = [] if is_ahead else _same_form(validator, rest, group, names.hints)
+        fit = validator.together(others(rest, kin))
+        for variable in others(group, target_lags):
+            companions, sign = others(group, [variable]), _by_name(variable, names)
+            if is_ahead:
+                sign = _second_sign(validator, variable, companions, rest, names)
+            dominant.append(Dominant(variable, [*companions, *kin], fit, sign, sign is not None))
     return [column for column in dominant if column.variable not in target_lags]
 
 
@@ -127,45 +169,117 @@ def _far_better(fit: Fit, other: Fit) -> bool:
 
 
 def _is_noisy_copy(validator: CrossValidator, variable: Variable, rest: Sequence[Variable]) -> bool:
-    """Whether the column is the target plus noise that has nothing to do with the other columns.
-
-    An honest column is tied to the others even once the target is known: a measurement shares
-    their causes, and where one cause falls short the others must have made up for it.
-    """
-    if validator.together(rest).skill < _COPY_LEAST_REST_SKILL:
+    own, theirs = validator.alone(variable).skill, validator.together(rest).skill
+    if theirs < _COPY_LEAST_REST_SKILL:
         return False
-    target, estimates = validator.target, validator.alone(variable).estimates
-    # Where each class has an estimate, the one for the row's true class is taken.
-    true_class = target.y.astype(int) if estimates.shape[1] > 1 else 0
-    predicted = estimates[np.arange(len(estimates)), true_class]
-    label = replace(target.variable, kind="number", values=target.y)
+    # Each trait of a species is its class plus noise. What tells those from a leak is that together
+    # they do far better than any one.
+    is_one_trait = theirs - own >= 2 * _COPY_MARGIN and own < _NEARLY_EXACT - _COPY_MARGIN
+    if validator.target.has_classes and is_one_trait:
+        return False
+    return noise_explained(validator, variable, rest) < _COPY_MOST_EXPLAINED
 
-    def regression(values: Floats, *features: Variable) -> CrossValidator:
-        sample = replace(validator.sample, features=features, target=Regression(values, label))
-        return CrossValidator(sample)
 
-    # The noise is the part of the column's prediction that the label does not account for.
-    noise = predicted - regression(predicted, label).alone(label).estimates[:, 0]
-    of_noise = regression(noise, label, *rest)
-    explained = of_noise.without(()).skill - max(of_noise.alone(label).skill, 0)
-    return explained < _COPY_MOST_EXPLAINED
+def _second_sign(
+    validator: CrossValidator,
+    variable: Variable,
+    companions: Sequence[Variable],
+    rest: Sequence[Variable],
+    names: Names,
+) -> Text | None:
+    """What speaks against a column that outweighs the rest, other than its strength."""
+    target = validator.target
+    strength = names.hints[variable].strength if variable in names.hints else Strength.WEAK
+    if strength >= Strength.STRONG:
+        return _by_name(variable, names)
+    if strength is Strength.MODERATE and not _is_a_separate_cause(validator, variable, rest):
+        return _by_name(variable, names)
+    if variable in names.earlier:
+        # One earlier value of the target is a baseline. Of several, some may have come on the way.
+        series = [f for f in validator.features if is_earlier_value(f.name, target.variable.name)]
+        if variable in series and len(series) > 1:
+            return Text("It is one of a series of measures that ends in the target.")
+        return None
+    if _follows_the_target(validator, variable, companions, rest):
+        return _NOISY_COPY
+    if looks := likeness(validator, variable):
+        return Text(looks)
+    if target.has_classes and validator.alone(variable).skill >= _NEARLY_EXACT:
+        return Text("It gives the class on nearly every row.")
+    is_named = variable in names.hints and not _is_a_separate_cause(validator, variable, rest)
+    if is_named and validator.alone(variable).skill >= _LEAST_SKILL_BY_NAME[Strength.WEAK]:
+        return _by_name(variable, names)
+    return None
+
+
+def _is_a_separate_cause(
+    validator: CrossValidator, variable: Variable, rest: Sequence[Variable]
+) -> bool:
+    """The skills of separate causes add up. To a copy, the others add far less than their own."""
+    theirs = validator.together(rest).skill
+    added = validator.together([variable, *rest]).skill - validator.alone(variable).skill
+    return added > max(theirs, _AHEAD_LEAST_REST_SKILL) / 2
+
+
+def _follows_the_target(
+    validator: CrossValidator,
+    variable: Variable,
+    companions: Sequence[Variable],
+    rest: Sequence[Variable],
+) -> bool:
+    """Whether it holds what the others know of the target, and is tied to them in no other way."""
+    theirs = validator.together(rest).skill
+    if theirs < _AHEAD_LEAST_REST_SKILL or _is_a_separate_cause(validator, variable, rest):
+        return False
+    if is_tied_like_a_cause(validator, validator.alone(variable), validator.together(rest)):
+        return False
+    if not validator.target.has_classes:
+        # Several measures of one size share their noise. Copies have each their own.
+        distinct = (c for c in companions if abs(rank_correlation(c, variable)) < _SAME_COLUMN)
+        rest = [*rest, *distinct]
+    return noise_explained(validator, variable, rest) < _AHEAD_MOST_EXPLAINED * theirs
+
+
+def _by_name(variable: Variable, names: Names) -> Text | None:
+    hint = names.hints.get(variable)
+    return Text("Its name suggests {what}.", what=hint.suggests) if hint else None
+
+
+def _same_form(
+    validator: CrossValidator,
+    features: Sequence[Variable],
+    named: Sequence[Variable],
+    hints: Mapping[Variable, Hint],
+) -> list[Variable]:
+    """The other items of a form that is named as late. Left in a model, they would make up for it."""
+    names = [feature.name for feature in validator.sample.features]
+    late = [feature.name for feature in named if feature in hints and hints[feature].says_late]
+    return [f for f in features if any(share_a_heading(f.name, name, names) for name in late)]
 
 
 def _suspect_by_name(
     validator: CrossValidator, features: Sequence[Variable], hints: Mapping[Variable, Hint]
 ) -> list[Variable]:
-    """Columns whose names suggest a leak, and on which much of the score rests."""
+    """Columns whose names suggest a leak, and on which enough of the score rests for such a name."""
+    hinted = [
+        feature
+        for feature in features
+        if feature in hints
+        and validator.alone(feature).skill >= _LEAST_SKILL_BY_NAME[hints[feature].strength]
+    ]
+    telling = [feature for feature in hinted if hints[feature].strength is Strength.TELLING]
+    if sure := [feature for feature in telling if validator.predicts(feature)]:
+        return sure
     if len(features) <= _FEW_COLUMNS:
         return []
     skills = {feature: validator.alone(feature).skill for feature in features[:_LARGEST_GROUP]}
     # A column with under half the skill of the best one is not what the score rests on.
-    strong = [feature for feature in skills if skills[feature] >= skills[features[0]] / 2]
-    hinted = [feature for feature in strong if feature in hints]
-    named = [feature for feature in hinted if skills[feature] >= hints[feature].least_skill]
+    named = [feature for feature in hinted if skills.get(feature, 0) >= skills[features[0]] / 2]
     # If most columns have such names, that is how this table names things.
     if not named or len(named) > len(features) / 2:
         return []
-    whole, rest = validator.together(features), validator.together(others(features, named))
+    kin = _same_form(validator, features, named, hints)
+    whole, rest = validator.together(features), validator.together(others(features, named, kin))
     least_loss = max(_NAMED_LEAST_LOSS, _NAMED_LOSS_SHARE * whole.skill)
     if whole.skill - rest.skill >= least_loss and validator.surely_better(whole, rest):
         return named

@@ -38,6 +38,8 @@ _MOST_OUTCOMES = 12
 # Another column is a twin if it picks out much the same rows: at least half, by either of the
 # measures `_jaccard` and `singles_out`. Left in the model, it would explain the value away.
 _TWIN_SHARE = 0.5
+# Only so strong a column can be expected to reach purity by degrees. `dominant-column` judges those.
+_LEAST_SKILL_OF_SCALE = 0.25
 
 Relation = Literal["is", "is not", "is missing", "is present"]
 
@@ -151,6 +153,8 @@ def _if_unexplained(
     label = np.median(y[pure.rows])
     if weights.sum() < FEWEST_UNITS or _ends_a_trend(pure, y != label):
         return None
+    if _ends_a_scale(validator, pure, y != label):
+        return None
     twins = {other.variable for other in candidates if _jaccard(pure, other) >= _TWIN_SHARE}
     twins |= {feature for feature in validator.features if singles_out(feature, pure.rows)}
     fit = validator.together(others(validator.features, leaks, twins, [pure.variable]))
@@ -170,10 +174,24 @@ def _ends_a_trend(pure: PureValue, is_exception: Mask) -> bool:
         return False
     size = int(pure.rows.sum())
     by_distance = np.argsort(np.abs(pure.variable.values - pure.value), kind="stable")
-    # The value's own rows come first. A quarter as many again are still near it, and count as
-    # pure with one exception in a hundred.
-    nearest = by_distance[size : size + size // 4]
+    # The value's own rows come first. The next are near it as long as they are fewer than a quarter
+    # as many, and no more are needed than should hold the fewest exceptions that count.
+    needed = int(FEWEST_EXPECTED / is_exception.mean())
+    nearest = by_distance[size : size + min(size // 4, needed)]
+    # They count as pure with one exception in a hundred.
     return bool(is_exception[nearest].mean() <= 0.01)
+
+
+def _ends_a_scale(validator: CrossValidator, pure: PureValue, is_exception: Mask) -> bool:
+    """Whether a strong column's other values come ever nearer to being pure, as a risk grade's do."""
+    variable = pure.variable
+    if pure.relation != "is" or validator.alone(variable).skill < _LEAST_SKILL_OF_SCALE:
+        return False
+    sizes = np.bincount(variable.bins)
+    rates = np.bincount(variable.bins, is_exception) / np.maximum(sizes, 1)
+    # A status that is written afterwards has pure values at both ends, and few that are mixed.
+    mixed = rates[(sizes >= FEWEST_UNITS) & (rates > 0.01) & (rates < 0.9)]
+    return bool(len(mixed) >= 2 and mixed.min() <= is_exception.mean() / 2)
 
 
 def _jaccard(first: PureValue, second: PureValue) -> float:

@@ -1,7 +1,8 @@
 """The screen `target-arithmetic`.
 
 `search.py` tries each form of identity in turn: the sums and products of `sums.py`, and the
-look-ups, bands and comparisons of `rules.py`. `identity.py` holds a result and words it.
+look-ups, bands and comparisons of `rules.py`, and the choices of `choices.py`.
+`identity.py` holds a result and words it.
 """
 
 from collections.abc import Iterator
@@ -19,8 +20,9 @@ def target_arithmetic(screens: Screens) -> Iterator[Finding]:
     A bill's total holds the tip, and the casual and registered riders add up to all riders. The
     model then learns bookkeeping. The check finds weighted sums and products of up to six columns,
     signed sums of up to three that are exact on a quarter of the rows, classes that are a
-    comparison of two columns or a look-up of up to three, and grades cut from the target. Where the
-    target is a whole less its other parts, only the whole is named as at fault.
+    comparison of two columns or a look-up of up to three, grades cut from the target, and a column
+    that the class picks from others, such as the price of the chosen brand. Where the target is a
+    whole less its other parts, only the whole is named as at fault.
 
     Leave out what contains the target, or subtract the target's part from it.
     """

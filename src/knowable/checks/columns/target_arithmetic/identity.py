@@ -16,8 +16,11 @@ ROWS_PER_TERM = 10
 
 @dataclass(frozen=True)
 class Identity:
-    form: Literal["sum", "product", "difference", "ratio", "look-up", "band"]
-    """A difference or ratio gives a class by a threshold. A band is cut from the target."""
+    form: Literal["sum", "product", "difference", "ratio", "look-up", "band", "choice"]
+    """A difference or ratio gives a class by a threshold. A band is cut from the target.
+
+    In a choice, the class picks the first term from among the others.
+    """
     terms: Mapping[Variable, float]
     """Each column with its weight, or its power in a product."""
     holds: float = 1.0
@@ -32,6 +35,8 @@ class Identity:
         Where the signs do not show which column is the whole, the names may.
         """
         variables = list(self.terms)
+        if self.form == "choice":
+            return variables[:1]
         added = [variable for variable, weight in self.terms.items() if weight > 0]
         if self.form in ("sum", "product") and 0 < len(added) < len(variables):
             return added
@@ -43,6 +48,10 @@ class Identity:
         names = tuple(Name(variable.name) for variable in self.terms)
         if self.form == "look-up":
             return Text("Knowing {names} fixes {target}.", names=names, target=target)
+        if self.form == "choice":
+            says = "{picked} is whichever of {names} belongs to the row's {target}, on {holds} of the rows tried."
+            holds = Share(self.holds)
+            return Text(says, picked=names[0], names=names[1:], target=target, holds=holds)
         if self.form == "band":
             says = "Each value of {names} belongs to its own range of {target}, as if cut from it."
             return Text(says, names=names, target=target)

@@ -8,6 +8,7 @@ from knowable.stats.cross_validation import CrossValidator, others
 from knowable.stats.variables import Variable
 from knowable.tables.column_names import Hint, names_ratio
 
+from .choices import picked_by_class
 from .identity import EXACT, Identity
 from .rules import bands, comparisons, joint_look_up, single_look_ups
 from .sums import linear_fits, signed_sum
@@ -32,7 +33,7 @@ def find_identities(
     suspect_by_name |= {feature for feature in features if names_ratio(feature.name)}
     identities = []
     for _ in range(_MOST_IDENTITIES):
-        identity = next(_search(validator, features), None)
+        identity = next(_search(validator, features, suspect_by_name), None)
         if not identity:
             break
         at_fault = identity.at_fault(suspect_by_name)
@@ -41,7 +42,9 @@ def find_identities(
     return identities + _sum_with_lags(validator, features, target_lags)
 
 
-def _search(validator: CrossValidator, features: Sequence[Variable]) -> Iterator[Identity]:
+def _search(
+    validator: CrossValidator, features: Sequence[Variable], suspect_by_name: Collection[Variable]
+) -> Iterator[Identity]:
     target = validator.target
     numbers = list(filter(_is_usable_number, features))
     rows = np.random.default_rng(validator.sample.seed).permutation(len(target.y))[:_ROWS_SEARCHED]
@@ -58,6 +61,7 @@ def _search(validator: CrossValidator, features: Sequence[Variable]) -> Iterator
     if target.is_binary:
         yield from comparisons(target.y, numbers, rows)
     if target.has_classes:
+        yield from picked_by_class(target.y, features, suspect_by_name)
         yield from joint_look_up(validator, features)
 
 
