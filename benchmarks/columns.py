@@ -15,8 +15,8 @@ from harness import knowable as command
 
 import knowable
 from knowable.checks.columns._column_screens import screened
+from knowable.sources.loading import load_data
 from knowable.study import as_study
-from knowable.tables import Data
 
 TABLES = Path(os.environ["KNOWABLE_DATA"]) / "tables"
 COLUMN_LEAKS = ("post_outcome", "contains_target", "post_boundary", "id_encodes_target")
@@ -36,7 +36,7 @@ def flagged(source, target, seed=0):
 
 def over_threshold(source, target):
     """The baseline: columns whose AUC, accuracy or R² alone is above the threshold."""
-    validator = screened(Data(as_study(source, target=target))).screens.validator
+    validator = screened(load_data(as_study(source, target=target), None, 0)).screens.validator
     return {
         one.name
         for one in validator.features

@@ -6,12 +6,13 @@ import pandas as pd
 DAY = pd.Timedelta(days=1)
 DESIGNS = []
 # Ordinary names. Many have a word that a leaking column could have too.
-NAMES = """age income total_income marital_status state region num_children loan_duration weight height
+_NAMES = """age income total_income marital_status state region num_children loan_duration weight height
 bmi systolic_bp glucose creatinine smoker education occupation tenure_months plan_type n_products
 previous_visits days_since_signup credit_score balance distance_km lead_time total_cholesterol stage
 employment_status reason_for_loan channel temperature pressure speed rating price discount quantity
 last_login_days current_salary net_worth travel_time prior_claims deposit priority dose size colour
-baseline_score count_of_rooms""".split()
+baseline_score count_of_rooms"""
+NAMES = _NAMES.split()
 TARGETS = {
     "binary": ["y", "churned", "died", "default", "readmitted", "fraud", "status", "outcome"],
     "classes": ["y", "grade", "species", "segment"],

@@ -77,7 +77,7 @@ def test_a_cause_that_dominates_is_a_question(law, rows, rng):
 
 def test_several_measures_of_one_size_are_quiet(rows, rng):
     size = np.exp(rng.normal(0, 0.3, ROWS) + 0.1 * rows.a)
-    measures = {name: blurred(size * scale, rng, 0.1) for name, scale in dict(p=3, q=9).items()}
+    measures = {name: blurred(size * scale, rng, 0.1) for name, scale in (("p", 3), ("q", 9))}
     assert flagged(rows.assign(**measures, y=size**3 * np.exp(rng.normal(0, 0.2, ROWS)))) == {}
 
 

@@ -73,7 +73,7 @@ def surely_differs(column: Variable, classes: Floats, units: Ints) -> bool:
 
 def _views(column: Variable) -> list[Floats]:
     if column.ordered:
-        return [_ranks(column.values), column.missing * 1.0]
+        return [_ranks(column.values), column.missing.astype(np.float64)]
     return [(column.values == level) * 1.0 for level in range(_LEVELS)]
 
 
