@@ -47,6 +47,8 @@ class Traits(TypedDict, total=False):
     """Where several checks see one cause, the lowest comes first, as the one that explains most."""
     judges_features: bool
     """Whether the `columns` of its findings are features, whose fault goes when they do."""
+    statistical: bool
+    """Whether an honest column can give its sign too, so that a model's `before` makes that a note."""
     queries: Callable[[Data], Iterable[tuple[str, str]]]
     """For `knowable sql`: each query from which it takes its counts, with a title."""
     keeps_whole: Callable[[Data], Iterable[Grouping | Text]]

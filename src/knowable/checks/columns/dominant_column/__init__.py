@@ -6,7 +6,12 @@ from knowable.checks.columns._screen import Screens, scored, screen, suspect
 from knowable.findings import Finding, Name, Text, sentences
 
 
-@screen("dominant-column", "No column is worth more than all the others together.", precedence=100)
+@screen(
+    "dominant-column",
+    "No column is worth more than all the others together.",
+    precedence=100,
+    statistical=True,
+)
 def dominant_column(screens: Screens) -> Iterator[Finding]:
     """One column, or a few, predict far better alone than all the others together.
 

@@ -11,7 +11,9 @@ from knowable.checks.columns._screen import Screens, screen
 from knowable.findings import Finding
 
 
-@screen("pure-value", "No common value fixes the outcome unexplained.", precedence=110)
+@screen(
+    "pure-value", "No common value fixes the outcome unexplained.", precedence=110, statistical=True
+)
 def pure_value(screens: Screens) -> Iterator[Finding]:
     """A common value fixes the outcome, and the other columns do not explain why.
 

@@ -10,7 +10,12 @@ from knowable.checks.columns._screen import Screens, cell_value, scored, screen,
 from knowable.findings import Finding, Name, Share, Text, sentences
 
 
-@screen("telling-nulls", "No column gives the outcome away by being empty.", precedence=80)
+@screen(
+    "telling-nulls",
+    "No column gives the outcome away by being empty.",
+    precedence=80,
+    statistical=True,
+)
 def telling_nulls(screens: Screens) -> Iterator[Finding]:
     """Whether a column is filled in matches the target.
 
