@@ -31,6 +31,7 @@ from .workflows.jupyter import unload_ipython_extension as unload_ipython_extens
 from .workflows.probe import probe as probe
 from .workflows.repair import repair as repair
 from .workflows.score import score as score
+from .workflows.sort import sort as sort
 from .workflows.split import split as split
 from .workflows.splitter import Splitter as Splitter
 from .workflows.sql import sql as sql

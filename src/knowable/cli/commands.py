@@ -10,7 +10,16 @@ import typer
 from typer import Argument, Option
 
 import knowable
-from knowable.cli.options import with_study_options
+from knowable.cli.drafting import init, sort
+from knowable.cli.options import (
+    Checks,
+    Dictionary,
+    Metric,
+    Model,
+    Seed,
+    StudyOrTable,
+    with_study_options,
+)
 from knowable.cli.outputs import (
     EvidenceFolder,
     Format,
@@ -35,16 +44,6 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-
-
-StudyOrTable = Annotated[
-    Path, Argument(metavar="STUDY|TABLE", help="A study file (.toml), or a table.")
-]
-Checks = Annotated[list[str] | None, Option(metavar="A,B", help="Checks or families.")]
-Seed = Annotated[int, Option(min=0, max=2**32 - 1, metavar="N", help="Decides samples and folds.")]
-Metric = Annotated[
-    str | None, Option(metavar="NAME", help="Such as auc, accuracy, brier, rmse or r2.")
-]
 
 
 def _version(asked: bool) -> None:
@@ -85,6 +84,8 @@ def watch(
     ] = None,
     only: Checks = None,
     skip: Checks = None,
+    model: Model = None,
+    dictionary: Dictionary = None,
     strict: Strict = False,
     seed: Seed = 0,
     form: ReportFormatted = ReportFormat.TEXT,
@@ -105,6 +106,8 @@ def watch(
             study=study,
             only=only or (),
             skip=skip or (),
+            model=model,
+            dictionary=dictionary,
             prove=prove,
             price=price,
             seed=seed,
@@ -130,6 +133,8 @@ def audit(
     declared: dict[str, Any],
     only: Checks = None,
     skip: Checks = None,
+    model: Model = None,
+    dictionary: Dictionary = None,
     strict: Strict = False,
     price: Annotated[bool, Option("--price", help="Measure what the leaks are worth.")] = False,
     metric: Metric = None,
@@ -149,6 +154,8 @@ def audit(
             source,
             only=only or (),
             skip=skip or (),
+            model=model,
+            dictionary=dictionary,
             price=price,
             metric=metric,
             seed=seed,
@@ -187,21 +194,8 @@ def repair(
     raise typer.Exit(repaired.report.exit_code())
 
 
-@app.command()
-@with_study_options
-def init(
-    table: Annotated[Path, Argument(metavar="TABLE")],
-    declared: dict[str, Any],
-    output: Annotated[
-        Path | None,
-        Option("--output", "-o", metavar="FILE", help="Write it here, not to stdout."),
-    ] = None,
-) -> None:
-    """Draft a commented study file from a table."""
-    with working():
-        draft = knowable.init(table, output, **declared)
-    written = f"Wrote {output}. Correct it, then run: knowable audit {shlex.quote(str(output))}\n"
-    typer.echo(written if output else draft.encode(), nl=False)
+app.command()(with_study_options(init))
+app.command()(with_study_options(sort))
 
 
 @app.command()

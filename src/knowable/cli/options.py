@@ -1,14 +1,36 @@
-"""The options that several commands share. Each stands for the study key of the same name."""
+"""The options that several commands share. Most stand for the study key of the same name."""
 
 import inspect
 from collections.abc import Callable
 from functools import wraps
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from typer import Argument, Option
+
+StudyOrTable = Annotated[
+    Path, Argument(metavar="STUDY|TABLE", help="A study file (.toml), or a table.")
+]
+Checks = Annotated[list[str] | None, Option(metavar="A,B", help="Checks or families.")]
+Seed = Annotated[int, Option(min=0, max=2**32 - 1, metavar="N", help="Decides samples and folds.")]
+Metric = Annotated[
+    str | None, Option(metavar="NAME", help="Such as auc, accuracy, brier, rmse or r2.")
+]
+Model = Annotated[
+    str | None,
+    Option(
+        metavar="NAME",
+        help="Have this language model, at OPENAI_BASE_URL, sort the columns. No cell is sent.",
+    ),
+]
+Dictionary = Annotated[
+    Path | None, Option(metavar="FILE", help="Column descriptions: a table, Markdown or text.")
+]
 
 _DECLARING = {
     "examples": "A table of examples, in place of the study's own.",
+    "question": "What is predicted, for whom and when, in a sentence.",
     "target": "The column to predict.",
     "positive": "The target's value that counts as positive; all others are negative.",
     "task": "classification or regression, if the target's values do not make it plain.",
@@ -62,7 +84,7 @@ def with_study_options(command: Callable[..., None]) -> Callable[..., None]:
 
 def _option(name: str, text: str) -> inspect.Parameter:
     many = name in _LISTS
-    option = typer.Option(help=text, metavar="A,B" if many else "TEXT")
+    option = Option(help=text, metavar="A,B" if many else "TEXT")
     annotation = Annotated[list[str] | None, option] if many else Annotated[str | None, option]
     return inspect.Parameter(
         name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation

@@ -4,7 +4,7 @@ import os
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 from knowable.errors import InputError, suggest
 from knowable.study.model import ExamplesSpec, MomentSpec, Study
@@ -27,8 +27,8 @@ def as_study(data: object, test: object = None, **options: Any) -> Study:
     An option is a top-level key of the study, or a key of [examples], [moment] or [outcome].
     """
     page: dict[str, Any]
-    if isinstance(data, str | os.PathLike) and Path(data).suffix.lower() == ".toml":
-        data = Study.from_dict(_read_toml(Path(data)), Path(data))
+    if is_study_file(data):
+        data = Study.from_dict(read_toml(Path(data)), Path(data))
     if isinstance(data, Study):
         page = _declared(data)
     elif isinstance(data, Mapping) and data.keys() & {"examples", "omop", "meds"}:
@@ -54,6 +54,10 @@ def as_study(data: object, test: object = None, **options: Any) -> Study:
     return Study.from_dict(page).also_naming(replaced)
 
 
+def is_study_file(data: object) -> TypeGuard[str | os.PathLike[str]]:
+    return isinstance(data, str | os.PathLike) and Path(data).suffix.lower() == ".toml"
+
+
 def _files_named_in(data: object, page: Mapping[str, Any]) -> tuple[Path, ...]:
     if isinstance(data, Study):
         return data.named_files
@@ -69,7 +73,7 @@ def _declared(section: Any) -> dict[str, Any]:
     return section.declared()
 
 
-def _read_toml(path: Path) -> dict[str, Any]:
+def read_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:

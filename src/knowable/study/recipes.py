@@ -10,10 +10,12 @@ from knowable.study.durations import parse_duration
 from knowable.study.values import Duration, Section, Unit, When, WrittenHorizon, parse_when
 
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+LATE_BINS = ("after", "future")
 
 Aggregate = Literal[
     "count", "distinct", "any", "sum", "mean", "min", "max", "first", "last", "time-since-last"
 ]
+Bin = Literal["before", "at", "after", "future", "unsure"]
 Scalar = StrictBool | StrictInt | StrictFloat | str
 
 
@@ -80,8 +82,10 @@ class PopulationSpec(Drawing):
 
 
 class ColumnSpec(Drawing):
-    bin: Literal["before", "at", "after", "future", "unsure"] = "before"
+    bin: Bin = "before"
     why: str | None = None
+    by: Literal["model", "guess"] | None = None
+    """Who proposed the bin, until a person confirms it by removing this key."""
     aggregate: Annotated[Aggregate, BeforeValidator(_hyphenated)] | None = None
     value: str | None = None
     window: Duration | None = None
@@ -111,8 +115,39 @@ class ColumnSpec(Drawing):
             raise ValueError('a quantity that accumulates needs its unit, such as unit = "min"')
         if self.period and self.period[0].isoformat() > self.period[1].isoformat():
             raise ValueError("the period ends before it begins")
+        if self.by and self.says_how_or_when:
+            raise ValueError("a recipe or a time when it is known is a person's word, so remove by")
+        if self.by and "bin" not in self.model_fields_set:
+            raise ValueError("by says who proposed the bin, so give a bin or remove by")
         return self
 
     @property
+    def says_how_or_when(self) -> bool:
+        return bool(self.from_ or self.known or self.accumulates)
+
+    @property
+    def confirmed_bin(self) -> Bin:
+        """The bin that a check may rely on. One that is only proposed counts as `unsure`."""
+        return "unsure" if self.by else self.bin
+
+    @property
     def unknowable(self) -> bool:
-        return self.bin in ("after", "future")
+        """Whether a person says that it is not known in time."""
+        return self.confirmed_bin in LATE_BINS
+
+    @property
+    def is_open(self) -> bool:
+        """Whether `sort` may replace its bin. An `unsure` with a reason is somebody's doubt, and stays."""
+        return bool(self.by) or (self.bin == "unsure" and not (self.why or self.says_how_or_when))
+
+    def taking(self, new: "ColumnSpec") -> "ColumnSpec":
+        """The entry with the bin of `new`, unless its own is a person's, or a model's against a guess."""
+        outranks = self.by == "model" and self.bin != "unsure" and new.by == "guess"
+        if outranks or not self.is_open:
+            return self
+        others = {key: value for key, value in self.declared().items() if key not in ("why", "by")}
+        return ColumnSpec(**others | new.declared())
+
+
+class Unasked(ColumnSpec):
+    """The entry of a column that a model was to sort and could not be asked about. `why` is the cause."""

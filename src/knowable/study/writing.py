@@ -1,5 +1,6 @@
 """A study as the text of a study file."""
 
+import json
 import os
 from collections.abc import Mapping
 from datetime import timedelta
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import tomlkit
+from tomlkit.items import KeyType, SingleKey, String, StringType, Trivia
 
 from knowable.study.durations import micros, spell_duration
 from knowable.study.model import Study
@@ -53,6 +55,9 @@ def _plain(section: Section, folder: Path) -> dict[str, Any]:
                 return [plain("", one) for one in value]
             case bool() | int() | float():
                 return value
+            # A frame has no place, and its text would be its cells.
+            case _ if hasattr(value, "columns"):
+                return "examples.csv"
             case _:
                 return str(value)
 
@@ -64,14 +69,36 @@ def _plain(section: Section, folder: Path) -> dict[str, Any]:
     }
 
 
-def _inline_within(section: Mapping[str, Any]) -> dict[str, Any]:
+def _inline_within(section: Mapping[str, Any]) -> dict[Any, Any]:
     """One line for each key, as people write them."""
-    return {key: inline(value) for key, value in section.items()}
+    return {as_key(key): inline(value) for key, value in section.items()}
 
 
 def inline(value: Any) -> Any:
+    if isinstance(value, str):
+        return as_string(value)
     if not isinstance(value, Mapping):
         return value
     table = tomlkit.inline_table()
     table.update(_inline_within(value))
     return table
+
+
+def as_entry(spec: ColumnSpec) -> Any:
+    """A line of `[columns]`."""
+    return inline(spec.bin if spec.model_fields_set == {"bin"} else _plain(spec, Path()))
+
+
+def as_string(text: str) -> String:
+    return String(StringType.SLB, text, _escaped(text), Trivia())
+
+
+def as_key(name: str) -> SingleKey:
+    if name.isprintable():
+        return SingleKey(name)
+    return SingleKey(name, KeyType.Basic, original=f'"{_escaped(name)}"')
+
+
+def _escaped(text: str) -> str:
+    """JSON's escapes are TOML's too. tomlkit has one of its own, which Python's reader refuses."""
+    return json.dumps(text, ensure_ascii=False)[1:-1].replace("\x7f", "\\u007f")

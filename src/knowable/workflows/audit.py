@@ -21,7 +21,9 @@ from knowable.workflows.details import (
     refusing_changed_files,
     with_pictures,
 )
+from knowable.workflows.excuses import note_for_the_price
 from knowable.workflows.judging import Judged, judge
+from knowable.workflows.model_option import Dictionary, sorter_for, with_dictionary
 from knowable.workflows.privacy import guarded
 
 
@@ -31,6 +33,8 @@ def audit(
     cv: Any = None,
     only: str | Iterable[str] = (),
     skip: str | Iterable[str] = (),
+    model: str | None = None,
+    dictionary: Dictionary | None = None,
     price: bool = False,
     estimator: Any = None,
     metric: str | None = None,
@@ -45,6 +49,8 @@ def audit(
         cv: A scikit-learn splitter, or `(train, test)` pairs of row positions.
         only: The checks or families to run.
         skip: The checks or families to leave out.
+        model: A language model at `OPENAI_BASE_URL`, to sort the features that no person has sorted.
+        dictionary: The columns' descriptions for that model, as for `sort`.
         price: Whether to refit a model from the study as it stands to the repaired one.
         estimator: A scikit-learn estimator to price with, in place of the default model.
         metric: What to price in. By default AUC, accuracy or R², as suits the target.
@@ -61,16 +67,20 @@ def audit(
         >>> "late-events" in report
         True
     """
-    study = as_study(data, **declared)
+    study = with_dictionary(as_study(data, **declared), dictionary)
+    sorter = sorter_for(model, dictionary, study)
     checks, demanded = chosen_checks(study, only, skip)
     with guarded(study):
         loaded = load_data(study, cv, seed)
-        judged, priced = judge(loaded, checks), None
         notes: list[Text] = []
+        if sorter:
+            loaded, notes = sorter.sorted(loaded)
+        judged, priced = judge(loaded, checks), None
         if price or estimator is not None:
             from knowable.workflows import price as pricing
 
-            priced, notes = pricing.price(loaded, metric, estimator)
+            priced, remarks = pricing.price(loaded, metric, estimator)
+            notes += [*remarks, *note_for_the_price(judged.excused if priced else ())]
         return to_report(loaded, judged, demanded, details=details, price=priced, notes=notes)
 
 

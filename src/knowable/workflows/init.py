@@ -9,20 +9,22 @@ from typing import Any, Unpack
 import tomlkit
 from tomlkit.items import Table
 
-from knowable.checks import select_checks
 from knowable.errors import InputError
-from knowable.findings import Disclosure, Verdict
+from knowable.findings import in_words
 from knowable.output import replacing
 from knowable.reports.page import printable
 from knowable.sources.loading import load_data
 from knowable.study import Location, Study, StudyKeys, StudyOrTable, as_study
-from knowable.study.writing import inline
+from knowable.study.editing import CONFIRMING
+from knowable.study.writing import as_entry, as_key, as_string, inline
 from knowable.tables import Data
 from knowable.tables.column_names import hint
-from knowable.workflows.audit import to_report
-from knowable.workflows.judging import judge
+from knowable.workflows.model_option import Dictionary, sorter_for
 from knowable.workflows.privacy import guarded
 from knowable.workflows.role_guesses import Guess, guess_roles
+from knowable.workflows.sorting.offline import as_remark, screen_columns, signs_by_column
+from knowable.workflows.sorting.proposals import Sorter, with_proposals
+from knowable.workflows.sorting.replies import Answers
 
 _BINS = (
     "Sort each column by asking when it gets its value. before: known before the moment. "
@@ -31,10 +33,18 @@ _BINS = (
 )
 
 
-def init(data: StudyOrTable, output: Location | None = None, **declared: Unpack[StudyKeys]) -> str:
+def init(
+    data: StudyOrTable,
+    output: Location | None = None,
+    *,
+    model: str | None = None,
+    dictionary: Dictionary | None = None,
+    **declared: Unpack[StudyKeys],
+) -> str:
     """A commented study for the table `data`. It is also written to `output`, which must be new.
 
-    What `declared` does not give is guessed, and every column starts as `unsure`.
+    What `declared` does not give is guessed, and every column starts as `unsure`, or in the bin
+    that `model` proposes. That and `dictionary` are as for `sort`.
 
     Example, on the files that `demo` writes:
         >>> draft = knowable.init("knowable-demo/leaky-stays.csv", target="readmitted")
@@ -44,15 +54,16 @@ def init(data: StudyOrTable, output: Location | None = None, **declared: Unpack[
     if output is not None and Path(output).is_file():
         raise InputError(f"{output} already exists. Choose another name, or remove it first.")
     study = as_study(data, **declared)
+    sorter = sorter_for(model, dictionary, study)
     with guarded(study):
-        text = _draft(study, Path(output or "study.toml").parent)
+        text = _draft(study, Path(output or "study.toml").parent, sorter)
     if output is not None:
         with replacing(Path(output)) as draft:
             draft.write_text(text, encoding="utf-8")
     return text
 
 
-def _draft(study: Study, folder: Path) -> str:
+def _draft(study: Study, folder: Path, sorter: Sorter | None) -> str:
     guesses = guess_roles(load_data(study))
     study = as_study(study, **{key: guess.value for key, guess in guesses.items() if guess.sure})
     page = tomlkit.document()
@@ -62,13 +73,13 @@ def _draft(study: Study, folder: Path) -> str:
     for name in ("moment", "outcome"):
         if given := _written(getattr(study, name)):
             page.add(name, given)
-    page.add("columns", _columns(load_data(study)))
+    page.add("columns", _columns(load_data(study), sorter))
     return tomlkit.dumps(page)
 
 
 def _top(page: tomlkit.TOMLDocument, study: Study) -> None:
     page.add(tomlkit.nl())
-    page.add("question", study.question or "")
+    page.add("question", as_string(study.question or ""))
     if study.privacy:
         page.add("privacy", study.privacy)
     _comment(page, "Whom is the model for? new-entities, later-times or new-entities-later.")
@@ -103,21 +114,18 @@ def _examples(study: Study, guesses: Mapping[str, Guess], folder: Path) -> Table
     return table
 
 
-def _columns(data: Data) -> Table:
+def _columns(data: Data, sorter: Sorter | None) -> Table:
     examples = data.examples
-    report = to_report(data, judge(data, select_checks(["columns"])), details=False)
-    # A study file is shared and committed, so it holds no more than a report that travels.
-    view = Disclosure(show_ids=False)
-    signs: dict[str, list[str]] = {}
-    for finding in report.findings:
-        for one in (finding, *finding.signs):
-            for column in one.columns if one.verdict is not Verdict.UNCHECKED else ():
-                signs.setdefault(column, []).append(f"{one.check}: {view.words(one.says)}")
+    answers = sorter.answers_or_error(data) if sorter else Answers()
+    bins, report = with_proposals(data, answers.bins), screen_columns(data)
+    signs = signs_by_column(report)
     names = [column.name for column in examples.features]
     table = tomlkit.table()
     _comment(table, _BINS)
+    if sorter:
+        _comment(table, " ".join([*map(in_words, answers.notes), CONFIRMING]))
     for name in dict.fromkeys(names):
-        remarks = [*signs.get(name, ())]
+        remarks = list(map(as_remark, signs.get(name, ())))
         said = " ".join(remarks)
         if (found := hint(name, examples.spec.target, names)) and found.suggests not in said:
             remarks.append(f"Its name suggests {found.suggests}.")
@@ -127,7 +135,7 @@ def _columns(data: Data) -> Table:
             table.add(tomlkit.nl())
         for remark in remarks:
             _comment(table, remark)
-        table.add(name, "unsure")
+        table.add(as_key(name), as_entry(bins[name]))
     return table
 
 

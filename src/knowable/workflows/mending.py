@@ -129,7 +129,8 @@ def combined(each: Sequence[Changes]) -> Changes:
 def _edited_study(data: Data, changes: Changes) -> Study:
     study, examples = data.study, data.examples
     spec = study.examples
-    entries = {column.name: entry for column, entry in examples.bins.items()} | {**changes.declared}
+    entries = {column.name: entry for column, entry in examples.bins.items()}
+    entries |= {**_answered_doubts(entries, changes), **changes.declared}
     columns = {name: entry for name, entry in entries.items() if name not in changes.dropped}
     kept = [column.name for column in examples.features if column.name not in changes.dropped]
     if spec.features is not None:
@@ -144,6 +145,16 @@ def _edited_study(data: Data, changes: Changes) -> Study:
     }
     # A table of columns that has lost its last entry would call every other feature unsorted.
     return study.model_copy(update={"examples": spec, "events": events, "columns": columns or None})
+
+
+def _answered_doubts(entries: Mapping[str, ColumnSpec], changes: Changes) -> dict[str, ColumnSpec]:
+    """A proposed `future` was about the old values of a feature, and a repair has replaced those."""
+    encodings = [name for name, refitted in changes.refitted.items() if refitted.reads_labels]
+    return {
+        name: ColumnSpec(bin="before", why="The repair made it again, from what is known in time.")
+        for name in (*changes.rebuilt, *encodings)
+        if name in entries and entries[name].by and entries[name].bin == "future"
+    }
 
 
 def _stamps_left_over(data: Data, entries: Iterable[ColumnSpec]) -> Iterator[str]:

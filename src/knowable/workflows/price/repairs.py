@@ -21,7 +21,8 @@ class Repairs:
 
     def __init__(self, data: Data) -> None:
         self.data = data
-        judged = judge(data, all_checks().values())
+        # A model's word earns no score the name of honest, so the signs that it excused count here.
+        judged = judge(data, all_checks().values(), heed_model=False)
         self.findings, self.notes = judged.still_open, judged.notes
         self.proven = _mending(data, self.findings, Verdict.VIOLATION)
         self.edited = self.proven.edited
@@ -49,7 +50,7 @@ class Repairs:
     @cached_property
     def _beyond_the_split(self) -> list[Finding]:
         checks = [check for check in all_checks().values() if check not in self._of_splits]
-        return self._unmended(judge(self.edited, checks).still_open)
+        return self._unmended(judge(self.edited, checks, heed_model=False).still_open)
 
     @cached_property
     def _in_own_split(self) -> list[Finding]:

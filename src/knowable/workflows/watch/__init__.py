@@ -11,6 +11,7 @@ from knowable.execution.watch.hooks import observing, paused
 from knowable.execution.watch.programs import Program
 from knowable.execution.watch.recorder import Recorder
 from knowable.study import Location, StudyKeys
+from knowable.workflows.model_option import Dictionary
 from knowable.workflows.watch.options import Options
 
 if TYPE_CHECKING:
@@ -84,6 +85,8 @@ def watch(
     study: Location | None = None,
     only: str | Iterable[str] = (),
     skip: str | Iterable[str] = (),
+    model: str | None = None,
+    dictionary: Dictionary | None = None,
     seed: int = 0,
     details: bool | None = None,
     **declared: Unpack[StudyKeys],
@@ -98,7 +101,7 @@ def watch(
         price: Whether to score the code's own model with the leaking steps redone inside the split.
         study: A study file, for the audit of the split that the code made.
         declared: Keys of that study, such as `entity`, `time` or `claim`. They, `only`, `skip`,
-            `seed` and `details` are as for `audit`.
+            `model`, `dictionary`, `seed` and `details` are as for `audit`.
 
     Example:
         >>> from sklearn.datasets import load_breast_cancer
@@ -111,11 +114,8 @@ def watch(
     """
     if script is not None and module is not None:
         raise InputError("Give a script or a module, not both.")
-    run = Watch(
-        Options.of(
-            study, only, skip, declared, prove=prove, price=price, seed=seed, details=details
-        )
-    )
+    settings = {"prove": prove, "price": price, "seed": seed, "details": details}
+    run = Watch(Options.of(study, only, skip, declared, model, dictionary, **settings))
     if script is not None or module is not None:
         run.execute(module or os.fspath(script or ""), arguments, is_module=module is not None)
     return run

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,9 +14,13 @@ from knowable.findings import Extras, Finding, Text, Verdict, sentences
 from knowable.findings.waivers import WaiverUse, apply_waivers
 from knowable.study import Study
 from knowable.tables import Data
+from knowable.workflows.excuses import as_notes
 from knowable.workflows.judging import Judged, judge
 from knowable.workflows.watch.examples import Examples, recover
 from knowable.workflows.watch.roles import with_roles
+
+if TYPE_CHECKING:
+    from knowable.workflows.sorting.proposals import Sorter
 
 # An audit takes about a second on a small table, and minutes on a million rows. So three are always
 # made, and more while their rows come to less than one large table's.
@@ -29,7 +34,7 @@ _BY_ITSELF = "Save the table with a column of sides, and audit it with knowable 
 
 
 def audit_splits(
-    watched: Watched, study: Study, checks: Sequence[Check], seed: int
+    watched: Watched, study: Study, checks: Sequence[Check], seed: int, sorter: "Sorter | None"
 ) -> tuple[Data | None, Judged]:
     """The last split in full, with its data. Of the others, what needs attention and is not yet said."""
     evaluations = watched.distinct_tests or watched.evaluations[-1:]
@@ -37,7 +42,7 @@ def audit_splits(
         return None, Judged([], [], [])
     rows = max(len(one.training) + len(one.held_out) for one in evaluations)
     most = max(_ALWAYS_AUDITED, min(_MOST_AUDITS, _MOST_ROWS // rows))
-    auditor = _Auditor(watched, study, seed, room=most)
+    auditor = _Auditor(watched, study, seed, sorter, room=most)
     for evaluation in evaluations:
         auditor.take(evaluation, checks)
     turns = [turn for one in evaluations for turn in _turns_with_other_columns(watched, one)]
@@ -73,6 +78,7 @@ class _Auditor:
     watched: Watched
     study: Study
     seed: int
+    sorter: "Sorter | None"
     room: int
     """How many more audits may be made."""
     data: Data | None = None
@@ -80,6 +86,7 @@ class _Auditor:
     _findings: list[Finding] = field(default_factory=list)
     _waivers: list[WaiverUse] = field(default_factory=list)
     _extras: list[Extras] = field(default_factory=list)
+    _excused: list[Finding] = field(default_factory=list)
     _done: set[tuple[str, object]] = field(default_factory=set)
 
     def take(self, evaluation: Evaluation, checks: Sequence[Check]) -> None:
@@ -116,7 +123,8 @@ class _Auditor:
         findings += [one for one in quiet if one.check not in objecting]
         matched = {use.waiver for use in self._waivers if use.matched}
         waivers = dict.fromkeys(use.waiver for use in self._waivers)
-        return Judged(findings, [WaiverUse(one, one in matched) for one in waivers], self._extras)
+        uses = [WaiverUse(one, one in matched) for one in waivers]
+        return Judged(findings, uses, self._extras, self._excused)
 
     def _due(self, examples: Examples, checks: Sequence[Check]) -> list[Check]:
         """All checks at first, and then those of a split or of columns that are new."""
@@ -127,6 +135,9 @@ class _Auditor:
 
     def _audit(self, evaluation: Evaluation, examples: Examples, checks: list[Check]) -> None:
         roles = with_roles(examples, self.study, self.seed)
+        if self.sorter and any(check.family == "columns" for check in checks):
+            roles.data, notes = self.sorter.sorted(roles.data)
+            self._extras.append(Extras(notes=notes))
         parts = list(_with_their_data(roles.data, examples, checks))
         results = [judge(data, some) for data, some in parts]
         findings = [
@@ -135,8 +146,11 @@ class _Auditor:
             for finding in result.findings
         ]
         self._waivers += [use for result in results for use in result.waivers]
+        excused = [sign for result in results for sign in result.excused]
+        self._excused += excused
         if self.data:
             self._add_what_is_new(findings)
+            self._extras.append(Extras(notes=as_notes(roles.data, excused)))
         else:
             self.data = parts[0][0]
             self._extras += [extras for result in results for extras in result.extras]

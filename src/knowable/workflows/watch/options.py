@@ -3,10 +3,14 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from knowable.errors import InputError
 from knowable.study import Location, Study, as_study
+from knowable.workflows.model_option import Dictionary, sorter_for, with_dictionary
+
+if TYPE_CHECKING:
+    from knowable.workflows.sorting.proposals import Sorter
 
 # The code itself says which rows there are, how they are read and how they are split.
 _DECIDED_BY_THE_CODE = ("source", "split", "test", "features")
@@ -18,6 +22,7 @@ class Options:
     """With a stand-in for the examples, which are not known yet."""
     only: tuple[str, ...]
     skip: tuple[str, ...]
+    sorter: "Sorter | None"
     prove: bool
     price: bool
     seed: int
@@ -30,6 +35,8 @@ class Options:
         only: str | Iterable[str],
         skip: str | Iterable[str],
         declared: Mapping[str, Any],
+        model: str | None,
+        dictionary: Dictionary | None,
         **settings: Any,
     ) -> "Options":
         if key := next(
@@ -46,4 +53,5 @@ class Options:
             from knowable.workflows.audit import chosen_checks
 
             chosen_checks(study, only, skip)
-        return cls(study, only, skip, **settings)
+        sorter = sorter_for(model, dictionary, study)
+        return cls(with_dictionary(study, dictionary), only, skip, sorter, **settings)

@@ -16,6 +16,7 @@ from knowable.findings.small_cells import redacted
 from knowable.reports import Report
 from knowable.sources.loading import load_data
 from knowable.workflows.audit import chosen_checks, report_without_examples, to_report
+from knowable.workflows.excuses import note_for_the_price
 from knowable.workflows.judging import Judged, judge_without_examples
 from knowable.workflows.privacy import guarded
 from knowable.workflows.watch.options import Options
@@ -54,18 +55,23 @@ def report_on(run: Run, options: Options, scratch: "Scratch | None") -> Report:
         if others:
             from knowable.workflows.watch.auditing import audit_splits
 
-            data, audited = audit_splits(watched, study, others, options.seed)
+            data, audited = audit_splits(watched, study, others, options.seed, options.sorter)
             judged = Judged(
                 merge_later_signs(judged.findings, audited.findings),
                 [*judged.waivers, *audited.waivers],
                 [*judged.extras, *audited.extras],
+                audited.excused,
             )
+        if options.sorter and not data:
+            notes.append(Text("No table was audited, so the model was not asked."))
         price = None
         if options.price:
             from knowable.workflows.watch import pricing
 
-            price, remarks = pricing.price(watched, judged.findings, options.seed)
-            notes += remarks
+            price, remarks = pricing.price(
+                watched, [*judged.findings, *judged.excused], options.seed
+            )
+            notes += [*remarks, *note_for_the_price(judged.excused if price else ())]
         if data:
             report = to_report(
                 data, judged, demanded, details=options.details, price=price, notes=notes

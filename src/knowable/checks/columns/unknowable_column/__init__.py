@@ -1,16 +1,20 @@
 """The check `unknowable-column`, which goes by what the study's `[columns]` table declares.
 
-This module judges each feature by its bin. `moments.py` judges, row by row, the features that
-declare when they become known.
+This module judges each feature by its bin, whether a person set that or `sort` proposed it.
+`moments.py` judges, row by row, the features that declare when they become known.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from knowable.checks.columns._screen import about_columns
 from knowable.checks.needs import BINS
 from knowable.checks.registry import check
 from knowable.checks.wording import named
+from knowable.engines import Column
 from knowable.findings import Extras, Finding, Name, Text, Verdict, sentences
+from knowable.study import ColumnSpec
+from knowable.study.recipes import LATE_BINS, Unasked
 from knowable.tables import Data
 
 from .moments import bins_by_moment, known_too_late
@@ -19,6 +23,11 @@ _MEANS = {
     "after": "it gets its value only after the moment of prediction",
     "future": "it is computed from rows that lie in the future",
 }
+_PROPOSERS = {"model": "A model", "guess": "A guess"}
+_CONFIRM = (
+    "Ask someone who knows the process when {name} gets its value. If it comes too late, add it to "
+    "examples.ignore. If not, give it its bin in [columns], with no `by`."
+)
 
 
 @check(
@@ -37,49 +46,101 @@ def unknowable_column(data: Data) -> Iterator[Finding | Extras]:
     `future`: computed from later rows, as a centred average is. `unsure`: nobody knows yet. A
     feature in `after` or `future` is a violation, and one in `unsure` is a suspect.
 
+    A bin that `knowable sort` or `--model` proposed has the key `by`, and is at most a suspect until
+    a person removes that key. The features of a model that could not be reached are unchecked.
+
     A column that declares when it is `known` is held against the moment on each row. With several
     `[moments]`, the report gives its bin at each, and the verdict is for the last.
 
     Bins judge columns and never remove them. List such a column in `examples.ignore`, and leave it
     out of the model.
     """
-    findings = [*known_too_late(data), *_binned_unknowable(data), *_other_bins(data)]
+    findings = [*known_too_late(data), *_binned_late(data), *_unasked(data), *_other_bins(data)]
     yield from [finding for finding in findings if finding.verdict is not Verdict.CLEAR] or findings
-    yield Extras(bins_by_moment=bins_by_moment(data))
+    yield Extras(notes=list(_unconfirmed(data)), bins_by_moment=bins_by_moment(data))
 
 
-def _binned_unknowable(data: Data) -> Iterator[Finding]:
-    """A violation for each feature in `after` or `future`."""
-    bins, features = data.examples.bins, data.examples.features
-    at_fault = [column for column in features if column in bins and bins[column].unknowable]
-    if not at_fault:
+def _sorted_features(data: Data) -> dict[Column, ColumnSpec]:
+    bins = data.examples.bins
+    return {column: bins[column] for column in data.examples.features if column in bins}
+
+
+def _binned_late(data: Data) -> Iterator[Finding]:
+    """For each feature in `after` or `future`, a violation, or a suspect if that is only proposed."""
+    late = {c: spec for c, spec in _sorted_features(data).items() if spec.bin in LATE_BINS}
+    if not late:
         return
     from knowable.checks.columns._finding_rows import FindingRows
 
-    rows = FindingRows(data, at_fault)
-    for column in at_fault:
-        means, why = _MEANS[bins[column].bin], bins[column].why
-        says = sentences(
-            Text("{name} is a feature, and {means}.", name=Name(column.name), means=means),
-            Text("The study says: {why}", why=why) if why else None,
+    rows = FindingRows(data, list(late))
+    for column, spec in late.items():
+        name, means = Name(column.name), _MEANS[spec.bin]
+        if spec.by:
+            proposal = "{name} is a feature. {who} suggests that {means}."
+            says = sentences(
+                Text(proposal, name=name, who=_PROPOSERS[spec.by], means=means),
+                Text("Its reason: {why}", why=spec.why) if spec.why else None,
+            )
+            finding = about_columns(data, Verdict.SUSPECT, says, [column], rows=rows)
+            yield replace(finding, advises=Text(_CONFIRM, name=name))
+        else:
+            says = sentences(
+                Text("{name} is a feature, and {means}.", name=name, means=means),
+                Text("The study says: {why}", why=spec.why) if spec.why else None,
+            )
+            yield about_columns(data, Verdict.VIOLATION, says, [column], rows=rows)
+
+
+def _unasked(data: Data) -> Iterator[Finding]:
+    """Naming a model asks for the features to be sorted, so those that it never saw are unchecked."""
+    unasked = {c: spec for c, spec in _sorted_features(data).items() if isinstance(spec, Unasked)}
+    if unasked:
+        cause = next(iter(unasked.values())).why
+        says = "The model did not sort {columns}. {cause}"
+        yield Finding(
+            Verdict.UNCHECKED,
+            Text(says, columns=named(unasked), cause=cause),
+            Text("Run it again when the model answers, or sort the columns in [columns]."),
+            columns=tuple(column.name for column in unasked),
+            counts={"features": len(unasked)},
         )
-        yield about_columns(data, Verdict.VIOLATION, says, [column], rows=rows)
 
 
 def _other_bins(data: Data) -> Iterator[Finding]:
     """A suspect for the features in `unsure`, or a clear finding if all are known in time."""
-    bins = data.examples.bins
-    binned = [column for column in data.examples.features if column in bins]
-    counts = {"compared": len(binned)}
-    if unsure := [column for column in binned if bins[column].bin == "unsure"]:
+    bins = _sorted_features(data)
+    counts = {"compared": len(bins)}
+    if unsure := [column for column, spec in bins.items() if _is_unsure(spec)]:
         template = "Nobody has yet said when {columns} {columns:is|are} known."
         remedy = "Ask when each gets its value, and sort it into before, at, after or future."
+        if any(bins[column].by for column in unsure):
+            remedy += " Remove `by` from each entry that you have settled."
         says, names = Text(template, columns=named(unsure)), tuple(column.name for column in unsure)
         yield Finding(Verdict.SUSPECT, says, Text(remedy), columns=names, counts=counts)
-    elif not binned:
+    elif not bins:
         yield Finding(Verdict.SKIPPED, Text("No feature is sorted in [columns]."))
-    elif not any(bins[column].unknowable for column in binned):
-        at_moment = named(column for column in binned if bins[column].bin == "at")
+    elif all(spec.bin in ("before", "at") for spec in bins.values()):
+        at_moment = named(column for column, spec in bins.items() if spec.bin == "at")
         timing = Text("The model must run at the moment itself, since it uses {at}.", at=at_moment)
-        says = Text("Each of {n:sorted feature} is known in time.", n=len(binned))
+        template = "Each of {n:sorted feature} is known in time."
+        if any(spec.by for spec in bins.values()):
+            template = "Each of {n:sorted feature} is said to be known in time."
+        says = Text(template, n=len(bins))
         yield Finding(Verdict.CLEAR, sentences(says, timing if at_moment else None), counts=counts)
+
+
+def _is_unsure(spec: ColumnSpec) -> bool:
+    """A guess goes by single words, which can raise a doubt and never lay one to rest."""
+    if isinstance(spec, Unasked):
+        return False
+    return spec.bin == "unsure" or (spec.by == "guess" and spec.bin not in LATE_BINS)
+
+
+def _unconfirmed(data: Data) -> Iterator[Text]:
+    bins = _sorted_features(data)
+    for by, who in _PROPOSERS.items():
+        if proposed := [c for c, spec in bins.items() if spec.by == by and spec.bin != "unsure"]:
+            says = (
+                "{who} sorted {columns}, and no person has confirmed {columns:that bin|those bins}."
+            )
+            yield Text(says, who=who, columns=named(proposed))

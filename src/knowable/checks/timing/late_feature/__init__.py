@@ -51,7 +51,7 @@ def late_feature(data: Data) -> Iterator[Finding | Extras]:
     For a feature with no recipe, it tries the plausible ones over each `history` source, guided by
     the name. Such a recipe convicts only if it gives every row, beyond coincidence, and none within
     the boundary does. Giving a `history` source asks for the features to be verified, so one that is
-    neither reproduced nor sorted in `[columns]` is unchecked.
+    neither reproduced nor sorted in `[columns]` by a person is unchecked.
 
     Rebuild the feature with a strict `<` on the time of availability, or with `knowable repair`.
     """
@@ -92,7 +92,7 @@ def _needs_verifying(data: Data, column: Column) -> bool:
     spec = data.examples.bins.get(column)
     if spec and spec.from_:
         return True
-    return bool(_histories(data)) and (not spec or spec.bin == "unsure")
+    return bool(_histories(data)) and (not spec or spec.confirmed_bin == "unsure")
 
 
 def _unchecked(data: Data, columns: list[Column], says: str, remedy: str, *notes: Text) -> Finding:

@@ -154,6 +154,9 @@ def _in_source(
 
 def _search(data: Data, events: Events, feature: Variable, placed: Ints) -> Search:
     spec, declared = data.examples.bins.get(feature.column), None
+    if spec and spec.by:
+        # Only a person's `at` lets a feature read the moment itself.
+        spec = None
     if spec and spec.from_:
         recipe = Recipe.declared(data.study, feature.name, spec, events)
         if feature.kind == "time" and recipe.value and recipe.aggregate.picks_by_time:

@@ -94,7 +94,7 @@ def _reads_too_far_back(result: Recognised) -> bool:
 
 def _is_said_known(data: Data, column: Column) -> bool:
     spec = data.examples.bins.get(column)
-    return bool(spec and spec.bin in ("before", "at") and not spec.from_)
+    return bool(spec and spec.confirmed_bin in ("before", "at") and not spec.from_)
 
 
 def _follow_the_late_records(data: Data, events: Events, columns: Sequence[Column]) -> list[Column]:
@@ -167,6 +167,9 @@ def _spec(result: Recognised) -> ColumnSpec:
     events, trial = result.events, result.fit.trial
     before = events.examples.bins.get(result.column)
     keys: dict[str, Any] = before.declared() if before else {}
+    if keys.pop("by", None):
+        # The recipe takes the place of what was only proposed.
+        keys = {key: value for key, value in keys.items() if key not in ("bin", "why")}
     window = trial.window
     if events.history is not None and events.spec.role == "used":
         window = min(window or _NO_LIMIT, events.history)
