@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, MutableMapping
 from typing import Any
 
 import tomlkit
+from tomlkit.items import InlineTable, Item, Table
 
 from knowable.errors import InputError
 from knowable.study.recipes import ColumnSpec
@@ -34,6 +35,7 @@ def with_bins(
     written = tomllib.loads(plain).get("columns", {})
     keys = {column_of(key): key for key in written}
     expected = {key: ColumnSpec.model_validate(entry) for key, entry in written.items()}
+    closing = _take_closing_lines(table)
     for name, spec in bins.items():
         if name not in keys:
             table[as_key(name)] = as_entry(spec)
@@ -41,6 +43,8 @@ def with_bins(
         elif (new := expected[keys[name]].taking(spec)) != expected[keys[name]]:
             _replace(table, keys[name], new)
             expected[keys[name]] = new
+    for line in closing:
+        table.add(line)
     updated = tomlkit.dumps(page)
     _refuse_if_garbled(plain, updated, expected)
     if "\r\n" in text:
@@ -48,10 +52,20 @@ def with_bins(
     return _MARK * text.startswith(_MARK) + updated
 
 
+def _take_closing_lines(table: object) -> list[Item]:
+    """The blank lines and comments under the last entry, which belong to the section that follows."""
+    lines: list[Item] = []
+    if isinstance(table, Table) and len(table):
+        while table.value.body[-1][0] is None:
+            lines.insert(0, table.value.body.pop()[1])
+    return lines
+
+
 def _replace(table: MutableMapping[str, Any], key: str, spec: ColumnSpec) -> None:
     """An entry that has further keys, or lines of its own, keeps them."""
     entry = table[key]
-    if isinstance(entry, str) or (entry.keys() <= {"bin", "why", "by"} and not _has_lines(entry)):
+    is_plain = isinstance(entry, InlineTable) and entry.keys() <= {"bin", "why", "by"}
+    if isinstance(entry, str) or is_plain:
         table[key] = as_entry(spec)
         return
     for part in ("bin", "why", "by"):
@@ -59,10 +73,6 @@ def _replace(table: MutableMapping[str, Any], key: str, spec: ColumnSpec) -> Non
             entry[part] = as_string(value)
         elif part in entry:
             del entry[part]
-
-
-def _has_lines(entry: object) -> bool:
-    return not isinstance(entry, tomlkit.items.InlineTable)
 
 
 def _refuse_if_garbled(before: str, after: str, expected: Mapping[str, ColumnSpec]) -> None:

@@ -117,8 +117,6 @@ class ColumnSpec(Drawing):
             raise ValueError("the period ends before it begins")
         if self.by and self.says_how_or_when:
             raise ValueError("a recipe or a time when it is known is a person's word, so remove by")
-        if self.by and "bin" not in self.model_fields_set:
-            raise ValueError("by says who proposed the bin, so give a bin or remove by")
         return self
 
     @property

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from knowable.errors import InputError
@@ -31,6 +31,7 @@ _QUOTING = word_set(
     "example examples sample samples value values min minimum max maximum range top mode mean "
     "levels categories choices first head"
 )
+_NAMING = word_set("name variable column field feature attribute key id")
 _HEADINGS = ("description", "definition", "meaning", "variable", "column", "field")
 
 
@@ -82,27 +83,33 @@ def _in_table(rows: Rows, names: Names) -> Iterator[tuple[str, str]]:
     place = names.place_in(rows)
     if place is None:
         return
-    # A heading such as "name" may be a column's name too.
-    is_header = _DESCRIBING & {word for cell in rows[0] for word in tokens(cell)[:2]}
-    is_header_too = is_header and all(len(tokens(cell)) <= 3 for cell in rows[0])
-    has_header = is_header_too or place >= len(rows[0]) or not names.find(rows[0][place])
-    header, body = (rows[0], rows[1:]) if has_header else ([], rows)
-    body = [row for row in body if place < len(row) and names.find(row[place])]
-    headings = {at: set(tokens(cell)) for at, cell in enumerate(header)}
-    others = [
-        at
-        for at in range(max(map(len, body), default=0))
-        if at != place and not headings.get(at, set()) & _QUOTING
+    headings = [tokens(cell) for cell in rows[0]]
+    # A heading such as "name" may be a column's name too, so the other headings must tell.
+    is_headed = _NAMING.intersection(headings[place]) and any(map(_describes, headings))
+    if is_headed or not names.find(rows[0][place]):
+        rows = rows[1:]
+    elif all(map(names.find, rows[0])):
+        # It is the data itself.
+        return
+    else:
+        headings = [[] for _ in headings]
+    described = [(name, row) for row in rows if (name := names.find(row[place]))]
+    others = [at for at in range(len(headings)) if at != place]
+    chosen = [at for at in others if _describes(headings[at])]
+    possible = [
+        at for at in others if _QUOTING.isdisjoint(headings[at]) and headings[at] != ["type"]
     ]
-    chosen = [at for at in others if headings.get(at, set()) & _DESCRIBING]
-    if not chosen and others:
+    if possible and not chosen:
         # Under a heading in another language, or none, the descriptions are what has most words.
-        chosen = [
-            max(others, key=lambda at: sum(len(tokens(*row[at : at + 1] or [""])) for row in body))
-        ]
-    for row in body:
-        cells = (row[at] for at in chosen if at < len(row))
-        yield names.find(row[place]) or "", "; ".join(filter(None, cells))
+        chosen = [max(possible, key=lambda at: sum(len(tokens(row[at])) for _, row in described))]
+    for name, row in described:
+        yield name, "; ".join(row[at] for at in chosen if row[at])
+
+
+def _describes(heading: Sequence[str]) -> bool:
+    """The first telling word decides: "Meaning of the values" does, and "Value label" does not."""
+    telling = (word for word in heading if word in _DESCRIBING or word in _QUOTING)
+    return next(telling, None) in _DESCRIBING
 
 
 def _in_json(value: object, names: Names) -> Iterator[tuple[str, str]]:

@@ -13,15 +13,16 @@ from knowable.study import Reading
 from knowable.tables.table import fold_name
 
 Rows = Sequence[Sequence[str]]
-"""A table's cells. The first row is its header, if it has one."""
+"""A table's cells, in rows of one length. The first row is its header, if it has one."""
 
 _MARKER = re.compile(r"\s*(?:(?:#+|[-*+•>]|\(?\d+\s?[.):]|\d+\s+-)\s+)*")
 _MARKUP = "`*\"'“”\N{LEFT SINGLE QUOTATION MARK}\N{RIGHT SINGLE QUOTATION MARK}[]"
 _DASHES = "\N{EN DASH}\N{EM DASH}"
-# What may follow a name. A single space may too, but that is how any sentence begins.
-_AFTER_A_NAME = re.compile(rf"[:=\t,;|({_DASHES}→]|\s-+>?\s|\s\s|(?<=\S)(?:`|\*\*)\s|$")
+# What may follow a name. A space or a comma may too, but that is how any sentence begins.
+_AFTER_A_NAME = re.compile(rf"[:=\t|({_DASHES}→]|\s-+>?\s|\s\s|(?<=\S)(?:`|\*\*)\s|$")
 # A name may itself hold such marks, as `Rain (mm): total` does, but never more than these.
 _MOST_MARKS_IN_A_NAME = 8
+_BETWEEN_WORDS = re.compile("[ ,;]+")
 _LIKE_AN_ENTRY = re.compile(rf"\S+(?: \S+){{0,2}}(?::|\s[-={_DASHES}]\s|\t)")
 
 
@@ -69,7 +70,7 @@ def read_rows(source: object, label: str, headings: Collection[str]) -> Rows:
     table = open_table(Connections(), source, Reading(source=None), label, headings)
     cells = ", ".join(table.as_written(column) for column in table.columns)
     rows = table.engine.rows(f"SELECT {cells} FROM {table.in_order}")
-    header = [column.name for column in table.columns]
+    header = [re.sub(r"^Unnamed: \d+$", "", column.name) for column in table.columns]
     return [header, *([cell or "" for cell in row] for row in rows)]
 
 
@@ -79,7 +80,8 @@ def tables_in(text: str) -> Iterator[Rows]:
         rows = [_cells(line, between) for line in lines] if between else []
         # The row of hyphens under a header holds nothing.
         if rows := [row for row in rows if "".join(row).strip("-: ")]:
-            yield rows
+            width = max(map(len, rows))
+            yield [row + [""] * (width - len(row)) for row in rows]
 
 
 def _between_cells(line: str) -> str | None:
@@ -101,11 +103,12 @@ def entries_in(text: str, names: Names) -> Iterator[tuple[str, str]]:
 
 
 def sentences_in(text: str, names: Names) -> Iterator[tuple[str, str]]:
-    """Each line whose first word is a column's name, with nothing but a space after it."""
+    """Each line whose first word is a column's name, unless it is a mere list of names."""
     for line in text.splitlines():
-        word, _, rest = _unmarked(line).partition(" ")
-        if name := names.find(word):
-            yield name, rest
+        word, *rest = _BETWEEN_WORDS.split(_unmarked(line), maxsplit=1)
+        name = names.find(word)
+        if name and rest and not all(map(names.find, re.split("[,;]", rest[0]))):
+            yield name, rest[0]
 
 
 def _until(stops: Collection[int], start: int, end: int) -> Iterator[int]:
@@ -125,7 +128,7 @@ def _entry(line: str, names: Names) -> tuple[str, str] | None:
         # The longest name wins: `age (years): ...` may be about `age`, or about `age (years)`.
         for mark in reversed(marks):
             if name := names.find(written[: mark.start()]):
-                rest = written[mark.start() :].lstrip(f"`*:=,;|>→ \t-{_DASHES}")
+                rest = written[mark.start() :].lstrip(f"`*:=|>→ \t-{_DASHES}")
                 return name, rest
     return None
 

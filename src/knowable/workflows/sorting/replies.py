@@ -14,8 +14,18 @@ from knowable.findings import Text
 from knowable.reports.page import printable
 from knowable.study import ColumnSpec
 from knowable.study.recipes import LATE_BINS, Bin
+from knowable.tables.table import fold_name
 
-from .documents import Names, Rows, entries_in, holds_a_table, read_rows, read_text, tables_in
+from .documents import (
+    Names,
+    Rows,
+    entries_in,
+    holds_a_table,
+    read_rows,
+    read_text,
+    sentences_in,
+    tables_in,
+)
 
 # One sentence was asked for, and a study file has one line for it.
 _LONGEST_REASON = 300
@@ -51,7 +61,7 @@ class _Object(list[tuple[str, object]]):
 
 def answer(bin_word: object, why: object) -> ColumnSpec | None:
     """A model's entry for `[columns]`, or None if the word is no bin. The reason becomes one plain line."""
-    word = str(bin_word).strip(" `*\"'.").casefold()
+    word = fold_name(str(bin_word)).strip("_`*\"'.")
     if word not in get_args(Bin):
         return None
     keys = {"bin": word, "by": "model"}
@@ -128,29 +138,32 @@ def _json_objects(text: str) -> Iterator[object]:
 
 
 def _in_json(value: object, key: str | None = None) -> Iterator[_Said]:
-    """Entries with a name and a bin, or bins by name, at any depth."""
+    """Entries with a name and a bin, or bins by name, at any depth. `key` is what `value` is under."""
     if isinstance(value, dict):
         value = _Object(value.items())
     if isinstance(value, _Object):
-        keys = {name.casefold(): item for name, item in value}
-        name = next((keys[one] for one in _NAME_KEYS if one in keys), key)
-        # With a bin for its name, it holds the bins of columns called "name" and "bin".
-        is_entry = isinstance(name, str | int) and not all(answer(v, None) for v in keys.values())
-        if (
-            "bin" in keys
-            and isinstance(keys["bin"], str)
-            and (is_entry or (key and len(keys) == 1))
-        ):
-            why = next((keys[one] for one in _WHY_KEYS if one in keys), None)
-            yield from (_Said(str(name), item, why) for k, item in value if k.casefold() == "bin")
+        if said := _as_entry(value, key):
+            yield from said
         else:
             for inner_key, item in value:
                 yield from _in_json(item, inner_key)
     elif isinstance(value, list):
         for item in value:
-            yield from _in_json(item) if not isinstance(item, str) else ()
+            yield from _in_json(item)
     elif key and isinstance(value, str):
         yield _Said(key, value)
+
+
+def _as_entry(pairs: _Object, key: str | None) -> list[_Said]:
+    """What an object says, if it is about one column."""
+    keys = {name.casefold(): item for name, item in pairs}
+    name = next((keys[one] for one in _NAME_KEYS if one in keys), key)
+    why = next((keys[one] for one in _WHY_KEYS if one in keys), None)
+    # With further bins, it holds the bins of several columns, of which one is called "bin".
+    further = (item for one, item in keys.items() if one not in ("bin", *_NAME_KEYS, *_WHY_KEYS))
+    if not isinstance(name, str | int) or any(answer(item, None) for item in further):
+        return []
+    return [_Said(str(name), item, why) for one, item in pairs if one.casefold() == "bin"]
 
 
 def _in_toml(text: str) -> Iterator[_Said]:
@@ -164,7 +177,7 @@ def _in_toml(text: str) -> Iterator[_Said]:
 def _in_text(text: str, names: Names) -> Iterator[_Said]:
     for rows in tables_in(text):
         yield from _in_table(rows, names)
-    for name, rest in entries_in(text, names):
+    for name, rest in (*entries_in(text, names), *sentences_in(text, names)):
         if found := _BIN_AND_REASON.match(rest):
             reason = found[2].strip()
             yield _Said(name, found[1], reason if "(" in reason else reason.removesuffix(")"))
@@ -174,17 +187,15 @@ def _in_table(rows: Rows, names: Names) -> Iterator[_Said]:
     place = names.place_in(rows)
     if place is None:
         return
-    width = max(map(len, rows))
-    cells = [[*row, *[""] * (width - len(row))] for row in rows]
-    others = [at for at in range(width) if at != place]
-    of_bin = _headed(cells[0], ["bin"])
+    others = [at for at in range(len(rows[0])) if at != place]
+    of_bin = _headed(rows[0], ["bin"])
     if of_bin is None:
-        counts = {at: sum(bool(answer(row[at], None)) for row in cells) for at in others}
+        counts = {at: sum(bool(answer(row[at], None)) for row in rows) for at in others}
         of_bin = max(counts, key=counts.__getitem__, default=place)
-    of_why = _headed(cells[0], _WHY_KEYS)
+    of_why = _headed(rows[0], _WHY_KEYS)
     if of_why is None and of_bin + 1 in others:
         of_why = of_bin + 1
-    for row in cells:
+    for row in rows:
         yield _Said(row[place], row[of_bin], None if of_why is None else row[of_why])
 
 
