@@ -214,6 +214,15 @@ def test_a_key_that_no_header_can_hold_is_not_shown(stays, run, monkeypatch):
     assert (result.exit_code, "half" in result.output) == (2, False)
 
 
+def test_a_local_model_is_reached_through_no_proxy(server, stays, monkeypatch):
+    # The server plays the proxy too, which would be given the whole address as the path.
+    monkeypatch.setenv("http_proxy", server.url.removesuffix("/v1"))
+    for name in ("no_proxy", "NO_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+    sort(stays)
+    assert server.paths == ["/v1/chat/completions"]
+
+
 def test_a_private_study_asks_only_this_machine(server, stays, monkeypatch):
     assert sort(stays, privacy="all-of-us").bins == ALL_BEFORE
     monkeypatch.setattr(endpoint.Endpoint, "is_local", False)

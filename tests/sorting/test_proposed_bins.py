@@ -120,16 +120,10 @@ def test_a_rebuilt_feature_loses_the_models_bin():
     assert repaired.report["late-feature"].verdict == "clear"
 
 
-@pytest.mark.parametrize(
-    "entry",
-    [
-        {"from": "labs", "aggregate": "count", "by": "model"},
-        {"bin": "at", "known": "1d", "by": "model"},
-    ],
-)
+@pytest.mark.parametrize("entry", [{"from": "labs", "aggregate": "count"}, {"known": "1d"}])
 def test_by_goes_only_with_a_plain_bin(entry):
     with pytest.raises(knowable.InputError, match="remove by"):
-        knowable.audit(honest(5)["data"], time="seen", columns={"a": entry})
+        knowable.audit(honest(5)["data"], time="seen", columns={"a": entry | {"by": "model"}})
 
 
 def test_repair_drops_a_proposed_leak_only_when_told(tmp_path):
@@ -140,6 +134,16 @@ def test_repair_drops_a_proposed_leak_only_when_told(tmp_path):
     assert tomllib.loads((tmp_path / "study.toml").read_text())["columns"] == columns
     accepted = knowable.repair(rows, columns=columns, ignore="y", accept="b")
     assert (accepted.report.verdict, list(accepted.study.columns)) == ("clear", ["a"])
+
+
+def test_a_proposed_future_goes_with_the_values_that_it_was_about():
+    rows = honest(10, 30)["data"][["person", "seen", "a"]]
+    rows["smooth"] = rows.groupby("person").a.transform(lambda a: a.rolling(3, center=True).mean())
+    columns = {"a": "before", "smooth": {"bin": "future", "by": "model"}}
+    repaired = knowable.repair(rows, entity="person", time="seen", columns=columns)
+    assert "future-derived" in [finding.check for finding in repaired.mended]
+    assert repaired.study.columns["smooth"].by is None
+    assert repaired.report["unknowable-column"].verdict == "clear"
 
 
 def test_a_model_earns_no_honest_price(server):

@@ -8,6 +8,7 @@ from stand_in_model import as_reply
 
 import knowable
 from knowable.workflows.sorting.dictionary import read_dictionary
+from knowable.workflows.sorting.documents import Names
 from knowable.workflows.sorting.replies import read_answers, read_reply
 
 COLUMNS = ["age", "age_at_death", "Rain (mm)", "name", "y"]
@@ -110,7 +111,7 @@ REPLIES = {
 @pytest.mark.parametrize("name", REPLIES)
 def test_each_form_of_reply(name):
     text, expected = REPLIES[name]
-    answers = read_reply(text, COLUMNS, COLUMNS)
+    answers = read_reply(text, COLUMNS, Names(COLUMNS))
     assert {column: spec.bin for column, spec in answers.bins.items()} == expected
 
 
@@ -123,7 +124,7 @@ def test_the_request_is_not_its_own_answer(stays, write):
 @pytest.mark.parametrize("header", ["name;bin;why\n", ""])
 def test_answers_as_a_table(header, write):
     file = write("reply.csv", f"{header}age;Before;\nage_at_death;after;It is late.\nweight;at;")
-    answers = read_answers(file, COLUMNS, COLUMNS)
+    answers = read_answers(file, COLUMNS, Names(COLUMNS))
     said = {name: (spec.bin, spec.why, spec.by) for name, spec in answers.bins.items()}
     assert said == {
         "age": ("before", None, "model"),

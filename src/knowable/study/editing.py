@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, MutableMapping
 from typing import Any
 
 import tomlkit
-from tomlkit.items import InlineTable, Item, Table
+from tomlkit.items import InlineTable, Table
 
 from knowable.errors import InputError
 from knowable.study.recipes import ColumnSpec
@@ -35,30 +35,32 @@ def with_bins(
     written = tomllib.loads(plain).get("columns", {})
     keys = {column_of(key): key for key in written}
     expected = {key: ColumnSpec.model_validate(entry) for key, entry in written.items()}
-    closing = _take_closing_lines(table)
-    for name, spec in bins.items():
-        if name not in keys:
-            table[as_key(name)] = as_entry(spec)
-            expected[name] = spec
-        elif (new := expected[keys[name]].taking(spec)) != expected[keys[name]]:
+    for name in bins.keys() & keys:
+        old = expected[keys[name]]
+        if (new := old.taking(bins[name])) != old:
             _replace(table, keys[name], new)
             expected[keys[name]] = new
-    for line in closing:
-        table.add(line)
+    added = {name: spec for name, spec in bins.items() if name not in keys}
+    _add(table, added)
     updated = tomlkit.dumps(page)
-    _refuse_if_garbled(plain, updated, expected)
+    _refuse_if_garbled(plain, updated, expected | added)
     if "\r\n" in text:
         updated = updated.replace("\n", "\r\n")
     return _MARK * text.startswith(_MARK) + updated
 
 
-def _take_closing_lines(table: object) -> list[Item]:
-    """The blank lines and comments under the last entry, which belong to the section that follows."""
-    lines: list[Item] = []
-    if isinstance(table, Table) and len(table):
-        while table.value.body[-1][0] is None:
-            lines.insert(0, table.value.body.pop()[1])
-    return lines
+def _add(table: Any, bins: Mapping[str, ColumnSpec]) -> None:
+    entries = [(as_key(name), as_entry(spec)) for name, spec in bins.items()]
+    has_heading = isinstance(table, Table) and not table.is_super_table()
+    if not has_heading or any(isinstance(item, Table) for _, item in table.value.body):
+        for key, entry in entries:
+            table[key] = entry
+        return
+    # tomlkit would search the table once for each entry, and would put them below the comments that
+    # belong to the next section.
+    body = table.value.body
+    end = max((at + 1 for at, (key, _) in enumerate(body) if key), default=len(body))
+    body[end:end] = entries
 
 
 def _replace(table: MutableMapping[str, Any], key: str, spec: ColumnSpec) -> None:

@@ -16,6 +16,7 @@ from knowable.study.writing import to_toml
 from knowable.tables import Data
 from knowable.workflows.model_option import Dictionary, sorter_for
 from knowable.workflows.privacy import guarded, shown_notes
+from knowable.workflows.sorting.documents import Names
 from knowable.workflows.sorting.offline import guess_bins, screen_columns
 from knowable.workflows.sorting.proposals import (
     describe,
@@ -79,7 +80,7 @@ def sort(
         elif sorter:
             found = sorter.answers_or_error(loaded)
         elif answers is not None:
-            names = [column.name for column in loaded.examples.table.columns]
+            names = Names([column.name for column in loaded.examples.table.columns])
             found = read_answers(Path(answers), [column.name for column in columns], names)
             found.notes += notes_on_answers(columns, found)
         elif prompt:
@@ -133,7 +134,7 @@ def _text_to_update(
 
 def _write(file: Path, text: str, data: Data, bins: Mapping[str, ColumnSpec]) -> None:
     def column_of(key: str) -> str:
-        column = data.examples.table.find(key)
+        column = None if key in bins else data.examples.table.find(key)
         return column.name if column else key
 
     updated = with_bins(text, bins, column_of, data.study.question)

@@ -30,14 +30,14 @@ class Names:
     """Finds a column by a name that may differ from its own in letter case, spacing or markup."""
 
     def __init__(self, names: Collection[str]) -> None:
-        self._exact = set(names)
-        folded = Counter(map(fold_name, self._exact))
+        self.exact = set(names)
+        folded = Counter(map(fold_name, self.exact))
         self._folded = {fold_name(name): name for name in names if folded[fold_name(name)] == 1}
 
     def find(self, written: str) -> str | None:
         bare = written.strip().replace("\\_", "_").strip(_MARKUP)
         spellings = (written, written.strip(), bare, bare.removeprefix("__").removesuffix("__"))
-        exact = (one for one in spellings if one in self._exact)
+        exact = (one for one in spellings if one in self.exact)
         near = (self._folded.get(fold_name(one)) for one in spellings)
         return next(exact, None) or next(filter(None, near), None)
 

@@ -12,10 +12,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 from ipaddress import ip_address
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
 
 from knowable.errors import InputError
+
+if TYPE_CHECKING:
+    from openai import OpenAI
 
 # Seconds for one request. A small model on a laptop answers a batch within this.
 _TIMEOUT = 120
@@ -108,7 +111,8 @@ class Conversation:
     """Requests to one endpoint. It learns what the server refuses, and stops asking for that."""
 
     def __init__(self, endpoint: Endpoint) -> None:
-        self._endpoint = endpoint
+        self.endpoint = endpoint
+        self._client: OpenAI | None = None
         self._formats = ["json_schema", "json_object"]
         self._settings: dict[str, Any] = {"temperature": 0}
 
@@ -147,6 +151,10 @@ class Conversation:
             # Outside the handler, so that the original is not even attached to it.
             raise failure
 
+    def close(self) -> None:
+        if self._client:
+            self._client.close()
+
     def _gives_way(self, status: int, said: str) -> bool:
         """Give up one thing that the server may have objected to. False if there is none."""
         if status in _REFUSALS and "temperature" in said and self._settings:
@@ -159,33 +167,36 @@ class Conversation:
         return False
 
     def _send(self, messages: list[Any], schema: Mapping[str, Any]) -> Reply:
-        import openai
-
-        endpoint, settings = self._endpoint, dict(self._settings)
+        settings = dict(self._settings)
         if self._formats:
             settings["response_format"] = {"type": self._formats[0]}
         if self._formats[:1] == ["json_schema"]:
             named_schema = {"name": "sorted_columns", "strict": True, "schema": schema}
             settings["response_format"]["json_schema"] = named_schema
-        # What is meant for this machine goes through no proxy, and follows no redirect off it.
-        may_leave = not endpoint.is_local
-        transport = openai.DefaultHttpxClient(trust_env=may_leave, follow_redirects=may_leave)
-        client = openai.OpenAI(
-            base_url=endpoint.url._replace(query="").geturl(),
-            default_query=dict(parse_qsl(endpoint.url.query)),
-            # A local server needs no key, but the client insists on one.
-            api_key=endpoint.key or "none",
-            timeout=endpoint.timeout,
-            max_retries=_RETRIES,
-            http_client=transport,
-        )
-        with client, _unlogged():
-            completion = client.chat.completions.create(
-                model=endpoint.model, messages=messages, **settings
+        self._client = self._client or _client_of(self.endpoint)
+        with _unlogged():
+            completion = self._client.chat.completions.create(
+                model=self.endpoint.model, messages=messages, **settings
             )
         choice = completion.choices[0]
         text = choice.message.content
         return Reply(text if isinstance(text, str) else "", choice.finish_reason == "length")
+
+
+def _client_of(endpoint: Endpoint) -> "OpenAI":
+    import openai
+
+    # What is meant for this machine goes through no proxy, and follows no redirect off it.
+    may_leave = not endpoint.is_local
+    return openai.OpenAI(
+        base_url=endpoint.url._replace(query="").geturl(),
+        default_query=dict(parse_qsl(endpoint.url.query)),
+        # A local server needs no key, but the client insists on one.
+        api_key=endpoint.key or "none",
+        timeout=endpoint.timeout,
+        max_retries=_RETRIES,
+        http_client=openai.DefaultHttpxClient(trust_env=may_leave, follow_redirects=may_leave),
+    )
 
 
 def _refused(status: int) -> UnreachedError:

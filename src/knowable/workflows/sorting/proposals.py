@@ -1,5 +1,6 @@
 """Lays what a model or a guess proposes over a study's own bins. A person's bin always stays."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -77,9 +78,11 @@ def open_columns(data: Data) -> list[Column]:
     """The features that no person has sorted."""
     examples = data.examples
     columns = [c for c in examples.features if c not in examples.bins or examples.bins[c].is_open]
-    for column in columns:
-        # Two columns of one name could not be told apart, and this says so before anything is sent.
-        examples.table.find(column.name)
+    counts = Counter(column.name for column in examples.table.columns)
+    if twice := [column.name for column in columns if counts[column.name] > 1]:
+        raise InputError(
+            f"Several columns are called {twice[0]!r}, so no bin can name one. Rename them."
+        )
     return columns
 
 

@@ -71,24 +71,23 @@ def answer(bin_word: object, why: object) -> ColumnSpec | None:
 
 
 def read_reply(
-    text: str, asked: Collection[str], columns: Collection[str], scrub: Callable[[str], str] = str
+    text: str, asked: Collection[str], names: Names, scrub: Callable[[str], str] = str
 ) -> Answers:
-    """The answers for the `asked` among the table's `columns`. `scrub` takes keys out of what is kept."""
-    names, text = Names(columns), _THOUGHTS.sub("", text)
+    """The answers for the `asked` among the table's `names`. `scrub` takes keys out of what is kept."""
+    text = _THOUGHTS.sub("", text)
     said = [one for value in _json_objects(text) for one in _in_json(value)]
     if not any(answer(one.bin, None) for one in said):
         said = list(_in_toml(text)) or list(_in_text(text, names))
     return _settled(said, names, set(asked), scrub)
 
 
-def read_answers(file: Path, asked: Collection[str], columns: Collection[str]) -> Answers:
+def read_answers(file: Path, asked: Collection[str], names: Names) -> Answers:
     """A reply that was saved as a file, which may be a table too."""
     if holds_a_table(file):
-        names = Names(columns)
         said = _in_table(read_rows(file, "answers", ["bin", *_WHY_KEYS]), names)
-        answers = _settled(said, names, set(columns), str)
+        answers = _settled(said, names, names.exact, str)
     else:
-        answers = read_reply(read_text(file), columns, columns)
+        answers = read_reply(read_text(file), names.exact, names)
     if not answers.bins:
         raise InputError(
             f"{file} sorts none of the table's columns. It should hold the JSON that --prompt asks "
