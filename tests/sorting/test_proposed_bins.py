@@ -71,6 +71,12 @@ def test_an_exact_sign_is_never_silenced(check):
     assert "only a note on `f`" not in " ".join(report.to_dict()["notes"])
 
 
+def test_a_note_shows_no_count_in_a_private_study():
+    report = knowable.audit(**planted("pure-value"), only="pure-value", privacy="all-of-us")
+    (note,) = [note for note in report.to_dict()["notes"] if "only a note" in note]
+    assert "(hidden) rows" in note
+
+
 def test_a_waiver_does_not_go_stale():
     waiver = {"check": "telling-nulls", "why": "Ordered at triage."}
     report = knowable.audit(**planted("telling-nulls"), only="telling-nulls", waive=[waiver])

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from knowable.checks import all_checks
 from knowable.findings import Finding, Name, Text, Verdict, sentences
+from knowable.findings.small_cells import redacted_finding
 from knowable.findings.waivers import apply_waivers
 from knowable.tables import Data
 
@@ -39,6 +40,9 @@ def excuse(data: Data, findings: Sequence[Finding]) -> tuple[list[Finding], list
 
 def as_notes(data: Data, excused: Sequence[Finding]) -> list[Text]:
     reasons = _reasons_of_the_model(data)
+    if data.study.private:
+        # A note leaves behind the counts by which a finding's figures are judged safe to show.
+        excused = list(map(redacted_finding, excused))
     return [_as_note(sign, reasons) for sign in excused]
 
 
