@@ -12,9 +12,10 @@ from knowable.study import Location, StudyKeys, StudyOrTable, as_study
 from knowable.study.values import Library
 from knowable.tables.data import FeatureFunction
 from knowable.workflows.audit import audit, chosen_checks
+from knowable.workflows.model_option import Dictionary
 from knowable.workflows.probe import probe
 
-_OF_THE_RUN = ("cv", "seed", "function", "sql", "runs", "frames")
+_OF_THE_RUN = ("cv", "seed", "function", "sql", "runs", "frames", "model", "dictionary")
 
 
 class _Options(StudyKeys, total=False):
@@ -25,6 +26,8 @@ class _Options(StudyKeys, total=False):
     price: bool
     estimator: Any
     metric: str
+    model: str
+    dictionary: Dictionary
     function: FeatureFunction | str
     sql: Location
     runs: int

@@ -63,6 +63,8 @@ def _coverage(audit: Audit) -> Text:
         beyond=" beyond what is waived" if waived else "",
         families=tuple(family for family, ran in audit.examined.items() if ran),
     )
+    if any(spec.by == "model" for spec in (audit.study.columns or {}).values()):
+        found = sentences(found, Text("A model sorted columns, and no person has confirmed that."))
     if others := tuple(family for family, ran in audit.examined.items() if not ran):
         return sentences(found, Text("Not examined: {families}.", families=others))
     return found

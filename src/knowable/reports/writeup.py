@@ -27,6 +27,7 @@ from knowable.reports.price import (
     price_remarks,
     price_tables,
 )
+from knowable.study import ColumnSpec
 from knowable.study.durations import micros
 
 OPEN = "**For the author to answer.**"
@@ -167,7 +168,7 @@ class _WriteUp:
         rows: list[list[Value]] = [
             [
                 Name(feature.name),
-                feature.declared.bin,
+                _bin(feature.declared),
                 _why(feature.declared.why, feature.derivation),
             ]
             if feature.declared
@@ -270,6 +271,10 @@ class _WriteUp:
         yield line([self._view.verbatim(heading) for heading in evidence.headings])
         yield line(["---"] * len(evidence.headings))
         yield from (line([self._view.words(value) for value in row]) for row in evidence.rows)
+
+
+def _bin(declared: ColumnSpec) -> str:
+    return f"{declared.bin} (by a {declared.by}, unconfirmed)" if declared.by else declared.bin
 
 
 def _why(reason: str | None, derivation: Text | None) -> Value:

@@ -68,7 +68,21 @@ def plan_mending(data: Data, chosen: Sequence[Finding], findings: Sequence[Findi
     leaks = [mend for mend in mends if "sampling" not in mend.finding.topics]
     extended = dict(zip(leaks, with_relatives(data, [m.changes for m in leaks]), strict=True))
     mends = [replace(mend, changes=extended.get(mend, mend.changes)) for mend in mends]
-    return Mending(data, tuple(mends), Changes())
+    left = [finding for finding in findings if finding not in chosen]
+    return Mending(data, tuple(_keeping_doubts(mend, left) for mend in mends), Changes())
+
+
+def _keeping_doubts(mend: Mend, left: Sequence[Finding]) -> Mend:
+    """A suspicion that rests on a mended column would vanish with it, so the study records it."""
+    doubts = {
+        name: ColumnSpec(bin="unsure", why=f"It may be as late as {finding.follows_from} was.")
+        for finding in left
+        if finding.follows_from in mend.changes.columns
+        for name in finding.columns
+    }
+    return replace(
+        mend, changes=replace(mend.changes, declared={**doubts, **mend.changes.declared})
+    )
 
 
 def _mend(finding: Finding, findings: Sequence[Finding]) -> Mend:
@@ -129,7 +143,8 @@ def combined(each: Sequence[Changes]) -> Changes:
 def _edited_study(data: Data, changes: Changes) -> Study:
     study, examples = data.study, data.examples
     spec = study.examples
-    entries = {column.name: entry for column, entry in examples.bins.items()} | {**changes.declared}
+    entries = {column.name: entry for column, entry in examples.bins.items()}
+    entries |= {**_answered_doubts(entries, changes), **changes.declared}
     columns = {name: entry for name, entry in entries.items() if name not in changes.dropped}
     kept = [column.name for column in examples.features if column.name not in changes.dropped]
     if spec.features is not None:
@@ -144,6 +159,16 @@ def _edited_study(data: Data, changes: Changes) -> Study:
     }
     # A table of columns that has lost its last entry would call every other feature unsorted.
     return study.model_copy(update={"examples": spec, "events": events, "columns": columns or None})
+
+
+def _answered_doubts(entries: Mapping[str, ColumnSpec], changes: Changes) -> dict[str, ColumnSpec]:
+    """A proposed `future` was about the old values of a feature, and a repair has replaced those."""
+    encodings = [name for name, refitted in changes.refitted.items() if refitted.reads_labels]
+    return {
+        name: ColumnSpec(bin="before", why="The repair made it again, from what is known in time.")
+        for name in (*changes.rebuilt, *encodings)
+        if name in entries and entries[name].by and entries[name].bin == "future"
+    }
 
 
 def _stamps_left_over(data: Data, entries: Iterable[ColumnSpec]) -> Iterator[str]:

@@ -32,7 +32,7 @@ from knowable.tables.column_names import hint, names_earlier
 from knowable.tables.data import once
 from knowable.tables.in_memory import draw, typed, whole_target
 from knowable.tables.usable_rows import usable_rows
-from knowable.tables.vocabulary import WORDS
+from knowable.tables.vocabulary import WORDS, Strength
 
 # The screens fit many models, so they work on a sample. On this many rows, a value that only one
 # row in a thousand has still reaches the 20 rows that `pure-value` needs.
@@ -76,9 +76,13 @@ class ColumnScreens:
         self.known_in_time = {
             feature
             for feature in self.sample.features
-            if feature.column in bins and bins[feature.column].bin in ("before", "at")
+            if feature.column in bins and bins[feature.column].confirmed_bin in ("before", "at")
         }
-        """The features that the study sorts so."""
+        """The features that a person has sorted so."""
+        # Against a person's word, even a telling name needs the score to rest on it.
+        for feature in self.known_in_time & self.hints.keys():
+            strength = min(self.hints[feature].strength, Strength.STRONG)
+            self.hints[feature] = replace(self.hints[feature], strength=strength)
 
     @cached_property
     def identifiers(self) -> dict[Variable, Fit]:
@@ -146,7 +150,9 @@ class ColumnScreens:
     def extras(self) -> Extras:
         """Notes on the sample, and the unsorted columns that are most worth asking about."""
         bins, features = self.data.examples.bins, self.validator.features
-        decided = {column for column, sorted_as in bins.items() if sorted_as.bin != "unsure"}
+        decided = {
+            column for column, sorted_as in bins.items() if sorted_as.confirmed_bin != "unsure"
+        }
         first = self.flagged | {column.variable for column in self.dominant}
         ranked = [feature for feature in features if feature in first]
         if any(feature.column not in decided for feature in features):

@@ -62,7 +62,7 @@ def _dates(data: Data) -> list[Column]:
         column
         for column in examples.features
         if column != examples.time_column
-        and not (column in examples.bins and examples.bins[column].bin != "unsure")
+        and not (column in examples.bins and examples.bins[column].confirmed_bin != "unsure")
         and column.name not in WORDS["planned"]
         and typed(data, column).kind == "time"
     ]

@@ -9,7 +9,12 @@ from knowable.checks.columns._screen import Screens, scored, screen, suspect
 from knowable.findings import Extras, Finding, Name, Text, Verdict, sentences
 
 
-@screen("dominant-column", "No column is worth more than all the others together.", precedence=100)
+@screen(
+    "dominant-column",
+    "No column is worth more than all the others together.",
+    precedence=100,
+    statistical=True,
+)
 def dominant_column(screens: Screens) -> Iterator[Finding | Extras]:
     """One column, or a few, carry much of the score, and something else speaks against them.
 

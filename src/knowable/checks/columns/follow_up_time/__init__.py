@@ -6,7 +6,12 @@ from knowable.checks.columns._screen import Screens, scored, screen, suspect
 from knowable.findings import Finding, Name, Text
 
 
-@screen("follow-up-time", "No feature looks like the time to the outcome.", precedence=95)
+@screen(
+    "follow-up-time",
+    "No feature looks like the time to the outcome.",
+    precedence=95,
+    statistical=True,
+)
 def follow_up_time(screens: Screens) -> Iterator[Finding]:
     """A feature is the time to the outcome, or says whether a time to an event ran out.
 

@@ -7,7 +7,12 @@ from knowable.checks.columns._screen import Screens, about_columns, screen
 from knowable.findings import Finding, Name, Text, Verdict
 
 
-@screen("related-column", "No column is named as the relative of a leak.", precedence=120)
+@screen(
+    "related-column",
+    "No column is named as the relative of a leak.",
+    precedence=120,
+    statistical=True,
+)
 def related_column(screens: Screens) -> Iterator[Finding]:
     """A column is a relative of one that leaks, and so is likely to be as late.
 
