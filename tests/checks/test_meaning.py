@@ -93,13 +93,20 @@ def test_the_week_of_a_growth_curve_is_no_duration(rows, rng):
 
 
 @pytest.mark.parametrize(
-    ("time", "event"), [("time", "status"), ("OS_MONTHS", "dead"), ("futime", "y"), ("t2", "cens")]
+    ("time", "event"),
+    [
+        ("time", "status"),
+        ("OS_MONTHS", "dead"),
+        ("futime", "y"),
+        ("t2", "cens"),
+        ("deathtime", "death"),
+    ],
 )
 def test_a_time_beside_its_event(time, event, rows, rng):
     days = (rng.exponential(400, ROWS) * np.where(rows.y, 0.6, 1)).round()
     frame = rows.assign(**{time: days}).rename(columns={"y": event})
     assert flagged(frame, event) == {time: "follow-up-time"}
-    if event != "y":
+    if event not in ("y", "death"):
         assert flagged(frame, time) == {event: "follow-up-time"}
     assert flagged(frame.rename(columns={time: "days_since_onset"}), event) == {}
 

@@ -159,7 +159,11 @@ def names_follow_up(name: str, target: str) -> bool:
 
 def names_time(name: str, target: str) -> bool:
     """Whether it is a length of time, and of nothing but the `target` or another event."""
-    return name in WORDS["time"] and _is_only_a_time(name, target)
+    words = " ".join(tokens(name))
+    # The target's name may be run together with the word for time, as in `deathtime`.
+    for word in (word for word in tokens(target) if len(word) >= _LONGEST_AFFIX):
+        words = words.replace(word, " ")
+    return words in WORDS["time"] and _is_only_a_time(words, target)
 
 
 def _is_only_a_time(name: str, target: str) -> bool:

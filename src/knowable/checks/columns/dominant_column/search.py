@@ -69,7 +69,8 @@ _LEAST_SKILL_BY_NAME = {
     Strength.MODERATE: 0.25,
     Strength.WEAK: 0.6,
 }
-# With a suspicious name, it is enough that this share of the model's skill goes with the column.
+# With a suspicious name, it is enough that this share of the model's skill goes with the column. Half
+# of it is, if the name plainly places the column after the moment.
 _NAMED_LOSS_SHARE = 1 / 3
 # The loss must also be this much skill outright, since a third of next to nothing is no sign.
 _NAMED_LEAST_LOSS = 0.06
@@ -281,8 +282,14 @@ def _suspect_by_name(
     kin = _same_form(validator, features, named, hints)
     whole, rest = validator.together(features), validator.together(others(features, named, kin))
     least_loss = max(_NAMED_LEAST_LOSS, _NAMED_LOSS_SHARE * whole.skill)
+    if all(hints[feature].says_late for feature in named):
+        least_loss /= 2
     if whole.skill - rest.skill >= least_loss and validator.surely_better(whole, rest):
         return named
     # The others can make up for these. One is still a suspect if alone it nearly matches them all.
     needed = max(_NAMED_LEAST_SKILL, 0.9 * rest.skill)
-    return [feature for feature in named if hints[feature].strong and skills[feature] >= needed]
+    matching = [feature for feature in named if hints[feature].strong and skills[feature] >= needed]
+    # So is the strongest of all columns, if its name plainly places it after the moment.
+    best = features[0]
+    is_late = best in named and hints[best].says_late and skills[best] >= _LEAST_SKILL
+    return matching or ([best] if is_late else [])
