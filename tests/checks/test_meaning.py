@@ -185,3 +185,45 @@ def test_a_borderline_verdict_does_not_depend_on_the_seed(rows, rng):
     for noise in (0.9, 1.0, 1.1):
         frame = rows[:400].assign(x=blurred(rows.y, rng, noise))
         assert len({str(flagged(frame, seed=seed)) for seed in range(3)}) == 1
+
+
+@pytest.mark.parametrize(
+    ("earlier", "late", "target"),
+    [
+        ("hba1c.bl", "co2.wk24", "hba1c.wk24"),
+        ("PHQ9_T0", "EQ5D_T3", "PHQ9_T2"),
+        ("milk305_lact1", "fat_lact2", "milk305_lact2"),
+        ("gdp2018", "co2_2022", "gdp2022"),
+        ("egfr", None, "egfr_next_year"),
+        ("curSalary", None, "newSalary"),
+    ],
+)
+def test_visits_in_names(earlier, late, target):
+    names = [name for name in (earlier, late, "GAD_T2", *"abcdef") if name]
+    assert hint(earlier, target, names) is None
+    assert not late or hint(late, target, names).strength is Strength.TELLING
+
+
+@pytest.mark.parametrize("form", ["digits", "seconds", "milliseconds"])
+def test_a_late_date_that_is_stored_as_a_number(form, rows, rng):
+    seen = pd.Series(pd.Timestamp("2020-01-01") + rng.integers(0, 700, ROWS) * DAY)
+    date = seen + np.where(rows.index < 40, 3, -3) * DAY
+    seconds = (date - pd.Timestamp("1970-01-01")) // pd.Timedelta(seconds=1)
+    cells = {"digits": date.dt.strftime("%Y%m%d").astype(int), "seconds": seconds}
+    frame = rows.assign(seen=seen, review_date=cells.get(form, seconds * 1000))
+    assert knowable.audit(frame, time="seen", only="late-date")["late-date"].counts["rows"] == 40
+
+
+def test_a_field_that_is_mostly_filled_in_for_cases(rows, rng):
+    frame = rows.assign(y=(rows.a + rng.normal(0, 2, ROWS) > 3) * 1)
+    code = pd.Series(rng.choice(list("PQR"), ROWS)).where(rng.random(ROWS) < 0.01 + 0.5 * frame.y)
+    assert flagged(frame.assign(code=code)) == {"code": "telling-nulls"}
+    assert flagged(frame.assign(code=rng.permutation(code))) == {}
+
+
+def test_parts_with_a_small_remainder_stay_in_doubt_until_all_are_settled(rows, rng):
+    parts = pd.DataFrame(rng.lognormal(2, 0.6, (ROWS, 3)).round(1), columns=list("pqr"))
+    frame = rows.join(parts).assign(y=(parts.sum(axis=1) + rng.lognormal(0, 0.6, ROWS)).round())
+    assert flagged(frame) == dict.fromkeys("pqr", "target-arithmetic")
+    repaired = knowable.repair(frame, target="y", accept="p")
+    assert repaired.report["unknowable-column"].columns == ("q", "r")

@@ -76,7 +76,10 @@ def _by_wave(name: str, target: str, names: Sequence[str]) -> Hint | None:
         return None
     if wave[name] > wave[target]:
         return Hint("a later year or visit than the target's", Strength.TELLING)
-    return Hint("the same year or visit as the target's")
+    # Where the target itself was measured before, the study plainly predicts from that earlier visit.
+    has_baseline = any(is_earlier_value(other, target) for other in names)
+    strength = Strength.TELLING if has_baseline else Strength.STRONG
+    return Hint("the same year or visit as the target's", strength)
 
 
 def _by_target(name: str, target: str, names: Sequence[str]) -> Hint | None:

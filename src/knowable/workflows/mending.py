@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from knowable.checks import all_checks
-from knowable.findings import Changes, Finding, Name, SplitAgain, Text
+from knowable.findings import Changes, DropColumns, Finding, Name, SplitAgain, Text
 from knowable.sources.loading import Edited
 from knowable.study import ColumnSpec, Study
 from knowable.tables import Data
@@ -74,11 +74,24 @@ def plan_mending(data: Data, chosen: Sequence[Finding], findings: Sequence[Findi
 
 def _keeping_doubts(mend: Mend, left: Sequence[Finding]) -> Mend:
     """A suspicion that rests on a mended column would vanish with it, so the study records it."""
-    doubts = {
-        name: ColumnSpec(bin="unsure", why=f"It may be as late as {finding.follows_from} was.")
+    mended = mend.changes.columns
+    # The other parts of a sum no longer add up, and then their own relatives have no ground either.
+    grounds = {
+        name: first
         for finding in left
-        if finding.follows_from in mend.changes.columns
+        if isinstance(finding.repair, DropColumns) and not finding.is_minor
+        for first in finding.columns
+        if first in mended
         for name in finding.columns
+    }
+    grounds |= {name: name for name in mended}
+    for finding in left:
+        if finding.follows_from in grounds:
+            grounds = dict.fromkeys(finding.columns, finding.follows_from) | grounds
+    doubts = {
+        name: ColumnSpec(bin="unsure", why=f"It may be as late as {ground} was.")
+        for name, ground in grounds.items()
+        if name not in mended
     }
     return replace(
         mend, changes=replace(mend.changes, declared={**doubts, **mend.changes.declared})

@@ -1,6 +1,7 @@
 """The check `late-date`, which holds every feature that is a date against its row's moment."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -16,10 +17,17 @@ from knowable.tables import Data
 from knowable.tables.boundary import TimeComparison
 from knowable.tables.column_availability import named_moments
 from knowable.tables.data import once
-from knowable.tables.times import Time, settle_time
+from knowable.tables.times import Scale, Time, settle_time
+from knowable.tables.vocabulary import WORDS
 
 # In microseconds. No two clocks in the world differ by more than 26 hours.
 _WIDEST_OFFSET = 26 * 3600 * 10**6
+# Each format with the numbers that stand for the dates that a study is likely to hold.
+_NUMBERS_AS_DATES = {
+    "%Y%m%d": (1900_01_01, 2100_12_31),
+    "unix": (6e8, 4e9),
+    "unix-ms": (6e11, 4e12),
+}
 
 
 @check(
@@ -53,29 +61,46 @@ def late_date(data: Data) -> Iterator[Finding]:
 
 
 @once
-def _dates(data: Data) -> list[Column]:
+def _dates(data: Data) -> dict[Column, Time]:
     from knowable.tables.in_memory import typed
-    from knowable.tables.vocabulary import WORDS
 
-    examples = data.examples
-    return [
-        column
-        for column in examples.features
-        if column != examples.time_column
-        and not (column in examples.bins and examples.bins[column].confirmed_bin != "unsure")
-        and column.name not in WORDS["planned"]
-        and typed(data, column).kind == "time"
-    ]
+    examples, dates = data.examples, {}
+    # A moment that is a day's number, or a time since admission, cannot be held against a date.
+    if not examples.time_column or examples.moment.scale is not Scale.CALENDAR:
+        return {}
+    for column in examples.features:
+        is_sorted = column in examples.bins and examples.bins[column].confirmed_bin != "unsure"
+        if is_sorted or column == examples.time_column or column.name in WORDS["planned"]:
+            continue
+        if typed(data, column).kind == "time":
+            dates[column] = settle_time(examples.table, column, data.study.moment.zone)
+        elif date := _stored_as_a_number(data, column):
+            dates[column] = date
+    return dates
+
+
+def _stored_as_a_number(data: Data, column: Column) -> Time | None:
+    """A column that is named as a date, and holds such numbers as 20210301 or Unix times."""
+    table, number = data.examples.table, data.examples.numbers.get(column)
+    if not number or column.name not in WORDS["when"]:
+        return None
+    low, high = table.engine.row(f"SELECT MIN({number}), MAX({number}) FROM {table.sql}")
+    for date_format, (first, last) in _NUMBERS_AS_DATES.items():
+        if low is not None and first <= low <= high <= last:
+            reading = table.reading.model_copy(update={"date_format": date_format})
+            # Numbers in that range which are no dates are just numbers.
+            with suppress(InputError):
+                return settle_time(replace(table, reading=reading), column, data.study.moment.zone)
+    return None
 
 
 @once
 def late_dates(data: Data) -> dict[Column, Finding]:
     examples, findings = data.examples, {}
-    if not examples.time_column:
+    if not _dates(data):
         return {}
     moment = examples.moment.plus(max(named_moments(data).values(), default=0))
-    for column in _dates(data):
-        date = settle_time(examples.table, column, data.study.moment.zone)
+    for column, date in _dates(data).items():
         says = Text("empty where it lay after the moment")
         finding = offenders(
             data,

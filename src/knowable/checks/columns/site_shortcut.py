@@ -69,6 +69,9 @@ def _is_campaign(feature: "Variable") -> bool:
     # A column with two values is a flag, such as "is a holiday", and is uneven by nature.
     if not names_calendar(feature.name) or not 2 < len(feature.levels) <= _MOST_PERIODS:
         return False
+    # In `credits_year2`, the year says when the column was measured.
+    if feature.name[-1].isdigit():
+        return False
     sizes = np.bincount(feature.codes)
     # The lower quartile stands for a small period, since the very smallest may be cut short.
     return bool(sizes.max() >= _UNEVEN_RATIO * np.quantile(sizes, 0.25))

@@ -77,6 +77,7 @@ class Repaired:
             *page.section("Mended", (summary.title(one) for one in self.mended)),
             *page.section("Not mended", left),
             *page.section("Notes", self.notes),
+            *page.section("Ask first", self.report.questions),
             *page.section("Wrote", map(str, self.written)),
         ]
         return "\n".join(lines)

@@ -14,9 +14,12 @@ from knowable.study.recipes import Bin
 from knowable.tables import Data
 from knowable.tables.column_names import AHEAD, PAST, hint, names_identifier
 from knowable.tables.in_memory import typed
-from knowable.tables.words import tokens
+from knowable.tables.words import tokens, word_set
 from knowable.workflows.audit import to_report
 from knowable.workflows.judging import judge
+
+# The last is what is left of "isn't" and "don't".
+_NEGATIONS = word_set("not never no unavailable unknown cannot t")
 
 
 def screen_columns(data: Data) -> Report:
@@ -76,9 +79,12 @@ def _by_words(
     texts = (("name", column.name, data.examples.spec.target), ("description", description, None))
     for part, text, target in texts:
         words = set(tokens(text))
+        # "Not known before delivery" and "after admission, before surgery" take more than single words.
+        if part == "description" and (words & _NEGATIONS or (words & PAST and "after" in words)):
+            break
         if found := hint(text, target, names, dated=dated):
             why = f"Its {part} suggests {found.suggests}."
-            if found.strong:
+            if found.says_late:
                 return "future" if words & AHEAD else "after", why
             doubt = doubt or ("unsure", why)
         elif words & PAST:

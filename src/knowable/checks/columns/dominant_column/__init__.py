@@ -43,7 +43,7 @@ def dominant_column(screens: Screens) -> Iterator[Finding | Extras]:
         elif len(screens.flagged | {variable}) == 1:
             template += " without it."
         else:
-            template += " without it and the other suspects."
+            template += " without it and the suspects found before it."
         measured = Text(
             template,
             name=Name(variable.name),

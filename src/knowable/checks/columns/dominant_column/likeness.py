@@ -20,6 +20,8 @@ _LEAST_LEFT_BY_A_CUT = 0.22
 _SAME_UNITS_ERROR = 2
 # Few laws of nature are measured so well, and are straight too.
 _ON_A_LINE = 0.99
+# A relation is curved if the best line leaves this many times the error of a tree.
+_CURVE_GAIN = 3
 # The shape of fewer values cannot be judged.
 _FEWEST_ROWS = 30
 
@@ -61,6 +63,22 @@ def is_tied_like_a_cause(validator: CrossValidator, own: Fit, rest: Fit) -> bool
     tie = abs(first @ second) / (np.linalg.norm(first) * np.linalg.norm(second) + 1e-9)
     # In standard errors. A copy that is nearly exact has so little noise that half is within chance.
     return bool(tie >= max(in_a_chain / 2, 2 / np.sqrt(validator.sample.unit_count)))
+
+
+def is_curved(validator: CrossValidator, variable: Variable) -> bool:
+    """Whether a curve gives a quantity from it far better than a line, on plain or logarithmic scales.
+
+    A copy is the target in other units, or its logarithm. Any other curve suggests a law of nature.
+    """
+    known = ~variable.missing
+    x, y = variable.values[known], validator.target.y[known]
+    if validator.target.has_classes or variable.kind != "number" or not (x.var() and y.var()):
+        return False
+    pairs = [(x, y)]
+    pairs += [(x, np.log1p(y))] if y.min() >= 0 else []
+    pairs += [(np.log1p(x), y)] if x.min() >= 0 else []
+    left_by_a_line = min(1 - np.corrcoef(*pair)[0, 1] ** 2 for pair in pairs)
+    return bool(left_by_a_line >= _CURVE_GAIN * (1 - validator.alone(variable).skill))
 
 
 def likeness(validator: CrossValidator, variable: Variable) -> str | None:

@@ -24,7 +24,7 @@ from knowable.tables.column_names import Hint, share_a_heading
 from knowable.tables.vocabulary import Strength
 from knowable.tables.waves import is_earlier_value
 
-from .likeness import is_tied_like_a_cause, likeness, noise_explained
+from .likeness import is_curved, is_tied_like_a_cause, likeness, noise_explained
 
 # A column with less skill alone does not dominate, however weak the others are.
 _LEAST_SKILL = 0.3
@@ -231,6 +231,8 @@ def _follows_the_target(
     """Whether it holds what the others know of the target, and is tied to them in no other way."""
     theirs = validator.together(rest).skill
     if theirs < _AHEAD_LEAST_REST_SKILL or _is_a_separate_cause(validator, variable, rest):
+        return False
+    if is_curved(validator, variable):
         return False
     if is_tied_like_a_cause(validator, validator.alone(variable), validator.together(rest)):
         return False

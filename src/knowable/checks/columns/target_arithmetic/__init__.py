@@ -19,7 +19,8 @@ def target_arithmetic(screens: Screens) -> Iterator[Finding]:
 
     A bill's total holds the tip, and the casual and registered riders add up to all riders. The
     model then learns bookkeeping. The check finds weighted sums and products of up to six columns,
-    signed sums of up to three that are exact on a quarter of the rows, classes that are a
+    signed sums of up to three that are exact on a quarter of the rows, plain sums that leave a small
+    remainder, classes that are a
     comparison of two columns or a look-up of up to three, grades cut from the target, and a column
     that the class picks from others, such as the price of the chosen brand. Where the target is a
     whole less its other parts, only the whole is named as at fault.

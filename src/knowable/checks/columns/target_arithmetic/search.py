@@ -11,7 +11,7 @@ from knowable.tables.column_names import Hint, names_ratio
 from .choices import picked_by_class
 from .identity import EXACT, Identity
 from .rules import bands, comparisons, joint_look_up, single_look_ups
-from .sums import linear_fits, signed_sum
+from .sums import linear_fits, signed_sum, sum_with_a_remainder
 
 # Columns are chosen on this many rows, for speed. An exact relation shows on any of them.
 _ROWS_SEARCHED = 3000
@@ -58,6 +58,7 @@ def _search(
         yield from linear_fits(target.y, positive, rows, "product")
         yield from bands(target.y, features)
         yield from signed_sum(target.y, numbers, rows)
+        yield from sum_with_a_remainder(target.y, numbers, rows)
     if target.is_binary:
         yield from comparisons(target.y, numbers, rows)
     if target.has_classes:

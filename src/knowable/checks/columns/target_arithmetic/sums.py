@@ -19,6 +19,9 @@ _SIGNED_SUM_COLUMNS = 10
 _SIGNED_SUM_ROWS = 600
 # Amounts seldom match to the last digit by chance, so a quarter of the rows is enough.
 _SIGNED_SUM_SHARE = 0.25
+# Causes do not happen to have weights this close to 1, so parts that do may leave more of the variance.
+_WEIGHT_TOLERANCE = 0.1
+_MOST_REMAINDER = 0.02
 # On columns of length 1, anything smaller than this is the error of the arithmetic.
 _NEGLIGIBLE = 1e-12
 # Stands in for a divisor of zero.
@@ -156,6 +159,29 @@ def signed_sum(y: Floats, numbers: Sequence[Variable], rows: Ints) -> Iterator[I
                 best = Identity("sum", terms, share, constant, by_rows=True)
     if best:
         yield best
+
+
+def sum_with_a_remainder(y: Floats, numbers: Sequence[Variable], rows: Ints) -> Iterator[Identity]:
+    """Parts that simply add up to the target, but for a small one that is not in the table."""
+    if not numbers or len(rows) < 5 * ROWS_PER_TERM:
+        return
+    for chosen in _forward_selections([number.values[rows] for number in numbers], y[rows]):
+        columns = np.column_stack([numbers[position].values for position in chosen])
+        complete = ~np.isnan(columns).any(axis=1)
+        if complete.sum() < max(5 * ROWS_PER_TERM, len(y) / 4) or not y[complete].std():
+            continue
+        columns, total = columns[complete], y[complete]
+        weights = np.linalg.lstsq(columns - columns.mean(axis=0), total - total.mean())[0]
+        parts = np.flatnonzero(np.abs(weights - 1) <= _WEIGHT_TOLERANCE)
+        if len(parts) < 2:
+            continue
+        remainder = total - columns[:, parts].sum(axis=1)
+        left_by_one_part = min(np.var(total - columns[:, part]) for part in parts)
+        # The other parts must matter, or a last value and its usual change would pass for a sum.
+        is_small = remainder.var() <= min(_MOST_REMAINDER * total.var(), left_by_one_part / 5)
+        if is_small:
+            terms = {numbers[chosen[part]]: 1.0 for part in parts}
+            yield Identity("sum", terms, 1 - remainder.var() / total.var(), remainder.mean())
 
 
 def _commonest(differences: Floats) -> tuple[float, float]:

@@ -22,8 +22,8 @@ def telling_nulls(screens: Screens) -> Iterator[Finding]:
     A lifeboat number exists only for survivors, and a cancellation reason only for those who
     cancelled. Imputing the gaps does not help, since the imputed value marks them just as well. A
     column is flagged if its being empty gives half of all the skill there is, if it is filled in for
-    only one class or one end of a quantity, or if it nearly fixes the outcome where the other columns
-    expect ten times as many exceptions.
+    only one class or one end of a quantity, or mostly for the cases of a rare class, or if it nearly
+    fixes the outcome where the other columns expect ten times as many exceptions.
 
     Find out what causes the column to be filled in, and when.
     """

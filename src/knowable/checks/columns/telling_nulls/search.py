@@ -11,6 +11,11 @@ _LEAST_SKILL = 0.5
 # Being filled in must rule out the labels of this share of the rows. A judgement: lower would flag
 # any sparse column that happens to miss a rare class or the tail of a quantity.
 _LEAST_RULED_OUT = 0.3
+# Half as much skill is enough for a field that is filled in for the cases of a rare class, and for few
+# others. These are judgements: an honest test is seldom ordered with such foresight.
+_LEAST_SKILL_OF_MARK = 0.25
+_LEAST_SHARE_MARKED = 0.7
+_LEAST_LIFT = 5
 
 
 def find_telling_nulls(validator: CrossValidator) -> list[Variable]:
@@ -20,9 +25,23 @@ def find_telling_nulls(validator: CrossValidator) -> list[Variable]:
             continue
         fit = validator.look_up(feature.missing.astype(np.intp))
         strong = fit.skill >= _LEAST_SKILL or _filled_on_one_side(validator, feature)
+        strong = strong or (
+            fit.skill >= _LEAST_SKILL_OF_MARK and _marks_a_rare_class(validator, feature)
+        )
         if strong and validator.surely_better(fit, validator.baseline):
             telling.append(feature)
     return telling
+
+
+def _marks_a_rare_class(validator: CrossValidator, variable: Variable) -> bool:
+    """Whether it is mostly empty, and most of the rows that have it are of a class that is rare elsewhere."""
+    if not validator.target.has_classes or variable.missing.mean() < 0.5:
+        return False
+    classes = validator.target.y.astype(np.intp)
+    filled = classes[~variable.missing]
+    commonest = np.bincount(filled).argmax()
+    inside, outside = np.mean(filled == commonest), np.mean(classes[variable.missing] == commonest)
+    return bool(inside >= _LEAST_SHARE_MARKED and inside >= _LEAST_LIFT * outside)
 
 
 def _filled_on_one_side(validator: CrossValidator, variable: Variable) -> bool:
