@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from knowable.stats.variables import Floats, Ints
+from knowable.stats.variables import Floats, Ints, Mask
 
 from .fields import Field
 
@@ -49,11 +49,26 @@ class MatchWeights:
 
     def learn(self, ones: Ints, others: Ints) -> None:
         """See from likely copies which columns a copy keeps, and which it changes."""
+        self._chances = self._outcome_shares(ones, others).clip(_RAREST)
+
+    def differ_as(self, pairs: tuple[Ints, Ints], copies: tuple[Ints, Ints]) -> Mask:
+        """Whether each pair differs only in columns, and by as much, as the sure `copies` often do."""
+        is_usual = self._outcome_shares(*copies) >= _RAREST
+        usual = np.ones(len(pairs[0]), dtype=bool)
+        for start in range(0, len(usual), PAIRS_AT_ONCE):
+            part = slice(start, start + PAIRS_AT_ONCE)
+            levels = self._compare(pairs[0][part], pairs[1][part])[1]
+            changed = (levels == 0) | (levels == 1)
+            usual[part] = (np.take_along_axis(is_usual, levels, axis=1) | ~changed).all(axis=0)
+        return usual
+
+    def _outcome_shares(self, ones: Ints, others: Ints) -> Floats:
+        """For each column, the shares of the pairs in which it differs, is near, and is the same."""
         step = len(ones) // PAIRS_AT_ONCE + 1
         levels = self._compare(ones[::step], others[::step])[1]
         counts = np.array([np.bincount(column[column >= 0], minlength=3) for column in levels])
         counts = counts + _PRIOR_PAIRS * _PRIOR
-        self._chances = (counts / counts.sum(axis=1, keepdims=True)).clip(_RAREST)
+        return np.asarray(counts / counts.sum(axis=1, keepdims=True))
 
     def of_no_change(self, rows: Ints) -> Floats:
         """The surprise of an exact copy of each row."""

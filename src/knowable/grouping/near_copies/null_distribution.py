@@ -25,6 +25,8 @@ _CAUTION = 1.2
 # A step between quantiles is a gap if it is this many times the steps further in. It is a judgement:
 # lower takes a heavy tail for copies, and higher takes copies for the tail.
 _GAP = 5
+# Scores are counted in bands this wide, a factor of e in chance, to see where they thin out.
+_BAND = 1.0
 
 
 def random_pairs(count: int, seed: int, pairs: int = _PAIRS) -> tuple[Ints, Ints]:
@@ -68,6 +70,23 @@ class NullTail:
         beyond = np.minimum(self.score - ranked, 0) / (_CAUTION * self.slope)
         chance = np.maximum(self.share * np.exp(beyond), np.exp(-ranked))
         return _lowest_discovery(ranked, chance, count)
+
+
+def valley_below(threshold: float, scores: Floats, count: int) -> float:
+    """The top of the thinnest band of scores under the threshold, where chance pairs take over.
+
+    Random pairs cannot show the far tail of a large table, so its extrapolation can put the threshold
+    in the midst of the copies. Chance pairs only grow more common as the score falls. Where the
+    pairs grow rarer instead, they are still copies.
+    """
+    floor = nominal_threshold(scores, count)
+    if floor >= threshold - _BAND:
+        return threshold
+    downwards = np.histogram(scores, np.arange(threshold, floor, -_BAND)[::-1])[0][::-1]
+    bands = int(downwards.argmin())
+    if downwards[bands] > _FALSE_SHARE * np.sum(scores >= threshold):
+        return threshold
+    return threshold - bands * _BAND
 
 
 def nominal_threshold(scores: Floats, count: int) -> float:

@@ -9,7 +9,7 @@ from knowable.stats.variables import Floats, Ints, Mask
 from .candidates import by_minhash
 from .fields import EncodedColumn
 from .match_weights import PAIRS_AT_ONCE, MatchWeights
-from .null_distribution import NullTail, nominal_threshold, random_pairs
+from .null_distribution import NullTail, nominal_threshold, random_pairs, valley_below
 
 # Copies agree in clearly more than half of what they say. It is a judgement: lower pairs rows that
 # only share one rare value, and higher misses copies with several changed cells.
@@ -22,6 +22,8 @@ _ROUNDS = 2
 # Weights are learned from pairs up to this far short of the threshold, a factor of 20 in
 # likelihood, since the first weights are only a guess.
 _LEARNING_MARGIN = 3
+# With fewer sure pairs, neither their scores nor their changes show a pattern to go by.
+_FEWEST_TO_GO_BY = 200
 
 
 def link_rows(
@@ -54,6 +56,10 @@ def link_rows(
         return (ones, others), False
     null_scores = weights.weigh(*random_pairs(len(firsts), seed))[0]
     alike = _beyond_chance(evidence, null_scores, len(firsts))
+    if alike.sum() >= _FEWEST_TO_GO_BY:
+        valley = valley_below(evidence[alike].min(), evidence, len(firsts))
+        faint = np.flatnonzero(~alike & (evidence >= valley))
+        alike[faint] = weights.differ_as((ones[faint], others[faint]), (ones[alike], others[alike]))
     # Exact copies are tested apart, so that many of them do not lower the bar for near ones.
     if not (declared and _few_by_chance(weights, len(copied), len(firsts))):
         copied = copied[_beyond_chance(weights.weigh(copied, copied)[0], null_scores, len(firsts))]
