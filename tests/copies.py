@@ -5,6 +5,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.signal import lfilter
 
 SYLLABLES = [a + b for a in "bdfgklmnprstvz" for b in "aeiou"]
 WORDS = np.array(["".join(parts) for parts in product(SYLLABLES, repeat=2)], dtype=object)
@@ -94,3 +96,80 @@ def pair_scores(truth, found):
         return (sizes * (sizes - 1)).sum()
 
     return pairs(truth, found) / max(pairs(found), 1), pairs(truth, found) / pairs(truth)
+
+
+def shuffled(rows, seed=0):
+    """The rows in no order, with a quarter held out at random."""
+    rng = np.random.default_rng(seed)
+    sides = np.where(rng.random(len(rows)) < 0.25, "test", "train")
+    return rows.assign(split=sides).sample(frac=1, random_state=seed).reset_index(drop=True)
+
+
+def cut_in_time(rows, seed=0):
+    """The rows in no order, with the last quarter of each series held out and no gap before it."""
+    late = rows.groupby("series").start.rank(pct=True) > 0.75
+    return shuffled(rows, seed).assign(
+        split=np.where(late.sample(frac=1, random_state=seed), "test", "train")
+    )
+
+
+def readings(length, seed=0, *, memory=0.7, decimals=1):
+    """An autoregressive series. With a `memory` of 1 it is a random walk."""
+    shocks = np.random.default_rng(seed).normal(0, 8, length)
+    return (50 + lfilter([1], [1, -memory], shocks)).round(decimals)
+
+
+def lag_windows(series, width, stride=1):
+    """Windows `t0`, `t1`... of each series with the `next` value, and the `series` and `start` of each."""
+    frames = []
+    for number, values in enumerate(series):
+        cells = sliding_window_view(np.asarray(values), width + 1)[::stride]
+        frame = pd.DataFrame(cells, columns=[*(f"t{at}" for at in range(width)), "next"])
+        frames.append(frame.assign(series=number, start=np.arange(len(cells)) * stride))
+    return pd.concat(frames, ignore_index=True)
+
+
+def sentences(rng, count, shortest, longest, vocabulary=4000):
+    """Texts whose words are as unequally common as a language's."""
+    lengths = rng.integers(shortest, longest + 1, count)
+    return [" ".join(WORDS[(vocabulary ** rng.random(length)).astype(int)]) for length in lengths]
+
+
+def sequences(rng, count, alphabet, shortest, longest):
+    lengths = rng.integers(shortest, longest + 1, count)
+    return ["".join(rng.choice(list(alphabet), length)) for length in lengths]
+
+
+def mutated(rng, sequence, alphabet, edits):
+    """With so many letters changed, added or dropped."""
+    for _ in range(edits):
+        at, letter = rng.integers(len(sequence)), rng.choice(list(alphabet))
+        put = (letter, letter + sequence[at], "")[rng.integers(3)]
+        sequence = sequence[:at] + put + sequence[at + 1 :]
+    return sequence
+
+
+def edges(rng, count, nodes):
+    """Different pairs `one` and `other`, none of which is there both ways, with a random `y`."""
+    ends = rng.integers(nodes, size=(2 * count, 2))
+    ends = ends[ends[:, 0] != ends[:, 1]]
+    ends = rng.permutation(ends[np.unique(np.sort(ends), axis=0, return_index=True)[1]])[:count]
+    return pd.DataFrame(ends, columns=["one", "other"]).assign(y=rng.integers(2, size=len(ends)))
+
+
+def league(rng, teams, seasons, skill=1.0):
+    """Each team meets each other at home and away in every season."""
+    strength = rng.normal(0, skill, teams)
+    games = [game for game in product(range(seasons), range(teams), range(teams)) if game[1] != game[2]]
+    season, home, away = np.transpose(games)
+    margin = strength[home] - strength[away] + rng.normal(0.3, 1, len(games))
+    return pd.DataFrame(
+        {
+            "home": WORDS[home],
+            "away": WORDS[away],
+            "season": season,
+            "home_rating": (strength[home] + 5).round(2),
+            "away_rating": (strength[away] + 5).round(2),
+            "y": (margin > 0).astype(int),
+        }
+    )

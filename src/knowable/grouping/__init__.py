@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from knowable.findings import Value
 
 if TYPE_CHECKING:
-    from knowable.stats.variables import Ints
+    from knowable.stats.variables import Ints, Mask
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,3 +15,5 @@ class Grouping:
     """Completes "Kept whole: ..."."""
     numbers: "Ints"
     """Rows with the same number belong together."""
+    in_gap: "Mask | None" = None
+    """For blocks of consecutive windows: the rows to leave out, so that no two blocks overlap."""

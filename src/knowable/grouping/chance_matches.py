@@ -7,6 +7,7 @@ from scipy.special import pdtrc
 
 from knowable.engines import Column, Kind
 from knowable.grouping.row_hashes import comparable, row_hashes
+from knowable.grouping.strings import VALUES_EXAMINED, are_codes, are_sequences, spelling_surprise
 from knowable.stats.variables import Floats, Ints, renumber
 from knowable.tables import Data
 from knowable.tables.in_memory import first_rows, typed
@@ -23,6 +24,8 @@ _FINEST_COLUMNS = 6
 _FEWEST_ALIKE = 10
 # Text that averages this many characters, or four or five words, is taken for sentences.
 _PROSE_LENGTH = 25
+# Sequences are as good as sentences if their letters would repeat at most this share of them.
+_CHANCE_REPEATS = 1e-3
 # A column is fine if two rows agree in it less often than this, as with over 50 equally common
 # values. A coarser column is a list of categories, and always repeats within a side.
 _FINE = 0.02
@@ -64,9 +67,10 @@ def expected_matches(data: Data, placed: str) -> float:
     # For each cell, the chance that another row has the same value.
     shares = np.array([np.bincount(column)[column] / len(column) for column in codes])
     # Two people do not write the same sentence by chance, however few sentences there are. So a
-    # sentence counts as four independent values, which is about the fewest words that it has.
+    # sentence counts as four independent values, which is about the fewest words that it has. A
+    # long sequence counts as the same.
     for position, column in enumerate(hashed.columns):
-        if shares[position].mean() < _FINE and _is_prose(data, column):
+        if shares[position].mean() < _FINE and _is_long_string(data, column):
             shares[position] **= 4
     shares = np.maximum(shares, _shares_given_earlier(codes))
     shares[_redundant_columns(codes)] = 1
@@ -145,9 +149,20 @@ def _redundant_columns(codes: Ints) -> list[int]:
     return sorted(set(repeating.tolist()) - set(first_of.values()))
 
 
-def _is_prose(data: Data, column: Column) -> bool:
-    query = f"SELECT AVG(length({column.sql})) FROM {data.examples.table.sql}"
-    return column.kind is Kind.TEXT and (data.engine.value(query) or 0) >= _PROSE_LENGTH
+def _is_long_string(data: Data, column: Column) -> bool:
+    """Whether it holds sentences, or sequences and codes of which there could be far more."""
+    if typed(data, column).kind != "text" or column.kind is not Kind.TEXT:
+        return False
+    table = data.examples.table
+    if (table.aggregate(f"AVG(length({column.sql}))") or 0) >= _PROSE_LENGTH:
+        return True
+    distinct = f"SELECT DISTINCT {table.text(column)} AS cell FROM {table.sql}"
+    strings = data.engine.arrow(f"""
+        SELECT cell FROM ({distinct}) WHERE cell IS NOT NULL
+        ORDER BY fingerprint(cell) LIMIT {VALUES_EXAMINED}""")[0].combine_chunks()
+    if not (are_sequences(strings) or are_codes(strings)):
+        return False
+    return spelling_surprise(strings.to_pylist()) >= np.log(data.examples.count / _CHANCE_REPEATS)
 
 
 def _if_independent(data: Data, placed: str, shares: Floats) -> float:

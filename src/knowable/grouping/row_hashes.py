@@ -10,6 +10,8 @@ from knowable.tables.data import Data, once
 
 # With fewer columns, rows that differ in one of them no longer agree in most.
 FEWEST_TO_RESEMBLE = 3
+# Two numbers are enough for a point with noise added, and for a window that ends in the target.
+FEWEST_NUMBERS = 2
 # A column that repeats a value does so early, as a rule, so the first rows rule most out cheaply.
 _SHORTLIST_ROWS = 10_000
 # In fewer rows than this, an ordinary column can be all different by chance.
@@ -40,7 +42,7 @@ def can_resemble(data: Data) -> bool:
     features = comparable(data)
     return (
         data.study.duplicates.names_columns
-        or len(features) >= FEWEST_TO_RESEMBLE
+        or len(features) >= FEWEST_NUMBERS
         or any(column.kind in (Kind.TEXT, Kind.OTHER) for column in (*features, *data.examples.key))
     )
 

@@ -23,6 +23,8 @@ class Clusters:
     """Rows that lack an identifier, and so might belong to any cluster."""
     bridging: Mask
     """The few rows that would chain large groups together. Each is a cluster of its own."""
+    in_gap: Mask
+    """Windows that overlap two blocks of a series. Each is a cluster of its own."""
     kept_whole: tuple[Value, ...]
 
 
@@ -41,4 +43,9 @@ def clusters(data: Data, claim: Claim, undeclared: Sequence[Grouping]) -> Cluste
     groupings += [grouping.numbers for grouping in undeclared]
     kept += [grouping.called for grouping in undeclared]
     bridging = bridging_rows(groupings, declared=len(units), count=examples.count)
-    return Clusters(join_without(groupings, bridging), unknown, bridging, tuple(kept))
+    in_gap = np.zeros(examples.count, dtype=bool)
+    for grouping in undeclared:
+        if grouping.in_gap is not None:
+            in_gap |= grouping.in_gap
+    numbers = join_without(groupings, bridging | in_gap)
+    return Clusters(numbers, unknown, bridging, in_gap, tuple(kept))

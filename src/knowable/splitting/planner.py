@@ -17,12 +17,13 @@ from knowable.tables.embargo import deadline
 from knowable.tables.in_memory import labels_surely_known, moments, on_each_row, whole_target
 
 # The reasons why a row is on no side. They are negative, since sides are numbered from 0.
-UNPLACEABLE, PURGED, SPANNING, BRIDGING = -1, -2, -3, -4
+UNPLACEABLE, PURGED, SPANNING, BRIDGING, IN_GAP = -1, -2, -3, -4, -5
 SET_ASIDE = {
     UNPLACEABLE: "no identifier or no time",
     PURGED: "a label that reaches into a later side",
     SPANNING: "an entity, group or copy that is on another side",
     BRIDGING: "an entity or copy that bridges two groups",
+    IN_GAP: "a window that overlaps another block of its series",
 }
 # If the best cut-off leaves an unusable side, this many others are tried, evenly spread.
 _CUTS_TRIED = 60
@@ -197,6 +198,7 @@ class Planner:
 def plan(data: Data, claim: Claim, found: Clusters) -> Planner:
     timing = _timing(data)
     numbers = np.where(found.bridging, BRIDGING, found.numbers)
+    numbers[found.in_gap] = IN_GAP
     numbers[found.unknown | np.isnan(timing.starts)] = UNPLACEABLE
     strata, classes = np.zeros(len(numbers), dtype=np.intp), None
     if data.examples.target:

@@ -1,5 +1,6 @@
 """Clusters of rows that were found in memory, held against the split."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from knowable.tables import Data
@@ -7,7 +8,7 @@ from knowable.tables import Data
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from knowable.stats.variables import Ints
+    from knowable.stats.variables import Fold, Ints
 
 
 def crossing(data: Data, clusters: "Ints") -> "Ints":
@@ -22,6 +23,27 @@ def crossing(data: Data, clusters: "Ints") -> "Ints":
     placed = f"(SELECT *, c1 AS cluster FROM {split.rows} JOIN {members.sql} ON row_no = c0)"
     shared = split.held_out_rows("cluster", placed, ordered=data.study.claims_later)
     return np.asarray(data.engine.arrow(f"SELECT DISTINCT row_no - 1 FROM {shared} ORDER BY 1")[0])
+
+
+def comparisons(data: Data) -> Iterator["Fold"]:
+    """For each side that others train for, their rows and its own. Unlike `Data.folds`, it has the
+    validation side too."""
+    import numpy as np
+
+    split = data.split
+    assert split
+    placed = data.engine.arrow(f"SELECT row_no - 1, side FROM {split.rows} ORDER BY row_no")
+    rows, sides = map(np.asarray, placed.columns)
+    for held_out, side in enumerate(split.sides):
+        both_ways = side.fold and not data.study.claims_later
+        training = [
+            place
+            for place, other in enumerate(split.sides)
+            if other.round == side.round
+            and (place < held_out or (both_ways and other.fold and place > held_out))
+        ]
+        if training:
+            yield rows[np.isin(sides, training)], rows[sides == held_out]
 
 
 def with_clusters(data: Data, clusters: "Ints", rows: "Ints") -> "pa.Table":

@@ -20,9 +20,12 @@ _MIXED_SHARE = 0.02
 
 def _identical_rows(data: Data) -> Iterator[Grouping]:
     from knowable.grouping.chance_matches import identical_rows
+    from knowable.grouping.swapped_pairs import swapped_pairs
 
     if (numbers := identical_rows(data)) is not None:
         yield Grouping("each set of identical rows", numbers)
+    if swapped := swapped_pairs(data):
+        yield Grouping("both directions of each pair", swapped.clusters)
 
 
 @check(
@@ -51,13 +54,28 @@ def duplicate_rows(data: Data) -> Iterator[Finding]:
     held-out side, in rows and in distinct rows. That does not hold if the side is later in time and the
     claim lets entities come back, or if equal rows within a side often differ in their labels.
 
+    A pair with its ends swapped, such as an edge that is listed both ways, is a suspect too, if its
+    label is nearly always the other's or the mirror image of it. A return flight or a return match has
+    a label of its own, and is no copy.
+
     Keep copies on one side, and oversample only after splitting.
     """
-    examples, split = data.examples, data.split
-    assert split
+    from knowable.checks.splits._swapped_pairs import swapped_across
+
     if fault := split_fault(data):
         yield fault
         return
+    identical = _repeats(data)
+    swapped = swapped_across(data, identical.counts["compared"])
+    if not (swapped and identical.verdict is Verdict.CLEAR):
+        yield identical
+    if swapped:
+        yield swapped
+
+
+def _repeats(data: Data) -> Finding:
+    examples, split = data.examples, data.split
+    assert split
     hashed = row_hashes(data)
     placed = f"(SELECT * FROM {split.rows} JOIN {hashed.kept} USING (row_no))"
     shared = split.held_out_rows("content", placed, ordered=data.study.claims_later)
@@ -73,8 +91,7 @@ def duplicate_rows(data: Data) -> Iterator[Finding]:
         none = "No held-out row repeats a training row"
         if data.study.claim is Claim.LATER_TIMES and examples.entity:
             none += ", but for an entity's own earlier one"
-        yield partly_compared(Text(f"{none}."), counts)
-        return
+        return partly_compared(Text(f"{none}."), counts)
     from knowable.grouping.chance_matches import beyond_chance, expected_matches
 
     sides = f"(SELECT row_no, {split.is_held_out(ordered=False)} AS held_out FROM {split.rows})"
@@ -88,10 +105,9 @@ def duplicate_rows(data: Data) -> Iterator[Finding]:
         expected=Figure(min(expected, distinct), 1),
     )
     if not beyond_chance(distinct, expected):
-        yield partly_compared(says, counts)
-        return
+        return partly_compared(says, counts)
     aside = Text("Left out, as different on every row: {columns}.", columns=named(hashed.serials))
-    yield Finding(
+    return Finding(
         Verdict.VIOLATION if _mostly_copies(data, placed, copies) else Verdict.SUSPECT,
         sentences(says, aside if hashed.serials else None),
         Text("Find where the copies came from, and keep each row and its copies on one side."),

@@ -153,10 +153,10 @@ class EncodedColumn:
             self.prose = False
             return
         plain = _normalised(pa.array(variable.labels, pa.large_string())).dictionary_encode()
-        self._texts, self.levels = plain.dictionary, len(plain.dictionary)
+        self.texts, self.levels = plain.dictionary, len(plain.dictionary)
         positions = np.nan_to_num(variable.values, nan=-1).astype(int)
         self.codes = np.append(plain.indices, self.levels).astype(np.int32)[positions]
-        spaces = pc.mean(pc.count_substring(self._texts, " ")).as_py() or 0
+        spaces = pc.mean(pc.count_substring(self.texts, " ")).as_py() or 0
         # Labels are compared by words if most of the commonest 200 have several, or if punctuation
         # parts them into seven or more, as in a web address. 30 labels or fewer are a list
         # of categories, however long each is.
@@ -167,7 +167,7 @@ class EncodedColumn:
     def field(self, rows: Ints) -> Field:
         codes = self.codes[rows].astype(np.intp)
         if self.prose:
-            return Prose(codes, self._texts)
+            return Prose(codes, self.texts)
         return (Quantity if self._ordered else Field)(codes, self.levels)
 
 

@@ -1,8 +1,8 @@
 """Chooses what to compare, and joins the near pairs into clusters."""
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -12,16 +12,26 @@ from knowable.engines import Column, Kind
 from knowable.errors import InputError
 from knowable.findings import Name, Text
 from knowable.grouping import Grouping
-from knowable.grouping.row_hashes import FEWEST_TO_RESEMBLE, can_resemble, comparable, row_hashes
+from knowable.grouping.row_hashes import (
+    FEWEST_NUMBERS,
+    FEWEST_TO_RESEMBLE,
+    can_resemble,
+    comparable,
+    row_hashes,
+)
+from knowable.grouping.windows.columns import windows_in_columns
+from knowable.grouping.windows.series import Windows, blocks
 from knowable.progress import announce
 from knowable.stats.graphs import components, first_in_group
-from knowable.stats.variables import Ints, Mask
+from knowable.stats.variables import Floats, Ints, Mask
 from knowable.tables import Data
 from knowable.tables.data import once
 from knowable.tables.in_memory import load, unit_numbers
 
+from . import jitter
 from .embeddings import VECTOR_PATTERN, link_vectors, read_vectors
 from .fields import EncodedColumn
+from .forms import Form, Links, Strings, in_sequences, in_texts
 from .rows import link_rows
 
 # The search holds every row's codes and signature in memory, at some hundreds of bytes a row.
@@ -36,6 +46,9 @@ _GIANT_SHARE = 0.1
 _GIANT_ROWS = 50
 # With fewer rows, there are too few unrelated pairs to show how close chance comes.
 _FEW_ROWS = 100
+# Lists are searched for windows, as text, while they take no more characters than this. Larger ones are
+# nearly always embeddings, and reading them as words would take longer than all else.
+_MOST_LIST_CHARACTERS = 30_000_000
 _IMAGE_PATTERN = r"(?i)^(?![a-z]+://).*\.(png|jpe?g|gif|bmp|tiff?|webp)$"
 
 
@@ -50,8 +63,21 @@ class NearDuplicates:
     """The rows whose image or embedding could not be read, with what to call it."""
     too_alike: bool = False
     """Whether unrelated rows come so close that a copy of a typical row would not stand out."""
-    links: list[tuple[Ints, Ints]] = field(default_factory=list)
+    links: list[Links] = field(default_factory=list)
+    windows: Windows | None = None
+    """Rows that overlap are no cluster, since the first and last of a series share nothing."""
     notes: list[Text] = field(default_factory=list)
+
+    def add(self, results: Iterable[Links | Windows | Text]) -> None:
+        for result in results:
+            if isinstance(result, Text):
+                self.notes.append(result)
+                continue
+            self.compared += [column for column in result.columns if column not in self.compared]
+            if isinstance(result, Links):
+                self.links.append(result)
+            elif not self.windows:
+                self.windows = result
 
 
 @once
@@ -61,29 +87,50 @@ def near_duplicates(data: Data) -> NearDuplicates:
     if count > MOST_ROWS:
         return near
     announce("Looking for near-duplicates")
+    near.add(windows_in_columns(data))
     if data.study.duplicates.names_columns:
         _compare_declared(data, near)
     else:
         _compare_detected(data, near)
+    if windows := near.windows:
+        near.links = [_without_overlaps(links, windows) for links in near.links]
     if near.links:
         _cluster(data, near)
     return near
 
 
-def to_keep_whole(data: Data) -> Iterator[Grouping | Text]:
-    """The clusters, for a new split, and notes on the rows that they leave out."""
+def to_keep_whole(data: Data, *, in_time: bool) -> Iterator[Grouping | Text]:
+    """The clusters, for a new split, and notes on the rows that they leave out.
+
+    A split `in_time` leaves windows only a seam to share.
+    """
     if not can_resemble(data):
         return
     near = near_duplicates(data)
     yield from near.notes
     if count := int(np.sum(np.bincount(near.clusters) > 1)):
         yield Grouping(Text("{n:cluster} of near-duplicates", n=count), near.clusters)
+    if near.windows and not in_time and _spans_entities(data, near.windows):
+        yield Grouping("each block of overlapping windows", *blocks(near.windows))
     if near.chained.any():
         says = "Not kept whole: a chain of {n:row} in which each is near another."
         yield Text(says, n=int(near.chained.sum()))
     if near.unread:
         says = "{n:row} could not be searched for copies, for want of an image or embedding."
         yield Text(says, n=len(near.unread))
+
+
+def _spans_entities(data: Data, windows: Windows) -> bool:
+    """Whether keeping each entity whole would still part some series."""
+    rows = np.flatnonzero(windows.series >= 0)
+    entities = unit_numbers(data, "entity")[rows]
+    return bool(np.any(entities != entities[first_in_group(windows.series[rows])]))
+
+
+def _without_overlaps(links: Links, windows: Windows) -> Links:
+    """Neighbouring windows are bound to be alike, and are judged as windows."""
+    kept = ~windows.overlap(links.ones, links.others)
+    return replace(links, ones=links.ones[kept], others=links.others[kept])
 
 
 def _compare_declared(data: Data, near: NearDuplicates) -> None:
@@ -112,6 +159,9 @@ def _compare_detected(data: Data, near: NearDuplicates) -> None:
             _compare_images(data, near, column)
         elif re.match(VECTOR_PATTERN, first):
             _compare_embeddings(data, near, [column])
+            _compare_lists(data, near, column)
+        elif column.kind is Kind.OTHER and first.startswith("["):
+            _compare_lists(data, near, column)
         elif column.kind is not Kind.OTHER and column in examples.features:
             plain.append(column)
     spread = np.linspace(0, len(plain) - 1, min(len(plain), _MOST_COLUMNS)).astype(int)
@@ -133,26 +183,53 @@ def _compare_rows(
 ) -> None:
     declared = data.study.duplicates.names_columns
     serials = () if declared else row_hashes(data).serials
-    chosen = {}
+    chosen: dict[Column, EncodedColumn] = {}
+    texts: dict[Column, Strings] = {}
+    numbers: dict[Column, Floats] = {}
     for start in range(0, len(columns), _COLUMNS_AT_ONCE):
         for variable in load(data, columns[start : start + _COLUMNS_AT_ONCE]):
             encoded = EncodedColumn(variable, prose=variable.column in prose)
             if variable.varies and (encoded.prose or variable.column not in serials):
                 chosen[variable.column] = encoded
+            if not variable.ordered:
+                texts[variable.column] = Strings(variable.column, encoded.texts, encoded.codes)
+                near.add(in_sequences(variable, declared=variable.column in prose))
+            elif variable.column in chosen and jitter.is_continuous(variable):
+                numbers[variable.column] = variable.values
     has_prose = any(encoded.prose for encoded in chosen.values())
     if chosen and (declared or has_prose or len(chosen) >= FEWEST_TO_RESEMBLE):
-        near.compared += chosen
         entities = unit_numbers(data, "entity")
         links, too_alike = link_rows([*chosen.values()], entities, data.seed, declared=declared)
-        near.links.append(links)
+        near.add([Links(*links, list(chosen))])
         # Rows of a few codes are expected to be alike, and there an altered copy is just another row.
         near.too_alike = too_alike and (has_prose or data.examples.count < _FEW_ROWS)
+    if len(numbers) >= FEWEST_NUMBERS:
+        _compare_numbers(near, numbers, chosen)
+    near.add(in_texts(texts))
+
+
+def _compare_numbers(
+    near: NearDuplicates, numbers: dict[Column, Floats], columns: dict[Column, EncodedColumn]
+) -> None:
+    continuous = list(numbers)[: jitter.MOST_COLUMNS]
+    categories = [encoded.codes for column, encoded in columns.items() if column not in numbers]
+    ones, others = jitter.link_jittered([numbers[column] for column in continuous], categories)
+    # Finding none in two columns says little, so that alone does not count as a comparison.
+    if len(ones):
+        near.add([Links(ones, others, continuous, Form.JITTERED)])
+
+
+def _compare_lists(data: Data, near: NearDuplicates, column: Column) -> None:
+    """A list of tokens or of readings may be a window, or part of a longer list."""
+    table = data.examples.table
+    if table.aggregate(f"SUM(length({table.text(column)}))") <= _MOST_LIST_CHARACTERS:
+        encoded = EncodedColumn(load(data, [column])[0])
+        near.add(in_texts({column: Strings(column, encoded.texts, encoded.codes)}))
 
 
 def _compare_embeddings(data: Data, near: NearDuplicates, columns: Sequence[Column]) -> None:
     vectors = read_vectors(data, columns)
-    near.compared += columns
-    near.links.append(link_vectors(vectors, data.seed))
+    near.add([Links(*link_vectors(vectors, data.seed), columns)])
     lacking = np.flatnonzero(~np.isfinite(vectors).all(axis=1))
     near.unread |= dict.fromkeys(lacking.tolist(), "(no whole embedding)")
 
@@ -178,15 +255,15 @@ def _compare_images(data: Data, near: NearDuplicates, column: Column) -> None:
         return
     firsts = np.unique(names.codes, return_index=True)[1]
     named = np.flatnonzero(~names.missing)
-    near.compared.append(column)
-    near.links += [(firsts[ones], firsts[others]), (named, firsts[names.codes[named]])]
+    pairs = (firsts[ones], firsts[others]), (named, firsts[names.codes[named]])
+    near.add(Links(*pair, [column]) for pair in pairs)
     for row in np.flatnonzero(names.missing | np.isin(names.codes, unreadable)).tolist():
         near.unread[row] = "(no path)" if names.missing[row] else str(paths[names.codes[row]])
 
 
 def _cluster(data: Data, near: NearDuplicates) -> None:
     count, entities = data.examples.count, unit_numbers(data, "entity")
-    ones, others = np.concatenate(near.links, axis=1)
+    ones, others = np.concatenate([(links.ones, links.others) for links in near.links], axis=1)
     numbers = components(count, ones, others)
     firsts = first_in_group(numbers)
     # Exact copies all link to one row, so only a chain has many rows at both ends of links. Not

@@ -9,13 +9,14 @@ from knowable.grouping import Grouping
 from knowable.grouping.row_hashes import can_resemble
 from knowable.tables import Data
 
-_CONTENT = Need("three feature columns, text, or [duplicates]", can_resemble)
+_CONTENT = Need("two feature columns, text, or [duplicates]", can_resemble)
 
 
 def _clusters(data: Data) -> Iterator[Grouping | Text]:
     from knowable.grouping.near_copies import search
+    from knowable.splitting.planner import claim_of
 
-    return search.to_keep_whole(data)
+    return search.to_keep_whole(data, in_time=claim_of(data).later)
 
 
 @check(
@@ -38,11 +39,19 @@ def near_duplicates(data: Data) -> Iterator[Finding | Extras]:
     text is compared without case, accents and punctuation, and then word by word. Images are
     compared by perceptual hash, and embeddings by direction. `[duplicates]` can name the columns.
 
+    Copies are also sought in other forms and places: rows with a little noise added to their numbers,
+    text that stands inside a longer text, and sequences such as peptides, DNA and SMILES that are a
+    few letters apart. Boilerplate and common phrases do not count.
+
+    Windows of one series, in a row of columns or as tokens, are a suspect where the split interleaves
+    them. A cut in time is not: lags rightly share values across its seam.
+
     Where rows say so little that strangers come as close, copies cannot be told from them, and the
     check is skipped. Rows of one entity are not counted. An image or embedding that cannot be read is
     unchecked.
 
-    Split with `knowable split`, which keeps each cluster of copies on one side.
+    Split with `knowable split`, which keeps each cluster of copies on one side, and cuts a series
+    into blocks with gaps between them.
     """
     from knowable.grouping.near_copies import search
 

@@ -5,11 +5,23 @@ from collections.abc import Iterator
 import numpy as np
 from rapidfuzz.distance import Prefix
 
-from knowable.checks.splits._clusters import crossing, with_clusters
+from knowable.checks.splits._clusters import comparisons, crossing, with_clusters
 from knowable.checks.wording import SAMPLE_ROWS, named
-from knowable.findings import Evidence, Finding, Name, Private, SplitAgain, Text, Value, Verdict
+from knowable.findings import (
+    Evidence,
+    Finding,
+    Name,
+    Private,
+    SplitAgain,
+    Text,
+    Value,
+    Verdict,
+    sentences,
+)
+from knowable.grouping.near_copies.forms import Form
 from knowable.grouping.near_copies.search import NearDuplicates
 from knowable.grouping.synthetic.search import synthetic_rows
+from knowable.grouping.windows.series import Windows, interleaved
 from knowable.stats.variables import Ints
 from knowable.tables import Data
 from knowable.tables.in_memory import load
@@ -30,6 +42,12 @@ _LEAST_EXPLAINED = 0.8
 
 def describe(data: Data, near: NearDuplicates) -> Iterator[Finding]:
     rows = crossing(data, near.clusters)
+    if near.windows:
+        dated = bool(data.examples.time_column)
+        overlapping, partners = interleaved(near.windows, comparisons(data), dated=dated)
+        if len(overlapping):
+            yield _windows(data, near.windows, overlapping, partners)
+            rows = np.setdiff1d(rows, overlapping)
     if len(rows):
         yield _copies(data, near, rows)
     if near.chained.any():
@@ -40,19 +58,72 @@ def describe(data: Data, near: NearDuplicates) -> Iterator[Finding]:
 
 def _copies(data: Data, near: NearDuplicates, rows: Ints) -> Finding:
     clusters = len(np.unique(near.clusters[rows]))
-    says = (
-        "{n:held-out row} in {clusters:cluster} {n:is|are} nearly the same as a training row, "
-        "judged on {columns}."
-    )
     return Finding(
         Verdict.SUSPECT,
-        Text(says, n=len(rows), clusters=clusters, columns=named(near.compared)),
+        sentences(*_forms(near, rows)),
         Text("Split with knowable split, which keeps each cluster on one side."),
         SplitAgain(),
         counts={"rows": len(rows), "clusters": clusters},
         evidence=(_differences(data, near, rows),),
         tables={"rows": lambda: with_clusters(data, near.clusters, rows)},
         causes=_causes(data, near, rows),
+    )
+
+
+def _forms(near: NearDuplicates, rows: Ints) -> Iterator[Text]:
+    """A sentence for each form of copy. A cluster goes under the form that links most of them."""
+    clusters = near.clusters[rows]
+    while len(clusters):
+        within = {
+            form: [
+                links
+                for links in near.links
+                if links.form is form and np.isin(near.clusters[links.ones], clusters).any()
+            ]
+            for form in Form
+        }
+        explained = {
+            form: np.isin(clusters, near.clusters[np.concatenate([links.ones for links in found])])
+            for form, found in within.items()
+            if found
+        }
+        form = max(explained, key=lambda form: explained[form].sum())
+        columns = dict.fromkeys(column for links in within[form] for column in links.columns)
+        yield Text(
+            f"{{n:held-out row}} in {{clusters:cluster}} {form.value}, judged on {{columns}}.",
+            n=int(explained[form].sum()),
+            clusters=len(np.unique(clusters[explained[form]])),
+            columns=named(columns),
+        )
+        clusters = clusters[~explained[form]]
+
+
+def _windows(data: Data, windows: Windows, rows: Ints, partners: Ints) -> Finding:
+    starts, ends, names = windows.starts, windows.ends, named(windows.columns)
+    shared = np.minimum(ends[rows], ends[partners]) - np.maximum(starts[rows], starts[partners])
+    where = Text("{first}", first=names[0])
+    if len(names) > 1:
+        where = Text("{first} to {last}", first=names[0], last=names[-1])
+    says = (
+        "The rows are overlapping windows of a series, in {where}, and the split interleaves them: "
+        "{n:held-out row} {n:shares|share} up to {most} consecutive {unit} with a training row."
+    )
+    unit = "tokens" if windows.is_text else "values"
+    shifts = np.abs(starts[rows] - starts[partners])
+    lines = np.column_stack([rows + 1, partners + 1, shifts, shared])[:SAMPLE_ROWS].tolist()
+    headings = ["held-out row", "overlaps row", "shifted by", f"shared {unit}"]
+    fix = (
+        "Cut each series once, in time, or use knowable split, which cuts it into blocks with gaps."
+    )
+    return Finding(
+        Verdict.SUSPECT,
+        Text(says, where=where, n=len(rows), most=int(shared.max()), unit=unit),
+        Text(fix),
+        SplitAgain(),
+        counts={"rows": len(rows), "windows": len(rows)},
+        evidence=(Evidence("Some overlaps", headings, lines),),
+        tables={"rows": lambda: with_clusters(data, windows.series, rows)},
+        causes=("time-order", "entity-overlap"),
     )
 
 
@@ -66,7 +137,8 @@ def _causes(data: Data, near: NearDuplicates, rows: Ints) -> tuple[str, ...]:
 
 def _differences(data: Data, near: NearDuplicates, rows: Ints) -> Evidence:
     """A few pairs, each from a different cluster, with the cells in which they differ."""
-    ones, others = np.concatenate([*near.links, *(pair[::-1] for pair in near.links)], axis=1)
+    linked = [(links.ones, links.others) for links in near.links]
+    ones, others = np.concatenate([*linked, *(pair[::-1] for pair in linked)], axis=1)
     usable = np.flatnonzero(np.isin(ones, rows) & ~np.isin(others, rows))
     if not len(usable):
         # With folds, both rows of every pair are held out in turn.

@@ -1,0 +1,220 @@
+"""Rows that are another row with its two ends swapped, such as an edge that is listed both ways.
+
+A return flight and a return match have their ends swapped too. What marks a copy is that its label
+is the other's, or the mirror image of it, nearly every time.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+from rapidfuzz.distance import Postfix, Prefix
+from scipy.special import bdtrc
+
+from knowable.engines import Column, Kind
+from knowable.grouping.row_hashes import comparable, row_hashes
+from knowable.grouping.run_hashes import Hashes, number_codes, on_one_scale, scrambled
+from knowable.stats.graphs import first_in_group
+from knowable.stats.variables import Floats, Ints, Mask, Variable, renumber
+from knowable.tables import Data
+from knowable.tables.data import once
+from knowable.tables.in_memory import load, typed
+
+# The ends are sought among this many columns, and this many pairs of them are tried in full.
+_MOST_COLUMNS = 60
+_MOST_PAIRS = 6
+# Which columns could be ends is judged on this many rows.
+_ROWS_EXAMINED = 5000
+# With fewer different values, the columns are answers on one scale and not the names of things.
+_FEWEST_ENDS = 10
+# Two columns may name the same things if they have a few values in common, since each thing may be
+# used just once. Whole numbers always have, so they must also be side by side or named alike.
+_FEWEST_SHARED = 3
+# The other features that are compared. It bounds the memory.
+_MOST_FEATURES = 200
+# The labels must agree this well, as Cohen's kappa. It is a judgement: lower flags a league in which
+# the better team nearly always wins, and higher misses copies of which a few were labelled anew.
+_LEAST_KAPPA = 0.85
+# The level of the test on the labels. A dozen ways are tried on a table.
+_SIGNIFICANCE = 1e-4
+# Ends of this many characters are sentences or sequences, which do not pair up twice by chance.
+_LONG_END = 20
+_FEWEST_LONG = 3
+# A class is listed both ways if this share of its rows is. Friendships that are returned fall short.
+_BOTH_WAYS = 0.9
+# A graph is sparse if it has under this share of all possible edges. A league has all of them.
+_SPARSE = 0.25
+_FEWEST_UNLABELLED = 20
+
+
+@dataclass(frozen=True, eq=False)
+class SwappedPairs:
+    ends: tuple[Column, Column]
+    clusters: Ints
+    """For each row, the first row that is the same pair, if some row has it the other way round."""
+    is_reversed: Mask
+    """Which way round each row is."""
+    mirrored: bool
+    """Whether the label turns over with the ends, as "the first one wins" does."""
+
+
+@once
+def swapped_pairs(data: Data) -> SwappedPairs | None:
+    for ends in _possible_ends(data):
+        one, other = on_one_scale(load(data, ends))
+        is_pair = ~np.isnan(one + other) & (one != other)
+        low, high = number_codes(np.minimum(one, other)), number_codes(np.maximum(one, other))
+        pairs, is_reversed = scrambled(scrambled(low) + high), one > other
+        if not np.isin(pairs[is_pair & is_reversed], pairs[is_pair & ~is_reversed]).any():
+            continue
+        graph = _Graph(data, ends, is_pair, is_reversed, len(np.union1d(low, high)))
+        # Teams meet many times, and then only the other features tell which rows are one match.
+        rest = _other_features(data, ends)
+        found = [graph.copies(pairs + rest, rest), graph.copies(pairs, None)]
+        if best := min(filter(None, found), key=lambda f: len(np.unique(f.clusters)), default=None):
+            return best
+    return None
+
+
+def _possible_ends(data: Data) -> list[tuple[Column, Column]]:
+    examples = data.examples
+    roles = (examples.target, examples.split_column, examples.time_column)
+    kinds = (Kind.TEXT, Kind.INTEGER, Kind.DECIMAL, Kind.FLOAT64)
+    columns = [
+        column
+        for column in examples.table.columns
+        if column.kind in kinds and column not in roles and column not in examples.table.partial
+    ]
+    half = _MOST_COLUMNS // 2
+    columns = list(dict.fromkeys([*columns[:half], *columns[-half:]]))
+    columns = [column for column in columns if typed(data, column).kind != "time"]
+    rows = np.unique(np.linspace(0, examples.count - 1, _ROWS_EXAMINED).astype(np.intp))
+    values: dict[Column, set[object]] = {}
+    for variable in load(data, columns, rows) if examples.count else ():
+        if len(variable.levels) >= _FEWEST_ENDS and variable.whole:
+            values[variable.column] = set(variable.labels or variable.levels.tolist())
+    ranked = []
+    for one, other in combinations(values, 2):
+        shared = len(values[one] & values[other])
+        share = shared / max(len(values[one]), len(values[other]))
+        side_by_side = columns.index(other) - columns.index(one) == 1
+        kind = typed(data, one).kind
+        if kind != typed(data, other).kind:
+            continue
+        if kind == "text":
+            # The rows examined may hold neither half of any swapped pair.
+            if shared >= _FEWEST_SHARED or (len(rows) < examples.count and _look_alike(one, other)):
+                ranked.append((1 + share, one, other))
+        elif shared >= _FEWEST_SHARED and (side_by_side or _look_alike(one, other)):
+            ranked.append((share, one, other))
+    ranked.sort(key=lambda pair: -pair[0])
+    return [(one, other) for _, one, other in ranked[:_MOST_PAIRS]]
+
+
+def _look_alike(one: Column, other: Column) -> bool:
+    """Whether the names share most of one's letters at an end, as `drug_a` and `drug_b` do."""
+    names = one.name, other.name
+    same = Prefix.similarity(*names) + Postfix.similarity(*names)
+    return 2 * same >= min(map(len, names))
+
+
+def _other_features(data: Data, ends: Sequence[Column]) -> Hashes:
+    """A hash that stays the same if features trade places or signs, as each end's own do."""
+    hashes = np.zeros(data.examples.count, dtype=np.uint64)
+    features = row_hashes(data).columns if comparable(data) else ()
+    columns = [c for c in features if c not in ends and c.kind is not Kind.OTHER][:_MOST_FEATURES]
+    columns += filter(None, [data.examples.time_column])
+    for values in on_one_scale(load(data, columns)):
+        hashes += scrambled(number_codes(np.abs(values)))
+    return hashes
+
+
+@dataclass(frozen=True, eq=False)
+class _Graph:
+    data: Data
+    ends: tuple[Column, Column]
+    is_pair: Mask
+    is_reversed: Mask
+    nodes: int
+
+    def copies(self, keys: Hashes, rest: Hashes | None) -> SwappedPairs | None:
+        """The rows that share a key the other way round, if they are copies. `rest` is in the key."""
+        alone = -1 - np.arange(len(keys))
+        firsts = first_in_group(np.where(self.is_pair, renumber(keys), alone))
+        sizes = np.bincount(firsts, minlength=len(keys))
+        turned = np.flatnonzero(self.is_reversed != self.is_reversed[firsts])
+        ones, places = np.unique(firsts[turned], return_index=True)
+        others = turned[places]
+        # Where each route has many rows either way, none of them is the copy of another.
+        if not len(ones) or np.median(sizes[ones]) > 2:
+            return None
+        both_ways = np.isin(firsts, ones)
+        is_sparse = np.sum(sizes > 0) < _SPARSE * self.nodes**2 / 2
+        # Features that hardly any other pair has are not the same twice by chance.
+        is_certain = rest is not None and 2 * len(np.unique(rest)) > np.sum(sizes > 0)
+        mirrored = self._labels_follow(ones, others, both_ways, is_sparse, is_certain)
+        if mirrored is None:
+            return None
+        clusters = np.where(both_ways, firsts, np.arange(len(keys)))
+        return SwappedPairs(self.ends, clusters, self.is_reversed, mirrored)
+
+    def _has_long_ends(self) -> bool:
+        table = self.data.examples.table
+        lengths = (table.aggregate(f"AVG(length({table.text(end)}))") for end in self.ends)
+        return all(length >= _LONG_END for length in lengths)
+
+    def _labels_follow(
+        self, ones: Ints, others: Ints, both_ways: Mask, is_sparse: bool, is_certain: bool
+    ) -> bool | None:
+        """Whether the labels are mirrored, or None if they do not show the rows to be copies."""
+        target = self.data.examples.target
+        labels = load(self.data, [target])[0] if target else None
+        if not labels or len(labels.levels) < 2:
+            if self._has_long_ends() and len(ones) >= _FEWEST_LONG:
+                return False
+            listed_twice = both_ways.mean() >= _BOTH_WAYS and len(ones) >= _FEWEST_UNLABELLED
+            return False if listed_twice and is_sparse else None
+        known = ~labels.missing[ones] & ~labels.missing[others]
+        ones, others, count = ones[known], others[known], int(known.sum())
+        if count < _FEWEST_LONG:
+            return None
+        values = labels.values
+        for mirrored, expected in enumerate(_images(labels)):
+            agreeing = int(np.sum(expected[ones] == values[others]))
+            by_chance = _agreement(expected, values)
+            if agreeing / count < by_chance + _LEAST_KAPPA * (1 - by_chance):
+                continue
+            if not mirrored and self._has_long_ends():
+                return False
+            # If only real edges are ever returned, their labels agree without any copying.
+            commonest = labels.codes == np.bincount(labels.codes[ones]).argmax()
+            if not (is_certain or (is_sparse and both_ways[commonest].mean() >= _BOTH_WAYS)):
+                both = np.append(ones, others)
+                among_them = _agreement(expected[both], values[both])
+                if agreeing / count < among_them + _LEAST_KAPPA * (1 - among_them):
+                    continue
+                by_chance = max(by_chance, among_them)
+            if bdtrc(agreeing - 1, count, by_chance) <= _SIGNIFICANCE:
+                return bool(mirrored)
+        return None
+
+
+def _images(labels: Variable) -> Iterator[Floats]:
+    """What a copy's label may be: the same, or turned over in one of the ways that it can be."""
+    yield labels.values
+    if len(labels.levels) <= 3:
+        # A win becomes a loss, and a draw stays.
+        for one, other in combinations(labels.levels, 2):
+            is_either = np.isin(labels.values, (one, other))
+            yield np.where(is_either, np.where(labels.values == one, other, one), labels.values)
+    elif labels.ordered:
+        yield -labels.values
+
+
+def _agreement(ones: Floats, others: Floats) -> float:
+    """The chance that one of each are equal."""
+    ones, others = ones[~np.isnan(ones)], others[~np.isnan(others)]
+    codes = renumber(np.append(ones, others))
+    counts = [np.bincount(part, minlength=codes.max() + 1) for part in np.split(codes, [len(ones)])]
+    return float(counts[0] @ counts[1] / len(ones) / len(others))

@@ -1,0 +1,1 @@
+"""Rows that are overlapping windows of one series of numbers or tokens."""
