@@ -160,7 +160,9 @@ def edges(rng, count, nodes):
 def league(rng, teams, seasons, skill=1.0):
     """Each team meets each other at home and away in every season."""
     strength = rng.normal(0, skill, teams)
-    games = [game for game in product(range(seasons), range(teams), range(teams)) if game[1] != game[2]]
+    games = [
+        game for game in product(range(seasons), range(teams), range(teams)) if game[1] != game[2]
+    ]
     season, home, away = np.transpose(games)
     margin = strength[home] - strength[away] + rng.normal(0.3, 1, len(games))
     return pd.DataFrame(

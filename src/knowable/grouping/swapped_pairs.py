@@ -31,16 +31,22 @@ _FEWEST_ENDS = 10
 # Two columns may name the same things if they have a few values in common, since each thing may be
 # used just once. Whole numbers always have, so they must also be side by side or named alike.
 _FEWEST_SHARED = 3
-# The other features that are compared. It bounds the memory.
+# The other features that are compared. Their hashes are cut to a range in which the sum fits 63 bits.
 _MOST_FEATURES = 200
+_HASH_RANGE = 2**54
 # The labels must agree this well, as Cohen's kappa. It is a judgement: lower flags a league in which
 # the better team nearly always wins, and higher misses copies of which a few were labelled anew.
 _LEAST_KAPPA = 0.85
 # The level of the test on the labels. A dozen ways are tried on a table.
 _SIGNIFICANCE = 1e-4
+# A pair that occurs twice by chance is turned round half of the time. Copies must beat even this share,
+# at this level, which can be lax because the labels are tested next.
+_BY_CHANCE_TURNED = 0.6
+_TURNED_LEVEL = 0.01
 # Ends of this many characters are sentences or sequences, which do not pair up twice by chance.
 _LONG_END = 20
-_FEWEST_LONG = 3
+# Fewer swapped pairs than this show no pattern.
+_FEWEST_PAIRS = 3
 # A class is listed both ways if this share of its rows is. Friendships that are returned fall short.
 _BOTH_WAYS = 0.9
 # A graph is sparse if it has under this share of all possible edges. A league has all of them.
@@ -66,12 +72,11 @@ def swapped_pairs(data: Data) -> SwappedPairs | None:
         is_pair = ~np.isnan(one + other) & (one != other)
         low, high = number_codes(np.minimum(one, other)), number_codes(np.maximum(one, other))
         pairs, is_reversed = scrambled(scrambled(low) + high), one > other
-        if not np.isin(pairs[is_pair & is_reversed], pairs[is_pair & ~is_reversed]).any():
+        graph = _Graph(data, ends, pairs, is_pair, is_reversed, len(np.union1d(low, high)))
+        if not graph.has_both_ways(pairs):
             continue
-        graph = _Graph(data, ends, is_pair, is_reversed, len(np.union1d(low, high)))
         # Teams meet many times, and then only the other features tell which rows are one match.
-        rest = _other_features(data, ends)
-        found = [graph.copies(pairs + rest, rest), graph.copies(pairs, None)]
+        found = [graph.copies(_other_features(data, ends)), graph.copies(None)]
         if best := min(filter(None, found), key=lambda f: len(np.unique(f.clusters)), default=None):
             return best
     return None
@@ -121,33 +126,63 @@ def _look_alike(one: Column, other: Column) -> bool:
 
 def _other_features(data: Data, ends: Sequence[Column]) -> Hashes:
     """A hash that stays the same if features trade places or signs, as each end's own do."""
-    hashes = np.zeros(data.examples.count, dtype=np.uint64)
+    features = _compared(data)
+    return _summed_hashes(data, features) - _summed_hashes(
+        data, tuple(c for c in ends if c in features)
+    )
+
+
+def _compared(data: Data) -> tuple[Column, ...]:
     features = row_hashes(data).columns if comparable(data) else ()
-    columns = [c for c in features if c not in ends and c.kind is not Kind.OTHER][:_MOST_FEATURES]
-    columns += filter(None, [data.examples.time_column])
-    for values in on_one_scale(load(data, columns)):
-        hashes += scrambled(number_codes(np.abs(values)))
-    return hashes
+    columns = [column for column in features if column.kind is not Kind.OTHER][:_MOST_FEATURES]
+    return tuple(filter(None, [*columns, data.examples.time_column]))
+
+
+@once
+def _summed_hashes(data: Data, columns: tuple[Column, ...]) -> Hashes:
+    terms = ["0"]
+    for column in columns:
+        settled = typed(data, column)
+        cell = f"ABS({settled.sql})" if settled.kind == "number" else settled.sql
+        terms.append(f"CAST(fingerprint({cell}) % {_HASH_RANGE} AS BIGINT)")
+    sums = data.engine.arrow(f"SELECT {' + '.join(terms)} FROM {data.examples.table.in_order}")
+    return np.asarray(sums[0]).astype(np.uint64)
 
 
 @dataclass(frozen=True, eq=False)
 class _Graph:
     data: Data
     ends: tuple[Column, Column]
+    pairs: Hashes
+    """The same whichever way round the ends are."""
     is_pair: Mask
     is_reversed: Mask
     nodes: int
 
-    def copies(self, keys: Hashes, rest: Hashes | None) -> SwappedPairs | None:
-        """The rows that share a key the other way round, if they are copies. `rest` is in the key."""
+    def has_both_ways(self, keys: Hashes) -> bool:
+        ways = (
+            np.unique(keys[self.is_pair & way]) for way in (self.is_reversed, ~self.is_reversed)
+        )
+        return len(np.intersect1d(*ways, assume_unique=True)) >= _FEWEST_PAIRS
+
+    def copies(self, rest: Hashes | None) -> SwappedPairs | None:
+        """The rows that are one pair both ways round, and have the same `rest`, if they are copies."""
+        keys = self.pairs if rest is None else self.pairs + rest
+        if not self.has_both_ways(keys):
+            return None
         alone = -1 - np.arange(len(keys))
         firsts = first_in_group(np.where(self.is_pair, renumber(keys), alone))
         sizes = np.bincount(firsts, minlength=len(keys))
         turned = np.flatnonzero(self.is_reversed != self.is_reversed[firsts])
         ones, places = np.unique(firsts[turned], return_index=True)
         others = turned[places]
-        # Where each route has many rows either way, none of them is the copy of another.
-        if not len(ones) or np.median(sizes[ones]) > 2:
+        # Where routes simply recur, they do so as often the same way round.
+        ways = np.bincount(2 * firsts + self.is_reversed, minlength=2 * len(keys)).reshape(-1, 2)
+        turned_once, repeated = np.sum((ways == 1).all(axis=1)), np.sum(ways.max(axis=1) > 1)
+        is_systematic = (
+            bdtrc(turned_once - 1, turned_once + repeated, _BY_CHANCE_TURNED) <= _TURNED_LEVEL
+        )
+        if not (is_systematic or self._has_long_ends()):
             return None
         both_ways = np.isin(firsts, ones)
         is_sparse = np.sum(sizes > 0) < _SPARSE * self.nodes**2 / 2
@@ -171,13 +206,13 @@ class _Graph:
         target = self.data.examples.target
         labels = load(self.data, [target])[0] if target else None
         if not labels or len(labels.levels) < 2:
-            if self._has_long_ends() and len(ones) >= _FEWEST_LONG:
+            if self._has_long_ends():
                 return False
             listed_twice = both_ways.mean() >= _BOTH_WAYS and len(ones) >= _FEWEST_UNLABELLED
             return False if listed_twice and is_sparse else None
         known = ~labels.missing[ones] & ~labels.missing[others]
         ones, others, count = ones[known], others[known], int(known.sum())
-        if count < _FEWEST_LONG:
+        if count < _FEWEST_PAIRS:
             return None
         values = labels.values
         for mirrored, expected in enumerate(_images(labels)):

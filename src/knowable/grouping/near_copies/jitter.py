@@ -12,6 +12,7 @@ from scipy.spatial import KDTree
 from scipy.special import bdtrc
 
 from knowable.grouping.row_hashes import FEWEST_NUMBERS
+from knowable.stats.graphs import first_in_group
 from knowable.stats.variables import Floats, Ints, Mask, Variable, renumber
 
 from .candidates import nearest
@@ -58,11 +59,14 @@ def link_jittered(numbers: Sequence[Floats], categories: Sequence[Ints]) -> tupl
     firsts = np.sort(np.unique(as_bytes, return_index=True)[1])
     points = points[firsts]
 
+    def keeps_categories(ones: Ints, others: Ints) -> Mask:
+        kept = sum((codes[ones] == codes[others] for codes in categories), np.zeros(len(ones)))
+        return np.asarray(kept >= _LEAST_KEPT * len(categories))
+
     def could_be_copies(ones: Ints, others: Ints) -> Mask:
         moved = np.sum(points[ones] != points[others], axis=1)
-        kept = sum(codes[firsts[ones]] == codes[firsts[others]] for codes in categories)
         enough_moved = moved >= max(FEWEST_NUMBERS, _LEAST_MOVED * len(numbers))
-        return np.asarray(enough_moved & (kept >= _LEAST_KEPT * len(categories)))
+        return np.asarray(enough_moved & keeps_categories(firsts[ones], firsts[others]))
 
     if len(points) <= _NEIGHBOURS:
         return firsts[:0], firsts[:0]
@@ -78,10 +82,12 @@ def link_jittered(numbers: Sequence[Floats], categories: Sequence[Ints]) -> tupl
     ones, others = _pairs_within(points, radius)
     kept = could_be_copies(ones, others)
     # Rows with the very same numbers were searched as one, and go where it does.
-    same = renumber(as_bytes)
-    first_of = np.unique(same, return_index=True)[1][same]
+    first_of = first_in_group(renumber(as_bytes))
     ones, others = firsts[ones[kept]], firsts[others[kept]]
-    equal = np.flatnonzero(np.isin(first_of, [ones, others]) & (first_of != np.arange(len(same))))
+    equal = np.flatnonzero(
+        np.isin(first_of, [ones, others]) & (first_of != np.arange(len(first_of)))
+    )
+    equal = equal[keeps_categories(equal, first_of[equal])]
     return np.append(ones, first_of[equal]), np.append(others, equal)
 
 

@@ -1,10 +1,12 @@
 """Rows of mixed columns that agree in most of what they say."""
 
 from collections.abc import Sequence
+from itertools import combinations
 
 import numpy as np
 
-from knowable.stats.variables import Floats, Ints, Mask
+from knowable.stats.graphs import first_in_group
+from knowable.stats.variables import Floats, Ints, Mask, renumber
 
 from .candidates import by_minhash
 from .fields import EncodedColumn
@@ -24,6 +26,16 @@ _ROUNDS = 2
 _LEARNING_MARGIN = 3
 # With fewer sure pairs, neither their scores nor their changes show a pattern to go by.
 _FEWEST_TO_GO_BY = 200
+# Whether two columns settle a third is seen on this many rows, for pairs among this many columns that
+# have at least so many values. The others are too coarse to settle anything rare.
+_ROWS_EXAMINED = 5000
+_MOST_KEYS = 8
+_FEWEST_KEY_VALUES = 8
+# They do if so many rows repeat the two, and then nearly always the third.
+_FEWEST_REPEATS = 20
+_NEARLY_ALWAYS = 0.98
+# Copies repeat every column, so chance must give at least this share of those repeats.
+_CHANCE_KEYS = 0.1
 
 
 def link_rows(
@@ -40,7 +52,10 @@ def link_rows(
     if len(firsts) < 2:
         return (firsts[:0], firsts[:0]), True
     # Copies are compared as one row, so that a much repeated one costs nothing and hides nothing.
-    fields = [column.field(firsts) for column in columns]
+    derived = (
+        () if declared else _derived([column.codes[firsts[:_ROWS_EXAMINED]] for column in columns])
+    )
+    fields = [column.field(firsts) for place, column in enumerate(columns) if place not in derived]
     copied = np.flatnonzero(np.bincount(same) > 1)
     ones, others = by_minhash(fields, entities[firsts], seed)
     weights = MatchWeights(fields, random_pairs(len(firsts), seed, PAIRS_AT_ONCE))
@@ -67,6 +82,36 @@ def link_rows(
     ones = np.append(firsts[ones[alike]], firsts[same[copies]])
     others = np.append(firsts[others[alike]], copies)
     return (ones, others), not _copies_would_show(weights, null_scores, len(firsts))
+
+
+def _derived(columns: Sequence[Ints]) -> set[int]:
+    """The columns that two others settle, as an origin and a destination do the distance.
+
+    Rows that share the two by chance share these too, which would count the same thing twice.
+    """
+    count = len(columns[0])
+    columns = [renumber(column) for column in columns]
+    agreement = [np.sum(np.bincount(column) ** 2) / count**2 - 1 / count for column in columns]
+    coarse = [place for place, chance in enumerate(agreement) if chance <= 1 / _FEWEST_KEY_VALUES]
+    coarse = sorted(coarse, key=lambda place: -agreement[place])[:_MOST_KEYS]
+
+    def settled_by(key: Ints) -> set[int]:
+        firsts = first_in_group(key)
+        again = np.flatnonzero(firsts != np.arange(count))
+        if len(again) < _FEWEST_REPEATS:
+            return set()
+        same = [np.mean(column[again] == column[firsts[again]]) for column in columns]
+        return set(np.flatnonzero(np.array(same) >= _NEARLY_ALWAYS).tolist())
+
+    alone = {place: settled_by(columns[place]) for place in coarse}
+    derived: set[int] = set()
+    for one, other in combinations(coarse, 2):
+        key = renumber(columns[one] * count + columns[other])
+        pairs = np.sum(np.bincount(key) ** 2) - count
+        by_chance = agreement[one] * agreement[other] * count**2
+        if by_chance >= _CHANCE_KEYS * pairs and not derived & {one, other}:
+            derived |= settled_by(key) - alone[one] - alone[other] - {one, other}
+    return derived
 
 
 def _copies_would_show(weights: MatchWeights, null_scores: Floats, count: int) -> bool:

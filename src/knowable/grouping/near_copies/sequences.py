@@ -12,15 +12,17 @@ from knowable.grouping.run_hashes import scrambled
 from knowable.grouping.strings import Tokens
 from knowable.stats.variables import Floats, Ints
 
-# Near sequences have this share of letters in common, which is a usual cut for clustering proteins.
-_IDENTITY = 0.8
+from .null_distribution import nominal_threshold
+
+# Near sequences have this share of letters in common, as with three edits in ten letters.
+_IDENTITY = 0.7
 # All pairs are aligned while that takes under this many pairs of letters, or about a second.
 _ALL_PAIRS_LETTERS = 3e9
 # Otherwise sequences are paired if they have the same least k-mer under one of so many hashes. Two
 # that share a tenth of their k-mers do in 92% of cases.
 _PASSES = 24
-# A pair must be this much less likely than one in all the pairs of the table: a factor of 1,000.
-_BEYOND_ALL_PAIRS = 7
+# A pair's score is minus the log of its chance, less this much for the alignments that it leaves out.
+_UNCOUNTED = 2
 # A cut through a motif makes a decoy less alike than a real stranger, so decoys' scores are raised
 # by this factor. It is a judgement: lower flags chance pairs, and higher misses edited short ones.
 _DECOY_CAUTION = 1.3
@@ -37,22 +39,28 @@ def link_sequences(strings: list[str]) -> tuple[Ints, Ints, Ints]:
     """The near pairs among these distinct strings, and the strings too long to recur by chance."""
     strings = _without_flanks(strings)
     tokens, count = Tokens.letters(strings), len(strings)
-    bar = np.log(count**2 / 2) + _BEYOND_ALL_PAIRS
-    everything = np.array([*strings, *_decoys(strings)], dtype=object)
+    decoys, parents = _decoys(strings)
+    everything = np.array([*strings, *decoys], dtype=object)
     lengths = np.array([len(string) for string in everything])
     ones, others = _candidates(everything.tolist(), count)
+    is_parent = (others >= count) & (parents[:, others % count] == ones).any(axis=0)
+    ones, others = ones[~is_parent], others[~is_parent]
     longer = np.maximum(lengths[ones], lengths[others])
     identity = _identity(everything[ones], everything[others], _IDENTITY)
     edits = np.round(longer * (1 - identity))
     # Each edit may be at any place, and of a few kinds.
     scores = (longer - edits) * tokens.surprise - edits * np.log(2 * longer / np.maximum(edits, 1))
-    scores[identity == 0] = 0
+    scores = np.where(identity > 0, scores - _UNCOUNTED, 0)
     is_real = others < count
+    bar = nominal_threshold(scores[is_real], count)
     best = np.zeros(2 * count)
     np.maximum.at(best, others, np.where(is_real, scores, _DECOY_CAUTION * scores))
     bar = _raised_above_decoys(bar, best[:count], best[count:])
     near = is_real & (scores >= bar)
-    return ones[near], others[near], np.flatnonzero(tokens.lengths * tokens.surprise >= bar)
+    # Decoys' own repeats show how long a string has to be, so that it does not recur by chance.
+    of_repeat = tokens.lengths * tokens.surprise - _UNCOUNTED
+    least = max(np.log(count**2), scores[~is_real & (edits == 0)].max(initial=0))
+    return ones[near], others[near], np.flatnonzero(of_repeat > least)
 
 
 def _without_flanks(strings: list[str]) -> list[str]:
@@ -62,7 +70,8 @@ def _without_flanks(strings: list[str]) -> list[str]:
     return [string[start : len(string) - end] for string in strings]
 
 
-def _decoys(strings: list[str]) -> list[str]:
+def _decoys(strings: list[str]) -> tuple[list[str], Ints]:
+    """The decoys, and the two strings from which each was made."""
     rng, pool = np.random.default_rng(0), np.array(strings, dtype=object)
     # Partners are of about one length, so that the two halves meet.
     order = np.argsort([len(string) for string in strings], kind="stable")
@@ -73,7 +82,8 @@ def _decoys(strings: list[str]) -> list[str]:
         partners[related] = order[places % len(strings)]
         related = related[_identity(pool[order[related]], pool[partners[related]], _RELATED) > 0]
     pairs = zip(pool[order], pool[partners], strict=True)
-    return [one[: len(one) // 2] + other[len(other) // 2 :] for one, other in pairs]
+    decoys = [one[: len(one) // 2] + other[len(other) // 2 :] for one, other in pairs]
+    return decoys, np.array([order, partners])
 
 
 def _identity(ones: np.ndarray, others: np.ndarray, least: float) -> Floats:

@@ -80,6 +80,9 @@ def _families(columns: Sequence[Column]) -> Iterator[list[Column]]:
 def _windows(
     line: list[Column], codes: dict[Column, Hashes], target: Column | None
 ) -> Windows | None:
+    if line[0] == line[-1]:
+        # The target was tried at both ends, and cannot be both the first value and the last.
+        return None
     if line[0] == target:
         line = line[::-1]
     cells = np.array([codes[column] for column in line])

@@ -27,9 +27,9 @@ _SIGNIFICANCE = 1e-7
 _TIMES_IN_PLACE = 2
 # Where even half of a run never repeats in place, this many shifted matches are enough.
 _FEWEST_MATCHES = 5
-# Runs must be so varied that at most this share would meet by chance, were the columns independent.
-# A designed experiment, such as a Latin square, has every short run exactly once in each place.
-_MOST_CROWDED = 0.5
+# Matches must also be this many times what independent columns would give. A designed experiment, or
+# a table whose repeats were removed, has many runs exactly once in each place.
+_TIMES_INDEPENDENT = 4
 # A column belongs to the window if so many of the matched rows agree in it too.
 _AGREEING = 0.8
 
@@ -128,7 +128,10 @@ def _best_match(cells: Hashes, hashes: RunHashes) -> _Match | None:
             break
         places = np.arange(len(twice))
         crowding = count * np.exp(np.convolve(agreement, np.ones(length), "valid"))
-        shifted[crowding[origins] > _MOST_CROWDED] = 0
+        by_chance = (
+            count * np.sqrt(crowding[origins, None] * crowding) / _thinning(count * len(places))
+        )
+        shifted[shifted < _TIMES_INDEPENDENT * by_chance] = 0
         in_place = twice[origins, None] + twice
         convincing = shifted_beyond_chance(shifted, in_place)
         if (half := repeats.get(length // 2)) is not None:
@@ -149,10 +152,14 @@ def _log_agreement(column: Hashes) -> float:
     return float(np.log(counts @ counts / len(column) ** 2))
 
 
+def _thinning(runs: int) -> int:
+    return runs // _MOST_RUNS + 1
+
+
 def _count_matches(runs: Hashes) -> tuple[Ints, Ints, Ints, Ints]:
     """Some places; the runs that occur once in each of them and once in each other place; and for
     every place, the runs that occur twice in it, and those that occur more than once."""
-    limit = np.uint64(np.iinfo(np.uint64).max // (runs.size // _MOST_RUNS + 1))
+    limit = np.uint64(np.iinfo(np.uint64).max // _thinning(runs.size))
     rows, places = np.nonzero(limit >= runs.T)
     order = np.argsort(runs[places, rows], kind="stable")
     rows, places = rows[order], places[order]
