@@ -5,6 +5,7 @@ from copies import listings, pair_scores, photographs
 from PIL import Image
 
 import knowable
+from knowable.grouping.near_copies.null_distribution import valley_below
 
 
 def clusters(rows, **declared):
@@ -25,6 +26,16 @@ def test_reposted_listings(terse):
     assert finding.rows().cluster.nunique() == finding.counts["clusters"] > 50
     repaired = knowable.split(rows).examples
     assert knowable.audit(repaired, split="split", only="near-duplicates").verdict == "clear"
+
+
+def test_the_bar_is_lowered_only_through_copies():
+    rng = np.random.default_rng(0)
+    chance, copies = 5 + rng.exponential(2, 200_000), rng.normal(36, 3, 30_000)
+    scores = np.append(chance, copies)
+    valley = valley_below(34, scores, 30_000)
+    assert np.mean(copies >= valley) > 0.99
+    assert np.sum(chance >= valley) < 0.001 * len(copies)
+    assert valley_below(22, chance, 300) == 22
 
 
 @pytest.mark.parametrize("copies", [2, 5, 30])
@@ -72,9 +83,14 @@ def test_gaps_count_neither_way():
 
 def test_a_chain_is_reported_and_not_used():
     words = listings(60, 0)[0].description.str.cat(sep=" ").split()
-    windows = pd.DataFrame({"text": [" ".join(words[at : at + 40]) for at in range(0, 900, 3)]})
-    assert audited(windows)["near-duplicates"].counts["chained"] == len(windows)
-    assert "Not kept whole: a chain of 300 rows" in str(knowable.split(windows))
+    draft, drafts = words[:40], []
+    for version in range(300):
+        for edit in range(3 * version, 3 * version + 3):
+            draft[edit * 7 % 40] = words[40 + edit]
+        drafts.append(" ".join(draft))
+    rows = pd.DataFrame({"text": drafts})
+    assert audited(rows)["near-duplicates"].counts["chained"] == len(rows)
+    assert "Not kept whole: a chain of 300 rows" in str(knowable.split(rows))
 
 
 @pytest.mark.parametrize("spell", [list, lambda vector: str(vector.tolist())])

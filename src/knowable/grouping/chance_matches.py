@@ -162,7 +162,8 @@ def _is_long_string(data: Data, column: Column) -> bool:
         ORDER BY fingerprint(cell) LIMIT {VALUES_EXAMINED}""")[0].combine_chunks()
     if not (are_sequences(strings) or are_codes(strings)):
         return False
-    return spelling_surprise(strings.to_pylist()) >= np.log(data.examples.count / _CHANCE_REPEATS)
+    least = float(np.log(data.examples.count / _CHANCE_REPEATS))
+    return spelling_surprise(strings.to_pylist()) >= least
 
 
 def _if_independent(data: Data, placed: str, shares: Floats) -> float:

@@ -21,7 +21,7 @@ def scrambled(codes: NDArray[Any]) -> Hashes:
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         hashes ^= hashes >> np.uint64(shift)
         hashes *= np.uint64(factor)
-    return hashes ^ (hashes >> np.uint64(31))
+    return np.asarray(hashes ^ (hashes >> np.uint64(31)))
 
 
 def number_codes(values: Floats) -> Hashes:
@@ -61,4 +61,4 @@ class RunHashes:
 
 
 def _powers(base: int, count: int) -> Hashes:
-    return np.cumprod(np.full(count, base, dtype=np.uint64))
+    return np.cumprod(np.full(count, base, dtype=np.uint64), dtype=np.uint64)

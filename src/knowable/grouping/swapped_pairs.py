@@ -39,6 +39,8 @@ _HASH_RANGE = 2**54
 _LEAST_KAPPA = 0.85
 # The level of the test on the labels. A dozen ways are tried on a table.
 _SIGNIFICANCE = 1e-4
+# Where the other features already say that the rows are copies, the labels need only bear that out.
+_SECOND_SIGN = 0.02
 # A pair that occurs twice by chance is turned round half of the time. Copies must beat even this share,
 # at this level, which can be lax because the labels are tested next.
 _BY_CHANCE_TURNED = 0.6
@@ -76,7 +78,7 @@ def swapped_pairs(data: Data) -> SwappedPairs | None:
         if not graph.has_both_ways(pairs):
             continue
         # Teams meet many times, and then only the other features tell which rows are one match.
-        found = [graph.copies(_other_features(data, ends)), graph.copies(None)]
+        found = map(graph.copies, _other_features(data, ends))
         if best := min(filter(None, found), key=lambda f: len(np.unique(f.clusters)), default=None):
             return best
     return None
@@ -124,18 +126,19 @@ def _look_alike(one: Column, other: Column) -> bool:
     return 2 * same >= min(map(len, names))
 
 
-def _other_features(data: Data, ends: Sequence[Column]) -> Hashes:
-    """A hash that stays the same if features trade places or signs, as each end's own do."""
-    features = _compared(data)
-    return _summed_hashes(data, features) - _summed_hashes(
-        data, tuple(c for c in ends if c in features)
-    )
+def _other_features(data: Data, ends: Sequence[Column]) -> Iterator[Hashes | None]:
+    """What else a copy may keep: the features, those and the time, or nothing.
 
-
-def _compared(data: Data) -> tuple[Column, ...]:
+    A hash stays the same if features trade places or signs, as each end's own do.
+    """
     features = row_hashes(data).columns if comparable(data) else ()
-    columns = [column for column in features if column.kind is not Kind.OTHER][:_MOST_FEATURES]
-    return tuple(filter(None, [*columns, data.examples.time_column]))
+    kept = tuple(column for column in features if column.kind is not Kind.OTHER)[:_MOST_FEATURES]
+    hashes = _summed_hashes(data, kept) - _summed_hashes(data, tuple(c for c in ends if c in kept))
+    if set(kept) - set(ends):
+        yield hashes
+    if time := data.examples.time_column:
+        yield hashes + _summed_hashes(data, (time,))
+    yield None
 
 
 @once
@@ -160,10 +163,10 @@ class _Graph:
     nodes: int
 
     def has_both_ways(self, keys: Hashes) -> bool:
-        ways = (
+        one, other = (
             np.unique(keys[self.is_pair & way]) for way in (self.is_reversed, ~self.is_reversed)
         )
-        return len(np.intersect1d(*ways, assume_unique=True)) >= _FEWEST_PAIRS
+        return len(np.intersect1d(one, other, assume_unique=True)) >= _FEWEST_PAIRS
 
     def copies(self, rest: Hashes | None) -> SwappedPairs | None:
         """The rows that are one pair both ways round, and have the same `rest`, if they are copies."""
@@ -172,22 +175,20 @@ class _Graph:
             return None
         alone = -1 - np.arange(len(keys))
         firsts = first_in_group(np.where(self.is_pair, renumber(keys), alone))
-        sizes = np.bincount(firsts, minlength=len(keys))
+        distinct = len(np.unique(firsts))
         turned = np.flatnonzero(self.is_reversed != self.is_reversed[firsts])
         ones, places = np.unique(firsts[turned], return_index=True)
         others = turned[places]
         # Where routes simply recur, they do so as often the same way round.
         ways = np.bincount(2 * firsts + self.is_reversed, minlength=2 * len(keys)).reshape(-1, 2)
         turned_once, repeated = np.sum((ways == 1).all(axis=1)), np.sum(ways.max(axis=1) > 1)
-        is_systematic = (
-            bdtrc(turned_once - 1, turned_once + repeated, _BY_CHANCE_TURNED) <= _TURNED_LEVEL
-        )
-        if not (is_systematic or self._has_long_ends()):
+        # Features that hardly any other pair has are not the same twice by chance.
+        is_certain = rest is not None and 2 * len(np.unique(rest)) > distinct
+        p_value = bdtrc(turned_once - 1, turned_once + repeated, _BY_CHANCE_TURNED)
+        if not (p_value <= _TURNED_LEVEL or (is_certain and not repeated) or self._has_long_ends()):
             return None
         both_ways = np.isin(firsts, ones)
-        is_sparse = np.sum(sizes > 0) < _SPARSE * self.nodes**2 / 2
-        # Features that hardly any other pair has are not the same twice by chance.
-        is_certain = rest is not None and 2 * len(np.unique(rest)) > np.sum(sizes > 0)
+        is_sparse = distinct < _SPARSE * self.nodes**2 / 2
         mirrored = self._labels_follow(ones, others, both_ways, is_sparse, is_certain)
         if mirrored is None:
             return None
@@ -230,7 +231,9 @@ class _Graph:
                 if agreeing / count < among_them + _LEAST_KAPPA * (1 - among_them):
                     continue
                 by_chance = max(by_chance, among_them)
-            if bdtrc(agreeing - 1, count, by_chance) <= _SIGNIFICANCE:
+            if bdtrc(agreeing - 1, count, by_chance) <= (
+                _SECOND_SIGN if is_certain else _SIGNIFICANCE
+            ):
                 return bool(mirrored)
         return None
 

@@ -1,6 +1,7 @@
 """How surprising it is that two rows agree in one column. Surprise is minus the log of a chance."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -148,6 +149,7 @@ class EncodedColumn:
 
     def __init__(self, variable: Variable, *, prose: bool = False) -> None:
         self._ordered = variable.ordered
+        self.codes: NDArray[Any]
         if variable.ordered:
             self.codes, self.levels = variable.codes.astype(np.int32), len(variable.levels)
             self.prose = False

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from knowable.engines import Column
 from knowable.findings import Name, Text
 from knowable.grouping.strings import Tokens, are_residues, are_sequences
-from knowable.grouping.windows.series import Windows, lay_out
+from knowable.grouping.windows.series import Steps, Windows, lay_out
 from knowable.stats.variables import Ints, Variable
 
 from .passages import Shingles
@@ -124,7 +124,7 @@ def _passages(columns: Sequence[Strings], tokens: Tokens) -> Iterator[Links | Wi
         place = int(np.bincount(column_of[steps.earlier]).argmax())
         within = (column_of[steps.earlier] == place) & (column_of[steps.later] == place)
         if within.mean() > 0.5:
-            steps = steps._make(part[within] for part in steps)
+            steps = Steps(*(part[within] for part in steps))
             placed = lay_out(steps, np.append(tokens.lengths, 0), cells[place])
             yield Windows(*placed, (columns[place].column,), is_text=True)
 

@@ -12,7 +12,7 @@ from scipy.spatial import KDTree
 from scipy.special import bdtrc
 
 from knowable.grouping.row_hashes import FEWEST_NUMBERS
-from knowable.stats.graphs import first_in_group
+from knowable.stats.graphs import components, first_in_group
 from knowable.stats.variables import Floats, Ints, Mask, Variable, renumber
 
 from .candidates import nearest
@@ -44,6 +44,10 @@ _MOST_NOISE = 0.25
 _LEAST_MOVED = 1 / 3
 # A copy keeps at least this share of its categories.
 _LEAST_KEPT = 0.75
+# In a small table, a few classes that lie far apart make a heap too. It is taken for such classes if
+# it falls into fewer groups than this, of more than so many rows each.
+_FEW_GROUPS = 15
+_GROUP_ROWS = 3
 # A k-d tree is quick in up to this many dimensions, and a graph index in more.
 _TREE_DIMENSIONS = 8
 
@@ -84,6 +88,8 @@ def link_jittered(numbers: Sequence[Floats], categories: Sequence[Ints]) -> tupl
     # Rows with the very same numbers were searched as one, and go where it does.
     first_of = first_in_group(renumber(as_bytes))
     ones, others = firsts[ones[kept]], firsts[others[kept]]
+    if _are_few_groups(ones, others, len(first_of)):
+        return ones[:0], others[:0]
     equal = np.flatnonzero(
         np.isin(first_of, [ones, others]) & (first_of != np.arange(len(first_of)))
     )
@@ -91,11 +97,19 @@ def link_jittered(numbers: Sequence[Floats], categories: Sequence[Ints]) -> tupl
     return np.append(ones, first_of[equal]), np.append(others, equal)
 
 
+def _are_few_groups(ones: Ints, others: Ints, count: int) -> bool:
+    sizes = np.bincount(components(count, ones, others))
+    sizes = sizes[sizes > 1]
+    return bool(len(sizes) < _FEW_GROUPS and sizes.sum() > _GROUP_ROWS * len(sizes))
+
+
 def _standardised(values: Floats) -> Floats:
     """A gap stays a gap in a copy, so any one value can stand for it."""
+    # Scaling first keeps the squares of huge numbers finite.
+    values = values / np.nanmax(np.abs(values))
     low, middle, high = np.nanquantile(values, [0.01, 0.5, 0.99], method="nearest")
     spread = np.nanstd(values.clip(low, high)) or np.nanstd(values)
-    return np.nan_to_num((values - middle) / spread)
+    return np.asarray(np.nan_to_num((values - middle) / spread))
 
 
 def _nearest_exactly(points: NDArray[np.float64], rows: Ints) -> tuple[Ints, Floats]:

@@ -30,6 +30,8 @@ _DECOY_CAUTION = 1.3
 _FALSE_SHARE = 0.05
 # Where any decoy is near, fewer pairs than this prove nothing.
 _FEWEST_PAIRS = 5
+# A small table gets several decoys for each sequence, since a few would not show what chance does.
+_FEWEST_DECOYS = 600
 # A decoy from two relatives would be a copy too, so its second half is drawn up to this many times.
 _DRAWS = 4
 _RELATED = 0.6
@@ -43,7 +45,7 @@ def link_sequences(strings: list[str]) -> tuple[Ints, Ints, Ints]:
     everything = np.array([*strings, *decoys], dtype=object)
     lengths = np.array([len(string) for string in everything])
     ones, others = _candidates(everything.tolist(), count)
-    is_parent = (others >= count) & (parents[:, others % count] == ones).any(axis=0)
+    is_parent = (others >= count) & (parents[:, (others - count).clip(0)] == ones).any(axis=0)
     ones, others = ones[~is_parent], others[~is_parent]
     longer = np.maximum(lengths[ones], lengths[others])
     identity = _identity(everything[ones], everything[others], _IDENTITY)
@@ -53,7 +55,7 @@ def link_sequences(strings: list[str]) -> tuple[Ints, Ints, Ints]:
     scores = np.where(identity > 0, scores - _UNCOUNTED, 0)
     is_real = others < count
     bar = nominal_threshold(scores[is_real], count)
-    best = np.zeros(2 * count)
+    best = np.zeros(len(everything))
     np.maximum.at(best, others, np.where(is_real, scores, _DECOY_CAUTION * scores))
     bar = _raised_above_decoys(bar, best[:count], best[count:])
     near = is_real & (scores >= bar)
@@ -75,11 +77,12 @@ def _decoys(strings: list[str]) -> tuple[list[str], Ints]:
     rng, pool = np.random.default_rng(0), np.array(strings, dtype=object)
     # Partners are of about one length, so that the two halves meet.
     order = np.argsort([len(string) for string in strings], kind="stable")
-    reach = max(len(strings) // 4, 1)
-    partners, related = order.copy(), np.arange(len(strings))
+    order = order.repeat(_FEWEST_DECOYS // len(strings) + 1)
+    reach = len(order) // 4
+    partners, related = order.copy(), np.arange(len(order))
     for _ in range(_DRAWS):
         places = related + rng.integers(-reach, reach + 1, len(related))
-        partners[related] = order[places % len(strings)]
+        partners[related] = order[places % len(order)]
         related = related[_identity(pool[order[related]], pool[partners[related]], _RELATED) > 0]
     pairs = zip(pool[order], pool[partners], strict=True)
     decoys = [one[: len(one) // 2] + other[len(other) // 2 :] for one, other in pairs]
@@ -124,11 +127,12 @@ def _candidates(strings: list[str], real: int) -> tuple[Ints, Ints]:
 
 def _raised_above_decoys(bar: float, real: Floats, decoys: Floats) -> float:
     """The lowest score from `bar` up that few decoys reach, beside the real sequences that do."""
+    decoys_each = len(decoys) / len(real)
     decoys = np.sort(decoys[decoys >= bar])
     if not len(decoys):
         return bar
     ranked = np.sort(real[real >= bar])[::-1]
     found = 1 + np.arange(len(ranked))
-    false = len(decoys) - np.searchsorted(decoys, ranked)
+    false = (len(decoys) - np.searchsorted(decoys, ranked)) / decoys_each
     enough = (false <= _FALSE_SHARE * found) & (found >= _FEWEST_PAIRS)
     return float(ranked[enough][-1]) if enough.any() else _DECOY_CAUTION * float(decoys[-1])

@@ -47,7 +47,7 @@ class Windows:
     def overlap(self, ones: Ints, others: Ints) -> Mask:
         """Whether the two rows of each pair are different windows that overlap."""
         meet = (self.starts[ones] < self.ends[others]) & (self.starts[others] < self.ends[ones])
-        return meet & (self.starts[ones] != self.starts[others])
+        return np.asarray(meet & (self.starts[ones] != self.starts[others]))
 
 
 def lay_out(steps: Steps, lengths: Ints, window_of_row: Ints) -> tuple[Ints, Ints, Ints]:
