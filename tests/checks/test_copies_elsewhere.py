@@ -15,7 +15,7 @@ from copies import (
     sequences,
     shuffled,
 )
-from sklearn.datasets import make_blobs
+from sklearn.datasets import load_digits, make_blobs
 from sklearn.model_selection import KFold, TimeSeriesSplit
 
 import knowable
@@ -180,6 +180,18 @@ def test_sequences_a_few_letters_apart(alphabet, shortest, longest, count, rng):
     split_again(rows)
 
 
+def test_large_families_of_sequences_are_kept_whole(rng):
+    family = np.repeat(range(6), 70)
+    founders = sequences(rng, 6, AMINO_ACIDS, 40, 40)
+    variants = [mutated(rng, founders[number], AMINO_ACIDS, 3) for number in family]
+    rows = shuffled(pd.DataFrame({"protein": variants, "family": family}))
+    assert only_finding(rows, "a few letters", ignore="family").counts["clusters"] == 6
+    assert split_again(rows, ignore="family").groupby("family").split.nunique().max() == 1
+    scan = knowable.audit(rows[rows.family == 0], split="split", ignore="family", only=COPIES)
+    assert scan["near-duplicates"].verdict == "skipped"
+    assert "variants of one" in str(scan)
+
+
 def test_long_strings_do_not_repeat_by_chance_and_short_ones_do(rng):
     peptides = rng.choice(sequences(rng, 500, AMINO_ACIDS, 10, 20), 600)
     rows = shuffled(pd.DataFrame({"peptide": peptides}))
@@ -267,6 +279,14 @@ def test_jittered_rows(count, columns, noise, rng):
     )
     assert split_again(rows, ignore="source").groupby("source").split.nunique().max() == 1
     assert not found(shuffled(pd.DataFrame(originals).add_prefix("x")))
+
+
+def test_noise_on_pixels_that_are_mostly_blank(rng):
+    pixels = load_digits().data[:500]
+    noisy = pixels[:150] + rng.normal(0, 0.2, (150, 64))
+    rows = pd.DataFrame(np.vstack([pixels, noisy])).add_prefix("p")
+    rows["split"] = ["train"] * 500 + ["test"] * 150
+    assert only_finding(rows, "noise").counts["rows"] == 150
 
 
 def test_classes_that_lie_far_apart_are_no_copies():

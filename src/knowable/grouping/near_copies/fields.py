@@ -149,6 +149,8 @@ class EncodedColumn:
 
     def __init__(self, variable: Variable, *, prose: bool = False) -> None:
         self._ordered = variable.ordered
+        self.is_discrete = variable.whole
+        """Whether it holds labels or whole numbers, which may name things."""
         self.codes: NDArray[Any]
         if variable.ordered:
             self.codes, self.levels = variable.codes.astype(np.int32), len(variable.levels)

@@ -74,7 +74,13 @@ def in_sequences(variable: Variable, *, declared: bool) -> Iterator[Links | Wind
         yield _too_long([variable.column])
         return
     codes = np.nan_to_num(variable.values, nan=count).astype(np.intp)
-    ones, others, telling = link_sequences(labels)
+    if not (linked := link_sequences(labels)):
+        says = (
+            "Most sequences in {name} are variants of one, so none was taken for a copy of another."
+        )
+        yield Text(says, name=Name(variable.name))
+        return
+    ones, others, telling = linked
     pairs = np.append(ones, telling), np.append(others, telling)
     yield Links(*_rows_of(*pairs, np.arange(len(codes)), codes), [variable.column], Form.EDITED)
     if are_residues(values):

@@ -4,13 +4,14 @@ Among strangers, pairs grow more common with their distance, whatever shape the 
 copies make a heap of close pairs with a moat beyond it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 from scipy.special import bdtrc
 
+from knowable.engines import Column
 from knowable.grouping.row_hashes import FEWEST_NUMBERS
 from knowable.stats.graphs import components, first_in_group
 from knowable.stats.variables import Floats, Ints, Mask, Variable, renumber
@@ -18,7 +19,11 @@ from knowable.stats.variables import Floats, Ints, Mask, Variable, renumber
 from .candidates import nearest
 
 # More columns cost time, and this many set a copy well apart from any stranger.
-MOST_COLUMNS = 24
+_MOST_COLUMNS = 24
+# A column that mostly held one value, as an image's corner does, holds little but the noise. It is
+# left out if its commonest value has over this share of the rows, and this many times the usual share.
+_MODE_SHARE = 0.35
+_TIMES_USUAL_MODE = 1.5
 # With fewer different values, a column is a code or a count, which a copy keeps.
 _FEWEST_LEVELS = 15
 # The table is first judged on this many rows' neighbours, or on fewer if that takes over so many
@@ -54,6 +59,18 @@ _TREE_DIMENSIONS = 8
 
 def is_continuous(variable: Variable) -> bool:
     return variable.kind == "number" and len(variable.levels) >= _FEWEST_LEVELS
+
+
+def most_varied(numbers: Mapping[Column, Floats]) -> list[Column]:
+    """The continuous columns to compare, in their own order."""
+    modes = {
+        column: np.unique(values, return_counts=True)[1].max() / len(values)
+        for column, values in numbers.items()
+    }
+    limit = max(_MODE_SHARE, _TIMES_USUAL_MODE * float(np.median([*modes.values()])))
+    ranked = sorted(modes, key=modes.__getitem__)[:_MOST_COLUMNS]
+    chosen = {*ranked[:FEWEST_NUMBERS], *(column for column in ranked if modes[column] <= limit)}
+    return [column for column in numbers if column in chosen]
 
 
 def link_jittered(numbers: Sequence[Floats], categories: Sequence[Ints]) -> tuple[Ints, Ints]:

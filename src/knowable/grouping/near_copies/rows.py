@@ -52,9 +52,7 @@ def link_rows(
     if len(firsts) < 2:
         return (firsts[:0], firsts[:0]), True
     # Copies are compared as one row, so that a much repeated one costs nothing and hides nothing.
-    derived = (
-        () if declared else _derived([column.codes[firsts[:_ROWS_EXAMINED]] for column in columns])
-    )
+    derived = () if declared else _derived(columns, firsts[:_ROWS_EXAMINED])
     fields = [column.field(firsts) for place, column in enumerate(columns) if place not in derived]
     copied = np.flatnonzero(np.bincount(same) > 1)
     ones, others = by_minhash(fields, entities[firsts], seed)
@@ -84,15 +82,16 @@ def link_rows(
     return (ones, others), not _copies_would_show(weights, null_scores, len(firsts))
 
 
-def _derived(columns: Sequence[Ints]) -> set[int]:
+def _derived(encoded: Sequence[EncodedColumn], rows: Ints) -> set[int]:
     """The columns that two others settle, as an origin and a destination do the distance.
 
     Rows that share the two by chance share these too, which would count the same thing twice.
     """
-    count = len(columns[0])
-    columns = [renumber(column) for column in columns]
+    count = len(rows)
+    columns = [renumber(column.codes[rows]) for column in encoded]
     agreement = [np.sum(np.bincount(column) ** 2) / count**2 - 1 / count for column in columns]
     coarse = [place for place, chance in enumerate(agreement) if chance <= 1 / _FEWEST_KEY_VALUES]
+    coarse = [place for place in coarse if encoded[place].is_discrete]
     coarse = sorted(coarse, key=lambda place: -agreement[place])[:_MOST_KEYS]
 
     def settled_by(key: Ints) -> set[int]:

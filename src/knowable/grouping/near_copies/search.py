@@ -211,7 +211,7 @@ def _compare_rows(
 def _compare_numbers(
     near: NearDuplicates, numbers: dict[Column, Floats], columns: dict[Column, EncodedColumn]
 ) -> None:
-    continuous = list(numbers)[: jitter.MOST_COLUMNS]
+    continuous = jitter.most_varied(numbers)
     categories = [encoded.codes for column, encoded in columns.items() if column not in numbers]
     ones, others = jitter.link_jittered([numbers[column] for column in continuous], categories)
     # Finding none in two columns says little, so that alone does not count as a comparison.

@@ -10,6 +10,7 @@ from rapidfuzz.distance import Levenshtein, Postfix, Prefix
 
 from knowable.grouping.run_hashes import scrambled
 from knowable.grouping.strings import Tokens
+from knowable.stats.graphs import components, first_in_group
 from knowable.stats.variables import Floats, Ints
 
 from .null_distribution import nominal_threshold
@@ -33,15 +34,23 @@ _FEWEST_PAIRS = 5
 # A small table gets several decoys for each sequence, since a few would not show what chance does.
 _FEWEST_DECOYS = 600
 # A decoy from two relatives would be a copy too, so its second half is drawn up to this many times.
-_DRAWS = 4
-_RELATED = 0.6
+_DRAWS = 8
+_RELATED = 0.7
+# A family with up to this share of the sequences fits on one side of a split. A larger one may be a
+# mere chain, and is left to be judged as one.
+_LARGEST_FAMILY = 0.4
 
 
-def link_sequences(strings: list[str]) -> tuple[Ints, Ints, Ints]:
-    """The near pairs among these distinct strings, and the strings too long to recur by chance."""
+def link_sequences(strings: list[str]) -> tuple[Ints, Ints, Ints] | None:
+    """The near pairs among these distinct strings, and the strings too long to recur by chance.
+
+    None if most are variants of one sequence, so that being near says nothing.
+    """
     strings = _without_flanks(strings)
     tokens, count = Tokens.letters(strings), len(strings)
-    decoys, parents = _decoys(strings)
+    decoys, parents, related = _decoys(strings)
+    if 2 * related > len(decoys):
+        return None
     everything = np.array([*strings, *decoys], dtype=object)
     lengths = np.array([len(string) for string in everything])
     ones, others = _candidates(everything.tolist(), count)
@@ -62,7 +71,16 @@ def link_sequences(strings: list[str]) -> tuple[Ints, Ints, Ints]:
     # Decoys' own repeats show how long a string has to be, so that it does not recur by chance.
     of_repeat = tokens.lengths * tokens.surprise - _UNCOUNTED
     least = max(np.log(count**2), scores[~is_real & (edits == 0)].max(initial=0))
-    return ones[near], others[near], np.flatnonzero(of_repeat > least)
+    return *_by_family(ones[near], others[near], count), np.flatnonzero(of_repeat > least)
+
+
+def _by_family(ones: Ints, others: Ints, count: int) -> tuple[Ints, Ints]:
+    """The same clusters, with each member of a family linked only to its first."""
+    firsts = first_in_group(components(count, ones, others))
+    is_giant = np.bincount(firsts)[firsts] > _LARGEST_FAMILY * count
+    members = np.flatnonzero(~is_giant & (firsts != np.arange(count)))
+    kept = is_giant[ones]
+    return np.append(ones[kept], firsts[members]), np.append(others[kept], members)
 
 
 def _without_flanks(strings: list[str]) -> list[str]:
@@ -72,8 +90,8 @@ def _without_flanks(strings: list[str]) -> list[str]:
     return [string[start : len(string) - end] for string in strings]
 
 
-def _decoys(strings: list[str]) -> tuple[list[str], Ints]:
-    """The decoys, and the two strings from which each was made."""
+def _decoys(strings: list[str]) -> tuple[list[str], Ints, int]:
+    """The decoys, the two strings from which each was made, and for how many those are related."""
     rng, pool = np.random.default_rng(0), np.array(strings, dtype=object)
     # Partners are of about one length, so that the two halves meet.
     order = np.argsort([len(string) for string in strings], kind="stable")
@@ -86,7 +104,7 @@ def _decoys(strings: list[str]) -> tuple[list[str], Ints]:
         related = related[_identity(pool[order[related]], pool[partners[related]], _RELATED) > 0]
     pairs = zip(pool[order], pool[partners], strict=True)
     decoys = [one[: len(one) // 2] + other[len(other) // 2 :] for one, other in pairs]
-    return decoys, np.array([order, partners])
+    return decoys, np.array([order, partners]), len(related)
 
 
 def _identity(ones: np.ndarray, others: np.ndarray, least: float) -> Floats:
