@@ -69,6 +69,7 @@ WINDOWS = {
     "random walk": (lambda rng: [readings(400, memory=1)], 12, 1),
     "two lags": (lambda rng: [readings(400, decimals=4)], 2, 1),
     "counts": (lambda rng: [rng.poisson(6, 500)], 14, 1),
+    "flags": (lambda rng: [rng.integers(2, size=300)], 36, 1),
     "short series": (lambda rng: [readings(18, seed, decimals=2) for seed in range(40)], 6, 1),
     "tokens": (lambda rng: [sentences(rng, 1, 900, 900)[0].split()], 8, 2),
 }

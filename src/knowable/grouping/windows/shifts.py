@@ -124,10 +124,11 @@ def _best_match(cells: Hashes, hashes: RunHashes) -> _Match | None:
     repeats: dict[int, Ints] = {}
     for length in sorted({k for k in (*_LENGTHS, width - 2, width - 1) if 2 <= k < width}):
         origins, shifted, twice, repeats[length] = _count_matches(hashes.of_length(length))
-        if not shifted.any() and not repeats[length].any():
-            break
         places = np.arange(len(twice))
         crowding = count * np.exp(np.convolve(agreement, np.ones(length), "valid"))
+        # Runs that are varied enough to tell, and match nowhere, cannot match at a greater length.
+        if crowding.max() < 1 and not shifted.any():
+            break
         by_chance = (
             count * np.sqrt(crowding[origins, None] * crowding) / _thinning(count * len(places))
         )
