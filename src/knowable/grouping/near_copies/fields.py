@@ -1,6 +1,7 @@
 """How surprising it is that two rows agree in one column. Surprise is minus the log of a chance."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -148,15 +149,18 @@ class EncodedColumn:
 
     def __init__(self, variable: Variable, *, prose: bool = False) -> None:
         self._ordered = variable.ordered
+        self.is_discrete = variable.whole
+        """Whether it holds labels or whole numbers, which may name things."""
+        self.codes: NDArray[Any]
         if variable.ordered:
             self.codes, self.levels = variable.codes.astype(np.int32), len(variable.levels)
             self.prose = False
             return
         plain = _normalised(pa.array(variable.labels, pa.large_string())).dictionary_encode()
-        self._texts, self.levels = plain.dictionary, len(plain.dictionary)
+        self.texts, self.levels = plain.dictionary, len(plain.dictionary)
         positions = np.nan_to_num(variable.values, nan=-1).astype(int)
         self.codes = np.append(plain.indices, self.levels).astype(np.int32)[positions]
-        spaces = pc.mean(pc.count_substring(self._texts, " ")).as_py() or 0
+        spaces = pc.mean(pc.count_substring(self.texts, " ")).as_py() or 0
         # Labels are compared by words if most of the commonest 200 have several, or if punctuation
         # parts them into seven or more, as in a web address. 30 labels or fewer are a list
         # of categories, however long each is.
@@ -167,7 +171,7 @@ class EncodedColumn:
     def field(self, rows: Ints) -> Field:
         codes = self.codes[rows].astype(np.intp)
         if self.prose:
-            return Prose(codes, self._texts)
+            return Prose(codes, self.texts)
         return (Quantity if self._ordered else Field)(codes, self.levels)
 
 

@@ -1,15 +1,17 @@
 """Rows of mixed columns that agree in most of what they say."""
 
 from collections.abc import Sequence
+from itertools import combinations
 
 import numpy as np
 
-from knowable.stats.variables import Floats, Ints, Mask
+from knowable.stats.graphs import first_in_group
+from knowable.stats.variables import Floats, Ints, Mask, renumber
 
 from .candidates import by_minhash
 from .fields import EncodedColumn
 from .match_weights import PAIRS_AT_ONCE, MatchWeights
-from .null_distribution import NullTail, nominal_threshold, random_pairs
+from .null_distribution import NullTail, nominal_threshold, random_pairs, valley_below
 
 # Copies agree in clearly more than half of what they say. It is a judgement: lower pairs rows that
 # only share one rare value, and higher misses copies with several changed cells.
@@ -22,6 +24,18 @@ _ROUNDS = 2
 # Weights are learned from pairs up to this far short of the threshold, a factor of 20 in
 # likelihood, since the first weights are only a guess.
 _LEARNING_MARGIN = 3
+# With fewer sure pairs, neither their scores nor their changes show a pattern to go by.
+_FEWEST_TO_GO_BY = 200
+# Whether two columns settle a third is seen on this many rows, for pairs among this many columns that
+# have at least so many values. The others are too coarse to settle anything rare.
+_ROWS_EXAMINED = 5000
+_MOST_KEYS = 8
+_FEWEST_KEY_VALUES = 8
+# They do if so many rows repeat the two, and then nearly always the third.
+_FEWEST_REPEATS = 20
+_NEARLY_ALWAYS = 0.98
+# Copies repeat every column, so chance must give at least this share of those repeats.
+_CHANCE_KEYS = 0.1
 
 
 def link_rows(
@@ -38,7 +52,8 @@ def link_rows(
     if len(firsts) < 2:
         return (firsts[:0], firsts[:0]), True
     # Copies are compared as one row, so that a much repeated one costs nothing and hides nothing.
-    fields = [column.field(firsts) for column in columns]
+    derived = () if declared else _derived(columns, firsts[:_ROWS_EXAMINED])
+    fields = [column.field(firsts) for place, column in enumerate(columns) if place not in derived]
     copied = np.flatnonzero(np.bincount(same) > 1)
     ones, others = by_minhash(fields, entities[firsts], seed)
     weights = MatchWeights(fields, random_pairs(len(firsts), seed, PAIRS_AT_ONCE))
@@ -54,6 +69,10 @@ def link_rows(
         return (ones, others), False
     null_scores = weights.weigh(*random_pairs(len(firsts), seed))[0]
     alike = _beyond_chance(evidence, null_scores, len(firsts))
+    if alike.sum() >= _FEWEST_TO_GO_BY:
+        valley = valley_below(evidence[alike].min(), evidence, len(firsts))
+        faint = np.flatnonzero(~alike & (evidence >= valley))
+        alike[faint] = weights.differ_as((ones[faint], others[faint]), (ones[alike], others[alike]))
     # Exact copies are tested apart, so that many of them do not lower the bar for near ones.
     if not (declared and _few_by_chance(weights, len(copied), len(firsts))):
         copied = copied[_beyond_chance(weights.weigh(copied, copied)[0], null_scores, len(firsts))]
@@ -61,6 +80,37 @@ def link_rows(
     ones = np.append(firsts[ones[alike]], firsts[same[copies]])
     others = np.append(firsts[others[alike]], copies)
     return (ones, others), not _copies_would_show(weights, null_scores, len(firsts))
+
+
+def _derived(encoded: Sequence[EncodedColumn], rows: Ints) -> set[int]:
+    """The columns that two others settle, as an origin and a destination do the distance.
+
+    Rows that share the two by chance share these too, which would count the same thing twice.
+    """
+    count = len(rows)
+    columns = [renumber(column.codes[rows]) for column in encoded]
+    agreement = [np.sum(np.bincount(column) ** 2) / count**2 - 1 / count for column in columns]
+    coarse = [place for place, chance in enumerate(agreement) if chance <= 1 / _FEWEST_KEY_VALUES]
+    coarse = [place for place in coarse if encoded[place].is_discrete]
+    coarse = sorted(coarse, key=lambda place: -agreement[place])[:_MOST_KEYS]
+
+    def settled_by(key: Ints) -> set[int]:
+        firsts = first_in_group(key)
+        again = np.flatnonzero(firsts != np.arange(count))
+        if len(again) < _FEWEST_REPEATS:
+            return set()
+        same = [np.mean(column[again] == column[firsts[again]]) for column in columns]
+        return set(np.flatnonzero(np.array(same) >= _NEARLY_ALWAYS).tolist())
+
+    alone = {place: settled_by(columns[place]) for place in coarse}
+    derived: set[int] = set()
+    for one, other in combinations(coarse, 2):
+        key = renumber(columns[one] * count + columns[other])
+        pairs = np.sum(np.bincount(key) ** 2) - count
+        by_chance = agreement[one] * agreement[other] * count**2
+        if by_chance >= _CHANCE_KEYS * pairs and not derived & {one, other}:
+            derived |= settled_by(key) - alone[one] - alone[other] - {one, other}
+    return derived
 
 
 def _copies_would_show(weights: MatchWeights, null_scores: Floats, count: int) -> bool:
