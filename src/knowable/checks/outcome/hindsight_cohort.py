@@ -30,6 +30,8 @@ _ARRIVING_SHARE = 0.2
 # Without `active_within`, an entity could have been chosen if it has a record this long before the
 # first moment, or as long before it as the moments span. A year allows for annual customers.
 _ACTIVE_WITHIN = 365 * DAY
+# Without `active_within`, an entity stays if it has a record in this last share of the study's span.
+_LAST_SHARE = 0.1
 _REMEDY = "Choose the entities at each moment from what was known by then, as knowable build does."
 
 
@@ -88,12 +90,20 @@ def _survivors(data: Data, events: Events, records: str, within: int | None) -> 
     first, last = data.engine.row(f"SELECT MIN({start}), MAX({start}) FROM {data.examples.core}")
     if first is None or events.spec.link:
         return None
+    end = events.engine.value(f"SELECT MAX({record}) FROM {records}")
+    if end is None:
+        return None
+    # A source may end with the study, or just before its last moment. Those who stay are then the
+    # entities that are still active when it ends.
+    still_active = end - (within if within is not None else int(_LAST_SHARE * (last - first)))
+    closing = min(last, still_active) if still_active > first else last
     if within is None:
-        within = max(last - first, _ACTIVE_WITHIN)
-    # Those who were there to be chosen at some moment, and whether they outlast the last one.
+        # An entity that fell silent before the first moment may have been left out in fairness.
+        within = max(last - first, _ACTIVE_WITHIN) if end > last else 0
+    # Those who were there to be chosen at some moment, and whether they stay to the close.
     groups = events.engine.rows(f"""
         SELECT stays, COUNT(*), COUNT(chosen) FROM (
-            SELECT owner_0, MAX({record}) > {last} AS stays FROM {records} GROUP BY owner_0
+            SELECT owner_0, MAX({record}) > {closing} AS stays FROM {records} GROUP BY owner_0
             HAVING MIN({record}) < {last} AND MAX({record}) >= {first - within})
         LEFT JOIN (SELECT DISTINCT owner_0, 1 AS chosen FROM {events.each_example()}) USING (owner_0)
         GROUP BY stays ORDER BY stays""")
@@ -104,8 +114,8 @@ def _survivors(data: Data, events: Events, records: str, within: int | None) -> 
     if expected < _FEWEST_EXPECTED or chosen_leavers > _MOST_CHOSEN * expected:
         return None
     says = Text(
-        "The examples hold {stayers} of the entities whose records in {source} go on past the last "
-        "moment, and {leavers} of the {n} whose records stop before it.",
+        "The examples hold {stayers} of the entities whose records in {source} go on to the end of "
+        "the study, and {leavers} of the {n} whose records stop before it.",
         stayers=Share(chosen_stayers, stayers),
         leavers=Share(chosen_leavers, leavers),
         n=leavers,

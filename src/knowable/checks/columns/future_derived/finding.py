@@ -14,8 +14,8 @@ from knowable.tables import Data
 from knowable.tables.in_memory import typed
 
 from .formula import FEWEST_ROWS, Formula, Reads
+from .ordering import numeric_features
 from .repairs import mend
-from .windows import numeric_features
 
 # Rows are counted by this many features, since an engine limits the depth of a condition.
 _MOST_COLUMNS_COUNTED = 200
@@ -25,9 +25,10 @@ def judge_formulas(data: Data, formulas: Sequence[Formula]) -> list[Finding]:
     faults: dict[object, list[Formula]] = {}
     for formula in formulas:
         if _verdict(data, formula)[0] is not Verdict.CLEAR:
+            fault: object = formula.rest_of or formula.column
             # A table that went through a scaler has one fault, however many columns it has.
-            scaled_in_place = formula.scaling and formula.source is None
-            fault = formula.reads if scaled_in_place else formula.column
+            if formula.scaling and formula.source is None:
+                fault = formula.reads, formula.scaling
             faults.setdefault(fault, []).append(formula)
     return [_fault(data, alike) for alike in faults.values()] or [_nothing_found(data)]
 
@@ -40,7 +41,7 @@ def _verdict(data: Data, formula: Formula) -> tuple[Verdict, str]:
         case Reads.OPEN_LABELS:
             return Verdict.VIOLATION, "It reads labels that are not yet known at the moment."
         case Reads.LATER_ROWS_PERHAPS:
-            why = "It reads the future, unless the other column is a lag of this one."
+            why = "It reads the future, unless the other column is a lag of this one, or is made from its past."
             return Verdict.SUSPECT, why
         case Reads.ALL_ROWS if data.split:
             return Verdict.VIOLATION, "It reads the held-out rows."
@@ -57,20 +58,35 @@ def _verdict(data: Data, formula: Formula) -> tuple[Verdict, str]:
 
 def _fault(data: Data, alike: Sequence[Formula]) -> Finding:
     """One finding for formulas that share a fault. The first of them stands for all."""
+    alike = sorted(alike, key=lambda formula: formula.rest_of is not None)
     first, columns = alike[0], [formula.column for formula in alike]
     verdict, why = _verdict(data, first)
-    holds = Text("all {rows:row} that can be compared", rows=first.rows)
+    holds = Text("That holds on all {rows:row} that can be compared.", rows=first.rows)
     if first.misses:
-        verdict, matched = Verdict.SUSPECT, part_of(first.rows, first.compared, "row")
-        holds = Text("{rows} that can be compared, so it is no proof", rows=matched)
-    template = "{names} {names:equals|each equal} {formula}. That holds on {holds}. {why}"
-    says = Text(template, names=named(columns), formula=first.says, holds=holds, why=why)
+        matched = part_of(first.rows, first.compared, "row")
+        holds = Text("That holds on {rows} that can be compared, so it is no proof.", rows=matched)
+    if first.misses or first.doubt:
+        verdict = Verdict.SUSPECT
+    rests = named(formula.column for formula in alike if formula.rest_of)
+    says = sentences(
+        Text(
+            "{names} {names:equals|each equal} {formula}.",
+            names=named(formula.column for formula in alike if not formula.rest_of),
+            formula=first.says,
+        ),
+        first.doubt or holds,
+        Text("{why}", why=why),
+        Text("{names} {names:is|are} what it leaves of its source.", names=rests)
+        if rests
+        else None,
+    )
     remedy = (
         "Compute {name} from earlier rows only, and fit any scaler or encoder on the training rows."
     )
     finding = about_columns(data, verdict, says, columns, [first.source] if first.source else [])
     minor = first.scaling and first.reads is Reads.ALL_ROWS and not first.from_target
-    repair = RefitStep if first.reads in (Reads.ALL_ROWS, Reads.WHOLE_ENTITY) else RebuildFeatures
+    is_fitted = first.reads is Reads.ALL_ROWS or first.scaling
+    repair = RefitStep if is_fitted else RebuildFeatures
     return replace(
         finding,
         repair=repair(*finding.columns, plan=partial(mend, data, alike)),
@@ -85,7 +101,10 @@ def _nothing_found(data: Data) -> Finding:
     if not TIME.met(data):
         # Without an order of rows there are no windows, and only a quantity can be scaled or a mean.
         tried = [column for column in tried if typed(data, column).kind == "number"]
-        no_time = Text("Leads and windows were not tried: declare {time}.", time=TIME.declaration)
+        no_time = Text(
+            "Formulas over time were not tried: declare {time}.",
+            time=TIME.declaration,
+        )
     if not tried:
         return Finding(Verdict.SKIPPED, Text("No feature holds numbers for a formula to give."))
     filled = (f"{typed(data, column).sql} IS NOT NULL" for column in tried[:_MOST_COLUMNS_COUNTED])

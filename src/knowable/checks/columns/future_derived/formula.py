@@ -1,9 +1,10 @@
-"""What the three searches share: the `Formula` that each returns, and how values are compared.
+"""What the searches share: the `Formula` that each returns, and how values are compared.
 
 A stored column has often been rounded, so a formula agrees with it if one way of rounding explains
 the difference on every row.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -11,6 +12,7 @@ import numpy as np
 
 from knowable.engines import Column
 from knowable.findings import Text
+from knowable.findings.repairs import Rebuilt, Refitted
 from knowable.stats.rounding import UNROUNDED, Rounding
 from knowable.stats.variables import Floats, Mask, Variable
 
@@ -27,6 +29,9 @@ _FEW_SHARE = 0.005
 # Even a small table may hold an odd cell or two.
 _FEW_ROWS = 2
 
+Mended = Rebuilt | Refitted | Text
+"""What a feature becomes, or else why it can only be dropped."""
+
 
 class Reads(Enum):
     """The rows that a formula needs, which decide whether it leaks."""
@@ -34,7 +39,7 @@ class Reads(Enum):
     PAST = auto()
     LATER_ROWS = auto()
     OPEN_LABELS = auto()
-    """Labels whose horizon had not ended."""
+    """The row's own label, or others whose horizon had not ended."""
     ALL_ROWS = auto()
     WHOLE_ENTITY = auto()
     LATER_ROWS_PERHAPS = auto()
@@ -64,14 +69,24 @@ class Formula:
     """How many more rows it was tried on, and did not reproduce."""
     from_target: bool = False
     """Whether labels went into it."""
-    scaling: bool = False
-    """Whether it is a z-score."""
+    scaling: str | None = None
+    """The kind of scaler, if it is one that was fitted on the whole sample or on each entity."""
     window: Window | None = None
     encoding: Encoding | None = None
+    doubt: Text | None = None
+    """Why it is no proof, for a formula that cannot be held against each row."""
+    mend: Callable[[], Mended] | None = None
+    """Computes it fairly. `repairs.py` does that for windows, encodings and z-scores."""
+    rest_of: Column | None = None
+    """The smoothed feature whose residual it is, and whose fault it therefore shares."""
 
     @property
     def compared(self) -> int:
         return self.rows + self.misses
+
+    @property
+    def is_exact(self) -> bool:
+        return not (self.misses or self.doubt)
 
 
 def are_few(misses: float, rows: float) -> bool:

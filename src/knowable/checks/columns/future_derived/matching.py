@@ -30,6 +30,8 @@ _CHANCE_AGREEMENT = 0.1
 # A rolling standard deviation comes from a difference of running totals, which can lose half of
 # the sixteen digits.
 _SPREAD_ERROR = 1e-8
+# A counter takes over this share of its steps at one size. The rest are resets, and days off.
+_EVEN_STEPS = 0.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,6 +103,12 @@ def ends_where_rows_do(series: Series, column: Variable, window: Window) -> bool
         return False
     # Gaps as common as the column's others would fall there by chance less than once in 1,000.
     return bool(column.missing[~ends].mean() ** column.missing[ends].sum() < 0.001)
+
+
+def counts_evenly(steps: Floats) -> bool:
+    """Whether a column that takes these steps from row to row is a counter, as a calendar's are."""
+    steps = steps[np.abs(steps) > 0]
+    return bool(len(steps) and np.mean(np.isclose(steps, np.median(steps))) > _EVEN_STEPS)
 
 
 def mostly(flags: Mask) -> bool:

@@ -17,17 +17,15 @@ from knowable.tables import Data
 from knowable.tables.in_memory import last_known_labels, load, unit_numbers, whole_target
 
 from .encodings import MOST_KEY_VALUES, find_encodings
-from .formula import Encoding, Formula, Reads
+from .formula import Encoding, Formula, Mended, Reads
+from .ordering import in_table_order, series_of
+from .range_scalings import range_scaled_on_training
 from .scalings import scaled_on_training
 from .search import sample_of
 from .series import Window
-from .windows import series_of
 
 # Each training row is encoded from the other four fifths, as in scikit-learn's TargetEncoder.
 _PARTS = 5
-
-_Outcome = Rebuilt | Refitted | Text
-"""What a feature becomes, or else why it can only be dropped."""
 
 
 def mend(data: Data, formulas: Sequence[Formula]) -> Changes:
@@ -39,7 +37,7 @@ def refit_for_a_new_split(data: Data) -> Changes:
     if not data.split or data.split.fault:
         return Changes()
     sample, rows = sample_of(data)
-    outcomes: dict[Column, _Outcome] = {}
+    outcomes: dict[Column, Mended] = range_scaled_on_training(data, sample)
     for column in scaled_on_training(data, sample):
         outcomes[column] = _rescaled(data, column, ())
     if data.examples.target:
@@ -69,7 +67,7 @@ def _overfitted(data: Data, sample: Sequence[Variable]) -> Iterator[Column]:
             yield feature.column
 
 
-def _as_changes(outcomes: dict[Column, _Outcome]) -> Changes:
+def _as_changes(outcomes: dict[Column, Mended]) -> Changes:
     named = {column.name: outcome for column, outcome in outcomes.items()}
     return Changes(
         rebuilt={name: one for name, one in named.items() if isinstance(one, Rebuilt)},
@@ -78,7 +76,9 @@ def _as_changes(outcomes: dict[Column, _Outcome]) -> Changes:
     )
 
 
-def _mended(data: Data, formula: Formula) -> _Outcome:
+def _mended(data: Data, formula: Formula) -> Mended:
+    if formula.mend and not (formula.scaling and formula.from_target):
+        return formula.mend()
     reads = (formula.source.name,) if formula.source else ()
     if formula.encoding and formula.source:
         key = load(data, [formula.source])[0].codes
@@ -129,7 +129,7 @@ def _rescaled(data: Data, column: Column, reads: tuple[str, ...]) -> Refitted:
     return Refitted(Text("a z-score with the mean and spread of the training rows"), fit, reads)
 
 
-def _rescaled_within_entities(data: Data, column: Column, reads: tuple[str, ...]) -> _Outcome:
+def _rescaled_within_entities(data: Data, column: Column, reads: tuple[str, ...]) -> Mended:
     if not data.examples.time_column:
         return Text("without a time, nothing says which of an entity's rows it may read")
     series, _ = series_of(data)
@@ -146,10 +146,10 @@ def _rescaled_within_entities(data: Data, column: Column, reads: tuple[str, ...]
         # A first value has no spread. What the sums leave of it is floating-point error.
         scores = np.where(variance > 1e-8, (values - mean) / np.sqrt(variance), 0 * values)
     says = Text("a z-score over the entity's rows up to the moment")
-    return Rebuilt(says, _in_table_order(data, scores), reads)
+    return Rebuilt(says, in_table_order(data, scores), reads)
 
 
-def _trailing(data: Data, source: Column, window: Window) -> _Outcome:
+def _trailing(data: Data, source: Column, window: Window) -> Mended:
     """A window of the same size, which ends at the latest row that is known at the moment."""
     series, _ = series_of(data)
     if window.first >= 0:
@@ -161,7 +161,7 @@ def _trailing(data: Data, source: Column, window: Window) -> _Outcome:
             return Text("it is made from later times")
         values = series.evaluate(ending_here, variable.as_numbers().values[series.order])
         says = ending_here.describe(Name(source.name))
-        return Rebuilt(says, _in_table_order(data, values), (source.name,))
+        return Rebuilt(says, in_table_order(data, values), (source.name,))
     target = whole_target(data)
     labels = target.variable.values if target.variable.ordered else target.y
     by_row = np.full(data.examples.count + 1, np.nan)
@@ -175,9 +175,3 @@ def _trailing(data: Data, source: Column, window: Window) -> _Outcome:
         what = f"the {window.statistic} of the latest {{n:label}}"
     says = Text(f"{what} of {{name}} known at the moment", n=window.size, name=Name(source.name))
     return Rebuilt(says, pa.array(values, from_pandas=True))
-
-
-def _in_table_order(data: Data, values: Floats) -> pa.Array:
-    placed = np.full(data.examples.count, np.nan)
-    placed[series_of(data)[0].order] = values
-    return pa.array(placed, from_pandas=True)

@@ -11,16 +11,16 @@ import numpy as np
 from knowable.checks.columns._batches import load_in_batches
 from knowable.engines import Column
 from knowable.findings import Name, Text
-from knowable.stats.variables import Floats, Ints, Variable
+from knowable.stats.variables import Floats, Ints, Variable, renumber
 from knowable.tables import Data
 from knowable.tables.data import once
-from knowable.tables.in_memory import load, unit_numbers
+from knowable.tables.in_memory import load, moments, unit_numbers
 
 from .formula import FEWEST_ROWS, Formula, Reads, agrees, are_few, tolerance
 
 # Two decimals move a value by up to 0.005. With fewer, a mean of 0 and a spread of 1 could be those
 # of any sample.
-_COARSEST_ROUNDING = 0.006
+COARSEST_ROUNDING = 0.006
 # Each scaled column is held against each possible source, and a line shows on a few hundred rows.
 _LINE_ROWS = 300
 # A z-score has this correlation with its source, even if both columns were rounded.
@@ -32,25 +32,42 @@ _MOST_ODD_CELLS = 3
 def find_scalings(data: Data, sample: Sequence[Variable], rows: Ints) -> list[Formula]:
     """`sample` holds the features at `rows`, and shortlists those that are worth reading whole."""
     shortlist = {feature.column: feature for feature in sample if _roughly_standard(feature)}
-    groupings = {Reads.ALL_ROWS: np.zeros(data.examples.count, dtype=np.intp)}
-    if data.examples.entity:
+    groupings = {}
+    # What is standardised within each entity can be so overall too, and the former is graver.
+    if data.examples.entity and unit_numbers(data, "entity").any():
         groupings[Reads.WHOLE_ENTITY] = unit_numbers(data, "entity")
-    columns = [*load(data, [data.examples.target] if data.examples.target else [], rows), *sample]
-    sources = [column.as_numbers() for column in columns if column.ordered or column.is_flag]
+    groupings[Reads.ALL_ROWS] = np.zeros(data.examples.count, dtype=np.intp)
+    sources = possible_sources(data, sample, rows)
     formulas = []
     for feature in load_in_batches(data, list(shortlist)):
         sampled = shortlist[feature.column]
         rounding = _rounding(sampled)
-        if rounding > _COARSEST_ROUNDING or _fitted_on_training(data, feature, rounding):
+        if rounding > COARSEST_ROUNDING or _fitted_on_training(data, feature, rounding):
+            continue
+        if _is_standardised_at_each_moment(data, feature, rounding):
             continue
         for reads, groups in groupings.items():
             exact = _is_standardised(feature.values, groups, rounding)
-            source = _source_of(sampled, sources, groups[rows], exact=exact)
+            source = source_of(sampled, sources, groups[rows], exact=exact)
             misses = 0 if exact else _few_misses(data, feature, source, groups)
             if misses is not None:
                 formulas.append(_formula(data, feature, source, reads, misses))
                 break
     return formulas
+
+
+def possible_sources(data: Data, sample: Sequence[Variable], rows: Ints) -> list[Variable]:
+    """The target and the features that hold numbers, at the sample's `rows`."""
+    columns = [*load(data, [data.examples.target] if data.examples.target else [], rows), *sample]
+    return [column.as_numbers() for column in columns if column.ordered or column.is_flag]
+
+
+def _is_standardised_at_each_moment(data: Data, feature: Variable, rounding: float) -> bool:
+    """A z-score among the rows of each moment reads nothing later, and is standard overall too."""
+    if not data.examples.time_column:
+        return False
+    times = renumber(moments(data))
+    return bool(times.any()) and _is_standardised(feature.values, times, rounding)
 
 
 def _formula(
@@ -64,7 +81,9 @@ def _formula(
     says = Text(template, scope=scope, source=source_name)
     rows = int((~feature.missing).sum()) - misses
     from_target = source is not None and source == data.examples.target
-    return Formula(feature.column, says, reads, rows, source, misses, from_target, scaling=True)
+    return Formula(
+        feature.column, says, reads, rows, source, misses, from_target, scaling="z-score"
+    )
 
 
 def _few_misses(data: Data, variable: Variable, source: Column | None, groups: Ints) -> int | None:
@@ -88,7 +107,7 @@ def _few_misses(data: Data, variable: Variable, source: Column | None, groups: I
 def scaled_on_training(data: Data, sample: Sequence[Variable]) -> list[Column]:
     """The z-scores that were rightly fitted on the training rows."""
     rounding = {f.column: _rounding(f) for f in sample if _roughly_standard(f)}
-    whole = load_in_batches(data, [c for c in rounding if rounding[c] <= _COARSEST_ROUNDING])
+    whole = load_in_batches(data, [c for c in rounding if rounding[c] <= COARSEST_ROUNDING])
     return [f.column for f in whole if _fitted_on_training(data, f, rounding[f.column])]
 
 
@@ -142,7 +161,7 @@ def _fitted_on_training(data: Data, variable: Variable, rounding: float) -> bool
     return _is_standardised(values, np.zeros(len(values), dtype=np.intp), rounding)
 
 
-def _source_of(
+def source_of(
     scaled: Variable, sources: Sequence[Variable], groups: Ints, *, exact: bool
 ) -> Column | None:
     """The first source of which the column is a straight, rising line within the largest group.

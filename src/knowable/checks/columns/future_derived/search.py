@@ -1,6 +1,8 @@
-"""Runs the searches for encodings, windows and scalings, and keeps one formula for each feature."""
+"""Runs each search, and keeps one formula for each feature."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 
@@ -11,8 +13,14 @@ from knowable.tables import Data
 from knowable.tables.data import once
 from knowable.tables.in_memory import load, unit_numbers
 
+from .aggregates import find_aggregates
+from .class_fills import find_class_fills
 from .encodings import find_encodings
-from .formula import Formula, Reads
+from .filters import find_filters
+from .formula import Formula, Reads, tolerance
+from .interpolation import find_interpolations
+from .ordering import whole_column
+from .range_scalings import find_range_scalings
 from .scalings import find_scalings
 from .windows import find_windows
 
@@ -32,17 +40,58 @@ def sample_of(data: Data) -> tuple[list[Variable], Ints]:
 def find_formulas(data: Data) -> list[Formula]:
     examples = data.examples
     sample, rows = sample_of(data)
-    formulas = find_encodings(data, sample, rows) if examples.target else []
-    formulas += find_windows(data) if examples.time_column else []
-    formulas += find_scalings(data, sample, rows)
-    # A formula that leaks comes first, and then an exact one. So a z-score of the whole sample
-    # stays one, although it is also the lag of another.
-    formulas.sort(key=lambda formula: (formula.reads is Reads.PAST, formula.misses > 0))
-    best: dict[Column, Formula] = {}
-    for formula in formulas:
-        best.setdefault(formula.column, formula)
+    encodings = find_encodings(data, sample, rows) if examples.target else []
+    scalings = find_scalings(data, sample, rows) + find_range_scalings(data, sample, rows)
+    # Of formulas that fit equally well, the first says most. A z-score within each month, for one,
+    # is also a z-score of the whole sample.
+    formulas = [formula for formula in encodings if formula.source]
+    formulas += [formula for formula in scalings if formula.reads is Reads.WHOLE_ENTITY]
+    formulas += find_aggregates(data) + encodings + scalings
+    formulas += find_class_fills(data, sample, rows) if examples.target else []
+    if examples.time_column:
+        formulas += find_windows(data)
+        formulas += find_filters(data, _best(formulas))
+        formulas += find_interpolations(data, _best(formulas))
+    best = _best(formulas)
     from_target = {column for column in best if best[column].from_target}
     return [
         replace(formula, from_target=True) if formula.source in from_target else formula
-        for formula in best.values()
+        for formula in _with_residuals(data, list(best.values()))
     ]
+
+
+def _best(formulas: Sequence[Formula]) -> dict[Column, Formula]:
+    """A formula that leaks comes first, and then an exact one.
+
+    So a z-score of the whole sample stays one, although it is also the lag of another.
+    """
+    best: dict[Column, Formula] = {}
+    for formula in sorted(formulas, key=lambda each: (each.reads is Reads.PAST, not each.is_exact)):
+        best.setdefault(formula.column, formula)
+    return best
+
+
+def _with_residuals(data: Data, formulas: Sequence[Formula]) -> list[Formula]:
+    """Marks each feature that adds up to its source with another, since the two have one cause."""
+    by_source: dict[Column, list[Formula]] = {}
+    for formula in formulas:
+        if formula.source and formula.reads is not Reads.PAST and not formula.encoding:
+            by_source.setdefault(formula.source, []).append(formula)
+    marked = {formula.column: formula for formula in formulas}
+    for source, alike in by_source.items():
+        if len(alike) < 2:
+            continue
+        raw = whole_column(data, source)
+        rows = np.flatnonzero(~raw.missing)
+        rows = rows[:: len(rows) // _SAMPLE_ROWS + 1]
+        parts = [whole_column(data, formula.column).take(rows) for formula in alike]
+        # The smooth part keeps the source's level, so it is the further from zero.
+        parts.sort(key=lambda part: -np.nansum(np.abs(part.values)))
+        for smooth, rest in combinations(parts, 2):
+            left = np.abs(raw.values[rows] - smooth.values - rest.values)
+            slack = tolerance(smooth) + tolerance(rest) + tolerance(raw.take(rows))
+            adds_up = np.any(left <= slack) and not np.any(left > slack)
+            first, second = marked[smooth.column], marked[rest.column]
+            if adds_up and not first.rest_of and (first.is_exact or not second.is_exact):
+                marked[rest.column] = replace(second, rest_of=smooth.column)
+    return list(marked.values())

@@ -13,21 +13,20 @@ from functools import cached_property
 import numpy as np
 
 from knowable.checks.columns._batches import load_in_batches
-from knowable.engines import Column, Kind
+from knowable.engines import Column
 from knowable.findings import Length, Name, Text
 from knowable.stats.linear_relation import on_a_line
 from knowable.stats.variables import Mask, Variable
 from knowable.tables import Data
 from knowable.tables.column_names import AHEAD, PAST
-from knowable.tables.data import once
 from knowable.tables.embargo import boundary_for_lags
-from knowable.tables.horizons import MOST_ENTITIES_PER_ROW
-from knowable.tables.in_memory import label_times, load, moments, typed, unit_numbers, whole_target
+from knowable.tables.in_memory import label_times, load, typed, whole_target
 from knowable.tables.words import tokens
 
 from .candidates import REACH, candidates, likeliest
 from .formula import FEWEST_ROWS, Formula, Reads
 from .matching import Match, beats_any_forecast, ends_where_rows_do, match, mostly
+from .ordering import load_rows, numeric_features, of_the_same_entity, series_of, target_numbers
 from .series import Series, Window
 
 # Windows are shortlisted on the series' first rows, and then tried on all of them. This many are
@@ -41,30 +40,11 @@ _MOST_TRIED = 25
 _PRESENT = Window("value", 0, 0)
 
 
-@once
-def series_of(data: Data) -> tuple[Series, bool]:
-    """The rows in order, and whether that is within each entity."""
-    entities = unit_numbers(data, "entity")
-    repeats = len(np.unique(entities)) < MOST_ENTITIES_PER_ROW * len(entities)
-    by_entity = bool(data.examples.entity) and repeats
-    return Series(entities if by_entity else np.zeros_like(entities), moments(data)), by_entity
-
-
 def find_windows(data: Data) -> list[Formula]:
-    series, by_entity = series_of(data)
+    series, _ = series_of(data)
     if len(series.order) < FEWEST_ROWS:
         return []
-    return _WindowSearch(data, series, numeric_features(data), by_entity).formulas()
-
-
-@once
-def numeric_features(data: Data) -> list[Column]:
-    """The features that hold numbers, times, or true and false."""
-    return [
-        column
-        for column in data.examples.features
-        if column.kind is Kind.BOOLEAN or typed(data, column).kind != "text"
-    ]
+    return _WindowSearch(data, series, numeric_features(data)).formulas()
 
 
 @dataclass(frozen=True)
@@ -93,7 +73,6 @@ class _WindowSearch:
     data: Data
     series: Series
     features: Sequence[Column]
-    by_entity: bool
 
     def formulas(self) -> list[Formula]:
         shortlists, flat = self._shortlists(set(self.features))
@@ -113,9 +92,7 @@ class _WindowSearch:
     ) -> tuple[dict[Column, list[_Candidate]], list[Column]]:
         """What matches each wanted column on the first rows, and the columns that hardly vary there."""
         head = self.series.order[: _ROWS_SEARCHED + REACH]
-        # Rows are loaded in the table's order, and then put in that of the series.
-        loaded, in_series = load(self.data, self.features, np.sort(head)), head.argsort().argsort()
-        features = [feature.as_numbers().take(in_series) for feature in loaded]
+        features = load_rows(self.data, self.features, head)
         extras = [extra.take(np.arange(len(head))) for extra in self._extra_sources.values()]
         rows = np.arange(min(len(head), _ROWS_SEARCHED))
         varying = [feature for feature in features if len(feature.levels) > 1]
@@ -205,12 +182,8 @@ class _WindowSearch:
     @cached_property
     def _extra_sources(self) -> dict[Column, Variable]:
         """The target and the moment, in the series' order. They are no features, but can be read."""
-        examples, extras = self.data.examples, []
-        target = whole_target(self.data) if examples.target else None
-        if target and target.variable.ordered:
-            extras.append(target.variable)
-        elif target and target.is_binary:
-            extras.append(replace(target.variable, values=target.y))
+        examples, target = self.data.examples, target_numbers(self.data)
+        extras = [target] if target else []
         if examples.time_column and typed(self.data, examples.time_column).kind != "text":
             extras += load(self.data, [examples.time_column])
         return {extra.column: extra.take(self.series.order) for extra in extras}
@@ -230,10 +203,7 @@ class _WindowSearch:
     def _formula(self, feature: Variable, candidate: _Candidate) -> Formula:
         source, window, same = candidate.source, candidate.window, candidate.match.same
         examples, horizon = self.data.examples, self.data.study.outcome.horizon
-        says, reads = window.describe(Name(source.name)), Reads.PAST
-        if self.by_entity and examples.entity:
-            entity = Name(examples.entity.column.name)
-            says = Text("{says} of the same {entity}", says=says, entity=entity)
+        says, reads = of_the_same_entity(self.data, window.describe(Name(source.name))), Reads.PAST
         last_row, times = Window("value", window.last, window.last), self.series.moments
         time_ahead = (self.series.evaluate(last_row, times) - times)[same]
         from_target = source == examples.target

@@ -51,7 +51,8 @@ def late_feature(data: Data) -> Iterator[Finding | Extras]:
     For a feature with no recipe, it tries the plausible ones over each `history` source, guided by
     the name. Such a recipe convicts only if it gives every row, beyond coincidence, and none within
     the boundary does. Giving a `history` source asks for the features to be verified, so one that is
-    neither reproduced nor sorted in `[columns]` is unchecked.
+    neither reproduced nor sorted in `[columns]` is unchecked. A population's bare list of members,
+    with only identifiers and times, is searched but asks for nothing.
 
     Rebuild the feature with a strict `<` on the time of availability, or with `knowable repair`.
     """
@@ -92,7 +93,16 @@ def _needs_verifying(data: Data, column: Column) -> bool:
     spec = data.examples.bins.get(column)
     if spec and spec.from_:
         return True
-    return bool(_histories(data)) and (not spec or spec.bin == "unsure")
+    asking = [name for name in _histories(data) if not _is_a_list_of_members(data, name)]
+    return bool(asking) and (not spec or spec.bin == "unsure")
+
+
+def _is_a_list_of_members(data: Data, name: str) -> bool:
+    """The population's source only says who could be chosen, if it has just identifiers and times."""
+    if not data.study.population or name != data.study.population.from_:
+        return False
+    events = data.events(name)
+    return all(map(events.identifies, events.table.columns))
 
 
 def _unchecked(data: Data, columns: list[Column], says: str, remedy: str, *notes: Text) -> Finding:

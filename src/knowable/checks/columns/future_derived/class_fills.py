@@ -1,0 +1,248 @@
+"""Finds gaps that were filled with the mean or the median of the row's own class.
+
+Such a fill is a value that many rows of one class share, that the other classes hardly have, and
+that is the class's own average. The raw column is not needed, but it shows gaps that are too few
+or too coarse to stand out.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import product
+
+import numpy as np
+from scipy.special import bdtrc
+
+from knowable.findings import Name, Text
+from knowable.findings.repairs import Refitted
+from knowable.stats.rounding import UNROUNDED, possible_roundings
+from knowable.stats.variables import Floats, Fold, Ints, Mask, Variable
+from knowable.tables import Data
+from knowable.tables.in_memory import load, whole_target
+
+from .formula import FEWEST_ROWS, Formula, Mended, Reads
+from .raw_columns import raw_columns
+from .scalings import training_rows
+
+# Among fewer values, a class's commonest one is often its median too.
+_FEWEST_VALUES = 12
+# A fill is sought among this many of a class's commonest values, and among those with extra decimals.
+_COMMONEST = 4
+# A value is held against the counts of this many on either side of it.
+_NEIGHBOURS = 4
+# It stands out if it is this many times as frequent as any of them, and as in the other classes.
+_LEAST_EXCESS = 2.5
+# How unlikely each of those excesses must be, for one class, and for all classes together.
+_CHANCE_IN_A_CLASS = 0.02
+_CHANCE_IN_ALL = 1e-7
+# Where rows were dropped after the filling, the fill lies near the average of those that are left:
+# within this many of the class's standard deviations.
+_NEAR = 0.25
+# Beside the raw column, it takes this many gaps to show that they follow the class.
+_FEWEST_GAPS = 5
+
+
+@dataclass(frozen=True)
+class _Fill:
+    value: float
+    count: int
+    genuine: int
+    """At most this many of its rows may be real measurements."""
+    chance: float
+    """That it would stand out so, if it were no fill."""
+
+
+def find_class_fills(data: Data, sample: Sequence[Variable], rows: Ints) -> list[Formula]:
+    """`sample` holds the features at `rows`, and shortlists those that are worth reading whole."""
+    target = whole_target(data)
+    if not target.has_classes:
+        return []
+    numbers = [each for each in sample if each.kind == "number"]
+    raws, is_whole = raw_columns(numbers, numbers), len(rows) == data.examples.count
+    formulas = []
+    for sampled in numbers:
+        formula = None
+        for raw in raws.get(sampled, [])[:1]:
+            feature, raw = load(data, [sampled.column, raw.column])
+            formula = _judge(data, feature, _in_gaps(feature, raw, target.y), raw)
+        if not formula and (fills := _standing_out(sampled, target.y[rows])):
+            feature = sampled
+            if not is_whole:
+                feature = load(data, [sampled.column])[0]
+                fills = _standing_out(feature, target.y)
+            formula = _judge(data, feature, fills, None)
+        if formula:
+            formulas.append(formula)
+    return formulas
+
+
+def _in_gaps(feature: Variable, raw: Variable, classes: Floats) -> dict[float, _Fill]:
+    """The one value that each class has in the raw column's gaps, if they differ between classes."""
+    gaps = raw.missing & ~feature.missing & ~np.isnan(classes)
+    pairs, counts = np.unique([classes[gaps], feature.values[gaps]], axis=1, return_counts=True)
+    labels, values = pairs
+    if gaps.sum() < _FEWEST_GAPS or len(set(labels)) < len(labels) or len(set(values)) < 2:
+        return {}
+    return {
+        label: _Fill(value, count, 0, 0.0)
+        for label, value, count in zip(labels, values, counts, strict=True)
+    }
+
+
+def _standing_out(feature: Variable, classes: Floats) -> dict[float, _Fill]:
+    """For each class that has one, the value near its middle that is far too common in it alone."""
+    known = ~feature.missing & ~np.isnan(classes)
+    if len(feature.levels) < _FEWEST_VALUES or len(feature.levels) == known.sum():
+        return {}
+    levels, codes = feature.levels, feature.codes[known]
+    overall, finer = np.bincount(codes, minlength=len(levels)), _finer(levels, classes[known])
+    fills = {}
+    for label in np.unique(classes[known]):
+        own = np.bincount(codes[classes[known] == label], minlength=len(levels))
+        present = np.flatnonzero(own)
+        tried = {*np.argsort(-own, kind="stable")[:_COMMONEST], *np.flatnonzero(finer & (own > 0))}
+        found = []
+        # The lowest and the highest value are floors, caps and codes, and never an average.
+        for code in sorted(code for code in tried if present[0] < code < present[-1]):
+            count, elsewhere = int(own[code]), int(overall[code] - own[code])
+            share = own.sum() / len(codes)
+            if count < 2 or count * (1 - share) < _LEAST_EXCESS * elsewhere * share:
+                continue
+            at = np.searchsorted(present, code)
+            around = present[max(0, at - _NEIGHBOURS) : at + _NEIGHBOURS + 1]
+            beside = own[around[around != code]]
+            in_class = bdtrc(count - 1, count + elsewhere, share)
+            if finer[code] and not elsewhere:
+                found.append(_Fill(levels[code], count, 0, in_class * _CHANCE_IN_A_CLASS**2))
+            elif count >= _LEAST_EXCESS * np.sort(beside)[-2]:
+                among_values = bdtrc(count - 1, count + int(beside.sum()), 1 / len(around))
+                if among_values < _CHANCE_IN_A_CLASS**2 and in_class < 0.5:
+                    genuine = min(count - 1, 2 * int(beside.max()) + 2)
+                    found.append(_Fill(levels[code], count, genuine, max(in_class, among_values)))
+        if found:
+            fills[label] = min(found, key=lambda fill: fill.chance)
+    return fills
+
+
+def _finer(levels: Floats, classes: Floats) -> Mask:
+    """The values with more decimals than all the rest, if there is at most one for each class."""
+    most = min(len(np.unique(classes)), len(levels) // 4)
+    for decimals in range(7):
+        finer = ~np.isclose(levels, levels.round(decimals), rtol=2e-7, atol=0)
+        if finer.sum() <= most:
+            return finer
+    return np.zeros(len(levels), dtype=bool)
+
+
+def _judge(
+    data: Data, feature: Variable, fills: Mapping[float, _Fill], raw: Variable | None
+) -> Formula | None:
+    """Whether the `fills` are their classes' averages, of all rows or of the training rows."""
+    if not fills or np.sum(~feature.missing) < FEWEST_ROWS:
+        return None
+    classes = whole_target(data).y
+    scopes = {"": np.ones(len(classes), dtype=bool)}
+    if data.split:
+        scopes[" among the training rows"] = np.isin(np.arange(len(classes)), training_rows(data))
+    best: tuple[dict[float, _Fill], str, str] = ({}, "mean", "")
+    for statistic, (scope, fitted) in product(("mean", "median"), scopes.items()):
+        exact = {
+            label: fill
+            for label, fill in fills.items()
+            if _is_the_average(
+                fill, statistic, *_measured(feature, raw, fill, fitted & (classes == label))
+            )
+        }
+        if len(exact) > len(best[0]):
+            best = exact, statistic, scope
+    exact, statistic, scope = best
+    is_proved = _are_beyond_chance(exact, fills, is_exact=True) and (not raw or exact == fills)
+    if not is_proved:
+        near = {
+            label: fill
+            for label, fill in fills.items()
+            if _is_near_the_middle(fill, _measured(feature, raw, fill, classes == label)[0])
+        }
+        if not _are_beyond_chance(near, fills, is_exact=False):
+            return None
+        exact, scope = near, ""
+    rows = sum(fill.count for fill in exact.values())
+    says = Text(
+        "the {statistic} of the row's own class of {target}{scope}, in {n:cell} that were gaps",
+        statistic=statistic if is_proved else "average",
+        target=Name(whole_target(data).variable.name),
+        scope=scope,
+        n=rows,
+    )
+    doubt = Text("The values are near those averages and not equal to them, so it is no proof.")
+    gaps = raw.missing if raw else np.isin(feature.values, [fill.value for fill in fills.values()])
+    formula = Formula(feature.column, says, Reads.OPEN_LABELS, rows, raw.column if raw else None)
+    mend = partial(_filled_from_training, feature.values, gaps, statistic)
+    return replace(formula, from_target=True, doubt=None if is_proved else doubt, mend=mend)
+
+
+def _are_beyond_chance(
+    fills: Mapping[float, _Fill], standing_out: Mapping[float, _Fill], *, is_exact: bool
+) -> bool:
+    """Two classes must have a fill of their own. One will do if it is exact to many digits."""
+    values = {fill.value for fill in fills.values()}
+    if len(values) < 2:
+        return is_exact and any(
+            fill.genuine == 0 and fill.count >= _FEWEST_GAPS for fill in fills.values()
+        )
+    chance = np.prod([fill.chance for fill in fills.values()])
+    # That each value is its class's average to the last digit is itself unlikely.
+    allowed = _CHANCE_IN_A_CLASS**2 if is_exact else _CHANCE_IN_ALL
+    return bool(chance < allowed and 2 * len(fills) > len(standing_out))
+
+
+def _measured(
+    feature: Variable, raw: Variable | None, fill: _Fill, rows: Mask
+) -> tuple[Floats, int]:
+    """The values on `rows` that are no fills, and the number of those that are."""
+    is_fill = raw.missing if raw else feature.values == fill.value
+    return feature.values[rows & ~is_fill & ~feature.missing], int(np.sum(rows & is_fill))
+
+
+def _is_the_average(fill: _Fill, statistic: str, measured: Floats, gaps: int) -> bool:
+    if not len(measured):
+        return False
+    stored = np.array([fill.value])
+    # A round value such as 140 is taken as rounded to a whole number, and not to its two digits.
+    roundings = [UNROUNDED, *(each for each in possible_roundings(stored) if each.digits is None)]
+    for average in _averages(fill, statistic, measured, gaps):
+        if any(each.holds(stored, np.array(average), 1e-9 * abs(average))[0] for each in roundings):
+            return True
+    return False
+
+
+def _averages(fill: _Fill, statistic: str, measured: Floats, gaps: int) -> Iterator[float]:
+    """What the statistic may have been when the gaps were filled."""
+    average = np.mean if statistic == "mean" else np.median
+    for values in (measured, np.append(measured, np.full(fill.genuine, fill.value))):
+        yield float(average(values))
+        # Gaps that were coded as 0 are often left in the average that then replaces them.
+        yield float(
+            average(np.append(values, np.zeros(max(0, gaps - len(values) + len(measured)))))
+        )
+    if statistic == "mean" and fill.genuine:
+        yield float(measured.sum() / (len(measured) + gaps))
+
+
+def _is_near_the_middle(fill: _Fill, measured: Floats) -> bool:
+    if not len(measured):
+        return False
+    distance = min(abs(fill.value - measured.mean()), abs(fill.value - np.median(measured)))
+    return bool(distance <= _NEAR * measured.std())
+
+
+def _filled_from_training(values: Floats, gaps: Mask, statistic: str) -> Mended:
+    """Without the raw column, a fill's value is replaced in every class, or its absence would tell."""
+    average = np.mean if statistic == "mean" else np.median
+
+    def fit(fold: Fold) -> Floats:
+        seen = values[fold[0]][~gaps[fold[0]] & ~np.isnan(values[fold[0]])]
+        return np.where(gaps, average(seen) if len(seen) else np.nan, values)
+
+    says = Text("filled in each gap with the {statistic} of the training rows", statistic=statistic)
+    return Refitted(says, fit)

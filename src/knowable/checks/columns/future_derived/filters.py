@@ -1,0 +1,322 @@
+"""Finds features that are a linear filter of another column, with weights on later rows.
+
+`filter_fit.py` screens every pair of columns and recovers the weights, and `smoothers.py` knows the
+filters whose weights never end. This module decides which of two columns was made from the other,
+since a source can often be solved back from the later rows of its own trailing filter.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import numpy as np
+
+from knowable.engines import Column
+from knowable.findings import Name, Share, Text
+from knowable.findings.repairs import Rebuilt
+from knowable.stats.variables import Mask, Variable
+from knowable.tables import Data
+from knowable.tables.column_names import AHEAD, PAST
+from knowable.tables.words import tokens
+
+from .filter_fit import FilterFit, LinearFilter, fit_filter, shortest_filter, unexplained
+from .formula import FEWEST_ROWS, Formula, Mended, Reads, tolerance
+from .matching import counts_evenly, ends_where_rows_do, mostly
+from .ordering import Excerpt, excerpt_of, in_series, in_table_order, of_the_same_entity, series_of
+from .series import Series, Window
+
+# A filter gives many values. A column with fewer is a flag, a code or a small count.
+_FEWEST_VALUES = 10
+# A pair is fitted if later rows take away at least a quarter of what the known rows leave of the
+# column's variance, and at most this share of it then remains. Both are lenient, as the screen's
+# blocks of rows only roughly follow the weights.
+_MOST_OF_KNOWN = 0.75
+_MOST_LEFT = 0.5
+# Each column is fitted to this many of its likeliest sources, which bounds the work on a wide table.
+_SOURCES_TRIED = 3
+# Without its later rows, an exact filter must be this many times further out. Less could be rounding.
+_LEAST_GAIN = 2
+# A filter that is not exact is a suspect if later rows cut its error by this factor, and its weights
+# are centred. No forecast knows so much of what comes next.
+_NEAR_GAIN = 5
+# A filter with more weights than this is better known by its name, if it has one.
+_MOST_WEIGHTS_UNNAMED = 15
+# Weights are centred if they differ from their mirror image by less than this share of their size.
+_MOST_LOPSIDED = 0.1
+# Weights that add up to less than this share of their sizes take a difference, and keep no level.
+_MOST_OF_A_DIFFERENCE = 0.03
+# A near match to a smoother may miss this share of the rows, as at ends that were padded otherwise.
+_MOST_MISSED = 0.2
+
+
+def find_filters(data: Data, known: Mapping[Column, Formula]) -> list[Formula]:
+    """`known` are the formulas that other searches found. Their columns need no further search."""
+    if len(series_of(data)[0].order) < FEWEST_ROWS:
+        return []
+    excerpt = excerpt_of(data)
+    numbers = [each for each in excerpt.features if each.kind == "number" and len(each.levels) > 1]
+    sources = [
+        each
+        for each in numbers
+        if not _is_explained(each.column, known) and _is_irregular(excerpt.series, each)
+    ]
+    columns = [each for each in sources if len(each.levels) >= _FEWEST_VALUES]
+    if not columns:
+        return []
+    search = _FilterSearch(data, excerpt)
+    search.screen(columns, [*sources, *filter(None, [excerpt.target])])
+    return [formula for column in columns if (formula := search.formula_for(column))]
+
+
+def _is_irregular(series: Series, variable: Variable) -> bool:
+    """A counter, or a column that seldom changes, makes a shape that some weights would always fit."""
+    steps = np.diff(variable.values)[series.before[1:] > 0]
+    return bool(np.sum(np.abs(steps) > 0) >= FEWEST_ROWS) and not counts_evenly(steps)
+
+
+def _is_explained(column: Column, known: Mapping[Column, Formula]) -> bool:
+    """Whether it is a known leak, or a trailing window over a column that is none."""
+    formula = known.get(column)
+    if not formula or not formula.window:
+        return False
+    if formula.reads is not Reads.PAST:
+        return True
+    origin = known.get(formula.source) if formula.source else None
+    is_fair = not origin or origin.reads is Reads.PAST
+    # A column that is a lag of the target may still be the source of a filter, as a return is.
+    is_raw = formula.from_target and formula.window.size == 1
+    return formula.window.last <= 0 and is_fair and not is_raw
+
+
+@dataclass
+class _FilterSearch:
+    data: Data
+    excerpt: Excerpt
+    ahead: dict[Variable, list[tuple[float, Variable]]] = field(default_factory=dict)
+    """For each column, the sources whose later rows explain it, with the share that they leave."""
+    behind: dict[Variable, list[tuple[float, Variable]]] = field(default_factory=dict)
+    """The same, for the sources whose known rows do."""
+
+    def screen(self, columns: Sequence[Variable], sources: Sequence[Variable]) -> None:
+        series, target = self.excerpt.series, self.excerpt.target
+        for source, by_known, by_all in unexplained(series, columns, sources, target):
+            needs_later_rows = by_all < np.minimum(_MOST_OF_KNOWN * by_known, _MOST_LEFT)
+            for index in np.flatnonzero(needs_later_rows).tolist():
+                self.ahead.setdefault(columns[index], []).append((by_all[index], source))
+            for index in np.flatnonzero(by_known < _MOST_LEFT).tolist():
+                self.behind.setdefault(columns[index], []).append((by_known[index], source))
+
+    def formula_for(self, column: Variable) -> Formula | None:
+        formulas = []
+        # The target is often made from a feature, which is then the plainer source.
+        likeliest = _likeliest(self.ahead, column)
+        for source in sorted(likeliest, key=lambda source: source is self.excerpt.target):
+            if formula := self._formula(column, source):
+                formulas.append(formula)
+                if formula.is_exact:
+                    break
+        return min(formulas, key=lambda formula: formula.misses, default=None)
+
+    def _formula(self, column: Variable, source: Variable) -> Formula | None:
+        series = self.excerpt.series
+        fit = shortest_filter(series, column, source)
+        if not fit or (_sharpens(fit.filter) and source is self.excerpt.target):
+            return None
+        past = fit_filter(series, column, source, min(fit.filter.first, -1), self._latest(source))
+        rounding = float(np.median(tolerance(column)[~column.missing]))
+        if not past or not past.misses or past.error < rounding:
+            return None
+        if self._share_a_past(column, source):
+            return None
+        formula = None
+        gain = past.error / max(fit.error, rounding / 2)
+        if gain >= (_NEAR_GAIN if _is_loose(fit) else _LEAST_GAIN):
+            formula = self._weighted_sum(column, source, fit)
+        is_certain = formula and formula.is_exact and formula.reads is not Reads.LATER_ROWS_PERHAPS
+        if (is_certain and len(fit.filter.weights) <= _MOST_WEIGHTS_UNNAMED) or _sharpens(
+            fit.filter
+        ):
+            return formula
+        named = self._smoother(column.column, source.column)
+        return named if named and (named.is_exact or not is_certain) else formula
+
+    def _latest(self, source: Variable) -> int:
+        """The last row of the source that is known at the moment. A row's own label is not."""
+        return -1 if source is self.excerpt.target else 0
+
+    def _share_a_past(self, column: Variable, source: Variable) -> bool:
+        """Whether both are trailing filters of a third column, the source with the longer delay."""
+        for origin in _likeliest(self.behind, column):
+            if origin is not source and self._trailing(column, origin):
+                delayed = source is self.excerpt.target or self._trailing(source, origin)
+                # Two columns that merely differ in their units would excuse each other.
+                if delayed and (source is not self.excerpt.target or origin not in self.ahead):
+                    return True
+        return False
+
+    def _trailing(self, column: Variable, source: Variable) -> FilterFit | None:
+        """The filter over known rows of `source` that gives `column`, if there is one."""
+        fit = shortest_filter(self.excerpt.series, column, source, ending_at=self._latest(source))
+        return fit if fit and not _is_loose(fit) else None
+
+    def _weighted_sum(self, column: Variable, source: Variable, fit: FilterFit) -> Formula | None:
+        """The filter that was found on the excerpt, judged on every row."""
+        data, series = self.data, series_of(self.data)[0]
+        feature, whole = in_series(data, column.column), in_series(data, source.column)
+        confirmed = fit_filter(series, feature, whole, fit.filter.first, fit.filter.last)
+        if not confirmed or not np.any(confirmed.needed > self._latest(source)):
+            return None
+        found, is_loose = confirmed.filter, _is_loose(confirmed)
+        last = int(confirmed.needed[-1])
+        ahead = Window("value", last, last)
+        if source is self.excerpt.target:
+            reads = self._reads_of_target(column, source, confirmed)
+        elif not _reaches_later_moments(series, ahead):
+            return None
+        elif ends_where_rows_do(series, feature, ahead):
+            reads = Reads.LATER_ROWS
+        elif _is_a_lag(series, whole, last) or _sharpens(found):
+            return None
+        elif _is_centred(found):
+            reads = Reads.LATER_ROWS
+        else:
+            reads = Reads.PAST if is_loose else self._which_came_first(column, source, confirmed)
+        if reads is Reads.PAST:
+            return None
+        says = Text(
+            "a {placed} linear filter (weights from t{first} to t{last}) of {source}",
+            placed="centred" if _is_centred(found) else "fixed",
+            first=f"{confirmed.needed[0]:+}" if confirmed.needed[0] else "",
+            last=f"{last:+}" if last else "",
+            source=Name(source.name),
+        )
+        formula = self._found(column.column, source.column, says, confirmed.same, confirmed.misses)
+        formula = replace(formula, reads=reads, mend=partial(_delayed, data, source.column, found))
+        if not is_loose:
+            return formula
+        doubt = Text(
+            "It leaves {left} of the column's spread on {rows:row}, so it is no proof.",
+            left=Share(confirmed.error / np.nanstd(feature.values)),
+            rows=formula.compared,
+        )
+        return replace(formula, doubt=doubt)
+
+    def _reads_of_target(self, column: Variable, target: Variable, fit: FilterFit) -> Reads:
+        """A target is often made from a feature's later rows, and the feature can then be solved back."""
+        weights = np.abs(fit.filter.weights)
+        # What is just the row's own label, with or without noise, is left to the other checks.
+        is_a_copy = np.sum(weights > 0.05 * weights.max()) == 1 and fit.needed[-1] == 0
+        if is_a_copy or _sharpens(fit.filter) or (_is_loose(fit) and len(fit.needed) < 3):
+            return Reads.PAST
+        reverse = shortest_filter(self.excerpt.series, target, column)
+        if reverse and len(reverse.needed) and not _sharpens(reverse.filter):
+            is_shorter = len(reverse.needed) < len(fit.needed)
+            if reverse.needed[-1] > 0 and is_shorter and (_is_loose(fit) or not _is_loose(reverse)):
+                return Reads.PAST
+        return Reads.OPEN_LABELS
+
+    def _which_came_first(self, column: Variable, source: Variable, fit: FilterFit) -> Reads:
+        """For a lopsided filter that has values up to the entity's end."""
+        reverse = self._trailing(source, column)
+        if reverse and len(reverse.needed) < len(fit.needed):
+            return Reads.PAST
+        if set(tokens(column.name)) & AHEAD:
+            return Reads.LATER_ROWS
+        # The source follows from the column's past if the recursion for its furthest row is stable.
+        weights = fit.filter.weights[: fit.needed[-1] - fit.filter.first + 1]
+        if not reverse and np.any(np.abs(np.roots(weights[::-1])) > 1.05):
+            return Reads.LATER_ROWS_PERHAPS if weights.min() < 0 else Reads.LATER_ROWS
+        # A running total of earlier rows starts at zero or never falls.
+        series, features = self.excerpt.series, self.excerpt.features
+        falls = np.diff(source.values)[series.before[1:] > 0] < 0
+        is_total = mostly(source.values[series.before == 0] == 0) or not falls.any()
+        # A derived column is added after the one that it comes from.
+        if is_total or features.index(column) < features.index(source):
+            return Reads.PAST
+        return Reads.LATER_ROWS_PERHAPS
+
+    def _smoother(self, column: Column, source: Column) -> Formula | None:
+        # scipy.signal takes a second to import, and most tables never come this far.
+        from .smoothers import find_smoother
+
+        data, series = self.data, series_of(self.data)[0]
+        if not _reaches_later_moments(series, Window("value", 1, 1)):
+            return None
+        found = find_smoother(series, in_series(data, column), in_series(data, source))
+        if not found:
+            return None
+        smoother, same, misses = found
+        if same.sum() < FEWEST_ROWS or misses > _MOST_MISSED * (misses + same.sum()):
+            return None
+        formula = self._found(column, source, smoother.describe(Name(source.name)), same, misses)
+        return replace(formula, mend=lambda: Text("its smoother needs the whole series"))
+
+    def _found(
+        self, column: Column, source: Column, says: Text, same: Mask, misses: int
+    ) -> Formula:
+        from_target = source == self.data.examples.target
+        reads = Reads.OPEN_LABELS if from_target else Reads.LATER_ROWS
+        says = of_the_same_entity(self.data, says)
+        return Formula(column, says, reads, int(same.sum()), source, misses, from_target)
+
+
+def _likeliest(
+    shares: Mapping[Variable, Sequence[tuple[float, Variable]]], column: Variable
+) -> list[Variable]:
+    ranked = sorted(shares.get(column, ()), key=lambda pair: pair[0])
+    return [source for _, source in ranked if source is not column][:_SOURCES_TRIED]
+
+
+def _is_loose(fit: FilterFit) -> bool:
+    """Whether it only comes near the column, and does not give most of its rows."""
+    return bool(fit.misses > fit.same.sum())
+
+
+def _is_centred(found: LinearFilter) -> bool:
+    """Whether the weights mirror each other about the present row, or do so with their signs changed."""
+    reach = max(abs(found.first), abs(found.last))
+    weights = np.pad(found.weights, (reach + found.first, reach - found.last))
+    weights[reach] = 0
+    lopsided = min(np.linalg.norm(weights + sign * weights[::-1]) for sign in (-1, 1))
+    return bool(lopsided < _MOST_LOPSIDED * np.linalg.norm(weights))
+
+
+def _is_a_difference(found: LinearFilter) -> bool:
+    # The inverse of a heavy smoother has huge weights that add up to 1, so their size is capped.
+    size = min(2.0, np.abs(found.weights).sum())
+    return bool(abs(found.weights.sum()) < _MOST_OF_A_DIFFERENCE * size)
+
+
+def _sharpens(found: LinearFilter) -> bool:
+    """Whether it keeps the level and adds to the noise, as the inverse of a smoother does."""
+    noise, level = np.sum(found.weights**2), found.weights.sum() ** 2
+    is_residual = noise < 1 and level < 0.1
+    return bool(noise > 1.05 * level) and not (_is_a_difference(found) or is_residual)
+
+
+def _is_a_lag(series: Series, source: Variable, rows: int) -> bool:
+    """Whether the source holds values from so many rows earlier, going by its name or its gaps."""
+    return bool(set(tokens(source.name)) & PAST) or mostly(source.missing[~series.has(-rows)])
+
+
+def _reaches_later_moments(series: Series, ahead: Window) -> bool:
+    """Rows with one moment are in no order, and a filter over them reads nothing later."""
+    later = series.evaluate(ahead, series.moments) > series.moments
+    return bool(later.sum() > series.has(ahead.last).sum() / 2)
+
+
+def _delayed(data: Data, source: Column, found: LinearFilter) -> Mended:
+    """The same weights, moved back until the last is for the present row."""
+    if source == data.examples.target:
+        return Text("it is made from the target")
+    if found.first >= 0:
+        return Text("it looks only ahead, so nothing of it is known at the moment")
+    weights = found.weights.copy()
+    # A residual is the present value less a smooth one, and only the latter is to be moved.
+    if _is_a_difference(found) and np.abs(weights).argmax() == -found.first:
+        weights[-found.first] -= 1
+        weights[-1] += 1
+    trailing = LinearFilter(1 - len(weights), weights, found.constant)
+    values = trailing.apply(series_of(data)[0], in_series(data, source).values)
+    says = Text("the same filter of {source}, ending at the present row", source=Name(source.name))
+    return Rebuilt(says, in_table_order(data, values), (source.name,))

@@ -1,0 +1,111 @@
+"""Reads columns in order of time within each entity, for the searches that follow a series."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from knowable.engines import Column, Kind
+from knowable.findings import Name, Text
+from knowable.stats.variables import Floats, Ints, Variable
+from knowable.tables import Data
+from knowable.tables.data import once
+from knowable.tables.horizons import MOST_ENTITIES_PER_ROW
+from knowable.tables.in_memory import load, moments, typed, unit_numbers, whole_target
+
+from .series import Series
+
+# Filters and gaps are shortlisted on stretches from the start, the middle and the end of a long
+# table, so that a column which begins late or stops early is seen. Each holds four years of days.
+_STRETCHES = 3
+_STRETCH_ROWS = 1500
+
+
+@dataclass(frozen=True, eq=False)
+class Excerpt:
+    """Some stretches of the series, or all of a short one, with the numeric columns on them."""
+
+    series: Series
+    """Each entity's part of a stretch counts as an entity of its own."""
+    positions: Ints
+    """Where each row stands in the whole series."""
+    features: list[Variable]
+    target: Variable | None
+
+
+@once
+def series_of(data: Data) -> tuple[Series, bool]:
+    """The rows in order, and whether that is within each entity."""
+    entities = unit_numbers(data, "entity")
+    repeats = len(np.unique(entities)) < MOST_ENTITIES_PER_ROW * len(entities)
+    by_entity = bool(data.examples.entity) and repeats
+    return Series(entities if by_entity else np.zeros_like(entities), moments(data)), by_entity
+
+
+@once
+def numeric_features(data: Data) -> list[Column]:
+    """The features that hold numbers, times, or true and false."""
+    return [
+        column
+        for column in data.examples.features
+        if column.kind is Kind.BOOLEAN or typed(data, column).kind != "text"
+    ]
+
+
+@once
+def target_numbers(data: Data) -> Variable | None:
+    """The target on every row, if it is a quantity or a yes or no."""
+    target = whole_target(data) if data.examples.target else None
+    if target and target.variable.ordered:
+        return target.variable
+    if target and target.is_binary:
+        return replace(target.variable, kind="number", values=target.y, labels=())
+    return None
+
+
+def whole_column(data: Data, column: Column) -> Variable:
+    """A feature, the target or the moment as numbers, in the table's order."""
+    if column == data.examples.target and (target := target_numbers(data)):
+        return target
+    return load(data, [column])[0].as_numbers()
+
+
+def in_series(data: Data, column: Column) -> Variable:
+    return whole_column(data, column).take(series_of(data)[0].order)
+
+
+def load_rows(data: Data, columns: Sequence[Column], rows: Ints) -> list[Variable]:
+    """The columns as numbers at `rows`, which may come in any order."""
+    loaded, places = load(data, columns, np.sort(rows)), rows.argsort().argsort()
+    return [variable.as_numbers().take(places) for variable in loaded]
+
+
+@once
+def excerpt_of(data: Data) -> Excerpt:
+    series, _ = series_of(data)
+    count = len(series.order)
+    positions = np.arange(count)
+    if count > _STRETCHES * _STRETCH_ROWS:
+        starts = np.linspace(0, count - _STRETCH_ROWS, _STRETCHES).astype(np.intp)
+        positions = (starts[:, None] + np.arange(_STRETCH_ROWS)).ravel()
+    continues = (np.diff(positions, prepend=-1) == 1) & (series.before[positions] > 0)
+    part = Series(np.cumsum(~continues), series.moments[positions])
+    rows, target = series.order[positions], target_numbers(data)
+    features = load_rows(data, numeric_features(data), rows)
+    return Excerpt(part, positions, features, target.take(rows) if target else None)
+
+
+def of_the_same_entity(data: Data, says: Text) -> Text:
+    """The words for a formula, with the entity within which it runs, if there is one."""
+    if not (series_of(data)[1] and data.examples.entity):
+        return says
+    entity = Name(data.examples.entity.column.name)
+    return Text("{says} of the same {entity}", says=says, entity=entity)
+
+
+def in_table_order(data: Data, values: Floats) -> pa.Array:
+    """Cells for a feature, from its values in the series' order."""
+    placed = np.full(data.examples.count, np.nan)
+    placed[series_of(data)[0].order] = values
+    return pa.array(placed, from_pandas=True)

@@ -1,0 +1,218 @@
+"""Finds min-max and robust scalings that were fitted on every row.
+
+A min-max scaling runs from exactly 0 to exactly 1, and a robust one has median 0 and quartiles 1
+apart. If the training rows alone show that too, the held-out rows made no difference.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from math import prod
+
+import numpy as np
+
+from knowable.checks.columns._batches import load_in_batches
+from knowable.engines import Column
+from knowable.findings import Name, Text
+from knowable.findings.repairs import Refitted
+from knowable.stats.variables import Floats, Fold, Ints, Variable
+from knowable.tables import Data
+from knowable.tables.in_memory import load, moments
+
+from .formula import FEWEST_ROWS, Formula, Mended, Reads, tolerance
+from .groups import Groups, Summary
+from .scalings import COARSEST_ROUNDING, possible_sources, source_of, training_rows
+
+# With fewer values a column is a grade or a code, whose ends are known in advance.
+_FEWEST_VALUES = 8
+# With no source beside it, a column must be this unlikely to have met the marks by chance.
+_MOST_CHANCE = 1e-3
+# Or else the table must have this many columns that meet them, and they must be most of its quantities.
+_FEWEST_COLUMNS = 3
+_MOST_COLUMNS_SHARE = 0.8
+# The spacing of values near a mark is taken over this many of them.
+_NEAREST = 5
+
+
+@dataclass(frozen=True)
+class _Scaler:
+    name: str
+    says: str
+    low: float
+    high: float
+    """The quantiles that it maps to a `width` apart."""
+    anchor: float
+    """The quantile that it maps to `origin`."""
+    origin: float = 0
+    width: float = 1
+
+    def fit(self, values: Floats) -> tuple[float, float]:
+        """The anchor's value and the spread."""
+        low, high, anchor = np.nanquantile(values, [self.low, self.high, self.anchor])
+        return float(anchor), float(high - low)
+
+    def gives(self, values: Floats, rounding: float) -> bool:
+        if np.isnan(values).all():
+            return False
+        anchor, spread = self.fit(values)
+        # A robust scaler's quantiles lie between stored values, and the ends of a range are exact.
+        slack = 1e-6 + (rounding if self.low else 0)
+        return abs(anchor - self.origin) <= slack and abs(spread - self.width) <= 2 * slack
+
+    def scale(self, values: Floats, fitted_on: Floats) -> Floats:
+        anchor, spread = self.fit(fitted_on)
+        return (values - anchor) / (spread or 1) * self.width + self.origin
+
+
+_SCALERS = (
+    _Scaler("min-max scaling", "(x - min) / (max - min)", 0, 1, 0),
+    _Scaler("min-max scaling", "2 * (x - min) / (max - min) - 1", 0, 1, 0, origin=-1, width=2),
+    _Scaler("robust scaling", "(x - median) / IQR", 0.25, 0.75, 0.5),
+)
+
+
+def find_range_scalings(data: Data, sample: Sequence[Variable], rows: Ints) -> list[Formula]:
+    """`sample` holds the features at `rows`, and shortlists those that are worth reading whole."""
+    sampled = {each.column: each for each in sample}
+    scaled, sources = _scaled_columns(data, sample), possible_sources(data, sample, rows)
+    quantities = [
+        each for each in sample if each.kind == "number" and len(each.levels) >= _FEWEST_VALUES
+    ]
+    is_scaled_table = len(scaled) >= max(_FEWEST_COLUMNS, _MOST_COLUMNS_SHARE * len(quantities))
+    if is_scaled_table:
+        # A table of shares or of scores from 0 to 1 is no scaled one. Its columns pile up at the ends.
+        is_scaled_table = prod(_chance(*each) for each in scaled) < _MOST_CHANCE
+    formulas = []
+    for feature, scaler in scaled:
+        if _fits_training(data, feature, scaler) or _is_scaled_at_each_moment(
+            data, feature, scaler
+        ):
+            continue
+        others = [each for each in sources if all(each.column != done.column for done, _ in scaled)]
+        source = source_of(sampled[feature.column], others, np.zeros_like(rows), exact=True)
+        if source and _has_known_ends(data, source, scaler):
+            continue
+        is_shown_by_source = source and data.split
+        if not (is_shown_by_source or is_scaled_table or _chance(feature, scaler) < _MOST_CHANCE):
+            continue
+        says = Text(
+            "a {scaler} over the whole sample: {formula}, where x is {source}",
+            scaler=scaler.name,
+            formula=scaler.says,
+            source=Name(source.name) if source else "a column that is no longer in the table",
+        )
+        formula = Formula(
+            feature.column, says, Reads.ALL_ROWS, int(np.sum(~feature.missing)), source
+        )
+        from_target = source is not None and source == data.examples.target
+        formula = replace(formula, from_target=from_target, scaling=scaler.name)
+        formulas.append(replace(formula, mend=partial(_refitted, feature.values, scaler, source)))
+    return formulas
+
+
+def range_scaled_on_training(data: Data, sample: Sequence[Variable]) -> dict[Column, Mended]:
+    """The scalings that were rightly fitted on the training rows, each fitted anew for any split."""
+    training, refitted = training_rows(data), {}
+    for feature in load_in_batches(
+        data, [each.column for each in sample if _could_be_scaled(each)]
+    ):
+        for scaler in _SCALERS:
+            seen = feature.take(training)
+            if _fits_training(data, feature, scaler) and _chance(seen, scaler) < _MOST_CHANCE:
+                refitted[feature.column] = _refitted(feature.values, scaler, None)
+    return refitted
+
+
+def _scaled_columns(data: Data, sample: Sequence[Variable]) -> list[tuple[Variable, _Scaler]]:
+    shortlist = [each.column for each in sample if _could_be_scaled(each)]
+    return [
+        (feature, scaler)
+        for feature in load_in_batches(data, shortlist)
+        for scaler in _SCALERS
+        if scaler.gives(feature.values, _rounding(feature))
+    ]
+
+
+def _could_be_scaled(sampled: Variable) -> bool:
+    if sampled.kind != "number" or sampled.whole or len(sampled.levels) < _FEWEST_VALUES:
+        return False
+    if np.sum(~sampled.missing) < FEWEST_ROWS or _rounding(sampled) > COARSEST_ROUNDING:
+        return False
+    # The bounds are wide, since this is a sample, and the scaler may have seen only some of it.
+    low, middle, high = np.nanquantile(sampled.values, [0.25, 0.5, 0.75])
+    return bool(low >= -1 and high <= 1) or bool(abs(middle) < 0.5 and 0.5 < high - low < 2)
+
+
+def _rounding(variable: Variable) -> float:
+    """How far rounding can have moved a value of about 1."""
+    return float(np.quantile(tolerance(variable)[~variable.missing], 0.75))
+
+
+def _fits_training(data: Data, feature: Variable, scaler: _Scaler) -> bool:
+    if not data.split:
+        return False
+    return scaler.gives(feature.values[training_rows(data)], _rounding(feature))
+
+
+def _chance(feature: Variable, scaler: _Scaler) -> float:
+    """Roughly how likely an unscaled column with such values is to meet both marks."""
+    ordered = np.sort(feature.values[~feature.missing])
+    step = 2 * _rounding(feature)
+    if len(feature.levels) < len(ordered) / 2:
+        # Values that repeat, such as ratios of small counts, meet round numbers far more often.
+        step = max(step, float(np.median(np.diff(feature.levels))))
+    if scaler.low:
+        # The median and the quartiles of a sample vary by about one part in the root of its size.
+        return float(min(1, step * np.sqrt(len(ordered))) ** 2)
+    if ordered[0] == ordered[1] and ordered[-1] == ordered[-2]:
+        return 1.0
+    chance = 1.0
+    for end in (ordered[: _NEAREST + 1], ordered[-_NEAREST - 1 :]):
+        # A floor or a cap is met by many rows, and an extreme by one.
+        is_floor = np.sum(np.isin(end, ordered[[0, -1]])) > 2
+        chance *= 1 if is_floor else min(1, step * _NEAREST / np.ptp(end))
+    return chance
+
+
+def _has_known_ends(data: Data, source: Column, scaler: _Scaler) -> bool:
+    """A percentage that is divided by 100, or an hour by 23, takes nothing from the data."""
+    if scaler.low:
+        return False
+    levels = load(data, [source])[0].levels
+    return levels[0] in (0, 1) and levels[-1] in (
+        1,
+        10,
+        12,
+        23,
+        31,
+        52,
+        59,
+        100,
+        255,
+        365,
+        366,
+        1000,
+    )
+
+
+def _is_scaled_at_each_moment(data: Data, feature: Variable, scaler: _Scaler) -> bool:
+    """A scaling among the rows of each moment reads nothing later, and has the same ends overall."""
+    if not data.examples.time_column:
+        return False
+    times = moments(data)
+    rows = np.flatnonzero(~np.isnan(times))
+    groups = Groups(rows, np.zeros_like(rows), times[rows]).same_moment
+    summary = Summary(groups, feature.values[groups.order])
+    spreads = summary.quantile(scaler.high) - summary.quantile(scaler.low)
+    return bool(np.mean(np.abs(spreads - scaler.width) <= 2 * COARSEST_ROUNDING) > 0.5)
+
+
+def _refitted(values: Floats, scaler: _Scaler, source: Column | None) -> Mended:
+    """The scaling of a scaled column is that of the original, so the original is not needed."""
+
+    def fit(fold: Fold) -> Floats:
+        seen = values[fold[0]]
+        return values if np.isnan(seen).all() else scaler.scale(values, seen)
+
+    says = Text("a {scaler} that is fitted on the training rows", scaler=scaler.name)
+    return Refitted(says, fit, (source.name,) if source else ())

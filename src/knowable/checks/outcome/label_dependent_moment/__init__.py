@@ -1,0 +1,91 @@
+"""The check `label-dependent-moment`. `signs.py` has the signs, and this module tests each of them."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from knowable.checks.needs import TARGET, TIME
+from knowable.checks.registry import Need, check
+from knowable.findings import Finding, Share, Text, Verdict
+from knowable.tables import Data
+from knowable.tables.positive import is_positive
+
+# The signs are several, and some are chosen from the data, so the bar is far above the usual 2.
+_STANDARD_ERRORS = 5.0
+# The usual rule of thumb for the normal approximation, on which the test of shares rests.
+_FEWEST_UNITS = 10
+
+
+@check(
+    "label-dependent-moment",
+    TIME,
+    TARGET,
+    Need("a yes-or-no target (--positive)", is_positive),
+    family="outcome",
+    proves=False,
+    leakage="sampling",
+)
+def label_dependent_moment(data: Data) -> Iterator[Finding]:
+    """The moment, or its absence, gives the label away.
+
+    Cases are often dated from their diagnosis, and controls from the end of the data or the first
+    of a month. Age, length of history and season then tell the two apart, and in use there is no
+    such moment. The check looks for these signs in one class and not in the other:
+
+    - The moment is missing, is one and the same, or lies in another period.
+    - It is at one time of day, on a round hour or minute, or on one day of the month. Or the hour,
+      the weekday or the month all but separates the classes.
+    - It is a fixed time before the outcome, the end of observation or the entity's last record. For
+      cases, any other date in the table counts too.
+    - The history is cut short: hardly one of the class has records, or rows of its own, over a
+      stretch of time in which most of the other class do.
+
+    Rows that follow a schedule, such as hourly readings or monthly snapshots, were not dated by
+    their label. An outcome that follows the clock is no sign there.
+
+    Choose every example's moment by one rule that does not read the outcome.
+    """
+    import numpy as np
+    import pyarrow as pa
+
+    from knowable.tables.in_memory import unit_numbers
+
+    from .signs import MomentSigns
+
+    examples = data.examples
+    query = f"SELECT CAST({is_positive(data)} AS INTEGER) FROM {examples.table.in_order}"
+    labels = np.asarray(data.engine.arrow(query)[0].cast(pa.float64()))
+    cases, controls = labels == 1, labels == 0
+    entities = unit_numbers(data, "entity") if examples.entity else np.arange(len(labels))
+    case_units, control_units = (len(np.unique(entities[rows])) for rows in (cases, controls))
+    if min(case_units, control_units) < _FEWEST_UNITS:
+        says = f"Too few cases or controls: the comparison needs {_FEWEST_UNITS} of each."
+        yield Finding(Verdict.SKIPPED, Text(says))
+        return
+    labelled, signs = cases | controls, MomentSigns(data, cases, controls)
+    for sign in signs:
+        difference = abs(sign.rows[cases].mean() - sign.rows[controls].mean())
+        # A two-proportion z-test, in which the rows of one entity count as one observation.
+        pooled = sign.rows[labelled].mean()
+        error = (pooled * (1 - pooled) * (1 / case_units + 1 / control_units)) ** 0.5
+        if difference > max(sign.least_difference, _STANDARD_ERRORS * error):
+            shown = np.flatnonzero(sign.rows & labelled)
+            yield Finding(
+                Verdict.SUSPECT,
+                Text(
+                    "The moment {sign} for {cases} of cases, and for {controls} of controls.",
+                    sign=sign.says,
+                    cases=Share(int(sign.rows[cases].sum()), int(cases.sum())),
+                    controls=Share(int(sign.rows[controls].sum()), int(controls.sum())),
+                ),
+                Text("Choose every example's moment by one rule that does not read the outcome."),
+                columns=(examples.time_column.name,) if examples.time_column else (),
+                counts={"compared": int(labelled.sum()), "rows": len(shown)},
+                tables={"rows": partial(examples.table.take, shown)},
+            )
+            return
+    yield Finding(
+        Verdict.CLEAR,
+        Text("The moments of cases and of controls are alike."),
+        counts={"compared": int(np.sum(labelled & ~np.isnan(signs.moments)))},
+        causes=("missing-key",),
+    )
