@@ -1,11 +1,18 @@
 """The check `future-derived`.
 
-`search.py` gathers a `Formula` (see `formula.py`) for each feature that one of three searches can
-reproduce: `encodings.py`, `scalings.py` and `windows.py`. `finding.py` judges and words them, and
-`repairs.py` computes them again without the rows that they should not have read.
+`search.py` gathers a `Formula` (see `formula.py`) for each feature that one of the searches can
+reproduce. `finding.py` judges and words them. A formula brings its own repair, or else `repairs.py`
+computes it again without the rows that it should not have read.
 
-`windows.py` has three parts of its own. `series.py` computes a window, `candidates.py` shortlists
-windows on a few rows, and `matching.py` decides whether one really gives a column.
+| Search | Its own parts |
+|---|---|
+| `windows.py` | `candidates.py` shortlists windows, and `matching.py` tests one |
+| `filters.py` | `filter_screen.py` shortlists pairs, `filter_fit.py` recovers weights, and `smoothers.py` names them |
+| `interpolation.py`, `class_fills.py` | `raw_columns.py` finds the column that still has the gaps |
+| `aggregates.py` | `groups.py` has the statistics, `group_forms.py` the formulas, and `group_matching.py` tests one |
+| `encodings.py`, `scalings.py`, `range_scalings.py` | |
+
+`series.py` and `ordering.py` put the rows in order of time.
 """
 
 from collections.abc import Iterator
@@ -39,21 +46,27 @@ def _fitted_on_training(data: Data) -> Changes:
 def future_derived(data: Data) -> Iterator[Finding | Extras]:
     """A formula reproduces a feature exactly, and it reads later or held-out rows.
 
-    From the table alone, the check recognises leads, centred and forward windows (mean, sum,
-    minimum, maximum, median, standard deviation), the target lagged by less than its horizon,
-    z-scores over the whole sample or a whole entity, and target encodings over all rows (plain,
-    smoothed or leave-one-out). Shifts and windows count rows, in order of `examples.time` within
-    each entity, and reach up to 370 rows. They are shortlisted on 6,000 rows in that order, from
-    a stretch in which the column varies.
+    From the table alone, the check recognises:
+
+    - Leads, centred and forward windows, and the target lagged by less than its horizon.
+    - Any linear filter that reaches ahead, and its residual: triangular, Gaussian, Savitzky-Golay,
+      `filtfilt`, a reversed exponential average, a Hodrick-Prescott trend, a seasonal decomposition.
+    - Gaps that were filled by interpolation or backwards, or with the average of the row's own class.
+    - An aggregate, a rank or a share over all rows of an entity, or of an hour, day, week, month,
+      quarter or year, and a value that is centred or scaled by one.
+    - Z-scores, min-max and robust scalings, and target encodings that were fitted on all rows.
+
+    Shifts, windows and filters count rows, in order of `examples.time` within each entity.
 
     A formula is tried on every row, and may differ only by one way of rounding. It is a violation
     if it gives every row that can be compared, and needs later or held-out rows. It is a suspect if
     the study declares neither a time nor a split, or if the formula misses a few rows, as when some
     were dropped afterwards. A predictor that merely agrees with a later value on most rows is
-    neither. A z-score over the whole sample is minor, unless it is made from the target. One within
+    neither. A scaling over the whole sample is minor, unless it is made from the target. One within
     each entity is major, since an entity's later values can follow from its outcome.
 
-    Trailing windows, true lags, and scaling fitted on the training rows stay clear. The lead of a
+    Trailing windows and filters, true lags, forward fills, aggregates so far or over one moment, and
+    whatever was fitted on the training rows without their labels stay clear. The lead of a
     calendar, such as tomorrow's holiday, needs a waiver. A copy of the target is left to
     `target-copy`.
 

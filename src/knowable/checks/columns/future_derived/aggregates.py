@@ -7,6 +7,7 @@ pairs. Every form in `group_forms.py` is then tried on a few groups, and the bes
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -14,40 +15,31 @@ import pyarrow as pa
 from knowable.engines import Column
 from knowable.findings import Name, Text
 from knowable.findings.repairs import Rebuilt
-from knowable.stats.variables import Floats, Ints, Mask, Variable
-from knowable.study.durations import DAY
+from knowable.stats.variables import Floats, Ints, Variable
 from knowable.tables import Data
-from knowable.tables.in_memory import moments, on_each_row, typed, unit_numbers
-from knowable.tables.times import Scale
+from knowable.tables.in_memory import moments, typed, unit_numbers
 
-from .formula import FEWEST_ROWS, Formula, Mended, Reads, agrees, tolerance
+from .formula import FEWEST_ROWS, Formula, Mended, Reads, tolerance
 from .group_forms import AGGREGATES, COUNT, RELATIVE, Form
+from .group_matching import FEWEST_TELLING, GroupMatch, reordered
 from .groups import Groups, RunningSummary, Summary
-from .matching import counts_evenly
-from .ordering import load_rows, numeric_features, target_numbers, whole_column
+from .ordering import calendar_periods, load_rows, numeric_features, target_numbers, whole_column
 
 # Forms are tried on whole groups with about this many rows in all, or on one group if that is more.
 _ROWS_TRIED = 1500
 # Pairs of rows of one group show which columns move together. Chance agrees on half of them.
 _PAIRS = 400
 _LEAST_AGREEMENT = 0.97
-# Each feature is tried with this many sources, and this many of its forms go on to every row.
+# With fewer groups, one group's values may all lie beyond another's.
+_GROUPS_FOR_ORDER = 4
+# Groups of more rows than this are tried one at a time.
+_LARGE_GROUP = 5000
+# Each feature is tried with this many sources, and its best forms go on to every row.
 _SOURCES_TRIED = 6
-_FORMS_CONFIRMED = 4
-# Groups that lost rows afterwards, such as the first and the last month, no longer give their
-# statistic. A near match may miss this share of the rows, or the lesser one if the statistic is a
-# value of the source or a count, which an honest column can often equal.
-_MOST_MISSED = 0.3
-_MOST_MISSED_IF_COARSE = 0.05
-_COARSE = ("maximum", "minimum", "median", "last value", "range", "count", "rank")
-# At least this many rows must come before what they read, and so could not have known it.
-_FEWEST_TELLING = 10
-# A statistic with fewer values than this must be seen in many groups, for chance could give it in a few.
-_FEWEST_VALUES = 3
-_MANY_GROUPS = 20
-# The days in a month, or its working days, are known in advance. Counts of rows are taken to be
-# more than that only if they vary by over this share of their median.
-_CALENDAR_VARIATION = 0.3
+_FORMS_SHORTLISTED = 12
+_FORMS_CONFIRMED = 3
+# Waves of the calendar peak alike in every period. A centred quantity has up to this many peaks.
+_FEWEST_PEAKS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,48 +62,35 @@ def find_aggregates(data: Data) -> list[Formula]:
 
 def _groupings(data: Data) -> Iterator[_Grouping]:
     """The ways of grouping rows in which groups span several moments, the finest periods first."""
-    examples, rows = data.examples, np.arange(data.examples.count)
-    times = moments(data) if examples.time_column else rows.astype(float)
-    rows = rows[~np.isnan(times)]
-    keys: list[tuple[Ints, Text, bool]] = []
-    periods = dict(_periods(data, rows))
-    if examples.entity:
-        entities, entity = unit_numbers(data, "entity")[rows], Name(examples.entity.column.name)
-        for name, period in periods.items():
-            says = Text("all rows of the same {entity} and {name}", entity=entity, name=name)
-            keys.append((entities * (period.max() + 1) + period, says, True))
-        keys.insert(0, (entities, Text("all rows of the same {entity}", entity=entity), False))
-    for name, period in periods.items():
-        keys.append((period, Text("all rows of the same {name}", name=name), True))
-    for key, says, is_period in keys:
-        if len(rows) < FEWEST_ROWS or not 1 < len(np.unique(key)) <= len(rows) - _FEWEST_TELLING:
-            continue
-        groups = Groups(rows, key, times[rows])
-        early = groups.moments < groups.reduce(np.maximum, groups.moments)
-        if early.sum() >= _FEWEST_TELLING:
+    examples = data.examples
+    # Without a time, every other row of an entity counts as one that may not be read.
+    times = moments(data) if examples.time_column else np.arange(examples.count, dtype=float)
+    periods = calendar_periods(data)
+    dated = np.argsort(times, kind="stable")[: np.sum(~np.isnan(times))]
+
+    def grouped(rows: Ints, keys: Ints, says: Text, is_period: bool) -> Iterator[_Grouping]:
+        groups = Groups(rows, keys, times[rows])
+        early = groups.moments < groups.moments[groups.ends][groups.group]
+        if len(groups.starts) > 1 and early.sum() >= FEWEST_TELLING:
             yield _Grouping(groups, says, is_period)
 
-
-def _periods(data: Data, rows: Ints) -> Iterator[tuple[str, Ints]]:
-    """For each length of calendar period, the one in which each row lies, numbered from 0."""
-    examples = data.examples
-    if not (examples.time_column and len(rows)) or examples.moment.scale is not Scale.CALENDAR:
+    if len(dated) < FEWEST_ROWS:
         return
-    wall = on_each_row(data, examples.moment.wall)[rows]
-    days = (wall // DAY).astype(np.intp)
-    months = days.astype("datetime64[D]").astype("datetime64[M]").astype(np.intp)
-    # 1 January 1970 was a Thursday.
-    periods = {
-        "hour": (wall // (DAY // 24)).astype(np.intp),
-        "day": days,
-        "week": (days + 3) // 7,
-        "week from Sunday": (days + 4) // 7,
-        "month": months,
-        "quarter": months // 3,
-        "year": months // 12,
-    }
+    if examples.entity:
+        entities, entity = unit_numbers(data, "entity"), Name(examples.entity.column.name)
+        rows = dated[np.argsort(entities[dated], kind="stable")]
+        says = Text("all rows of the same {entity}", entity=entity)
+        yield from grouped(rows, entities[rows], says, False)
+        opens = np.diff(entities[rows], prepend=-1) != 0
+        for name, period in periods.items():
+            keys = np.cumsum(opens | (np.diff(period[rows], prepend=0) != 0))
+            says = Text("all rows of the same {entity} and {name}", entity=entity, name=name)
+            # Where each entity lies within one period, the groups are the entities again.
+            if keys[-1] > opens.sum():
+                yield from grouped(rows, keys, says, True)
     for name, period in periods.items():
-        yield name, period - period.min()
+        keys = np.cumsum(np.diff(period[dated], prepend=0) != 0)
+        yield from grouped(dated, keys, Text("all rows of the same {name}", name=name), True)
 
 
 @dataclass
@@ -123,12 +102,13 @@ class _AggregateSearch:
     def trial(self) -> Groups:
         """A few whole groups with several moments, evenly spread over all."""
         groups = self.grouping.groups
-        last = groups.starts + groups.sizes - 1
-        usable = np.flatnonzero(groups.moments[groups.starts] < groups.moments[last])
+        usable = np.flatnonzero(groups.moments[groups.starts] < groups.moments[groups.ends])
         sizes = groups.sizes[usable]
         # The largest groups are slow to read, and one or two rows say little.
         usable = usable[sizes <= max(_ROWS_TRIED, np.median(sizes))]
         stride = int(groups.sizes[usable].sum() // _ROWS_TRIED) + 1
+        if np.median(sizes) <= _LARGE_GROUP:
+            stride = min(stride, max(1, len(usable) // _GROUPS_FOR_ORDER))
         chosen = usable[min(stride, len(usable)) // 2 :: stride]
         return groups.take(np.isin(groups.group, chosen))
 
@@ -147,13 +127,25 @@ class _AggregateSearch:
         constant = [each for each in features if each not in varying and len(each.levels)]
         shortlists = self._matching_aggregates(constant, varying, summaries)
         for feature, source in self._moving_together(features, varying):
+            # Within groups and across them, a copy or a logarithm keeps the order of its source.
+            if len(trial.starts) >= _GROUPS_FOR_ORDER and not reordered(
+                feature.values, source.values
+            ):
+                continue
             computed = np.array([form.compute(summaries[source]) for form in RELATIVE])
             for share, index in _close(feature.values, tolerance(feature), computed):
-                shortlists.setdefault(feature, []).append((share, source.column, RELATIVE[index]))
+                shortlists.setdefault(feature, []).append((share, source, RELATIVE[index]))
+        ones = Summary(trial, np.ones(len(trial.order)))
         for feature in features:
             likeliest = sorted(shortlists.get(feature, ()), key=lambda each: -each[0])
+            promising = (
+                (source, form)
+                for _, source, form in likeliest[:_FORMS_SHORTLISTED]
+                if GroupMatch(summaries[source] if source else ones, form, feature).is_promising
+            )
             tried = (
-                self._confirm(feature.column, *each[1:]) for each in likeliest[:_FORMS_CONFIRMED]
+                self._confirm(feature.column, source.column if source else None, form)
+                for source, form in islice(promising, _FORMS_CONFIRMED)
             )
             if formulas := list(filter(None, tried)):
                 yield min(formulas, key=lambda formula: formula.misses)
@@ -165,18 +157,18 @@ class _AggregateSearch:
         constant: Sequence[Variable],
         varying: Sequence[Variable],
         summaries: dict[Variable, Summary],
-    ) -> dict[Variable, list[tuple[float, Column | None, Form]]]:
+    ) -> dict[Variable, list[tuple[float, Variable | None, Form]]]:
         """For each feature that is constant within groups, the aggregates that it mostly equals."""
         if not constant:
             return {}
         trial = self.trial
         # A few dozen groups tell one statistic from another.
         firsts = trial.starts[:: len(trial.starts) // 40 + 1]
-        tried: list[tuple[Column | None, Form]] = [(None, COUNT)]
+        tried: list[tuple[Variable | None, Form]] = [(None, COUNT)]
         computed = [trial.sizes[trial.group[firsts]] * 1.0]
         for source in varying:
             for form in AGGREGATES if source.missing.any() else AGGREGATES[:-1]:
-                tried.append((source.column, form))
+                tried.append((source, form))
                 computed.append(form.compute(summaries[source])[firsts])
         matrix, shortlists = np.array(computed), {}
         for feature in constant:
@@ -199,7 +191,7 @@ class _AggregateSearch:
         values = np.array([source.values for source in varying])
         signs = np.nan_to_num(np.sign(values[:, ones] - values[:, others]))
         untied = np.abs(signs) @ np.abs(signs).T
-        agreement = np.abs(signs @ signs.T) / np.maximum(untied, _FEWEST_TELLING)
+        agreement = np.abs(signs @ signs.T) / np.maximum(untied, FEWEST_TELLING)
         np.fill_diagonal(agreement, 0)
         for index, feature in enumerate(varying):
             if feature in features:
@@ -216,22 +208,10 @@ class _AggregateSearch:
         if source:
             values = whole_column(data, source).values[groups.order]
         summary = Summary(groups, values)
-        computed = form.compute(summary)
-        comparable = ~np.isnan(computed) & ~feature.missing
-        # Sums of many values, and spreads, lose more digits than one operation does.
-        slack = 1e-9 * np.abs(np.nan_to_num(computed))
-        same = agrees(feature, computed, comparable, slack)[0]
-        telling = comparable & _reads_later_rows(summary, form, feature, slack)
-        missed = np.sum(telling & ~same) / max(1, telling.sum())
-        is_coarse = form.statistic in _COARSE or feature.whole
-        most_missed = _MOST_MISSED_IF_COARSE if is_coarse else _MOST_MISSED
-        misses = int(comparable.sum() - same.sum())
-        if max(missed, misses / max(1, comparable.sum())) > most_missed:
+        match = GroupMatch(summary, form, feature)
+        if not match.is_evidence(is_period=self.grouping.is_period):
             return None
-        if same.sum() < FEWEST_ROWS or np.sum(telling & same) < _FEWEST_TELLING:
-            return None
-        if not self._is_distinctive(summary, form, feature, same):
-            return None
+        same, misses = match.same, match.misses
         name = Name(source.name) if source else None
         says = Text(form.says, source=name, rows=self.grouping.rows)
         formula = Formula(column, says, self._reads, int(same.sum()), source, misses)
@@ -243,34 +223,6 @@ class _AggregateSearch:
     def _reads(self) -> Reads:
         return Reads.LATER_ROWS if self.grouping.is_period else Reads.WHOLE_ENTITY
 
-    def _is_distinctive(self, summary: Summary, form: Form, feature: Variable, same: Mask) -> bool:
-        """Whether the match is more than a calendar, a constant or a usual value would give."""
-        groups, values = summary.groups, summary.values
-        varied = same & (summary["range"] > 0)
-        # Any statistic of a counter, such as the day of the month, is known in advance.
-        moves = np.diff(values)[np.diff(groups.group) == 0]
-        if self.grouping.is_period and form.statistic != "count" and counts_evenly(moves):
-            return False
-        if form.statistic == "rank":
-            return True
-        statistic = summary[form.statistic]
-        of_groups = statistic[same][np.diff(groups.group[same], prepend=-1) != 0]
-        counts = np.unique(of_groups, return_counts=True)[1]
-        if form.statistic == "count":
-            low, middle, high = np.quantile(of_groups, [0.1, 0.5, 0.9])
-            is_calendar = self.grouping.is_period and high - low <= _CALENDAR_VARIATION * middle
-            return len(counts) >= _FEWEST_VALUES and not is_calendar
-        # A list price is the highest and the median price without being computed from them.
-        is_usual = np.sum(varied & (values == statistic)) > 0.6 * varied.sum()
-        if is_usual and form.statistic in ("maximum", "minimum", "median"):
-            return False
-        steps = np.ptp(of_groups) / np.median(tolerance(feature)[same])
-        if form in AGGREGATES and not feature.whole and steps < _FEWEST_TELLING:
-            return False
-        if len(counts) >= _FEWEST_VALUES or (len(counts) > 1 and np.any(of_groups % 1)):
-            return True
-        return bool(counts.sum() >= _MANY_GROUPS and counts.sum() - counts.max() >= _FEWEST_VALUES)
-
     def _centred_in_place(self, column: Column) -> Iterator[Formula]:
         """Without its source, a centred or scaled value shows by the exact mean or sum of each group."""
         data, groups = self.data, self.grouping.groups
@@ -279,7 +231,7 @@ class _AggregateSearch:
         found = _centred_at(summary, feature)
         # Waves of the calendar have a mean of 0 too, and the same peak in every period.
         peaks = np.unique(np.round(summary["maximum"][summary["range"] > 0], 6))
-        if found is None or len(peaks) < min(_FEWEST_TELLING, max(3, len(groups.starts) / 2)):
+        if found is None or len(peaks) < min(_FEWEST_PEAKS, max(3, len(groups.starts) / 2)):
             return
         # What is centred among the rows of each moment is so in every period too.
         if _centred_at(Summary(groups.same_moment, feature.values), feature, found) is not None:
@@ -323,35 +275,15 @@ def _centred_at(summary: Summary, feature: Variable, only: str | None = None) ->
 def _close(observed: Floats, slack: Floats, computed: Floats) -> list[tuple[float, int]]:
     """The rows of `computed` that give half of `observed` or more, each with the share that it gives."""
     same = np.abs(computed - observed) <= slack + 1e-8 * np.abs(observed)
-    compared = np.sum(~np.isnan(computed) & ~np.isnan(observed), axis=1)
-    shares = same.sum(axis=1) / np.maximum(compared, 1)
-    return [(float(shares[index]), int(index)) for index in np.flatnonzero(shares >= 0.5)]
-
-
-def _reads_later_rows(summary: Summary, form: Form, feature: Variable, slack: Floats) -> Mask:
-    """The rows whose value the group's rows up to their moment would not give."""
-    groups, values = summary.groups, summary.values
-    if form.statistic == "rank":
-        # A rank in the order of time, such as a visit's number, is a running count.
-        running = RunningSummary(groups, values)["count"]
-        has_later = running < summary["count"]
-        return np.asarray(has_later & (feature.values != running) & ~_never_turns(summary))
-    so_far = form.compute(RunningSummary(groups, values))
-    differs = ~(np.abs(form.compute(summary) - so_far) <= tolerance(feature) + 1000 * slack)
-    is_early = groups.last_of_moment < (groups.starts + groups.sizes - 1)[groups.group]
-    if form.statistic in ("count", "sum"):
-        return np.asarray(differs & is_early)
-    return np.asarray(differs & is_early & (summary["range"] > 0))
-
-
-def _never_turns(summary: Summary) -> Mask:
-    """The rows of groups in which the column only rises or only falls, if the rank counts up with time."""
-    steps = np.diff(summary.values, prepend=np.nan)
-    steps[summary.groups.starts] = np.nan
-    rises, falls = (
-        summary.groups.reduce(np.add, moves.astype(float)) for moves in (steps > 0, steps < 0)
+    known = ~np.isnan(observed)
+    values, counts = np.unique(observed[known], return_counts=True)
+    if len(values) > 1 and 2 * counts.max() > known.sum():
+        # Many a form gives the value that most rows have, such as 0, so the others decide.
+        known &= observed != values[counts.argmax()]
+    shares = np.sum(same & known, axis=1) / np.maximum(
+        np.sum(~np.isnan(computed) & known, axis=1), 1
     )
-    return np.asarray((rises == 0) | (falls == 0))
+    return [(float(shares[index]), int(index)) for index in np.flatnonzero(shares >= 0.5)]
 
 
 def _up_to_the_moment(data: Data, summary: Summary, form: Form, source: Column | None) -> Mended:

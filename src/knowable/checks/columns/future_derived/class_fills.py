@@ -50,6 +50,8 @@ class _Fill:
     """At most this many of its rows may be real measurements."""
     chance: float
     """That it would stand out so, if it were no fill."""
+    is_alone: bool = True
+    """Whether no other value of the class is nearly as common, as the prices on a list would be."""
 
 
 def find_class_fills(data: Data, sample: Sequence[Variable], rows: Ints) -> list[Formula]:
@@ -118,7 +120,9 @@ def _standing_out(feature: Variable, classes: Floats) -> dict[float, _Fill]:
                 among_values = bdtrc(count - 1, count + int(beside.sum()), 1 / len(around))
                 if among_values < _CHANCE_IN_A_CLASS**2 and in_class < 0.5:
                     genuine = min(count - 1, 2 * int(beside.max()) + 2)
-                    found.append(_Fill(levels[code], count, genuine, max(in_class, among_values)))
+                    is_alone = count >= _LEAST_EXCESS * np.sort(own[present[1:-1]])[-2:][0]
+                    chance = max(in_class, among_values)
+                    found.append(_Fill(levels[code], count, genuine, chance, is_alone))
         if found:
             fills[label] = min(found, key=lambda fill: fill.chance)
     return fills
@@ -161,7 +165,8 @@ def _judge(
         near = {
             label: fill
             for label, fill in fills.items()
-            if _is_near_the_middle(fill, _measured(feature, raw, fill, classes == label)[0])
+            if fill.is_alone
+            and _is_near_the_middle(fill, _measured(feature, raw, fill, classes == label)[0])
         }
         if not _are_beyond_chance(near, fills, is_exact=False):
             return None

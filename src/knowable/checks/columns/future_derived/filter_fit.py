@@ -1,6 +1,5 @@
 """Recovers a linear filter's weights by least squares, and says how exactly they give a column."""
 
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,11 +11,11 @@ from .series import Series
 
 # A filter is sought within each of these reaches in turn. Weights that die away, as an exponential
 # filter's do, are lost in the rounding at some reach. Beyond the last, a fit would be slow.
-_REACHES = (1, 2, 4, 8, 16, 32, 64, 128)
+REACHES = (1, 2, 4, 8, 16, 32, 64, 128)
 # With fewer rows to each weight, the weights would bend to the noise.
 _ROWS_PER_WEIGHT = 2.5
 # The weights are fitted on this many evenly spaced rows, and then tried on all.
-_MOST_ROWS_FITTED = 1200
+MOST_ROWS_FITTED = 1200
 # An odd cell, or a row that was dropped afterwards, spoils its neighbours. They are left out of the
 # fit if their error is this many times the median one, which for normal errors is 4 deviations.
 _OUTLYING = 6
@@ -29,10 +28,6 @@ _FITTING_ERROR = 1e-8
 # is past that of the common seasonal averages.
 _STILL_FALLING = 0.9
 _ALWAYS_TRIED = 16
-# Pairs are screened on single rows up to this far away, and on means of blocks of rows beyond it.
-_SCREENED_SINGLY = 4
-# The screen's reach must leave this share of the rows, since entities' ends and gaps cost rows.
-_LEAST_SHARE_SCREENED = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,13 +66,16 @@ def fit_filter(
     series: Series, column: Variable, source: Variable, first: int, last: int
 ) -> FilterFit | None:
     """The best weights for rows `first` to `last` of `source`. None if there are too few rows."""
-    usable = np.flatnonzero(_complete(series, source, first, last) & ~column.missing)
+    usable = np.flatnonzero(complete(series, source, first, last) & ~column.missing)
     size = last - first + 2
     if len(usable) < max(FEWEST_ROWS + size, _ROWS_PER_WEIGHT * size):
         return None
-    rows = usable[np.linspace(0, len(usable) - 1, min(len(usable), _MOST_ROWS_FITTED)).astype(int)]
+    rows = usable[np.linspace(0, len(usable) - 1, min(len(usable), MOST_ROWS_FITTED)).astype(int)]
     level, spread = source.values[rows].mean(), source.values[rows].std() or 1.0
     cells = (source.values[rows[:, None] + np.arange(first, last + 1)] - level) / spread
+    # Entities that share one series, and a source that repeats itself, add no further equations.
+    if len(np.unique(cells @ np.sqrt(np.arange(2, size + 1)))) < min(len(rows), 2 * size):
+        return None
     design = np.column_stack([cells, np.ones(len(rows))])
     floor = _FITTING_ERROR * column.values[rows].std()
     fitted, inverse, error = _trimmed_least_squares(design, column.values[rows], floor)
@@ -108,7 +106,7 @@ def shortest_filter(
 ) -> FilterFit | None:
     """The shortest filter that gives the column, or else the closest. It may have to end at some row."""
     best: FilterFit | None = None
-    for reach in _REACHES:
+    for reach in REACHES:
         last = reach if ending_at is None else ending_at
         fit = fit_filter(series, column, source, -reach, last)
         if not fit:
@@ -126,66 +124,24 @@ def shortest_filter(
     return trimmed if trimmed and is_as_good and trimmed.misses <= best.misses else best
 
 
-def unexplained(
-    series: Series,
-    columns: Sequence[Variable],
-    sources: Sequence[Variable],
-    target: Variable | None,
-) -> Iterator[tuple[Variable, Floats, Floats]]:
-    """For each source, the share of each column's variance that its known rows leave, and that all do.
-
-    One projection serves every column. The second share is NaN unless it is less beyond chance.
-    """
-    values = np.array([column.values for column in columns]).T
-    values = (values - np.nanmean(values, axis=0)) / np.nanstd(values, axis=0)
-    for source in sources:
-        rows, spans = _screening_spans(series, source)
-        if not spans:
+def trends(series: Series, column: Floats, source: Floats) -> dict[bool, Floats]:
+    """What could be a smoothed `source`: the column itself (False), or what it is the residual of (True)."""
+    follows = series.before[1:] > 0
+    found = {}
+    for is_residual, trend in ((False, column), (True, source - column)):
+        steps = np.diff([trend, source])[:, follows]
+        steps = steps[:, ~np.isnan(steps).any(axis=0)]
+        if steps.shape[1] < FEWEST_ROWS:
             continue
-        # A row's own label is not known at its moment.
-        latest = -1 if source is target else 0
-        known = sum(last <= latest for _, last in spans)
-        scaled = (source.values - source.values[rows].mean()) / (source.values[rows].std() or 1)
-        totals = np.append(0, np.nancumsum(scaled))
-        blocks = [totals[rows + last + 1] - totals[rows + first] for first, last in spans]
-        basis = np.linalg.qr(np.column_stack([np.ones(len(rows)), *blocks]))[0]
-        by_known, by_all, filled = _left_over(basis, known + 1, values[rows])
-        freedom = filled - basis.shape[1]
-        # What further columns gain by chance is about chi-squared, which seldom reaches this.
-        by_chance = 2 * (len(spans) - known) + 12
-        is_gain = (freedom > 0) & ((by_known - by_all) * freedom > by_chance * by_all)
-        yield source, by_known, np.where(is_gain, by_all, np.nan)
+        # A trend has its source's level, takes smaller steps, and stays closer to it than the mean does.
+        left, spread = source - trend, np.nanstd(source)
+        is_close = abs(np.nanmean(left)) < spread / 5 and np.nanstd(left) < 1.05 * spread
+        if is_close and steps[0].std() < steps[1].std():
+            found[is_residual] = trend
+    return found
 
 
-def _left_over(basis: Floats, known: int, values: Floats) -> tuple[Floats, Floats, Ints]:
-    """The mean squares left by the first `known` columns of `basis` and by all, and the rows with a value."""
-    gaps = np.isnan(values)
-    filled, with_gaps = np.where(gaps, 0.0, values), np.flatnonzero(gaps.any(axis=0))
-    # Each round moves the gaps closer to their fitted values, where they no longer pull on the fit.
-    for _ in range(3 if len(with_gaps) else 0):
-        fitted = basis @ (basis.T @ filled[:, with_gaps])
-        filled[:, with_gaps] = np.where(gaps[:, with_gaps], fitted, filled[:, with_gaps])
-    squares, total = (basis.T @ filled) ** 2, np.einsum("ij,ij->j", filled, filled)
-    by_known, by_all = total - squares[:known].sum(axis=0), total - squares.sum(axis=0)
-    counts = (~gaps).sum(axis=0)
-    rows = np.maximum(counts, 1)
-    return np.maximum(by_known / rows, 1e-12), np.maximum(by_all / rows, 1e-12), counts
-
-
-def _screening_spans(series: Series, source: Variable) -> tuple[Ints, list[tuple[int, int]]]:
-    """The rows to screen on, and the first and last row of each block around them, earliest first."""
-    for reach in reversed(_REACHES[:-1]):
-        rows = np.flatnonzero(_complete(series, source, -reach, reach))
-        ahead = [(row, row) for row in range(1, min(reach, _SCREENED_SINGLY) + 1)]
-        ahead += [(far // 2 + 1, far) for far in _REACHES if _SCREENED_SINGLY < far <= reach]
-        share = _LEAST_SHARE_SCREENED if reach > 1 else 0
-        if len(rows) >= max(FEWEST_ROWS + 6 * len(ahead), share * np.sum(~source.missing)):
-            behind = [(-last, -first) for first, last in reversed(ahead)]
-            return rows[:: len(rows) // _MOST_ROWS_FITTED + 1], [*behind, (0, 0), *ahead]
-    return rows, []
-
-
-def _complete(series: Series, source: Variable, first: int, last: int) -> Mask:
+def complete(series: Series, source: Variable, first: int, last: int) -> Mask:
     """Whether each row's entity has a value on all the rows `first` to `last` from it."""
     gaps, rows = np.append(0, np.cumsum(source.missing)), np.arange(len(source.values))
     before, through = (gaps.take(rows + edge, mode="clip") for edge in (first, last + 1))

@@ -1,12 +1,12 @@
 """Finds features that are a linear filter of another column, with weights on later rows.
 
-`filter_fit.py` screens every pair of columns and recovers the weights, and `smoothers.py` knows the
-filters whose weights never end. This module decides which of two columns was made from the other,
-since a source can often be solved back from the later rows of its own trailing filter.
+`filter_screen.py` shortlists pairs of columns, `filter_fit.py` recovers the weights, and
+`smoothers.py` knows the filters whose weights never end. This module decides which of two columns was
+made from the other, since a source can often be solved back from the later rows of its trailing filter.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -19,7 +19,8 @@ from knowable.tables import Data
 from knowable.tables.column_names import AHEAD, PAST
 from knowable.tables.words import tokens
 
-from .filter_fit import FilterFit, LinearFilter, fit_filter, shortest_filter, unexplained
+from .filter_fit import FilterFit, LinearFilter, fit_filter, shortest_filter, trends
+from .filter_screen import Shortlist, shortlist
 from .formula import FEWEST_ROWS, Formula, Mended, Reads, tolerance
 from .matching import counts_evenly, ends_where_rows_do, mostly
 from .ordering import Excerpt, excerpt_of, in_series, in_table_order, of_the_same_entity, series_of
@@ -27,13 +28,10 @@ from .series import Series, Window
 
 # A filter gives many values. A column with fewer is a flag, a code or a small count.
 _FEWEST_VALUES = 10
-# A pair is fitted if later rows take away at least a quarter of what the known rows leave of the
-# column's variance, and at most this share of it then remains. Both are lenient, as the screen's
-# blocks of rows only roughly follow the weights.
-_MOST_OF_KNOWN = 0.75
-_MOST_LEFT = 0.5
 # Each column is fitted to this many of its likeliest sources, which bounds the work on a wide table.
 _SOURCES_TRIED = 3
+# A trailing filter may be out by this share of the column's steps, as one that warms up slowly is.
+_MOST_TRAILING_ERROR = 0.02
 # Without its later rows, an exact filter must be this many times further out. Less could be rounding.
 _LEAST_GAIN = 2
 # A filter that is not exact is a suspect if later rows cut its error by this factor, and its weights
@@ -63,9 +61,8 @@ def find_filters(data: Data, known: Mapping[Column, Formula]) -> list[Formula]:
     columns = [each for each in sources if len(each.levels) >= _FEWEST_VALUES]
     if not columns:
         return []
-    search = _FilterSearch(data, excerpt)
-    search.screen(columns, [*sources, *filter(None, [excerpt.target])])
-    return [formula for column in columns if (formula := search.formula_for(column))]
+    pairs = shortlist(excerpt.series, columns, sources, excerpt.target)
+    return _FilterSearch(data, excerpt, pairs).formulas()
 
 
 def _is_irregular(series: Series, variable: Variable) -> bool:
@@ -92,29 +89,42 @@ def _is_explained(column: Column, known: Mapping[Column, Formula]) -> bool:
 class _FilterSearch:
     data: Data
     excerpt: Excerpt
-    ahead: dict[Variable, list[tuple[float, Variable]]] = field(default_factory=dict)
-    """For each column, the sources whose later rows explain it, with the share that they leave."""
-    behind: dict[Variable, list[tuple[float, Variable]]] = field(default_factory=dict)
-    """The same, for the sources whose known rows do."""
+    pairs: Shortlist
 
-    def screen(self, columns: Sequence[Variable], sources: Sequence[Variable]) -> None:
-        series, target = self.excerpt.series, self.excerpt.target
-        for source, by_known, by_all in unexplained(series, columns, sources, target):
-            needs_later_rows = by_all < np.minimum(_MOST_OF_KNOWN * by_known, _MOST_LEFT)
-            for index in np.flatnonzero(needs_later_rows).tolist():
-                self.ahead.setdefault(columns[index], []).append((by_all[index], source))
-            for index in np.flatnonzero(by_known < _MOST_LEFT).tolist():
-                self.behind.setdefault(columns[index], []).append((by_known[index], source))
+    def formulas(self) -> list[Formula]:
+        """Each column is held against the rawer ones, unless those are filters themselves."""
+        raw: list[Variable] = []
+        found: dict[Variable, Formula | None] = {}
+        for column in self.pairs.rawest_first:
+            if self._is_made_from_the_past(column, raw):
+                continue
+            found[column] = formula = self._best_formula(column, raw)
+            if not formula:
+                raw.append(column)
+        # A difference can look rawer than its source. The target comes last, as it is often made
+        # from a feature, which is then the plainer source.
+        for column in list(raw):
+            later = raw[raw.index(column) + 1 :]
+            formula = self._best_formula(column, [*later, *filter(None, [self.excerpt.target])])
+            if formula and not self._is_made_from_the_past(column, later):
+                found[column] = formula
+        return list(filter(None, found.values()))
 
-    def formula_for(self, column: Variable) -> Formula | None:
+    def _is_made_from_the_past(self, column: Variable, sources: Sequence[Variable]) -> bool:
+        fits = (
+            self._trailing(column, each) for each in _likeliest(self.pairs.behind[column], sources)
+        )
+        fit = next(filter(None, fits), None)
+        # A copy in other units is as raw as its source, and may be the one that was smoothed.
+        return fit is not None and list(fit.needed) != [0]
+
+    def _best_formula(self, column: Variable, sources: Sequence[Variable]) -> Formula | None:
         formulas = []
-        # The target is often made from a feature, which is then the plainer source.
-        likeliest = _likeliest(self.ahead, column)
-        for source in sorted(likeliest, key=lambda source: source is self.excerpt.target):
+        for source in _likeliest(self.pairs.ahead[column], sources):
             if formula := self._formula(column, source):
-                formulas.append(formula)
                 if formula.is_exact:
-                    break
+                    return formula
+                formulas.append(formula)
         return min(formulas, key=lambda formula: formula.misses, default=None)
 
     def _formula(self, column: Variable, source: Variable) -> Formula | None:
@@ -126,8 +136,6 @@ class _FilterSearch:
         rounding = float(np.median(tolerance(column)[~column.missing]))
         if not past or not past.misses or past.error < rounding:
             return None
-        if self._share_a_past(column, source):
-            return None
         formula = None
         gain = past.error / max(fit.error, rounding / 2)
         if gain >= (_NEAR_GAIN if _is_loose(fit) else _LEAST_GAIN):
@@ -137,6 +145,8 @@ class _FilterSearch:
             fit.filter
         ):
             return formula
+        if not trends(series, column.values, source.values):
+            return formula
         named = self._smoother(column.column, source.column)
         return named if named and (named.is_exact or not is_certain) else formula
 
@@ -144,20 +154,13 @@ class _FilterSearch:
         """The last row of the source that is known at the moment. A row's own label is not."""
         return -1 if source is self.excerpt.target else 0
 
-    def _share_a_past(self, column: Variable, source: Variable) -> bool:
-        """Whether both are trailing filters of a third column, the source with the longer delay."""
-        for origin in _likeliest(self.behind, column):
-            if origin is not source and self._trailing(column, origin):
-                delayed = source is self.excerpt.target or self._trailing(source, origin)
-                # Two columns that merely differ in their units would excuse each other.
-                if delayed and (source is not self.excerpt.target or origin not in self.ahead):
-                    return True
-        return False
-
     def _trailing(self, column: Variable, source: Variable) -> FilterFit | None:
         """The filter over known rows of `source` that gives `column`, if there is one."""
         fit = shortest_filter(self.excerpt.series, column, source, ending_at=self._latest(source))
-        return fit if fit and not _is_loose(fit) else None
+        if fit and _is_loose(fit):
+            steps = np.diff(column.values)[self.excerpt.series.before[1:] > 0]
+            return fit if fit.error < _MOST_TRAILING_ERROR * np.nanstd(steps) else None
+        return fit
 
     def _weighted_sum(self, column: Variable, source: Variable, fit: FilterFit) -> Formula | None:
         """The filter that was found on the excerpt, judged on every row."""
@@ -175,7 +178,11 @@ class _FilterSearch:
             return None
         elif ends_where_rows_do(series, feature, ahead):
             reads = Reads.LATER_ROWS
-        elif _is_a_lag(series, whole, last) or _sharpens(found):
+        elif (
+            _is_a_lag(series, whole, last)
+            or _sharpens(found)
+            or (_is_a_difference(found) and _is_a_running_total(series, whole))
+        ):
             return None
         elif _is_centred(found):
             reads = Reads.LATER_ROWS
@@ -217,6 +224,10 @@ class _FilterSearch:
 
     def _which_came_first(self, column: Variable, source: Variable, fit: FilterFit) -> Reads:
         """For a lopsided filter that has values up to the entity's end."""
+        # Both may be made from the target's past, the source with the longer delay.
+        target = self.excerpt.target
+        if target and target in self.pairs.behind[column] and self._trailing(column, target):
+            return Reads.PAST
         reverse = self._trailing(source, column)
         if reverse and len(reverse.needed) < len(fit.needed):
             return Reads.PAST
@@ -226,12 +237,8 @@ class _FilterSearch:
         weights = fit.filter.weights[: fit.needed[-1] - fit.filter.first + 1]
         if not reverse and np.any(np.abs(np.roots(weights[::-1])) > 1.05):
             return Reads.LATER_ROWS_PERHAPS if weights.min() < 0 else Reads.LATER_ROWS
-        # A running total of earlier rows starts at zero or never falls.
-        series, features = self.excerpt.series, self.excerpt.features
-        falls = np.diff(source.values)[series.before[1:] > 0] < 0
-        is_total = mostly(source.values[series.before == 0] == 0) or not falls.any()
         # A derived column is added after the one that it comes from.
-        if is_total or features.index(column) < features.index(source):
+        if self.excerpt.features.index(column) < self.excerpt.features.index(source):
             return Reads.PAST
         return Reads.LATER_ROWS_PERHAPS
 
@@ -242,7 +249,8 @@ class _FilterSearch:
         data, series = self.data, series_of(self.data)[0]
         if not _reaches_later_moments(series, Window("value", 1, 1)):
             return None
-        found = find_smoother(series, in_series(data, column), in_series(data, source))
+        of_labels = source == data.examples.target
+        found = find_smoother(series, in_series(data, column), in_series(data, source), of_labels)
         if not found:
             return None
         smoother, same, misses = found
@@ -260,11 +268,11 @@ class _FilterSearch:
         return Formula(column, says, reads, int(same.sum()), source, misses, from_target)
 
 
-def _likeliest(
-    shares: Mapping[Variable, Sequence[tuple[float, Variable]]], column: Variable
-) -> list[Variable]:
-    ranked = sorted(shares.get(column, ()), key=lambda pair: pair[0])
-    return [source for _, source in ranked if source is not column][:_SOURCES_TRIED]
+def _likeliest(shares: Mapping[Variable, float], sources: Sequence[Variable]) -> list[Variable]:
+    """Those of `sources` that leave the least of a column, in their own order."""
+    shortlisted = [source for source in sources if source in shares]
+    best = sorted(shortlisted, key=shares.__getitem__)[:_SOURCES_TRIED]
+    return [source for source in shortlisted if source in best]
 
 
 def _is_loose(fit: FilterFit) -> bool:
@@ -297,6 +305,12 @@ def _sharpens(found: LinearFilter) -> bool:
 def _is_a_lag(series: Series, source: Variable, rows: int) -> bool:
     """Whether the source holds values from so many rows earlier, going by its name or its gaps."""
     return bool(set(tokens(source.name)) & PAST) or mostly(source.missing[~series.has(-rows)])
+
+
+def _is_a_running_total(series: Series, source: Variable) -> bool:
+    """A total of the earlier rows starts at zero or never falls, and its next step is the present row."""
+    falls = np.diff(source.values)[series.before[1:] > 0] < 0
+    return mostly(source.values[series.before == 0] == 0) or not falls.any()
 
 
 def _reaches_later_moments(series: Series, ahead: Window) -> bool:

@@ -12,11 +12,14 @@ class Groups:
     """`order` lists some rows by group and then by moment. The other arrays follow it."""
 
     def __init__(self, rows: Ints, keys: Ints, moments: Floats) -> None:
-        ordered = np.lexsort((moments, keys))
+        steps = np.diff(keys)
+        is_in_order = np.all((steps > 0) | ((steps == 0) & (np.diff(moments) >= 0)))
+        ordered = slice(None) if is_in_order else np.lexsort((moments, keys))
         self.order, self.moments = rows[ordered], moments[ordered]
         opens = np.diff(keys[ordered], prepend=-1) != 0
         self.group, self.starts = np.cumsum(opens) - 1, np.flatnonzero(opens)
         self.sizes = np.diff(self.starts, append=len(rows))
+        self.ends = self.starts + self.sizes - 1
 
     def take(self, kept: Mask) -> "Groups":
         return Groups(self.order[kept], self.group[kept], self.moments[kept])
@@ -39,7 +42,7 @@ class Groups:
     @cached_property
     def last_of_moment(self) -> Ints:
         ties = self.same_moment
-        return np.asarray((ties.starts + ties.sizes - 1)[ties.group])
+        return np.asarray(ties.ends[ties.group])
 
 
 @dataclass(frozen=True, eq=False)

@@ -37,7 +37,11 @@ _FEWEST_FINER_RUNS = 4
 # Rows on a line are held against those that miss it by up to this many further steps of rounding,
 # and must be this many times as frequent.
 _STEPS_BESIDE = 3
-_LEAST_EXCESS = 2.5
+_LEAST_EXCESS = 3
+# Within a step of the line lie five half-steps, and each further step adds four.
+_ODDS_OF_THE_LINE = 5 / (4 * _STEPS_BESIDE)
+# A smooth curve is straight up to its rounding. The bends between lines are this many steps and more.
+_SHARP_BEND = 5
 # That excess must be as unlikely as this by chance, since every numeric column is tested.
 _CHANCE_OF_EXCESS = 1e-7
 # The chance at which a line's steps count as smaller than the column's others.
@@ -219,10 +223,12 @@ def _runs_by_method(series: Series, feature: Variable) -> Iterator[tuple[str, Ma
         grid = 2 * float(np.median(tolerance(bends)))
         if grid > 5 * np.median(step[sloping]) and _have_more_decimals(feature, bends, starts):
             yield method, on_line
-        elif different >= _FEWEST_RUNS:
+        elif different >= _FEWEST_RUNS and np.median((off / step)[off > step]) > _SHARP_BEND:
             width = np.maximum(step, grid)
             beside = slopes & (off > step) & (off <= step + _STEPS_BESIDE * width)
-            if _are_too_many(starts, beside) and _are_gentle(rises, on_line, starts, step):
+            is_excess = _are_too_many(starts.sum(), beside.sum() * _ODDS_OF_THE_LINE)
+            is_excess &= _are_too_many(starts.sum(), _midway_by_chance(series, feature, step))
+            if is_excess and _are_gentle(rises, on_line, starts, step):
                 yield method, sloping
 
 
@@ -235,15 +241,33 @@ def _have_more_decimals(feature: Variable, bends: Variable, runs: Mask) -> bool:
     return bool(np.sum(finer & runs) >= _FEWEST_FINER_RUNS)
 
 
-def _are_too_many(on_line: Mask, beside: Mask) -> bool:
-    """Whether more rows lie on the line than just beside it, beyond chance."""
-    from scipy.special import bdtrc
+def _midway_by_chance(series: Series, feature: Variable, step: Floats) -> float:
+    """How many rows lie midway between two others that are near, but not their two neighbours.
 
-    on, near = int(on_line.sum()), int(beside.sum())
-    # Within a step of the line lie five half-steps, and each further step adds four.
-    odds = 5 / (4 * _STEPS_BESIDE)
-    chance = bdtrc(on - 1, on + near, odds / (1 + odds))
-    return bool(on >= _LEAST_EXCESS * odds * near and chance < _CHANCE_OF_EXCESS)
+    Where round values are favoured, a row is often midway between any two.
+    """
+    counts = []
+    for first, last in ((-2, 1), (-1, 2), (-2, 2), (-3, 3)):
+        before, after = np.roll(feature.values, -first), np.roll(feature.values, -last)
+        midway = np.abs(feature.values - (before + after) / 2) <= step
+        # Rows that are all on one long line are no coincidence.
+        midway &= (
+            np.abs(2 * feature.values - np.roll(feature.values, 1) - np.roll(feature.values, -1))
+            > 2 * step
+        )
+        inside = series.has(first) & series.has(last)
+        counts.append(
+            np.sum(midway & inside & (np.abs(after - before) > 4 * step)) / max(inside.mean(), 0.1)
+        )
+    return float(max(counts))
+
+
+def _are_too_many(runs: int, by_chance: float) -> bool:
+    from scipy.special import pdtrc
+
+    # The count by chance is an estimate itself, so it is raised by its standard error.
+    expected = by_chance + np.sqrt(by_chance + 1)
+    return bool(runs >= _LEAST_EXCESS * expected and pdtrc(runs - 1, expected) < _CHANCE_OF_EXCESS)
 
 
 def _are_gentle(rises: Floats, on_line: Mask, runs: Mask, step: Floats) -> bool:

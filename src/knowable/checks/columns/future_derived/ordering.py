@@ -9,10 +9,12 @@ import pyarrow as pa
 from knowable.engines import Column, Kind
 from knowable.findings import Name, Text
 from knowable.stats.variables import Floats, Ints, Variable
+from knowable.study.durations import DAY
 from knowable.tables import Data
 from knowable.tables.data import once
 from knowable.tables.horizons import MOST_ENTITIES_PER_ROW
-from knowable.tables.in_memory import load, moments, typed, unit_numbers, whole_target
+from knowable.tables.in_memory import load, moments, on_each_row, typed, unit_numbers, whole_target
+from knowable.tables.times import Scale
 
 from .series import Series
 
@@ -94,6 +96,26 @@ def excerpt_of(data: Data) -> Excerpt:
     rows, target = series.order[positions], target_numbers(data)
     features = load_rows(data, numeric_features(data), rows)
     return Excerpt(part, positions, features, target.take(rows) if target else None)
+
+
+def calendar_periods(data: Data) -> dict[str, Floats]:
+    """For each length of calendar period, a number for the one in which each row's moment lies."""
+    examples = data.examples
+    if not examples.time_column or examples.moment.scale is not Scale.CALENDAR:
+        return {}
+    wall = np.nan_to_num(on_each_row(data, examples.moment.wall))
+    days = wall // DAY
+    months = days.astype("datetime64[D]").astype("datetime64[M]").astype(float)
+    # 1 January 1970 was a Thursday.
+    return {
+        "hour": wall // (DAY // 24),
+        "day": days,
+        "week": (days + 3) // 7,
+        "week from Sunday": (days + 4) // 7,
+        "month": months,
+        "quarter": months // 3,
+        "year": months // 12,
+    }
 
 
 def of_the_same_entity(data: Data, says: Text) -> Text:

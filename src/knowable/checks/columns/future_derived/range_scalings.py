@@ -48,6 +48,8 @@ class _Scaler:
 
     def fit(self, values: Floats) -> tuple[float, float]:
         """The anchor's value and the spread."""
+        if not self.low:
+            return float(np.nanmin(values)), float(np.nanmax(values) - np.nanmin(values))
         low, high, anchor = np.nanquantile(values, [self.low, self.high, self.anchor])
         return float(anchor), float(high - low)
 
@@ -124,12 +126,12 @@ def range_scaled_on_training(data: Data, sample: Sequence[Variable]) -> dict[Col
 
 
 def _scaled_columns(data: Data, sample: Sequence[Variable]) -> list[tuple[Variable, _Scaler]]:
-    shortlist = [each.column for each in sample if _could_be_scaled(each)]
+    rounding = {each.column: _rounding(each) for each in sample if _could_be_scaled(each)}
     return [
         (feature, scaler)
-        for feature in load_in_batches(data, shortlist)
+        for feature in load_in_batches(data, list(rounding))
         for scaler in _SCALERS
-        if scaler.gives(feature.values, _rounding(feature))
+        if scaler.gives(feature.values, rounding[feature.column])
     ]
 
 
@@ -140,7 +142,7 @@ def _could_be_scaled(sampled: Variable) -> bool:
         return False
     # The bounds are wide, since this is a sample, and the scaler may have seen only some of it.
     low, middle, high = np.nanquantile(sampled.values, [0.25, 0.5, 0.75])
-    return bool(low >= -1 and high <= 1) or bool(abs(middle) < 0.5 and 0.5 < high - low < 2)
+    return bool(low >= -1 and high <= 1) or bool(abs(middle) < 0.3 and 0.75 < high - low < 1.3)
 
 
 def _rounding(variable: Variable) -> float:

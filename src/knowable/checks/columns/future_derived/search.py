@@ -42,15 +42,17 @@ def find_formulas(data: Data) -> list[Formula]:
     sample, rows = sample_of(data)
     encodings = find_encodings(data, sample, rows) if examples.target else []
     scalings = find_scalings(data, sample, rows) + find_range_scalings(data, sample, rows)
-    # Of formulas that fit equally well, the first says most. A z-score within each month, for one,
-    # is also a z-score of the whole sample.
-    formulas = [formula for formula in encodings if formula.source]
-    formulas += [formula for formula in scalings if formula.reads is Reads.WHOLE_ENTITY]
-    formulas += find_aggregates(data) + encodings + scalings
+    # Of formulas that fit equally well the first says most, and so does one that names its source.
+    # A z-score within each month, for one, is also a z-score of the whole sample.
+    of_entities = [formula for formula in scalings if formula.reads is Reads.WHOLE_ENTITY]
+    formulas = encodings + of_entities + find_aggregates(data)
+    formulas.sort(key=lambda formula: formula.source is None)
+    formulas += scalings
     formulas += find_class_fills(data, sample, rows) if examples.target else []
     if examples.time_column:
         formulas += find_windows(data)
-        formulas += find_filters(data, _best(formulas))
+        # A residual can have a mean of 0 in each entity, and its filter says more than that.
+        formulas = find_filters(data, _best(formulas)) + formulas
         formulas += find_interpolations(data, _best(formulas))
     best = _best(formulas)
     from_target = {column for column in best if best[column].from_target}

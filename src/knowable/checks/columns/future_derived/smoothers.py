@@ -4,7 +4,7 @@ Their weights never quite end, so on a short series no filter of fixed length gi
 computed here as their libraries compute them, up to each entity's ends.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 
@@ -14,6 +14,7 @@ from scipy import linalg, ndimage, optimize, signal
 from knowable.findings import Figure, Name, Text
 from knowable.stats.variables import Floats, Ints, Mask, Variable
 
+from .filter_fit import trends
 from .formula import FEWEST_ROWS, agrees, tolerance
 from .series import Series
 
@@ -25,6 +26,8 @@ _SHARE_BEFORE_CUT = 0.3
 # Each kind is tried at this many settings, and the closest kinds are then tuned.
 _SETTINGS_TRIED = 9
 _KINDS_TUNED = 5
+# The right kind at a rough setting is out by less than this share of what the smoother takes away.
+_WORTH_TUNING = 0.6
 # A tuned setting, and a banded system with a large penalty, keep about six digits.
 _TUNING_ERROR = 1e-6
 # The seasons that are decomposed: of days in a week or a month, of months, hours, weeks and days.
@@ -64,20 +67,21 @@ class Smoother:
 
 
 def find_smoother(
-    series: Series, column: Variable, source: Variable
+    series: Series, column: Variable, source: Variable, of_labels: bool
 ) -> tuple[Smoother, Mask, int] | None:
-    """The smoother, or its residual, that comes closest, with the rows that it gives and misses."""
+    """The smoother, or its residual, that comes closest, with the rows that it gives and misses.
+
+    A smoother `of_labels` leaks even if it reads no further than its own row.
+    """
+    kinds = _KINDS + _TRAILING_KINDS if of_labels else _KINDS
     parts, judged = _parts_searched(series, column, source)
     if judged.sum() < FEWEST_ROWS:
         return None
     cells, rows = [source.values[part] for part in parts], np.concatenate(parts, axis=None)[judged]
-    observed, raw = column.values[rows], source.values[rows]
-    # A trend has the level of its source, and a residual has none.
-    readings = {False: observed, True: raw - observed}
+    raw = source.values[rows]
     tuned = [
-        (*_closest(cells, judged, trend), is_residual)
-        for is_residual, trend in readings.items()
-        if abs(np.mean(trend - raw)) < raw.std() / 2 and np.std(trend - raw) < 1.1 * raw.std()
+        (*_closest(kinds, cells, judged, trend[rows], raw), is_residual)
+        for is_residual, trend in trends(series, column.values, source.values).items()
     ]
     if not tuned:
         return None
@@ -97,7 +101,9 @@ def find_smoother(
     return smoother, same, int(comparable.sum() - same.sum())
 
 
-def _closest(cells: list[Floats], judged: Mask, trend: Floats) -> tuple[float, _Kind, float]:
+def _closest(
+    kinds: Sequence[_Kind], cells: list[Floats], judged: Mask, trend: Floats, raw: Floats
+) -> tuple[float, _Kind, float]:
     """The root mean square error of the best kind, that kind, and its setting."""
 
     def errors(kind: _Kind, setting: float) -> Floats:
@@ -122,13 +128,15 @@ def _closest(cells: list[Floats], judged: Mask, trend: Floats) -> tuple[float, _
         return float(np.exp(found.x[0]))
 
     rough = []
-    for kind in _KINDS:
+    for kind in kinds:
         settings = kind.settings
         if kind.is_tuned:
             settings = tuple(np.geomspace(settings[0], settings[1], _SETTINGS_TRIED))
         least, setting = min((error(kind, setting), setting) for setting in settings)
         rough.append((least, kind, setting))
     rough.sort(key=lambda each: each[0])
+    if rough[0][0] > _WORTH_TUNING * np.std(raw - trend):
+        return rough[0]
     tuned = [(kind, tune(kind, setting)) for _, kind, setting in rough[:_KINDS_TUNED]]
     return min(((error(*each), *each) for each in tuned), key=lambda each: each[0])
 
@@ -234,13 +242,22 @@ _DECOMPOSED = {
     "the trend and season of {source} in a": (True, True),
     "{source} adjusted by a": (False, True),
 }
+_SPANS = (1.2, 400)
+_TRAILING_KINDS = tuple(
+    _Kind(
+        "an exponential moving average (span {setting}) of {source}",
+        partial(_forwards, adjust=adjust),
+        _SPANS,
+    )
+    for adjust in (True, False)
+)
 _KINDS = (
     _Kind("the Hodrick-Prescott trend (lambda {setting}) of {source}", _hodrick_prescott, (1, 1e9)),
     *(
         _Kind(
             f"an exponential moving average (span {{setting}}, {way}) of {{source}}",
             partial(run, adjust=adjust),
-            (1.2, 400),
+            _SPANS,
         )
         for way, run in _EXPONENTIAL.items()
         for adjust in (True, False)

@@ -1,0 +1,294 @@
+"""Filters, fills, aggregates and scalings. pandas, scipy and scikit-learn make each feature."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import ndimage, signal
+from sklearn.preprocessing import MinMaxScaler, RobustScaler
+
+import knowable
+
+ROLES = {"entity": "id", "time": "day", "target": "y", "split": "split"}
+
+
+def panel(people=4, days=150):
+    """A random walk for each entity, on days with some left out."""
+    rng = np.random.default_rng(0)
+    passed = rng.integers(1, 3, (people, days)).cumsum(axis=1).ravel()
+    walks = rng.normal(size=(people, days)).cumsum(axis=1) + rng.uniform(50, 150, (people, 1))
+    rows = pd.DataFrame({"id": np.repeat(range(people), days), "x": walks.ravel().round(2)})
+    rows["day"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(passed, "D")
+    rows["y"] = rng.integers(0, 2, len(rows))
+    return rows.assign(split=np.where(passed < days, "train", "test"))
+
+
+def found(rows, **study):
+    shuffled = rows.sample(frac=1, random_state=0)
+    report = knowable.audit(shuffled, **ROLES | study, only="future-derived")
+    return [finding for finding in report.findings if finding.needs_attention]
+
+
+def within(rows, function):
+    return rows.groupby("id").x.transform(function)
+
+
+def monthly(rows, function):
+    return rows.groupby([rows.id, rows.day.dt.to_period("M")]).x.transform(function)
+
+
+def repaired(rows, folder, **study):
+    """The repaired examples, in their first order."""
+    knowable.repair(rows, folder / "mended", **ROLES | study)
+    (file,) = (folder / "mended").glob("examples.*")
+    return pd.read_parquet(file)
+
+
+def hodrick_prescott(x, penalty):
+    second = np.diff(np.eye(len(x)), 2, axis=0)
+    return np.linalg.solve(np.eye(len(x)) + penalty * second.T @ second, x)
+
+
+def irregular(x):
+    """What a classical decomposition with a period of 7 leaves."""
+    detrended = x - x.rolling(7, center=True).mean()
+    season = detrended.groupby(np.arange(len(x)) % 7).transform("mean")
+    return detrended - season + season.iloc[:7].mean()
+
+
+AHEAD = {
+    "t-3 to t+3": lambda x: x.rolling(7, center=True, win_type="triang").mean(),
+    "t-5 to t+5": lambda x: signal.savgol_filter(x, 11, 2),
+    "t to t+1": lambda x: x.shift(-1) - x,
+    "Gaussian filter (sigma 6)": lambda x: ndimage.gaussian_filter1d(x, 6),
+    "filtfilt, order 3, cut-off 0.1)": lambda x: signal.filtfilt(*signal.butter(3, 0.1), x),
+    "span 12, run backwards": lambda x: x[::-1].ewm(span=12).mean()[::-1],
+    "`x` less the Hodrick-Prescott trend": lambda x: x - hodrick_prescott(x, 1600),
+    "seasonal decomposition with period 7": irregular,
+}
+TRAILING = {
+    "a": lambda x: x.rolling(7, win_type="triang").mean(),
+    "b": lambda x: x.ewm(span=10).mean(),
+    "c": lambda x: x.ewm(span=4, adjust=False).mean().shift(),
+    "d": lambda x: 0.2 * x + 0.8 * x.shift(),
+    "e": lambda x: x.cumsum().shift(),
+    "f": lambda x: x.ewm(span=12).mean() - x.ewm(span=26).mean(),
+    "g": lambda x: x.diff(),
+    "h": lambda x: x.expanding().mean(),
+}
+
+
+@pytest.mark.parametrize("decimals", [3, 15])
+@pytest.mark.parametrize("words", AHEAD)
+def test_a_filter_that_reaches_ahead_is_named(words, decimals):
+    rows = panel()
+    (finding,) = found(rows.assign(f=within(rows, AHEAD[words]).round(decimals)))
+    assert (finding.verdict, finding.columns) == ("violation", ("f",))
+    assert words in finding.message
+
+
+@pytest.mark.parametrize("shape", [(4, 150), (1, 500)])
+def test_trailing_filters_convict_neither_their_source_nor_each_other(shape):
+    rows = panel(*shape)
+    rows = rows.assign(**{name: within(rows, make).round(4) for name, make in TRAILING.items()})
+    assert not found(rows)
+    assert not found(rows.dropna()[rows.columns[::-1]])
+    (finding,) = found(rows.assign(smooth=within(rows, AHEAD["t-5 to t+5"])))
+    assert finding.columns == ("smooth",)
+
+
+def test_a_trend_and_its_residual_are_one_finding_and_are_delayed_by_the_repair(tmp_path):
+    rows = panel()
+    rows["slow"] = within(rows, AHEAD["t-3 to t+3"])
+    rows["fast"] = rows.x - rows.slow
+    assert [finding.columns for finding in found(rows)] == [("slow", "fast")]
+    mended, trailing = repaired(rows, tmp_path), within(rows, TRAILING["a"])
+    np.testing.assert_allclose(mended.slow, trailing, atol=1e-6)
+    np.testing.assert_allclose(mended.fast, rows.x - trailing, atol=1e-6)
+
+
+def test_a_filter_over_rows_that_were_dropped_afterwards_is_a_suspect():
+    rows = panel()
+    (finding,) = found(rows.assign(f=within(rows, AHEAD["t-3 to t+3"])).drop(index=[70, 333]))
+    assert (finding.verdict, finding.columns) == ("suspect", ("f",))
+
+
+def test_an_average_of_the_target_must_leave_out_its_own_row():
+    rows = panel()
+    average = rows.groupby("id").y.transform(lambda y: y.ewm(span=5, adjust=False).mean())
+    assert [finding.verdict for finding in found(rows.assign(f=average))] == ["violation"]
+    assert not found(rows.assign(f=average.groupby(rows.id).shift()))
+
+
+def with_gaps():
+    rows = panel()
+    return rows.assign(x=rows.x.mask(np.random.default_rng(1).random(len(rows)) < 0.2))
+
+
+def by_time(rows):
+    dated = rows.set_index("day").groupby("id").x
+    return dated.transform(lambda x: x.interpolate("time")).to_numpy()
+
+
+FILLS = {
+    "interpolation by row": lambda rows: within(rows, lambda x: x.interpolate()).round(2),
+    "interpolation by time": by_time,
+    "back-fill": lambda rows: within(rows, "bfill"),
+}
+
+
+@pytest.mark.parametrize("words", FILLS)
+@pytest.mark.parametrize("beside", ["raw", "flag", "nothing"])
+def test_gaps_that_were_filled_from_later_rows(words, beside):
+    rows = with_gaps()
+    rows["f"] = FILLS[words](rows)
+    rows["x"] = {"raw": rows.x, "flag": rows.x.isna(), "nothing": 0}[beside]
+    if (words, beside) == ("back-fill", "nothing"):
+        # Runs of equal values look the same whichever way they were filled.
+        assert not found(rows)
+        return
+    (finding,) = found(rows)
+    assert finding.verdict == ("suspect" if beside == "nothing" else "violation")
+    assert finding.columns == ("f",)
+    assert words in finding.message
+
+
+def test_a_forward_fill_is_honest_and_is_the_repair(tmp_path):
+    rows = with_gaps()
+    carried = within(rows, "ffill")
+    assert not found(rows.assign(f=carried, was_missing=rows.x.isna()))
+    assert not found(
+        rows.assign(x=carried.groupby(rows.id).transform(lambda x: x.rolling(5).mean()))
+    )
+    mended = repaired(rows.assign(f=by_time(rows)), tmp_path)
+    np.testing.assert_allclose(mended.f, carried)
+
+
+def test_round_values_that_line_up_by_chance_are_no_interpolation():
+    rows, rng = panel(4, 1000), np.random.default_rng(0)
+    amounts = rng.gamma(4, 250, len(rows))
+    assert not found(
+        rows.assign(x=np.where(rng.random(len(rows)) < 0.7, amounts.round(-2), amounts.round()))
+    )
+
+
+WHOLE_PERIOD = {
+    **{name: name for name in ("mean", "sum", "median", "last", "rank")},
+    "maximum": "max",
+    "minimum": "min",
+    "standard deviation": "std",
+    "less its mean": lambda x: x - x.mean(),
+    "share of its sum": lambda x: x / x.sum(),
+    "z-score": lambda x: (x - x.mean()) / x.std(ddof=0),
+}
+
+
+@pytest.mark.parametrize("grouped", ["`id`", "month", "`id` and week"])
+def test_aggregates_over_a_whole_period(grouped):
+    rows = panel(12, 50)
+    # Each row has a moment of its own, so that a month has one last value.
+    rows = rows.assign(day=rows.day + pd.to_timedelta(rows.id, "min")).sort_values("day")
+    month, week = rows.day.dt.to_period("M"), rows.day.dt.to_period("W")
+    keys = {"`id`": rows.id, "month": month, "`id` and week": [rows.id, week]}[grouped]
+    for words, function in WHOLE_PERIOD.items():
+        rows[words] = rows.groupby(keys).x.transform(function).round(5)
+    findings = found(rows)
+    assert {finding.verdict for finding in findings} == {"violation"}
+    assert {name for finding in findings for name in finding.columns} == set(WHOLE_PERIOD)
+    for finding in findings:
+        assert finding.severity == "major"
+        assert f"all rows of the same {grouped}" in finding.message
+        assert finding.columns[0] in finding.message.partition("equals")[2]
+
+
+def test_the_count_of_an_entitys_rows_and_its_last_date():
+    rows = panel(40, 20).sample(frac=0.6, random_state=0).sort_index()
+    by_entity = rows.groupby("id").day
+    rows = rows.assign(visits=by_entity.transform("size"), until=by_entity.transform("max"))
+    assert {finding.columns for finding in found(rows)} == {("visits",), ("until",)}
+
+
+def test_what_is_known_by_the_moment_is_no_aggregate_of_the_period():
+    rows = panel(12, 60)
+    rows["day"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(
+        2 * rows.groupby("id").cumcount(), "D"
+    )
+    month, today = rows.day.dt.to_period("M"), rows.groupby("day").x
+    honest = {name: monthly(rows, name) for name in ("first", "cummax", "cumsum")}
+    honest |= {f"today {words}": today.transform(how) for words, how in WHOLE_PERIOD.items()}
+    honest["before"] = (month - 1).map(rows.groupby(month).x.mean()).astype(float)
+    honest["scaled"] = today.transform(lambda x: (x - x.min()) / (x.max() - x.min()))
+    honest |= {"date": rows.day.dt.day, "length": rows.day.dt.days_in_month}
+    honest |= {"left": honest["length"] - honest["date"], "weekend": rows.day.dt.day_of_week > 4}
+    assert not found(rows.assign(**honest))
+
+
+def test_an_aggregate_is_repaired_to_its_running_value(tmp_path):
+    rows = panel()
+    mended = repaired(rows.assign(top=monthly(rows, "max"), spread=monthly(rows, "std")), tmp_path)
+    np.testing.assert_allclose(mended.top, monthly(rows, "cummax"))
+    np.testing.assert_allclose(
+        mended.spread, monthly(rows, lambda x: x.expanding().std()), atol=1e-6
+    )
+
+
+def patients(count=700):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"y": rng.integers(0, 2, count), "age": rng.normal(50, 9, count).round(2)})
+    rows["insulin"] = (rng.gamma(4, 30, count) + 45 * rows.y).round()
+    rows["insulin"] = rows.insulin.mask(rng.random(count) < 0.15)
+    return rows.assign(split=np.where(rng.random(count) < 0.7, "train", "test"))
+
+
+UNDATED = {"entity": None, "time": None}
+
+
+@pytest.mark.parametrize("statistic", ["mean", "median"])
+@pytest.mark.parametrize(("decimals", "split"), [(0, None), (1, "split"), (12, None)])
+def test_gaps_that_were_filled_by_class(statistic, decimals, split):
+    rows = patients()
+    gaps, fill = rows.insulin.isna(), rows.groupby("y").insulin.transform(statistic).round(decimals)
+    rows = rows if split else rows.drop(columns="split")
+    (finding,) = found(rows.fillna({"insulin": fill}), **UNDATED, split=split)
+    assert (finding.verdict, finding.columns) == ("violation", ("insulin",))
+    assert f"the {statistic} of the row's own class" in finding.message
+    assert finding.counts["compared"] == pytest.approx(gaps.sum(), abs=8)
+    overall = round(rows.insulin[:500].agg(statistic), decimals)
+    assert not found(rows.fillna({"insulin": overall}), **UNDATED, split=split)
+
+
+def test_a_fill_by_class_is_repaired_from_the_training_rows(tmp_path):
+    rows = patients()
+    filled = rows.fillna({"insulin": rows.groupby("y").insulin.transform("mean")})
+    honest = rows.insulin.fillna(rows.insulin[rows.split == "train"].mean())
+    np.testing.assert_allclose(repaired(filled, tmp_path, **UNDATED).insulin, honest)
+
+
+def test_favourite_values_that_differ_between_classes_are_no_fills():
+    rows, rng = patients(), np.random.default_rng(1)
+    pressure = rng.normal(120 + 20 * rows.y, 12)
+    rows["pressure"] = np.where(rng.random(len(rows)) < 0.6, pressure.round(-1), pressure.round())
+    assert not found(rows.assign(visits=rng.poisson(6 + 5 * rows.y)), **UNDATED)
+
+
+@pytest.mark.parametrize("scaler", [MinMaxScaler, RobustScaler])
+def test_a_scaler_that_was_fitted_on_all_rows_is_one_minor_finding(scaler, tmp_path):
+    rows, names = patients(), list("abcd")
+    rows[names] = np.random.default_rng(1).normal(size=(len(rows), 4))
+    rows.loc[rows.index[rows.split == "test"][0], names] = 9
+    leaky, honest = rows.copy(), rows.copy()
+    leaky[names] = scaler().fit_transform(rows[names])
+    honest[names] = scaler().fit(rows.loc[rows.split == "train", names]).transform(rows[names])
+    (finding,) = found(leaky, **UNDATED)
+    assert (finding.verdict, finding.severity, finding.columns) == ("violation", "minor", (*names,))
+    assert not found(honest, **UNDATED)
+    np.testing.assert_allclose(
+        repaired(leaky, tmp_path, **UNDATED)[names], honest[names], atol=1e-9
+    )
+
+
+def test_a_share_that_reaches_1_only_among_the_held_out_rows_is_no_scaling():
+    rows, rng = patients(), np.random.default_rng(1)
+    tries = rng.integers(5, 15, len(rows))
+    rows["share"] = np.minimum(rng.binomial(tries, 0.3), tries - 1) / tries
+    rows.loc[rows.index[rows.split == "test"][0], "share"] = 1
+    assert not found(rows, **UNDATED)
