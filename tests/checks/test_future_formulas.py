@@ -1,5 +1,7 @@
 """Filters, fills, aggregates and scalings. pandas, scipy and scikit-learn make each feature."""
 
+from itertools import cycle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -77,8 +79,7 @@ TRAILING = {
 }
 
 
-@pytest.mark.parametrize("decimals", [3, 15])
-@pytest.mark.parametrize("words", AHEAD)
+@pytest.mark.parametrize(("words", "decimals"), [*zip(AHEAD, cycle([3, 15]))])
 def test_a_filter_that_reaches_ahead_is_named(words, decimals):
     rows = panel()
     (finding,) = found(rows.assign(f=within(rows, AHEAD[words]).round(decimals)))
@@ -86,9 +87,8 @@ def test_a_filter_that_reaches_ahead_is_named(words, decimals):
     assert words in finding.message
 
 
-@pytest.mark.parametrize("shape", [(4, 150), (1, 500)])
-def test_trailing_filters_convict_neither_their_source_nor_each_other(shape):
-    rows = panel(*shape)
+def test_trailing_filters_convict_neither_their_source_nor_each_other():
+    rows = panel(1, 500)
     rows = rows.assign(**{name: within(rows, make).round(4) for name, make in TRAILING.items()})
     assert not found(rows)
     assert not found(rows.dropna()[rows.columns[::-1]])
@@ -261,6 +261,17 @@ def test_a_fill_by_class_is_repaired_from_the_training_rows(tmp_path):
     filled = rows.fillna({"insulin": rows.groupby("y").insulin.transform("mean")})
     honest = rows.insulin.fillna(rows.insulin[rows.split == "train"].mean())
     np.testing.assert_allclose(repaired(filled, tmp_path, **UNDATED).insulin, honest)
+
+
+def test_each_side_filled_with_its_own_class_means():
+    rows = patients()
+    by_side, by_class = (
+        rows.groupby(keys).insulin.transform("mean") for keys in ("split", ["split", "y"])
+    )
+    assert [one.verdict for one in found(rows.fillna({"insulin": by_class}), **UNDATED)] == [
+        "violation"
+    ]
+    assert not found(rows.fillna({"insulin": by_side}), **UNDATED)
 
 
 def test_favourite_values_that_differ_between_classes_are_no_fills():

@@ -40,6 +40,8 @@ _FORMS_SHORTLISTED = 12
 _FORMS_CONFIRMED = 3
 # Waves of the calendar peak alike in every period. A centred quantity has up to this many peaks.
 _FEWEST_PEAKS = 10
+# Rounding may move a group's sum by at most this share of what sampling would, or any sum might fit.
+_MOST_SLACK = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -263,7 +265,7 @@ def _centred_at(summary: Summary, feature: Variable, only: str | None = None) ->
     count, rounding = summary["count"][varied], np.nanmedian(tolerance(feature)[varied])
     # Errors of rounding need not cancel: rounded values less one mean all have the same.
     slack = count * (rounding + 1e-9)
-    if np.median(slack / np.sqrt(summary["squares"][varied])) > 0.1:
+    if np.mean(slack > _MOST_SLACK * np.sqrt(summary["squares"][varied])) > 0.5:
         return None
     for says, (statistic, value) in _SIGNATURES.items():
         total = value * count if statistic == "mean" else value

@@ -8,11 +8,12 @@ or too coarse to stand out.
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import product
+from itertools import islice, product
 
 import numpy as np
 from scipy.special import bdtrc
 
+from knowable.engines import Column
 from knowable.findings import Name, Text
 from knowable.findings.repairs import Refitted
 from knowable.stats.rounding import UNROUNDED, possible_roundings
@@ -38,6 +39,10 @@ _CHANCE_IN_ALL = 1e-7
 # Where rows were dropped after the filling, the fill lies near the average of those that are left:
 # within this many of the class's standard deviations.
 _NEAR = 0.25
+# A fill may be rounded in steps of up to this many of those deviations.
+_COARSEST = 0.35
+# A column with more than this share of its cells still empty was not filled.
+_MOST_GAPS_LEFT = 0.02
 # Beside the raw column, it takes this many gaps to show that they follow the class.
 _FEWEST_GAPS = 5
 
@@ -50,8 +55,6 @@ class _Fill:
     """At most this many of its rows may be real measurements."""
     chance: float
     """That it would stand out so, if it were no fill."""
-    is_alone: bool = True
-    """Whether no other value of the class is nearly as common, as the prices on a list would be."""
 
 
 def find_class_fills(data: Data, sample: Sequence[Variable], rows: Ints) -> list[Formula]:
@@ -60,22 +63,37 @@ def find_class_fills(data: Data, sample: Sequence[Variable], rows: Ints) -> list
     if not target.has_classes:
         return []
     numbers = [each for each in sample if each.kind == "number"]
-    raws, is_whole = raw_columns(numbers, numbers), len(rows) == data.examples.count
+    raws, labellings = raw_columns(numbers, numbers), _labellings(data)
     formulas = []
     for sampled in numbers:
-        formula = None
-        for raw in raws.get(sampled, [])[:1]:
-            feature, raw = load(data, [sampled.column, raw.column])
-            formula = _judge(data, feature, _in_gaps(feature, raw, target.y), raw)
-        if not formula and (fills := _standing_out(sampled, target.y[rows])):
-            feature = sampled
-            if not is_whole:
-                feature = load(data, [sampled.column])[0]
-                fills = _standing_out(feature, target.y)
-            formula = _judge(data, feature, fills, None)
-        if formula:
-            formulas.append(formula)
+        raw = raws[sampled][0].column if sampled in raws else None
+        found = (_formula(data, sampled, rows, raw, classes) for classes in labellings)
+        formulas += islice(filter(None, found), 1)
     return formulas
+
+
+def _formula(
+    data: Data, sampled: Variable, rows: Ints, raw_column: Column | None, classes: Floats
+) -> Formula | None:
+    if raw_column:
+        feature, raw = load(data, [sampled.column, raw_column])
+        if formula := _judge(data, feature, classes, _in_gaps(feature, raw, classes), raw):
+            return formula
+    if sampled.missing.mean() > _MOST_GAPS_LEFT or not _standing_out(sampled, classes[rows]):
+        return None
+    feature = load(data, [sampled.column])[0]
+    return _judge(data, feature, classes, _standing_out(feature, classes), None)
+
+
+def _labellings(data: Data) -> list[Floats]:
+    """The classes on all rows, and on each side alone, which may have been filled with its own averages."""
+    classes = whole_target(data).y
+    sides = (~_training(data), _training(data)) if data.split else ()
+    return [classes, *(np.where(side, classes, np.nan) for side in sides)]
+
+
+def _training(data: Data) -> Mask:
+    return np.isin(np.arange(data.examples.count), training_rows(data))
 
 
 def _in_gaps(feature: Variable, raw: Variable, classes: Floats) -> dict[float, _Fill]:
@@ -117,12 +135,13 @@ def _standing_out(feature: Variable, classes: Floats) -> dict[float, _Fill]:
             if finer[code] and not elsewhere:
                 found.append(_Fill(levels[code], count, 0, in_class * _CHANCE_IN_A_CLASS**2))
             elif count >= _LEAST_EXCESS * np.sort(beside)[-2]:
-                among_values = bdtrc(count - 1, count + int(beside.sum()), 1 / len(around))
-                if among_values < _CHANCE_IN_A_CLASS**2 and in_class < 0.5:
-                    genuine = min(count - 1, 2 * int(beside.max()) + 2)
-                    is_alone = count >= _LEAST_EXCESS * np.sort(own[present[1:-1]])[-2:][0]
-                    chance = max(in_class, among_values)
-                    found.append(_Fill(levels[code], count, genuine, chance, is_alone))
+                # Each of these values is there at least once, or it would not be counted.
+                among_values = bdtrc(count - 2, int(np.sum(own[around] - 1)), 1 / len(around))
+                # On a list of prices or of codes, other values are nearly as common.
+                is_alone = count >= _LEAST_EXCESS * np.sort(own[present[1:-1]])[-2:][0]
+                if is_alone and among_values < _CHANCE_IN_A_CLASS**2 and in_class < 0.5:
+                    genuine = min(count // 2, 2 * int(beside.max()) + 2)
+                    found.append(_Fill(levels[code], count, genuine, max(in_class, among_values)))
         if found:
             fills[label] = min(found, key=lambda fill: fill.chance)
     return fills
@@ -139,15 +158,18 @@ def _finer(levels: Floats, classes: Floats) -> Mask:
 
 
 def _judge(
-    data: Data, feature: Variable, fills: Mapping[float, _Fill], raw: Variable | None
+    data: Data,
+    feature: Variable,
+    classes: Floats,
+    fills: Mapping[float, _Fill],
+    raw: Variable | None,
 ) -> Formula | None:
     """Whether the `fills` are their classes' averages, of all rows or of the training rows."""
     if not fills or np.sum(~feature.missing) < FEWEST_ROWS:
         return None
-    classes = whole_target(data).y
     scopes = {"": np.ones(len(classes), dtype=bool)}
     if data.split:
-        scopes[" among the training rows"] = np.isin(np.arange(len(classes)), training_rows(data))
+        scopes[" among the training rows"] = _training(data)
     best: tuple[dict[float, _Fill], str, str] = ({}, "mean", "")
     for statistic, (scope, fitted) in product(("mean", "median"), scopes.items()):
         exact = {
@@ -165,8 +187,7 @@ def _judge(
         near = {
             label: fill
             for label, fill in fills.items()
-            if fill.is_alone
-            and _is_near_the_middle(fill, _measured(feature, raw, fill, classes == label)[0])
+            if _is_near_the_middle(fill, _measured(feature, raw, fill, classes == label)[0])
         }
         if not _are_beyond_chance(near, fills, is_exact=False):
             return None
@@ -180,9 +201,8 @@ def _judge(
         n=rows,
     )
     doubt = Text("The values are near those averages and not equal to them, so it is no proof.")
-    gaps = raw.missing if raw else np.isin(feature.values, [fill.value for fill in fills.values()])
     formula = Formula(feature.column, says, Reads.OPEN_LABELS, rows, raw.column if raw else None)
-    mend = partial(_filled_from_training, feature.values, gaps, statistic)
+    mend = partial(_filled_from_training, data, feature, raw, fills, statistic)
     return replace(formula, from_target=True, doubt=None if is_proved else doubt, mend=mend)
 
 
@@ -214,7 +234,12 @@ def _is_the_average(fill: _Fill, statistic: str, measured: Floats, gaps: int) ->
         return False
     stored = np.array([fill.value])
     # A round value such as 140 is taken as rounded to a whole number, and not to its two digits.
-    roundings = [UNROUNDED, *(each for each in possible_roundings(stored) if each.digits is None)]
+    roundings = [UNROUNDED]
+    for rounding in possible_roundings(stored):
+        # Rounded too coarsely, every value near the middle would be the average.
+        step = 0 if rounding.decimals is None else 10.0**-rounding.decimals
+        if rounding.digits is None and step <= _COARSEST * measured.std():
+            roundings.append(rounding)
     for average in _averages(fill, statistic, measured, gaps):
         if any(each.holds(stored, np.array(average), 1e-9 * abs(average))[0] for each in roundings):
             return True
@@ -241,8 +266,18 @@ def _is_near_the_middle(fill: _Fill, measured: Floats) -> bool:
     return bool(distance <= _NEAR * measured.std())
 
 
-def _filled_from_training(values: Floats, gaps: Mask, statistic: str) -> Mended:
+def _filled_from_training(
+    data: Data,
+    feature: Variable,
+    raw: Variable | None,
+    fills: Mapping[float, _Fill],
+    statistic: str,
+) -> Mended:
     """Without the raw column, a fill's value is replaced in every class, or its absence would tell."""
+    values, found = feature.values, [*fills.values()]
+    for classes in _labellings(data):
+        found += _standing_out(feature, classes).values()
+    gaps = raw.missing if raw else np.isin(values, [fill.value for fill in found])
     average = np.mean if statistic == "mean" else np.median
 
     def fit(fold: Fold) -> Floats:

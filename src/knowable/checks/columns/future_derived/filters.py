@@ -147,8 +147,12 @@ class _FilterSearch:
             return formula
         if not trends(series, column.values, source.values):
             return formula
-        named = self._smoother(column.column, source.column)
-        return named if named and (named.is_exact or not is_certain) else formula
+        named = self._smoother(column.column, source.column, past.error)
+        return (
+            named
+            if named and (named.is_exact or not formula or (formula.doubt and not named.doubt))
+            else formula
+        )
 
     def _latest(self, source: Variable) -> int:
         """The last row of the source that is known at the moment. A row's own label is not."""
@@ -178,11 +182,7 @@ class _FilterSearch:
             return None
         elif ends_where_rows_do(series, feature, ahead):
             reads = Reads.LATER_ROWS
-        elif (
-            _is_a_lag(series, whole, last)
-            or _sharpens(found)
-            or (_is_a_difference(found) and _is_a_running_total(series, whole))
-        ):
+        elif _sharpens(found) or _holds_the_past(series, whole, found):
             return None
         elif _is_centred(found):
             reads = Reads.LATER_ROWS
@@ -199,14 +199,7 @@ class _FilterSearch:
         )
         formula = self._found(column.column, source.column, says, confirmed.same, confirmed.misses)
         formula = replace(formula, reads=reads, mend=partial(_delayed, data, source.column, found))
-        if not is_loose:
-            return formula
-        doubt = Text(
-            "It leaves {left} of the column's spread on {rows:row}, so it is no proof.",
-            left=Share(confirmed.error / np.nanstd(feature.values)),
-            rows=formula.compared,
-        )
-        return replace(formula, doubt=doubt)
+        return _in_doubt(formula, confirmed.error, feature) if is_loose else formula
 
     def _reads_of_target(self, column: Variable, target: Variable, fit: FilterFit) -> Reads:
         """A target is often made from a feature's later rows, and the feature can then be solved back."""
@@ -242,7 +235,8 @@ class _FilterSearch:
             return Reads.PAST
         return Reads.LATER_ROWS_PERHAPS
 
-    def _smoother(self, column: Column, source: Column) -> Formula | None:
+    def _smoother(self, column: Column, source: Column, from_the_past: float) -> Formula | None:
+        """`from_the_past` is the error of the best filter that reads no later row."""
         # scipy.signal takes a second to import, and most tables never come this far.
         from .smoothers import find_smoother
 
@@ -250,14 +244,19 @@ class _FilterSearch:
         if not _reaches_later_moments(series, Window("value", 1, 1)):
             return None
         of_labels = source == data.examples.target
-        found = find_smoother(series, in_series(data, column), in_series(data, source), of_labels)
+        feature = in_series(data, column)
+        found = find_smoother(series, feature, in_series(data, source), of_labels)
         if not found:
             return None
-        smoother, same, misses = found
-        if same.sum() < FEWEST_ROWS or misses > _MOST_MISSED * (misses + same.sum()):
-            return None
+        smoother, same, misses, error = found
         formula = self._found(column, source, smoother.describe(Name(source.name)), same, misses)
-        return replace(formula, mend=lambda: Text("its smoother needs the whole series"))
+        formula = replace(formula, mend=lambda: Text("its smoother needs the whole series"))
+        if same.sum() >= FEWEST_ROWS and misses <= _MOST_MISSED * formula.compared:
+            return formula
+        # A smoother of the whole series changes a little everywhere when its ends are dropped.
+        if _NEAR_GAIN * error <= from_the_past and not set(tokens(source.name)) & PAST:
+            return _in_doubt(formula, error, feature)
+        return None
 
     def _found(
         self, column: Column, source: Column, says: Text, same: Mask, misses: int
@@ -273,6 +272,15 @@ def _likeliest(shares: Mapping[Variable, float], sources: Sequence[Variable]) ->
     shortlisted = [source for source in sources if source in shares]
     best = sorted(shortlisted, key=shares.__getitem__)[:_SOURCES_TRIED]
     return [source for source in shortlisted if source in best]
+
+
+def _in_doubt(formula: Formula, error: float, feature: Variable) -> Formula:
+    doubt = Text(
+        "It leaves {left} of the column's spread on {rows:row}, so it is no proof.",
+        left=Share(error / float(np.nanstd(feature.values))),
+        rows=formula.compared,
+    )
+    return replace(formula, doubt=doubt)
 
 
 def _is_loose(fit: FilterFit) -> bool:
@@ -302,15 +310,14 @@ def _sharpens(found: LinearFilter) -> bool:
     return bool(noise > 1.05 * level) and not (_is_a_difference(found) or is_residual)
 
 
-def _is_a_lag(series: Series, source: Variable, rows: int) -> bool:
-    """Whether the source holds values from so many rows earlier, going by its name or its gaps."""
-    return bool(set(tokens(source.name)) & PAST) or mostly(source.missing[~series.has(-rows)])
-
-
-def _is_a_running_total(series: Series, source: Variable) -> bool:
-    """A total of the earlier rows starts at zero or never falls, and its next step is the present row."""
+def _holds_the_past(series: Series, source: Variable, found: LinearFilter) -> bool:
+    """Whether the source is a lag or a total of earlier rows, so that its later rows are known."""
+    if set(tokens(source.name)) & PAST or mostly(source.missing[~series.has(-found.last)]):
+        return True
+    # A running total starts at zero or never falls, and its next step is the present row.
     falls = np.diff(source.values)[series.before[1:] > 0] < 0
-    return mostly(source.values[series.before == 0] == 0) or not falls.any()
+    is_total = mostly(source.values[series.before == 0] == 0) or not falls.any()
+    return is_total and found.last == 1 and _is_a_difference(found)
 
 
 def _reaches_later_moments(series: Series, ahead: Window) -> bool:

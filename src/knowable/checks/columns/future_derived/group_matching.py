@@ -105,6 +105,13 @@ class GroupMatch:
             return np.asarray(early)
         return np.asarray(early & (summary["range"] > 0))
 
+    @property
+    def _is_regular(self) -> bool:
+        """Whether the moments come at even steps, and mostly with the same number of rows."""
+        ties = self.summary.groups.same_moment
+        steps = np.diff(ties.moments[ties.starts])
+        return counts_evenly(steps[steps > 0]) and counts_evenly(ties.sizes.astype(float))
+
     def _is_distinctive(self, is_period: bool) -> bool:
         """Whether the match is more than a calendar, a constant or a usual value would give."""
         summary, feature, same = self.summary, self.feature, self.same
@@ -120,7 +127,7 @@ class GroupMatch:
         if statistic == "count":
             low, middle, high = np.quantile(of_groups, [0.1, 0.5, 0.9])
             is_calendar = is_period and high - low <= _CALENDAR_VARIATION * middle
-            return len(counts) >= _FEWEST_VALUES and not is_calendar
+            return len(counts) >= _FEWEST_VALUES and not (is_calendar and self._is_regular)
         # A list price is the highest and the median price without being computed from them.
         varied = same & (summary["range"] > 0)
         is_usual = np.sum(varied & (values == summary[statistic])) > _USUAL_SHARE * varied.sum()

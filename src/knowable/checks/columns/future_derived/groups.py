@@ -167,4 +167,5 @@ class RunningSummary(Summary):
         by_rank[rank] = values
         # Each group's ranks are lifted above those of the groups before it.
         lift = self.groups.group * len(by_rank)
-        return by_rank[np.maximum.accumulate(rank + lift) - lift][self.groups.last_of_moment]
+        greatest = np.maximum.accumulate(rank + lift) - lift
+        return np.asarray(by_rank[greatest[self.groups.last_of_moment]])

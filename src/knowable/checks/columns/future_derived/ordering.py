@@ -22,6 +22,8 @@ from .series import Series
 # table, so that a column which begins late or stops early is seen. Each holds four years of days.
 _STRETCHES = 3
 _STRETCH_ROWS = 1500
+# A larger value is a code for a missing one, such as the largest double, and its square would overflow.
+_LARGEST_NUMBER = 1e100
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +72,17 @@ def whole_column(data: Data, column: Column) -> Variable:
     """A feature, the target or the moment as numbers, in the table's order."""
     if column == data.examples.target and (target := target_numbers(data)):
         return target
-    return load(data, [column])[0].as_numbers()
+    return _as_numbers(load(data, [column])[0])
+
+
+def _as_numbers(variable: Variable) -> Variable:
+    numbers = variable.as_numbers()
+    is_code = np.abs(numbers.values) > _LARGEST_NUMBER
+    return (
+        replace(numbers, values=np.where(is_code, np.nan, numbers.values))
+        if is_code.any()
+        else numbers
+    )
 
 
 def in_series(data: Data, column: Column) -> Variable:
@@ -80,7 +92,7 @@ def in_series(data: Data, column: Column) -> Variable:
 def load_rows(data: Data, columns: Sequence[Column], rows: Ints) -> list[Variable]:
     """The columns as numbers at `rows`, which may come in any order."""
     loaded, places = load(data, columns, np.sort(rows)), rows.argsort().argsort()
-    return [variable.as_numbers().take(places) for variable in loaded]
+    return [_as_numbers(variable).take(places) for variable in loaded]
 
 
 @once

@@ -68,8 +68,8 @@ class Smoother:
 
 def find_smoother(
     series: Series, column: Variable, source: Variable, of_labels: bool
-) -> tuple[Smoother, Mask, int] | None:
-    """The smoother, or its residual, that comes closest, with the rows that it gives and misses.
+) -> tuple[Smoother, Mask, int, float] | None:
+    """The smoother, or its residual, that comes closest, the rows that it gives and misses, and its error.
 
     A smoother `of_labels` leaks even if it reads no further than its own row.
     """
@@ -90,7 +90,7 @@ def find_smoother(
     # The source may have been rounded after it was smoothed, and the weights' sizes add up to about 1.
     lost = 0.0 if source.whole else 2 * float(np.median(tolerance(source)[rows]))
     rounding = float(np.median(tolerance(column)[rows]))
-    if error > floor + rounding + lost:
+    if np.isinf(error):
         return None
     # A setting that was tuned to rounded cells is a little out, and so is what it gives.
     slack = floor + error / 2 + (lost if error > 0.65 * rounding + floor else 0)
@@ -98,7 +98,8 @@ def find_smoother(
     computed = smoother.apply(series, source.values)
     comparable = ~np.isnan(computed) & ~column.missing
     same = agrees(column, computed, comparable, slack)[0]
-    return smoother, same, int(comparable.sum() - same.sum())
+    same &= error <= floor + rounding + lost
+    return smoother, same, int(comparable.sum() - same.sum()), error
 
 
 def _closest(
