@@ -64,7 +64,7 @@ def find_class_fills(data: Data, sample: Sequence[Variable], rows: Ints) -> list
         return []
     numbers = [each for each in sample if each.kind == "number"]
     raws, labellings = raw_columns(numbers, numbers), _labellings(data)
-    formulas = []
+    formulas: list[Formula] = []
     for sampled in numbers:
         raw = raws[sampled][0].column if sampled in raws else None
         found = (_formula(data, sampled, rows, raw, classes) for classes in labellings)

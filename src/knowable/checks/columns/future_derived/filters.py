@@ -43,6 +43,8 @@ _MOST_WEIGHTS_UNNAMED = 15
 _MOST_LOPSIDED = 0.1
 # Weights that add up to less than this share of their sizes take a difference, and keep no level.
 _MOST_OF_A_DIFFERENCE = 0.03
+# A weight below this share of the largest makes no filter of a single row.
+_NEGLIGIBLE = 0.02
 # A near match to a smoother may miss this share of the rows, as at ends that were padded otherwise.
 _MOST_MISSED = 0.2
 
@@ -136,6 +138,11 @@ class _FilterSearch:
         rounding = float(np.median(tolerance(column)[~column.missing]))
         if not past or not past.misses or past.error < rounding:
             return None
+        # A forecast can come near one later value. Only that very value, in any units, is a lead.
+        if _has_one_weight(fit.filter) and (
+            fit.misses or fit.error > max(rounding, 1e-6 * past.error)
+        ):
+            return None
         formula = None
         gain = past.error / max(fit.error, rounding / 2)
         if gain >= (_NEAR_GAIN if _is_loose(fit) else _LEAST_GAIN):
@@ -203,9 +210,8 @@ class _FilterSearch:
 
     def _reads_of_target(self, column: Variable, target: Variable, fit: FilterFit) -> Reads:
         """A target is often made from a feature's later rows, and the feature can then be solved back."""
-        weights = np.abs(fit.filter.weights)
         # What is just the row's own label, with or without noise, is left to the other checks.
-        is_a_copy = np.sum(weights > 0.05 * weights.max()) == 1 and fit.needed[-1] == 0
+        is_a_copy = _has_one_weight(fit.filter) and fit.needed[-1] == 0
         if is_a_copy or _sharpens(fit.filter) or (_is_loose(fit) and len(fit.needed) < 3):
             return Reads.PAST
         reverse = shortest_filter(self.excerpt.series, target, column)
@@ -295,6 +301,11 @@ def _is_centred(found: LinearFilter) -> bool:
     weights[reach] = 0
     lopsided = min(np.linalg.norm(weights + sign * weights[::-1]) for sign in (-1, 1))
     return bool(lopsided < _MOST_LOPSIDED * np.linalg.norm(weights))
+
+
+def _has_one_weight(found: LinearFilter) -> bool:
+    sizes = np.abs(found.weights)
+    return bool(np.sum(sizes > _NEGLIGIBLE * sizes.max()) == 1)
 
 
 def _is_a_difference(found: LinearFilter) -> bool:
