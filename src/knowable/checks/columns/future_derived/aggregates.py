@@ -235,7 +235,10 @@ class _AggregateSearch:
         peaks = np.unique(np.round(summary["maximum"][summary["range"] > 0], 6))
         if found is None or len(peaks) < min(_FEWEST_PEAKS, max(3, len(groups.starts) / 2)):
             return
-        # What is centred among the rows of each moment is so in every period too.
+        # What is centred among the rows of each moment is so in every period too. It is then 0 or 1
+        # on each row that has a moment to itself.
+        if np.mean(np.isin(feature.values[~feature.missing], (0, 1))) > 0.5:
+            return
         if _centred_at(Summary(groups.same_moment, feature.values), feature, found) is not None:
             return
         form = next(each for each in RELATIVE if each.says == found)

@@ -37,6 +37,8 @@ _LEAST_REORDERED = 0.05
 # The days in a month, or its working days, are known in advance. Counts of rows are taken to be
 # more than that only if they vary by over this share of their median.
 _CALENDAR_VARIATION = 0.3
+# Counts of days, or of working days, differ between periods by at most this.
+_CALENDAR_DAYS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,10 +126,14 @@ class GroupMatch:
             return reordered(feature.values[same], values[same]) > _LEAST_REORDERED
         of_groups = summary[statistic][same][np.diff(group[same], prepend=-1) != 0]
         counts = np.unique(of_groups, return_counts=True)[1]
+        # A sum over a period, such as that of a flag for weekends, can be a count of its days too.
+        if statistic == "count" or (statistic == "sum" and np.ptp(of_groups) <= _CALENDAR_DAYS):
+            low, middle, high = np.quantile(of_groups, [0.1, 0.5, 0.9], method="nearest")
+            is_even = high - low <= _CALENDAR_VARIATION * middle
+            if is_period and is_even and feature.whole and self._is_regular:
+                return False
         if statistic == "count":
-            low, middle, high = np.quantile(of_groups, [0.1, 0.5, 0.9])
-            is_calendar = is_period and high - low <= _CALENDAR_VARIATION * middle
-            return len(counts) >= _FEWEST_VALUES and not (is_calendar and self._is_regular)
+            return len(counts) >= _FEWEST_VALUES
         # A list price is the highest and the median price without being computed from them.
         varied = same & (summary["range"] > 0)
         is_usual = np.sum(varied & (values == summary[statistic])) > _USUAL_SHARE * varied.sum()

@@ -32,6 +32,8 @@ _FEWEST_COLUMNS = 3
 _MOST_COLUMNS_SHARE = 0.8
 # The spacing of values near a mark is taken over this many of them.
 _NEAREST = 5
+# A column with fewer different values than this share of its rows has values that repeat.
+_DISTINCT_SHARE = 0.95
 
 
 @dataclass(frozen=True)
@@ -160,7 +162,7 @@ def _chance(feature: Variable, scaler: _Scaler) -> float:
     """Roughly how likely an unscaled column with such values is to meet both marks."""
     ordered = np.sort(feature.values[~feature.missing])
     step = 2 * _rounding(feature)
-    if len(feature.levels) < len(ordered) / 2:
+    if len(feature.levels) < _DISTINCT_SHARE * len(ordered):
         # Values that repeat, such as ratios of small counts, meet round numbers far more often.
         step = max(step, float(np.median(np.diff(feature.levels))))
     if scaler.low:
