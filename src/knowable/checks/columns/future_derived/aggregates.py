@@ -126,7 +126,12 @@ class _AggregateSearch:
             sources += load_rows(data, [time], trial.order)
         summaries = {source: Summary(trial, source.values) for source in sources}
         varying = [source for source in sources if np.any(summaries[source]["range"] > 0)]
-        constant = [each for each in features if each not in varying and len(each.levels)]
+        # A lone 0 or 1 is the least or the greatest value of any flag, and so shows nothing.
+        constant = [
+            each
+            for each in features
+            if each not in varying and each.levels.tolist() not in ([], [0], [1])
+        ]
         shortlists = self._matching_aggregates(constant, varying, summaries)
         for feature, source in self._moving_together(features, varying):
             # Within groups and across them, a copy or a logarithm keeps the order of its source.
