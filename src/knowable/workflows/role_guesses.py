@@ -10,13 +10,13 @@ from knowable.checks.columns.telling_identifier.search import is_identifier
 from knowable.stats.variables import Variable
 from knowable.tables import Data
 from knowable.tables.column_names import hint, names_entity
+from knowable.tables.date_names import names_birth, names_moment
 from knowable.tables.in_memory import load
 from knowable.tables.sides import is_side
-from knowable.tables.words import tokens, word_set
+from knowable.tables.words import tokens
 
 # Enough to see what repeats. Whether a column is a key is then settled on all rows.
 _ROWS_SEEN = 20_000
-_MOMENTS = word_set("index prediction snapshot cutoff asof start created admit admission")
 
 
 @dataclass(frozen=True)
@@ -77,13 +77,9 @@ def _entities(named: Sequence[Variable], unique: Sequence[Variable]) -> Iterator
 
 
 def _times(variables: Sequence[Variable]) -> Iterator[Guess]:
-    dates = [
-        v for v in variables if v.kind == "time" and not {"birth", "dob"} & set(tokens(v.name))
-    ]
+    dates = [v for v in variables if v.kind == "time" and not names_birth(v.name)]
     # A date that is later than another on the same row is more often the outcome's than the moment.
-    dates.sort(
-        key=lambda v: (not _MOMENTS & set(tokens(v.name)), v.missing.any(), np.nanmedian(v.values))
-    )
+    dates.sort(key=lambda v: (not names_moment(v.name), v.missing.any(), np.nanmedian(v.values)))
     for variable in dates:
         sure = hint(variable.name, None, [], dated=True) is None
         why = "a date. Is it when the prediction is made?"

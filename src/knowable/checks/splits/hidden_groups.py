@@ -6,7 +6,7 @@ import tomlkit
 
 from knowable.checks.needs import FEATURES, TARGET
 from knowable.checks.registry import check
-from knowable.checks.splits._claims import entities_may_recur
+from knowable.checks.splits._claims import entities_may_recur, supports
 from knowable.checks.splits._clusters import crossing, with_clusters
 from knowable.findings import Extras, Figure, Finding, Name, SplitAgain, Text, Verdict, sentences
 from knowable.grouping import Grouping
@@ -14,36 +14,40 @@ from knowable.study import Claim
 from knowable.tables import Data
 
 if TYPE_CHECKING:
-    from knowable.grouping.hidden_units.support import Proposal
+    from knowable.grouping.hidden_units.candidates import Candidate
+    from knowable.grouping.hidden_units.search import Proposal
+    from knowable.grouping.hidden_units.support import Scores
 
 _SUBJECTS = {
-    "column": "{column} puts the rows into {n} groups",
-    "piece": "A piece of {column} puts the rows into {n} groups",
+    "column": "{columns} puts the rows into {n} groups",
+    "piece": "A piece of {columns} puts the rows into {n} groups",
+    "places": "By {columns}, the rows lie close together in {n} places",
+    "blocks": "By {columns}, the rows lie in {n} blocks of the map",
     "runs": "The rows come in {n} runs of the same {still}",
     "fingerprint": "The rows resemble one another in {n} tight clusters",
 }
 
 
-def _proposals(data: Data) -> tuple[list["Proposal"], Extras]:
-    """The groupings that were tried, and what the screens noted if a model was fitted."""
-    from knowable.checks.columns._column_screens import decisive_columns, screened
-    from knowable.grouping.hidden_units.support import proposals
+def _screens_notes(data: Data, tried: list["Proposal"]) -> Extras:
+    """What the screens noted, if a model was fitted."""
+    from knowable.checks.columns._column_screens import screened
 
-    tried = proposals(data, decisive_columns)
     screens = screened(data).screens if tried else None
-    return tried, screens.extras if screens else Extras()
+    return screens.extras if screens else Extras()
 
 
 def _groups(data: Data) -> Iterator[Grouping | Text]:
+    from knowable.checks.columns._column_screens import decisive_columns
+    from knowable.grouping.hidden_units.search import proposals
     from knowable.splitting.planner import claim_of
 
     if not (claim_of(data).new_entities and data.examples.target and data.examples.features):
         return
-    tried, extras = _proposals(data)
-    yield from extras.notes
-    for candidate in (proposal.candidate for proposal in tried if proposal.matters):
-        place = Text(" in {name}", name=Name(candidate.column.name)) if candidate.column else ""
-        called = Text("{n:hidden group}{place}", n=int(candidate.numbers.max()) + 1, place=place)
+    tried = list(proposals(data, decisive_columns))
+    yield from _screens_notes(data, tried).notes
+    for candidate in (proposal.candidate for proposal in tried if proposal.leaks):
+        place = Text(" in {names}", names=_names(candidate)) if candidate.columns else ""
+        called = Text("{n:hidden group}{place}", n=candidate.count, place=place)
         yield Grouping(called, candidate.numbers)
 
 
@@ -58,17 +62,26 @@ def _groups(data: Data) -> Iterator[Grouping | Text]:
     keeps_whole=_groups,
 )
 def hidden_groups(data: Data) -> Iterator[Finding | Extras]:
-    """The rows belong to entities that nobody declared, and the model can recognise them.
+    """The rows belong to entities or places that nobody declared, and the split cuts through them.
 
     The check proposes groups from a repeated identifier, from a piece of an identifier (the `S01`
-    of `phon_R01_S01_3`), from runs of consecutive rows, and, in tables of up to 20,000 rows, from
-    clusters of rows that resemble one another. A proposal stands if the rows of a group share their
-    label, and a model scores clearly worse once each group is kept on one side. That model is given
-    no column that gives the target away. Places, calendar columns and columns with fewer than 15 values (5, if named
-    like a patient or a firm) are ordinary categories, and are not proposed.
+    of `phon_R01_S01_3`), from coordinates that lie close together, from runs of consecutive rows,
+    and, in tables of up to 20,000 rows, from clusters of rows that resemble one another. A proposal
+    stands if the rows of a group share their label, and a model scores clearly worse once each group
+    is kept on one side. That model is given no column that gives the target away. A column that is
+    plainly an identifier also stands if its rows share what the features leave unexplained, however
+    little the model gains. Regions, kinds, calendar columns and columns with fewer than 10 values
+    (5, if named like a patient or a site) are ordinary categories, and are not proposed.
 
-    Declare the entity. Until you do, `knowable split` and `--price` keep the proposed groups whole.
+    With a split or folds, the finding is about that split: its held-out rows are scored with and
+    without their groups in training, and groups that it keeps whole are no finding. Without one, the
+    finding says that a split by random rows would leak.
+
+    Declare the entity, or the claim `later-times` if the model is for the same ones. Until you do,
+    `knowable split`, `knowable repair --suspects` and `--price` keep the proposed groups whole.
     """
+    from knowable.checks.columns._column_screens import decisive_columns
+    from knowable.grouping.hidden_units.search import proposals
     from knowable.tables.usable_rows import usable_rows
 
     if data.study.claim is Claim.LATER_TIMES:
@@ -77,65 +90,126 @@ def hidden_groups(data: Data) -> Iterator[Finding | Extras]:
     if (usable := usable_rows(data)[0]) is None:
         yield Finding(Verdict.SKIPPED, Text("No model can be fitted to this target."))
         return
-    tried, extras = _proposals(data)
-    yield extras
+    has_split = data.split and not data.split.fault
+    tried, found = [], None
+    for proposal in proposals(data, decisive_columns, crossing if has_split else None):
+        tried.append(proposal)
+        if proposal.leaks and (proposal.support.lifts_the_score or not _is_a_forecast(data)):
+            found = proposal
+            break
+    yield _screens_notes(data, tried)
     counts = {"compared": int(usable.sum())}
-    if tried and tried[-1].matters:
-        finding = _proposed(data, tried[-1])
+    if found:
+        finding = _proposed(data, found)
         yield replace(finding, counts={**counts, **finding.counts})
-        return
+    else:
+        yield Finding(Verdict.CLEAR, _why_quiet(data, tried), counts=counts)
+
+
+def _is_a_forecast(data: Data) -> bool:
+    """Whether the study looks like one of later times, in which the same subjects rightly come back."""
+    if data.study.claim or not data.split or data.split.fault:
+        return False
+    if data.examples.time_column:
+        return supports(data, Claim.LATER_TIMES)
+    from knowable.checks.splits._undeclared_time import followed_date
+
+    return followed_date(data) is not None
+
+
+def _why_quiet(data: Data, tried: list["Proposal"]) -> Text:
+    if unit := next((proposal for proposal in tried if proposal.support.is_a_unit), None):
+        subject = _subject(unit.candidate)
+        if unit.cut_rows is None or not len(unit.cut_rows):
+            return Text("{subject}. The split keeps each of them whole.", subject=subject)
+        why = "But what they share there is too little to lift the score."
+        if unit.leaks:
+            why = "But the split follows time, so they may be meant to come back."
+        return sentences(Text("{subject}.", subject=subject), _cut(len(unit.cut_rows)), Text(why))
     quiet = Text("No undeclared grouping lifts the score by more than chance could.")
-    named = next((_scores(data, proposal) for proposal in tried if proposal.candidate.named), None)
-    yield Finding(Verdict.CLEAR, sentences(quiet, named), counts=counts)
+    named = next((proposal for proposal in tried if proposal.candidate.named), None)
+    return sentences(quiet, _measured(data, named) if named else None)
 
 
-def _scores(data: Data, proposal: "Proposal") -> Text:
-    candidate = proposal.candidate
+def _names(candidate: "Candidate") -> tuple[Name, ...]:
+    return tuple(Name(column.name) for column in candidate.columns)
+
+
+def _subject(candidate: "Candidate") -> Text:
+    still = tuple(map(Name, candidate.constant_columns))
+    return Text(_SUBJECTS[candidate.way], columns=_names(candidate), still=still, n=candidate.count)
+
+
+def _cut(rows: int) -> Text:
+    return Text("{n:held-out row} {n:has its|have their} group in training.", n=rows)
+
+
+def _own_scores(proposal: "Proposal") -> "Scores | None":
+    return proposal.on_split.scores if proposal.on_split else None
+
+
+def _measured(data: Data, proposal: "Proposal") -> Text:
+    says = "a quick model scores {metric} {by_row} by {unit}, and {by_group} with each of them kept whole."
+    if _own_scores(proposal):
+        says = (
+            "on this split a quick model scores {metric} {by_row}, and {by_group} when it is not "
+            "trained on a held-out row's group."
+        )
+    scores = _own_scores(proposal) or proposal.support.scores
+    if scores.of_repeats:
+        says += " Both scores are of the groups that have several rows."
     return Text(
-        _SUBJECTS[candidate.way] + ": a quick model scores {metric} {by_row} by {unit}, and "
-        "{by_group} with each of them kept whole.",
-        column=Name(candidate.column.name) if candidate.column else None,
-        still=tuple(map(Name, candidate.constant_columns)),
-        n=int(candidate.numbers.max()) + 1,
-        metric=proposal.metric,
+        "{subject}: " + says,
+        subject=_subject(proposal.candidate),
+        metric=scores.metric,
         unit="entity" if data.examples.entity else "row",
-        by_row=Figure(proposal.by_row),
-        by_group=Figure(proposal.by_group),
+        by_row=Figure(scores.by_row),
+        by_group=Figure(scores.by_group),
     )
 
 
 def _proposed(data: Data, proposal: "Proposal") -> Finding:
     import numpy as np
 
-    candidate, says = proposal.candidate, _scores(data, proposal)
+    candidate, support = proposal.candidate, proposal.support
+    scores = _own_scores(proposal) or support.scores
+    figures = {"by_row": scores.by_row, "by_group": scores.by_group}
+    says = [_measured(data, proposal)]
+    if not support.lifts_the_score and support.shared_residual is not None:
+        alike = (
+            "The rows of a group share what the features leave unexplained, with a correlation of "
+            "{correlation}, and another model may gain more from that."
+        )
+        says.append(Text(alike, correlation=Figure(support.shared_residual)))
+        figures["correlation"] = support.shared_residual
     rows = np.arange(data.examples.count)
-    if data.split and not data.split.fault:
-        rows = crossing(data, candidate.numbers)
-        if not len(rows):
-            kept_whole = Text("The split keeps each of them whole.")
-            return Finding(Verdict.CLEAR, sentences(says, kept_whole))
-        shared = Text("{n:held-out row} {n:has its|have their} group in training.", n=len(rows))
-        says = sentences(says, shared)
+    if proposal.cut_rows is not None:
+        rows = proposal.cut_rows
+        says.append(_cut(len(rows)))
     return Finding(
         Verdict.SUSPECT,
-        says,
-        _remedy(data, proposal),
+        sentences(*says),
+        _remedy(data, candidate),
         SplitAgain(),
-        columns=(candidate.column.name,) if candidate.column else (),
+        columns=tuple(column.name for column in candidate.columns),
         counts={"rows": len(rows), "entities": len(np.unique(candidate.numbers[rows]))},
-        figures={"by_row": proposal.by_row, "by_group": proposal.by_group},
+        figures=figures,
         tables={"rows": lambda: with_clusters(data, candidate.numbers, rows)},
     )
 
 
-def _remedy(data: Data, proposal: "Proposal") -> Text:
-    candidate = proposal.candidate
-    if not candidate.column:
+def _remedy(data: Data, candidate: "Candidate") -> Text:
+    if candidate.way in ("places", "blocks"):
+        return Text(
+            "If the model is for new places, split with knowable split, which keeps each of these "
+            "whole. If it only fills in between known places, waive this check."
+        )
+    if not candidate.columns:
         return Text(
             "Find out what the groups are. knowable split --cluster-column cluster writes them out; "
             'then add to [examples]: entity = "cluster"'
         )
-    column = tomlkit.string(candidate.column.name).as_string()
+    column = tomlkit.string(candidate.columns[0].name).as_string()
     line = f"groups = [{column}]" if data.examples.entity else f"entity = {column}"
     if candidate.pattern:
         line = f"entity = {{ column = {column}, pattern = '{candidate.pattern}' }}"

@@ -1,4 +1,8 @@
 from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import tomlkit
 
 from knowable.checks.needs import SPLIT
 from knowable.checks.registry import check
@@ -7,11 +11,16 @@ from knowable.checks.splits._claims import (
     claim_is_assumed,
     judge_failure,
     partly_compared,
+    supports,
 )
 from knowable.checks.splits._order import reversals, ties, with_evidence
-from knowable.findings import Finding, Text, Verdict, sentences
+from knowable.findings import Figure, Finding, Name, Text, Verdict, sentences
+from knowable.findings.time_repair import DeclareTime
 from knowable.study import Claim
 from knowable.tables import Data
+
+if TYPE_CHECKING:
+    from knowable.checks.splits._undeclared_time import Dates, Disorder
 
 
 def _queries(data: Data) -> Iterator[tuple[str, str]]:
@@ -37,10 +46,15 @@ def time_order(data: Data) -> Iterator[Finding]:
     Equal times on two sides are not reversed, but rows from one day share whatever happened that
     day, so ties are a suspect. The check applies under `later-times` and `new-entities-later`.
 
+    With no time declared, a column of dates or a pandas `DatetimeIndex` that the split shuffles is a
+    suspect, unless the claim is `new-entities`. A date of birth never is. A date that describes
+    something, such as a sign-up, and any date under a split by entity or in blocks, is a suspect only
+    if neighbours in time have similar labels.
+
     Choose a cut-off, train before it, and test after it.
     """
     if obstacle := cannot_order(data):
-        yield obstacle
+        yield from _without_a_time(data, obstacle)
         return
     late, tied = reversals(data), ties(data)
     counts = late.counts | {"ties": tied.rows}
@@ -67,3 +81,78 @@ def time_order(data: Data) -> Iterator[Finding]:
         yield with_evidence(finding, data, tied)
     if counts["unchecked"] or not tied.rows:
         yield partly_compared(in_order, counts)
+
+
+def _without_a_time(data: Data, obstacle: Finding) -> Iterator[Finding]:
+    """The reason why the sides cannot be compared in time, or what an undeclared date shows."""
+    assert data.split
+    study = data.study
+    time_is_beside_the_point = (study.claim and not study.claim.later) or study.moment.shifted
+    if data.examples.time_column or time_is_beside_the_point or data.split.fault:
+        yield obstacle
+        return
+    from knowable.checks.splits._undeclared_time import disorder, followed_date, undeclared_dates
+
+    if not undeclared_dates(data):
+        yield obstacle
+    elif dates := followed_date(data):
+        follows = Text("The split follows {dates}, which may be the time.", dates=_called(dates))
+        yield replace(obstacle, says=sentences(obstacle.says, follows))
+    elif found := disorder(data, needs_a_series=not study.claim and _is_by_entity(data)):
+        yield _against_a_date(data, found)
+    else:
+        yield obstacle
+
+
+def _is_by_entity(data: Data) -> bool:
+    """Whether the split keeps some entity whole, declared or not, and so was not simply shuffled."""
+    from knowable.checks.splits._clusters import crossing
+    from knowable.grouping.hidden_units.candidates import from_columns, from_places
+    from knowable.grouping.hidden_units.search import candidates
+    from knowable.tables.in_memory import unit_numbers
+
+    examples = data.examples
+    # One row for each entity is kept whole by any split, and is then also what the study is about.
+    if supports(data, Claim.NEW_ENTITIES):
+        return True
+    groupings = [unit_numbers(data, group.sql) for group in examples.groups]
+    groupings += [
+        one.numbers for way in (from_columns, from_places) for one in candidates(data, way)
+    ]
+    return any(not len(crossing(data, numbers)) for numbers in groupings)
+
+
+def _called(dates: "Dates") -> Name | Text:
+    return Name(dates.column.name) if dates.column else Text("the frame's DatetimeIndex")
+
+
+def _against_a_date(data: Data, found: "Disorder") -> Finding:
+    import numpy as np
+
+    from knowable.checks.splits._undeclared_time import too_early
+
+    column, rows = found.dates.column, too_early(data, found.dates)
+    says = "The split is shuffled in time" if found.is_shuffled else "The split goes against time"
+    says += ": by {dates}, {n:held-out row} {n:comes|come} before training ends."
+    alike = None
+    if found.correlation:
+        series = "The labels of neighbours in time correlate by {correlation}."
+        alike = Text(series, correlation=Figure(found.correlation))
+    remedy = "If the model is for later times, "
+    if column:
+        remedy += "add {line} to [examples], and split with knowable split."
+    else:
+        remedy += 'name the index with rename_axis("date"), give {line}, and use knowable.split.'
+    if not data.study.claim:
+        remedy += ' If time does not matter, declare claim = "new-entities".'
+    line = f"time = {tomlkit.string(column.name if column else 'date').as_string()}"
+    names = (column.name,) if column else ()
+    return Finding(
+        Verdict.SUSPECT,
+        sentences(Text(says, dates=_called(found.dates), n=len(rows)), alike),
+        Text(remedy, line=line),
+        DeclareTime(*names),
+        counts={"compared": int(np.sum(~np.isnan(found.dates.days))), "rows": len(rows)},
+        figures={"correlation": found.correlation} if found.correlation else {},
+        tables={"rows": lambda: data.examples.table.take(rows)},
+    )

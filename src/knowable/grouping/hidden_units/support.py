@@ -1,111 +1,211 @@
-"""Whether a model scores worse once a proposed group is kept on one side."""
+"""Whether a proposed group is a unit: one that a split by random rows would leak through."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from itertools import chain
 
 import numpy as np
 
 from knowable.engines import Column
-from knowable.stats.cross_validation import CrossValidator
-from knowable.stats.graphs import join
-from knowable.stats.variables import Ints, Mask
+from knowable.stats.cross_validation import Fit
+from knowable.stats.group_effects import most_groups_gain, pair_correlation, sharing, unexplained
+from knowable.stats.quick_models import QuickModels, best
+from knowable.stats.sample import Sample
+from knowable.stats.variables import Floats, Ints, Mask, renumber
 from knowable.tables import Data
-from knowable.tables.column_names import names_entity
-from knowable.tables.data import once
-from knowable.tables.in_memory import draw, unit_numbers, whole_target
-from knowable.tables.usable_rows import usable_rows
+from knowable.tables.in_memory import draw, whole_target
+from knowable.tables.usable_rows import FEWEST_ROWS
 
-from .candidates import Candidate, from_clusters, from_columns, from_runs
+from .candidates import MANY_GROUPS, Candidate
+from .names import Naming
 
-# Each proposal costs three cross-validated models. These two bound the time that they take.
+FindLeaks = Callable[[Data], set[Column]]
+"""Gives the columns that a model must not have. It is called only if one is fitted."""
+
+# Each proposal costs three cross-validated models, and this bounds the time that they take.
 _SAMPLE_ROWS = 3000
-_MOST_TRIED = 4
 # Rows whose labels correlate less than this say too little of one another to be worth the models.
 _SHARED_LABEL = 0.1
 # The skill that must be lost once the groups are kept whole. These are judgements: lower flags
 # ordinary categories, and higher misses weak entities. A name is evidence too, so it needs less.
 _GAP = 0.15
 _GAP_IF_NAMED = 0.05
+# Coordinates say that the rows have places, though not that those matter.
+_GAP_OF_PLACES = 0.1
+# Almost any map is harder to predict in blocks, since prices and climates change across it. So blocks
+# must cost a large gap, or else this share of all the skill.
+_LARGE_GAP_OF_BLOCKS = 0.25
+_SHARE_LOST_IN_BLOCKS = 0.5
+# Skill also moves with calibration alone. The score that people know must move by this much too.
+_VISIBLE_GAP = 0.01
 # A named grouping that loses this much is believed even if it has too few groups to be sure.
 _LARGE_GAP = 0.4
 # The loss in AUC, accuracy or R² that is worth reporting for a column named like an entity.
 _SCORE_GAP_OF_AN_ENTITY = 0.04
+# The p-value at which few groups show a loss. Of a dozen, two or three may gain a little instead.
+_FEW_GROUPS_P = 0.02
+# An identifier counts whatever a model gains, if what the features leave unexplained correlates this
+# much within a group, at this p-value. The level is strict, since residuals are seldom normal.
+_SHARED_RESIDUAL, _SHARED_P = 0.1, 1e-4
+# A subject's name is evidence too. The errors of a right model that has seen few groups stay below this.
+_SHARED_BY_A_SUBJECT, _SHARED_BY_A_SUBJECT_P = 0.05, 1e-3
+# What is shared must be this share of the target's variance. A nearly perfect model leaves less.
+_SHARED_VARIANCE = 0.002
+# The standard errors by which a subject's labels must correlate more than the features can explain.
+_SHARED_ERRORS = 4
 
 
-@dataclass(frozen=True, eq=False)
-class Proposal:
-    candidate: Candidate
+@dataclass(frozen=True)
+class Scores:
+    """A quick model's, with and without the other rows of each held-out row's group."""
+
     metric: str
     by_row: float
     by_group: float
-    matters: bool
+    of_repeats: bool
+    """Whether rows that are alone in their group were left out."""
+
+    @property
+    def differ(self) -> bool:
+        return self.by_row - self.by_group >= _VISIBLE_GAP
 
 
-@once
-def proposals(data: Data, find_leaks: Callable[[Data], set[Column]]) -> list[Proposal]:
-    """Those that were tried, likeliest first. Only the last one can matter.
+@dataclass(frozen=True, eq=False)
+class Support:
+    """What folds of our own show. It does not depend on the study's split."""
 
-    `find_leaks` gives the columns that a model must not have. It is called only if one is fitted.
-    """
-    eligible, _ = usable_rows(data)
-    tried: list[Proposal] = []
-    if eligible is None:
-        return tried
-    for candidate in _worth_trying(data, eligible):
-        tried.append(_try(data, eligible, candidate, find_leaks(data)))
-        if tried[-1].matters or len(tried) == _MOST_TRIED:
-            break
-    return tried
+    sample: Sample
+    """With the features that a model which may recognise the groups is given."""
+    strangers: Sample
+    """The same rows, with the features that a model for new groups is given."""
+    residuals: Floats
+    scores: Scores
+    gap: float
+    """The skill that is lost once the groups are kept whole."""
+    lifts_the_score: bool
+    shared_residual: float | None
+    """The correlation within groups of what the features leave unexplained, if that is telling."""
 
-
-def _worth_trying(data: Data, eligible: Mask) -> Iterator[Candidate]:
-    examples = data.examples
-    known = join(examples.count, [unit_numbers(data, unit.sql) for unit in examples.units])
-    seen = {known.tobytes()}
-    unnamed = () if examples.entity else chain(from_runs(data), from_clusters(data))
-    for candidate in chain(from_columns(data), unnamed):
-        joined = replace(candidate, numbers=join(examples.count, [known, candidate.numbers]))
-        if joined.numbers.tobytes() in seen or not (candidate.plausible and joined.plausible):
-            continue
-        seen.add(joined.numbers.tobytes())
-        if _shared_label(data, eligible, joined.numbers, known) >= _SHARED_LABEL:
-            yield joined
+    @property
+    def is_a_unit(self) -> bool:
+        return self.lifts_the_score or self.shared_residual is not None
 
 
-def _shared_label(data: Data, eligible: Mask, groups: Ints, known: Ints) -> float:
-    """The correlation between the labels of rows that only the proposed group ties together."""
+def is_worth_trying(data: Data, eligible: Mask, candidate: Candidate, known: Ints) -> bool:
+    # A trend within each subject, such as growth, can hide what its rows share until a model is fitted.
+    if candidate.repeats_a_unit:
+        return True
+    return _shared_label(data, eligible, candidate, known)[0] >= _SHARED_LABEL
+
+
+def _shared_label(
+    data: Data, eligible: Mask, candidate: Candidate, known: Ints
+) -> tuple[float, float]:
+    """The correlation between the labels of rows that only the candidate ties together, and its error."""
     labels = whole_target(data).take(eligible).matrix
-    labels = labels - labels.mean(axis=0)
-
-    def within(numbers: Ints) -> tuple[float, float]:
-        sums = sum(np.sum(np.bincount(numbers[eligible], label) ** 2) for label in labels.T)
-        return float(sums), float(np.sum(np.bincount(numbers[eligible]) ** 2.0))
-
-    products, pairs = np.subtract(within(groups), within(known))
-    return float(products / max(pairs, 1) / labels.var(axis=0).sum())
+    return pair_correlation(labels, candidate.numbers[eligible], known[eligible])
 
 
-def _try(data: Data, eligible: Mask, candidate: Candidate, leaks: set[Column]) -> Proposal:
+def least_gap(candidate: Candidate) -> float:
+    if candidate.way == "places":
+        return _GAP_OF_PLACES
+    return _GAP_IF_NAMED if candidate.named else _GAP
+
+
+def measure(
+    data: Data, eligible: Mask, candidate: Candidate, known: Ints, leaks: set[Column]
+) -> Support:
+    """`known` numbers the units that every fold keeps whole."""
+    rows = _telling_rows(eligible, candidate)
+    drawn = draw(data, rows, _SAMPLE_ROWS, units=candidate.numbers)
     # A leak would make both scores perfect, and a category's own column would always leave a gap.
-    left_out = leaks - {candidate.column} if candidate.memorable else {candidate.column, *leaks}
-    grouped = draw(data, eligible, _SAMPLE_ROWS, units=candidate.numbers)
-    features = tuple(feature for feature in grouped.features if feature.column not in left_out)
-    grouped = replace(grouped, features=features)
-    by_group = CrossValidator(grouped)
-    by_row = CrossValidator(replace(grouped, units=unit_numbers(data, "entity")[grouped.rows]))
-    loose, strict = by_row.fit_forest(), by_group.fit_forest()
-    # Trees do worse on any rows that lie apart from the others. That is no leak if a line carries over.
-    strict = max(strict, by_group.fit_linear(), key=lambda fit: fit.skill)
-    gap = loose.skill - max(strict.skill, 0)
-    # A guessed grouping is the best of several tries, so it must win by more standard errors.
-    least_gap, errors = _GAP, 3
-    if candidate.named:
-        least_gap = _GAP_IF_NAMED
-        errors = 2 if gap < _LARGE_GAP else 1
-    matters = gap >= least_gap and by_group.surely_better(loose, strict, errors)
+    # Coordinates stay, since they are how a model finds a row's neighbours.
+    own = set(candidate.columns)
+    left_out = leaks - own if candidate.memorable else leaks | own
+    if candidate.points is not None:
+        left_out = leaks
+    of_no_use = own if candidate.is_label else set()
+    sample = _without(drawn, left_out)
+    strangers = _without(sample, of_no_use)
+    by_group = QuickModels(strangers)
+    by_row = QuickModels(replace(sample, units=known[sample.rows]))
+    points = candidate.points_of(sample.rows)
+    fits = by_group.fits(points)
+    loose, strict = best(by_row.fits(points)), best(fits)
     (metric, score), (_, kept_whole) = by_row.score(loose), by_group.score(strict)
-    if candidate.way == "column" and candidate.column and names_entity(candidate.column.name):
+    scores = Scores(metric, score, kept_whole, of_repeats=rows is not eligible)
+    lifts = scores.differ and _surely_lifts(candidate, by_group, loose, strict)
+    residuals, shared = _residuals(sample, fits), None
+    if candidate.repeats_a_unit:
+        shared = _shared_residual(candidate, sample, residuals, known)
+        if shared is None and leaks - own:
+            # What was taken for a leak may be an honest trend, such as age in a study of growth.
+            with_all = _residuals(sample, QuickModels(_without(drawn, of_no_use)).fits())
+            if shared := _shared_residual(candidate, sample, with_all, known):
+                residuals = with_all
+    if candidate.naming is Naming.SUBJECT:
+        correlation, error = _shared_label(data, eligible, candidate, known)
         # A column that is called `patient_id`, and whose rows share their labels, needs little more.
-        matters |= score - kept_whole >= _SCORE_GAP_OF_AN_ENTITY and gap > 0
-    return Proposal(candidate, metric, score, kept_whole, matters)
+        if correlation >= _SHARED_LABEL and _gap(loose, strict) > 0:
+            lifts |= score - kept_whole >= _SCORE_GAP_OF_AN_ENTITY
+        # Features cannot account for more than they predict. This sees what the residuals miss:
+        # that the subjects who come back differ from those who do not.
+        beyond_the_features = correlation - max(strict.skill, 0)
+        if beyond_the_features >= max(_SHARED_RESIDUAL, _SHARED_ERRORS * error):
+            shared = shared or beyond_the_features
+    return Support(sample, strangers, residuals, scores, _gap(loose, strict), lifts, shared)
+
+
+def _residuals(sample: Sample, fits: list[Fit]) -> Floats:
+    return unexplained(sample.target.matrix, [fit.estimates for fit in fits])
+
+
+def _telling_rows(eligible: Mask, candidate: Candidate) -> Mask:
+    """In a large table where few subjects come back, a sample of all rows would hold too few who do."""
+    if not candidate.repeats_a_unit or eligible.sum() <= _SAMPLE_ROWS:
+        return eligible
+    repeated = eligible & (np.bincount(candidate.numbers, eligible)[candidate.numbers] > 1)
+    return repeated if FEWEST_ROWS <= repeated.sum() < eligible.sum() / 2 else eligible
+
+
+def _without(sample: Sample, columns: set[Column]) -> Sample:
+    kept = tuple(feature for feature in sample.features if feature.column not in columns)
+    return replace(sample, features=kept)
+
+
+def _gap(loose: Fit, strict: Fit) -> float:
+    return loose.skill - max(strict.skill, 0)
+
+
+def _surely_lifts(candidate: Candidate, by_group: QuickModels, loose: Fit, strict: Fit) -> bool:
+    gap = _gap(loose, strict)
+    if gap < least_gap(candidate):
+        return False
+    least_of_blocks = min(_LARGE_GAP_OF_BLOCKS, _SHARE_LOST_IN_BLOCKS * loose.skill)
+    if candidate.way == "blocks" and gap < least_of_blocks:
+        return False
+    # A guessed grouping is the best of several tries, so it must win by more standard errors.
+    errors = 3
+    if candidate.named:
+        errors = 2 if gap < _LARGE_GAP else 1
+    if by_group.surely_better(loose, strict, errors):
+        return True
+    sample = by_group.sample
+    # Groups with a row or two, such as the outliers beside a dozen clusters, would drown the others.
+    large = np.bincount(renumber(sample.units))[renumber(sample.units)] > 2
+    if not 0 < len(np.unique(sample.units[large])) < MANY_GROUPS or gap < _GAP:
+        return False
+    gains = strict.losses - loose.losses
+    return most_groups_gain(gains[large], sample.units[large], _FEW_GROUPS_P)
+
+
+def _shared_residual(
+    candidate: Candidate, sample: Sample, residuals: Floats, known: Ints
+) -> float | None:
+    least, p_value = _SHARED_RESIDUAL, _SHARED_P
+    if candidate.naming is Naming.SUBJECT:
+        least, p_value = _SHARED_BY_A_SUBJECT, _SHARED_BY_A_SUBJECT_P
+    shared = sharing(residuals, sample.units, known[sample.rows])
+    is_large = shared.variance >= _SHARED_VARIANCE * sample.target.matrix.var(axis=0).sum()
+    if is_large and shared.correlation >= least and shared.p_value < p_value:
+        return float(shared.correlation)
+    return None

@@ -1,0 +1,28 @@
+"""What a name suggests that a column of dates is the date of."""
+
+from knowable.tables.column_names import hint
+from knowable.tables.words import tokens, word_set
+
+_BIRTH = word_set("birth birthday birthdate dateofbirth born dob bday")
+_MOMENTS = word_set("index prediction snapshot cutoff asof start created admit admission")
+# Dates that describe a person or a thing, as its age does, and do not say when its row came about.
+_ATTRIBUTES = word_set(
+    "signup signed join joined joining registered registration since member membership hire hired "
+    "opened founded established incorporated built constructed renovated manufactured installed "
+    "issued licence license release released launch launched graduation married first earliest last "
+    "latest previous prior expiry expiration expires due maturity renewal updated modified end"
+)
+
+
+def names_birth(name: str) -> bool:
+    return bool(_BIRTH & set(tokens(name)))
+
+
+def names_moment(name: str) -> bool:
+    """Whether it is a usual name for the moment of prediction."""
+    return bool(_MOMENTS & set(tokens(name)))
+
+
+def may_date_the_row(name: str) -> bool:
+    """Whether nothing in the name says that the date is an attribute, or follows the outcome."""
+    return not _ATTRIBUTES & set(tokens(name)) and hint(name, None, [], dated=True) is None
