@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.spatial import Delaunay
+from scipy.spatial import Delaunay, KDTree
 
 from knowable.stats.graphs import components
 from knowable.stats.variables import Floats, Ints, renumber
@@ -51,6 +51,17 @@ def blocks(points: Floats, halvings: int) -> Ints:
             beyond[numbers == block] = along > np.median(along)
         numbers = 2 * numbers + beyond
     return renumber(numbers)
+
+
+def nearest_correlation(points: Floats, labels: Floats) -> float:
+    """How each row of `labels` goes with that of the row nearest to it."""
+    rows = slice(None, None, len(points) // _MOST_POINTS + 1)
+    points, centred = points[rows], labels[rows] - labels.mean(axis=0)
+    first, second = KDTree(points).query(points, k=2)[1].T
+    # Among rows at one point, a row need not be the first that is found for it.
+    nearest = np.where(first == np.arange(len(points)), second, first)
+    spread = np.sum(centred**2)
+    return float(np.sum(centred * centred[nearest]) / spread) if spread else 0
 
 
 def _on_unit_map(points: Floats) -> Floats:

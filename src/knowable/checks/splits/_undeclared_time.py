@@ -5,17 +5,17 @@ from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
-import pyarrow as pa
 
 from knowable.engines import Column
-from knowable.sources.files.frames import index_dates
 from knowable.stats.serial import neighbour_correlation, share_later, share_within
 from knowable.stats.variables import Floats, Fold, Ints
 from knowable.tables import Data
 from knowable.tables.data import once, once_for_each_split
 from knowable.tables.date_names import may_date_the_row, names_birth, names_moment
+from knowable.tables.frame_index import index_dates
 from knowable.tables.held_out_sides import held_out_sides
 from knowable.tables.in_memory import load, typed, whole_target
+from knowable.tables.usable_rows import usable_rows
 
 # Each date is loaded in full, and this bounds the memory that they take.
 _MOST_DATES = 6
@@ -79,7 +79,7 @@ def _of_the_index(data: Data) -> Iterator[Dates]:
     frames = source.values() if isinstance(source, Mapping) else [source]
     parts = [days for days in map(index_dates, frames) if days is not None]
     if sum(map(len, parts)) == data.examples.count:
-        yield Dates(None, pa.chunked_array(parts).to_numpy())
+        yield Dates(None, np.concatenate(parts))
 
 
 def _could_be_the_time(days: Floats) -> bool:
@@ -139,14 +139,12 @@ def too_early(data: Data, dates: Dates) -> Ints:
 
 
 def _serial_correlation(data: Data, dates: Dates) -> float | None:
-    from knowable.tables.usable_rows import usable_rows
-
     usable = usable_rows(data)[0] if data.examples.target else None
     if usable is None or not (rows := usable & ~np.isnan(dates.days)).any():
         return None
     # Rows with one date may be one customer's, whose labels are alike for another reason.
-    _, firsts = np.unique(dates.days[rows], return_index=True)
     if dates.column and not may_date_the_row(dates.column.name):
+        _, firsts = np.unique(dates.days[rows], return_index=True)
         rows = np.isin(np.arange(len(rows)), np.flatnonzero(rows)[firsts])
     correlation = neighbour_correlation(dates.days[rows], whole_target(data).take(rows).matrix)
     is_sure = correlation >= max(_LEAST_CORRELATION, _ERRORS / np.sqrt(rows.sum()))

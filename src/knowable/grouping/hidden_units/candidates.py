@@ -138,6 +138,9 @@ def _whole_column(variable: Variable) -> Candidate:
     if called is Naming.SUBJECT and is_word and not marked and count < MANY_GROUPS:
         # A few words under `animal` or `device` are as likely to be kinds.
         called = Naming.CLUSTER
+    if called is Naming.SUBJECT and variable.missing.mean() > 0.5:
+        # What most rows lack, such as a guest's company, is not what the rows are about.
+        called = Naming.CLUSTER
     is_subject = called is Naming.SUBJECT
     counts_up = variable.ordered and bool(np.all(np.diff(variable.values) >= 0))
     memorable = is_subject or (called is Naming.CLUSTER and marked and count >= _FEWEST_GROUPS)

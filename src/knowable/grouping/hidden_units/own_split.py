@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from knowable.stats.quick_models import GivenFolds, best, few_folds, without_own_group
 from knowable.stats.group_effects import parts_unrelated_rows
+from knowable.stats.quick_models import GivenFolds, best, few_folds, without_own_group
 from knowable.stats.variables import Fold, Ints
 from knowable.tables import Data
 from knowable.tables.held_out_sides import held_out_sides
@@ -19,8 +19,9 @@ _FEWEST_ROWS = 20
 # still cuts a few. It leaks only if this share of its held-out rows have their group in training.
 _LEAST_CUT_OF_A_GUESS = 0.25
 # Folds of our own have already shown that the groups are real, and the held-out rows are fewer. So
-# they need show only this share of the usual loss, by this many standard errors.
-_SHARE_OF_THE_GAP = 0.5
+# they need show only this share of the loss, by this many standard errors. For a guess it is of the
+# loss in our folds, since a split in the user's own blocks or groups still gains a little at the borders.
+_SHARE_OF_THE_GAP = 0.4
 _ERRORS = 1.5
 
 
@@ -56,8 +57,7 @@ def on_own_split(data: Data, candidate: Candidate, support: Support, known: Ints
     gains = best([strict, guessing]).losses - loose.losses
     chance = _ERRORS * gains.std() / np.sqrt(len(gains))
     scores = Scores(metric, score, kept_whole, support.scores.of_repeats)
-    # Blocks of the user's own cut through ours, and gain a little along their borders.
-    usual = support.gap if candidate.way == "blocks" else least_gap(candidate)
+    usual = max(support.gap, least_gap(candidate)) if is_guessed else least_gap(candidate)
     leaks = scores.differ and bool(gains.mean() >= max(_SHARE_OF_THE_GAP * usual, chance))
     if not (leaks or is_guessed):
         # An identifier makes no mistakes, so even a few rows that it ties across the split count.

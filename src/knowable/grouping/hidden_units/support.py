@@ -8,6 +8,7 @@ import numpy as np
 from knowable.engines import Column
 from knowable.stats.cross_validation import Fit
 from knowable.stats.group_effects import most_groups_gain, pair_correlation, sharing, unexplained
+from knowable.stats.places import nearest_correlation
 from knowable.stats.quick_models import QuickModels, best
 from knowable.stats.sample import Sample
 from knowable.stats.variables import Floats, Ints, Mask, renumber
@@ -94,6 +95,10 @@ def is_worth_trying(data: Data, eligible: Mask, candidate: Candidate, known: Int
     # A trend within each subject, such as growth, can hide what its rows share until a model is fitted.
     if candidate.repeats_a_unit:
         return True
+    if candidate.points is not None:
+        # A place or a block may be far wider than the distance over which labels are alike.
+        labels = whole_target(data).take(eligible).matrix
+        return nearest_correlation(candidate.points[eligible], labels) >= _SHARED_LABEL
     return _shared_label(data, eligible, candidate, known)[0] >= _SHARED_LABEL
 
 

@@ -1,7 +1,6 @@
 """Data frames and Arrow files, whose columns already have types."""
 
 import hashlib
-import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -34,36 +33,6 @@ def to_arrow(frame: Any, name: str) -> pa.Table:
             f"{name}: give a path, or a pandas, Polars or Arrow table, not {type(frame).__name__}."
         )
     return table
-
-
-def index_dates(frame: Any) -> pa.Array | None:
-    """The days since 1970 in a pandas index that has no name, and so is not read as a column."""
-    if (level := _level_of_dates(frame)) is None:
-        return None
-    import pandas as pd
-
-    dates = frame.index.get_level_values(level)
-    if isinstance(dates, pd.PeriodIndex):
-        dates = dates.to_timestamp()
-    return pa.array((dates - pd.Timestamp(0, tz=dates.tz)) / pd.Timedelta(days=1), pa.float64())
-
-
-def with_named_dates(frame: Any, name: str) -> Any:
-    """The pandas frame with a name for its `index_dates`, by which they can be declared."""
-    names, dates = list(frame.index.names), _level_of_dates(frame)
-    return frame.rename_axis([name if level == dates else old for level, old in enumerate(names)])
-
-
-def _level_of_dates(frame: Any) -> int | None:
-    # Only a program that has imported pandas can have given one of its frames.
-    pd = sys.modules.get("pandas")
-    if not (pd and isinstance(frame, pd.DataFrame)):
-        return None
-    for level, name in enumerate(frame.index.names):
-        values = frame.index.get_level_values(level)
-        if name is None and isinstance(values, pd.DatetimeIndex | pd.PeriodIndex):
-            return level
-    return None
 
 
 def read_arrow_file(engine: DuckDB, file: Path, reading: Reading) -> Table:
