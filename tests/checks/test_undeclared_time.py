@@ -53,6 +53,12 @@ def test_a_shuffled_index(index):
     assert judged(days(IN_ORDER).set_axis(index)).verdict == "skipped"
 
 
+def test_dates_that_are_numbers():
+    assert judged(days().assign(date=DAYS.strftime("%Y%m%d").astype(int))).verdict == "suspect"
+    assert judged(days().assign(timestamp=1_600_000_000 + 60 * np.arange(400))).verdict == "suspect"
+    assert judged(days().assign(days_to_date=range(400))).verdict == "skipped"
+
+
 def test_the_indexes_of_two_frames():
     rows = days().set_axis(DAYS).drop(columns="split")
     assert judged(rows[SHUFFLED == "train"], test=rows[SHUFFLED == "test"]).verdict == "suspect"

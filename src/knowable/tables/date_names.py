@@ -4,6 +4,7 @@ from knowable.tables.column_names import hint
 from knowable.tables.words import tokens, word_set
 
 _BIRTH = word_set("birth birthday birthdate dateofbirth born dob bday")
+_DATES = word_set("date datetime timestamp ts unixtime")
 _MOMENTS = word_set("index prediction snapshot cutoff asof start created admit admission")
 # Dates that describe a person or a thing, as its age does, and do not say when its row came about.
 _ATTRIBUTES = word_set(
@@ -16,6 +17,11 @@ _ATTRIBUTES = word_set(
 
 def names_birth(name: str) -> bool:
     return bool(_BIRTH & set(tokens(name)))
+
+
+def names_date(name: str) -> bool:
+    """Whether a column of numbers may be dates, such as 20210301 or the seconds since 1970."""
+    return bool(_DATES & set(tokens(name)[-1:]))
 
 
 def names_moment(name: str) -> bool:

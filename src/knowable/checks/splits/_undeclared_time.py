@@ -11,7 +11,7 @@ from knowable.stats.serial import neighbour_correlation, share_later, share_with
 from knowable.stats.variables import Floats, Fold, Ints
 from knowable.tables import Data
 from knowable.tables.data import once, once_for_each_split
-from knowable.tables.date_names import may_date_the_row, names_birth, names_moment
+from knowable.tables.date_names import may_date_the_row, names_birth, names_date, names_moment
 from knowable.tables.frame_index import index_dates
 from knowable.tables.held_out_sides import held_out_sides
 from knowable.tables.in_memory import load, typed, whole_target
@@ -23,6 +23,8 @@ _MOST_DATES = 6
 _MOST_FOLDS = 5
 # A date that more rows lack than this is that of something which happens to some of them.
 _MOST_MISSING = 0.2
+# A number is a date only from here on, which spreadsheets reached in 1927. Less is a day or a count.
+_SMALLEST_NUMBERED_DATE = 10_000
 # With fewer values, a date is a label, such as the day of an export.
 _FEWEST_TIMES = 3
 # A split follows a date if the training row is the later in no more of the pairs than this, which
@@ -67,11 +69,18 @@ def undeclared_dates(data: Data) -> list[Dates]:
         column
         for column in examples.table.columns
         if column in open_to_it and column not in taken and not names_birth(column.name)
-        if not column.kind.numeric and typed(data, column).kind == "time"
+        if _holds_dates(data, column)
     ]
     columns.sort(key=lambda one: (not may_date_the_row(one.name), not names_moment(one.name)))
     found = [Dates(one.column, one.values) for one in load(data, columns[:_MOST_DATES])]
     return [dates for dates in (*_of_the_index(data), *found) if _could_be_the_time(dates.days)]
+
+
+def _holds_dates(data: Data, column: Column) -> bool:
+    if names_date(column.name) and typed(data, column).kind == "number":
+        smallest = data.examples.table.aggregate(f"MIN({typed(data, column).sql})")
+        return bool(smallest and smallest >= _SMALLEST_NUMBERED_DATE)
+    return not column.kind.numeric and typed(data, column).kind == "time"
 
 
 def _of_the_index(data: Data) -> Iterator[Dates]:

@@ -26,6 +26,8 @@ FindLeaks = Callable[[Data], set[Column]]
 _SAMPLE_ROWS = 3000
 # Rows whose labels correlate less than this say too little of one another to be worth the models.
 _SHARED_LABEL = 0.1
+# A loss counts only if half of that correlation is left without the most alike group, at this p-value.
+_SHARED_LABEL_P = 1e-3
 # The skill that must be lost once the groups are kept whole. These are judgements: lower flags
 # ordinary categories, and higher misses weak entities. A name is evidence too, so it needs less.
 _GAP = 0.15
@@ -124,40 +126,47 @@ def measure(
     drawn = draw(data, rows, _SAMPLE_ROWS, units=candidate.numbers)
     # A leak would make both scores perfect, and a category's own column would always leave a gap.
     # Coordinates stay, since they are how a model finds a row's neighbours.
-    own = set(candidate.columns)
-    left_out = leaks - own if candidate.memorable else leaks | own
-    if candidate.points is not None:
-        left_out = leaks
+    own, points = set(candidate.columns), candidate.points_of(drawn.rows)
+    left_out = leaks
+    if points is None:
+        left_out = leaks - own if candidate.memorable else leaks | own
     of_no_use = own if candidate.is_label else set()
     sample = _without(drawn, left_out)
-    strangers = _without(sample, of_no_use)
-    by_group = QuickModels(strangers)
     by_row = QuickModels(replace(sample, units=known[sample.rows]))
-    points = candidate.points_of(sample.rows)
+    by_group = QuickModels(_without(sample, of_no_use))
     fits = by_group.fits(points)
     loose, strict = best(by_row.fits(points)), best(fits)
     (metric, score), (_, kept_whole) = by_row.score(loose), by_group.score(strict)
     scores = Scores(metric, score, kept_whole, of_repeats=rows is not eligible)
+    gap = _gap(loose, strict)
     lifts = scores.differ and _surely_lifts(candidate, by_group, loose, strict)
+    if candidate.naming is Naming.SUBJECT and gap > 0:
+        # A column that is called `patient_id`, and whose rows share their labels, needs little more.
+        lifts |= score - kept_whole >= _SCORE_GAP_OF_AN_ENTITY
     residuals, shared = _residuals(sample, fits), None
+    if points is None:
+        # In a small table two sets of folds differ by chance, even if the groups share nothing.
+        labels = sharing(sample.target.matrix, sample.units, known[sample.rows])
+        lifts &= labels.correlation >= _SHARED_LABEL / 2 and labels.p_value < _SHARED_LABEL_P
     if candidate.repeats_a_unit:
         shared = _shared_residual(candidate, sample, residuals, known)
-        if shared is None and leaks - own:
-            # What was taken for a leak may be an honest trend, such as age in a study of growth.
-            with_all = _residuals(sample, QuickModels(_without(drawn, of_no_use)).fits())
-            if shared := _shared_residual(candidate, sample, with_all, known):
-                residuals = with_all
-    if candidate.naming is Naming.SUBJECT:
-        correlation, error = _shared_label(data, eligible, candidate, known)
-        # A column that is called `patient_id`, and whose rows share their labels, needs little more.
-        if correlation >= _SHARED_LABEL and _gap(loose, strict) > 0:
-            lifts |= score - kept_whole >= _SCORE_GAP_OF_AN_ENTITY
-        # Features cannot account for more than they predict. This sees what the residuals miss:
-        # that the subjects who come back differ from those who do not.
-        beyond_the_features = correlation - max(strict.skill, 0)
-        if beyond_the_features >= max(_SHARED_RESIDUAL, _SHARED_ERRORS * error):
-            shared = shared or beyond_the_features
-    return Support(sample, strangers, residuals, scores, _gap(loose, strict), lifts, shared)
+    if candidate.repeats_a_unit and not shared and leaks - own:
+        # What was taken for a leak may be an honest trend, such as age in a study of growth.
+        with_all = _residuals(sample, QuickModels(_without(drawn, of_no_use)).fits())
+        if shared := _shared_residual(candidate, sample, with_all, known):
+            residuals = with_all
+    if candidate.naming is Naming.SUBJECT and not shared:
+        shared = _beyond_the_features(*_shared_label(data, eligible, candidate, known), strict)
+    return Support(sample, by_group.sample, residuals, scores, gap, bool(lifts), shared)
+
+
+def _beyond_the_features(correlation: float, error: float, fit: Fit) -> float | None:
+    """Features cannot account for more of the labels' correlation than they predict.
+
+    This sees what the residuals of repeated rows miss: that those who come back differ from the rest.
+    """
+    beyond = correlation - max(fit.skill, 0)
+    return beyond if beyond >= max(_SHARED_RESIDUAL, _SHARED_ERRORS * error) else None
 
 
 def _residuals(sample: Sample, fits: list[Fit]) -> Floats:
