@@ -83,7 +83,7 @@ def test_folds():
 
 @pytest.mark.parametrize(
     ("name", "if_it_drifts"),
-    [("date_of_birth", "skipped"), ("signup_date", "suspect"), ("discharge_date", "suspect")],
+    [("date_of_birth", "skipped"), ("signup_date", "suspect"), ("discharge_date", "skipped")],
 )
 def test_dates_that_are_not_the_rows_own(name, if_it_drifts):
     assert judged(days().assign(**{name: DAYS})).verdict == "skipped"

@@ -29,6 +29,11 @@ def names_moment(name: str) -> bool:
     return bool(_MOMENTS & set(tokens(name)))
 
 
+def follows_the_outcome(name: str) -> bool:
+    """Whether it sounds like the date of a discharge or a refund, and so cannot be the moment."""
+    return hint(name, None, [], dated=True) is not None and not names_moment(name)
+
+
 def may_date_the_row(name: str) -> bool:
     """Whether nothing in the name says that the date is an attribute, or follows the outcome."""
-    return not _ATTRIBUTES & set(tokens(name)) and hint(name, None, [], dated=True) is None
+    return not (_ATTRIBUTES & set(tokens(name)) or follows_the_outcome(name))

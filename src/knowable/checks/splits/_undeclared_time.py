@@ -11,7 +11,13 @@ from knowable.stats.serial import neighbour_correlation, share_later, share_with
 from knowable.stats.variables import Floats, Fold, Ints
 from knowable.tables import Data
 from knowable.tables.data import once, once_for_each_split
-from knowable.tables.date_names import may_date_the_row, names_birth, names_date, names_moment
+from knowable.tables.date_names import (
+    follows_the_outcome,
+    may_date_the_row,
+    names_birth,
+    names_date,
+    names_moment,
+)
 from knowable.tables.frame_index import index_dates
 from knowable.tables.held_out_sides import held_out_sides
 from knowable.tables.in_memory import load, typed, whole_target
@@ -128,6 +134,8 @@ def disorder(data: Data, *, needs_a_series: bool) -> Disorder | None:
     if followed_date(data):
         return None
     for dates in undeclared_dates(data):
+        if dates.column and follows_the_outcome(dates.column.name):
+            continue
         if not (times := _times(data, dates)):
             continue
         mixed = [min(share_within(one, other), share_within(other, one)) for one, other in times]

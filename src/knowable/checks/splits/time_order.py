@@ -47,8 +47,8 @@ def time_order(data: Data) -> Iterator[Finding]:
     day, so ties are a suspect. The check applies under `later-times` and `new-entities-later`.
 
     With no time declared, a column of dates or a pandas `DatetimeIndex` that the split shuffles is a
-    suspect, unless the claim is `new-entities`. A date of birth never is. A date that describes
-    something, such as a sign-up, and any date under a split by entity or in blocks, is a suspect only
+    suspect, unless the claim is `new-entities`. A date of birth or of an outcome never is. One that
+    describes something, such as a sign-up, and any date under a split by entity or in blocks, is a suspect only
     if neighbours in time have similar labels.
 
     Choose a cut-off, train before it, and test after it.
@@ -143,8 +143,11 @@ def _against_a_date(data: Data, found: "Disorder") -> Finding:
         remedy += "add {line} to [examples], and split with knowable split."
     else:
         remedy += 'name the index with rename_axis("date"), give {line}, and use knowable.split.'
-    if not data.study.claim:
+    if not data.study.claim and data.examples.entity:
         remedy += ' If time does not matter, declare claim = "new-entities".'
+    elif not data.study.claim:
+        # With no entity, that claim could not be tested.
+        remedy += " If time does not matter, waive this check."
     line = f"time = {tomlkit.string(column.name if column else 'date').as_string()}"
     names = (column.name,) if column else ()
     return Finding(

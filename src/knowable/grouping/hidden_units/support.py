@@ -53,7 +53,7 @@ _SHARED_RESIDUAL, _SHARED_P = 0.1, 1e-4
 _SHARED_BY_A_SUBJECT, _SHARED_BY_A_SUBJECT_P = 0.05, 1e-3
 # What is shared must be this share of the target's variance. A nearly perfect model leaves less.
 _SHARED_VARIANCE = 0.002
-# The standard errors by which a subject's labels must correlate more than the features can explain.
+# The standard errors by which the labels of a group's rows must correlate, where no other test applies.
 _SHARED_ERRORS = 4
 
 
@@ -146,8 +146,7 @@ def measure(
     residuals, shared = _residuals(sample, fits), None
     if points is None:
         # In a small table two sets of folds differ by chance, even if the groups share nothing.
-        labels = sharing(sample.target.matrix, sample.units, known[sample.rows])
-        lifts &= labels.correlation >= _SHARED_LABEL / 2 and labels.p_value < _SHARED_LABEL_P
+        lifts &= _surely_share_labels(sample, known[sample.rows])
     if candidate.repeats_a_unit:
         shared = _shared_residual(candidate, sample, residuals, known)
     if candidate.repeats_a_unit and not shared and leaks - own:
@@ -158,6 +157,16 @@ def measure(
     if candidate.naming is Naming.SUBJECT and not shared:
         shared = _beyond_the_features(*_shared_label(data, eligible, candidate, known), strict)
     return Support(sample, by_group.sample, residuals, scores, gap, bool(lifts), shared)
+
+
+def _surely_share_labels(sample: Sample, members: Ints) -> bool:
+    labels = sample.target.matrix
+    shared = sharing(labels, sample.units, members)
+    if shared.correlation >= _SHARED_LABEL / 2 and shared.p_value < _SHARED_LABEL_P:
+        return True
+    # Groups that are all of one class do not differ from one another, but from the rows that are alone.
+    correlation, error = pair_correlation(labels, sample.units, members)
+    return correlation >= max(_SHARED_LABEL, _SHARED_ERRORS * error)
 
 
 def _beyond_the_features(correlation: float, error: float, fit: Fit) -> float | None:
