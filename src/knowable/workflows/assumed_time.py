@@ -5,7 +5,7 @@ from typing import Any
 
 from knowable.checks.splits._claims import supports
 from knowable.findings import Finding, Name, Text
-from knowable.findings.time_repair import DeclareTime
+from knowable.findings.repairs import DeclareTime
 from knowable.study import Claim, Study, as_study
 from knowable.tables import Data
 from knowable.tables.frame_index import with_named_dates

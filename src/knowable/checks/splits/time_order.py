@@ -15,7 +15,7 @@ from knowable.checks.splits._claims import (
 )
 from knowable.checks.splits._order import reversals, ties, with_evidence
 from knowable.findings import Figure, Finding, Name, Text, Verdict, sentences
-from knowable.findings.time_repair import DeclareTime
+from knowable.findings.repairs import DeclareTime
 from knowable.study import Claim
 from knowable.tables import Data
 

@@ -14,6 +14,7 @@ from knowable.errors import InputError
 from knowable.findings import Changes, Name, Text, in_words
 from knowable.findings.scores import METHOD, Price, Step
 from knowable.findings.small_cells import is_small, risky_counts
+from knowable.sources.loading import load_data
 from knowable.splitting.planner import Planner
 from knowable.stats import refitting
 from knowable.stats.graphs import join
@@ -22,6 +23,7 @@ from knowable.stats.variables import Mask
 from knowable.tables import Data
 from knowable.tables.in_memory import draw, moments, unit_numbers
 from knowable.tables.usable_rows import usable_rows
+from knowable.workflows.assumed_time import with_assumed_time
 from knowable.workflows.planning import plan_split
 from knowable.workflows.privacy import has_small_class
 
@@ -50,6 +52,13 @@ def price(data: Data, metric: str | None, estimator: Any) -> tuple[Price | None,
     if eligible is None:
         raise InputError(f"The study cannot be priced. {in_words(obstacle)}")
     repairs = Repairs(data)
+    notes = [obstacle] if obstacle else []
+    if assumed := with_assumed_time(data.study, data, repairs.findings, same_features=True):
+        # A generator of folds is spent by now.
+        folds = None if data.cv is None else data.folds()
+        data = load_data(assumed[0], folds, data.seed)
+        repairs = Repairs(data)
+        notes.append(assumed[1])
     planner, _, on_the_way = plan_split(repairs.edited)
     sample = _sample(data, eligible, planner)
     model: refitting.Model = refitting.blend
@@ -59,7 +68,6 @@ def price(data: Data, metric: str | None, estimator: Any) -> tuple[Price | None,
         model = refitting.user_estimator(estimator, frame, sample)
     measure = sample.target.metrics(metric)[0]
     refits = Refits(repairs, sample, planner.take(sample.rows), model, measure)
-    notes = [obstacle] if obstacle else []
     if planner.kept_whole:
         notes.append(Text("A repaired split keeps whole: {kept}.", kept=planner.kept_whole))
     if len(sample) < eligible.sum():

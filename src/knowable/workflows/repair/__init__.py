@@ -11,6 +11,7 @@ from typing import Unpack
 
 from knowable.sources.loading import load_data
 from knowable.study import Location, StudyKeys, StudyOrTable, as_study
+from knowable.workflows.assumed_time import with_assumed_time
 from knowable.workflows.audit import chosen_checks, to_report
 from knowable.workflows.judging import judge
 from knowable.workflows.privacy import guarded, shown_notes
@@ -58,6 +59,10 @@ def repair(
         saver, loaded = Saver(study, destination), load_data(study, seed=seed)
         choice = Choice(loaded, suspects, [accept] if isinstance(accept, str) else accept)
         judged = judge(loaded, checks)
+        assumptions = []
+        if assumed := with_assumed_time(study, loaded, choice.among(judged.still_open, [])):
+            saver, loaded = Saver(assumed[0], destination), load_data(assumed[0], seed=seed)
+            judged, assumptions = judge(loaded, checks), [assumed[1]]
         rounds: list[Round] = []
         while len(rounds) < _MOST_ROUNDS:
             chosen = choice.among(judged.still_open, rounds)
@@ -72,7 +77,7 @@ def repair(
         if not rounds[0].changed:
             saver.save(rounds[0])
         report = to_report(loaded, judged, details=False)
-        changes = [says for done in rounds for says in summary.changes_made(done)]
+        changes = assumptions + [says for done in rounds for says in summary.changes_made(done)]
         # Said together, so that no hidden count follows from a shown one.
         said = shown_notes(study, [*changes, *summary.remarks(rounds, saver.study)])
         return Repaired(
