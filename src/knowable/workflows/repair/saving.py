@@ -52,7 +52,7 @@ class Saver:
             page["hierarchy"] = self._stored("source-hierarchy", given.hierarchy, table)
         page["examples"] = _with_keys(edited.examples.declared(), self._examples(done))
         # With no entity and no time, a claim could not be tested, and would leave the study unchecked.
-        is_testable = edited.examples.units or edited.examples.time_column
+        is_testable = data.examples.units or data.examples.time_column
         if done.sides and is_testable and not self.study.claim:
             page["claim"], self._remarks["claim"] = done.sides.claim, _ASSUMED
         # The rule may have come from where the examples were, and they are there no more.
