@@ -160,7 +160,7 @@ def time_to_the_event(study):
 
 def treated_before(study):
     study["data"]["treated_on"] = study["data"].seen - 9 * DAY
-    study["columns"] = None
+    del study["columns"]
 
 
 @plant("late-date", "suspect", given=treated_before, rows=5)

@@ -43,7 +43,8 @@ def rename_columns(study, rng):
         return NEW_NAMES.get(value, value) if isinstance(value, str) else value
 
     study |= renamed(study)
-    study["columns"] = {NEW_NAMES[name]: spec for name, spec in study["columns"].items()}
+    if "columns" in study:
+        study["columns"] = {NEW_NAMES[name]: spec for name, spec in study["columns"].items()}
     if make := study.get("function"):
         back = {new: old for old, new in NEW_NAMES.items()}
         study["function"] = lambda rows, events: renamed(make(rows.rename(columns=back), events))

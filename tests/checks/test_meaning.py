@@ -44,6 +44,7 @@ def blurred(values, rng, noise=0.3):
         ("logwage", "wage", Strength.STRONG),
         ("prewage", "wage", None),
         ("height", "weight", None),
+        ("elo_home", "home_win", None),
         ("petal_length", "sepal_length", None),
         ("prior_cancellations", "cancelled", None),
         ("scheduled_discharge", "y", None),

@@ -197,3 +197,19 @@ def test_a_measure_and_an_outcome_that_are_both_fixed_for_a_person(rng):
     assert (
         knowable.audit(rows, target="y", entity="id", only="target-arithmetic").verdict == "clear"
     )
+
+
+def test_a_copy_of_a_label_that_changes_within_a_few_entities(rng):
+    frame = table(rng, rows=600).assign(unit=np.arange(600) % 5, day=np.arange(600) // 5)
+    frame["state"] = frame.y.map({"yes": "raised", "no": "ok"})
+    report = knowable.audit(frame, target="y", entity="unit", time="day", only="target-copy")
+    assert report.verdict == "violation"
+
+
+def test_an_identifier_that_the_split_keeps_whole(rng):
+    person = np.repeat(range(300), 4)
+    frame = table(rng, rows=300).assign(mrn=rng.choice(10**6, 300, replace=False)).iloc[person]
+    for tested, verdict in ((person % 4 == 0, "clear"), (rng.random(1200) < 0.25, "suspect")):
+        sides = frame.assign(a=rng.normal(size=1200), split=np.where(tested, "test", "train"))
+        report = knowable.audit(sides, target="y", split="split", only="telling-identifier")
+        assert report.verdict == verdict

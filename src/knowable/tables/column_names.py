@@ -87,7 +87,10 @@ def _by_target(name: str, target: str, names: Sequence[str]) -> Hint | None:
         return None
     if occasion := shared_occasion(name, target):
         return Hint(f"a measure of {occasion}, as the target is")
-    if shared_words(name, target, names):
+    # In `home_win` and `loan_default`, the other word only says whose outcome it is.
+    kinds = (WORDS["event"], *OCCASIONS.values())
+    outcome = [w for w in WORDS["plain"].besides(target) if any(w in kind for kind in kinds)]
+    if shared_words(name, " ".join(outcome) or target, names):
         return Hint("another form of the target", says_late=False)
     return None
 

@@ -15,7 +15,7 @@ from knowable.stats.linear_relation import on_a_line
 from knowable.stats.variables import Floats, Ints, Mask, Variable, look_up
 from knowable.tables import Data
 from knowable.tables.data import once
-from knowable.tables.in_memory import load, unit_numbers, whole_target
+from knowable.tables.in_memory import load, moments, unit_numbers, whole_target
 
 # A match is proof once fewer than one table in a million would have such a column by chance.
 _CHANCE = 1e-6
@@ -44,7 +44,12 @@ def find_target_copies(data: Data) -> TargetCopies:
     if target.is_binary and levels > 2:
         # `positive` has merged several values, and a feature may copy the two classes instead.
         numberings.append(target.y.astype(np.intp))
-    numberings = [codes for codes in numberings if _beyond_chance(codes, entities, len(features))]
+    times = moments(data)[rows] if data.examples.time_column else None
+    numberings = [
+        codes
+        for codes in numberings
+        if _beyond_chance(codes, _spells(codes, entities, times), len(features))
+    ]
     is_quantity = target.variable.ordered and levels >= _FEWEST_VALUES_ON_A_LINE
     if not (numberings or is_quantity):
         return TargetCopies({}, labelled, 0)
@@ -72,12 +77,23 @@ def find_target_copies(data: Data) -> TargetCopies:
     return TargetCopies(copies, labelled, len(rows))
 
 
-def _beyond_chance(codes: Ints, entities: Ints, columns: int) -> bool:
-    """Whether no shuffled column would match these classes. An entity counts once for each class."""
+def _spells(codes: Ints, entities: Ints, times: Floats | None) -> Ints:
+    """A number for each stretch of time in which an entity keeps one class. With no times, the entities."""
+    if times is None or not len(codes):
+        return entities
+    order = np.lexsort((codes, times, entities))
+    starts = (np.diff(entities[order]) != 0) | (np.diff(codes[order]) != 0)
+    spells = np.zeros(len(codes), dtype=np.intp)
+    spells[order[1:]] = np.cumsum(starts)
+    return spells
+
+
+def _beyond_chance(codes: Ints, units: Ints, columns: int) -> bool:
+    """Whether no shuffled column would match these classes. A unit counts once for each class."""
     if not len(codes):
         return False
     size = codes.max() + 1
-    counts = np.bincount(np.unique(entities * size + codes) % size)
+    counts = np.bincount(np.unique(units * size + codes) % size)
     # Where values seldom repeat, any two columns of unique values would match one to one.
     if 2 * len(counts) > counts.sum():
         return False

@@ -4,7 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from knowable.checks.splits._clusters import crossing
 from knowable.stats.cross_validation import CrossValidator, Fit
+from knowable.stats.graphs import join
 from knowable.stats.variables import Variable, look_up
 from knowable.tables import Data
 from knowable.tables.column_names import names_identifier
@@ -37,9 +39,23 @@ def find_telling_identifiers(data: Data, validator: CrossValidator) -> dict[Vari
     telling = {}
     for variable, least_skill in least_skills.items():
         fit = _fit_by_value_or_order(validator, variable)
-        if fit.skill >= least_skill and validator.surely_better(fit, validator.baseline):
+        judge = validator
+        if fit.skill >= least_skill and _is_kept_whole(data, variable):
+            # No held-out identifier was seen in training, so only their order could tell.
+            units = join(len(variable.codes), [validator.sample.units, variable.codes])
+            judge = CrossValidator(replace(validator.sample, units=units))
+            fit = _fit_by_value_or_order(judge, variable)
+        if fit.skill >= least_skill and judge.surely_better(fit, judge.baseline):
             telling[variable] = fit
     return telling
+
+
+def _is_kept_whole(data: Data, variable: Variable) -> bool:
+    """Whether it repeats, and the study's split has all rows of each value on one side."""
+    if not data.split or data.split.fault or variable.missing.any():
+        return False
+    repeats = len(variable.levels) < len(variable.values)
+    return repeats and not len(crossing(data, load(data, [variable.column])[0].codes))
 
 
 def is_identifier(variable: Variable, table_rows: int) -> bool:
