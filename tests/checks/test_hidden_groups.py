@@ -209,6 +209,34 @@ def test_a_dozen_large_groups(name):
     assert proposed(rows.assign(**{name: group}).sample(frac=1, random_state=0)).columns == (name,)
 
 
+def clouds(seed):
+    """A dozen large groups in no order, which nothing names."""
+    rng = np.random.default_rng(seed)
+    group = rng.integers(12, size=720)
+    cells = rng.normal(0, 2, (12, 6))[group] + rng.normal(0, 0.6, (720, 6))
+    return pd.DataFrame(cells).add_prefix("f").assign(split=sides(range(720))), group
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_dozen_large_groups_with_no_identifier(seed):
+    rows, group = clouds(seed)
+    rows = rows.assign(y=group % 2, age=20 + group**2 // 2)
+    finding = proposed(rows, split="split")
+    assert finding.verdict == "suspect"
+    assert 10 <= finding.counts["entities"] <= 12
+    assert proposed(rows.assign(split=sides(group)), split="split").verdict == "clear"
+
+
+def test_clouds_that_are_classes_or_kinds_or_beside_the_point():
+    rows, group = clouds(0)
+    # Two of the classes look the same.
+    classes = np.where((group == 0) & (rows.index % 2 == 0), 12, group)
+    kinds = rows.assign(species=[f"kind {chr(65 + one)}" for one in group], y=group % 2)
+    follows = rows.f0 + np.random.default_rng(1).normal(size=len(rows)) > 0
+    for honest in (rows.assign(y=classes), kinds, rows.assign(y=follows)):
+        assert proposed(honest, split="split").verdict == "clear"
+
+
 @pytest.mark.parametrize("name", ["k", "store", "product_id", "month", "payment_type_id"])
 def test_a_dozen_codes_that_only_have_an_effect(name):
     rows, code = clustered(12, 50)

@@ -17,9 +17,10 @@ from knowable.stats.graphs import components
 from knowable.stats.places import blocks, separate_places
 from knowable.stats.variables import Floats, Ints, Mask, Variable, renumber
 from knowable.tables import Data
-from knowable.tables.column_names import names_category, names_entity
+from knowable.tables.column_names import names_category, names_entity, tokens
 from knowable.tables.in_memory import load
 
+from .clouds import separate_clouds
 from .names import Naming, coordinates, is_marked, naming
 
 # These counts are judgements: lower proposes ordinary categories, and higher misses small
@@ -47,6 +48,9 @@ _MOST_MEASURES = 100
 # Clusters are stable if a shorter radius multiplies their number by no more than this. It is a
 # judgement: lower misses groups with a few outliers, and higher cuts up a continuous cloud.
 _STABLE_GROWTH = 1.15
+# Clusters are a category's kinds if this share of the rows are in their kind's main cluster. The rest
+# are outliers, or a kind that has two forms. Four classes of two subjects each reach only a half.
+_IN_MAIN_CLUSTER = 0.7
 # A table with more pairs of coordinates than this has a route or an outline in each row.
 _MOST_COORDINATES = 2
 # A map with no separate places is halved five times, into 32 blocks: enough to fill folds evenly.
@@ -288,7 +292,7 @@ def _comes_in_runs(variable: Variable) -> bool:
 
 
 def from_clusters(data: Data) -> Iterator[Candidate]:
-    """Single-linkage clusters with empty space between them. The label plays no part."""
+    """Clusters with empty or thinly filled space between them. The label plays no part."""
     examples = data.examples
     assert examples.target
     if examples.count > _MOST_CLUSTERED_ROWS:
@@ -316,10 +320,24 @@ def from_clusters(data: Data) -> Iterator[Candidate]:
         for narrower, wider in pairwise(reversed(clusterings))
         if Candidate("fingerprint", wider).plausible
     }
+    found = []
     if growths and min(growths.values()) <= _STABLE_GROWTH:
-        steadiest = min(growths, key=lambda candidate: growths[candidate])
-        if not _are_kinds(steadiest.numbers, [*variables, *load(data, [examples.target])]):
-            yield steadiest
+        found.append(min(growths, key=lambda candidate: growths[candidate]))
+    if (clouds := separate_clouds(points, ones, others, _FEWEST_CLUSTERS)) is not None:
+        found.append(Candidate("fingerprint", clouds))
+    # Each way errs by joining neighbours, so the finer is the better.
+    found = [candidate for candidate in found if candidate.plausible]
+    if finest := min(found, key=lambda candidate: _pairs(candidate.numbers), default=None):
+        target = load(data, [examples.target])[0]
+        categories = list(filter(_may_name_kinds, variables))
+        if target.whole:
+            categories.append(target)
+        if not _are_kinds(finest.numbers, categories):
+            yield finest
+
+
+def _pairs(clusters: Ints) -> float:
+    return float(np.sum(np.bincount(clusters) ** 2.0))
 
 
 def _growth(wider: Ints, narrower: Ints) -> float:
@@ -327,8 +345,16 @@ def _growth(wider: Ints, narrower: Ints) -> float:
 
     A dozen large clusters shed many single rows, which multiplies their number and changes little.
     """
-    pairs = [np.sum(np.bincount(clusters) ** 2.0) for clusters in (wider, narrower)]
-    return float(min(narrower.max() / wider.max(), pairs[0] / pairs[1]))
+    return float(min(narrower.max() / wider.max(), _pairs(wider) / _pairs(narrower)))
+
+
+def _may_name_kinds(variable: Variable) -> bool:
+    """Kinds have names or codes. A dozen subjects' ages or weights are neither."""
+    if not variable.ordered:
+        return True
+    if names_category(variable.name) and "age" not in tokens(variable.name):
+        return True
+    return variable.whole and bool(np.all(np.diff(variable.levels) == 1))
 
 
 def _are_kinds(clusters: Ints, variables: list[Variable]) -> bool:
@@ -338,7 +364,7 @@ def _are_kinds(clusters: Ints, variables: list[Variable]) -> bool:
             continue
         together = np.zeros((len(variable.levels) + 1, clusters.max() + 1))
         np.add.at(together, (variable.codes, clusters), 1)
-        # Each way round, nine rows in ten: the rest are outliers that fell into clusters of their own.
-        if min(together.max(axis=0).sum(), together.max(axis=1).sum()) >= 0.9 * len(clusters):
+        # Two kinds that look alike may share a cluster.
+        if together.max(axis=1).sum() >= _IN_MAIN_CLUSTER * len(clusters):
             return True
     return False

@@ -38,6 +38,9 @@ _GAP_OF_PLACES = 0.1
 # must cost a large gap, or else this share of all the skill.
 _LARGE_GAP_OF_BLOCKS = 0.25
 _SHARE_LOST_IN_BLOCKS = 0.5
+# Without one of a few large clusters, a model must reach into empty space, which costs even an honest
+# one some skill. So those must cost this gap, or else the same share.
+_LARGE_GAP_OF_CLOUDS = 0.33
 # Skill also moves with calibration alone. The score that people know must move by this much too.
 _VISIBLE_GAP = 0.01
 # A named grouping that loses this much is believed even if it has too few groups to be sure.
@@ -203,19 +206,23 @@ def _surely_lifts(candidate: Candidate, by_group: QuickModels, loose: Fit, stric
     gap = _gap(loose, strict)
     if gap < least_gap(candidate):
         return False
-    least_of_blocks = min(_LARGE_GAP_OF_BLOCKS, _SHARE_LOST_IN_BLOCKS * loose.skill)
-    if candidate.way == "blocks" and gap < least_of_blocks:
-        return False
+    sample = by_group.sample
+    # Groups with a row or two, such as the outliers beside a dozen clusters, would drown the others.
+    large = np.bincount(renumber(sample.units))[renumber(sample.units)] > 2
+    are_few = large.any() and len(np.unique(sample.units[large])) < MANY_GROUPS
+    if gap < _SHARE_LOST_IN_BLOCKS * loose.skill:
+        if candidate.way == "blocks" and gap < _LARGE_GAP_OF_BLOCKS:
+            return False
+        are_clouds = candidate.way == "fingerprint" and are_few and large.mean() > 0.5
+        if are_clouds and gap < _LARGE_GAP_OF_CLOUDS:
+            return False
     # A guessed grouping is the best of several tries, so it must win by more standard errors.
     errors = 3
     if candidate.named:
         errors = 2 if gap < _LARGE_GAP else 1
     if by_group.surely_better(loose, strict, errors):
         return True
-    sample = by_group.sample
-    # Groups with a row or two, such as the outliers beside a dozen clusters, would drown the others.
-    large = np.bincount(renumber(sample.units))[renumber(sample.units)] > 2
-    if not 0 < len(np.unique(sample.units[large])) < MANY_GROUPS or gap < _GAP:
+    if not are_few or gap < _GAP:
         return False
     gains = strict.losses - loose.losses
     return most_groups_gain(gains[large], sample.units[large], _FEW_GROUPS_P)
