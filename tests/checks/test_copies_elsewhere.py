@@ -262,6 +262,28 @@ def test_directed_pairs_are_no_copies(rng):
     assert not found(shuffled(flights), target="y")
 
 
+@pytest.mark.parametrize("noise", [0, 60, 120])
+@pytest.mark.parametrize("loads", [20, 50, 10_000])
+def test_routes_whose_label_follows_the_distance(noise, loads, rng):
+    one, other = np.nonzero(1 - np.eye(30))
+    place = rng.random((30, 2)) * 2000
+    km = np.linalg.norm(place[one] - place[other], axis=1).round()
+    routes = pd.DataFrame({"one": WORDS[one], "other": WORDS[other], "km": km})
+    routes["load"] = rng.integers(loads, size=len(km)) / loads
+    routes["y"] = km + rng.normal(0, noise, len(km)) > 1000
+    assert not found(shuffled(routes), target="y")
+    outward = routes[one < other]
+    rows = shuffled(pd.concat([outward, outward.rename(columns=SWAP)]))
+    assert only_finding(rows, "swapped", target="y").counts["rows"] == reversed_across(rows)
+
+
+def test_swapped_pairs_with_a_feature_that_was_measured_again(rng):
+    pairs = edges(rng, 400, 300)
+    pairs["similarity"] = pairs.y + rng.normal(0, 0.5, 400)
+    rows = shuffled(pd.concat([pairs, pairs.rename(columns=SWAP)]).assign(dose=rng.random(800)))
+    assert only_finding(rows, "swapped", target="y").counts["rows"] == reversed_across(rows)
+
+
 @pytest.mark.parametrize(
     ("count", "columns", "noise"), [(60, 4, 0.01), (300, 2, 0.0003), (500, 6, 0.05), (60, 60, 0.1)]
 )

@@ -13,6 +13,7 @@ from rapidfuzz.distance import Postfix, Prefix
 from scipy.special import bdtrc
 
 from knowable.engines import Column, Kind
+from knowable.grouping.pair_features import accuracy_from_shared
 from knowable.grouping.row_hashes import comparable, row_hashes
 from knowable.grouping.run_hashes import Hashes, number_codes, on_one_scale, scrambled
 from knowable.stats.graphs import first_in_group
@@ -54,6 +55,8 @@ _BOTH_WAYS = 0.9
 # A graph is sparse if it has under this share of all possible edges. A league has all of them.
 _SPARSE = 0.25
 _FEWEST_UNLABELLED = 20
+# If under this share of the pairs that occur both ways keep their other features, chance may be why.
+_MOST_REVERSALS = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,13 +129,17 @@ def _look_alike(one: Column, other: Column) -> bool:
     return 2 * same >= min(map(len, names))
 
 
+def _features(data: Data) -> tuple[Column, ...]:
+    features = row_hashes(data).columns if comparable(data) else ()
+    return tuple(column for column in features if column.kind is not Kind.OTHER)[:_MOST_FEATURES]
+
+
 def _other_features(data: Data, ends: Sequence[Column]) -> Iterator[Hashes | None]:
     """What else a copy may keep: the features, those and the time, or nothing.
 
     A hash stays the same if features trade places or signs, as each end's own do.
     """
-    features = row_hashes(data).columns if comparable(data) else ()
-    kept = tuple(column for column in features if column.kind is not Kind.OTHER)[:_MOST_FEATURES]
+    kept = _features(data)
     hashes = _summed_hashes(data, kept) - _summed_hashes(data, tuple(c for c in ends if c in kept))
     if set(kept) - set(ends):
         yield hashes
@@ -150,6 +157,17 @@ def _summed_hashes(data: Data, columns: tuple[Column, ...]) -> Hashes:
         terms.append(f"CAST(fingerprint({cell}) % {_HASH_RANGE} AS BIGINT)")
     sums = data.engine.arrow(f"SELECT {' + '.join(terms)} FROM {data.examples.table.in_order}")
     return np.asarray(sums[0]).astype(np.uint64)
+
+
+@dataclass(frozen=True, eq=False)
+class _Reversals:
+    """Each row of `others` may be a copy of the one in `ones`."""
+
+    ones: Ints
+    others: Ints
+    usual: Ints
+    """The same two lines for the reversals whose features differ, if those are the greater part."""
+    keep_features: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,27 +191,36 @@ class _Graph:
         keys = self.pairs if rest is None else self.pairs + rest
         if not self.has_both_ways(keys):
             return None
-        alone = -1 - np.arange(len(keys))
-        firsts = first_in_group(np.where(self.is_pair, renumber(keys), alone))
+        firsts, ones, others = self._reversals(keys)
         distinct = len(np.unique(firsts))
-        turned = np.flatnonzero(self.is_reversed != self.is_reversed[firsts])
-        ones, places = np.unique(firsts[turned], return_index=True)
-        others = turned[places]
+        # Among many return flights, a few have the same load by chance. The rest show what is usual.
+        usual = np.array(self._reversals(self.pairs)[1:])
+        differs = ~np.isin(self.pairs[usual[0]], self.pairs[ones])
+        are_few = 1 - differs.mean() < _MOST_REVERSALS
         # Where routes simply recur, they do so as often the same way round.
         ways = np.bincount(2 * firsts + self.is_reversed, minlength=2 * len(keys)).reshape(-1, 2)
         turned_once, repeated = np.sum((ways == 1).all(axis=1)), np.sum(ways.max(axis=1) > 1)
         # Features that hardly any other pair has are not the same twice by chance.
-        is_certain = rest is not None and 2 * len(np.unique(rest)) > distinct
+        is_certain = rest is not None and not are_few and 2 * len(np.unique(rest)) > distinct
         p_value = bdtrc(turned_once - 1, turned_once + repeated, _BY_CHANCE_TURNED)
         if not (p_value <= _TURNED_LEVEL or (is_certain and not repeated) or self._has_long_ends()):
             return None
         both_ways = np.isin(firsts, ones)
         is_sparse = distinct < _SPARSE * self.nodes**2 / 2
-        mirrored = self._labels_follow(ones, others, both_ways, is_sparse, is_certain)
+        reversals = _Reversals(ones, others, usual[:, differs & are_few], rest is not None)
+        mirrored = self._labels_follow(reversals, both_ways, is_sparse, is_certain)
         if mirrored is None:
             return None
         clusters = np.where(both_ways, firsts, np.arange(len(keys)))
         return SwappedPairs(self.ends, clusters, self.is_reversed, mirrored)
+
+    def _reversals(self, keys: Hashes) -> tuple[Ints, Ints, Ints]:
+        """Each row's first with the same key, and two rows of each key that occurs both ways round."""
+        alone = -1 - np.arange(len(keys))
+        firsts = first_in_group(np.where(self.is_pair, renumber(keys), alone))
+        turned = np.flatnonzero(self.is_reversed != self.is_reversed[firsts])
+        ones, places = np.unique(firsts[turned], return_index=True)
+        return firsts, ones, turned[places]
 
     def _has_long_ends(self) -> bool:
         table = self.data.examples.table
@@ -201,10 +228,10 @@ class _Graph:
         return all(length >= _LONG_END for length in lengths)
 
     def _labels_follow(
-        self, ones: Ints, others: Ints, both_ways: Mask, is_sparse: bool, is_certain: bool
+        self, reversals: _Reversals, both_ways: Mask, is_sparse: bool, is_certain: bool
     ) -> bool | None:
         """Whether the labels are mirrored, or None if they do not show the rows to be copies."""
-        target = self.data.examples.target
+        ones, others, target = reversals.ones, reversals.others, self.data.examples.target
         labels = load(self.data, [target])[0] if target else None
         if not labels or len(labels.levels) < 2:
             if self._has_long_ends():
@@ -231,9 +258,20 @@ class _Graph:
                 if agreeing / count < among_them + _LEAST_KAPPA * (1 - among_them):
                     continue
                 by_chance = max(by_chance, among_them)
-            if bdtrc(agreeing - 1, count, by_chance) <= (
-                _SECOND_SIGN if is_certain else _SIGNIFICANCE
-            ):
+            if reversals.usual.size:
+                usual_ones, usual_others = reversals.usual
+                by_chance = max(by_chance, np.mean(expected[usual_ones] == values[usual_others]))
+            level = _SECOND_SIGN if is_certain else _SIGNIFICANCE
+            if bdtrc(agreeing - 1, count, by_chance) > level:
+                continue
+            if reversals.keep_features and agreeing == count:
+                return bool(mirrored)
+            # Something differs, so these may be two events whose labels follow from the same distance.
+            features = [column for column in _features(self.data) if column not in self.ends]
+            explained = accuracy_from_shared(self.data, features, labels, ones, others)
+            least = explained + _LEAST_KAPPA * (1 - explained)
+            is_beyond = reversals.keep_features or agreeing / count >= least
+            if is_beyond and bdtrc(agreeing - 1, count, explained) <= level:
                 return bool(mirrored)
         return None
 
