@@ -17,6 +17,7 @@ from copies import (
 )
 from sklearn.datasets import load_digits, make_blobs
 from sklearn.model_selection import KFold, TimeSeriesSplit
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 import knowable
 
@@ -84,6 +85,31 @@ def test_windows_leak_if_shuffled_and_not_if_cut_in_time(kind, rng):
     finding = only_finding(rows, "overlapping windows", **declared)
     assert finding.counts["rows"] == overlapping(rows, width + 1)
     assert not found(cut_in_time(windows), **declared)
+
+
+@pytest.mark.parametrize("kind", ["lags", "wide stride", "counts", "short series"])
+@pytest.mark.parametrize(
+    "save", [lambda cells: cells.astype("float32"), lambda cells: cells.round(6)]
+)
+def test_windows_that_were_scaled_column_by_column(kind, save, rng):
+    series, width, stride = WINDOWS[kind]
+    windows = lag_windows(series(rng), width, stride)
+    lags = windows.columns[:width]
+    windows[lags] = save(StandardScaler().fit(windows[lags][::2]).transform(windows[lags]))
+    rows, declared = shuffled(windows), {"target": "next", "ignore": WHERE}
+    finding = only_finding(rows, "overlapping windows", **declared)
+    assert finding.counts["rows"] == overlapping(rows, width + 1)
+    assert not found(cut_in_time(windows), **declared)
+
+
+def test_windows_whose_columns_were_partly_scaled_alike():
+    windows = lag_windows([readings(400)], 10)
+    lags = windows.columns[:10]
+    windows.loc[0, "t0"] = 200
+    windows[lags] = MinMaxScaler().fit_transform(windows[lags])
+    rows = shuffled(windows)
+    finding = only_finding(rows, "`t0` to `next`", target="next", ignore=WHERE)
+    assert finding.counts["rows"] == overlapping(rows, 11)
 
 
 def test_windows_in_alphabetical_order_and_without_their_label():

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
-from sklearn.ensemble import RandomForestClassifier
 
 from knowable.engines import Column
 from knowable.grouping.run_hashes import number_codes, on_one_scale
+from knowable.stats.quick_models import out_of_bag_accuracy
 from knowable.stats.variables import Ints, Variable
 from knowable.tables import Data
 from knowable.tables.in_memory import load
@@ -19,8 +19,6 @@ _MOST_CLASSES = 20
 _FEWEST_PAIRS = 20
 # A feature is shared if this share of the reversed rows have its value, in any one column.
 _KEPT = 0.9
-# With this many trees, every row is out of the bag for some.
-_TREES = 50
 
 
 def accuracy_from_shared(
@@ -41,7 +39,4 @@ def accuracy_from_shared(
     ]
     if not any(is_shared):
         return 0
-    # Ranks fit the trees' float32, whatever the values are, and put the missing ones last.
-    ranks = [np.unique(column, return_inverse=True)[1] for column in forward[is_shared]]
-    forest = RandomForestClassifier(_TREES, min_samples_leaf=3, oob_score=True, random_state=0)
-    return float(forest.fit(np.transpose(ranks), labels.codes[ones]).oob_score_)
+    return out_of_bag_accuracy(forward[is_shared], labels.codes[ones])

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.neighbors import KNeighborsRegressor
 
 from knowable.stats.cross_validation import CrossValidator, Fit
@@ -17,6 +18,8 @@ _LEAST_TRAINING_SHARE = 0.7
 _PARTS = 3
 # Enough neighbours for a steady mean, and no more than a small place has.
 _NEIGHBOURS = 8
+# With this many trees, every row is out of the bag for some.
+_TREES = 50
 
 
 class QuickModels(CrossValidator):
@@ -66,6 +69,14 @@ class GivenFolds(QuickModels):
         known = np.zeros(estimates.shape)
         known[self.tested] = estimates[self.tested]
         return super()._fit(known)
+
+
+def out_of_bag_accuracy(columns: Floats, classes: Ints) -> float:
+    """Of a forest. `columns` has a line for each feature."""
+    # Ranks fit the trees' float32, whatever the values are, and put the missing ones last.
+    ranks = [np.unique(column, return_inverse=True)[1] for column in columns]
+    forest = RandomForestClassifier(_TREES, min_samples_leaf=3, oob_score=True, random_state=0)
+    return float(forest.fit(np.transpose(ranks), classes).oob_score_)
 
 
 def few_folds(folds: Iterable[Fold]) -> list[Fold]:

@@ -13,14 +13,15 @@ import pyarrow.compute as pc
 from knowable.engines import Column
 from knowable.grouping.near_copies.candidates import nearest
 from knowable.grouping.near_copies.null_distribution import random_pairs
+from knowable.stats.clouds import separate_clouds
 from knowable.stats.graphs import components
 from knowable.stats.places import blocks, separate_places
 from knowable.stats.variables import Floats, Ints, Mask, Variable, renumber
 from knowable.tables import Data
-from knowable.tables.column_names import names_category, names_entity, tokens
+from knowable.tables.column_names import names_category, names_entity
 from knowable.tables.in_memory import load
+from knowable.tables.words import tokens
 
-from .clouds import separate_clouds
 from .names import Naming, coordinates, is_marked, naming
 
 # These counts are judgements: lower proposes ordinary categories, and higher misses small

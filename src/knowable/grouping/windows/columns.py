@@ -12,6 +12,7 @@ from knowable.grouping.run_hashes import Hashes, RunHashes, number_codes, on_one
 from knowable.tables import Data
 from knowable.tables.in_memory import load, typed
 
+from .rescaled import unscaled_codes
 from .series import Windows, lay_out
 from .shifts import steps_between, window_columns
 
@@ -48,16 +49,30 @@ def windows_in_columns(data: Data) -> Iterator[Windows | Text]:
             chosen = set(list(dict.fromkeys([*numbered, *columns]))[:most])
             columns = [column for column in columns if column in chosen]
         loaded = [*columns, *ends]
-        codes = dict(zip(loaded, map(number_codes, on_one_scale(load(data, loaded))), strict=True))
+        variables = dict(zip(loaded, load(data, loaded), strict=True))
+        scaled_alike = map(number_codes, on_one_scale(variables.values()))
+        codes = dict(zip(loaded, scaled_alike, strict=True))
         orders = (tuple(filter(codes.__contains__, order)) for order in (*families, columns))
         for order in dict.fromkeys(orders):
             if len(order) + len(ends) < _NARROWEST:
                 continue
             line = [*ends, *order, *ends]
-            found = window_columns(np.array([codes[column] for column in line]))
-            if found and (windows := _windows(line[found], codes, target)):
-                yield windows
+            found = [_search(line, codes, target)]
+            # A min-max scaling treats some of a window's columns alike, and those match as they are.
+            if not (found[0] and len(found[0].columns) == len(order) + len(ends)):
+                label = variables[ends[0]] if ends else None
+                if unscaled := unscaled_codes([variables[column] for column in order], label):
+                    found.append(_search(line, unscaled, target))
+            if widest := max(filter(None, found), key=lambda one: len(one.columns), default=None):
+                yield widest
                 return
+
+
+def _search(
+    line: list[Column], codes: dict[Column, Hashes], target: Column | None
+) -> Windows | None:
+    found = window_columns(np.array([codes[column] for column in line]))
+    return _windows(line[found], codes, target) if found else None
 
 
 def _families(columns: Sequence[Column]) -> Iterator[list[Column]]:
