@@ -17,6 +17,7 @@ from copies import (
 )
 from sklearn.datasets import load_digits, make_blobs
 from sklearn.model_selection import KFold, TimeSeriesSplit
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 import knowable
 
@@ -84,6 +85,31 @@ def test_windows_leak_if_shuffled_and_not_if_cut_in_time(kind, rng):
     finding = only_finding(rows, "overlapping windows", **declared)
     assert finding.counts["rows"] == overlapping(rows, width + 1)
     assert not found(cut_in_time(windows), **declared)
+
+
+@pytest.mark.parametrize("kind", ["lags", "wide stride", "counts", "short series"])
+@pytest.mark.parametrize(
+    "save", [lambda cells: cells.astype("float32"), lambda cells: cells.round(6)]
+)
+def test_windows_that_were_scaled_column_by_column(kind, save, rng):
+    series, width, stride = WINDOWS[kind]
+    windows = lag_windows(series(rng), width, stride)
+    lags = windows.columns[:width]
+    windows[lags] = save(StandardScaler().fit(windows[lags][::2]).transform(windows[lags]))
+    rows, declared = shuffled(windows), {"target": "next", "ignore": WHERE}
+    finding = only_finding(rows, "overlapping windows", **declared)
+    assert finding.counts["rows"] == overlapping(rows, width + 1)
+    assert not found(cut_in_time(windows), **declared)
+
+
+def test_windows_whose_columns_were_partly_scaled_alike():
+    windows = lag_windows([readings(400)], 10)
+    lags = windows.columns[:10]
+    windows.loc[0, "t0"] = 200
+    windows[lags] = MinMaxScaler().fit_transform(windows[lags])
+    rows = shuffled(windows)
+    finding = only_finding(rows, "`t0` to `next`", target="next", ignore=WHERE)
+    assert finding.counts["rows"] == overlapping(rows, 11)
 
 
 def test_windows_in_alphabetical_order_and_without_their_label():
@@ -260,6 +286,28 @@ def test_directed_pairs_are_no_copies(rng):
     )
     flights = flights.assign(hour=rng.integers(24, size=1500), y=miles > 1000)
     assert not found(shuffled(flights), target="y")
+
+
+@pytest.mark.parametrize("noise", [0, 60, 120])
+@pytest.mark.parametrize("loads", [20, 50, 10_000])
+def test_routes_whose_label_follows_the_distance(noise, loads, rng):
+    one, other = np.nonzero(1 - np.eye(30))
+    place = rng.random((30, 2)) * 2000
+    km = np.linalg.norm(place[one] - place[other], axis=1).round()
+    routes = pd.DataFrame({"one": WORDS[one], "other": WORDS[other], "km": km})
+    routes["load"] = rng.integers(loads, size=len(km)) / loads
+    routes["y"] = km + rng.normal(0, noise, len(km)) > 1000
+    assert not found(shuffled(routes), target="y")
+    outward = routes[one < other]
+    rows = shuffled(pd.concat([outward, outward.rename(columns=SWAP)]))
+    assert only_finding(rows, "swapped", target="y").counts["rows"] == reversed_across(rows)
+
+
+def test_swapped_pairs_with_a_feature_that_was_measured_again(rng):
+    pairs = edges(rng, 400, 300)
+    pairs["similarity"] = pairs.y + rng.normal(0, 0.5, 400)
+    rows = shuffled(pd.concat([pairs, pairs.rename(columns=SWAP)]).assign(dose=rng.random(800)))
+    assert only_finding(rows, "swapped", target="y").counts["rows"] == reversed_across(rows)
 
 
 @pytest.mark.parametrize(
