@@ -205,7 +205,10 @@ def _second_sign(
         return _NOISY_COPY
     if looks := likeness(validator, variable):
         return Text(looks)
-    if target.has_classes and validator.alone(variable).skill >= _NEARLY_EXACT:
+    # A count that gives most of a quantity is usually its size, so a weak name counts only for classes.
+    if not target.has_classes:
+        return None
+    if validator.alone(variable).skill >= _NEARLY_EXACT:
         return Text("It gives the class on nearly every row.")
     is_named = variable in names.hints and not _is_a_separate_cause(validator, variable, rest)
     if is_named and validator.alone(variable).skill >= _LEAST_SKILL_BY_NAME[Strength.WEAK]:

@@ -39,7 +39,7 @@ _MOST_OUTCOMES = 12
 # measures `_jaccard` and `singles_out`. Left in the model, it would explain the value away.
 _TWIN_SHARE = 0.5
 # Only so strong a column can be expected to reach purity by degrees. `dominant-column` judges those.
-_LEAST_SKILL_OF_SCALE = 0.25
+_LEAST_SKILL_OF_SCALE = 0.15
 
 Relation = Literal["is", "is not", "is missing", "is present"]
 
