@@ -24,6 +24,7 @@ from .group_forms import AGGREGATES, COUNT, RELATIVE, Form
 from .group_matching import FEWEST_TELLING, GroupMatch, reordered
 from .groups import Groups, RunningSummary, Summary
 from .ordering import calendar_periods, load_rows, numeric_features, target_numbers, whole_column
+from .schedules import may_be_planned
 
 # Forms are tried on whole groups with about this many rows in all, or on one group if that is more.
 _ROWS_TRIED = 1500
@@ -224,7 +225,14 @@ class _AggregateSearch:
         formula = Formula(column, says, self._reads, int(same.sum()), source, misses)
         from_target = source is not None and source == data.examples.target
         mend = partial(_up_to_the_moment, data, summary, form, source)
-        return replace(formula, from_target=from_target, mend=mend)
+        formula = replace(formula, from_target=from_target, mend=mend)
+        if from_target or not may_be_planned(column.name, form, summary):
+            return formula
+        doubt = Text(
+            "A length, a limit or a schedule that was fixed in advance would be equal too, so it "
+            "is no proof."
+        )
+        return replace(formula, doubt=doubt, may_be_planned=True)
 
     @property
     def _reads(self) -> Reads:

@@ -8,6 +8,7 @@ from knowable.checks.columns._screen import about_columns
 from knowable.checks.needs import TIME
 from knowable.checks.splits._overlap import overlap
 from knowable.checks.wording import named, part_of
+from knowable.engines import Column
 from knowable.findings import Finding, Name, Severity, Text, Verdict, sentences
 from knowable.findings.repairs import RebuildFeatures, RefitStep
 from knowable.tables import Data
@@ -35,6 +36,8 @@ def judge_formulas(data: Data, formulas: Sequence[Formula]) -> list[Finding]:
 
 def _verdict(data: Data, formula: Formula) -> tuple[Verdict, str]:
     """The verdict on a formula if it gives every row, and the reason."""
+    if _is_a_matter_of_direction(formula) and _is_sorted_as_known(data, formula.column):
+        return Verdict.CLEAR, ""
     match formula.reads:
         case Reads.LATER_ROWS:
             return Verdict.VIOLATION, "It reads rows that come after the moment."
@@ -56,6 +59,16 @@ def _verdict(data: Data, formula: Formula) -> tuple[Verdict, str]:
             return Verdict.CLEAR, ""
 
 
+def _is_a_matter_of_direction(formula: Formula) -> bool:
+    return formula.may_be_planned or formula.reads is Reads.LATER_ROWS_PERHAPS
+
+
+def _is_sorted_as_known(data: Data, column: Column) -> bool:
+    """Whether a person says that the column has its value by the moment."""
+    spec = data.examples.bins.get(column)
+    return bool(spec and spec.confirmed_bin in ("before", "at") and not spec.says_how_or_when)
+
+
 def _fault(data: Data, alike: Sequence[Formula]) -> Finding:
     """One finding for formulas that share a fault. The first of them stands for all."""
     alike = sorted(alike, key=lambda formula: formula.rest_of is not None)
@@ -75,13 +88,10 @@ def _fault(data: Data, alike: Sequence[Formula]) -> Finding:
             formula=first.says,
         ),
         first.doubt or holds,
-        Text("{why}", why=why),
+        None if first.may_be_planned else Text("{why}", why=why),
         Text("{names} {names:is|are} what it leaves of its source.", names=rests)
         if rests
         else None,
-    )
-    remedy = (
-        "Compute {name} from earlier rows only, and fit any scaler or encoder on the training rows."
     )
     finding = about_columns(data, verdict, says, columns, [first.source] if first.source else [])
     minor = first.scaling and first.reads is Reads.ALL_ROWS and not first.from_target
@@ -90,9 +100,22 @@ def _fault(data: Data, alike: Sequence[Formula]) -> Finding:
     return replace(
         finding,
         repair=repair(*finding.columns, plan=partial(mend, data, alike)),
-        advises=Text(remedy, name=Name(first.column.name) if len(columns) == 1 else "these"),
+        advises=Text(
+            _remedy(first), name=Name(first.column.name) if len(columns) == 1 else "these"
+        ),
         counts={**finding.counts, "compared": max(formula.compared for formula in alike)},
         severity=Severity.MINOR if minor else Severity.MAJOR,
+    )
+
+
+def _remedy(formula: Formula) -> str:
+    if formula.may_be_planned:
+        return (
+            'If {name} was fixed in advance, sort it as "before" under [columns]. If not, compute '
+            "it from earlier rows only."
+        )
+    return (
+        "Compute {name} from earlier rows only, and fit any scaler or encoder on the training rows."
     )
 
 

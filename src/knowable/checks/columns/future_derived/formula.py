@@ -75,6 +75,8 @@ class Formula:
     encoding: Encoding | None = None
     doubt: Text | None = None
     """Why it is no proof, for a formula that cannot be held against each row."""
+    may_be_planned: bool = False
+    """Whether it may have been fixed in advance, and the rows that give it made to fit."""
     mend: Callable[[], Mended] | None = None
     """Computes it fairly. `repairs.py` does that for windows, encodings and z-scores."""
     rest_of: Column | None = None

@@ -228,6 +228,9 @@ class _WindowSearch:
         source, window = self._whole_column(candidate.source), candidate.window
         if ends_where_rows_do(self.series, feature, window):
             return Reads.LATER_ROWS
+        # A window over what never changes within an entity, such as an instalment, is a multiple of it.
+        if not np.any(np.abs(np.diff(source.values)[self.series.before[1:] > 0]) > 0):
+            return Reads.PAST
         # Any window over a counter, such as the week of a study, follows from its present value.
         if on_a_line(feature.values[candidate.match.same], source.values[candidate.match.same]):
             return Reads.PAST
