@@ -303,3 +303,11 @@ def test_a_share_that_reaches_1_only_among_the_held_out_rows_is_no_scaling():
     rows["share"] = np.minimum(rng.binomial(tries, 0.3), tries - 1) / tries
     rows.loc[rows.index[rows.split == "test"][0], "share"] = 1
     assert not found(rows, **UNDATED)
+
+
+def test_one_clipped_share_is_no_scaling_unless_its_name_says_so():
+    rows = patients()
+    share = np.random.default_rng(1).uniform(0.01, 0.99, len(rows))
+    share[[rows.index[rows.split == side][0] for side in ("train", "test")]] = 0, 1
+    assert not found(rows.assign(adherence=share), **UNDATED)
+    assert found(rows.assign(dose_scaled=share), **UNDATED)

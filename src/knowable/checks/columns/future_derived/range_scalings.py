@@ -18,6 +18,7 @@ from knowable.findings.repairs import Refitted
 from knowable.stats.variables import Floats, Fold, Ints, Variable
 from knowable.tables import Data
 from knowable.tables.in_memory import load, moments
+from knowable.tables.vocabulary import Words
 
 from .formula import FEWEST_ROWS, Formula, Mended, Reads, tolerance
 from .groups import Groups, Summary
@@ -30,6 +31,9 @@ _MOST_CHANCE = 1e-3
 # Or else the table must have this many columns that meet them, and they must be most of its quantities.
 _FEWEST_COLUMNS = 3
 _MOST_COLUMNS_SHARE = 0.8
+# A clip is met by exactly one row at most 37% of the time. This many such ends take three columns.
+_FEWEST_LONE_ENDS = 6
+_SCALED = Words("scaled, rescaled, norm, normed, normali?ed, minmax, min max")
 # The spacing of values near a mark is taken over this many of them.
 _NEAREST = 5
 # A column with fewer different values than this share of its rows has values that repeat.
@@ -86,6 +90,7 @@ def find_range_scalings(data: Data, sample: Sequence[Variable], rows: Ints) -> l
     if is_scaled_table:
         # A table of shares or of scores from 0 to 1 is no scaled one. Its columns pile up at the ends.
         is_scaled_table = prod(_chance(*each) for each in scaled) < _MOST_CHANCE
+    lone_ends = sum(_lone_ends(feature) for feature, scaler in scaled if not scaler.low)
     formulas = []
     for feature, scaler in scaled:
         if _fits_training(data, feature, scaler) or _is_scaled_at_each_moment(
@@ -97,7 +102,11 @@ def find_range_scalings(data: Data, sample: Sequence[Variable], rows: Ints) -> l
         if source and _has_known_ends(data, source, scaler):
             continue
         is_shown_by_source = source and data.split
-        if not (is_shown_by_source or is_scaled_table or _chance(feature, scaler) < _MOST_CHANCE):
+        is_shown_by_digits = _chance(feature, scaler) < _MOST_CHANCE and (
+            # A clip gives an exact 0 or 1 too, but nothing else gives exact quartiles.
+            scaler.low or source or feature.name in _SCALED or lone_ends >= _FEWEST_LONE_ENDS
+        )
+        if not (is_shown_by_source or is_scaled_table or is_shown_by_digits):
             continue
         says = Text(
             "a {scaler} over the whole sample: {formula}, where x is {source}",
@@ -176,6 +185,11 @@ def _chance(feature: Variable, scaler: _Scaler) -> float:
         is_floor = np.sum(np.isin(end, ordered[[0, -1]])) > 2
         chance *= 1 if is_floor else min(1, step * _NEAREST / np.ptp(end))
     return chance
+
+
+def _lone_ends(feature: Variable) -> int:
+    """How many of its two extremes are held by a single row."""
+    return sum(int(np.sum(feature.values == end) == 1) for end in feature.levels[[0, -1]])
 
 
 def _has_known_ends(data: Data, source: Column, scaler: _Scaler) -> bool:
