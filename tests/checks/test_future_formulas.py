@@ -311,3 +311,23 @@ def test_one_clipped_share_is_no_scaling_unless_its_name_says_so():
     share[[rows.index[rows.split == side][0] for side in ("train", "test")]] = 0, 1
     assert not found(rows.assign(adherence=share), **UNDATED)
     assert found(rows.assign(dose_scaled=share), **UNDATED)
+
+
+def over_time(rows, statistic, length="7D", column="x", **options):
+    windows = rows.set_index("day").groupby("id")[column].rolling(length, **options)
+    return windows.agg(statistic).to_numpy()
+
+
+def test_windows_over_a_length_of_time_on_uneven_dates(tmp_path):
+    rows, statistics = panel(), ["mean", "sum", "min", "max", "std", "median"]
+    leaky = {name: over_time(rows, name, center=True).round(3) for name in statistics}
+    leaky["closed"] = over_time(rows, "mean", "10D", center=True, closed="both")
+    leaky["labels"] = over_time(rows, "mean", "14D", "y")
+    findings = found(rows.assign(**leaky))
+    assert {one.columns[0]: one.verdict for one in findings} == dict.fromkeys(leaky, "violation")
+    honest = {name: over_time(rows, name).round(3) for name in statistics}
+    assert not found(
+        rows.assign(**honest, labels=over_time(rows, "mean", "14D", "y", closed="left"))
+    )
+    mended = repaired(rows.assign(f=leaky["mean"]), tmp_path)
+    np.testing.assert_allclose(mended.f, over_time(rows, "mean"))

@@ -88,7 +88,7 @@ def candidates(
             if not source.whole:
                 slack = slack + _SOURCE_ROUNDING_STEPS * tolerances[source][anchors]
             by_part = [
-                _close_windows(computed[part], observed[:, part], slack[:, part], weights[part])
+                close_windows(computed[part], observed[:, part], slack[:, part], weights[part])
                 for part in parts
             ]
             for index, (column, *close) in enumerate(zip(anchored, *by_part, strict=True)):
@@ -121,9 +121,7 @@ def likeliest(
     return sorted(tried[:_MOST_RANKED], key=misses)[:most]
 
 
-def _close_windows(
-    computed: Floats, observed: Floats, slack: Floats, weights: Floats
-) -> list[Ints]:
+def close_windows(computed: Floats, observed: Floats, slack: Floats, weights: Floats) -> list[Ints]:
     """For each column that is `observed`, the windows with about its weighted sum over the anchors."""
     sums = weights @ computed
     order = np.argsort(sums)

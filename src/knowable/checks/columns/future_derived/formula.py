@@ -4,7 +4,7 @@ A stored column has often been rounded, so a formula agrees with it if one way o
 the difference on every row.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -89,6 +89,11 @@ class Formula:
     @property
     def is_exact(self) -> bool:
         return not (self.misses or self.doubt)
+
+
+def is_settled(column: Column, known: Mapping[Column, Formula]) -> bool:
+    """Whether one of the `known` formulas gives the column exactly, so that no other need be sought."""
+    return column in known and known[column].is_exact
 
 
 def are_few(misses: float, rows: float) -> bool:

@@ -21,6 +21,8 @@ _MOST_OF_THE_MISSES_BESIDE = 0.4
 # A forecast can be right on most rows, but hardly on all but 5% if there are many values to pick
 # from. So a lead that misses no more than this share is no forecast.
 _FEW_SHARE = 0.05
+# Rows that were dropped afterwards spoil the windows around them, so a mean may miss this share.
+_MOST_MISSED = 0.4
 # With few values, even a test that is right on 99% of the rare cases is believable.
 _FEW_SHARE_OF_RARE = 0.01
 # Even a small table may hold an odd cell or two.
@@ -82,6 +84,27 @@ def match(series: Series, column: Variable, source: Variable, window: Window) ->
         if misses > _MOST_OF_THE_MISSES_BESIDE * (comparable.sum() - beside):
             return None
     return Match(same, misses, needs_slack)
+
+
+def beyond_the_past(
+    column: Variable, computed: Floats, so_far: Floats, statistic: str, fewest: int = FEWEST_ROWS
+) -> tuple[int, int] | None:
+    """The rows that `computed` gives and those that it misses, if that shows it to be the formula.
+
+    `so_far` is the same formula without its later rows. Only rows on which the two differ can tell.
+    """
+    comparable = ~np.isnan(computed) & ~column.missing
+    slack = _SPREAD_ERROR * np.abs(np.nan_to_num(computed))
+    same = agrees(column, computed, comparable, slack)[0]
+    telling = same & ~(np.abs(so_far - column.values) <= tolerance(column) + slack)
+    misses = int(comparable.sum() - same.sum())
+    # An honest column can often equal one of the source's values, but hardly a mean of them.
+    most = _MOST_MISSED if statistic in ("mean", "sum", "standard deviation") else _FEW_SHARE
+    if telling.sum() < fewest or misses > most * (telling.sum() + misses):
+        return None
+    if len(np.unique(column.values[telling])) < min(fewest, _FEWEST_CHANGES):
+        return None
+    return int(same.sum()), misses
 
 
 def beats_any_forecast(series: Series, column: Variable, window: Window, near: Match) -> bool:

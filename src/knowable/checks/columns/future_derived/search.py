@@ -22,6 +22,7 @@ from .interpolation import find_interpolations
 from .ordering import whole_column
 from .range_scalings import find_range_scalings
 from .scalings import find_scalings
+from .time_windows import find_time_windows
 from .windows import find_windows
 
 # A sample of this many rows shortlists encodings and scalings, which are then tried on every row.
@@ -51,6 +52,7 @@ def find_formulas(data: Data) -> list[Formula]:
     formulas += find_class_fills(data, sample, rows) if examples.target else []
     if examples.time_column:
         formulas += find_windows(data)
+        formulas += find_time_windows(data, _best(formulas))
         # A residual can have a mean of 0 in each entity, and its filter says more than that.
         formulas = find_filters(data, _best(formulas)) + formulas
         formulas += find_interpolations(data, _best(formulas))

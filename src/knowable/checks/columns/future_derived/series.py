@@ -98,6 +98,30 @@ class Series:
         near = (self.around(values, part, window.first, window.last) for part in parts)
         return np.concatenate([summarise(window.statistic, cells) for cells in near])
 
+    def rows_until(self, offset: float, *, inclusive: bool) -> Ints:
+        """How far from each row is its entity's last row before, or at, `offset` after its moment."""
+        # Complex numbers sort by their real part first, so this searches within each entity.
+        keys = self.entity + 1j * self.moments
+        places = keys.searchsorted(keys + 1j * offset, "right" if inclusive else "left")
+        return places - 1 - np.arange(len(keys))
+
+    def evaluate_between(
+        self, statistic: Statistic, values: Floats, first: Ints, last: Ints
+    ) -> Floats:
+        """The statistic over a window that is `first` to `last` rows away, with each row's own ends."""
+        sizes, result = last - first + 1, np.full(len(values), np.nan)
+        # Windows of about one size are computed together, so that a few long ones slow no others.
+        widths = np.where(sizes > 0, 2 ** np.ceil(np.log2(np.maximum(sizes, 1))), 0).astype(np.intp)
+        for width in np.unique(widths[widths > 0]).tolist():
+            rows = np.flatnonzero(widths == width)
+            cells = sliding_window_view(np.pad(values, (0, width)), width)
+            for part in np.array_split(rows, len(rows) * width // _CELLS_AT_ONCE + 1):
+                inside = np.arange(width) < sizes[part, None]
+                result[part] = summarise(
+                    statistic, np.where(inside, cells[part + first[part]], np.nan)
+                )
+        return result
+
 
 def summarise(statistic: Statistic, cells: Floats) -> Floats:
     """The statistic over the last axis, leaving out what is missing. NaN if all of it is."""
