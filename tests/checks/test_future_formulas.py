@@ -331,3 +331,43 @@ def test_windows_over_a_length_of_time_on_uneven_dates(tmp_path):
     )
     mended = repaired(rows.assign(f=leaky["mean"]), tmp_path)
     np.testing.assert_allclose(mended.f, over_time(rows, "mean"))
+
+
+def test_a_category_that_was_filled_with_each_class_s_mode(tmp_path):
+    rows, rng = patients(), np.random.default_rng(1)
+    smokes = np.where(rng.random(len(rows)) < 0.3 + 0.4 * rows.y, "current", "never")
+    rows["raw"] = pd.Series(smokes).mask(rng.random(len(rows)) < 0.2)
+    modes = rows.groupby("y").raw.transform(lambda values: values.mode()[0])
+    leaky, study = rows.assign(smoker=rows.raw.fillna(modes)), UNDATED | {"ignore": ["raw"]}
+    (finding,) = found(leaky, **study)
+    assert (finding.verdict, finding.columns) == ("violation", ("smoker",))
+    assert "the mode of the row's own class" in finding.message
+    assert "without the target" in finding.remedy
+    assert not found(rows.assign(smoker=rows.raw.fillna("never")), **study)
+    assert repaired(leaky, tmp_path, **study).smoker.isna().equals(rows.raw.isna())
+
+
+@pytest.mark.parametrize(("statistic", "has_raw"), [("median", False), ("mean", True)])
+def test_gaps_that_were_filled_by_class_and_a_further_column(statistic, has_raw):
+    rows = patients(1000)
+    rows["sex"] = np.random.default_rng(1).choice(["F", "M"], len(rows))
+    rows["insulin"] += 20 * (rows.sex == "M")
+    rows["raw"] = rows.insulin if has_raw else 0
+
+    def filled(keys):
+        return rows.fillna({"insulin": rows.groupby(keys).insulin.transform(statistic)})
+
+    (finding,) = found(filled(["y", "sex"]), **UNDATED)
+    assert (finding.verdict, finding.columns) == ("violation", ("insulin",))
+    assert "class of `y` and value of `sex`" in finding.message
+    assert not found(filled("sex"), **UNDATED)
+
+
+def test_an_encoding_names_the_entity_and_an_approximation_is_not_called_equal():
+    rows = panel(30, 20)
+    rows["level"] = rows.id * 1.5
+    (finding,) = found(rows.assign(f=rows.groupby("id").y.transform("mean")))
+    assert "the same `id`" in finding.message
+    rows = panel()
+    (finding,) = found(rows.assign(f=within(rows, lambda x: x.pct_change().shift(-1))))
+    assert "`f` is close to" in finding.message

@@ -1,28 +1,30 @@
-"""Finds gaps that were filled with the mean or the median of the row's own class.
+"""Finds gaps that were filled with the mean, the median or the mode of the row's own class.
 
 Such a fill is a value that many rows of one class share, that the other classes hardly have, and
 that is the class's own average. The raw column is not needed, but it shows gaps that are too few
 or too coarse to stand out.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import islice, product
 
 import numpy as np
+import pyarrow as pa
 from scipy.special import bdtrc
 
 from knowable.engines import Column
 from knowable.findings import Name, Text
-from knowable.findings.repairs import Refitted
-from knowable.stats.rounding import UNROUNDED, possible_roundings
+from knowable.findings.repairs import Rebuilt, Refitted
 from knowable.stats.variables import Floats, Fold, Ints, Mask, Variable
 from knowable.tables import Data
 from knowable.tables.in_memory import load, whole_target
 
+from .fill_averages import Fill, commonest, is_near_the_middle, is_the_average, measured_values
+from .fill_cells import further_categories
 from .formula import FEWEST_ROWS, Formula, Mended, Reads
-from .raw_columns import raw_columns
+from .raw_columns import ignored_columns, in_codes_of, raw_categories, raw_columns
 from .scalings import training_rows
 
 # Among fewer values, a class's commonest one is often its median too.
@@ -36,25 +38,11 @@ _LEAST_EXCESS = 2.5
 # How unlikely each of those excesses must be, for one class, and for all classes together.
 _CHANCE_IN_A_CLASS = 0.02
 _CHANCE_IN_ALL = 1e-7
-# Where rows were dropped after the filling, the fill lies near the average of those that are left:
-# within this many of the class's standard deviations.
-_NEAR = 0.25
-# A fill may be rounded in steps of up to this many of those deviations.
-_COARSEST = 0.35
 # A column with more than this share of its cells still empty was not filled.
 _MOST_GAPS_LEFT = 0.02
 # Beside the raw column, it takes this many gaps to show that they follow the class.
 _FEWEST_GAPS = 5
-
-
-@dataclass(frozen=True)
-class _Fill:
-    value: float
-    count: int
-    genuine: int
-    """At most this many of its rows may be real measurements."""
-    chance: float
-    """That it would stand out so, if it were no fill."""
+_REMEDY = "Fill the gaps of {name} without the target, from the training rows alone."
 
 
 def find_class_fills(data: Data, sample: Sequence[Variable], rows: Ints) -> list[Formula]:
@@ -62,27 +50,61 @@ def find_class_fills(data: Data, sample: Sequence[Variable], rows: Ints) -> list
     target = whole_target(data)
     if not target.has_classes:
         return []
-    numbers = [each for each in sample if each.kind == "number"]
-    raws, labellings = raw_columns(numbers, numbers), _labellings(data)
-    formulas: list[Formula] = []
-    for sampled in numbers:
-        raw = raws[sampled][0].column if sampled in raws else None
-        found = (_formula(data, sampled, rows, raw, classes) for classes in labellings)
-        formulas += islice(filter(None, found), 1)
+    columns = [*sample, *load(data, ignored_columns(data), rows)]
+    numbers = [each for each in columns if each.kind == "number"]
+    raws = raw_columns([each for each in numbers if each in sample], numbers)
+    raws |= raw_categories([each for each in columns if each.kind == "category"])
+    labellings, formulas = _labellings(data), []
+    for sampled in sample:
+        raw = raws[sampled][0] if sampled in raws else None
+        if sampled.kind != "number" and not raw:
+            continue
+        plain = (_formula(data, sampled, rows, raw, classes) for classes in labellings)
+        found = list(islice(filter(None, plain), 1))
+        if raw or sampled.missing.mean() <= _MOST_GAPS_LEFT:
+            for further in further_categories(sampled, raw.missing if raw else None, columns):
+                found += filter(None, [_by_class_and(data, further.column, sampled, raw)])
+        if found:
+            formulas.append(max(found, key=lambda formula: (formula.is_exact, formula.rows)))
     return formulas
 
 
 def _formula(
-    data: Data, sampled: Variable, rows: Ints, raw_column: Column | None, classes: Floats
+    data: Data, sampled: Variable, rows: Ints, sampled_raw: Variable | None, classes: Floats
 ) -> Formula | None:
-    if raw_column:
-        feature, raw = load(data, [sampled.column, raw_column])
+    if sampled_raw:
+        feature, raw = _with_raw(data, sampled, sampled_raw)
         if formula := _judge(data, feature, classes, _in_gaps(feature, raw, classes), raw):
             return formula
-    if sampled.missing.mean() > _MOST_GAPS_LEFT or not _standing_out(sampled, classes[rows]):
+    if not sampled.ordered or sampled.missing.mean() > _MOST_GAPS_LEFT:
+        return None
+    if not _standing_out(sampled, classes[rows]):
         return None
     feature = load(data, [sampled.column])[0]
     return _judge(data, feature, classes, _standing_out(feature, classes), None)
+
+
+def _with_raw(data: Data, sampled: Variable, sampled_raw: Variable) -> tuple[Variable, Variable]:
+    feature, raw = load(data, [sampled.column, sampled_raw.column])
+    return feature, in_codes_of(feature, raw)
+
+
+def _by_class_and(
+    data: Data, further: Column, sampled: Variable, sampled_raw: Variable | None
+) -> Formula | None:
+    """Fills are sought within each value of the further column, where only the class can part them."""
+    feature, category = load(data, [sampled.column, further])
+    raw = _with_raw(data, sampled, sampled_raw)[1] if sampled_raw else None
+    classes = whole_target(data).y
+    cells = np.where(category.missing, np.nan, classes * len(category.levels) + category.codes)
+    fills: dict[float, Fill] = {}
+    for code in range(len(category.levels)):
+        within = np.where(category.codes == code, cells, np.nan)
+        if raw:
+            fills |= _in_gaps(feature, raw, within)
+        elif len(standing_out := _standing_out(feature, within)) > 1:
+            fills |= standing_out
+    return _judge(data, feature, cells, fills, raw, further)
 
 
 def _labellings(data: Data) -> list[Floats]:
@@ -96,20 +118,27 @@ def _training(data: Data) -> Mask:
     return np.isin(np.arange(data.examples.count), training_rows(data))
 
 
-def _in_gaps(feature: Variable, raw: Variable, classes: Floats) -> dict[float, _Fill]:
+def _in_gaps(feature: Variable, raw: Variable, classes: Floats) -> dict[float, Fill]:
     """The one value that each class has in the raw column's gaps, if they differ between classes."""
     gaps = raw.missing & ~feature.missing & ~np.isnan(classes)
     pairs, counts = np.unique([classes[gaps], feature.values[gaps]], axis=1, return_counts=True)
     labels, values = pairs
     if gaps.sum() < _FEWEST_GAPS or len(set(labels)) < len(labels) or len(set(values)) < 2:
         return {}
+    # With few values, an honest guess at each gap can follow the class, so it takes more of them.
+    is_coarse = not feature.ordered or len(feature.levels) < _FEWEST_VALUES
+    if (
+        is_coarse
+        and np.sum(counts) - max(counts[values == each].sum() for each in values) < _FEWEST_GAPS
+    ):
+        return {}
     return {
-        label: _Fill(value, count, 0, 0.0)
+        label: Fill(value, count, 0, 0.0)
         for label, value, count in zip(labels, values, counts, strict=True)
     }
 
 
-def _standing_out(feature: Variable, classes: Floats) -> dict[float, _Fill]:
+def _standing_out(feature: Variable, classes: Floats) -> dict[float, Fill]:
     """For each class that has one, the value near its middle that is far too common in it alone."""
     known = ~feature.missing & ~np.isnan(classes)
     if len(feature.levels) < _FEWEST_VALUES or len(feature.levels) == known.sum():
@@ -133,7 +162,7 @@ def _standing_out(feature: Variable, classes: Floats) -> dict[float, _Fill]:
             beside = own[around[around != code]]
             in_class = bdtrc(count - 1, count + elsewhere, share)
             if finer[code] and not elsewhere:
-                found.append(_Fill(levels[code], count, 0, in_class * _CHANCE_IN_A_CLASS**2))
+                found.append(Fill(levels[code], count, 0, in_class * _CHANCE_IN_A_CLASS**2))
             elif count >= _LEAST_EXCESS * np.sort(beside)[-2]:
                 # Each of these values is there at least once, or it would not be counted.
                 among_values = bdtrc(count - 2, int(np.sum(own[around] - 1)), 1 / len(around))
@@ -141,7 +170,7 @@ def _standing_out(feature: Variable, classes: Floats) -> dict[float, _Fill]:
                 is_alone = count >= _LEAST_EXCESS * np.sort(own[present[1:-1]])[-2:][0]
                 if is_alone and among_values < _CHANCE_IN_A_CLASS**2 and in_class < 0.5:
                     genuine = min(count // 2, 2 * int(beside.max()) + 2)
-                    found.append(_Fill(levels[code], count, genuine, max(in_class, among_values)))
+                    found.append(Fill(levels[code], count, genuine, max(in_class, among_values)))
         if found:
             fills[label] = min(found, key=lambda fill: fill.chance)
     return fills
@@ -161,8 +190,9 @@ def _judge(
     data: Data,
     feature: Variable,
     classes: Floats,
-    fills: Mapping[float, _Fill],
+    fills: Mapping[float, Fill],
     raw: Variable | None,
+    further: Column | None = None,
 ) -> Formula | None:
     """Whether the `fills` are their classes' averages, of all rows or of the training rows."""
     if not fills or np.sum(~feature.missing) < FEWEST_ROWS:
@@ -170,13 +200,16 @@ def _judge(
     scopes = {"": np.ones(len(classes), dtype=bool)}
     if data.split:
         scopes[" among the training rows"] = _training(data)
-    best: tuple[dict[float, _Fill], str, str] = ({}, "mean", "")
-    for statistic, (scope, fitted) in product(("mean", "median"), scopes.items()):
+    statistics = ["mean", "median"] if feature.ordered else []
+    if raw:
+        statistics.append("mode")
+    best: tuple[dict[float, Fill], str, str] = ({}, statistics[0], "")
+    for statistic, (scope, fitted) in product(statistics, scopes.items()):
         exact = {
             label: fill
             for label, fill in fills.items()
-            if _is_the_average(
-                fill, statistic, *_measured(feature, raw, fill, fitted & (classes == label))
+            if is_the_average(
+                fill, statistic, *measured_values(feature, raw, fill, fitted & (classes == label))
             )
         }
         if len(exact) > len(best[0]):
@@ -187,27 +220,35 @@ def _judge(
         near = {
             label: fill
             for label, fill in fills.items()
-            if _is_near_the_middle(fill, _measured(feature, raw, fill, classes == label)[0])
+            # Categories have no middle. That the gaps of each class hold one is the whole sign.
+            if not feature.ordered
+            or is_near_the_middle(fill, measured_values(feature, raw, fill, classes == label)[0])
         }
         if not _are_beyond_chance(near, fills, is_exact=False):
             return None
         exact, scope = near, ""
     rows = sum(fill.count for fill in exact.values())
     says = Text(
-        "the {statistic} of the row's own class of {target}{scope}, in {n:cell} that were gaps",
-        statistic=statistic if is_proved else "average",
+        "the {statistic} of the row's own class of {target}{also}{scope}, in {n:cell} that were gaps",
+        statistic=statistic if is_proved or not feature.ordered else "average",
+        also=Text(" and value of {name}", name=Name(further.name)) if further else "",
         target=Name(whole_target(data).variable.name),
         scope=scope,
         n=rows,
     )
     doubt = Text("The values are near those averages and not equal to them, so it is no proof.")
+    if not feature.ordered:
+        doubt = Text(
+            "Each class has one fill, but not always its commonest value, so it is no proof."
+        )
     formula = Formula(feature.column, says, Reads.OPEN_LABELS, rows, raw.column if raw else None)
     mend = partial(_filled_from_training, data, feature, raw, fills, statistic)
-    return replace(formula, from_target=True, doubt=None if is_proved else doubt, mend=mend)
+    formula = replace(formula, from_target=True, mend=mend, remedy=_REMEDY)
+    return formula if is_proved else replace(formula, doubt=doubt, is_approximate=True)
 
 
 def _are_beyond_chance(
-    fills: Mapping[float, _Fill], standing_out: Mapping[float, _Fill], *, is_exact: bool
+    fills: Mapping[float, Fill], standing_out: Mapping[float, Fill], *, is_exact: bool
 ) -> bool:
     """Two classes must have a fill of their own. One will do if it is exact to many digits."""
     values = {fill.value for fill in fills.values()}
@@ -221,64 +262,28 @@ def _are_beyond_chance(
     return bool(chance < allowed and 2 * len(fills) > len(standing_out))
 
 
-def _measured(
-    feature: Variable, raw: Variable | None, fill: _Fill, rows: Mask
-) -> tuple[Floats, int]:
-    """The values on `rows` that are no fills, and the number of those that are."""
-    is_fill = raw.missing if raw else feature.values == fill.value
-    return feature.values[rows & ~is_fill & ~feature.missing], int(np.sum(rows & is_fill))
-
-
-def _is_the_average(fill: _Fill, statistic: str, measured: Floats, gaps: int) -> bool:
-    if not len(measured):
-        return False
-    stored = np.array([fill.value])
-    # A round value such as 140 is taken as rounded to a whole number, and not to its two digits.
-    roundings = [UNROUNDED]
-    for rounding in possible_roundings(stored):
-        # Rounded too coarsely, every value near the middle would be the average.
-        step = 0 if rounding.decimals is None else 10.0**-rounding.decimals
-        if rounding.digits is None and step <= _COARSEST * measured.std():
-            roundings.append(rounding)
-    for average in _averages(fill, statistic, measured, gaps):
-        if any(each.holds(stored, np.array(average), 1e-9 * abs(average))[0] for each in roundings):
-            return True
-    return False
-
-
-def _averages(fill: _Fill, statistic: str, measured: Floats, gaps: int) -> Iterator[float]:
-    """What the statistic may have been when the gaps were filled."""
-    average = np.mean if statistic == "mean" else np.median
-    for values in (measured, np.append(measured, np.full(fill.genuine, fill.value))):
-        yield float(average(values))
-        # Gaps that were coded as 0 are often left in the average that then replaces them.
-        yield float(
-            average(np.append(values, np.zeros(max(0, gaps - len(values) + len(measured)))))
-        )
-    if statistic == "mean" and fill.genuine:
-        yield float(measured.sum() / (len(measured) + gaps))
-
-
-def _is_near_the_middle(fill: _Fill, measured: Floats) -> bool:
-    if not len(measured):
-        return False
-    distance = min(abs(fill.value - measured.mean()), abs(fill.value - np.median(measured)))
-    return bool(distance <= _NEAR * measured.std())
-
-
 def _filled_from_training(
     data: Data,
     feature: Variable,
     raw: Variable | None,
-    fills: Mapping[float, _Fill],
+    fills: Mapping[float, Fill],
     statistic: str,
 ) -> Mended:
     """Without the raw column, a fill's value is replaced in every class, or its absence would tell."""
+    if raw and not feature.ordered:
+        labels = np.array(feature.labels, dtype=object)[np.nan_to_num(feature.values).astype(int)]
+        cells = pa.array(labels, pa.string(), mask=raw.missing | feature.missing)
+        return Rebuilt(Text("empty in each gap again"), cells)
     values, found = feature.values, [*fills.values()]
     for classes in _labellings(data):
         found += _standing_out(feature, classes).values()
     gaps = raw.missing if raw else np.isin(values, [fill.value for fill in found])
-    average = np.mean if statistic == "mean" else np.median
+    averages: dict[str, Callable[[Floats], float]] = {
+        "mean": np.mean,
+        "median": np.median,
+        "mode": commonest,
+    }
+    average = averages[statistic]
 
     def fit(fold: Fold) -> Floats:
         seen = values[fold[0]][~gaps[fold[0]] & ~np.isnan(values[fold[0]])]

@@ -45,7 +45,8 @@ def find_encodings(
         # No held-out row has a label, so the mean over all rows is that over the training rows.
         return []
     roles = [unit.column for unit in examples.units] + ([examples.site] if examples.site else [])
-    columns = [*sample, *load(data, roles, rows)]
+    # Of keys that group the rows alike the first is named, and an amount says least about a group.
+    columns = [*load(data, roles, rows), *sorted(sample, key=lambda each: each.ordered)]
     keys = [key for key in columns if 1 < len(key.levels) <= MOST_KEY_VALUES * len(rows)]
     encodings: dict[Variable, Formula] = {}
     for y in labels:

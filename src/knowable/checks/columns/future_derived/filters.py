@@ -286,7 +286,7 @@ def _in_doubt(formula: Formula, error: float, feature: Variable) -> Formula:
         left=Share(error / float(np.nanstd(feature.values))),
         rows=formula.compared,
     )
-    return replace(formula, doubt=doubt)
+    return replace(formula, doubt=doubt, is_approximate=True)
 
 
 def _is_loose(fit: FilterFit) -> bool:

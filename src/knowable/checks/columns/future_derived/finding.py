@@ -83,7 +83,9 @@ def _fault(data: Data, alike: Sequence[Formula]) -> Finding:
     rests = named(formula.column for formula in alike if formula.rest_of)
     says = sentences(
         Text(
-            "{names} {names:equals|each equal} {formula}.",
+            "{names} {names:is|are each} close to {formula}."
+            if first.is_approximate
+            else "{names} {names:equals|each equal} {formula}.",
             names=named(formula.column for formula in alike if not formula.rest_of),
             formula=first.says,
         ),
@@ -114,7 +116,7 @@ def _remedy(formula: Formula) -> str:
             'If {name} was fixed in advance, sort it as "before" under [columns]. If not, compute '
             "it from earlier rows only."
         )
-    return (
+    return formula.remedy or (
         "Compute {name} from earlier rows only, and fit any scaler or encoder on the training rows."
     )
 

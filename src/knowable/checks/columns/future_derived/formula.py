@@ -75,6 +75,10 @@ class Formula:
     encoding: Encoding | None = None
     doubt: Text | None = None
     """Why it is no proof, for a formula that cannot be held against each row."""
+    is_approximate: bool = False
+    """Whether it only comes near the column's values."""
+    remedy: str | None = None
+    """Advice about `{name}`, where computing it from earlier rows would not be the cure."""
     may_be_planned: bool = False
     """Whether it may have been fixed in advance, and the rows that give it made to fit."""
     mend: Callable[[], Mended] | None = None
