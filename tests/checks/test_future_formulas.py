@@ -371,3 +371,23 @@ def test_an_encoding_names_the_entity_and_an_approximation_is_not_called_equal()
     rows = panel()
     (finding,) = found(rows.assign(f=within(rows, lambda x: x.pct_change().shift(-1))))
     assert "`f` is close to" in finding.message
+
+
+@pytest.mark.parametrize("key", ["`id`", "`store` and `item`"])
+def test_a_panel_whose_entity_is_not_declared(key, tmp_path):
+    rows = panel(6, 80)
+    centred, trailing = (
+        within(rows, lambda x, c=c: x.rolling(5, center=c).mean()) for c in (True, False)
+    )
+    month, so_far = monthly(rows, "max"), monthly(rows, "cummax")
+    if key != "`id`":
+        rows = rows.assign(store=rows.id // 3, item=rows.id % 3).drop(columns="id")
+    findings = found(rows.assign(f=centred, g=month), entity=None)
+    assert {one.columns[0]: one.verdict for one in findings} == {"f": "violation", "g": "violation"}
+    assert all(f"the same {key}" in finding.message for finding in findings)
+    honest = rows.assign(f=trailing, g=so_far)
+    (clear,) = knowable.audit(honest, time="day", only="future-derived").findings
+    assert clear.verdict == "clear" and "--entity" in clear.message
+    np.testing.assert_allclose(
+        repaired(rows.assign(f=centred), tmp_path, entity=None).f[4:80], trailing[4:80]
+    )

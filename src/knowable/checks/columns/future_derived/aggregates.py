@@ -23,7 +23,15 @@ from .formula import FEWEST_ROWS, Formula, Mended, Reads, tolerance
 from .group_forms import AGGREGATES, COUNT, RELATIVE, Form
 from .group_matching import FEWEST_TELLING, GroupMatch, reordered
 from .groups import Groups, RunningSummary, Summary
-from .ordering import calendar_periods, load_rows, numeric_features, target_numbers, whole_column
+from .ordering import (
+    Panel,
+    calendar_periods,
+    entity_names,
+    load_rows,
+    numeric_features,
+    target_numbers,
+    whole_column,
+)
 from .schedules import may_be_planned
 
 # Forms are tried on whole groups with about this many rows in all, or on one group if that is more.
@@ -79,8 +87,9 @@ def _groupings(data: Data) -> Iterator[_Grouping]:
 
     if len(dated) < FEWEST_ROWS:
         return
-    if examples.entity:
-        entities, entity = unit_numbers(data, "entity"), Name(examples.entity.column.name)
+    if examples.entity or isinstance(data, Panel):
+        entities = data.entities if isinstance(data, Panel) else unit_numbers(data, "entity")
+        entity = entity_names(data)
         rows = dated[np.argsort(entities[dated], kind="stable")]
         says = Text("all rows of the same {entity}", entity=entity)
         yield from grouped(rows, entities[rows], says, False)
@@ -91,6 +100,9 @@ def _groupings(data: Data) -> Iterator[_Grouping]:
             # Where each entity lies within one period, the groups are the entities again.
             if keys[-1] > opens.sum():
                 yield from grouped(rows, keys, says, True)
+    # Periods alone are the same whatever the series are, and are searched once.
+    if isinstance(data, Panel):
+        return
     for name, period in periods.items():
         keys = np.cumsum(np.diff(period[dated], prepend=0) != 0)
         yield from grouped(dated, keys, Text("all rows of the same {name}", name=name), True)
@@ -236,7 +248,9 @@ class _AggregateSearch:
 
     @property
     def _reads(self) -> Reads:
-        return Reads.LATER_ROWS if self.grouping.is_period else Reads.WHOLE_ENTITY
+        if self.grouping.is_period or isinstance(self.data, Panel):
+            return Reads.LATER_ROWS
+        return Reads.WHOLE_ENTITY
 
     def _centred_in_place(self, column: Column) -> Iterator[Formula]:
         """Without its source, a centred or scaled value shows by the exact mean or sum of each group."""

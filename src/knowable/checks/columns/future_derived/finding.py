@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from knowable.checks.columns._screen import about_columns
-from knowable.checks.needs import TIME
+from knowable.checks.needs import ENTITY, TIME
 from knowable.checks.splits._overlap import overlap
 from knowable.checks.wording import named, part_of
 from knowable.engines import Column
@@ -15,7 +15,8 @@ from knowable.tables import Data
 from knowable.tables.in_memory import typed
 
 from .formula import FEWEST_ROWS, Formula, Reads
-from .ordering import numeric_features
+from .ordering import entity_names, numeric_features
+from .panels import moments_repeat, undeclared_panel
 from .repairs import mend
 
 # Rows are counted by this many features, since an engine limits the depth of a condition.
@@ -121,6 +122,24 @@ def _remedy(formula: Formula) -> str:
     )
 
 
+def _series_tried(data: Data) -> Text | None:
+    """Where moments repeat, the rows have no one order, and a window may have followed another."""
+    if panel := undeclared_panel(data):
+        return Text(
+            "Times repeat, so rows were also followed within each {key}. If that is what the "
+            "study is about, declare {entity}.",
+            key=entity_names(panel),
+            entity=ENTITY.declaration,
+        )
+    if data.examples.entity or not moments_repeat(data):
+        return None
+    return Text(
+        "Times repeat and all rows were taken as one series, so a formula within each of several "
+        "would be missed: declare {entity}.",
+        entity=ENTITY.declaration,
+    )
+
+
 def _nothing_found(data: Data) -> Finding:
     tried, no_time = numeric_features(data), None
     if not TIME.met(data):
@@ -140,5 +159,5 @@ def _nothing_found(data: Data) -> Finding:
     clear = Text("No formula that reads later or held-out rows reproduces a feature.")
     untried = len(data.examples.features) - len(tried)
     not_numbers = Text("{n:feature} that {n:is|are} no number {n:was|were} not tried.", n=untried)
-    says = sentences(clear, no_time, not_numbers if untried else None)
+    says = sentences(clear, no_time or _series_tried(data), not_numbers if untried else None)
     return Finding(Verdict.CLEAR, says, counts={"compared": compared, "features": len(tried)})

@@ -15,6 +15,7 @@ from knowable.findings import Text
 from knowable.findings.repairs import Rebuilt, Refitted
 from knowable.stats.rounding import UNROUNDED, Rounding
 from knowable.stats.variables import Floats, Mask, Variable
+from knowable.tables import Data
 
 from .series import Window
 
@@ -83,6 +84,8 @@ class Formula:
     """Whether it may have been fixed in advance, and the rows that give it made to fit."""
     mend: Callable[[], Mended] | None = None
     """Computes it fairly. `repairs.py` does that for windows, encodings and z-scores."""
+    panel: Data | None = None
+    """The data with the series in which it was found, if the study does not declare them."""
     rest_of: Column | None = None
     """The smoothed feature whose residual it is, and whose fault it therefore shares."""
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
+from knowable.checks.wording import named
 from knowable.engines import Column, Kind
-from knowable.findings import Name, Text
+from knowable.findings import Text
 from knowable.stats.variables import Floats, Ints, Variable
 from knowable.study.durations import DAY
 from knowable.tables import Data
@@ -38,9 +39,37 @@ class Excerpt:
     target: Variable | None
 
 
-@once
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Panel(Data):
+    """The data, to be searched as if the `key` were a part of the declared entity."""
+
+    key: tuple[Column, ...]
+    entities: Ints
+    """A number for each row's series."""
+
+
+def _key(data: Data) -> tuple[Column, ...]:
+    """A panel shares what `once` remembers, so what depends on the series is filed under this."""
+    return data.key if isinstance(data, Panel) else ()
+
+
 def series_of(data: Data) -> tuple[Series, bool]:
     """The rows in order, and whether that is within each entity."""
+    return _series_by(data, _key(data))
+
+
+def entity_names(data: Data) -> Text:
+    """The columns whose rows make one series."""
+    declared = [data.examples.entity.column] if data.examples.entity else []
+    if isinstance(data, Panel) and not _series_by(data, ())[1]:
+        declared = []
+    return named([*declared, *_key(data)])
+
+
+@once
+def _series_by(data: Data, key: tuple[Column, ...]) -> tuple[Series, bool]:
+    if key and isinstance(data, Panel):
+        return Series(data.entities, moments(data)), True
     entities = unit_numbers(data, "entity")
     repeats = len(np.unique(entities)) < MOST_ENTITIES_PER_ROW * len(entities)
     by_entity = bool(data.examples.entity) and repeats
@@ -95,9 +124,13 @@ def load_rows(data: Data, columns: Sequence[Column], rows: Ints) -> list[Variabl
     return [_as_numbers(variable).take(places) for variable in loaded]
 
 
-@once
 def excerpt_of(data: Data) -> Excerpt:
-    series, _ = series_of(data)
+    return _excerpt_by(data, _key(data))
+
+
+@once
+def _excerpt_by(data: Data, key: tuple[Column, ...]) -> Excerpt:
+    series, _ = _series_by(data, key)
     count = len(series.order)
     positions = np.arange(count)
     if count > _STRETCHES * _STRETCH_ROWS:
@@ -132,10 +165,9 @@ def calendar_periods(data: Data) -> dict[str, Floats]:
 
 def of_the_same_entity(data: Data, says: Text) -> Text:
     """The words for a formula, with the entity within which it runs, if there is one."""
-    if not (series_of(data)[1] and data.examples.entity):
+    if not series_of(data)[1]:
         return says
-    entity = Name(data.examples.entity.column.name)
-    return Text("{says} of the same {entity}", says=says, entity=entity)
+    return Text("{says} of the same {entity}", says=says, entity=entity_names(data))
 
 
 def in_table_order(data: Data, values: Floats) -> pa.Array:

@@ -89,7 +89,7 @@ def _mended(data: Data, formula: Formula) -> Mended:
         # Its values cannot stand in for the category: rare ones with the same labels have run together.
         return Text("no one column of the table is the category that it encodes")
     if formula.window and formula.source:
-        return _trailing(data, formula.source, formula.window)
+        return _trailing(formula.panel or data, formula.source, formula.window)
     if formula.from_target:
         return Text("it is made from the target")
     if formula.reads is Reads.ALL_ROWS:

@@ -20,6 +20,7 @@ from .filters import find_filters
 from .formula import Formula, Reads, tolerance
 from .interpolation import find_interpolations
 from .ordering import whole_column
+from .panels import undeclared_panel
 from .range_scalings import find_range_scalings
 from .scalings import find_scalings
 from .time_windows import find_time_windows
@@ -51,17 +52,26 @@ def find_formulas(data: Data) -> list[Formula]:
     formulas += scalings
     formulas += find_class_fills(data, sample, rows) if examples.target else []
     if examples.time_column:
-        formulas += find_windows(data)
-        formulas += find_time_windows(data, _best(formulas))
-        # A residual can have a mean of 0 in each entity, and its filter says more than that.
-        formulas = find_filters(data, _best(formulas)) + formulas
-        formulas += find_interpolations(data, _best(formulas))
+        # Series that the study does not declare are searched first, since their rows have an order.
+        if panel := undeclared_panel(data):
+            within = _over_time(panel, [*formulas, *find_aggregates(panel)])
+            formulas = [each if each in formulas else replace(each, panel=panel) for each in within]
+        formulas = _over_time(data, formulas)
     best = _best(formulas)
     from_target = {column for column in best if best[column].from_target}
     return [
         replace(formula, from_target=True) if formula.source in from_target else formula
         for formula in _with_residuals(data, list(best.values()))
     ]
+
+
+def _over_time(data: Data, known: list[Formula]) -> list[Formula]:
+    """The `known` formulas, and those that follow a series."""
+    formulas = known + find_windows(data)
+    formulas += find_time_windows(data, _best(formulas))
+    # A residual can have a mean of 0 in each entity, and its filter says more than that.
+    formulas = find_filters(data, _best(formulas)) + formulas
+    return formulas + find_interpolations(data, _best(formulas))
 
 
 def _best(formulas: Sequence[Formula]) -> dict[Column, Formula]:
