@@ -387,7 +387,52 @@ def test_a_panel_whose_entity_is_not_declared(key, tmp_path):
     assert all(f"the same {key}" in finding.message for finding in findings)
     honest = rows.assign(f=trailing, g=so_far)
     (clear,) = knowable.audit(honest, time="day", only="future-derived").findings
-    assert clear.verdict == "clear" and "--entity" in clear.message
+    assert clear.verdict == "clear"
+    assert "--entity" in clear.message
     np.testing.assert_allclose(
         repaired(rows.assign(f=centred), tmp_path, entity=None).f[4:80], trailing[4:80]
     )
+
+
+AVERAGE_FILLS = {
+    "centred moving average": lambda x: x.rolling(7, center=True, min_periods=1).mean(),
+    "centred moving median": lambda x: x.rolling(9, center=True, min_periods=1).median(),
+    "its mean over all rows of the same `id`": "mean",
+    "its median over all rows of the same `id`": "median",
+}
+
+
+def test_gaps_that_were_filled_with_an_average_of_later_rows(tmp_path):
+    rows = with_gaps()
+    leaky = {words: rows.x.fillna(within(rows, how)) for words, how in AVERAGE_FILLS.items()}
+    findings = found(rows.assign(**leaky))
+    assert {one.columns[0]: one.verdict for one in findings} == dict.fromkeys(leaky, "violation")
+    assert all(one.columns[0] in one.message.partition("equals")[2] for one in findings)
+    trailing = rows.x.fillna(within(rows, lambda x: x.rolling(7, min_periods=1).mean()))
+    so_far = rows.x.fillna(within(rows, lambda x: x.expanding().median()))
+    fitted = rows.x.fillna(rows.id.map(rows[rows.split == "train"].groupby("id").x.mean()))
+    assert not found(rows.assign(a=trailing, b=so_far, c=fitted))
+    mended = repaired(rows.assign(f=leaky["centred moving average"]), tmp_path)
+    np.testing.assert_allclose(mended.f, trailing)
+
+
+def against_a_window(rows, centred):
+    def window(statistic):
+        return within(rows, lambda x: x.rolling(7, center=centred).agg(statistic))
+
+    return {
+        "spike": rows.x - window("median"),
+        "ratio": rows.x / window("max"),
+        "score": (rows.x - window("mean")) / window("std"),
+    }
+
+
+def test_a_column_that_is_held_against_a_centred_window_of_itself(tmp_path):
+    rows = panel()
+    leaky, honest = against_a_window(rows, True), against_a_window(rows, False)
+    findings = found(rows.assign(**leaky))
+    assert {one.columns[0]: one.verdict for one in findings} == dict.fromkeys(leaky, "violation")
+    assert not found(rows.assign(**honest))
+    mended = repaired(rows.assign(**leaky), tmp_path)
+    for name, values in honest.items():
+        np.testing.assert_allclose(mended[name][values.notna()], values.dropna(), atol=1e-6)

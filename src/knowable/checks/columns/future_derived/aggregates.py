@@ -54,11 +54,12 @@ _MOST_SLACK = 0.1
 
 
 @dataclass(frozen=True, eq=False)
-class _Grouping:
+class Grouping:
     groups: Groups
     rows: Text
     """Its words for a group, such as "all rows of the same month"."""
     is_period: bool
+    reads: Reads
 
 
 def find_aggregates(data: Data) -> list[Formula]:
@@ -66,12 +67,12 @@ def find_aggregates(data: Data) -> list[Formula]:
         return []
     return [
         formula
-        for grouping in _groupings(data)
+        for grouping in groupings(data)
         for formula in _AggregateSearch(data, grouping).formulas()
     ]
 
 
-def _groupings(data: Data) -> Iterator[_Grouping]:
+def groupings(data: Data) -> Iterator[Grouping]:
     """The ways of grouping rows in which groups span several moments, the finest periods first."""
     examples = data.examples
     # Without a time, every other row of an entity counts as one that may not be read.
@@ -79,11 +80,14 @@ def _groupings(data: Data) -> Iterator[_Grouping]:
     periods = calendar_periods(data)
     dated = np.argsort(times, kind="stable")[: np.sum(~np.isnan(times))]
 
-    def grouped(rows: Ints, keys: Ints, says: Text, is_period: bool) -> Iterator[_Grouping]:
+    def grouped(rows: Ints, keys: Ints, says: Text, is_period: bool) -> Iterator[Grouping]:
         groups = Groups(rows, keys, times[rows])
         early = groups.moments < groups.moments[groups.ends][groups.group]
         if len(groups.starts) > 1 and early.sum() >= FEWEST_TELLING:
-            yield _Grouping(groups, says, is_period)
+            # Whether a declared entity's rows leak depends on the split. See `finding.py`.
+            is_declared = not (is_period or isinstance(data, Panel))
+            reads = Reads.WHOLE_ENTITY if is_declared else Reads.LATER_ROWS
+            yield Grouping(groups, says, is_period, reads)
 
     if len(dated) < FEWEST_ROWS:
         return
@@ -111,7 +115,7 @@ def _groupings(data: Data) -> Iterator[_Grouping]:
 @dataclass
 class _AggregateSearch:
     data: Data
-    grouping: _Grouping
+    grouping: Grouping
 
     @cached_property
     def trial(self) -> Groups:
@@ -234,7 +238,7 @@ class _AggregateSearch:
         same, misses = match.same, match.misses
         name = Name(source.name) if source else None
         says = Text(form.says, source=name, rows=self.grouping.rows)
-        formula = Formula(column, says, self._reads, int(same.sum()), source, misses)
+        formula = Formula(column, says, self.grouping.reads, int(same.sum()), source, misses)
         from_target = source is not None and source == data.examples.target
         mend = partial(_up_to_the_moment, data, summary, form, source)
         formula = replace(formula, from_target=from_target, mend=mend)
@@ -245,12 +249,6 @@ class _AggregateSearch:
             "is no proof."
         )
         return replace(formula, doubt=doubt, may_be_planned=True)
-
-    @property
-    def _reads(self) -> Reads:
-        if self.grouping.is_period or isinstance(self.data, Panel):
-            return Reads.LATER_ROWS
-        return Reads.WHOLE_ENTITY
 
     def _centred_in_place(self, column: Column) -> Iterator[Formula]:
         """Without its source, a centred or scaled value shows by the exact mean or sum of each group."""
@@ -276,7 +274,7 @@ class _AggregateSearch:
             rows=self.grouping.rows,
         )
         mend = partial(_up_to_the_moment, data, summary, form, None)
-        yield Formula(column, says, self._reads, int(np.sum(~feature.missing)), mend=mend)
+        yield Formula(column, says, self.grouping.reads, int(np.sum(~feature.missing)), mend=mend)
 
 
 _SIGNATURES = {

@@ -11,7 +11,7 @@ import numpy as np
 from knowable.stats.variables import Floats, Ints, Variable
 
 from .formula import tolerance
-from .series import Series, Statistic, Window, summarise
+from .series import USUAL_SIZES, Series, Statistic, Window, summarise
 
 # The furthest row that a window may read: a year of daily rows, and a little more.
 REACH = 370
@@ -36,10 +36,8 @@ _ROWS_AROUND_GAP = 11
 _MOST_RANKED = 400
 # They are ranked on this many changes of the column, each of which shows a window that is misplaced.
 _CHANGES = 32
-# These statistics cannot be had from running totals, so they are tried only at the sizes that
-# people choose: short ones, round ones, and the lengths of days, months and quarters.
+# These statistics cannot be had from running totals, so they are tried only at the usual sizes.
 _COSTLY: tuple[Statistic, ...] = ("minimum", "maximum", "median", "standard deviation")
-_USUAL_SIZES = (*range(2, 16), 20, 21, 24, 25, 28, 30, 31, 50, 60, 61, 90, 100)
 
 
 def _spans(*sizes: int) -> list[tuple[int, int]]:
@@ -58,7 +56,7 @@ _WINDOWS = [
     *(Window("value", offset, offset) for offset in range(-REACH, REACH + 1)),
     *(Window("mean", int(first), int(last)) for first, last in _SUM_SPANS),
     *(Window("sum", int(first), int(last)) for first, last in _SUM_SPANS),
-    *(Window(kind, *span) for size in _USUAL_SIZES for kind in _COSTLY for span in _spans(size)),
+    *(Window(kind, *span) for size in USUAL_SIZES for kind in _COSTLY for span in _spans(size)),
 ]
 
 
@@ -177,7 +175,7 @@ def _every_window(around: Floats) -> Floats:
     count = counts[:, stop] - counts[:, start]
     sums = np.where(count > 0, totals[:, stop] - totals[:, start], np.nan)
     parts = [around, sums / np.maximum(count, 1), sums]
-    for size in _USUAL_SIZES:
+    for size in USUAL_SIZES:
         offsets = np.array([np.arange(first, last + 1) for first, last in _spans(size)])
         cells = around[:, offsets + REACH]
         parts += [summarise(statistic, cells) for statistic in _COSTLY]

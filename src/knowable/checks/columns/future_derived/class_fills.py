@@ -24,7 +24,7 @@ from knowable.tables.in_memory import load, whole_target
 from .fill_averages import Fill, commonest, is_near_the_middle, is_the_average, measured_values
 from .fill_cells import further_categories
 from .formula import FEWEST_ROWS, Formula, Mended, Reads
-from .raw_columns import ignored_columns, in_codes_of, raw_categories, raw_columns
+from .raw_columns import in_codes_of
 from .scalings import training_rows
 
 # Among fewer values, a class's commonest one is often its median too.
@@ -45,15 +45,17 @@ _FEWEST_GAPS = 5
 _REMEDY = "Fill the gaps of {name} without the target, from the training rows alone."
 
 
-def find_class_fills(data: Data, sample: Sequence[Variable], rows: Ints) -> list[Formula]:
+def find_class_fills(
+    data: Data,
+    sample: Sequence[Variable],
+    ignored: Sequence[Variable],
+    raws: Mapping[Variable, Sequence[Variable]],
+    rows: Ints,
+) -> list[Formula]:
     """`sample` holds the features at `rows`, and shortlists those that are worth reading whole."""
     target = whole_target(data)
     if not target.has_classes:
         return []
-    columns = [*sample, *load(data, ignored_columns(data), rows)]
-    numbers = [each for each in columns if each.kind == "number"]
-    raws = raw_columns([each for each in numbers if each in sample], numbers)
-    raws |= raw_categories([each for each in columns if each.kind == "category"])
     labellings, formulas = _labellings(data), []
     for sampled in sample:
         raw = raws[sampled][0] if sampled in raws else None
@@ -62,7 +64,9 @@ def find_class_fills(data: Data, sample: Sequence[Variable], rows: Ints) -> list
         plain = (_formula(data, sampled, rows, raw, classes) for classes in labellings)
         found = list(islice(filter(None, plain), 1))
         if raw or sampled.missing.mean() <= _MOST_GAPS_LEFT:
-            for further in further_categories(sampled, raw.missing if raw else None, columns):
+            for further in further_categories(
+                sampled, raw.missing if raw else None, [*sample, *ignored]
+            ):
                 found += filter(None, [_by_class_and(data, further.column, sampled, raw)])
         if found:
             formulas.append(max(found, key=lambda formula: (formula.is_exact, formula.rows)))

@@ -87,7 +87,12 @@ def match(series: Series, column: Variable, source: Variable, window: Window) ->
 
 
 def beyond_the_past(
-    column: Variable, computed: Floats, so_far: Floats, statistic: str, fewest: int = FEWEST_ROWS
+    column: Variable,
+    computed: Floats,
+    so_far: Floats,
+    statistic: str,
+    fewest: int = FEWEST_ROWS,
+    fewest_values: int = _FEWEST_CHANGES,
 ) -> tuple[int, int] | None:
     """The rows that `computed` gives and those that it misses, if that shows it to be the formula.
 
@@ -102,7 +107,7 @@ def beyond_the_past(
     most = _MOST_MISSED if statistic in ("mean", "sum", "standard deviation") else _FEW_SHARE
     if telling.sum() < fewest or misses > most * (telling.sum() + misses):
         return None
-    if len(np.unique(column.values[telling])) < min(fewest, _FEWEST_CHANGES):
+    if len(np.unique(column.values[telling])) < fewest_values:
         return None
     return int(same.sum()), misses
 

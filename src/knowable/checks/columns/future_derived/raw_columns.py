@@ -56,7 +56,17 @@ def in_codes_of(feature: Variable, raw: Variable) -> Variable:
     return replace(raw, values=look_up(numbers, raw.values), labels=feature.labels)
 
 
-def raw_categories(columns: Sequence[Variable]) -> dict[Variable, list[Variable]]:
+def raws_of_features(
+    features: Sequence[Variable], ignored: Sequence[Variable]
+) -> dict[Variable, list[Variable]]:
+    """The raw columns of numbers and of categories, among the features and the ignored columns."""
+    numbers = [each for each in (*features, *ignored) if each.kind == "number"]
+    categories = [each for each in (*features, *ignored) if each.kind == "category"]
+    pairs = raw_columns(numbers, numbers) | _raw_categories(categories)
+    return {feature: pairs[feature] for feature in features if feature in pairs}
+
+
+def _raw_categories(columns: Sequence[Variable]) -> dict[Variable, list[Variable]]:
     """The same as `raw_columns`, among columns of categories."""
     by_commonest: dict[str, list[Variable]] = {}
     for column in columns:

@@ -14,6 +14,7 @@ from knowable.tables.data import once
 from knowable.tables.in_memory import load, unit_numbers
 
 from .aggregates import find_aggregates
+from .average_fills import find_average_fills
 from .class_fills import find_class_fills
 from .encodings import find_encodings
 from .filters import find_filters
@@ -22,6 +23,8 @@ from .interpolation import find_interpolations
 from .ordering import whole_column
 from .panels import undeclared_panel
 from .range_scalings import find_range_scalings
+from .raw_columns import ignored_columns, raws_of_features
+from .residuals import find_residuals
 from .scalings import find_scalings
 from .time_windows import find_time_windows
 from .windows import find_windows
@@ -50,11 +53,16 @@ def find_formulas(data: Data) -> list[Formula]:
     formulas = encodings + of_entities + find_aggregates(data)
     formulas.sort(key=lambda formula: formula.source is None)
     formulas += scalings
-    formulas += find_class_fills(data, sample, rows) if examples.target else []
+    ignored = load(data, ignored_columns(data), rows)
+    raws = raws_of_features(sample, ignored)
+    formulas += find_class_fills(data, sample, ignored, raws, rows) if examples.target else []
+    filled = [(each.column, raw[0].column) for each, raw in raws.items() if each.kind == "number"]
+    formulas += find_average_fills(data, filled)
     if examples.time_column:
         # Series that the study does not declare are searched first, since their rows have an order.
         if panel := undeclared_panel(data):
-            within = _over_time(panel, [*formulas, *find_aggregates(panel)])
+            grouped = find_aggregates(panel) + find_average_fills(panel, filled)
+            within = _over_time(panel, formulas + grouped)
             formulas = [each if each in formulas else replace(each, panel=panel) for each in within]
         formulas = _over_time(data, formulas)
     best = _best(formulas)
@@ -71,6 +79,7 @@ def _over_time(data: Data, known: list[Formula]) -> list[Formula]:
     formulas += find_time_windows(data, _best(formulas))
     # A residual can have a mean of 0 in each entity, and its filter says more than that.
     formulas = find_filters(data, _best(formulas)) + formulas
+    formulas += find_residuals(data, _best(formulas))
     return formulas + find_interpolations(data, _best(formulas))
 
 

@@ -1,5 +1,6 @@
 """The examples in order of time within each entity, and windows over them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -13,6 +14,8 @@ Statistic = Literal["value", "mean", "sum", "minimum", "maximum", "median", "sta
 
 # A window is computed in parts of this many values, or 32 MB, however wide it is.
 _CELLS_AT_ONCE = 4_000_000
+USUAL_SIZES = (*range(2, 16), 20, 21, 24, 25, 28, 30, 31, 50, 60, 61, 90, 100)
+"""The sizes that people choose: short ones, round ones, and the lengths of days, months and quarters."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,16 @@ class Window:
             return "forward"
         # A centred window of even size has one more row on one side.
         return "centred" if abs(self.first + self.last) <= 1 else "two-sided"
+
+
+def centred_windows(statistics: Sequence[Statistic]) -> list[Window]:
+    """For each statistic, the windows of usual sizes that pandas centres on a row and that read ahead."""
+    return [
+        Window(statistic, -(size // 2), (size - 1) // 2)
+        for statistic in statistics
+        for size in USUAL_SIZES
+        if size > 2
+    ]
 
 
 class Series:
@@ -97,6 +110,20 @@ class Series:
         parts = np.array_split(rows, len(rows) * window.size // _CELLS_AT_ONCE + 1)
         near = (self.around(values, part, window.first, window.last) for part in parts)
         return np.concatenate([summarise(window.statistic, cells) for cells in near])
+
+    def evaluate_each(
+        self, windows: Sequence[Window], values: Floats, rows: Ints
+    ) -> dict[Window, Floats]:
+        """Many windows at a few `rows`."""
+        reach = max(max(-window.first, window.last) for window in windows)
+        near, offsets = self.around(values, rows, -reach, reach), np.arange(-reach, reach + 1)
+        results: dict[Window, Floats] = {}
+        for statistic in {window.statistic for window in windows}:
+            alike = [window for window in windows if window.statistic == statistic]
+            inside = np.array([(each.first <= offsets) & (offsets <= each.last) for each in alike])
+            cells = np.where(inside[:, None], near, np.nan)
+            results |= dict(zip(alike, summarise(statistic, cells), strict=True))
+        return {window: results[window] for window in windows}
 
     def rows_until(self, offset: float, *, inclusive: bool) -> Ints:
         """How far from each row is its entity's last row before, or at, `offset` after its moment."""
