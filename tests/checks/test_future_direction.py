@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 
 import knowable
 
@@ -45,3 +46,62 @@ def test_a_name_or_a_noisy_source_shows_an_aggregate_however_it_is_sorted():
     rows = rows.assign(n_rows=by_loan.y.transform("size"), f=by_loan.spent.transform("min"))
     sorted_as = {"n_rows": "before", "f": "before"}
     assert verdicts(rows, columns=sorted_as) == {"n_rows": "violation", "f": "violation"}
+
+
+def shifted(**shifts):
+    """Shifts of one series, without the rows on which any of them is empty."""
+    rng = np.random.default_rng(0)
+    x = pd.Series(rng.normal(50, 5, 300).round(2))
+    rows = pd.DataFrame({name: x.shift(shift) for name, shift in shifts.items()})
+    rows = rows.assign(
+        id=1, day=pd.date_range("2020-01-01", periods=300), y=rng.integers(0, 2, 300)
+    )
+    return rows.assign(split=np.where(rows.index < 200, "train", "test")).dropna()
+
+
+@pytest.mark.parametrize(
+    "shifts",
+    [
+        {"reading": -1, "level": 0},
+        {"x0": 3, "x1": 2, "x2": 1, "x3": 0},
+        {"x0": 0, "x1": 1, "x2": 2, "x3": 3},
+        {"x_2": 2, "x_1": 1, "x": 0},
+    ],
+)
+def test_a_shift_that_is_taken_for_a_lag_is_said_in_the_clear_finding(shifts):
+    (finding,) = findings(shifted(**shifts))
+    assert finding.verdict == "clear"
+    assert f"`{min(shifts, key=shifts.get)}` equals a lead" in finding.message
+
+
+def test_a_period_opens_where_the_last_one_closed():
+    (finding,) = findings(shifted(opening_stock=1, closing_stock=0))
+    assert finding.verdict == "clear"
+    assert "lead" not in finding.message
+
+
+@pytest.mark.parametrize(
+    "shifts",
+    [
+        {"x": 0, "x_1": -1, "x_2": -2, "x_3": -3},
+        {"x1": 2, "x2": 1, "x3": 0, "f": -1},
+        {"t+0": 0, "t+1": -1, "t+2": -2},
+        {"x_b": -1, "x": 0},
+        {"open": 1, "close": 0, "f": -1},
+    ],
+)
+def test_a_lead_beside_numbered_or_paired_columns_is_not_lost(shifts):
+    assert min(shifts, key=shifts.get) in verdicts(shifted(**shifts))
+
+
+def test_a_numbered_column_that_is_later_than_the_target_is_a_violation():
+    rows = shifted(x0=2, x1=1, x2=-1, level=0)
+    assert verdicts(rows.assign(y=rows.level).drop(columns="level")) == {"x2": "violation"}
+
+
+def test_tomorrows_holiday_is_known_and_that_of_the_next_visit_is_not():
+    rows = shifted(x=0)
+    rows["holiday"] = (rows.pop("x") > 55).astype(int)
+    assert not verdicts(rows.assign(eve=rows.holiday.shift(-1)))
+    visits = rows.sample(frac=0.4, random_state=0).sort_index()
+    assert verdicts(visits.assign(f=visits.holiday.shift(-1))) == {"f": "violation"}

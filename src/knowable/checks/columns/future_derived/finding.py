@@ -32,7 +32,7 @@ def judge_formulas(data: Data, formulas: Sequence[Formula]) -> list[Finding]:
             if formula.scaling and formula.source is None:
                 fault = formula.reads, formula.scaling
             faults.setdefault(fault, []).append(formula)
-    return [_fault(data, alike) for alike in faults.values()] or [_nothing_found(data)]
+    return [_fault(data, alike) for alike in faults.values()] or [_nothing_found(data, formulas)]
 
 
 def _verdict(data: Data, formula: Formula) -> tuple[Verdict, str]:
@@ -140,7 +140,24 @@ def _series_tried(data: Data) -> Text | None:
     )
 
 
-def _nothing_found(data: Data) -> Finding:
+def _undecided_shifts(formulas: Sequence[Formula]) -> Text | None:
+    shifts = [formula for formula in formulas if formula.is_undecided and formula.is_exact]
+    if not shifts:
+        return None
+    return sentences(
+        Text(
+            "{name} equals {formula}. The table cannot show which of the two is known at the "
+            "moment, and the other was taken for a lag of it.",
+            name=Name(shifts[0].column.name),
+            formula=shifts[0].says,
+        ),
+        Text("The same goes for {names}.", names=named(each.column for each in shifts[1:]))
+        if shifts[1:]
+        else None,
+    )
+
+
+def _nothing_found(data: Data, formulas: Sequence[Formula]) -> Finding:
     tried, no_time = numeric_features(data), None
     if not TIME.met(data):
         # Without an order of rows there are no windows, and only a quantity can be scaled or a mean.
@@ -159,5 +176,10 @@ def _nothing_found(data: Data) -> Finding:
     clear = Text("No formula that reads later or held-out rows reproduces a feature.")
     untried = len(data.examples.features) - len(tried)
     not_numbers = Text("{n:feature} that {n:is|are} no number {n:was|were} not tried.", n=untried)
-    says = sentences(clear, no_time or _series_tried(data), not_numbers if untried else None)
+    says = sentences(
+        clear,
+        _undecided_shifts(formulas),
+        no_time or _series_tried(data),
+        not_numbers if untried else None,
+    )
     return Finding(Verdict.CLEAR, says, counts={"compared": compared, "features": len(tried)})

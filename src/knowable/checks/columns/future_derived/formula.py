@@ -76,6 +76,8 @@ class Formula:
     encoding: Encoding | None = None
     doubt: Text | None = None
     """Why it is no proof, for a formula that cannot be held against each row."""
+    is_undecided: bool = False
+    """Whether it is a shift that is taken to read the past, although nothing proves that."""
     is_approximate: bool = False
     """Whether it only comes near the column's values."""
     remedy: str | None = None

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from knowable.checks.wording import named
 from knowable.engines import Column, Kind
-from knowable.findings import Text
+from knowable.findings import Name, Text
 from knowable.stats.variables import Floats, Ints, Variable
 from knowable.study.durations import DAY
 from knowable.tables import Data
@@ -58,7 +58,7 @@ def series_of(data: Data) -> tuple[Series, bool]:
     return _series_by(data, _key(data))
 
 
-def entity_names(data: Data) -> Text:
+def entity_names(data: Data) -> tuple[Name, ...]:
     """The columns whose rows make one series."""
     declared = [data.examples.entity.column] if data.examples.entity else []
     if isinstance(data, Panel) and not _series_by(data, ())[1]:

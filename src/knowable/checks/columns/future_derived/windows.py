@@ -24,8 +24,9 @@ from knowable.tables.in_memory import label_times, load, typed, whole_target
 from knowable.tables.words import tokens
 
 from .candidates import REACH, candidates, likeliest
+from .direction import are_numbered_alike, close_and_open, is_a_calendar, is_named_after
 from .formula import FEWEST_ROWS, Formula, Reads
-from .matching import Match, beats_any_forecast, ends_where_rows_do, match, mostly
+from .matching import Match, beats_any_forecast, counts_evenly, ends_where_rows_do, match, mostly
 from .ordering import load_rows, numeric_features, of_the_same_entity, series_of, target_numbers
 from .series import Series, Window
 
@@ -85,6 +86,7 @@ class _WindowSearch:
             if best := self._best_derivation(column, shortlist):
                 derived[column] = best
         settled = {column: self._through_lags(best, derived) for column, best in derived.items()}
+        settled = {column: _in_a_chain(best, settled) for column, best in settled.items()}
         return [_through_leads(best, settled) for best in settled.values()]
 
     def _shortlists(
@@ -158,6 +160,8 @@ class _WindowSearch:
                 not self._is_the_target(candidate),
                 not ends_where_rows_do(self.series, feature, candidate.window),
                 self._reads_ahead(candidate.source, candidate.window),
+                # Of two leads, that of the target shows its direction.
+                candidate.window.last > 0 and candidate.source != self.data.examples.target,
                 # That two columns are the same says least about where either comes from.
                 candidate.window == _PRESENT,
             )
@@ -206,10 +210,11 @@ class _WindowSearch:
         says, reads = of_the_same_entity(self.data, window.describe(Name(source.name))), Reads.PAST
         last_row, times = Window("value", window.last, window.last), self.series.moments
         time_ahead = (self.series.evaluate(last_row, times) - times)[same]
-        from_target = source == examples.target
+        from_target, is_undecided = source == examples.target, False
         if not from_target:
             if np.any(time_ahead > 0):
-                reads = self._reads_of_later_window(feature, candidate)
+                direction = self._reads_of_later_window(feature, candidate)
+                reads, is_undecided = direction or Reads.PAST, direction is None
         elif window.last >= 0:
             reads = Reads.OPEN_LABELS
         elif horizon is not None and self._reads_open_labels(last_row, same):
@@ -219,13 +224,16 @@ class _WindowSearch:
                 template = "{says}, whose horizon of {horizon} has not ended"
             says = Text(template, says=says, age=age, horizon=horizon.in_words)
         rows, misses = int(same.sum()), candidate.match.misses
-        return Formula(
-            feature.column, says, reads, rows, source, misses, from_target, window=window
-        )
+        formula = Formula(feature.column, says, reads, rows, source, misses, from_target)
+        return replace(formula, window=window, is_undecided=is_undecided)
 
-    def _reads_of_later_window(self, feature: Variable, candidate: _Candidate) -> Reads:
+    def _reads_of_later_window(self, feature: Variable, candidate: _Candidate) -> Reads | None:
         """Whether a feature that matches a window over later rows really needs those rows."""
         source, window = self._whole_column(candidate.source), candidate.window
+        # Tomorrow's holiday is known today, but the weekday of the next visit is not.
+        steps = np.diff(self.series.moments)[self.series.before[1:] > 0]
+        if is_a_calendar(source) and counts_evenly(steps):
+            return Reads.PAST
         if ends_where_rows_do(self.series, feature, window):
             return Reads.LATER_ROWS
         # A window over what never changes within an entity, such as an instalment, is a multiple of it.
@@ -248,18 +256,31 @@ class _WindowSearch:
             still_open &= self.series.evaluate(last_row, target.y[order]) != 1
         return bool(still_open.any())
 
-    def _which_came_first(self, feature: Variable, source: Variable, window: Window) -> Reads:
-        """One column's lead is the other's lag. The derived one is empty where its rows run out."""
+    def _which_came_first(
+        self, feature: Variable, source: Variable, window: Window
+    ) -> Reads | None:
+        """One column's lead is the other's lag. The derived one is empty where its rows run out.
+
+        None if it is taken for the present value only because of where it stands or what it is called.
+        """
         if ends_where_rows_do(self.series, feature, window):
             return Reads.LATER_ROWS
         if mostly(source.missing[~self.series.has(-window.last)]):
             return Reads.PAST
         if set(tokens(feature.name)) & AHEAD:
             return Reads.LATER_ROWS
-        # A derived column is added after the one that it comes from.
+        if set(tokens(source.name)) & (PAST | {"last"}):
+            return Reads.PAST
+        if close_and_open(feature.name, source.name):
+            # A period opens where the one before it closed, and no other.
+            return Reads.PAST if window.last == 1 else Reads.LATER_ROWS_PERHAPS
+        # A derived column is named after the one that it comes from, or else is added after it.
+        if is_named_after(source.name, feature.name):
+            return None
         added_later = self.features.index(feature.column) > self.features.index(source.column)
-        source_named_past = set(tokens(source.name)) & (PAST | {"last"})
-        return Reads.LATER_ROWS_PERHAPS if added_later and not source_named_past else Reads.PAST
+        if added_later or is_named_after(feature.name, source.name):
+            return Reads.LATER_ROWS_PERHAPS
+        return None
 
     def _through_lags(self, derived: _Derivation, derivations: _Derivations) -> _Derivation:
         """A window that reads ahead in a column of past values may not read the future at all."""
@@ -271,12 +292,29 @@ class _WindowSearch:
         if source.source == formula.column:
             # Each gives the other, as a forward minimum can undo a trailing maximum.
             feature, other = self._whole_column(formula.column), self._whole_column(derived.source)
-            reads = self._which_came_first(feature, other, derived.window)
+            reads = self._which_came_first(feature, other, derived.window) or Reads.PAST
         elif is_past and (not origin or origin.formula.reads is Reads.PAST):
             reads = Reads.LATER_ROWS if source.window.last + derived.window.last > 0 else Reads.PAST
         else:
             return derived
         return replace(derived, formula=replace(formula, reads=reads))
+
+
+def _in_a_chain(derived: _Derivation, derivations: _Derivations) -> _Derivation:
+    """The latest of several numbered shifts of one series is its present value, whatever their order."""
+    if derived.formula.reads is not Reads.LATER_ROWS_PERHAPS:
+        return derived
+    links = [
+        {column, each.source}
+        for column, each in derivations.items()
+        if each.window.statistic == "value"
+    ]
+    chain = {derived.formula.column}
+    while joined := [link for link in links if link & chain and link - chain]:
+        chain = chain.union(*joined)
+    if not are_numbered_alike([column.name for column in chain]):
+        return derived
+    return replace(derived, formula=replace(derived.formula, reads=Reads.PAST, is_undecided=True))
 
 
 def _through_leads(derived: _Derivation, derivations: _Derivations) -> Formula:
