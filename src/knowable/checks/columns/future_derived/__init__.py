@@ -6,13 +6,15 @@ computes it again without the rows that it should not have read.
 
 | Search | Its own parts |
 |---|---|
-| `windows.py` | `candidates.py` shortlists windows, and `matching.py` tests one |
+| `windows.py` | `candidates.py` shortlists windows, `matching.py` tests one, and `direction.py` reads names |
+| `time_windows.py`, `residuals.py` | |
 | `filters.py` | `filter_screen.py` shortlists pairs, `filter_fit.py` recovers weights, and `smoothers.py` names them |
-| `interpolation.py`, `class_fills.py` | `raw_columns.py` finds the column that still has the gaps |
-| `aggregates.py` | `groups.py` has the statistics, `group_forms.py` the formulas, and `group_matching.py` tests one |
+| `interpolation.py`, `average_fills.py` | `raw_columns.py` finds the column that still has the gaps |
+| `class_fills.py` | `fill_cells.py` shortlists a further category, and `fill_averages.py` tests a fill |
+| `aggregates.py` | `groups.py` has the statistics, `group_forms.py` the formulas, `group_matching.py` tests one, and `schedules.py` doubts it |
 | `encodings.py`, `scalings.py`, `range_scalings.py` | |
 
-`series.py` and `ordering.py` put the rows in order of time.
+`series.py` and `ordering.py` put the rows in order of time, and `panels.py` finds undeclared series.
 """
 
 from collections.abc import Iterator
@@ -48,15 +50,18 @@ def future_derived(data: Data) -> Iterator[Finding | Extras]:
 
     From the table alone, the check recognises:
 
-    - Leads, centred and forward windows, and the target lagged by less than its horizon.
+    - Leads, centred and forward windows of rows or of time, a column held against such a window, and
+      the target lagged by less than its horizon.
     - Any linear filter that reaches ahead, and its residual: triangular, Gaussian, Savitzky-Golay,
       `filtfilt`, a reversed exponential average, a Hodrick-Prescott trend, a seasonal decomposition.
-    - Gaps that were filled by interpolation or backwards, or with the average of the row's own class.
+    - Gaps that were filled by interpolation or backwards, with an average of later rows, or with
+      the average or the mode of the row's own class.
     - An aggregate, a rank or a share over all rows of an entity, or of an hour, day, week, month,
       quarter or year, and a value that is centred or scaled by one.
     - Z-scores, min-max and robust scalings, and target encodings that were fitted on all rows.
 
-    Shifts, windows and filters count rows, in order of `examples.time` within each entity.
+    Rows are taken in order of `examples.time` within each entity. Where times repeat, the columns
+    that make them unique are tried as the entity too.
 
     A formula is tried on every row, and may differ only by one way of rounding. It is a violation
     if it gives every row that can be compared, and needs later or held-out rows. It is a suspect if
@@ -66,9 +71,10 @@ def future_derived(data: Data) -> Iterator[Finding | Extras]:
     each entity is major, since an entity's later values can follow from its outcome.
 
     Trailing windows and filters, true lags, forward fills, aggregates so far or over one moment, and
-    whatever was fitted on the training rows without their labels stay clear. The lead of a
-    calendar, such as tomorrow's holiday, needs a waiver. A copy of the target is left to
-    `target-copy`.
+    whatever was fitted on the training rows without their labels stay clear. So does the lead of a
+    calendar, such as tomorrow's holiday. What a plan could have fixed, such as a term that equals
+    the count of an entity's rows, is a suspect until it is sorted as `before`. A copy of the target
+    is left to `target-copy`.
 
     Compute the feature from earlier rows only, and fit scalers and encoders inside each fold.
     `knowable repair` does that where the table allows it.
