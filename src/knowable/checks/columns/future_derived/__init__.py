@@ -11,7 +11,7 @@ computes it again without the rows that it should not have read.
 | `filters.py` | `filter_screen.py` shortlists pairs, `filter_fit.py` recovers weights, and `smoothers.py` names them |
 | `interpolation.py`, `average_fills.py` | `raw_columns.py` finds the column that still has the gaps |
 | `class_fills.py` | `fill_cells.py` shortlists a further category, and `fill_averages.py` tests a fill |
-| `aggregates.py` | `groups.py` has the statistics, `group_forms.py` the formulas, `group_matching.py` tests one, and `schedules.py` doubts it |
+| `aggregates.py` | The statistics of `groups.py`, `group_forms.py`, `group_matching.py` and `schedules.py` |
 | `encodings.py`, `scalings.py`, `range_scalings.py` | |
 
 `series.py` and `ordering.py` put the rows in order of time, and `panels.py` finds undeclared series.
