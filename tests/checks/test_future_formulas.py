@@ -303,3 +303,136 @@ def test_a_share_that_reaches_1_only_among_the_held_out_rows_is_no_scaling():
     rows["share"] = np.minimum(rng.binomial(tries, 0.3), tries - 1) / tries
     rows.loc[rows.index[rows.split == "test"][0], "share"] = 1
     assert not found(rows, **UNDATED)
+
+
+def test_one_clipped_share_is_no_scaling_unless_its_name_says_so():
+    rows = patients()
+    share = np.random.default_rng(1).uniform(0.01, 0.99, len(rows))
+    share[[rows.index[rows.split == side][0] for side in ("train", "test")]] = 0, 1
+    assert not found(rows.assign(adherence=share), **UNDATED)
+    assert found(rows.assign(dose_scaled=share), **UNDATED)
+
+
+def over_time(rows, statistic, length="7D", column="x", **options):
+    windows = rows.set_index("day").groupby("id")[column].rolling(length, **options)
+    return windows.agg(statistic).to_numpy()
+
+
+def test_windows_over_a_length_of_time_on_uneven_dates(tmp_path):
+    rows, statistics = panel(), ["mean", "sum", "min", "max", "std", "median"]
+    leaky = {name: over_time(rows, name, center=True).round(3) for name in statistics}
+    leaky["closed"] = over_time(rows, "mean", "10D", center=True, closed="both")
+    leaky["labels"] = over_time(rows, "mean", "14D", "y")
+    findings = found(rows.assign(**leaky))
+    assert {one.columns[0]: one.verdict for one in findings} == dict.fromkeys(leaky, "violation")
+    honest = {name: over_time(rows, name).round(3) for name in statistics}
+    assert not found(
+        rows.assign(**honest, labels=over_time(rows, "mean", "14D", "y", closed="left"))
+    )
+    mended = repaired(rows.assign(f=leaky["mean"]), tmp_path)
+    np.testing.assert_allclose(mended.f, over_time(rows, "mean"))
+
+
+def test_a_category_that_was_filled_with_each_class_s_mode(tmp_path):
+    rows, rng = patients(), np.random.default_rng(1)
+    smokes = np.where(rng.random(len(rows)) < 0.3 + 0.4 * rows.y, "current", "never")
+    rows["raw"] = pd.Series(smokes).mask(rng.random(len(rows)) < 0.2)
+    modes = rows.groupby("y").raw.transform(lambda values: values.mode()[0])
+    leaky, study = rows.assign(smoker=rows.raw.fillna(modes)), UNDATED | {"ignore": ["raw"]}
+    (finding,) = found(leaky, **study)
+    assert (finding.verdict, finding.columns) == ("violation", ("smoker",))
+    assert "the mode of the row's own class" in finding.message
+    assert "without the target" in finding.remedy
+    assert not found(rows.assign(smoker=rows.raw.fillna("never")), **study)
+    assert repaired(leaky, tmp_path, **study).smoker.isna().equals(rows.raw.isna())
+
+
+@pytest.mark.parametrize(("statistic", "has_raw"), [("median", False), ("mean", True)])
+def test_gaps_that_were_filled_by_class_and_a_further_column(statistic, has_raw):
+    rows = patients(1000)
+    rows["sex"] = np.random.default_rng(1).choice(["F", "M"], len(rows))
+    rows["insulin"] += 20 * (rows.sex == "M")
+    rows["raw"] = rows.insulin if has_raw else 0
+
+    def filled(keys):
+        return rows.fillna({"insulin": rows.groupby(keys).insulin.transform(statistic)})
+
+    (finding,) = found(filled(["y", "sex"]), **UNDATED)
+    assert (finding.verdict, finding.columns) == ("violation", ("insulin",))
+    assert "class of `y` and value of `sex`" in finding.message
+    assert not found(filled("sex"), **UNDATED)
+
+
+def test_an_encoding_names_the_entity_and_an_approximation_is_not_called_equal():
+    rows = panel(30, 20)
+    rows["level"] = rows.id * 1.5
+    (finding,) = found(rows.assign(f=rows.groupby("id").y.transform("mean")))
+    assert "the same `id`" in finding.message
+    rows = panel()
+    (finding,) = found(rows.assign(f=within(rows, lambda x: x.pct_change().shift(-1))))
+    assert "`f` is close to" in finding.message
+
+
+@pytest.mark.parametrize("key", ["`id`", "`store` and `item`"])
+def test_a_panel_whose_entity_is_not_declared(key, tmp_path):
+    rows = panel(6, 80)
+    centred, trailing = (
+        within(rows, lambda x, c=c: x.rolling(5, center=c).mean()) for c in (True, False)
+    )
+    month, so_far = monthly(rows, "max"), monthly(rows, "cummax")
+    if key != "`id`":
+        rows = rows.assign(store=rows.id // 3, item=rows.id % 3).drop(columns="id")
+    findings = found(rows.assign(f=centred, g=month), entity=None)
+    assert {one.columns[0]: one.verdict for one in findings} == {"f": "violation", "g": "violation"}
+    assert all(f"the same {key}" in finding.message for finding in findings)
+    honest = rows.assign(f=trailing, g=so_far)
+    (clear,) = knowable.audit(honest, time="day", only="future-derived").findings
+    assert clear.verdict == "clear"
+    assert "--entity" in clear.message
+    np.testing.assert_allclose(
+        repaired(rows.assign(f=centred), tmp_path, entity=None).f[4:80], trailing[4:80]
+    )
+
+
+AVERAGE_FILLS = {
+    "centred moving average": lambda x: x.rolling(7, center=True, min_periods=1).mean(),
+    "centred moving median": lambda x: x.rolling(9, center=True, min_periods=1).median(),
+    "its mean over all rows of the same `id`": "mean",
+    "its median over all rows of the same `id`": "median",
+}
+
+
+def test_gaps_that_were_filled_with_an_average_of_later_rows(tmp_path):
+    rows = with_gaps()
+    leaky = {words: rows.x.fillna(within(rows, how)) for words, how in AVERAGE_FILLS.items()}
+    findings = found(rows.assign(**leaky))
+    assert {one.columns[0]: one.verdict for one in findings} == dict.fromkeys(leaky, "violation")
+    assert all(one.columns[0] in one.message.partition("equals")[2] for one in findings)
+    trailing = rows.x.fillna(within(rows, lambda x: x.rolling(7, min_periods=1).mean()))
+    so_far = rows.x.fillna(within(rows, lambda x: x.expanding().median()))
+    fitted = rows.x.fillna(rows.id.map(rows[rows.split == "train"].groupby("id").x.mean()))
+    assert not found(rows.assign(a=trailing, b=so_far, c=fitted))
+    mended = repaired(rows.assign(f=leaky["centred moving average"]), tmp_path)
+    np.testing.assert_allclose(mended.f, trailing)
+
+
+def against_a_window(rows, centred):
+    def window(statistic):
+        return within(rows, lambda x: x.rolling(7, center=centred).agg(statistic))
+
+    return {
+        "spike": rows.x - window("median"),
+        "ratio": rows.x / window("max"),
+        "score": (rows.x - window("mean")) / window("std"),
+    }
+
+
+def test_a_column_that_is_held_against_a_centred_window_of_itself(tmp_path):
+    rows = panel()
+    leaky, honest = against_a_window(rows, True), against_a_window(rows, False)
+    findings = found(rows.assign(**leaky))
+    assert {one.columns[0]: one.verdict for one in findings} == dict.fromkeys(leaky, "violation")
+    assert not found(rows.assign(**honest))
+    mended = repaired(rows.assign(**leaky), tmp_path)
+    for name, values in honest.items():
+        np.testing.assert_allclose(mended[name][values.notna()], values.dropna(), atol=1e-6)

@@ -23,7 +23,16 @@ from .formula import FEWEST_ROWS, Formula, Mended, Reads, tolerance
 from .group_forms import AGGREGATES, COUNT, RELATIVE, Form
 from .group_matching import FEWEST_TELLING, GroupMatch, reordered
 from .groups import Groups, RunningSummary, Summary
-from .ordering import calendar_periods, load_rows, numeric_features, target_numbers, whole_column
+from .ordering import (
+    Panel,
+    calendar_periods,
+    entity_names,
+    load_rows,
+    numeric_features,
+    target_numbers,
+    whole_column,
+)
+from .schedules import may_be_planned
 
 # Forms are tried on whole groups with about this many rows in all, or on one group if that is more.
 _ROWS_TRIED = 1500
@@ -45,11 +54,12 @@ _MOST_SLACK = 0.1
 
 
 @dataclass(frozen=True, eq=False)
-class _Grouping:
+class Grouping:
     groups: Groups
     rows: Text
     """Its words for a group, such as "all rows of the same month"."""
     is_period: bool
+    reads: Reads
 
 
 def find_aggregates(data: Data) -> list[Formula]:
@@ -57,12 +67,12 @@ def find_aggregates(data: Data) -> list[Formula]:
         return []
     return [
         formula
-        for grouping in _groupings(data)
+        for grouping in groupings(data)
         for formula in _AggregateSearch(data, grouping).formulas()
     ]
 
 
-def _groupings(data: Data) -> Iterator[_Grouping]:
+def groupings(data: Data) -> Iterator[Grouping]:
     """The ways of grouping rows in which groups span several moments, the finest periods first."""
     examples = data.examples
     # Without a time, every other row of an entity counts as one that may not be read.
@@ -70,16 +80,20 @@ def _groupings(data: Data) -> Iterator[_Grouping]:
     periods = calendar_periods(data)
     dated = np.argsort(times, kind="stable")[: np.sum(~np.isnan(times))]
 
-    def grouped(rows: Ints, keys: Ints, says: Text, is_period: bool) -> Iterator[_Grouping]:
+    def grouped(rows: Ints, keys: Ints, says: Text, is_period: bool) -> Iterator[Grouping]:
         groups = Groups(rows, keys, times[rows])
         early = groups.moments < groups.moments[groups.ends][groups.group]
         if len(groups.starts) > 1 and early.sum() >= FEWEST_TELLING:
-            yield _Grouping(groups, says, is_period)
+            # Whether a declared entity's rows leak depends on the split. See `finding.py`.
+            is_declared = not (is_period or isinstance(data, Panel))
+            reads = Reads.WHOLE_ENTITY if is_declared else Reads.LATER_ROWS
+            yield Grouping(groups, says, is_period, reads)
 
     if len(dated) < FEWEST_ROWS:
         return
-    if examples.entity:
-        entities, entity = unit_numbers(data, "entity"), Name(examples.entity.column.name)
+    if examples.entity or isinstance(data, Panel):
+        entities = data.entities if isinstance(data, Panel) else unit_numbers(data, "entity")
+        entity = entity_names(data)
         rows = dated[np.argsort(entities[dated], kind="stable")]
         says = Text("all rows of the same {entity}", entity=entity)
         yield from grouped(rows, entities[rows], says, False)
@@ -90,6 +104,9 @@ def _groupings(data: Data) -> Iterator[_Grouping]:
             # Where each entity lies within one period, the groups are the entities again.
             if keys[-1] > opens.sum():
                 yield from grouped(rows, keys, says, True)
+    # Periods alone are the same whatever the series are, and are searched once.
+    if isinstance(data, Panel):
+        return
     for name, period in periods.items():
         keys = np.cumsum(np.diff(period[dated], prepend=0) != 0)
         yield from grouped(dated, keys, Text("all rows of the same {name}", name=name), True)
@@ -98,7 +115,7 @@ def _groupings(data: Data) -> Iterator[_Grouping]:
 @dataclass
 class _AggregateSearch:
     data: Data
-    grouping: _Grouping
+    grouping: Grouping
 
     @cached_property
     def trial(self) -> Groups:
@@ -221,14 +238,17 @@ class _AggregateSearch:
         same, misses = match.same, match.misses
         name = Name(source.name) if source else None
         says = Text(form.says, source=name, rows=self.grouping.rows)
-        formula = Formula(column, says, self._reads, int(same.sum()), source, misses)
+        formula = Formula(column, says, self.grouping.reads, int(same.sum()), source, misses)
         from_target = source is not None and source == data.examples.target
         mend = partial(_up_to_the_moment, data, summary, form, source)
-        return replace(formula, from_target=from_target, mend=mend)
-
-    @property
-    def _reads(self) -> Reads:
-        return Reads.LATER_ROWS if self.grouping.is_period else Reads.WHOLE_ENTITY
+        formula = replace(formula, from_target=from_target, mend=mend)
+        if from_target or not may_be_planned(column.name, form, summary):
+            return formula
+        doubt = Text(
+            "A length, a limit or a schedule that was fixed in advance would be equal too, so it "
+            "is no proof."
+        )
+        return replace(formula, doubt=doubt, may_be_planned=True)
 
     def _centred_in_place(self, column: Column) -> Iterator[Formula]:
         """Without its source, a centred or scaled value shows by the exact mean or sum of each group."""
@@ -254,7 +274,7 @@ class _AggregateSearch:
             rows=self.grouping.rows,
         )
         mend = partial(_up_to_the_moment, data, summary, form, None)
-        yield Formula(column, says, self._reads, int(np.sum(~feature.missing)), mend=mend)
+        yield Formula(column, says, self.grouping.reads, int(np.sum(~feature.missing)), mend=mend)
 
 
 _SIGNATURES = {

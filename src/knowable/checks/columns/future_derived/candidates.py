@@ -11,7 +11,7 @@ import numpy as np
 from knowable.stats.variables import Floats, Ints, Variable
 
 from .formula import tolerance
-from .series import Series, Statistic, Window, summarise
+from .series import USUAL_SIZES, Series, Statistic, Window, summarise
 
 # The furthest row that a window may read: a year of daily rows, and a little more.
 REACH = 370
@@ -36,10 +36,8 @@ _ROWS_AROUND_GAP = 11
 _MOST_RANKED = 400
 # They are ranked on this many changes of the column, each of which shows a window that is misplaced.
 _CHANGES = 32
-# These statistics cannot be had from running totals, so they are tried only at the sizes that
-# people choose: short ones, round ones, and the lengths of days, months and quarters.
+# These statistics cannot be had from running totals, so they are tried only at the usual sizes.
 _COSTLY: tuple[Statistic, ...] = ("minimum", "maximum", "median", "standard deviation")
-_USUAL_SIZES = (*range(2, 16), 20, 21, 24, 25, 28, 30, 31, 50, 60, 61, 90, 100)
 
 
 def _spans(*sizes: int) -> list[tuple[int, int]]:
@@ -58,7 +56,7 @@ _WINDOWS = [
     *(Window("value", offset, offset) for offset in range(-REACH, REACH + 1)),
     *(Window("mean", int(first), int(last)) for first, last in _SUM_SPANS),
     *(Window("sum", int(first), int(last)) for first, last in _SUM_SPANS),
-    *(Window(kind, *span) for size in _USUAL_SIZES for kind in _COSTLY for span in _spans(size)),
+    *(Window(kind, *span) for size in USUAL_SIZES for kind in _COSTLY for span in _spans(size)),
 ]
 
 
@@ -88,7 +86,7 @@ def candidates(
             if not source.whole:
                 slack = slack + _SOURCE_ROUNDING_STEPS * tolerances[source][anchors]
             by_part = [
-                _close_windows(computed[part], observed[:, part], slack[:, part], weights[part])
+                close_windows(computed[part], observed[:, part], slack[:, part], weights[part])
                 for part in parts
             ]
             for index, (column, *close) in enumerate(zip(anchored, *by_part, strict=True)):
@@ -121,9 +119,7 @@ def likeliest(
     return sorted(tried[:_MOST_RANKED], key=misses)[:most]
 
 
-def _close_windows(
-    computed: Floats, observed: Floats, slack: Floats, weights: Floats
-) -> list[Ints]:
+def close_windows(computed: Floats, observed: Floats, slack: Floats, weights: Floats) -> list[Ints]:
     """For each column that is `observed`, the windows with about its weighted sum over the anchors."""
     sums = weights @ computed
     order = np.argsort(sums)
@@ -179,7 +175,7 @@ def _every_window(around: Floats) -> Floats:
     count = counts[:, stop] - counts[:, start]
     sums = np.where(count > 0, totals[:, stop] - totals[:, start], np.nan)
     parts = [around, sums / np.maximum(count, 1), sums]
-    for size in _USUAL_SIZES:
+    for size in USUAL_SIZES:
         offsets = np.array([np.arange(first, last + 1) for first, last in _spans(size)])
         cells = around[:, offsets + REACH]
         parts += [summarise(statistic, cells) for statistic in _COSTLY]

@@ -4,7 +4,7 @@ A stored column has often been rounded, so a formula agrees with it if one way o
 the difference on every row.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -15,6 +15,7 @@ from knowable.findings import Text
 from knowable.findings.repairs import Rebuilt, Refitted
 from knowable.stats.rounding import UNROUNDED, Rounding
 from knowable.stats.variables import Floats, Mask, Variable
+from knowable.tables import Data
 
 from .series import Window
 
@@ -75,8 +76,18 @@ class Formula:
     encoding: Encoding | None = None
     doubt: Text | None = None
     """Why it is no proof, for a formula that cannot be held against each row."""
+    is_undecided: bool = False
+    """Whether it is a shift that is taken to read the past, although nothing proves that."""
+    is_approximate: bool = False
+    """Whether it only comes near the column's values."""
+    remedy: str | None = None
+    """Advice about `{name}`, where computing it from earlier rows would not be the cure."""
+    may_be_planned: bool = False
+    """Whether it may have been fixed in advance, and the rows that give it made to fit."""
     mend: Callable[[], Mended] | None = None
     """Computes it fairly. `repairs.py` does that for windows, encodings and z-scores."""
+    panel: Data | None = None
+    """The data with the series in which it was found, if the study does not declare them."""
     rest_of: Column | None = None
     """The smoothed feature whose residual it is, and whose fault it therefore shares."""
 
@@ -87,6 +98,11 @@ class Formula:
     @property
     def is_exact(self) -> bool:
         return not (self.misses or self.doubt)
+
+
+def is_settled(column: Column, known: Mapping[Column, Formula]) -> bool:
+    """Whether one of the `known` formulas gives the column exactly, so that no other need be sought."""
+    return column in known and known[column].is_exact
 
 
 def are_few(misses: float, rows: float) -> bool:

@@ -1,0 +1,107 @@
+"""Equalities that do not show which column came first, and what settles it."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import knowable
+
+ROLES = {"entity": "id", "time": "day", "target": "y", "split": "split"}
+
+
+def findings(rows, **study):
+    shuffled = rows.sample(frac=1, random_state=0)
+    return knowable.audit(shuffled, **ROLES | study, only="future-derived").findings
+
+
+def verdicts(rows, **study):
+    found = findings(rows, **study)
+    return {name: one.verdict for one in found if one.needs_attention for name in one.columns}
+
+
+def loans():
+    rng = np.random.default_rng(0)
+    lengths = rng.choice([6, 9, 12, 18], 60)
+    rows = pd.DataFrame({"id": np.repeat(range(60), lengths)})
+    paid, length = rows.groupby("id").cumcount(), lengths[rows.id]
+    rows["day"] = pd.date_range("2020-01-01", periods=18, freq="MS")[paid]
+    rows["balance"] = (rng.integers(20, 200, 60)[rows.id] * 100 * (1 - paid / length)).round(2)
+    rows["spent"] = rng.gamma(3, 20, len(rows)).round(2)
+    rows["y"] = rng.integers(0, 2, len(rows))
+    return rows.assign(split=np.where(paid < 8, "train", "test"))
+
+
+def test_what_a_plan_could_have_fixed_is_a_suspect_until_it_is_sorted():
+    rows = loans()
+    by_loan = rows.groupby("id")
+    rows = rows.assign(length=by_loan.y.transform("size"), due=by_loan.balance.transform("min"))
+    assert verdicts(rows) == {"length": "suspect", "due": "suspect"}
+    assert all("fixed in advance" in finding.message for finding in findings(rows))
+    assert not verdicts(rows, columns={"length": "before", "due": "before"})
+
+
+def test_a_name_or_a_noisy_source_shows_an_aggregate_however_it_is_sorted():
+    rows = loans()
+    by_loan = rows.groupby("id")
+    rows = rows.assign(n_rows=by_loan.y.transform("size"), f=by_loan.spent.transform("min"))
+    sorted_as = {"n_rows": "before", "f": "before"}
+    assert verdicts(rows, columns=sorted_as) == {"n_rows": "violation", "f": "violation"}
+
+
+def shifted(**shifts):
+    """Shifts of one series, without the rows on which any of them is empty."""
+    rng = np.random.default_rng(0)
+    x = pd.Series(rng.normal(50, 5, 300).round(2))
+    rows = pd.DataFrame({name: x.shift(shift) for name, shift in shifts.items()})
+    rows = rows.assign(
+        id=1, day=pd.date_range("2020-01-01", periods=300), y=rng.integers(0, 2, 300)
+    )
+    return rows.assign(split=np.where(rows.index < 200, "train", "test")).dropna()
+
+
+@pytest.mark.parametrize(
+    "shifts",
+    [
+        {"reading": -1, "level": 0},
+        {"x0": 3, "x1": 2, "x2": 1, "x3": 0},
+        {"x0": 0, "x1": 1, "x2": 2, "x3": 3},
+        {"x_2": 2, "x_1": 1, "x": 0},
+    ],
+)
+def test_a_shift_that_is_taken_for_a_lag_is_said_in_the_clear_finding(shifts):
+    (finding,) = findings(shifted(**shifts))
+    assert finding.verdict == "clear"
+    assert f"`{min(shifts, key=shifts.get)}` equals a lead" in finding.message
+
+
+def test_a_period_opens_where_the_last_one_closed():
+    (finding,) = findings(shifted(opening_stock=1, closing_stock=0))
+    assert finding.verdict == "clear"
+    assert "lead" not in finding.message
+
+
+@pytest.mark.parametrize(
+    "shifts",
+    [
+        {"x": 0, "x_1": -1, "x_2": -2, "x_3": -3},
+        {"x1": 2, "x2": 1, "x3": 0, "f": -1},
+        {"t+0": 0, "t+1": -1, "t+2": -2},
+        {"x_b": -1, "x": 0},
+        {"open": 1, "close": 0, "f": -1},
+    ],
+)
+def test_a_lead_beside_numbered_or_paired_columns_is_not_lost(shifts):
+    assert min(shifts, key=shifts.get) in verdicts(shifted(**shifts))
+
+
+def test_a_numbered_column_that_is_later_than_the_target_is_a_violation():
+    rows = shifted(x0=2, x1=1, x2=-1, level=0)
+    assert verdicts(rows.assign(y=rows.level).drop(columns="level")) == {"x2": "violation"}
+
+
+def test_tomorrows_holiday_is_known_and_that_of_the_next_visit_is_not():
+    rows = shifted(x=0)
+    rows["holiday"] = (rows.pop("x") > 55).astype(int)
+    assert not verdicts(rows.assign(eve=rows.holiday.shift(-1)))
+    visits = rows.sample(frac=0.4, random_state=0).sort_index()
+    assert verdicts(visits.assign(f=visits.holiday.shift(-1))) == {"f": "violation"}
