@@ -187,7 +187,7 @@ class ColumnScreens:
         columns |= {column for column in bins if known_late(self.data, column)}
         columns |= find_target_copies(self.data).copies.keys()
         for formula in find_formulas(self.data):
-            if formula.reads in (Reads.LATER_ROWS, Reads.OPEN_LABELS) and not formula.misses:
+            if formula.reads in (Reads.LATER_ROWS, Reads.OPEN_LABELS) and formula.is_exact:
                 columns.add(formula.column)
         return {feature for feature in self.validator.features if feature.column in columns}
 
