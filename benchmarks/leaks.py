@@ -35,7 +35,8 @@ def trial(task):
     case = Case(seed, share)
     check, count = KINDS[name](case)
     study = case.study()
-    case.rows.to_parquet(Path(folder) / f"{name}-{share}-{seed}.parquet")
+    for_peers = case.rows.rename(columns={case.declared["target"]: "y"})
+    for_peers.to_parquet(Path(folder) / f"{name}-{share}-{seed}.parquet")
     # A twin has to pass the whole audit. A leak has to be found by its own check, or one that explains it better.
     family = all_checks()[check].family == "columns"
     only = () if not share else "columns" if family else check

@@ -31,11 +31,11 @@ def deepchecks(rows):
 
     features = [name for name in rows if name not in ROLES and rows[name].dtype.kind != "M"]
     words = [name for name in features if rows[name].dtype.kind == "O"]
-    declared = {"label": "y", "features": features, "cat_features": words, "datetime_name": "seen"}
-    sides = [
-        Dataset(rows[rows.split == side], index_name="person", **declared)
-        for side in ("train", "test")
-    ]
+    declared = {"label": "y", "features": features, "cat_features": words}
+    # Some kinds of leak are about a table that lacks these.
+    roles = {"datetime_name": "seen", "index_name": "person"}
+    declared |= {role: name for role, name in roles.items() if name in rows}
+    sides = [Dataset(rows[rows.split == side], **declared) for side in ("train", "test")]
     # Those of its standard suites that are about leakage, at their default conditions. Its test
     # of identifiers is left out: with the entity as the index, it raises an alarm on nearly any table.
     suite = Suite(
@@ -60,7 +60,7 @@ def cleanlab(rows):
     from cleanlab import Datalab
 
     features = pd.get_dummies(
-        rows.drop(columns=ROLES).select_dtypes(exclude="datetime"), dtype=float
+        rows.drop(columns=ROLES, errors="ignore").select_dtypes(exclude="datetime"), dtype=float
     )
     features = ((features - features.mean()) / features.std()).fillna(0).to_numpy()
     lab = Datalab({"row": range(len(rows))})
