@@ -179,6 +179,7 @@ def test_a_column_that_the_class_picks(rows, rng):
     home, away = rng.choice([f"team {n}" for n in range(20)], (2, ROWS))
     frame = rows.assign(home=home, away=away, winner=np.where(rows.y, home, away))
     assert flagged(frame) == {"winner": "target-arithmetic"}
+    assert "winner" in flagged(frame.assign(winner=frame.winner.mask(rows.e > 0)))
     assert flagged(frame.assign(winner=np.where(rows.d > 0, home, away))) == {}
 
 

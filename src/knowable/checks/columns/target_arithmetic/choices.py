@@ -1,6 +1,5 @@
 """A column that is picked from others by the class: the price of the chosen brand, the winner's name."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
@@ -11,6 +10,8 @@ from .identity import ROWS_PER_TERM, Identity
 
 # Columns are matched on this many rows of each class. Two that vary hardly agree on so many by chance.
 _ROWS_MATCHED = 20
+# Those are taken from this many rows, so that a column with many gaps still has enough.
+_ROWS_READ = 200
 # The match must then hold on this share of the sample, which allows for a few slips.
 _LEAST_SHARE = 0.98
 # Where the alternatives agree on more rows than this, the pick says little.
@@ -24,7 +25,7 @@ def picked_by_class(
     cells = {feature: _comparable(feature) for feature in features if len(feature.levels) > 2}
     members = [np.flatnonzero(classes == label) for label in np.unique(classes)]
     members = [rows for rows in members if len(rows) >= ROWS_PER_TERM]
-    if len(members) < 2:
+    if len(members) < 2 or not cells:
         return
     equals = [_equal_columns(cells, rows) for rows in members]
     # A winner and a loser give back the home and the away side just as well. Only names can tell.
@@ -55,10 +56,13 @@ def _comparable(feature: Variable) -> Floats:
 
 
 def _equal_columns(cells: dict[Variable, Floats], rows: Ints) -> dict[Variable, set[Variable]]:
-    """For each column, those that have its very values on a few of `rows`, if it varies on them."""
-    rows = rows[:: max(1, len(rows) // _ROWS_MATCHED)]
-    by_values = defaultdict(set)
-    for feature, values in cells.items():
-        if len(np.unique(values[rows][~feature.missing[rows]])) > 1:
-            by_values[values[rows].tobytes()].add(feature)
-    return {feature: by_values[values[rows].tobytes()] for feature, values in cells.items()}
+    """For each column, those that have its very values on a few of `rows` where it is filled in and varies."""
+    rows, features = rows[:: max(1, len(rows) // _ROWS_READ)], list(cells)
+    matrix = np.column_stack([values[rows] for values in cells.values()])
+    equal: dict[Variable, set[Variable]] = {feature: set() for feature in features}
+    for place, feature in enumerate(features):
+        filled = matrix[np.flatnonzero(~feature.missing[rows])[:_ROWS_MATCHED]]
+        own = filled[:, [place]]
+        if len(own) >= ROWS_PER_TERM and np.ptp(own):
+            equal[feature] = {features[at] for at in np.flatnonzero(np.all(filled == own, axis=0))}
+    return equal
