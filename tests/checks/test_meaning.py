@@ -229,3 +229,11 @@ def test_parts_with_a_small_remainder_stay_in_doubt_until_all_are_settled(rows, 
     assert flagged(frame) == dict.fromkeys("pqr", "target-arithmetic")
     repaired = knowable.repair(frame, target="y", accept="p")
     assert repaired.report["unknowable-column"].columns == ("q", "r")
+
+
+def test_a_date_with_no_moment_is_not_clear(rows):
+    seen = pd.Series(pd.Timestamp("2020-01-01") + np.arange(ROWS) * DAY)
+    frame = rows.assign(seen=seen.mask(rows.index < 7), scan_on=(seen - DAY).mask(rows.index < 2))
+    finding = knowable.audit(frame, time="seen", only="late-date")["late-date"]
+    assert (finding.verdict, finding.counts["unchecked"]) == ("unchecked", 5)
+    assert knowable.audit(frame[7:], time="seen", only="late-date").verdict == "clear"

@@ -176,7 +176,8 @@ class ColumnScreens:
         """The leaks that are found without a model of the other columns."""
         by_arithmetic = {variable for _, at_fault in self.identities for variable in at_fault}
         by_time = {found.variable for found in self.follow_up}
-        by_time |= {f for f in self.validator.features if f.column in late_dates(self.data)}
+        dates = late_dates(self.data)
+        by_time |= {feature for feature in self.validator.features if feature.column in dates}
         screened = by_arithmetic | by_time | {*self.identifiers, *self.telling_nulls}
         return self._proven_leaks() | screened
 

@@ -51,8 +51,8 @@ def late_date(data: Data) -> Iterator[Finding]:
     If the date is set in advance, sort it as `before`. If not, empty it where it is late.
     """
     dates = _dates(data)
-    if late := late_dates(data):
-        yield from late.values()
+    if open_findings := _compared(data):
+        yield from open_findings.values()
     elif dates:
         says = Text("No date in {columns} lies after its row's moment.", columns=named(dates))
         yield Finding(Verdict.CLEAR, says, counts={"compared": data.examples.count})
@@ -94,8 +94,13 @@ def _stored_as_a_number(data: Data, column: Column) -> Time | None:
     return None
 
 
+def late_dates(data: Data) -> set[Column]:
+    return {column for column, finding in _compared(data).items() if finding.counts["rows"]}
+
+
 @once
-def late_dates(data: Data) -> dict[Column, Finding]:
+def _compared(data: Data) -> dict[Column, Finding]:
+    """A finding for each date that is late on some row, or that has no moment to be held against."""
     examples, findings = data.examples, {}
     if not _dates(data):
         return {}
@@ -104,15 +109,18 @@ def late_dates(data: Data) -> dict[Column, Finding]:
         says = Text("empty where it lay after the moment")
         finding = offenders(
             data,
-            f"COALESCE({_is_later(date, moment)}, FALSE)",
+            f"({date.wall} IS NOT NULL AND {_is_later(date, moment)})",
             "{n:has|have} a date in {name} that lies after the moment",
             "If {name} is set in advance, as a booking is, sort it as before in [columns]. If not, "
             "empty it on those rows, and rebuild what is made from it.",
+            lacking="a moment",
             repair=partial(blanking, data, column, says),
             name=Name(column.name),
         )
         if finding.counts["rows"]:
             findings[column] = replace(finding, verdict=Verdict.SUSPECT, columns=(column.name,))
+        elif finding.needs_attention:
+            findings[column] = replace(finding, causes=("missing-key",))
     return findings
 
 
