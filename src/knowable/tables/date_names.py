@@ -1,9 +1,9 @@
 """What a name suggests that a column of dates is the date of."""
 
 from knowable.tables.column_names import hint
+from knowable.tables.vocabulary import WORDS
 from knowable.tables.words import tokens, word_set
 
-_BIRTH = word_set("birth birthday birthdate dateofbirth born dob bday")
 _DATES = word_set("date datetime timestamp ts unixtime")
 _MOMENTS = word_set("index prediction snapshot cutoff asof start created admit admission")
 # Dates that describe a person or a thing, as its age does, and do not say when its row came about.
@@ -16,7 +16,7 @@ _ATTRIBUTES = word_set(
 
 
 def names_birth(name: str) -> bool:
-    return bool(_BIRTH & set(tokens(name)))
+    return name in WORDS["birth"]
 
 
 def names_date(name: str) -> bool:

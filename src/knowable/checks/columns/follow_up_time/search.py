@@ -9,6 +9,7 @@ from knowable.stats.association import surely_differs
 from knowable.stats.cross_validation import CrossValidator, Fit
 from knowable.stats.variables import Variable
 from knowable.tables.column_names import names_event, names_follow_up, names_time
+from knowable.tables.date_names import names_birth
 from knowable.tables.vocabulary import WORDS
 
 # An event is seen or not, and a competing one, such as a transplant, makes a third class.
@@ -89,7 +90,7 @@ def _end_dates(validator: CrossValidator, features: Sequence[Variable]) -> Itera
             days = end.values - start.values
             gap = replace(end, kind="number", values=np.abs(days))
             # The time since birth is an age, and the target may well depend on that.
-            if start.name in WORDS["birth"] or not _is_spread_out(gap):
+            if names_birth(start.name) or not _is_spread_out(gap):
                 continue
             if np.mean(days[~gap.missing] >= 0) >= _IN_ORDER and validator.predicts(gap):
                 fits[start] = validator.alone(gap)
