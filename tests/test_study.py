@@ -24,7 +24,7 @@ BASE = '[examples]\nsource = "rows.csv"\n'
         ),
         (
             'claim = "new"\n' + BASE,
-            "'new-entities', 'later-times' or 'new-entities-later', not 'new'",
+            "'new-entities-later' or 'new-sites', not 'new'",
         ),
         ("[examples]", "examples.source is required"),
         (BASE + '[moment]\nhistory = "1y"', "write them in days"),

@@ -87,7 +87,7 @@ def rows_per_entity(data: Data, unit: Unit, rows: str) -> Iterator[Picture]:
     largest = data.engine.rows(f"{sizes} ORDER BY 2 DESC, 1 LIMIT {_BARS}")
     mean = float(data.engine.value(f"SELECT AVG(n) FROM ({sizes})") or 0)
     bars = [Bar(Identifier(name), [("warning", size)], size) for name, size in largest]
-    title = Text("Rows for each of the largest in {column}", column=Name(unit.column.name))
+    title = Text("Rows for each of the largest in {column}", column=Name(unit.name))
     yield Bars(title, [*bars, Bar("the mean", [("fine", mean)], Figure(mean, 1))], {})
 
 
@@ -101,7 +101,7 @@ def rows_on_each_side(data: Data, unit: Unit) -> Iterator[Picture]:
                 WHERE round = 0 AND {unit.sql} IS NOT NULL) GROUP BY 1)
         WHERE other > 0 ORDER BY LEAST(one, other) DESC, one + other DESC, unit LIMIT {_BARS}""")
     bars = [_two_sided_bar(Identifier(name), *counts) for name, *counts in shared]
-    title = Text("Rows of the same {column} on both sides", column=Name(unit.column.name))
+    title = Text("Rows of the same {column} on both sides", column=Name(unit.name))
     yield Bars(title, bars, _SIDES)
 
 

@@ -31,22 +31,24 @@ Dictionary = Annotated[
 _DECLARING = {
     "examples": "A table of examples, in place of the study's own.",
     "question": "What is predicted, for whom and when, in a sentence.",
-    "target": "The column to predict.",
+    "follow_up": "For survival: the column with the time to the event, or to censoring.",
     "positive": "The target's value that counts as positive; all others are negative.",
     "task": "classification or regression, if the target's values do not make it plain.",
-    "entity": "The column that says whom or what a row is about.",
-    "entity_pattern": "A regular expression that picks the entity out of that column.",
+    "entity_pattern": "A regular expression that picks the entity out of its column.",
     "time": "The column with the moment of prediction.",
-    "site": "The column with the hospital, shop or device, examined as a shortcut.",
     "split": "The column with train, validation, test or fold numbers.",
     "test": "A second table, held out from the first.",
-    "claim": "Whom the model is for: new-entities, later-times or new-entities-later.",
+    "claim": "Whom the model is for: new-entities, later-times, new-entities-later or new-sites.",
     "horizon": "How far ahead the label looks, such as 30d, 3mo, 1y or '5 rows'.",
     "privacy": "all-of-us hides row-level values and small counts.",
     "max_gigabytes": "The most that BigQuery may read for one audit. Default: 100.",
     "zone": "The clock in which zoned times are compared, such as UTC.",
 }
+# Its columns are not separated by commas, since a measure's name may hold one, as "PM2,5" does.
+_TARGET = {"target": "The column to predict. Repeat the option for several."}
 _LISTS = {
+    "entity": "The column that says whom or what a row is about, or several that say it together.",
+    "site": "The columns with the hospital, shop or device. new-sites holds out the first.",
     "key": "The columns that identify one row.",
     "groups": "Further columns whose values must not cross the split.",
     "ignore": "Columns that the model does not use.",
@@ -63,11 +65,12 @@ _READING = {
     "skip_rows": "The number of lines above the header.",
     "sheet": "The name or number of the spreadsheet's sheet.",
 }
+_FLAGS = {"no_header": "The first line is a row, and holds no column names."}
 
 
 def with_study_options(command: Callable[..., None]) -> Callable[..., None]:
     """Give `command` these options, and pass those that were set as its `declared`."""
-    helps = _DECLARING | _LISTS | _READING
+    helps = _TARGET | _LISTS | _DECLARING | _READING | _FLAGS
 
     @wraps(command)
     def collect(**arguments: Any) -> None:
@@ -83,9 +86,15 @@ def with_study_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _option(name: str, text: str) -> inspect.Parameter:
-    many = name in _LISTS
-    option = Option(help=text, metavar="A,B" if many else "TEXT")
-    annotation = Annotated[list[str] | None, option] if many else Annotated[str | None, option]
+    annotation: Any
+    if name in _FLAGS:
+        annotation = Annotated[bool | None, Option(f"--{name.replace('_', '-')}", help=text)]
+    elif name in _LISTS:
+        annotation = Annotated[list[str] | None, Option(help=text, metavar="A,B")]
+    elif name in _TARGET:
+        annotation = Annotated[list[str] | None, Option(help=text, metavar="TEXT")]
+    else:
+        annotation = Annotated[str | None, Option(help=text, metavar="TEXT")]
     return inspect.Parameter(
         name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
     )
@@ -98,6 +107,12 @@ def _as_keys(given: dict[str, Any]) -> dict[str, Any]:
         if "entity" not in given:
             raise typer.BadParameter("--entity-pattern needs --entity.")
         given["entity"] = {"column": given["entity"], "pattern": pattern}
+    if follow_up := given.pop("follow_up", None):
+        if len(given.get("target", ())) != 1:
+            raise typer.BadParameter("--follow-up needs one --target, the column with the event.")
+        given["target"] = {"time": follow_up, "event": given["target"][0]}
+    if given.pop("no_header", None):
+        given["header"] = False
     if "examples" in given:
         given["source"] = given.pop("examples")
     # `skip` alone is the audit's own option, for checks.

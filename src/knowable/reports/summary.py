@@ -79,11 +79,11 @@ def specification(audit: Audit) -> Iterator[tuple[str, Text]]:
         return
     rows = Text("{n:row}", n="(hidden)" if audit.rows is None else audit.rows)
     if examples.entity and audit.entities is not None:
-        column = Name(examples.entity.column)
+        column = Name(examples.entity.name)
         rows = Text("{rows} of {n:entity} ({column})", rows=rows, n=audit.entities, column=column)
     yield "Examples", rows
     if examples.target:
-        yield "Predicts", Text("{column}", column=Name(examples.target))
+        yield "Predicts", Text("{columns}", columns=tuple(map(Name, examples.labels)))
     if examples.time:
         allowed = _ALLOWED[study.moment.boundary]
         yield "Moment", Text("{time}, using {allowed}", time=Name(examples.time), allowed=allowed)

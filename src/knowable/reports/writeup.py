@@ -29,6 +29,7 @@ from knowable.reports.price import (
 )
 from knowable.study import ColumnSpec
 from knowable.study.durations import micros
+from knowable.study.units import as_names, unit_name
 
 OPEN = "**For the author to answer.**"
 # Each kind's title, and the question that the checks may leave open.
@@ -130,11 +131,12 @@ class _WriteUp:
             says = "The {length} before the moment"
             says += ", and none from the last {gap}" if moment.gap else ""
             history = Text(says, length=_length(moment.history), gap=_length(moment.gap))
+        target = tuple(map(Name, examples.labels))
         if examples.target and outcome.horizon is None:
-            predicted = Text(f"{{target}}. Over what horizon? {OPEN}", target=Name(examples.target))
+            predicted = Text(f"{{target}}. Over what horizon? {OPEN}", target=target)
         elif examples.target and outcome.horizon is not None:
             says = "{target} within {horizon} after the moment"
-            predicted = Text(says, target=Name(examples.target), horizon=outcome.horizon.in_words)
+            predicted = Text(says, target=target, horizon=outcome.horizon.in_words)
         key = tuple(map(Name, examples.row_key))
         said = tuple(finding.says for finding in self._of("unique-key"))
         yield "Question", told.get("Question")
@@ -234,13 +236,14 @@ class _WriteUp:
             said = [self._finding(finding) for finding in found]
             return sentences(*said) if said else None
 
-        entity = examples.entity.column if examples.entity else None
+        entity = examples.entity.name if examples.entity else None
         yield "By patient, or other entity", about(entity)
+        groups = [unit_name(as_names(group)) for group in examples.groups]
         copies = [self._finding(finding) for finding in self._of("copies")]
         same = Text(f"Do rows from one scan, session or device stay on one side? {OPEN}")
-        yield "By acquisition", sentences(about(examples.episode, *examples.groups), *copies, same)
+        yield "By acquisition", sentences(about(examples.episode, *groups), *copies, same)
         sites = [self._finding(finding) for finding in self._of("site") if examples.site]
-        held_out = about(examples.site) if examples.site in examples.groups else None
+        held_out = about(*(site for site in examples.sites if site in groups))
         yield "By site", sentences(*sites, held_out or Text(f"Is any site held out whole? {OPEN}"))
 
     def _of(self, topic: Leakage | Question) -> list[Finding]:

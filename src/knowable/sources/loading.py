@@ -80,9 +80,7 @@ class Loader(Sources):
             raise InputError(
                 "The study has no examples.source yet. Make it with knowable build -o FILE."
             )
-        entity = spec.entity.column if spec.entity else None
-        roles = filter(None, (entity, spec.episode, spec.time, spec.target, spec.split))
-        wanted = [*roles, *spec.key, *spec.groups, *spec.ignore, *(spec.features or ())]
+        wanted = spec.named_columns
         if not isinstance(spec.source, Mapping):
             return open_table(self._connections, spec.source, spec, "examples", wanted)
         if not spec.source:
@@ -100,9 +98,8 @@ class Loader(Sources):
         if name not in self._read:
             spec = self.study.events[name]
             entity = spec.entity or self.study.examples.entity
-            identifier = entity.column if entity else None
-            roles = (identifier, spec.time, spec.available, spec.end, spec.by)
-            wanted = [*filter(None, roles), *spec.link]
+            roles = (spec.time, spec.available, spec.end, spec.by)
+            wanted = [*(entity.columns if entity else ()), *filter(None, roles), *spec.link]
             self._read[name] = open_table(self._connections, spec.source, spec, name, wanted)
         return self._read[name]
 

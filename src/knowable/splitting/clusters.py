@@ -39,7 +39,7 @@ def clusters(data: Data, claim: Claim, undeclared: Sequence[Grouping]) -> Cluste
     for unit in examples.units:
         is_missing = f"SELECT {unit.sql} IS NULL FROM {examples.core} ORDER BY row_no"
         unknown |= np.asarray(data.engine.arrow(is_missing)[0])
-    kept: list[Value] = [Text("each {name}", name=Name(unit.column.name)) for unit in units]
+    kept: list[Value] = [Text("each {name}", name=Name(unit.name)) for unit in units]
     groupings += [grouping.numbers for grouping in undeclared]
     kept += [grouping.called for grouping in undeclared]
     bridging = bridging_rows(groupings, declared=len(units), count=examples.count)

@@ -31,7 +31,7 @@ class KeysButEntity(TypedDict, total=False):
 
     question: str
     """What is predicted, for whom and when, in a sentence."""
-    claim: Literal["new-entities", "later-times", "new-entities-later"]
+    claim: Literal["new-entities", "later-times", "new-entities-later", "new-sites"]
     """Whom the model is for, which decides what a split must keep apart."""
     privacy: Literal["standard", "all-of-us"]
     max_gigabytes: float
@@ -59,8 +59,8 @@ class KeysButEntity(TypedDict, total=False):
 
     # Keys of [examples].
     source: Source
-    target: str
-    """The column to predict."""
+    target: Names | Keys
+    """The column to predict, several such, or {"time": ..., "event": ...} for survival."""
     positive: str | bool | float
     """The target's value that counts as positive."""
     task: Literal["classification", "regression"]
@@ -70,11 +70,12 @@ class KeysButEntity(TypedDict, total=False):
     """The column with train, validation, test or fold numbers."""
     key: Names
     """The columns that identify one row."""
-    groups: Names
-    """Further columns whose values must not cross the split."""
+    groups: str | Sequence[Names]
+    """Further columns whose values must not cross the split. A list within it is one unit."""
     grain: Literal["event", "snapshot", "episode"]
     episode: str
-    site: str
+    site: Names
+    """The columns with the hospital, the scanner and the like. `new-sites` holds out the first."""
     ignore: Names
     """Columns that the model does not use."""
     features: Names
@@ -89,6 +90,7 @@ class KeysButEntity(TypedDict, total=False):
     encoding: str
     delimiter: str
     quote: str
+    header: bool
     sheet: int | str
 
     # Keys of [moment].
@@ -114,5 +116,5 @@ class KeysButEntity(TypedDict, total=False):
 class StudyKeys(KeysButEntity, total=False):
     """The keys of a study, which every function takes as keywords. They override a study file's."""
 
-    entity: str | Keys
-    """The column that says whom or what a row is about."""
+    entity: Names | Keys
+    """The column, or the columns together, that say whom or what a row is about."""

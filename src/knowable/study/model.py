@@ -1,7 +1,6 @@
 """The keys of a study, and what each may hold."""
 
 import os
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import timedelta
@@ -14,41 +13,27 @@ from pydantic import (
     Field,
     PrivateAttr,
     ValidationError,
-    ValidationInfo,
-    field_validator,
     model_validator,
 )
 
 from knowable.errors import InputError, suggest
+from knowable.study.claims import Claim
 from knowable.study.durations import micros, parse_offset
+from knowable.study.reading import Reading
 from knowable.study.recipes import ColumnSpec, OutcomeSpec, PopulationSpec
+from knowable.study.targets import Survival, TargetNames
+from knowable.study.units import EntitySpec, Groups, OneOrSeveral, as_names
 from knowable.study.values import (
     Duration,
-    Encoding,
     Library,
     Names,
     Offset,
     Reason,
     Section,
-    Unit,
     Zone,
     beside_the_study_file,
 )
-from knowable.study.warehouses import WORKBENCH, Concepts, MedsSpec, OmopSpec, Warehouse, located
-
-
-class Claim(StrEnum):
-    NEW_ENTITIES = "new-entities"
-    LATER_TIMES = "later-times"
-    NEW_ENTITIES_LATER = "new-entities-later"
-
-    @property
-    def new_entities(self) -> bool:
-        return self is not Claim.LATER_TIMES
-
-    @property
-    def later(self) -> bool:
-        return self is not Claim.NEW_ENTITIES
+from knowable.study.warehouses import WORKBENCH, Concepts, MedsSpec, OmopSpec, Warehouse
 
 
 class Boundary(StrEnum):
@@ -58,75 +43,18 @@ class Boundary(StrEnum):
     THROUGH_DAY = "through-day"
 
 
-class Reading(Section):
-    """A source, and the options that settle how it is read."""
-
-    source: Any
-    date_format: str | None = None
-    encoding: Encoding | None = None
-    delimiter: Annotated[str, Field(min_length=1, max_length=1)] | None = None
-    quote: Annotated[str, Field(max_length=1)] | None = None
-    skip: Annotated[int, Field(ge=0)] | None = None
-    sheet: int | str | None = None
-    precision: Literal["date", "instant"] | None = None
-    time_unit: Unit | None = None
-    decimal: Literal[".", ","] | None = None
-    missing: Names | None = None
-
-    @property
-    def remote(self) -> bool:
-        return isinstance(self.source, Warehouse) and self.source.kind != "duckdb"
-
-    @field_validator("delimiter", mode="before")
-    @classmethod
-    def _spelled_tab(cls, delimiter: object) -> object:
-        return "\t" if delimiter in ("\\t", "tab") else delimiter
-
-    @field_validator("source")
-    @classmethod
-    def _located(cls, source: object, info: ValidationInfo) -> object:
-        if isinstance(source := located(source, info), Mapping):
-            if any(isinstance(located(one, info), Warehouse) for one in source.values()):
-                raise ValueError("in a database, give the sides as one query with a split column")
-            return {str(side): located(one, info) for side, one in source.items()}
-        return source
-
-
-class EntitySpec(Section):
-    column: str
-    pattern: str | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_a_name(cls, given: object) -> object:
-        return {"column": given} if isinstance(given, str | int) else given
-
-    @field_validator("pattern")
-    @classmethod
-    def _one_group_at_most(cls, pattern: str | None) -> str | None:
-        try:
-            groups = re.compile(pattern or "").groups
-        except re.error as error:
-            raise ValueError(f"{pattern!r} is not a regular expression: {error}") from None
-        if groups > 1:
-            raise ValueError(
-                "put just one pair of brackets around the entity; use (?:...) elsewhere"
-            )
-        return pattern
-
-
 class ExamplesSpec(Reading):
     source: Any = None
     grain: Literal["event", "snapshot", "episode"] | None = None
     key: Names = ()
     entity: EntitySpec | None = None
     episode: str | None = None
-    groups: Names = ()
+    groups: Groups = ()
     time: str | None = None
-    target: str | None = None
+    target: TargetNames | None = None
     positive: bool | str | None = None
     task: Literal["classification", "regression"] | None = None
-    site: str | None = None
+    site: OneOrSeveral | None = None
     split: str | None = None
     ignore: Names = ()
     features: Names | None = None
@@ -140,9 +68,42 @@ class ExamplesSpec(Reading):
         return self
 
     @property
+    def labels(self) -> tuple[str, ...]:
+        """The name of each target. For survival, that of the event."""
+        return (self.target.event,) if isinstance(self.target, Survival) else as_names(self.target)
+
+    @property
+    def follow_up(self) -> str | None:
+        """The name of a survival target's time."""
+        return self.target.time if isinstance(self.target, Survival) else None
+
+    @property
+    def sites(self) -> tuple[str, ...]:
+        return as_names(self.site)
+
+    @property
+    def entity_columns(self) -> tuple[str, ...]:
+        return self.entity.columns if self.entity else ()
+
+    @property
+    def group_columns(self) -> tuple[str, ...]:
+        return tuple(name for group in self.groups for name in as_names(group))
+
+    @property
+    def role_columns(self) -> tuple[str, ...]:
+        """The columns that are given a role, as a unit, a target, the time and so on."""
+        single = filter(None, (self.episode, self.time, self.follow_up, self.split))
+        units = (*self.entity_columns, *self.group_columns, *self.sites)
+        return (*units, *single, *self.labels, *self.key)
+
+    @property
+    def named_columns(self) -> tuple[str, ...]:
+        return (*self.role_columns, *self.ignore, *(self.features or ()))
+
+    @property
     def row_key(self) -> tuple[str, ...]:
         """The declared key, or the one that the grain implies."""
-        entity = (self.entity.column,) if self.entity else ()
+        entity = self.entity_columns
         if not self.key and self.grain == "episode" and self.episode:
             return (*entity, self.episode)
         if not self.key and self.grain == "snapshot" and entity and self.time:

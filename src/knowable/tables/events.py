@@ -50,9 +50,9 @@ class Events(Records):
 
     def identifies(self, column: Column) -> bool:
         """Whether the column's values are about single entities, and so are not for every reader."""
-        names = [*self.spec.link, *([self._entity.column] if self._entity else [])]
+        names = [*self.spec.link, *(self._entity.columns if self._entity else ())]
         names += [key.name for key in self.examples.key]
-        names += [unit.column.name for unit in self.examples.units]
+        names += [part.name for part in self.examples.unit_columns]
         times = [self.columns[key] for key in self.columns if key not in ("by", "concept")]
         return column.kind.temporal or column in (*times, *map(self.table.find, names))
 
@@ -65,7 +65,8 @@ class Events(Records):
         targets = self._link_targets()
         owners = [self._linked(*pair) for pair in zip(self.spec.link, targets, strict=True)]
         # A link to another entity's example is no link.
-        if self.entity and self.examples.entity and self.examples.entity.column not in targets:
+        unit = self.examples.entity
+        if self.entity and unit and not set(unit.columns) <= set(targets):
             owners.append((self.entity.sql, self.entity.like("entity")))
         return owners
 
@@ -186,8 +187,7 @@ class Events(Records):
         """The examples' column for each of `link`: the one of that name, or else the key's."""
         examples = self.examples
         by_name = [column for name in self.spec.link if (column := examples.table.find(name))]
-        implied = [examples.entity and examples.entity.column, examples.time_column]
-        for columns in (by_name, examples.key or [column for column in implied if column]):
+        for columns in (by_name, examples.key_or_implied):
             if len(columns) == len(self.spec.link):
                 return list(columns)
         raise InputError(

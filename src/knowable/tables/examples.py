@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Literal
 from knowable.engines import Aliased, Column, Kind, select_list
 from knowable.errors import InputError
 from knowable.study import Study
-from knowable.tables.identifiers import refuse_rounded, settle_id
+from knowable.study.units import as_names, unit_name
+from knowable.tables.identifiers import refuse_rounded, settle_id, settle_unit
 from knowable.tables.numbers import settle_numbers
 from knowable.tables.table import Table
 from knowable.tables.times import Time, settle_time
@@ -27,8 +28,22 @@ class Unit:
     """Something that rows share, and the column of `Examples.core` that identifies it."""
 
     role: Literal["entity", "episode", "group"]
-    column: Column
+    columns: tuple[Column, ...]
+    """Usually one. The values of several identify the unit together."""
     sql: str
+
+    @property
+    def column(self) -> Column:
+        """The first of `columns`."""
+        return self.columns[0]
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(column.name for column in self.columns)
+
+    @property
+    def name(self) -> str:
+        return unit_name(self.names)
 
 
 class Examples:
@@ -41,19 +56,24 @@ class Examples:
         self.file_number = "part" if several else None
         """What to group `table` by, to keep the sides' separate files apart."""
         self.time_column = self._optional(spec.time, "time")
-        self.target = self._optional(spec.target, "target")
-        self.site = self._optional(spec.site, "site")
+        self.targets = self._several(spec.labels, "target")
+        self.target = self.targets[0] if self.targets else None
+        """The only target, the first of several, or a survival target's event."""
+        self.follow_up = self._optional(spec.follow_up, "target.time")
+        self.sites = self._several(spec.sites, "site")
+        self.site = self.sites[0] if self.sites else None
+        """The site that `new-sites` holds out."""
         self.bins = {
             self.table.column(name, "a key of [columns]"): sorted_as
             for name, sorted_as in (study.columns or {}).items()
         }
         self.split_column = self._optional(spec.split, "split")
         self.key = self._several(spec.row_key, "key")
-        self.entity = self._unit("entity", spec.entity.column if spec.entity else None)
-        self.episode = self._unit("episode", spec.episode)
+        self.entity = self._unit("entity", spec.entity_columns)
+        self.episode = self._unit("episode", as_names(spec.episode))
+        groups = dict.fromkeys(self._several(as_names(group), "groups") for group in spec.groups)
         self.groups = tuple(
-            Unit("group", column, f"group_{position}")
-            for position, column in enumerate(self._several(spec.groups, "groups"))
+            Unit("group", columns, f"group_{position}") for position, columns in enumerate(groups)
         )
         self.units = tuple(unit for unit in (self.entity, self.episode, *self.groups) if unit)
         self._reserved = self._named_elsewhere(study)
@@ -71,6 +91,21 @@ class Examples:
     def entity_count(self) -> int | None:
         query = f"SELECT COUNT(DISTINCT entity) FROM {self.core}"
         return int(self.engine.value(query)) if self.entity else None
+
+    @property
+    def outcome_columns(self) -> tuple[Column, ...]:
+        """Each target, and a survival target's time."""
+        return (*self.targets, *filter(None, [self.follow_up]))
+
+    @property
+    def unit_columns(self) -> tuple[Column, ...]:
+        return tuple(column for unit in self.units for column in unit.columns)
+
+    @property
+    def key_or_implied(self) -> tuple[Column, ...]:
+        """The key, or else the entity and the time, as far as they are declared."""
+        entity = self.entity.columns if self.entity else ()
+        return self.key or (*entity, *filter(None, [self.time_column]))
 
     @property
     def has_split(self) -> bool:
@@ -94,15 +129,23 @@ class Examples:
         selected += [f"{self._identify(unit)} AS {unit.sql}" for unit in self.units]
         if not self.entity:
             selected.append(f"{unknown} AS entity")
+        if self.site:
+            selected.append(f"{settle_id(self.table, self.site).text} AS site")
         if self.time_column:
             selected += self.raw_moment.stored("moment")[0]
         keys = {column: sql for column, sql in self.key_sql.items() if sql != "moment"}
         selected += [f"{settle_id(self.table, key).text} AS {sql}" for key, sql in keys.items()]
         core = self.engine.keep(f"SELECT {select_list(*selected)} FROM {self.table.numbered}")
-        identifiers = {unit.column: unit.sql for unit in self.units} | self.key_sql
-        for column, sql in identifiers.items():
-            if column.kind is Kind.TEXT and sql != "moment":
-                refuse_rounded(self.engine, core, sql, self.table.place(column))
+        whole = {unit.column: unit.sql for unit in self.units if len(unit.columns) == 1}
+        identifiers = whole | self.key_sql
+        for column in dict.fromkeys((*self.unit_columns, *self.key)):
+            if column.kind is not Kind.TEXT or identifiers.get(column) == "moment":
+                continue
+            place = self.table.place(column)
+            if column in identifiers:
+                refuse_rounded(self.engine, core, identifiers[column], place)
+            else:
+                refuse_rounded(self.engine, self.table.sql, self.table.text(column), place)
         return core
 
     @property
@@ -153,11 +196,10 @@ class Examples:
 
     def _identify(self, unit: Unit) -> str:
         pattern = self.spec.entity.pattern if self.spec.entity and unit.role == "entity" else None
-        return settle_id(self.table, unit.column, pattern).text
+        return settle_unit(self.table, unit.columns, pattern).text
 
-    def _unit(self, role: Literal["entity", "episode"], name: str | None) -> Unit | None:
-        column = self._optional(name, role)
-        return Unit(role, column, role) if column else None
+    def _unit(self, role: Literal["entity", "episode"], names: tuple[str, ...]) -> Unit | None:
+        return Unit(role, self._several(names, role), role) if names else None
 
     def _optional(self, name: str | None, key: str) -> Column | None:
         return None if name is None else self.table.column(name, f"examples.{key}")
@@ -182,12 +224,13 @@ class Examples:
     def _features(self) -> tuple[Column, ...]:
         if self.spec.features is not None:
             chosen = self._several(self.spec.features, "features")
-            if self.target in chosen:
-                raise InputError(f"examples.features lists the target, {self.spec.target!r}.")
+            for column in self.outcome_columns:
+                if column in chosen:
+                    raise InputError(f"examples.features lists the target, {column.name!r}.")
             return chosen
-        taken = {self.time_column, self.target, self.site, self.split_column}
+        taken = {self.time_column, *self.outcome_columns, *self.sites, self.split_column}
         taken |= {*self.key, *self._reserved}
-        taken |= {*(unit.column for unit in self.units), *self._several(self.spec.ignore, "ignore")}
+        taken |= {*self.unit_columns, *self._several(self.spec.ignore, "ignore")}
         rest = [column for column in self.table.columns if column not in taken]
         self.saved_indexes = tuple(filter(is_saved_index, rest))
         return tuple(column for column in rest if column not in self.saved_indexes)

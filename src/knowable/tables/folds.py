@@ -65,10 +65,15 @@ def _pairs(examples: Examples, cv: Any) -> Iterable[Any]:
 
 
 def _groups(examples: Examples) -> NDArray[Any] | None:
-    if examples.spec.entity and examples.spec.entity.pattern:
-        entities = examples.engine.arrow(f"SELECT entity FROM {examples.core} ORDER BY row_no")
-        return np.asarray(entities[0].fill_null(""))
-    return _values(examples, examples.units[0].column) if examples.units else None
+    if not examples.units:
+        return None
+    unit, entity = examples.units[0], examples.spec.entity
+    if len(unit.columns) > 1 or (entity and entity.pattern):
+        identifiers = examples.engine.arrow(
+            f"SELECT {unit.sql} FROM {examples.core} ORDER BY row_no"
+        )
+        return np.asarray(identifiers[0].fill_null(""))
+    return _values(examples, unit.column)
 
 
 def _values(examples: Examples, column: Column) -> NDArray[Any]:

@@ -1,6 +1,7 @@
 """Identifiers compare exactly, as text or as integers, and never as floats."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from knowable.engines import Column, Engine, Kind, QueryError, literal
@@ -9,6 +10,7 @@ from knowable.tables.table import Table
 
 EXACT_BELOW = {Kind.FLOAT32: 2**24, Kind.FLOAT64: 2**53}
 """Each type of float holds every integer below this, and only some above it."""
+_SEPARATOR = "|"
 _EXPORT_AS_TEXT = (
     "so different identifiers may have become one. Store the column as text or integers."
 )
@@ -51,6 +53,31 @@ def settle_id(table: Table, column: Column, pattern: str | None = None) -> Id:
         example = table.aggregate(f"MIN({table.text(column)})")
         raise InputError(f"{place}: the pattern {pattern} matches no value, such as {example!r}.")
     return Id(text, False, place)
+
+
+def settle_unit(table: Table, columns: Sequence[Column], pattern: str | None = None) -> Id:
+    """The identifier that these columns make up together. It is unknown if any part is."""
+    if len(columns) == 1:
+        return settle_id(table, columns[0], pattern)
+    parts = [settle_id(table, column) for column in columns]
+    # A separator inside a part is escaped, so that ("a|b", "c") differs from ("a", "b|c").
+    escaped = [f"replace(replace({part.text}, '%', '%25'), '|', '%7C')" for part in parts]
+    names = ", ".join(repr(column.name) for column in columns)
+    joined = f" || '{_SEPARATOR}' || ".join(escaped)
+    return Id(f"({joined})", False, f"{table.label}, columns {names}")
+
+
+def unit_parts(identifier: str, count: int) -> list[str]:
+    """SQL for each of the `count` parts of what `settle_unit` joined."""
+    if count == 1:
+        return [identifier]
+    parts = [f"split_part({identifier}, '{_SEPARATOR}', {number + 1})" for number in range(count)]
+    return [f"replace(replace({part}, '%7C', '|'), '%25', '%')" for part in parts]
+
+
+def loose_unit(identifier: str, count: int) -> str:
+    """`loose` for each part of an identifier of `count` columns."""
+    return f" || '{_SEPARATOR}' || ".join(map(loose, unit_parts(identifier, count)))
 
 
 def loose(text: str) -> str:

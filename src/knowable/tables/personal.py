@@ -44,7 +44,7 @@ def names_people(column: Column) -> bool:
 
 def is_category(study: Study, examples: Examples, column: Column, value: str, rows: str) -> bool:
     """Whether `value` of a column of the examples may be named. `rows` is SQL for the rows with it."""
-    identifying = {*examples.key, *(unit.column for unit in examples.units)}
+    identifying = {*examples.key, *examples.unit_columns}
     if column in identifying or names_people(column) or _ADDRESS_OR_NUMBER.search(value):
         return False
     fewest = _FEWEST_SHARING_ALL_OF_US if study.private else _FEWEST_SHARING

@@ -8,7 +8,7 @@ from knowable.study import Boundary, Study
 from knowable.study.durations import DAY, micros
 from knowable.study.recipes import Condition, Range, Where
 from knowable.tables.boundary import TimeComparison
-from knowable.tables.identifiers import Id, settle_id
+from knowable.tables.identifiers import Id, settle_unit
 from knowable.tables.numbers import no_number, settle_numbers
 from knowable.tables.table import Table, fold_name
 from knowable.tables.times import WHOLE_DAY, Time, WidthByRow, settle_time, start_of_day
@@ -87,10 +87,13 @@ class Records:
     @cached_property
     def entity(self) -> Id | None:
         """The records' own entity. A linked source need not have one."""
-        if not self._entity or (self.spec.link and not self.table.find(self._entity.column)):
+        if not self._entity:
             return None
-        column = self.table.column(self._entity.column, f"events.{self.name}.entity")
-        return settle_id(self.table, column, self._entity.pattern)
+        names = self._entity.columns
+        if self.spec.link and not all(map(self.table.find, names)):
+            return None
+        columns = [self.table.column(name, f"events.{self.name}.entity") for name in names]
+        return settle_unit(self.table, columns, self._entity.pattern)
 
     def number(self, column: Column) -> str | None:
         """SQL for the column, if it holds nothing but numbers."""

@@ -29,6 +29,7 @@ from knowable.study.durations import DAY
 from knowable.tables import Data
 from knowable.tables.events import Events
 from knowable.tables.follow_up import end_of_observation, fully_observed
+from knowable.tables.identifiers import unit_parts
 from knowable.tables.labels import outcomes
 from knowable.tables.numbers import decimal_mark
 from knowable.tables.population import Candidates, as_column, candidates
@@ -176,11 +177,11 @@ class _Builder:
             self.data.study,
             study.population.from_,
         )
-        own = {spec.entity.column, spec.time, spec.episode, *self.recipes}
-        own |= {spec.target, study.outcome.time} if study.outcome.from_ else set()
+        own = {*spec.entity.columns, spec.time, spec.episode, *self.recipes}
+        own |= {*spec.labels, study.outcome.time} if study.outcome.from_ else set()
         known = (one.known for one in (study.columns or {}).values())
         until = study.outcome.observed_until
-        wanted = [*spec.key, *spec.groups, spec.site, spec.split, spec.target]
+        wanted = [*spec.key, *spec.group_columns, *spec.sites, spec.split, *spec.labels]
         wanted += [*(study.columns or {}), *known]
         wanted += [*(name for one in study.events.values() for name in one.link), *spec.ignore]
         found = (records.table.find(name) for name in wanted if name and name not in own)
@@ -191,7 +192,9 @@ class _Builder:
         assert records.entity
         moment, kind = as_column(made.moment)
         entity_kind = Kind.INTEGER if records.entity.integer else Kind.TEXT
-        columns = [Column(spec.entity.column, "entity", entity_kind)]
+        parts = unit_parts("entity", len(spec.entity.columns))
+        named = zip(spec.entity.columns, parts, strict=True)
+        columns = [Column(name, part, entity_kind) for name, part in named]
         columns += [Column(spec.time, moment, kind, made.moment.zone), *made.carried]
         relation = made.sql
         if made.episodes:
@@ -217,7 +220,8 @@ class _Builder:
     def _features_among(self, records: Records, carried: list[Column]) -> list[Column]:
         """Those that the study takes to be known at the moment. The audit judges any other by its own time."""
         spec = self.study.examples
-        roles = [*spec.key, *spec.groups, *spec.ignore, spec.site, spec.split, spec.target]
+        roles = [*spec.key, *spec.group_columns, *spec.ignore, *spec.sites, spec.split]
+        roles += spec.labels
         roles += [name for source in self.study.events.values() for name in source.link]
         not_features = {records.table.find(name) for name in roles if name}
         in_time = {
@@ -259,7 +263,7 @@ class _Builder:
         until, assumed = end_of_observation(data)
         self.notes += assumed
         self._step(*fully_observed(data, self.rows, until))
-        self.added[self.study.examples.target] = "CAST(first_within IS NOT NULL AS INTEGER)"
+        self.added[self.study.examples.labels[0]] = "CAST(first_within IS NOT NULL AS INTEGER)"
         if spec.time:
             self.added[spec.time] = as_column(replace(events.time(), at="first_within"))[0]
 

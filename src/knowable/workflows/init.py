@@ -127,7 +127,9 @@ def _columns(data: Data, sorter: Sorter | None) -> Table:
     for name in dict.fromkeys(names):
         remarks = list(map(as_remark, signs.get(name, ())))
         said = " ".join(remarks)
-        if (found := hint(name, examples.spec.target, names)) and found.suggests not in said:
+        if (
+            found := hint(name, next(iter(examples.spec.labels), None), names)
+        ) and found.suggests not in said:
             remarks.append(f"Its name suggests {found.suggests}.")
         if name in report.ask_first:
             remarks.append("Ask about this one first: the score leans on it.")

@@ -46,7 +46,7 @@ def guess_roles(data: Data) -> dict[str, Guess]:
         repeated = (v for v in variables if v.whole and 1 < len(v.levels) <= len(rows) / 3)
         if series := next((v for v in repeated if _identifies(data, [v.name, time])), None):
             found["entity"] = Guess(series.name, "each of its values has one row for each time.")
-    known = [spec.entity.column if spec.entity else None, spec.time]
+    known = [*spec.entity_columns, spec.time]
     known += [
         str(found[key].value) for key in ("entity", "time") if key in found and found[key].sure
     ]

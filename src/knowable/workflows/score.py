@@ -85,7 +85,7 @@ def _score(
     rows = _held_out(loaded, notes)
     if unit and (unknown := loaded.engine.count(f"{examples.core} WHERE {unit.sql} IS NULL")):
         raise InputError(
-            f"{examples.table.place(unit.column)} is missing on {unknown:,} rows, which might be one "
+            f"{examples.table.label}, column {unit.name!r} is missing on {unknown:,} rows, which might be one "
             "entity or many. Fill it in, or remove those rows."
         )
     if not unit:

@@ -60,7 +60,7 @@ def _weigh(data: Data, unit: Unit, rows: str, scope: str) -> Finding:
     sizes = f"""(
         SELECT {unit.sql} AS unit, COUNT(*) AS n FROM {rows} WHERE {unit.sql} IS NOT NULL GROUP BY 1)"""
     histogram = engine.rows(f"SELECT n, COUNT(*) FROM {sizes} GROUP BY n ORDER BY n DESC")
-    column = Name(unit.column.name)
+    column = Name(unit.name)
     if not histogram:
         says = Text("No row has a {column}.", column=column)
         return Finding(Verdict.UNCHECKED, says, causes=("missing-key",))
@@ -106,7 +106,7 @@ def _weigh(data: Data, unit: Unit, rows: str, scope: str) -> Finding:
             f"Report the score with each {unit.role} weighted equally, and make sure that the "
             "largest is not a placeholder."
         ),
-        columns=(unit.column.name,),
+        columns=unit.names,
         counts=counts | {"rows": top.rows, "entities": top.units},
         evidence=(Evidence("The largest", [unit.role, "rows", "share"], lines),),
         draw=partial(rows_per_entity, data, unit, rows),

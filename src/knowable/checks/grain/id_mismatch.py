@@ -9,7 +9,7 @@ from knowable.findings import Evidence, Finding, Identifier, Name, Text, Verdict
 from knowable.tables import Data
 from knowable.tables.event_scan import EventScan
 from knowable.tables.examples import Unit
-from knowable.tables.identifiers import loose
+from knowable.tables.identifiers import loose_unit
 
 _REMEDY = Text(
     "If they are the same, write them in one way wherever they occur, and read them as text. "
@@ -45,20 +45,21 @@ def _identified(data: Data, unit: Unit) -> int:
 
 def _within_examples(data: Data, unit: Unit) -> Iterator[Finding]:
     examples = data.examples
+    relaxed = loose_unit(unit.sql, len(unit.columns))
     alike = f"""(
-        SELECT {loose(unit.sql)} AS alike, MIN({unit.sql}) AS one, MAX({unit.sql}) AS other,
+        SELECT {relaxed} AS alike, MIN({unit.sql}) AS one, MAX({unit.sql}) AS other,
             COUNT(*) AS n
         FROM {examples.core} GROUP BY 1 HAVING MIN({unit.sql}) <> MAX({unit.sql}))"""
     entities, rows = data.engine.row(f"SELECT COUNT(*), SUM(n) FROM {alike}")
     if not entities:
         return
-    offending = f"SELECT row_no FROM {examples.core} JOIN {alike} ON {loose(unit.sql)} = alike"
+    offending = f"SELECT row_no FROM {examples.core} JOIN {alike} ON ({relaxed}) = alike"
     says = "In {column}, {n:identifier} {n:is|are} written in more than one way, on {rows:row}."
     yield Finding(
         Verdict.UNCHECKED,
-        Text(says, column=Name(unit.column.name), n=entities, rows=rows),
+        Text(says, column=Name(unit.name), n=entities, rows=rows),
         _REMEDY,
-        columns=(unit.column.name,),
+        columns=unit.names,
         counts=usual_counts(_identified(data, unit), rows, entities, rows, examples.count),
         evidence=(_pairs(data.engine, f"SELECT one, other, n FROM {alike}", "one way", "another"),),
         tables={"rows": lambda: examples.fetch(offending)},

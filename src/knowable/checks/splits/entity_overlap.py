@@ -34,7 +34,7 @@ from knowable.tables.examples import Unit
 
 def _queries(data: Data) -> Iterator[tuple[str, str]]:
     for unit in [] if split_fault(data) else units_kept_apart(data):
-        yield f"entity-overlap on {unit.column.name}", counting_query(data, unit.sql)
+        yield f"entity-overlap on {unit.name}", counting_query(data, unit.sql)
 
 
 @check(
@@ -72,7 +72,7 @@ def entity_overlap(data: Data) -> Iterator[Finding]:
 
 def _compare(data: Data, unit: Unit) -> Iterator[Finding]:
     assert data.split
-    measured, column = overlap(data, unit.sql), Name(unit.column.name)
+    measured, column = overlap(data, unit.sql), Name(unit.name)
     counts = {"rows": measured.rows, "entities": measured.units, "units": measured.all_units}
     unchecked = measured.unknown + measured.near
     counts |= {"compared": measured.compared, "unchecked": unchecked, "total": data.examples.count}
@@ -91,7 +91,7 @@ def _shared(data: Data, unit: Unit, measured: Overlap, counts: dict[str, int]) -
     failure = ClaimFailure(Verdict.VIOLATION)
     if unit.role != "group":
         failure = judge_failure(data, Claim.NEW_ENTITIES)
-    column = Name(unit.column.name)
+    column = Name(unit.name)
     by_unit = f"""SELECT {unit.sql}, COUNT(DISTINCT row_no) AS held_out_rows FROM {measured.shared}
         GROUP BY 1 ORDER BY 2 DESC, 1"""
     worst = [[Identifier(u), n] for u, n in data.engine.rows(f"{by_unit} LIMIT {SAMPLE_ROWS}")]
@@ -112,7 +112,7 @@ def _shared(data: Data, unit: Unit, measured: Overlap, counts: dict[str, int]) -
         sentences(says, by_chance, failure.says),
         Text(f"Split by {{column}}, so that each {unit.role} stays on one side.", column=column),
         failure.repair,
-        columns=(unit.column.name,),
+        columns=unit.names,
         counts=counts,
         figures={"expected_entities": expected},
         evidence=(*_by_pair(data, unit), most_shared),

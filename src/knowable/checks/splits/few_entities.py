@@ -49,7 +49,7 @@ def few_entities(data: Data) -> Iterator[Finding]:
     rows, *counts = data.engine.row(f"SELECT COUNT(DISTINCT row_no), {unit_counts} {tested}")
     count, unit = min(zip(counts, units, strict=True), key=lambda pair: pair[0])
     says = f"The {{rows:test row}} {{rows:comes|come}} from {{n:{unit.role}}} ({{column}})."
-    values = {"rows": rows, "n": count, "column": Name(unit.column.name)}
+    values = {"rows": rows, "n": count, "column": Name(unit.name)}
     if not 0 < count < _ENOUGH or rows < max(_ENOUGH, _ROWS_EACH * count):
         compared = rows if count else 0
         yield partly_compared(Text(says, **values), {"compared": compared, "units": count})

@@ -109,7 +109,7 @@ def _everything_changed(runner: Runner) -> dict[str, Edit]:
         # quarter, since those that stay are the ones that can be compared.
         if name == EXAMPLES:
             kept = {*runner.key, data.examples.time_column, data.examples.split_column}
-            kept |= {unit.column for unit in data.examples.units}
+            kept |= set(data.examples.unit_columns)
             removed_count = len(frame) // 4
         else:
             kept = {column for column in frame.columns if data.events(name).identifies(column)}

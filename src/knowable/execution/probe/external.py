@@ -81,9 +81,10 @@ def _entities_renamed(runner: Runner) -> dict[str, Edit]:
     entities = [data.study.examples.entity, *(spec.entity for spec in data.study.events.values())]
     if not data.examples.entity or any(entity and entity.pattern for entity in entities):
         return {}
+    # To rename one part of an entity of several columns renames the whole.
     columns = {EXAMPLES: data.examples.entity.column}
     for name, spec in data.study.events.items():
-        column_name = spec.entity.column if spec.entity else columns[EXAMPLES].name
+        column_name = spec.entity.columns[0] if spec.entity else columns[EXAMPLES].name
         if column := data.sources.events(name).find(column_name):
             columns[name] = column
     cells = {name: runner.frames[name][column] for name, column in columns.items()}

@@ -2,7 +2,6 @@
 
 from functools import cached_property
 
-from knowable.engines import Column
 from knowable.errors import InputError
 from knowable.progress import announce
 from knowable.stats.variables import Mask
@@ -24,8 +23,7 @@ class Runner:
     def __init__(self, data: Data, code: FeatureCode) -> None:
         self.data, self.budget, self.runs = data, code.most_runs, 0
         self._code, examples = code, data.examples
-        implied = (examples.entity and examples.entity.column, examples.time_column)
-        self.key: tuple[Column, ...] = examples.key or tuple(column for column in implied if column)
+        self.key = examples.key_or_implied
         if not self.key:
             raise InputError("knowable probe needs examples.key, or an entity and a time.")
         sources = {name: data.sources.events(name) for name in data.study.events}

@@ -128,7 +128,7 @@ def from_columns(data: Data) -> Iterator[Candidate]:
     likely = list(filter(_might_identify, load(data, _without_a_role(data), rows)))
     # Of two that are named alike, the finer is the entity, and the other a group of entities.
     likely.sort(key=lambda variable: (naming(variable.name).value, -len(variable.levels)))
-    declared = {unit.column for unit in examples.units}
+    declared = set(examples.unit_columns)
     for variable in load(data, [variable.column for variable in likely[:_MOST_COLUMNS]]):
         if variable.column not in declared:
             yield _whole_column(variable)

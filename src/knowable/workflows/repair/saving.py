@@ -124,8 +124,7 @@ def _has_another_use(done: Round, name: str) -> bool:
     """Whether the study needs a column that is no feature any more, as a key or a time, say."""
     study, table = done.mending.edited.study, done.mending.data.examples.table
     spec, outcome, copies = study.examples, study.outcome, study.duplicates
-    named = [spec.entity.column if spec.entity else None, spec.episode, spec.time, spec.site]
-    named += [spec.split, *spec.key, *spec.groups, outcome.time, outcome.labelled_at]
+    named = [*spec.role_columns, outcome.time, outcome.labelled_at]
     named += [str(outcome.observed_until), *(one.known for one in (study.columns or {}).values())]
     named += [link for source in study.events.values() for link in source.link]
     named += [*copies.columns, *copies.text, *copies.images, *copies.embedding]

@@ -76,7 +76,10 @@ def _by_words(
     dated = typed(data, column).kind == "time"
     doubt: tuple[Bin, str] | None = None
     # A description often mentions the target without being a form of it.
-    texts = (("name", column.name, data.examples.spec.target), ("description", description, None))
+    texts = (
+        ("name", column.name, next(iter(data.examples.spec.labels), None)),
+        ("description", description, None),
+    )
     for part, text, target in texts:
         words = set(tokens(text))
         # "Not known before delivery" and "after admission, before surgery" take more than single words.

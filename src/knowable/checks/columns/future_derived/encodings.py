@@ -44,7 +44,7 @@ def find_encodings(
     if not of_training and target.variable.missing[held_out].all():
         # No held-out row has a label, so the mean over all rows is that over the training rows.
         return []
-    roles = [unit.column for unit in examples.units] + ([examples.site] if examples.site else [])
+    roles = [*examples.unit_columns, *examples.sites]
     # Of keys that group the rows alike the first is named, and an amount says least about a group.
     columns = [*load(data, roles, rows), *sorted(sample, key=lambda each: each.ordered)]
     keys = [key for key in columns if 1 < len(key.levels) <= MOST_KEY_VALUES * len(rows)]

@@ -60,7 +60,7 @@ def series_of(data: Data) -> tuple[Series, bool]:
 
 def entity_names(data: Data) -> tuple[Name, ...]:
     """The columns whose rows make one series."""
-    declared = [data.examples.entity.column] if data.examples.entity else []
+    declared = list(data.examples.entity.columns) if data.examples.entity else []
     if isinstance(data, Panel) and not _series_by(data, ())[1]:
         declared = []
     return named([*declared, *_key(data)])

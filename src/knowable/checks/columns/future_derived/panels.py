@@ -59,7 +59,7 @@ def _likely_keys(data: Data) -> Iterator[tuple[Column, ...]]:
     examples, excerpt = data.examples, excerpt_of(data)
     rows = series_of(data)[0].order[excerpt.positions]
     numeric = {each.column for each in excerpt.features}
-    others = [*(unit.column for unit in examples.units), *filter(None, [examples.site])]
+    others = [*examples.unit_columns, *filter(None, [examples.site])]
     others += [*examples.key, *ignored_columns(data), *examples.features]
     others = [each for each in dict.fromkeys(others) if each not in numeric]
     places = rows.argsort().argsort()

@@ -75,7 +75,7 @@ def _formula(
 ) -> Formula:
     scope = Text("the whole sample")
     if reads is Reads.WHOLE_ENTITY and data.examples.entity:
-        scope = Text("all rows of the same {entity}", entity=Name(data.examples.entity.column.name))
+        scope = Text("all rows of the same {entity}", entity=Name(data.examples.entity.name))
     template = "a z-score over {scope}: (x - mean) / sd, where x is {source}"
     source_name = Name(source.name) if source else "a column that is no longer in the table"
     says = Text(template, scope=scope, source=source_name)

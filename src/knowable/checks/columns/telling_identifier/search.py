@@ -28,7 +28,7 @@ def find_telling_identifiers(data: Data, validator: CrossValidator) -> dict[Vari
     examples = data.examples
     # A saved index is no feature here, but it is one for whoever reads the file with pandas.
     declared = {*examples.key, *examples.saved_indexes}
-    declared |= {unit.column for unit in examples.units if unit.role != "group"}
+    declared |= {part for unit in examples.units if unit.role != "group" for part in unit.columns}
     declared -= {examples.time_column, *examples.features}
     keys = [column for column in examples.table.columns if column in declared]
     features = [feature for feature in validator.features if is_identifier(feature, examples.count)]

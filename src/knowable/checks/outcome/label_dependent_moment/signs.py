@@ -142,7 +142,7 @@ class MomentSigns:
 
     def _holds_dates(self, column: Column) -> bool:
         could_be = column.kind.temporal or column.kind is Kind.TEXT
-        is_unit = any(column == unit.column for unit in self.data.examples.units)
+        is_unit = column in self.data.examples.unit_columns
         return could_be and not is_unit and typed(self.data, column).kind == "time"
 
     def _offsets(self, time: Time) -> Floats:
