@@ -73,7 +73,9 @@ Duration = Annotated[
     PlainSerializer(lambda length: spell_duration(micros(length), exact=True), when_used="json"),
 ]
 WrittenHorizon = Annotated[
-    Horizon, PlainValidator(parse_horizon), PlainSerializer(str, return_type=str)
+    Horizon,
+    PlainValidator(parse_horizon),
+    PlainSerializer(lambda horizon: str(horizon), return_type=str),
 ]
 Offset = Annotated[timedelta, BeforeValidator(parse_offset)]
 When = Annotated[datetime | date, BeforeValidator(parse_when)]
