@@ -80,7 +80,7 @@ def _views(column: Variable) -> list[Floats]:
 def _unexplained(views: Sequence[Floats], known: Floats) -> list[Floats]:
     """What a straight line on `known` leaves of each view, for those of which something is left."""
     matrix = np.column_stack(views)
-    residuals = (matrix - known @ np.linalg.lstsq(known, matrix)[0]).T
+    residuals = (matrix - known @ np.linalg.lstsq(known, matrix, rcond=None)[0]).T
     # What is left of a constant, or of a column that the others give, is floating-point error.
     return [
         residual

@@ -36,10 +36,10 @@ def unexplained(labels: Floats, estimates: Sequence[Floats]) -> Floats:
         given = [one[:, place] - one[:, place].mean() for one in estimates]
         # Held out, a model that knows nothing goes against the labels. That must explain nothing.
         blend = np.column_stack([np.ones(len(label)), *(one for one in given if one @ label > 0)])
-        estimate = blend @ np.linalg.lstsq(blend, label)[0]
+        estimate = blend @ np.linalg.lstsq(blend, label, rcond=None)[0]
         # A line fits a probability badly at both ends, and a group whose rows lie there shares that.
         curve = np.vander((estimate - estimate.mean()) / (label.std() or 1), _CURVE_TERMS)
-        residuals[:, place] = label - curve @ np.linalg.lstsq(curve, label)[0]
+        residuals[:, place] = label - curve @ np.linalg.lstsq(curve, label, rcond=None)[0]
     furthest = _FURTHEST * residuals.std(axis=0)
     residuals = residuals.clip(-furthest, furthest)
     return np.asarray(residuals - residuals.mean(axis=0))

@@ -36,6 +36,8 @@ class Refit:
     folds: tuple[float, ...]
     parts: tuple[Jackknife, ...] = ()
     """The pooled score of each part of the model."""
+    by_target: tuple[Jackknife, ...] = ()
+    """Of several targets, the score of each. `pooled` is their mean."""
 
 
 def refit(
@@ -45,6 +47,12 @@ def refit(
 
     The folds are fitted `at_once` only where the model is known to allow it.
     """
+    if len(samples[0].target.each) > 1:
+        by_target = [
+            refit(model, *_of_one(samples, folds, place), metric, at_once=at_once)
+            for place in range(len(samples[0].target.each))
+        ]
+        return _mean(by_target)
     if at_once:
         # The limit and the filters are restored once, here, however the workers' own interleave.
         with one_thread(), warnings.catch_warnings(), ThreadPoolExecutor(os.cpu_count()) as pool:
@@ -61,7 +69,9 @@ def score(
     sample: Sample, folds: Sequence[Fold], estimates: Sequence[Floats], metric: Metric
 ) -> Refit:
     """The score of `estimates` for each fold's held-out rows."""
-    clusters = renumber(sample.units)
+    if len(sample.target.each) > 1:
+        return _mean(list(_score_each(sample, folds, estimates, metric)))
+    clusters, outcome = renumber(sample.units), sample.target.outcome
 
     def jackknife(rows: Ints, estimated: Floats) -> Jackknife:
         if metric.reads != "class":
@@ -71,20 +81,80 @@ def score(
         else:
             # The likelier of two classes.
             predicted = (estimated[:, 0] >= 0.5).astype(float)
-        y, weights = sample.target.y[rows], np.ones(len(rows))
+        y, weights = outcome[rows], np.ones(len(rows))
         predictions = Predictions(y, predicted, weights, clusters[rows], clusters.max() + 1)
         return Jackknife.of(metric, predictions)
 
     held_out = [rows for _, rows in folds]
-    by_fold = [fold.value for fold in map(jackknife, held_out, estimates)]
+    by_fold = [
+        jackknife(rows, estimated).value
+        for rows, estimated in zip(held_out, estimates, strict=True)
+        if len(rows)
+    ]
     pooled = jackknife(np.concatenate(held_out), np.concatenate(estimates))
     return Refit(pooled, tuple(value for value in by_fold if not np.isnan(value)))
 
 
+def _of_one(
+    samples: Sequence[Sample], folds: Sequence[Fold], place: int
+) -> tuple[list[Sample], list[Fold]]:
+    """The samples and folds for one of several targets, without the rows that lack its label."""
+    target = samples[0].target.each[place]
+    labelled = ~np.isnan(target.y)
+    kept_samples, kept_folds = [], []
+    for sample, fold in zip(samples, folds, strict=True):
+        training, held_out = (side[labelled[side]] for side in fold)
+        if len(training) and len(held_out):
+            kept_samples.append(sample.predicting(target))
+            kept_folds.append((training, held_out))
+    if not kept_folds:
+        name = target.variable.name
+        raise InputError(f"The study cannot be priced. One side has no label for {name!r}.")
+    return kept_samples, kept_folds
+
+
+def _score_each(
+    sample: Sample, folds: Sequence[Fold], estimates: Sequence[Floats], metric: Metric
+) -> Iterator[Refit]:
+    """The estimates hold the columns of each target in turn."""
+    start = 0
+    for target in sample.target.each:
+        columns, labelled = slice(start, start + target.matrix.shape[1]), ~np.isnan(target.y)
+        own_folds = [(training, rows[labelled[rows]]) for training, rows in folds]
+        own = [
+            estimated[labelled[rows], columns]
+            for (_, rows), estimated in zip(folds, estimates, strict=True)
+        ]
+        yield score(sample.predicting(target), own_folds, own, metric)
+        start = columns.stop
+
+
+def _mean(by_target: Sequence[Refit]) -> Refit:
+    """Each cluster is left out of every target's score at once, so the mean has an interval too."""
+
+    def mean(scores: Sequence[Jackknife]) -> Jackknife:
+        return replace(
+            scores[0],
+            value=float(np.mean([one.value for one in scores])),
+            without_each=np.mean([one.without_each for one in scores], axis=0),
+            weights=np.max([one.weights for one in scores], axis=0),
+            rarest=min(one.rarest for one in scores),
+        )
+
+    pooled = tuple(one.pooled for one in by_target)
+    parts = tuple(map(mean, zip(*(one.parts for one in by_target), strict=True)))
+    folds: tuple[float, ...] = ()
+    # A fold that cannot score one of the targets is missing from that target's list.
+    if len({len(one.folds) for one in by_target}) == 1:
+        folds = tuple(np.mean([one.folds for one in by_target], axis=0).tolist())
+    return Refit(mean(pooled), folds, parts, pooled)
+
+
 def guess(sample: Sample, folds: Sequence[Fold]) -> list[Floats]:
     # One value for all folds: separate means would rank the pooled rows, and wrongly.
-    predict = trivial(sample.target, np.concatenate([training for training, _ in folds]))
-    return [predict(np.empty((len(held_out), 0))) for _, held_out in folds]
+    rows = np.concatenate([training for training, _ in folds])
+    models = [trivial(target, rows[~np.isnan(target.y[rows])]) for target in sample.target.each]
+    return [np.hstack([model(np.empty((len(rows), 0))) for model in models]) for _, rows in folds]
 
 
 def blend(sample: Sample, fold: Fold) -> tuple[Floats, Floats, Floats]:
@@ -93,9 +163,10 @@ def blend(sample: Sample, fold: Fold) -> tuple[Floats, Floats, Floats]:
     Their weights are those with the least squared error on parts of the training rows.
     """
     gain = spread = 0.0
+    labels = sample.target.as_known_from(fold[0]).matrix
     for validation in _validations(sample, fold):
         trees, linear = trees_and_linear(sample, validation, hurried=True)
-        gain += np.sum((sample.target.matrix[validation[1]] - linear) * (trees - linear))
+        gain += np.sum((labels[validation[1]] - linear) * (trees - linear))
         spread += np.sum((trees - linear) ** 2)
     weight = np.clip(gain / spread, 0, 1) if spread else 0.5
     trees, linear = trees_and_linear(sample, fold)
@@ -104,14 +175,15 @@ def blend(sample: Sample, fold: Fold) -> tuple[Floats, Floats, Floats]:
 
 def trees_and_linear(sample: Sample, fold: Fold, *, hurried: bool = False) -> tuple[Floats, Floats]:
     """As a `Model`, it is the trees, with the linear model beside them."""
-    target, (training, held_out) = sample.target, fold
+    training, held_out = fold
+    target = sample.target.as_known_from(training)
     design = Design(sample.features, target, training)
     predict = boosted(design, target, training, sample.seed, thorough=True, hurried=hurried)
     trees = predict(design.matrix[held_out])
     if not design.owners or np.ptp(target.y[training]) == 0:
         return trees, trees
     matrix = linear_design(design, training)
-    linear = target.linear_model().fit(matrix[training], target.y[training])
+    linear = target.linear_model().fit(matrix[training], target.labels[training])
     return trees, estimate(linear, target, matrix[held_out])
 
 
@@ -142,7 +214,8 @@ def user_estimator(estimator: Any, frame: Any | None, given: Sample) -> Model:
     """
 
     def fit(sample: Sample, fold: Fold) -> tuple[Floats]:
-        target, (training, held_out) = sample.target, fold
+        training, held_out = fold
+        target = sample.target.as_known_from(training)
         if frame is None:
             rows = Design(sample.features, target, training).matrix
         else:
@@ -153,7 +226,12 @@ def user_estimator(estimator: Any, frame: Any | None, given: Sample) -> Model:
         test = nw.to_native(rows[held_out], pass_through=True)
         try:
             model = clone(estimator).fit(train, target.labels[training])
-            return (estimate(model, target, test),)
+            estimates = estimate(model, target, test)
+            if target.is_survival:
+                # A risk has no scale of its own, and the folds' risks are pooled.
+                usual = estimate(model, target, train)
+                estimates = (estimates - usual.mean()) / (usual.std() or 1.0)
+            return (estimates,)
         except (ValueError, TypeError) as error:
             message = f"The estimator failed on the study's features: {error}"
             raise InputError(message) from error

@@ -148,7 +148,7 @@ def _is_a_plane(three: Sequence[Variable], instead: Mapping[str, Floats], logs: 
     centred = scaled - scaled.mean(axis=0)
 
     def fits(parts: list[int]) -> bool:
-        weights = np.linalg.lstsq(centred[:, parts], centred[:, 0])[0]
+        weights = np.linalg.lstsq(centred[:, parts], centred[:, 0], rcond=None)[0]
         allowed = error[:, 0] + error[:, parts] @ np.abs(weights)
         missed = np.abs(centred[:, 0] - centred[:, parts] @ weights)
         return bool(np.all(missed <= _LEEWAY * (allowed + allowed.mean())))

@@ -40,6 +40,7 @@ class Target(ABC):
     """What a prediction of it can be, as `Metric.reads` says."""
     has_classes: ClassVar[bool] = True
     is_binary: ClassVar[bool] = False
+    is_survival: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         # A later kind is the more special one, and so is asked first.
@@ -62,12 +63,31 @@ class Target(ABC):
         return self.y[:, None]
 
     @property
-    def labels(self) -> Floats | Ints:
+    def outcome(self) -> Floats:
+        """What a `Metric` takes as the truth."""
+        return self.y
+
+    @property
+    def labels(self) -> Any:
         """`y` as scikit-learn takes it."""
-        return self.y.astype(int) if self.has_classes else self.y
+        return np.nan_to_num(self.y, nan=-1).astype(int) if self.has_classes else self.y
+
+    @property
+    def class_of_row(self) -> Floats | None:
+        """The classes that each side of a split needs some of, if there are any."""
+        return self.y if self.has_classes else None
+
+    @property
+    def each(self) -> tuple["Target", ...]:
+        """The targets that it consists of, which is usually just itself."""
+        return (self,)
 
     def take(self, rows: Ints | Mask) -> Self:
         return replace(self, y=self.y[rows], variable=self.variable.take(rows))
+
+    def as_known_from(self, training: Ints) -> Self:
+        """The target for a model of these rows, whose `y` must owe nothing to the other rows."""
+        return self
 
     def one_against_rest(self, value: float) -> "Binary":
         """Whether the variable has this value."""
@@ -80,7 +100,9 @@ class Target(ABC):
             return suited
         if (metric := find_metric(chosen)) not in suited:
             names = ", ".join(suitable.name for suitable in suited)
-            advice = f"Use {names}, or set --positive or --task."
+            advice = f"Use {names}" + (
+                "." if self.is_survival else ", or set --positive or --task."
+            )
             raise InputError(f"{metric.name} does not suit a {self.name} target. {advice}")
         return [metric]
 

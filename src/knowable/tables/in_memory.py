@@ -9,7 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from knowable.engines import Column, double, literal
+from knowable.errors import InputError
 from knowable.stats.sample import Sample, favour_rare_classes, identical_units, whole_units
+from knowable.stats.several_targets import Several
+from knowable.stats.survival import Survival
 from knowable.stats.targets import Target, recognise_target
 from knowable.stats.variables import Floats, Ints, Mask, Variable, renumber
 from knowable.study import Boundary
@@ -19,7 +22,7 @@ from knowable.tables.column_types import Typed, settle_value
 from knowable.tables.data import once
 from knowable.tables.embargo import boundary_for_lags, deadline, label_end
 from knowable.tables.horizons import horizon_end
-from knowable.tables.positive import is_positive
+from knowable.tables.positive import positive_of
 from knowable.tables.times import Time
 
 # With fewer different values, a column of phrases is a list of categories and not free text.
@@ -48,15 +51,49 @@ def load(data: Data, columns: Sequence[Column], rows: Ints | None = None) -> lis
     return list(map(_to_variable, settled, cells.columns))
 
 
-@once
 def whole_target(data: Data) -> Target:
+    """The target on every row. Of several, it is the first."""
+    assert data.examples.target
+    return _target(data, data.examples.target)
+
+
+def each_target(data: Data) -> list[Target]:
+    return [_target(data, column) for column in data.examples.targets]
+
+
+def all_targets(data: Data) -> Target:
+    """The target, or several as one."""
+    return Several.of(each_target(data))
+
+
+@once
+def _target(data: Data, column: Column) -> Target:
     examples = data.examples
-    assert examples.target
-    (variable,) = load(data, [examples.target])
+    (variable,) = load(data, [column])
     happened = None
-    if positive := is_positive(data):
-        happened = _floats(data, f"CAST({positive} AS INTEGER)", examples.table.in_order)
+    if positive := positive_of(data, column):
+        happened = _floats(data, f"CAST({positive.sql} AS INTEGER)", examples.table.in_order)
+    if examples.follow_up and happened is not None:
+        return Survival.of(_follow_up_times(data, examples.follow_up), happened, variable)
     return recognise_target(variable, happened, examples.spec.task)
+
+
+def _follow_up_times(data: Data, column: Column) -> Floats:
+    (time,) = load(data, [column])
+    place = f"The follow-up time {column.name!r}"
+    if time.kind == "time":
+        raise InputError(
+            f"{place} holds dates. Give the length of the follow-up: its end less its start."
+        )
+    if time.kind != "number" and len(time.levels):
+        raise InputError(f"{place} must hold numbers, such as days or months.")
+    if negative := int(np.sum(time.values < 0)):
+        rows = "some rows" if data.study.private else f"{negative:,} of {len(time.values):,} rows"
+        raise InputError(
+            f"{place} is negative on {rows}. Their outcome came before the moment, or the number "
+            "stands for a missing time. Leave them out, or empty those cells."
+        )
+    return time.values
 
 
 @once

@@ -1,5 +1,6 @@
 """Which class of a yes-or-no target is the positive one. Checks, models and scores all ask here."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -19,9 +20,14 @@ _EVENTS = word_set(
     "readmitted recurred relapse relapsed sick spam"
 )
 _NON_EVENTS = word_set(
-    "active alive benign censored control good ham healthy none normal ok paid retained stayed "
-    "survived"
+    "active alive benign censored control good ham healthy living none normal ok paid retained "
+    "stayed survived"
 )
+# In the name of an event's column, these leave open whether 1 is the event. Tables that call it
+# `censor` or `cens` are coded in both ways.
+_PERHAPS_REVERSED = word_set("cens cnsr censor censoring free")
+# A label with more numbers than this is a quantity, which `positive` for other labels leaves alone.
+_MOST_NUMBERED_CLASSES = 10
 _TRUTHS = {"true": "1", "false": "0", "1": "true", "0": "false"}
 
 
@@ -51,22 +57,78 @@ def is_positive(data: Data) -> str | None:
     return positive.sql if positive else None
 
 
-@once
 def positive_class(data: Data) -> Positive | None:
-    examples, spec = data.examples, data.examples.spec
-    if not examples.target or (spec.task == "regression" and spec.positive is None):
+    """Of the first target, or of a survival target's event."""
+    target = data.examples.target
+    return positive_of(data, target) if target else None
+
+
+@once
+def positive_of(data: Data, target: Column) -> Positive | None:
+    if (declared := declared_positive(data, target)) is not None:
+        return _declared(data, target, str(declared).strip())
+    if data.examples.follow_up:
+        return _event(data, target)
+    if data.examples.spec.task == "regression":
         return None
-    if spec.positive is not None:
-        return _declared(data, examples.target, str(spec.positive).strip())
-    label = _label(data, examples.target)
+    label = _label(data, target)
     # A third class is enough to show that it is no yes or no.
     classes = _classes(data, label, "LIMIT 3")
     if len(classes) > 2:
         return None
     chosen, basis = _choose(classes)
-    named_for_absence = basis is Basis.STATED and _leaning(examples.target.name, Basis.WORDING) < 0
+    named_for_absence = basis is Basis.STATED and _leaning(target.name, Basis.WORDING) < 0
     sure = basis is not Basis.RARITY and not named_for_absence
     return Positive(_equals(label, chosen), basis, sure)
+
+
+def declared_positive(data: Data, target: Column) -> bool | str | None:
+    """The study's `positive`. Of several targets, it holds for those that have such a class."""
+    targets, declared = data.examples.targets, data.examples.spec.positive
+    if declared is None or len(targets) < 2:
+        return declared
+    having = _having_the_positive(data)
+    # If none has it, it is a slip, and the search for it in this one will say so.
+    return declared if target in having or not having else None
+
+
+@once
+def _having_the_positive(data: Data) -> list[Column]:
+    written, having = str(data.examples.spec.positive).strip(), []
+    for target in data.examples.targets:
+        classes = _classes(data, _label(data, target))
+        is_quantity = data.examples.number(target) and len(classes) > _MOST_NUMBERED_CLASSES
+        if not is_quantity and _find(written, classes) is not None:
+            having.append(target)
+    return having
+
+
+def _event(data: Data, target: Column) -> Positive:
+    """A survival target that is read backwards gives a wrong result, so its event is never guessed."""
+    label, name = _label(data, target), target.name
+    classes = _classes(data, label, f"LIMIT {_MOST_NUMBERED_CLASSES + 1}")
+    advice = "Name the value that means the event happened, with --positive (examples.positive)."
+    if len(classes) > _MOST_NUMBERED_CLASSES:
+        raise InputError(
+            f"The event {name!r} has many different values, and should only say whether the event "
+            "was seen. Give the event as --target, and the time as --follow-up."
+        )
+    if len(classes) > 2:
+        raise InputError(
+            f"The event {name!r} has {len(classes)} different values. {advice} "
+            "The others then count as censored."
+        )
+    chosen, basis = _choose(classes)
+    words = set(tokens(name))
+    is_reversible = _leaning(name, Basis.WORDING) < 0 or words & _PERHAPS_REVERSED
+    if classes and basis is Basis.STATED and is_reversible:
+        raise InputError(
+            f"By its name, {name!r} may mark the rows in which the event was not seen. {advice} "
+            "That is --positive 0 if 1 means censored, and --positive 1 if it means the event."
+        )
+    if basis is Basis.RARITY:
+        raise InputError(f"Nothing says which value of {name!r} is the event. {advice}")
+    return Positive(_equals(label, chosen), basis)
 
 
 def _label(data: Data, target: Column, *, fold_case: bool = True) -> str:
@@ -94,18 +156,20 @@ def _equals(label: str, value: str | float | None) -> str:
 
 def _declared(data: Data, target: Column, written: str) -> Positive:
     label = _label(data, target)
-    classes = {_spelled(value): value for value in _classes(data, label)}
-    folded = written.lower()
-    for spelling in (folded, folded.removesuffix(".0"), _TRUTHS.get(folded)):
-        if spelling in classes:
-            return Positive(_equals(label, classes[spelling]), Basis.STATED)
-    if not classes:
-        return Positive(_equals(label, None), Basis.STATED)
+    classes = _classes(data, label)
+    if (found := _find(written, classes)) is not None or not classes:
+        return Positive(_equals(label, found), Basis.STATED)
     as_written = map(_spelled, _classes(data, _label(data, target, fold_case=False)))
     raise InputError(
         f"The target {target.name!r} never has the positive value {written!r}. "
         + suggest(written, as_written)
     )
+
+
+def _find(written: str, classes: Sequence[str | float]) -> str | float | None:
+    by_spelling, folded = {_spelled(value): value for value in classes}, written.lower()
+    spellings = (folded, folded.removesuffix(".0"), _TRUTHS.get(folded))
+    return next((by_spelling[one] for one in spellings if one in by_spelling), None)
 
 
 def _spelled(value: str | float) -> str:
@@ -132,6 +196,9 @@ def _leaning(label: str, basis: Basis) -> int:
     """1 if the label says that the outcome happened, -1 if that it did not, and otherwise 0."""
     if basis is Basis.STATED:
         return (label in _YES or label == "1") - (label in _NO or label == "0")
+    # cBioPortal writes its classes as 1:DECEASED and 0:LIVING.
+    if coded := re.match(r"([01]) ?:", label):
+        return 1 if coded[1] == "1" else -1
     words = set(tokens(label))
     event = bool(words & _EVENTS) - bool(words & _NON_EVENTS)
     if words & _NEGATIONS:

@@ -3,6 +3,8 @@
 import numpy as np
 
 from knowable.findings import Name, Private, Text
+from knowable.stats.survival import Survival
+from knowable.stats.targets import Target
 from knowable.stats.variables import Mask
 from knowable.tables import Data
 from knowable.tables.in_memory import unit_numbers, whole_target
@@ -11,14 +13,21 @@ from knowable.tables.in_memory import unit_numbers, whole_target
 FEWEST_ROWS = 30
 # Models are scored on three folds, which keep entities whole, so each fold needs one.
 _FEWEST_ENTITIES = 3
+# Each of the three folds needs an event, against which the other rows are ranked.
+_FEWEST_EVENTS = 3
 # A model's cost grows with each class, and a target with more is likely a code or free text.
 _MOST_CLASSES = 100
 
 
-def usable_rows(data: Data) -> tuple[Mask | None, Text | None]:
-    """The rows that a model can use, or None if too few; and what is wrong with any labelled ones."""
-    target = whole_target(data)
+def usable_rows(data: Data, target: Target | None = None) -> tuple[Mask | None, Text | None]:
+    """The rows that a model can use, or None if too few; and what is wrong with any labelled ones.
+
+    `target` is one of several. By default it is the first.
+    """
+    target = target or whole_target(data)
     name, usable = Name(target.variable.name), ~np.isnan(target.y)
+    if isinstance(target, Survival) and (obstacle := _too_few_events(target, usable)):
+        return None, obstacle
     values, counts = np.unique(target.y[usable], return_counts=True)
     if not len(values):
         return None, Text("The target {name} is missing on every row.", name=name)
@@ -42,3 +51,13 @@ def usable_rows(data: Data) -> tuple[Mask | None, Text | None]:
     says = "In the target {name}, {labels:a class has|some classes have} only one member: {labels}."
     enough = np.sum(counts > 1) > 1 and np.sum(usable & ~lone) >= FEWEST_ROWS
     return usable & ~lone if enough else None, Text(says, name=name, labels=labels)
+
+
+def _too_few_events(target: Survival, labelled: Mask) -> Text | None:
+    name = Name(target.variable.name)
+    if not labelled.any():
+        return Text("No row has both a follow-up time and the event {name}.", name=name)
+    if (events := int(np.sum(target.event == 1))) < _FEWEST_EVENTS:
+        says = "Too few events: {n:row} {n:has|have} the event {name}, and a model needs {least}."
+        return Text(says, n=events, name=name, least=_FEWEST_EVENTS)
+    return None

@@ -57,7 +57,7 @@ def is_tied_like_a_cause(validator: CrossValidator, own: Fit, rest: Fit) -> bool
     in_a_chain = np.sqrt(rest.skill * (1 - own.skill) / (own.skill * (1 - rest.skill) + 1e-9))
     known = np.column_stack([np.ones(len(target.y)), target.matrix])
     first, second = (
-        (fit.estimates - known @ np.linalg.lstsq(known, fit.estimates)[0]).ravel()
+        (fit.estimates - known @ np.linalg.lstsq(known, fit.estimates, rcond=None)[0]).ravel()
         for fit in (own, rest)
     )
     tie = abs(first @ second) / (np.linalg.norm(first) * np.linalg.norm(second) + 1e-9)

@@ -107,7 +107,7 @@ def _backward_elimination(variables: list[Variable], columns: Floats, y: Floats)
 
     def fit(kept: list[int]) -> tuple[Floats, float]:
         """The weights, and the share of the variance that they leave unexplained."""
-        weights = np.linalg.lstsq(standard[:, kept], y_centred)[0]
+        weights = np.linalg.lstsq(standard[:, kept], y_centred, rcond=None)[0]
         squared_error = np.sum((y_centred - standard[:, kept] @ weights) ** 2)
         return weights / spreads[kept], float(squared_error / max(y_centred @ y_centred, _TINY))
 
@@ -171,7 +171,9 @@ def sum_with_a_remainder(y: Floats, numbers: Sequence[Variable], rows: Ints) -> 
         if complete.sum() < max(5 * ROWS_PER_TERM, len(y) / 4) or not y[complete].std():
             continue
         columns, total = columns[complete], y[complete]
-        weights = np.linalg.lstsq(columns - columns.mean(axis=0), total - total.mean())[0]
+        weights = np.linalg.lstsq(columns - columns.mean(axis=0), total - total.mean(), rcond=None)[
+            0
+        ]
         parts = np.flatnonzero(np.abs(weights - 1) <= _WEIGHT_TOLERANCE)
         if len(parts) < 2:
             continue
