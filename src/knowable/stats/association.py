@@ -23,10 +23,10 @@ _FEWEST_ROWS = 30
 
 def moves_with(column: Variable, amount: Floats, beside: Sequence[Floats], units: Ints) -> bool:
     """Whether their partial rank correlation is marked, and sure when `units` and not rows are counted."""
-    known = np.column_stack([np.ones(len(amount)), *map(_ranks, beside)])
+    known = np.column_stack([np.ones(len(amount)), *map(ranks, beside)])
     return any(
         _sure_correlation(residual, unexplained, units) > _LEAST_CORRELATION
-        for unexplained in _unexplained([_ranks(amount)], known)
+        for unexplained in _unexplained([ranks(amount)], known)
         for residual in _unexplained(_views(column), known)
     )
 
@@ -38,7 +38,7 @@ def fits_only(values: Floats, labels: Floats, training: Ints, held_out: Ints) ->
         rows = side[~np.isnan(values[side] + labels[side])]
         if len(rows) < _FEWEST_ROWS or not (np.ptp(values[rows]) and np.ptp(labels[rows])):
             return False
-        correlations.append(np.corrcoef(_ranks(values[rows]), _ranks(labels[rows]))[0, 1])
+        correlations.append(np.corrcoef(ranks(values[rows]), ranks(labels[rows]))[0, 1])
         variance += 1 / len(rows)
     fitted, tested = np.sign(correlations[0]) * np.array(correlations)
     is_sure = fitted - tested > _LEAST_SURE_OF_OVERFIT * np.sqrt(variance) * (
@@ -52,13 +52,13 @@ def rank_correlation(one: Variable, other: Variable) -> float:
     both = ~one.missing & ~other.missing
     if not (one.ordered and other.ordered) or both.sum() < _FEWEST_ROWS:
         return 0.0
-    first, second = _ranks(one.values[both]), _ranks(other.values[both])
+    first, second = ranks(one.values[both]), ranks(other.values[both])
     return float(np.corrcoef(first, second)[0, 1]) if np.ptp(first) and np.ptp(second) else 0.0
 
 
 def tie_beyond(one: Variable, other: Variable, labels: Floats, units: Ints) -> float:
     """The size of their rank correlation once `labels` are allowed for, or 0 if it is not sure."""
-    known = np.column_stack([np.ones(len(labels)), *map(_ranks, labels.T)])
+    known = np.column_stack([np.ones(len(labels)), *map(ranks, labels.T)])
     views = _unexplained(_views(other), known)
     ties = (_sure_correlation(a, b, units) for a in _unexplained(_views(one), known) for b in views)
     return max(ties, default=0.0)
@@ -66,14 +66,14 @@ def tie_beyond(one: Variable, other: Variable, labels: Floats, units: Ints) -> f
 
 def surely_differs(column: Variable, classes: Floats, units: Ints) -> bool:
     """Whether the column's values tend to be higher in some class than in the others."""
-    ranks = _ranks(column.values)
+    ranked = ranks(column.values)
     marks = ((classes == label) * 1.0 for label in np.unique(classes))
-    return any(_sure_correlation(ranks - ranks.mean(), m - m.mean(), units) for m in marks)
+    return any(_sure_correlation(ranked - ranked.mean(), m - m.mean(), units) for m in marks)
 
 
 def _views(column: Variable) -> list[Floats]:
     if column.ordered:
-        return [_ranks(column.values), column.missing.astype(np.float64)]
+        return [ranks(column.values), column.missing.astype(np.float64)]
     return [(column.values == level) * 1.0 for level in range(_LEVELS)]
 
 
@@ -98,8 +98,8 @@ def _sure_correlation(one: Floats, other: Floats, units: Ints) -> float:
     return float(abs(products.sum()) / (np.linalg.norm(one) * np.linalg.norm(other)))
 
 
-def _ranks(values: Floats) -> Floats:
+def ranks(values: Floats) -> Floats:
     """From 0 to 1. Equal values share a rank, and missing ones take the middle."""
     _, level, counts = np.unique(values, return_inverse=True, return_counts=True)
-    ranks = (counts.cumsum() - counts / 2)[level] / max(1, np.sum(~np.isnan(values)))
-    return np.where(np.isnan(values), 0.5, ranks)
+    ranked = (counts.cumsum() - counts / 2)[level] / max(1, np.sum(~np.isnan(values)))
+    return np.where(np.isnan(values), 0.5, ranked)

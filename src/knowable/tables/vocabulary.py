@@ -62,3 +62,4 @@ MEANINGS = [
     for entry in _FILE["hint"]
 ]
 OCCASIONS = {entry["name"]: Words(entry["words"]) for entry in _FILE["occasion"]}
+ILLNESS = OCCASIONS["the course of an illness"]

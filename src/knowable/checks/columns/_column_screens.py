@@ -10,11 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from knowable.checks.columns.dominant_column.search import Dominant, Names, find_dominant
+from knowable.checks.columns.follow_up_time.recorded_later import Recorded, RecordedLater
 from knowable.checks.columns.follow_up_time.search import FollowUp, find_follow_up
 from knowable.checks.columns.future_derived.formula import Reads
 from knowable.checks.columns.future_derived.search import find_formulas
 from knowable.checks.columns.late_date import late_dates
-from knowable.checks.columns.pure_value.search import PureValue, find_pure_values
+from knowable.checks.columns.pure_value.search import FEWEST_EXPECTED, PureValue, find_pure_values
 from knowable.checks.columns.related_column.kinship import Kinship
 from knowable.checks.columns.related_column.search import Relative, find_relatives
 from knowable.checks.columns.target_arithmetic.search import IdentitiesAtFault, find_identities
@@ -24,13 +25,15 @@ from knowable.checks.columns.telling_nulls.search import find_telling_nulls
 from knowable.checks.wording import named
 from knowable.engines import Column
 from knowable.findings import Extras, Text
+from knowable.sources.single_targets import single_targets
 from knowable.stats.cross_validation import CrossValidator, Fit, others
+from knowable.stats.survival import Survival
 from knowable.stats.variables import Mask, Variable
 from knowable.tables import Data
 from knowable.tables.column_availability import known_late
 from knowable.tables.column_names import hint, names_earlier
 from knowable.tables.data import once
-from knowable.tables.in_memory import draw, typed, whole_target
+from knowable.tables.in_memory import draw, load, typed, whole_target
 from knowable.tables.usable_rows import usable_rows
 from knowable.tables.vocabulary import WORDS, Strength
 
@@ -49,13 +52,19 @@ _DECISIVE_SKILL = 0.7
 _FIXED_SEED = 0
 # A time with up to this many values, each about as common as the next, is a schedule of visits.
 _MOST_VISITS = 30
+# With fewer censored rows than this, three folds cannot each hold some.
+_FEWEST_CENSORED = 5
+# A column tells only of censoring if it has this much skill for whether the event was seen, and less
+# than this share of that for the hazard. A prognostic factor keeps about all of it.
+_LEAST_SKILL_BY_CENSORING, _MOST_LEFT_FOR_THE_HAZARD = 0.03, 0.25
 
 
 class ColumnScreens:
     """The sample that the screens share, and what each search finds in it."""
 
-    def __init__(self, data: Data, eligible: Mask) -> None:
-        self.data = data
+    def __init__(self, data: Data, eligible: Mask, of_survival: Data | None = None) -> None:
+        """`data` has a single target. If that is part of a survival target, `of_survival` has the whole."""
+        self.data, self._of_survival = data, of_survival
         affordable = _MOST_CELLS // max(1, len(data.examples.features))
         most_rows = int(np.clip(affordable, _FEWEST_ROWS, _MOST_ROWS))
         self.sample = replace(draw(data, eligible, most_rows, favour_rare=True), seed=_FIXED_SEED)
@@ -86,7 +95,8 @@ class ColumnScreens:
 
     @cached_property
     def identifiers(self) -> dict[Variable, Fit]:
-        return find_telling_identifiers(self.data, self.validator)
+        found = find_telling_identifiers(self.data, self.validator)
+        return {one: fit for one, fit in found.items() if not self.tells_only_of_censoring(one)}
 
     @cached_property
     def identities(self) -> IdentitiesAtFault:
@@ -95,10 +105,56 @@ class ColumnScreens:
 
     @cached_property
     def telling_nulls(self) -> list[Variable]:
-        return find_telling_nulls(self.validator)
+        found = find_telling_nulls(self.validator)
+        return [feature for feature in found if not self.tells_only_of_censoring(feature)]
+
+    @cached_property
+    def survival(self) -> Survival | None:
+        """The survival target on the sample's rows, if the study has one."""
+        target = whole_target(self._of_survival) if self._of_survival else None
+        if not isinstance(target, Survival):
+            return None
+        sampled = target.take(self.sample.rows)
+        return Survival.of(sampled.time, sampled.event, sampled.variable)
+
+    @cached_property
+    def recorded_later(self) -> list[Recorded]:
+        if not (self._of_survival and self.survival):
+            return []
+        examples, rows = self._of_survival.examples, self.sample.rows
+        assert examples.follow_up
+        (time,) = load(self.data, [examples.follow_up], rows)
+        moments = [
+            column
+            for column in [examples.time_column]
+            if column and column not in examples.features
+        ]
+        spared = {*self._names.earlier, *self.known_in_time}
+        search = RecordedLater(self.sample, self.survival, time, self.hints, spared)
+        return search.find(load(self.data, moments, rows))
+
+    def tells_only_of_censoring(self, variable: Variable) -> bool:
+        """Whether it predicts the event only through how long rows were followed, as the year of entry does."""
+        if not self.survival or not self.sample.target.is_binary:
+            return False
+        of_event, of_hazard = (
+            max(validator.alone(variable).skill, validator.look_up(variable.codes).skill)
+            for validator in (self.validator, self._of_hazard)
+        )
+        return (
+            of_event > _LEAST_SKILL_BY_CENSORING
+            and of_hazard < _MOST_LEFT_FOR_THE_HAZARD * of_event
+        )
+
+    @cached_property
+    def _of_hazard(self) -> CrossValidator:
+        assert self.survival
+        return CrossValidator(self.sample.predicting(self.survival))
 
     @cached_property
     def follow_up(self) -> list[FollowUp]:
+        if self.survival:
+            return []
         features = others(self.validator.features, self._names.earlier, self.known_in_time)
         order, target = self._column_order, self.sample.target.variable.name
         beside = order[max(0, order.index(target) - 1) : order.index(target) + 2]
@@ -106,14 +162,21 @@ class ColumnScreens:
 
     @cached_property
     def pure_values(self) -> list[PureValue]:
-        dominant = find_dominant(self.validator, self._plain_leaks, self._names, self._target_lags)
+        dominant = find_dominant(self.validator, self._plain_leaks, self._names, self._fair)
         leaks = self._plain_leaks | {column.variable for column in dominant if column.is_suspect}
-        return find_pure_values(self.validator, leaks)
+        return list(filter(self._is_beyond_censoring, find_pure_values(self.validator, leaks)))
+
+    def _is_beyond_censoring(self, pure: PureValue) -> bool:
+        """Rows that were hardly followed have no events, and that needs no other explanation."""
+        if not self.survival or not self.sample.target.is_binary or pure.outcome == 1:
+            return True
+        expected = (self.survival.event - self.survival.y)[pure.rows].sum()
+        return bool(expected >= FEWEST_EXPECTED)
 
     @cached_property
     def dominant(self) -> list[Dominant]:
         leaks = self._plain_leaks | {pure.variable for pure in self.pure_values}
-        return find_dominant(self.validator, leaks, self._names, self._target_lags)
+        return find_dominant(self.validator, leaks, self._names, self._fair)
 
     @cached_property
     def relatives(self) -> list[Relative]:
@@ -175,7 +238,7 @@ class ColumnScreens:
     def _plain_leaks(self) -> set[Variable]:
         """The leaks that are found without a model of the other columns."""
         by_arithmetic = {variable for _, at_fault in self.identities for variable in at_fault}
-        by_time = {found.variable for found in self.follow_up}
+        by_time = {found.variable for found in (*self.follow_up, *self.recorded_later)}
         dates = late_dates(self.data)
         by_time |= {feature for feature in self.validator.features if feature.column in dates}
         screened = by_arithmetic | by_time | {*self.identifiers, *self.telling_nulls}
@@ -199,6 +262,13 @@ class ColumnScreens:
         lags = {formula.column for formula in past if formula.source == self.data.examples.target}
         return {feature for feature in self.validator.features if feature.column in lags}
 
+    @cached_property
+    def _fair(self) -> set[Variable]:
+        """The features that may dominate, however strong they are."""
+        return self._target_lags | set(
+            filter(self.tells_only_of_censoring, self.validator.features)
+        )
+
     def _notes(self) -> list[Text]:
         examples, sample, eligible = self.data.examples, self.sample, self._eligible_count
         notes = []
@@ -207,8 +277,10 @@ class ColumnScreens:
             says += " from {units:entity}." if examples.entity else "."
             units, seed = sample.unit_count, self.data.seed
             notes.append(Text(says, n=len(sample), all=eligible, seed=seed, units=units))
-        if unlabelled := int(np.isnan(whole_target(self.data).y).sum()):
-            notes.append(Text("The column screens left out {n:row} with no target.", n=unlabelled))
+        if unlabelled := int(np.isnan(whole_target(self._of_survival or self.data).y).sum()):
+            says = "The column screens left out {n:row} with no {what}."
+            what = "follow-up time or no event" if self.survival else "target"
+            notes.append(Text(says, n=unlabelled, what=what))
         columns = (*examples.features, sample.target.variable.column)
         if stray := named(column for column in columns if typed(self.data, column).stray):
             says = "In {columns}, the few cells that are no numbers count as missing."
@@ -230,12 +302,29 @@ class Screened(NamedTuple):
     """Why some rows, or all, cannot be screened."""
 
 
-@once
+def each_screened(data: Data) -> list[Screened]:
+    """One for each target."""
+    return list(map(screened, single_targets(data) if len(data.examples.targets) > 1 else [data]))
+
+
 def screened(data: Data) -> Screened:
+    """For the only target, or the first of several."""
+    return _screened(single_targets(data)[0] if len(data.examples.targets) > 1 else data)
+
+
+@once
+def _screened(data: Data) -> Screened:
     eligible, obstacle = usable_rows(data)
-    return Screened(None if eligible is None else ColumnScreens(data, eligible), obstacle)
+    if eligible is None:
+        return Screened(None, obstacle)
+    if not data.examples.follow_up:
+        return Screened(ColumnScreens(data, eligible), obstacle)
+    of_event, of_time = single_targets(data)
+    # With next to no censoring, the event says nothing and the time is an ordinary quantity.
+    is_censored = np.sum(whole_target(of_event).y[eligible] == 0) >= _FEWEST_CENSORED
+    return Screened(ColumnScreens(of_event if is_censored else of_time, eligible, data), obstacle)
 
 
 def decisive_columns(data: Data) -> set[Column]:
-    screens = screened(data).screens
-    return {feature.column for feature in screens.decisive} if screens else set()
+    found = (screens.decisive for screens, _ in each_screened(data) if screens)
+    return {feature.column for features in found for feature in features}

@@ -12,6 +12,9 @@ often asks what the other columns predict, and a second leak among those would h
 2. `pure-value`, whose model leaves out the plain leaks and any column that dominates without them.
 3. `dominant-column`, whose model leaves out the plain leaks and the columns with a pure value.
 4. `related-column`, which starts from all of those.
+
+Each of several targets is screened apart. A survival target is screened as its event, and
+`follow-up-time` then holds each column against the time as well.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -19,6 +22,7 @@ from dataclasses import replace
 from functools import partial, wraps
 from typing import TYPE_CHECKING, TypeAlias, Unpack
 
+from knowable.checks.each_target import over_targets
 from knowable.checks.needs import FEATURES, TARGET
 from knowable.checks.pictures import columns_alone
 from knowable.checks.registry import CheckFunction, Traits, check
@@ -58,31 +62,40 @@ def screen(
 
     def register(function: Screen) -> CheckFunction:
         @wraps(function)
-        def run(data: Data) -> Iterator[Finding | Extras]:
-            from knowable.checks.columns._column_screens import screened
+        def run(data: Data) -> Iterable[Finding | Extras]:
+            from knowable.checks.columns._column_screens import each_screened
 
-            screens, obstacle = screened(data)
-            if obstacle:
-                remedy = Text("Check the target, or bring more rows.")
-                yield Finding(Verdict.UNCHECKED, obstacle, remedy)
-            if not screens:
-                return
-            yield screens.extras
-            results = list(function(screens))
-            yield from (result for result in results if isinstance(result, Extras))
-            findings = [result for result in results if isinstance(result, Finding)]
-            findings = findings or [Finding(Verdict.CLEAR, Text(if_clear))]
-            suspects = [finding for finding in findings if finding.verdict is Verdict.SUSPECT]
-            if suspects or obstacle:
-                findings = suspects
-            elif not screens.validator.features:
-                findings = [Finding(Verdict.SKIPPED, Text("No feature varies from row to row."))]
-            yield from (_completed(screens, finding) for finding in findings)
+            results = [list(_results(function, if_clear, *one)) for one in each_screened(data)]
+            if len(results) == 1:
+                return results[0]
+            names = (target.name for target in data.examples.targets)
+            return over_targets(dict(zip(names, results, strict=True)))
 
         usual: Traits = {"leakage": "features", "judges_features": True}
         return check(name, TARGET, FEATURES, family="columns", proves=False, **usual | traits)(run)
 
     return register
+
+
+def _results(
+    function: Screen, if_clear: str, screens: "Screens | None", obstacle: Text | None
+) -> Iterator[Finding | Extras]:
+    """What a screen says of one target."""
+    if obstacle:
+        yield Finding(Verdict.UNCHECKED, obstacle, Text("Check the target, or bring more rows."))
+    if not screens:
+        return
+    yield screens.extras
+    results = list(function(screens))
+    yield from (result for result in results if isinstance(result, Extras))
+    findings = [result for result in results if isinstance(result, Finding)]
+    findings = findings or [Finding(Verdict.CLEAR, Text(if_clear))]
+    suspects = [finding for finding in findings if finding.verdict is Verdict.SUSPECT]
+    if suspects or obstacle:
+        findings = suspects
+    elif not screens.validator.features:
+        findings = [Finding(Verdict.SKIPPED, Text("No feature varies from row to row."))]
+    yield from (_completed(screens, finding) for finding in findings)
 
 
 def _completed(screens: Screens, finding: Finding) -> Finding:

@@ -1,9 +1,15 @@
-"""The screen `follow-up-time`. It words what `search.py` finds."""
+"""The screen `follow-up-time`. It words what `search.py` and `recorded_later.py` find."""
 
+import shlex
 from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
-from knowable.checks.columns._screen import Screens, scored, screen, suspect
-from knowable.findings import Finding, Name, Text
+from knowable.checks.columns._screen import Screens, about_columns, scored, screen, suspect
+from knowable.findings import Figure, Finding, Name, Text, Verdict
+
+if TYPE_CHECKING:
+    from .search import FollowUp
 
 
 @screen(
@@ -13,7 +19,7 @@ from knowable.findings import Finding, Name, Text
     statistical=True,
 )
 def follow_up_time(screens: Screens) -> Iterator[Finding]:
-    """A feature is the time to the outcome, or says whether a time to an event ran out.
+    """A feature is the time to the outcome, or was recorded while that time ran.
 
     Survival tables keep an outcome in two columns: whether the event was seen, and how long the
     subject was followed. Both are known only at the end, so neither may predict the other. The check
@@ -22,8 +28,21 @@ def follow_up_time(screens: Screens) -> Iterator[Finding]:
     name must also predict the target, or stand next to it. Of two dates, the later is flagged if its
     name speaks of an end, and the time between them predicts the target.
 
-    Leave the column out, or define the outcome at a fixed horizon.
+    If that pair is what you predict, declare it: `--target EVENT --follow-up TIME`. The check then
+    looks for features that were recorded during the follow-up. Strength is no sign of that. These are:
+
+    - It is the time in another form, or an age or a date from which the time can be worked out.
+    - It often equals the time or never exceeds it, as the time to a recurrence does.
+    - It grows with the follow-up, even among the censored rows, as a count of visits does.
+    - Rows with some value, or with any, have no events for a while and then the usual rate. That is
+      immortal time: they had to live so long to finish six cycles, or to have a test at one year.
+    - Its name speaks of another outcome or of the last contact, and it goes with the hazard.
+
+    Leave the column out, or predict from a later moment, at which it is known.
     """
+    if screens.survival:
+        yield from _recorded_later(screens)
+        return
     target = Name(screens.sample.target.variable.name)
     for found in screens.follow_up:
         if found.start:
@@ -41,4 +60,35 @@ def follow_up_time(screens: Screens) -> Iterator[Finding]:
             start=Name(found.start.name) if found.start else "",
             score=scored(screens, found.fit),
         )
-        yield suspect(screens, text, found.variable)
+        finding = suspect(screens, text, found.variable)
+        yield finding if found.start else replace(finding, advises=_declare_it(screens, found))
+
+
+def _declare_it(screens: Screens, found: "FollowUp") -> Text:
+    event, time = screens.sample.target.variable.name, found.variable.name
+    if found.is_event:
+        event, time = time, event
+    says = (
+        "If you predict the time to this event, declare both: {options}. If not, add {name} to "
+        "examples.ignore, or waive this finding if it is known at the moment of prediction."
+    )
+    options = shlex.join(["--target", event, "--follow-up", time])
+    return Text(says, options=Name(options), name=Name(found.variable.name))
+
+
+def _recorded_later(screens: Screens) -> Iterator[Finding]:
+    assert screens.survival
+    if not screens.recorded_later:
+        yield Finding(
+            Verdict.CLEAR, Text("No feature looks as if it was recorded during follow-up.")
+        )
+    for found in screens.recorded_later:
+        says = Text(
+            "{name} seems to have been recorded during follow-up. {sign} Alone it scores "
+            "concordance {score}.",
+            name=Name(found.variable.name),
+            sign=found.sign,
+            score=Figure(screens.survival.concordance(found.risk)),
+        )
+        columns, beside = [found.variable.column], [found.time]
+        yield about_columns(screens.data, Verdict.SUSPECT, says, columns, beside)

@@ -18,10 +18,13 @@ computes it again without the rows that it should not have read.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 
+from knowable.checks.each_target import for_each_target
 from knowable.checks.needs import FEATURES, TARGET, TIME
 from knowable.checks.registry import Need, check
 from knowable.findings import Changes, Extras, Finding
+from knowable.sources.single_targets import single_targets
 from knowable.tables import Data
 
 _SOMETHING_TO_HIDE = Need(
@@ -32,7 +35,14 @@ _SOMETHING_TO_HIDE = Need(
 def _fitted_on_training(data: Data) -> Changes:
     from .repairs import refit_for_a_new_split
 
-    return refit_for_a_new_split(data)
+    first, *others = map(refit_for_a_new_split, single_targets(data))
+    for other in others:
+        # What one target's search could only drop, another's may know how to fit again.
+        refitted = {**other.refitted, **first.refitted}
+        dropped = {**other.dropped, **first.dropped}
+        dropped = {name: why for name, why in dropped.items() if name not in refitted}
+        first = replace(first, refitted=refitted, dropped=dropped)
+    return first
 
 
 @check(
@@ -45,6 +55,7 @@ def _fitted_on_training(data: Data) -> Changes:
     judges_features=True,
     fitted_on_training=_fitted_on_training,
 )
+@for_each_target
 def future_derived(data: Data) -> Iterator[Finding | Extras]:
     """A formula reproduces a feature exactly, and it reads later or held-out rows.
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from knowable.checks.columns._screen import about_columns
+from knowable.checks.each_target import for_each_target
 from knowable.checks.needs import FEATURES, TARGET
 from knowable.checks.registry import check
 from knowable.findings import Finding, Name, Text, Verdict
@@ -19,13 +20,15 @@ from knowable.tables import Data
     precedence=20,
     judges_features=True,
 )
+@for_each_target
 def target_copy(data: Data) -> Iterator[Finding]:
     """A feature is the target under another coding, on every labelled row.
 
     A `status` of "left" and "stayed" beside a target of 1 and 0 is the label itself, and so is a
     column that is empty for one class and constant for the other. For classes, each value of the
     feature must go with just one class, and each class with just one value. For a quantity, the
-    feature must be the target in other units, or its logarithm.
+    feature must be the target in other units, or its logarithm. Each of several targets is tried, and
+    so are both the event and the time of a survival target.
 
     The check is skipped where there are so few rows, entities or cases that a column might agree by
     chance. A column that agrees on most rows is left to the screens.

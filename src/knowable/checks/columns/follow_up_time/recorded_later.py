@@ -1,0 +1,338 @@
+"""Under a survival target, finds the features that were recorded during the follow-up.
+
+Strength is no sign here. What an honest prognostic factor cannot do is give the time itself, foresee
+who is censored when, or make anyone safe for a while and no longer.
+
+The thresholds are judgements: looser ones flag honest factors, and stricter ones miss noisy counts.
+"""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from knowable.checks.columns.target_arithmetic.sums import linear_fits
+from knowable.engines import Column
+from knowable.findings import Name, Share, Text
+from knowable.stats.association import rank_correlation, ranks
+from knowable.stats.follow_up import Trend, grows_in_proportion, immortal_time, trend
+from knowable.stats.hazards import RiskSets
+from knowable.stats.sample import Sample
+from knowable.stats.survival import Survival
+from knowable.stats.variables import Floats, Mask, Variable
+from knowable.tables.column_names import Hint, names_follow_up, names_time
+from knowable.tables.vocabulary import ILLNESS, WORDS, Strength
+
+# Fewer rows than this can agree with the time by chance.
+_FEWEST_ROWS = 20
+# With this rank correlation, a column is the time in another form.
+_SAME_ORDER = 0.97
+# The time to another event is the follow-up time on the rows that had none. This share is enough.
+_LEAST_EQUAL = 0.2
+# Real tables hold a few slips: this share of the rows may break a rule.
+_SLIPS = 0.02
+# The difference of two columns gives the time with this correlation, or with the lower one where the
+# two are close to each other and the later is never the smaller, as two ages in whole years are.
+_DIFFERENCE, _ROUNDED_DIFFERENCE = 0.9, 0.4
+# Only so many columns are tried in pairs and sums, since the cost grows with their square.
+_MOST_PAIRED = 300
+# In standard errors. Many columns are tried, so it is four, and less for one that its name picks out.
+_SURE, _SURE_IF_NAMED = 4.0, 3.0
+# The sizes of `Trend`, for the event and for censoring alike, from which a column knows the length of
+# the follow-up. Honest ones that hasten both, as age and frailty do, get more room.
+_GROWS, _GROWS_IF_NAMED, _SHRINKS = 0.6, 0.25, 1.1
+# The groups of a column that are tried for immortal time: its commonest values, or so many cuts.
+_MOST_GROUPS = 12
+
+
+@dataclass(frozen=True)
+class Recorded:
+    variable: Variable
+    sign: Text
+    risk: Floats
+    """The column as a ranking of the rows, for its score."""
+    time: Column
+
+
+class RecordedLater:
+    def __init__(
+        self,
+        sample: Sample,
+        survival: Survival,
+        time: Variable,
+        hints: Mapping[Variable, Hint],
+        spared: Collection[Variable],
+    ) -> None:
+        """`spared` are the features that are named or sorted as known in time."""
+        self.survival, self.time, self.hints = survival, time, hints
+        self.features = [feature for feature in sample.features if feature.varies]
+        self.spared = {*spared, *(f for f in self.features if f.name in WORDS["entry"])}
+        self.happened = survival.event == 1
+        self.events = RiskSets(survival.time, self.happened)
+        self.censorings = RiskSets(survival.time, self._censored())
+        # The rows of one entity may all say the same, so together they count as one.
+        self._per_unit = np.sqrt(sample.unit_count / len(sample))
+
+    def find(self, origins: Sequence[Variable]) -> list[Recorded]:
+        """`origins` are other columns from which the time may run, such as the moment."""
+        by_arithmetic = dict(self._by_arithmetic(origins))
+        found = {}
+        for feature in self.features:
+            sign = self._is_the_time(feature) or by_arithmetic.get(feature)
+            if feature not in self.spared:
+                sign = sign or self._lies_within(feature) or self._by_name(feature)
+                sign = sign or self._grows(feature) or self._by_groups(feature)
+            if sign:
+                found[feature] = sign
+        found = dict(self._flags_of(list(found))) | found
+        time = self.time.column
+        return [Recorded(f, found[f], self._risk(f), time) for f in self.features if f in found]
+
+    def _censored(self) -> Mask:
+        """Of competing causes and censoring, the latter is taken to be what comes latest."""
+        codes, time = self.survival.variable.codes, self.survival.time
+        others = np.unique(codes[~self.happened])
+        latest = max(others, key=lambda code: np.quantile(time[codes == code], 0.75), default=-1)
+        return np.asarray(codes == latest)
+
+    def _is_the_time(self, feature: Variable) -> Text | None:
+        if not feature.ordered:
+            return None
+        # Among the censored rows, the date of entry gives the time as well.
+        of_events = (one.take(self.happened) for one in (feature, self.time))
+        if abs(rank_correlation(*of_events)) >= _SAME_ORDER:
+            return Text(
+                "Where the event was seen, it rises or falls in step with {time}.", **self._names
+            )
+        values, time = feature.values, self.time.values
+        equal, filled = values == time, int(np.sum(~feature.missing))
+        by_chance = np.sum(values == np.roll(time, len(time) // 2))
+        is_often = equal.sum() >= max(_FEWEST_ROWS, _LEAST_EQUAL * filled, 4 * by_chance)
+        if not is_often or len(np.unique(values[equal])) < _FEWEST_ROWS / 2:
+            return None
+        # A term that was set in advance is the time of those who reached it, and is never less.
+        if np.sum(values < time) < _FEWEST_ROWS / 2 and equal[self.happened].mean() < _LEAST_EQUAL:
+            return None
+        share = Share(int(equal.sum()), len(equal))
+        return Text("It equals {time} on {share} of the rows.", share=share, **self._names)
+
+    def _lies_within(self, feature: Variable) -> Text | None:
+        """The time of something that can only be seen while the row is followed."""
+        filled = ~feature.missing
+        if feature.kind != "number" or len(feature.levels) < _FEWEST_ROWS:
+            return None
+        values, time = feature.values[filled], self.time.values[filled]
+        by_chance = np.searchsorted(np.sort(self.time.values), values).sum() / len(filled)
+        is_within = np.sum(values > time) <= _SLIPS * by_chance
+        # Anything small that protects is seldom above the time. A time comes close to it too.
+        comes_close = np.mean(values >= 0.75 * time) >= 0.1
+        if is_within and comes_close and by_chance >= max(_FEWEST_ROWS, 0.15 * len(values)):
+            says = "It is hardly ever more than {time}, as the time of something on the way is not."
+            return Text(says, **self._names)
+        return None
+
+    def _by_arithmetic(self, origins: Sequence[Variable]) -> Iterator[tuple[Variable, Text]]:
+        """The end of follow-up as a date or an age, from which its start can be taken."""
+        rows = np.flatnonzero(self.happened)
+        columns = [one for one in (*origins, *self.features) if one.ordered and len(one.levels) > 2]
+        # A copy of the time would be all of any sum.
+        columns = [one for one in columns[:_MOST_PAIRED] if not self._is_the_time(one)]
+        if len(rows) < _FEWEST_ROWS or len(columns) < 2:
+            return
+        time = self.time.values
+        for identity in linear_fits(
+            time[rows], [one.take(rows) for one in columns], np.arange(len(rows)), "sum"
+        ):
+            at_fault = {term.column for term in identity.at_fault(())}
+            says = identity.describe(Name(self.time.name))
+            yield from (
+                (one, says) for one in columns if one.column in at_fault and one not in self.spared
+            )
+        for end, start in _differences([one.values[rows] for one in columns], time[rows]):
+            says = Text(
+                "Less {start}, it gives {time}.", start=Name(columns[start].name), **self._names
+            )
+            yield columns[end], says
+
+    def _by_name(self, feature: Variable) -> Text | None:
+        name, hint = feature.name, self.hints.get(feature)
+        if name in WORDS["prognosis"]:
+            return None
+        is_telling = bool(hint and hint.strength is Strength.TELLING)
+        is_an_end = name in WORDS["follow_up_end"] or (
+            feature.kind == "time" and name in WORDS["end"]
+        )
+        # An age at the end rises with the follow-up and with the risk, which may cancel for the event.
+        if (is_telling or is_an_end) and self._goes_with(feature, self.events, self.censorings):
+            what = hint.suggests if hint and is_telling else "the end of the follow-up"
+            return Text("Its name suggests {what}.", what=what)
+        event = self.survival.variable.name
+        is_endpoint = name in WORDS["endpoint"] or names_follow_up(name, event)
+        is_of_the_illness = bool(hint and hint.says_late and name in ILLNESS)
+        if (is_endpoint or is_of_the_illness) and self._goes_with(feature, self.events):
+            return Text("Its name suggests another outcome of the same follow-up.")
+        return None
+
+    def _grows(self, feature: Variable) -> Text | None:
+        """A count or a total that kept growing for as long as the row was followed."""
+        if not feature.ordered:
+            return None
+        event, censoring = (
+            self._trend(sets, ranks(feature.values)) for sets in (self.events, self.censorings)
+        )
+        is_named = feature.name in WORDS["accumulating"] or names_time(feature.name, "")
+        sure = _SURE_IF_NAMED if is_named else _SURE
+        if abs(event.z) < sure:
+            return None
+        least = _SHRINKS if event.z > 0 else _GROWS_IF_NAMED if is_named else _GROWS
+        foresees_censoring = censoring.z * np.sign(event.z) >= _SURE_IF_NAMED
+        # The date of entry all but fixes the censoring, and goes with the event far less.
+        is_alike = abs(event.size) >= abs(censoring.size) / 2
+        if foresees_censoring and is_alike and min(abs(event.size), abs(censoring.size)) >= least:
+            return Text(
+                "It goes with the length of the follow-up even among the censored rows, which a "
+                "prognostic factor does not."
+            )
+        if event.size > -_GROWS or (self._censoring_would_show and not foresees_censoring):
+            return None
+        filled = ~feature.missing
+        if filled.sum() >= 2 * _FEWEST_ROWS and grows_in_proportion(
+            feature.values[filled], self.time.values[filled]
+        ):
+            return Text("It grows in proportion to {time}, as a running total does.", **self._names)
+        if is_named and not self._censoring_would_show:
+            return Text(
+                "It grows with {time}, and its name suggests a count or a total.", **self._names
+            )
+        return None
+
+    def _by_groups(self, feature: Variable) -> Text | None:
+        time, found = self.time.values, []
+        for where, group in _groups(feature):
+            if min(group.sum(), np.sum(~group)) < _FEWEST_ROWS / 2:
+                continue
+            outside = time[~group]
+            is_cut = np.mean(outside >= time[group].min()) <= _SLIPS / 2
+            if is_cut and self.happened[~group].sum() >= _FEWEST_ROWS / 2:
+                says = "The rows where it {where} are just those with the longest {time}."
+                return Text(says, where=where, **self._names)
+            if immortal := immortal_time(self.events, group):
+                found.append((immortal.expected, where, immortal))
+        if found:
+            _, where, immortal = max(found, key=lambda one: one[0])
+            says = (
+                "The rows where it {where} have {observed:event} early on, where about {expected} are "
+                "expected, and then have them at a usual rate: they had to last so long to get that value."
+            )
+            return Text(
+                says, where=where, observed=immortal.observed, expected=round(immortal.expected)
+            )
+        return self._empty_for_the_first(feature)
+
+    def _empty_for_the_first(self, feature: Variable) -> Text | None:
+        empty, time = feature.missing, self.time.values
+        if min(empty.sum(), np.sum(~empty)) < _FEWEST_ROWS or self.happened[empty].mean() < 0.5:
+            return None
+        if np.quantile(time[empty], 1 - 2 * _SLIPS) >= np.quantile(time[~empty], 0.4):
+            return None
+        return Text("It is empty almost only on rows whose follow-up ended early.")
+
+    def _flags_of(self, leaks: Sequence[Variable]) -> Iterator[tuple[Variable, Text]]:
+        """Whether another event was seen, beside its time, which is then less than the follow-up."""
+        flags = [f for f in self.features if len(f.levels) == 2 and f not in self.spared]
+        for leak in leaks:
+            sooner = leak.values < self.time.values
+            if min(sooner.sum(), np.sum(leak.values == self.time.values)) < _FEWEST_ROWS:
+                continue
+            for flag in flags:
+                marks = flag.codes == np.bincount(flag.codes[sooner]).argmax()
+                if np.sum(marks != sooner) <= 0.1 * min(sooner.sum(), np.sum(~sooner)):
+                    says = "It says whether {leak} is less than {time}."
+                    yield flag, Text(says, leak=Name(leak.name), **self._names)
+
+    @property
+    def _names(self) -> dict[str, Name]:
+        return {"time": Name(self.time.name)}
+
+    @cached_property
+    def _censoring_would_show(self) -> bool:
+        """Whether the censored rows are enough, and left at such different times, that a total differs among them."""
+        times = self.time.values[self.censorings.event]
+        return len(times) >= 2 * _FEWEST_ROWS and bool(
+            np.quantile(times, 0.8) >= 2 * np.quantile(times, 0.2)
+        )
+
+    def _trend(self, risk_sets: RiskSets, values: Floats) -> Trend:
+        found = trend(risk_sets, values)
+        return replace(found, z=found.z * self._per_unit)
+
+    def _goes_with(self, feature: Variable, *hazards: RiskSets) -> bool:
+        """Whether it surely goes with any of these, as far as a telling name needs."""
+        views = [ranks(feature.values)] if feature.ordered else []
+        views += [group * 1.0 for _, group in _groups(feature)]
+        trends = (self._trend(risk_sets, view) for risk_sets in hazards for view in views)
+        return any(abs(found.z) >= _SURE_IF_NAMED for found in trends)
+
+    def _risk(self, feature: Variable) -> Floats:
+        """The better of its own order, and of the hazard ratio of each of its bins."""
+        bins = feature.bins
+        ratios = (np.bincount(bins, self.happened) + 1) / (
+            np.bincount(bins, self.events.exposure) + 1
+        )
+        rankings = [ratios[bins]] if not feature.ordered or feature.missing.any() else []
+        rankings += [sign * ranks(feature.values) for sign in (1, -1) if feature.ordered]
+        return max(rankings, key=self.survival.concordance)
+
+
+def _groups(feature: Variable) -> Iterator[tuple[str, Mask]]:
+    """Sets of rows, each with words that complete "where it ..."."""
+    if feature.missing.any():
+        yield from (("is filled in", ~feature.missing), ("is empty", feature.missing))
+    if feature.kind == "category":
+        for level in feature.levels[:_MOST_GROUPS]:
+            yield "has one of its values", feature.values == level
+            yield "lacks one of its values", ~feature.missing & (feature.values != level)
+    elif feature.ordered and len(feature.levels) > 1:
+        cuts = feature.levels
+        if len(cuts) > _MOST_GROUPS:
+            shares = np.linspace(0, 1, _MOST_GROUPS)[:-1]
+            cuts = np.unique(np.quantile(feature.values[~feature.missing], shares, method="lower"))
+        for cut in cuts[cuts < feature.levels[-1]]:
+            yield from (("is high", feature.values > cut), ("is low", feature.values <= cut))
+
+
+def _differences(columns: Sequence[Floats], time: Floats) -> Iterator[tuple[int, int]]:
+    """The positions of each end, and of the start that leaves the time when taken from it."""
+    matrix = np.column_stack(columns)
+    filled = ~np.isnan(matrix)
+    means = np.nansum(matrix, axis=0) / np.maximum(filled.sum(axis=0), 1)
+    centred = np.where(filled, matrix - means, 0)
+    # The sums of squares of each difference, on the rows that have both columns, shortlist the pairs.
+    squares, with_time = (
+        (centred**2).T @ filled,
+        (centred * (time - time.mean())[:, None]).T @ filled,
+    )
+    spread = np.maximum(squares + squares.T - 2 * centred.T @ centred, 1e-9 * (squares + squares.T))
+    of_time = (filled.T * (time - time.mean()) ** 2) @ filled
+    rough = (with_time - with_time.T) / np.sqrt(np.maximum(spread * of_time, 1e-300))
+    is_closer = spread < np.maximum(squares, squares.T)
+    for end in range(len(columns)):
+        scores = np.where(is_closer[end], rough[end], 0)
+        start = int(scores.argmax())
+        both = filled[:, end] & filled[:, start]
+        if scores[start] < _ROUNDED_DIFFERENCE or both.sum() < _FEWEST_ROWS:
+            continue
+        later, earlier = matrix[both, end], matrix[both, start]
+        if not (np.ptp(later - earlier) and np.ptp(earlier) and np.ptp(time[both])):
+            continue
+        correlation = np.corrcoef(later - earlier, time[both])[0, 1]
+        is_in_order = np.mean(later < earlier) <= _SLIPS
+        is_rounded = (
+            np.ptp(later - earlier) <= 3
+            and np.all((later - earlier) % 1 == 0)
+            and np.ptp(earlier) >= 10
+        )
+        least = _ROUNDED_DIFFERENCE if is_rounded else _DIFFERENCE
+        if is_in_order and correlation >= least and correlation * np.sqrt(both.sum()) >= _SURE:
+            yield end, start
