@@ -33,9 +33,9 @@ def test_the_typed_keywords_are_the_studys_keys():
     sections = (recipes.OutcomeSpec, model.MomentSpec, model.ExamplesSpec, model.Study)
     fields = {key: field for section in sections for key, field in section.model_fields.items()}
     typed = get_type_hints(knowable.StudyKeys)
-    # `skip` is the audit's own keyword, and `test` stands for a second source.
-    assert typed.keys() - {"test"} == fields.keys() - {"skip"}
-    for key in typed.keys() - {"test"}:
+    # `skip` is the audit's own keyword. `test` stands for a second source, and `y` for a column.
+    assert typed.keys() - {"test", "y"} == fields.keys() - {"skip"}
+    for key in typed.keys() - {"test", "y"}:
         assert choices(typed[key]) == choices(fields[key].annotation), key
 
 

@@ -15,11 +15,20 @@ class DataFrame(Protocol):
     def columns(self) -> Any: ...
 
 
+class Array(Protocol):
+    """A numpy array, a sparse matrix or a series."""
+
+    @property
+    def shape(self) -> Any: ...
+
+
 Location = str | os.PathLike[str]
 Keys = Mapping[str, Any]
 """A section of a study file, as a dict."""
-Source = Location | DataFrame | Keys
-"""A path, a frame, a place in a database, or one of the first two for each side of a split."""
+Values = Array | Sequence[Any]
+"""Something for each row, in the rows' order."""
+Source = Location | DataFrame | Values | Keys
+"""A path, a frame, an array, a dict of lists, a place in a database, or a table for each side."""
 StudyOrTable = Study | Source
 """A `Study`, its keys as a dict, the path of its file, or just the examples."""
 Names = str | Sequence[str]
@@ -39,7 +48,7 @@ class KeysButEntity(TypedDict, total=False):
     waive: Sequence[Keys]
     """Each names a `check`, and says `why` its finding is accepted."""
     test: Source
-    """A second table, which is held out from the first."""
+    """A second table, which is held out from the first; or `(X_test, y_test, groups_test)`."""
 
     # Whole sections.
     examples: Keys
@@ -64,17 +73,20 @@ class KeysButEntity(TypedDict, total=False):
     positive: str | bool | float
     """The target's value that counts as positive."""
     task: Literal["classification", "regression"]
-    time: str
+    time: str | Values
     """The column with the moment of prediction."""
-    split: str
+    split: str | Values
     """The column with train, validation, test or fold numbers."""
     key: Names
     """The columns that identify one row."""
-    groups: str | Sequence[Names]
-    """Further columns whose values must not cross the split. A list within it is one unit."""
+    groups: str | Sequence[Names] | Values
+    """Further columns whose values must not cross the split. A list within it is one unit.
+
+    It may also be each row's group, as scikit-learn takes it.
+    """
     grain: Literal["event", "snapshot", "episode"]
     episode: str
-    site: Names
+    site: Names | Values
     """The columns with the hospital, the scanner and the like. `new-sites` holds out the first."""
     ignore: Names
     """Columns that the model does not use."""
@@ -113,8 +125,15 @@ class KeysButEntity(TypedDict, total=False):
     censoring: Literal["drop", "keep-positive"]
 
 
-class StudyKeys(KeysButEntity, total=False):
+class KeysButY(KeysButEntity, total=False):
+    """For `audit`, which also takes `y` by position."""
+
+    entity: Names | Keys | Values
+    """The column, or the columns together, that say whom or what a row is about."""
+
+
+class StudyKeys(KeysButY, total=False):
     """The keys of a study, which every function takes as keywords. They override a study file's."""
 
-    entity: Names | Keys
-    """The column, or the columns together, that say whom or what a row is about."""
+    y: Values
+    """Each row's label, in place of `target`."""

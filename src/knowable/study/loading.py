@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import Any, TypeGuard
 
 from knowable.errors import InputError, suggest
+from knowable.study.arrays import as_table
 from knowable.study.model import ExamplesSpec, MomentSpec, Study
 from knowable.study.recipes import OutcomeSpec
+from knowable.study.roles_by_value import with_roles_as_columns
 from knowable.study.values import Section
 
 _SECTIONS: dict[str, type[Section]] = {
@@ -21,12 +23,13 @@ _SECTION_OF = {
 }
 
 
-def as_study(data: object, test: object = None, **options: Any) -> Study:
+def as_study(data: Any, test: object = None, **options: Any) -> Study:
     """The study that `data` holds or names, with `options` laid over it.
 
     An option is a top-level key of the study, or a key of [examples], [moment] or [outcome].
     """
     page: dict[str, Any]
+    data = as_table(data)
     if is_study_file(data):
         data = Study.from_dict(read_toml(Path(data)), Path(data))
     if isinstance(data, Study):
@@ -37,8 +40,13 @@ def as_study(data: object, test: object = None, **options: Any) -> Study:
         page = {"examples": {"source": data}}
     # A file whose place an option takes is still the user's input.
     replaced = _files_named_in(data, page)
+    own = _declared(page.get("examples", {})).get("source")
+    given = options.get("source")
+    source, test, options = with_roles_as_columns(own if given is None else given, test, options)
     if test is not None:
-        options["source"] = {"train": _declared(page["examples"])["source"], "test": test}
+        options["source"] = {"train": source, "test": test}
+    elif source is not own:
+        options["source"] = source
     for key, value in options.items():
         if value is None:
             continue

@@ -13,7 +13,8 @@ from knowable.findings.small_cells import redacted
 from knowable.reports import Report
 from knowable.sources.inputs import Inputs
 from knowable.sources.loading import load_data
-from knowable.study import Study, StudyKeys, StudyOrTable, as_study
+from knowable.study import Study, StudyOrTable, as_study
+from knowable.study.keys import KeysButY, Values
 from knowable.tables import Data
 from knowable.workflows.details import (
     gather_details,
@@ -29,6 +30,7 @@ from knowable.workflows.privacy import guarded
 
 def audit(
     data: StudyOrTable,
+    y: Values | None = None,
     *,
     cv: Any = None,
     only: str | Iterable[str] = (),
@@ -40,13 +42,15 @@ def audit(
     metric: str | None = None,
     seed: int = 0,
     details: bool | None = None,
-    **declared: Unpack[StudyKeys],
+    **declared: Unpack[KeysButY],
 ) -> Report:
     """Run every check that the study allows, and return the report.
 
     Args:
-        data: A `Study`, the path of a study file or of a table, or a pandas, Polars or Arrow frame.
-        cv: A scikit-learn splitter, or `(train, test)` pairs of row positions.
+        data: A `Study`, the path of a study file or of a table, a pandas, Polars or Arrow frame,
+            a numpy array, a sparse matrix or a dict of lists.
+        y: Each row's label, in place of `target`. `groups` may then be each row's group.
+        cv: A scikit-learn splitter, a number of folds, or `(train, test)` pairs of row positions.
         only: The checks or families to run.
         skip: The checks or families to leave out.
         model: A language model at `OPENAI_BASE_URL`, to sort the features that no person has sorted.
@@ -67,7 +71,7 @@ def audit(
         >>> "late-events" in report
         True
     """
-    study = with_dictionary(as_study(data, **declared), dictionary)
+    study = with_dictionary(as_study(data, y=y, **declared), dictionary)
     sorter = sorter_for(model, dictionary, study)
     checks, demanded = chosen_checks(study, only, skip)
     with guarded(study):

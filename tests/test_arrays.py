@@ -1,0 +1,159 @@
+"""Data as scikit-learn takes it gives what the same data gives as a frame."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from scipy import sparse
+from sklearn.model_selection import GroupKFold, KFold
+
+import knowable
+from knowable import InputError
+from knowable.study import as_study
+from knowable.study.arrays import as_column
+
+ROWS = 120
+rng = np.random.default_rng(0)
+X = rng.normal(size=(ROWS, 4)).round(3)
+Y = rng.integers(0, 2, ROWS)
+GROUPS = np.repeat(np.arange(ROWS // 4), 4)
+NAMES = ["x0", "x1", "x2", "x3"]
+SHUFFLED = KFold(3, shuffle=True, random_state=0)
+
+FORMS = {
+    "array": lambda: X,
+    "fortran": lambda: np.asfortranarray(X),
+    "big-endian": lambda: X.astype(">f8"),
+    "objects": lambda: X.astype(object),
+    "three axes": lambda: X.reshape(ROWS, 2, 2),
+    "csr": lambda: sparse.csr_matrix(X),
+    "coo array": lambda: sparse.coo_array(X),
+    "matrix": lambda: sparse.csr_matrix(X).todense(),
+    "lists": lambda: X.tolist(),
+    "list of arrays": lambda: list(X),
+    "records": lambda: pd.DataFrame(X, columns=NAMES).to_records(index=False),
+    "dict of lists": lambda: dict(zip(NAMES, X.T.tolist(), strict=True)),
+    "list of dicts": lambda: pd.DataFrame(X, columns=NAMES).to_dict("records"),
+    "pandas": lambda: pd.DataFrame(X, columns=NAMES, index=rng.permutation(ROWS)),
+    "polars": lambda: pl.DataFrame(X, schema=NAMES, orient="row"),
+    "arrow": lambda: pa.table(list(X.T), NAMES),
+}
+
+
+def shared_rows(cv):
+    return sum(np.isin(GROUPS[test], GROUPS[train]).sum() for train, test in cv.split(X))
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_holds_the_same_cells(form):
+    source = as_study(FORMS[form](), y=Y, groups=GROUPS).examples.source
+    assert np.array_equal(np.column_stack([source[name] for name in NAMES]), X)
+    assert np.array_equal(source["y"], Y)
+    assert np.array_equal(source["groups"], GROUPS)
+
+
+@pytest.mark.parametrize("kind", [np.array, list, pd.Series, pl.Series, pd.Categorical, pa.array])
+def test_groups_are_held_against_the_folds(kind):
+    given = {"y": kind(Y.tolist()), "groups": kind([f"p{group}" for group in GROUPS])}
+    leaky = knowable.audit(X, cv=SHUFFLED, only="entity-overlap", **given)
+    assert leaky.verdict == "violation"
+    assert leaky["entity-overlap"].counts["rows"] == shared_rows(SHUFFLED)
+    assert knowable.audit(X, cv=GroupKFold(3), only="entity-overlap", **given).verdict == "clear"
+
+
+def test_a_clean_matrix_is_clear_and_a_copied_label_is_not():
+    assert knowable.audit(X, Y, groups=GROUPS, cv=GroupKFold(3)).verdict == "clear"
+    report = knowable.audit(sparse.csr_matrix(np.column_stack([X, 1 - Y])), Y)
+    assert (report.verdict, report["target-copy"].columns) == ("violation", ("x4",))
+
+
+def test_a_label_left_among_the_features_is_found_and_the_frame_is_unchanged():
+    frame = pd.DataFrame(X, columns=NAMES).assign(died=Y)
+    report = knowable.audit(frame, frame["died"], only="target-copy")
+    assert (report.verdict, report["target-copy"].columns) == ("violation", ("died",))
+    assert list(frame) == [*NAMES, "died"]
+
+
+def test_rows_are_matched_by_position_as_in_scikit_learn():
+    frame = pd.DataFrame({"copy": Y, "noise": X[:, 0]}, index=np.arange(ROWS)[::-1])
+    assert knowable.audit(frame, pd.Series(Y), only="target-copy").verdict == "violation"
+
+
+def test_groups_may_not_cross_although_there_is_a_time():
+    days = np.datetime64("2024-01-01") + rng.permutation(ROWS)
+    report = knowable.audit(X, Y, groups=GROUPS, time=days, cv=SHUFFLED, only="entity-overlap")
+    assert report.verdict == "violation"
+
+
+def test_a_test_set_comes_with_its_own_labels_and_groups():
+    def audit(held_out):
+        test = (X[held_out], Y[held_out], GROUPS[held_out])
+        kept = ~held_out
+        return knowable.audit(
+            X[kept], Y[kept], groups=GROUPS[kept], test=test, only="entity-overlap"
+        )
+
+    assert audit(np.arange(ROWS) % 4 == 0).verdict == "violation"
+    assert audit(GROUPS < 8).verdict == "clear"
+
+
+def test_a_test_set_without_its_groups_is_not_clear():
+    report = knowable.audit(X[:80], Y[:80], groups=GROUPS[:80], test=(X[80:], Y[80:]))
+    assert report["entity-overlap"].verdict == "unchecked"
+
+
+def test_names_are_still_names():
+    frame = pd.DataFrame({"ward": GROUPS, "bed": GROUPS % 2, "y": Y})
+    assert as_study(frame, groups=["ward", "bed"]).examples.groups == ("ward", "bed")
+    assert as_study(frame, groups=frame.columns[:2]).examples.groups == ("ward", "bed")
+    with pytest.raises(InputError, match="Did you mean 'ward'"):
+        knowable.audit(frame, groups=["wart"])
+
+
+def test_the_forms_of_y_become_the_forms_of_the_target():
+    assert as_study(X, y=Y[:, None]).examples.target == "y"
+    assert as_study(X, y=np.column_stack([Y, 1 - Y])).examples.target == ("y0", "y1")
+    assert as_study(X, y=pd.DataFrame({"a": Y, "b": Y})).examples.target == ("a", "b")
+    survival = np.rec.fromarrays([Y > 0, GROUPS + 1.0], names="dead,months")
+    spec = as_study(X, y=survival).examples
+    assert (spec.labels, spec.follow_up) == (("dead",), "months")
+
+
+@pytest.mark.parametrize(
+    ("values", "cells"),
+    [
+        ([2**60 + 1, None, float("nan")], [2**60 + 1, None, None]),
+        ([2**70, 1], [str(2**70), "1"]),
+        (["007", 7, pd.NA], ["007", "7", None]),
+        (pd.Series([2**60 + 1, None], dtype="Int64"), [2**60 + 1, None]),
+        (np.ma.array([1, 2], mask=[False, True]), [1, None]),
+        (np.array([b"a", b"b"]), ["a", "b"]),
+        ([np.float32(0.5), np.int64(2)], [0.5, 2.0]),
+    ],
+)
+def test_no_value_is_changed_on_the_way(values, cells):
+    assert as_column(values).to_pylist() == cells
+
+
+@pytest.mark.parametrize(
+    ("data", "keys", "message"),
+    [
+        (X, {"y": Y[:-1]}, "y has 119 values, but there are 120 rows"),
+        (X, {"y": Y, "groups": list(GROUPS[:-1])}, "groups has 119 values"),
+        (X, {"y": Y, "target": "x0"}, "y or target, not both"),
+        ({"a": [1, 2], "b": [1]}, {}, "'a' has 2 values, and 'b' has 1"),
+        ([[1, 2], [1]], {}, "differ in length"),
+        ("rows.csv", {"y": [0, 1]}, "give the name of its column"),
+        (sparse.csr_matrix((10, 50_000)), {}, "50,000 columns, and the limit is 20,000"),
+        (sparse.csr_matrix((100_000, 5000)), {}, "500,000,000 cells"),
+    ],
+)
+def test_bad_input_is_named(data, keys, message):
+    with pytest.raises(InputError, match=message):
+        knowable.audit(data, **keys)
+
+
+def test_the_splitter_takes_arrays_too():
+    for train, test in knowable.Splitter(X, y=Y, groups=GROUPS, n_splits=3).split(X):
+        assert not set(GROUPS[train]) & set(GROUPS[test])
