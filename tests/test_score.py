@@ -21,6 +21,11 @@ ORACLES = {
     "r2": oracle.r2_score,
     "rmse": oracle.root_mean_squared_error,
     "mae": oracle.mean_absolute_error,
+    "sensitivity": oracle.recall_score,
+    "specificity": partial(oracle.recall_score, pos_label=0),
+    "precision": oracle.precision_score,
+    "npv": partial(oracle.precision_score, pos_label=0),
+    "f1": oracle.f1_score,
 }
 
 
@@ -34,7 +39,7 @@ def tied(seed, rows=150, clusters=12):
 
 
 @pytest.mark.parametrize("seed", range(2))
-@pytest.mark.parametrize("name", METRICS)
+@pytest.mark.parametrize("name", ORACLES)
 def test_leaving_out_each_cluster_equals_scikit_learn(name, seed):
     p = tied(seed)
     predicted = p.predicted.round() if METRICS[name].reads == "class" else p.predicted
@@ -73,7 +78,7 @@ def test_the_three_ways_of_counting(slices, run, tmp_path):
     options = ["--target", "y", "--prediction", "p", "--prediction", "worse", "--entity", "id"]
     found = json.loads(run("score", tmp_path / "p.csv", *options, "--format", "json").stdout)
     weights, means = 1 / slices.groupby("id").y.transform("size"), slices.groupby("id").mean()
-    assert (found["metric"], found["entities"], len(found["metrics"])) == ("auc", 30, 6)
+    assert (found["metric"], found["entities"], len(found["metrics"])) == ("auc", 30, 11)
     row = found["by_row"]
     assert row["value"] == pytest.approx(oracle.roc_auc_score(slices.y, slices.p))
     assert found["by_entity"]["value"] == pytest.approx(

@@ -32,3 +32,16 @@ class MetricScore:
     by_row: View
     by_entity: View
     aggregated: View | None
+
+
+@dataclass(frozen=True)
+class Compared:
+    """A metric under one way of counting, with that of any second prediction."""
+
+    metric: str
+    label: str
+    estimate: Estimate
+    variance: float
+    """The square of the estimate's standard error, or NaN."""
+    against: Estimate | None = None
+    difference: Estimate | None = None

@@ -1,56 +1,23 @@
 """Metrics, each with the values that it takes when one cluster of rows is left out."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Literal
-
 import numpy as np
 
 from knowable.errors import InputError, suggest
+from knowable.stats.class_metrics import CLASS_METRICS
+from knowable.stats.predictions import Metric, Predictions, shared
+from knowable.stats.survival_metrics import Landmark, concordance, had_event
 from knowable.stats.variables import Floats, Ints, renumber
+
+__all__ = ["METRICS", "Metric", "Predictions", "auc_at", "find_metric"]
 
 # The exact jackknife of average precision reads every row once for each cluster. Above this many
 # reads, it would be slow and an approximation is used.
 _EXACT_UP_TO = 20_000_000
 
 
-@dataclass(frozen=True, eq=False)
-class Predictions:
-    y: Floats
-    predicted: Floats
-    """A number, a class, or a score for the positive class, as the metric `reads`."""
-    weights: Floats
-    clusters: Ints
-    cluster_count: int
-
-    def without_each(self, values: Floats) -> Floats:
-        """The weighted sum of `values` without each cluster in turn, and last with all of them."""
-        sums = np.bincount(self.clusters, self.weights * values, self.cluster_count + 1)
-        left = sums.sum() - sums
-        # A remainder this small is floating-point error, and must be exactly zero as a divisor.
-        return np.where(np.abs(left) > 1e-12 * np.abs(sums).sum(), left, 0.0)
-
-    def mean_without_each(self, values: Floats) -> Floats:
-        return self.without_each(values) / self.without_each(np.ones(len(values)))
-
-
-@dataclass(frozen=True)
-class Metric:
-    name: str
-    label: str
-    reads: Literal["score", "chance", "class", "number"]
-    bounds: Literal["share", "positive", "at most one"]
-    compute: Callable[[Predictions], Floats]
-
-    @property
-    def higher_is_better(self) -> bool:
-        return self.reads != "chance" and self.bounds != "positive"
-
-    def without_each(self, predictions: Predictions) -> Floats:
-        """As `Predictions.without_each`. NaN where what is left cannot be scored."""
-        with np.errstate(divide="ignore", invalid="ignore"):
-            values = self.compute(predictions)
-        return np.where(np.isfinite(values), values, np.nan)
+@shared
+def _ranks(p: Predictions) -> Ints:
+    return renumber(p.predicted)
 
 
 def _outranked(keys: Ints, weights: Floats) -> Floats:
@@ -61,20 +28,21 @@ def _outranked(keys: Ints, weights: Floats) -> Floats:
 
 def _auc(p: Predictions) -> Floats:
     cases, controls = p.weights * p.y, p.weights * (1 - p.y)
-    rank = renumber(p.predicted)
+    rank = _ranks(p)
     beats, beaten_by = _outranked(rank, controls), cases.sum() - _outranked(rank, cases)
-    # Pairs within a cluster are taken away twice, with its cases and with its controls.
-    within = renumber(p.clusters * (rank.max() + 1) + rank)
-    sizes = np.bincount(p.clusters, controls, p.cluster_count)
-    beats_own = _outranked(within, controls) - (sizes.cumsum() - sizes)[p.clusters]
-    pairs_won = cases * (beats - beats_own) + controls * beaten_by
-    lost = np.bincount(p.clusters, pairs_won, p.cluster_count + 1)
+    pairs_won = cases * beats + controls * beaten_by
+    if np.bincount(p.clusters).max() > 1:
+        # Pairs within a cluster would be taken away twice, with its cases and with its controls.
+        within = renumber(p.clusters * (rank.max() + 1) + rank)
+        sizes = np.bincount(p.clusters, controls, p.cluster_count)
+        pairs_won -= cases * (_outranked(within, controls) - (sizes.cumsum() - sizes)[p.clusters])
+    lost = p.by_cluster(pairs_won)
     areas: Floats = (cases @ beats - lost) / (p.without_each(p.y) * p.without_each(1 - p.y))
     return np.where(np.isfinite(areas), areas.clip(0, 1), np.nan)
 
 
 def _average_precision(p: Predictions) -> Floats:
-    rank = renumber(-p.predicted)
+    rank = _ranks(p).max() - _ranks(p)
 
     def curve(weights: Floats) -> tuple[Floats, Floats, Floats]:
         hits = np.bincount(rank, weights * p.y).astype(float)
@@ -93,7 +61,7 @@ def _average_precision(p: Predictions) -> Floats:
     (hits, flagged, precision), whole = curve(p.weights), area(p.weights)
     gained, diluted = (np.cumsum((hits * part / flagged)[::-1])[::-1] for part in (1, precision))
     slope = p.y * (precision + gained - whole)[rank] - diluted[rank]
-    influence = np.bincount(p.clusters, p.weights * slope, p.cluster_count + 1)
+    influence = p.by_cluster(p.weights * slope)
     return whole - influence / p.without_each(p.y)
 
 
@@ -143,13 +111,43 @@ METRICS = {
         Metric("r2", "R²", "number", "at most one", _r2),
         Metric("rmse", "RMSE", "number", "positive", lambda p: np.sqrt(_squared_error(p))),
         Metric("mae", "MAE", "number", "positive", _absolute_error),
+        *CLASS_METRICS,
+        Metric(
+            "concordance", "concordance", "risk", "share", concordance, lambda p: [had_event(p)]
+        ),
     )
 }
-_ALIASES = {"roc-auc": "auc", "ap": "average-precision", "logloss": "log-loss", "r²": "r2"}
+_ALIASES = {
+    "roc-auc": "auc",
+    "ap": "average-precision",
+    "logloss": "log-loss",
+    "r²": "r2",
+    "recall": "sensitivity",
+    "ppv": "precision",
+    "positive-predictive-value": "precision",
+    "negative-predictive-value": "npv",
+    "f1-score": "f1",
+    "c-index": "concordance",
+    "concordance-index": "concordance",
+}
 
 
-def find_metric(name: str) -> Metric:
+def auc_at(landmark: Landmark, label: str) -> Metric:
+    """The cumulative/dynamic AUC. The weights for censoring stay as they are when a cluster is left out."""
+    return Metric(
+        "auc",
+        label,
+        "risk",
+        "share",
+        lambda p: _auc(landmark.as_binary(p)),
+        lambda p: [landmark.cases(p.y), landmark.controls(p.y)],
+    )
+
+
+def find_metric(name: str, *further: Metric) -> Metric:
+    """One of `METRICS` or of the `further` ones, however its name is spelled."""
     plain = name.strip().lower().replace("_", "-").replace(" ", "-")
-    if metric := METRICS.get(_ALIASES.get(plain, plain)):
+    known = METRICS | {metric.name: metric for metric in further}
+    if metric := known.get(_ALIASES.get(plain, plain)):
         return metric
-    raise InputError(f"There is no metric {name!r}. {suggest(plain, METRICS)}")
+    raise InputError(f"There is no metric {name!r}. {suggest(plain, known)}")
