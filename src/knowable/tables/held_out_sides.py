@@ -19,16 +19,8 @@ def held_out_sides(data: Data, rows: Ints, *, ordered: bool) -> Iterator[Fold]:
     sides, members = data.split.sides, _members(data)
     position = np.full(data.examples.count, -1)
     position[rows] = np.arange(len(rows))
-    rounds: dict[int, list[int]] = {}
-    for number, side in enumerate(sides):
-        rounds.setdefault(side.round, []).append(number)
-    for held_out in np.random.default_rng(0).permutation(len(sides)):
-        both_ways = sides[held_out].fold and not ordered
-        training = [
-            members[other]
-            for other in rounds[sides[held_out].round]
-            if other < held_out or (other > held_out and both_ways and sides[other].fold)
-        ]
+    for held_out in np.random.default_rng(0).permutation(len(sides)).tolist():
+        training = [members[side] for side in data.split.training_sides(held_out, ordered=ordered)]
         if training:
             trained, tested = position[np.concatenate(training)], position[members[held_out]]
             yield trained[trained >= 0], tested[tested >= 0]

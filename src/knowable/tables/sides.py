@@ -1,40 +1,40 @@
 """The split: which rows train for which."""
 
-import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from knowable.engines import literal
 from knowable.errors import InputError
 from knowable.tables.examples import Examples
+from knowable.tables.side_labels import Meaning, Role, is_side, meanings, not_a_side, side_name
 
-_SPELLINGS = {
-    "train": "train training trn tr learn learning development derivation -1",
-    "validation": "validation valid val validate dev tuning tune calibration",
-    "test": "test testing tst te holdout heldout eval evaluation",
-    "excluded": "excluded exclude",
-}
-_ROLE_OF = {word: role for role, words in _SPELLINGS.items() for word in words.split()}
-# The order of the sides. Numbered folds come between training and validation.
-_RANKS = {"train": 0, "validation": 2, "test": 3}
-_FOLD_RANK = 1
-_ANSWERS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
-# Far more than cross-validation commonly uses. A column with more labels is likely an identifier.
-_MOST_FOLDS = 1000
+__all__ = ["MOST_FOLDS", "Side", "Split", "external_sets", "is_side", "split_from_labels"]
+
+MOST_FOLDS = 1000
+"""Far more than cross-validation commonly uses. A column with more labels is likely an identifier."""
 
 
 @dataclass(frozen=True)
 class Side:
     name: str
+    """For an external set, this is the user's text."""
     round: int = 0
     """Sides are compared only within a round. A splitter yields one round for each fold."""
     fold: bool = False
+    external: bool = False
+    """Whether it is a test set beside the internal one."""
+
+    @property
+    def only_tests(self) -> bool:
+        """Whether it trains for nothing, whatever comes after it."""
+        return self.external or self.name == "test"
 
 
 @dataclass(frozen=True)
 class Split:
     sides: tuple[Side, ...]
-    """Within a round, each side trains for those after it."""
+    """Within a round, each side trains for those after it. Those that only test come last."""
     rows: str
     """`Examples.core` with `round`, `side` (a position in `sides`) and `fold`; no excluded rows."""
     unplaced: int = 0
@@ -47,40 +47,74 @@ class Split:
     unplaced_sql: str = "0"
     """SQL that counts the rows with no label."""
 
-    def _rounds(self) -> Iterable[list[int]]:
+    @cached_property
+    def _rounds(self) -> dict[int, list[int]]:
         """The positions of the sides of each round."""
         rounds: dict[int, list[int]] = {}
         for position, side in enumerate(self.sides):
             rounds.setdefault(side.round, []).append(position)
-        return rounds.values()
+        return rounds
+
+    @cached_property
+    def external(self) -> list[int]:
+        """The positions of the external sets."""
+        return [position for position, side in enumerate(self.sides) if side.external]
+
+    def training_sides(self, held_out: int, *, ordered: bool) -> list[int]:
+        """All sides that the side `held_out` is held against, a validation side among them.
+
+        Unless the folds are `ordered` in time, a fold also trains on the folds after it.
+        """
+        both_ways = self.sides[held_out].fold and not ordered
+        return [
+            other
+            for other in self._rounds[self.sides[held_out].round]
+            if not self.sides[other].only_tests
+            and (other < held_out or (other > held_out and both_ways and self.sides[other].fold))
+        ]
 
     def evaluations(self, *, ordered: bool) -> Iterator[tuple[list[int], int]]:
-        """The sides on which the score is reported, each with the sides that train for it."""
-        for sides in self._rounds():
-            *earlier, last = sides
-            if not self.sides[last].fold:
-                training = [side for side in earlier if self.sides[side].name != "validation"]
-                yield training or earlier, last
+        """The sides on which a score is reported, each with the sides that a model is fitted on."""
+        for scored in self.test_sets().values():
+            for held_out in scored:
+                training = self.training_sides(held_out, ordered=ordered)
+                fitted = [side for side in training if self.sides[side].name != "validation"]
+                yield fitted or training, held_out
+
+    def test_sets(self) -> dict[str, list[int]]:
+        """The sides behind each score, by its name: the internal one, and then each external set.
+
+        The internal score is the last side's, or else that of all folds, pooled.
+        """
+        internal = []
+        for sides in self._rounds.values():
+            own = [side for side in sides if not self.sides[side].external]
+            if len(own) < 2 and self.external:
                 continue
-            for index, held_out in enumerate(sides):
-                if self.sides[held_out].fold:
-                    later = [] if ordered else sides[index + 1 :]
-                    yield sides[:index] + later, held_out
+            folds = [side for side in own if self.sides[side].fold]
+            internal += folds if self.sides[own[-1]].fold else own[-1:]
+        sets = {self.sides[side].name: [side] for side in self.external}
+        if not internal:
+            return sets
+        return {"folds" if internal[1:] else self.sides[internal[0]].name: internal, **sets}
+
+    def trains(self, side: str = "side") -> str:
+        """SQL for: the side at the position `side` trains for any that come after it."""
+        return f"({side} < {sum(not one.only_tests for one in self.sides)})"
 
     def is_held_out(self, *, ordered: bool) -> str:
         """SQL for: some other side trains for this row's."""
-        later = sorted(held_out for sides in self._rounds() for held_out in sides[1:])
+        later = sorted(held_out for sides in self._rounds.values() for held_out in sides[1:])
         after_another = f"side IN ({', '.join(map(str, later))})" if later else "FALSE"
         several_folds = sum(side.fold for side in self.sides) > 1
         return f"({after_another} OR fold)" if several_folds and not ordered else after_another
 
     def held_out_rows(self, unit: str, rows: str | None = None, *, ordered: bool) -> str:
-        """The rows that share `unit` with a side that trains for them.
-
-        Unless the folds are `ordered` in time, a fold also trains on the folds after it.
-        """
+        """The rows that share `unit` with one of their `training_sides`."""
         window = f"OVER (PARTITION BY round, {unit})"
-        shared = "side > first_side" + ("" if ordered else " OR (fold AND side < last_fold)")
+        shared = f"(side > first_side AND {self.trains('first_side')})"
+        if not ordered:
+            shared += " OR (fold AND side < last_fold)"
         return f"""(
             SELECT * FROM (
                 SELECT *, MIN(side) {window} AS first_side,
@@ -90,64 +124,64 @@ class Split:
 
 
 def split_from_labels(examples: Examples) -> Split:
-    # The limit leaves room for the rows with no label, and for one label too many.
-    counts = f"""SELECT side_label, COUNT(*) FROM {examples.core}
-        GROUP BY side_label ORDER BY 2 DESC, 1 LIMIT {_MOST_FOLDS + 2}"""
-    labels = dict(examples.engine.rows(counts))
-    unplaced = labels.pop(None, 0)
+    labels, unplaced = _labels(examples)
     column = examples.split_column
     place = examples.table.place(column) if column else "examples.source"
-    if len(labels) > _MOST_FOLDS:
-        raise InputError(f"{place} has over {_MOST_FOLDS:,} labels, so it is not a split.")
-    meanings = _yes_or_no(column.name, labels) if column else {}
-    ranks = {label: _rank(meanings.get(label) or label, place) for label in labels}
-    ranked = {label: rank for label, rank in ranks.items() if rank}
-    order = sorted(set(ranked.values()))
-    sides = tuple(Side(name, fold=rank == _FOLD_RANK) for rank, _, name in order)
-    cases = [f"WHEN {literal(label)} THEN {order.index(rank)}" for label, rank in ranked.items()]
+    if len(labels) > MOST_FOLDS:
+        raise InputError(f"{place} has over {MOST_FOLDS:,} labels, so it is not a split.")
+    placed: dict[str, Meaning] = {}
+    for label, meaning in labels.items():
+        if meaning is None:
+            raise not_a_side(label, place)
+        if meaning.role is not Role.EXCLUDED:
+            placed[label] = meaning
+    names = _names(placed)
+    order = sorted(names)
+    sides = tuple(
+        Side(names[one], fold=one.role is Role.FOLD, external=one.role is Role.EXTERNAL)
+        for one in order
+    )
+    cases = [f"WHEN {literal(label)} THEN {order.index(one)}" for label, one in placed.items()]
     side = f"CASE side_label {' '.join(cases)} END" if cases else "CAST(NULL AS INTEGER)"
-    folds = [position for position, (rank, _, _) in enumerate(order) if rank == _FOLD_RANK]
+    folds = [position for position, one in enumerate(sides) if one.fold]
     is_fold = f"side BETWEEN {folds[0]} AND {folds[-1]}" if folds else "FALSE"
     rows = f"""(
         SELECT *, 0 AS round, {is_fold} AS fold
         FROM (SELECT *, {side} AS side FROM {examples.core}) WHERE side IS NOT NULL)"""
-    fault = None if sides else "no row is on any side"
-    if len(sides) == 1:
-        fault = f"every row in the split is in {sides[0].name}"
-    excluded = tuple(labels.keys() - ranked)
+    excluded = tuple(labels.keys() - placed)
     unplaced_sql = f"(SELECT COUNT(*) FROM {examples.core} WHERE side_label IS NULL)"
-    return Split(sides, rows, unplaced, fault, excluded=excluded, unplaced_sql=unplaced_sql)
+    return Split(sides, rows, unplaced, _fault(sides), excluded=excluded, unplaced_sql=unplaced_sql)
 
 
-def _yes_or_no(name: str, labels: Collection[str]) -> dict[str, str]:
-    """The sides that the values of a flag such as `is_train` stand for."""
-    spaced = re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower()
-    words = re.findall("[a-z]+", spaced.replace("_out", "out"))
-    roles = {_ROLE_OF[word] for word in words if word in _ROLE_OF}
-    answers = {label: _ANSWERS.get(label.lower()) for label in labels}
-    if len(roles) != 1 or None in answers.values():
+def external_sets(examples: Examples) -> dict[str, str]:
+    """The name of the external set for each label that is one, whatever the other labels are."""
+    if not examples.has_split:
         return {}
-    yes = roles.pop()
-    no = "test" if yes == "train" else "train"
-    return {label: yes if answer else no for label, answer in answers.items()}
+    labels = _labels(examples)[0]
+    external = {label: one for label, one in labels.items() if one and one.role is Role.EXTERNAL}
+    names = _names(external)
+    return {label: names[one] for label, one in sorted(external.items(), key=lambda pair: pair[1])}
 
 
-def is_side(label: str) -> bool:
-    try:
-        _rank(label, "")
-    except InputError:
-        return False
-    return True
+def _labels(examples: Examples) -> tuple[dict[str, Meaning | None], int]:
+    """The labels with their meanings, the commonest first, and how many rows have no label."""
+    # The limit leaves room for the rows with no label, and for one label too many.
+    query = f"""SELECT side_label, COUNT(*) FROM {examples.core}
+        GROUP BY side_label ORDER BY 2 DESC, 1 LIMIT {MOST_FOLDS + 2}"""
+    counts = dict(examples.engine.rows(query))
+    unplaced = counts.pop(None, 0)
+    column = examples.split_column
+    return meanings(counts, column.name if column else None), unplaced
 
 
-def _rank(label: str, place: str) -> tuple[int, int, str] | None:
-    """The label's place in the order of sides, and its usual name. None for excluded rows."""
-    word = label if label == "-1" else re.sub(r"[\s_-]+", "", label.casefold()).removesuffix("set")
-    if role := _ROLE_OF.get(word):
-        return (_RANKS[role], 0, role) if role in _RANKS else None
-    if fold := re.fullmatch(r"(?:fold|cv|k)?([0-9]{1,9})", word):
-        return _FOLD_RANK, int(fold[1]), f"fold {int(fold[1])}"
-    raise InputError(
-        f"{place}: {label!r} is not a side of a split. "
-        "Use train, validation, test, excluded, or fold numbers."
-    )
+def _names(labels: dict[str, Meaning]) -> dict[Meaning, str]:
+    """Where a side has several spellings, the first names it."""
+    return {meaning: side_name(meaning, label) for label, meaning in reversed(labels.items())}
+
+
+def _fault(sides: tuple[Side, ...]) -> str | None:
+    if not sides:
+        return "no row is on any side"
+    if len(sides) == 1 and not sides[0].external:
+        return f"every row in the split is in {sides[0].name}"
+    return "every side is a test set, and none trains" if sides[0].only_tests else None

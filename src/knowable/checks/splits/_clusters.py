@@ -34,15 +34,8 @@ def comparisons(data: Data) -> Iterator["Fold"]:
     assert split
     placed = data.engine.arrow(f"SELECT row_no - 1, side FROM {split.rows} ORDER BY row_no")
     rows, sides = map(np.asarray, placed.columns)
-    for held_out, side in enumerate(split.sides):
-        both_ways = side.fold and not data.study.claims_later
-        training = [
-            place
-            for place, other in enumerate(split.sides)
-            if other.round == side.round
-            and (place < held_out or (both_ways and other.fold and place > held_out))
-        ]
-        if training:
+    for held_out in range(len(split.sides)):
+        if training := split.training_sides(held_out, ordered=data.study.claims_later):
             yield rows[np.isin(sides, training)], rows[sides == held_out]
 
 
