@@ -17,6 +17,7 @@ from knowable.stats.intervals import Jackknife
 from knowable.stats.metrics import Metric, Predictions
 from knowable.stats.models import Design, boosted, estimate, linear_design, one_thread, trivial
 from knowable.stats.sample import Sample, inner_parts
+from knowable.stats.targets import Target
 from knowable.stats.variables import Floats, Fold, Ints, Variable, renumber
 
 Model = Callable[[Sample, Fold], Sequence[Floats]]
@@ -47,12 +48,16 @@ def refit(
 
     The folds are fitted `at_once` only where the model is known to allow it.
     """
-    if len(samples[0].target.each) > 1:
-        by_target = [
-            refit(model, *_of_one(samples, folds, place), metric, at_once=at_once)
-            for place in range(len(samples[0].target.each))
-        ]
-        return _mean(by_target)
+    by_target = [
+        _refit_one(model, *_of_one(samples, folds, target), metric, at_once=at_once)
+        for target in samples[0].target.each
+    ]
+    return _mean(by_target)
+
+
+def _refit_one(
+    model: Model, samples: Sequence[Sample], folds: Sequence[Fold], metric: Metric, *, at_once: bool
+) -> Refit:
     if at_once:
         # The limit and the filters are restored once, here, however the workers' own interleave.
         with one_thread(), warnings.catch_warnings(), ThreadPoolExecutor(os.cpu_count()) as pool:
@@ -61,7 +66,9 @@ def refit(
             by_fold = list(pool.map(model, samples, folds))
     else:
         by_fold = list(map(model, samples, folds))
-    own, *parts = (score(samples[0], folds, each, metric) for each in zip(*by_fold, strict=True))
+    own, *parts = (
+        _score_one(samples[0], folds, each, metric) for each in zip(*by_fold, strict=True)
+    )
     return replace(own, parts=tuple(part.pooled for part in parts))
 
 
@@ -69,8 +76,12 @@ def score(
     sample: Sample, folds: Sequence[Fold], estimates: Sequence[Floats], metric: Metric
 ) -> Refit:
     """The score of `estimates` for each fold's held-out rows."""
-    if len(sample.target.each) > 1:
-        return _mean(list(_score_each(sample, folds, estimates, metric)))
+    return _mean(list(_score_each(sample, folds, estimates, metric)))
+
+
+def _score_one(
+    sample: Sample, folds: Sequence[Fold], estimates: Sequence[Floats], metric: Metric
+) -> Refit:
     clusters, outcome = renumber(sample.units), sample.target.outcome
 
     def jackknife(rows: Ints, estimated: Floats) -> Jackknife:
@@ -96,10 +107,9 @@ def score(
 
 
 def _of_one(
-    samples: Sequence[Sample], folds: Sequence[Fold], place: int
+    samples: Sequence[Sample], folds: Sequence[Fold], target: Target
 ) -> tuple[list[Sample], list[Fold]]:
-    """The samples and folds for one of several targets, without the rows that lack its label."""
-    target = samples[0].target.each[place]
+    """The samples and folds for one target, without the rows that lack its label."""
     labelled = ~np.isnan(target.y)
     kept_samples, kept_folds = [], []
     for sample, fold in zip(samples, folds, strict=True):
@@ -125,12 +135,14 @@ def _score_each(
             estimated[labelled[rows], columns]
             for (_, rows), estimated in zip(folds, estimates, strict=True)
         ]
-        yield score(sample.predicting(target), own_folds, own, metric)
+        yield _score_one(sample.predicting(target), own_folds, own, metric)
         start = columns.stop
 
 
 def _mean(by_target: Sequence[Refit]) -> Refit:
     """Each cluster is left out of every target's score at once, so the mean has an interval too."""
+    if len(by_target) == 1:
+        return by_target[0]
 
     def mean(scores: Sequence[Jackknife]) -> Jackknife:
         return replace(

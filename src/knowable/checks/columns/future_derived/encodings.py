@@ -21,6 +21,8 @@ from .scalings import training_rows
 _FEWEST_STEPS = 20
 # A key has at most this many values for each row. With more, few rows would share a mean.
 MOST_KEY_VALUES = 0.8
+# Even in a small sample, an encoding averages more than this share of the label's own mean.
+_LEAST_OF_THE_MEAN = 0.1
 # Each feature is held against each key, so that is done on this many rows only, for speed.
 _ROWS_PER_KEY = 2000
 
@@ -80,6 +82,9 @@ def _could_be_a_mean(variable: Variable, y: Floats) -> bool:
     values = variable.values[~variable.missing]
     inside = values[(np.nanmin(y) <= values) & (values <= np.nanmax(y))]
     if not len(inside) or not are_few(len(values) - len(inside), len(values)):
+        return False
+    # A rare label's mean is close to 0, but a sparse feature's is many times closer.
+    if inside.mean() - np.nanmin(y) < _LEAST_OF_THE_MEAN * (np.nanmean(y) - np.nanmin(y)):
         return False
     # Group means average to the overall mean. Half a standard deviation is ample for a sample.
     return bool(abs(inside.mean() - np.nanmean(y)) < 0.5 * np.nanstd(y))

@@ -189,6 +189,9 @@ def _chance(feature: Variable, scaler: _Scaler) -> float:
 
 def _lone_ends(feature: Variable) -> int:
     """How many of its two extremes are held by a single row."""
+    # A word's weight or a share of a total is mostly 0, and exactly 1 in a row that has no other.
+    if np.nanmedian(feature.values) == feature.levels[0]:
+        return 0
     return sum(int(np.sum(feature.values == end) == 1) for end in feature.levels[[0, -1]])
 
 

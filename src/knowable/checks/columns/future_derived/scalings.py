@@ -168,7 +168,8 @@ def source_of(
 
     Unless the match is to be `exact`, an odd cell may bend the line.
     """
-    rows = np.flatnonzero((groups == np.bincount(groups).argmax()) & ~scaled.missing)[:_LINE_ROWS]
+    in_group = np.flatnonzero((groups == np.bincount(groups).argmax()) & ~scaled.missing)
+    rows = in_group[:_LINE_ROWS]
     rows = rows[np.argsort(scaled.values[rows])]
     for source in sources:
         filled = rows[~np.isnan(source.values[rows])]
@@ -176,10 +177,17 @@ def source_of(
         # Any two points lie on a line.
         if source.column == scaled.column or len(filled) < 3 or raw.min() == raw.max():
             continue
-        if exact and np.ptp(scores) and np.corrcoef(scores, raw)[0, 1] > _LEAST_CORRELATION:
+        # Two columns that are nearly always zero can lie on a line in the first rows alone.
+        if exact and _are_in_line(scaled, source, rows) and _are_in_line(scaled, source, in_group):
             return source.column
         # On a few rows, three odd cells would excuse anything, so at most a tenth may be odd.
         odd_cells = np.sum((np.diff(scores) > 0) & (np.diff(raw) <= 0))
         if not exact and odd_cells <= min(_MOST_ODD_CELLS, len(filled) / 10):
             return source.column
     return None
+
+
+def _are_in_line(scaled: Variable, source: Variable, rows: Ints) -> bool:
+    filled = rows[~np.isnan(source.values[rows])]
+    scores, raw = scaled.values[filled], source.values[filled]
+    return bool(np.ptp(scores) and np.corrcoef(scores, raw)[0, 1] > _LEAST_CORRELATION)
