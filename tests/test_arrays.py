@@ -7,6 +7,7 @@ import pyarrow as pa
 import pytest
 from scipy import sparse
 from sklearn.model_selection import GroupKFold, KFold
+from sklearn.preprocessing import normalize
 
 import knowable
 from knowable import InputError
@@ -157,3 +158,20 @@ def test_bad_input_is_named(data, keys, message):
 def test_the_splitter_takes_arrays_too():
     for train, test in knowable.Splitter(X, y=Y, groups=GROUPS, n_splits=3).split(X):
         assert not set(GROUPS[train]) & set(GROUPS[test])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_word_weights_are_not_taken_for_a_scaling(seed):
+    """Each is nearly always 0, and exactly 1 in a text of one word."""
+    random = np.random.default_rng(seed)
+    weights = random.random((1500, 40)) * (random.random((1500, 40)) < 0.015)
+    # Two words whose only use in the first rows is together.
+    weights[:400, :2] = 0
+    weights[7, :2] = 0.3, 0.4
+    # The held-out rows hold the texts of one word.
+    weights[:1000, -1] = random.random(1000)
+    weights[1000:, -1] = random.random(500) * (random.random(500) < 0.15)
+    words = sparse.csr_matrix(normalize(weights))
+    folds = [(np.arange(1000), np.arange(1000, 1500))]
+    report = knowable.audit(words, random.integers(0, 2, 1500), cv=folds, only="future-derived")
+    assert report.verdict == "clear"
