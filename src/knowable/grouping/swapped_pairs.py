@@ -89,7 +89,7 @@ def swapped_pairs(data: Data) -> SwappedPairs | None:
 
 def _possible_ends(data: Data) -> list[tuple[Column, Column]]:
     examples = data.examples
-    roles = (examples.target, examples.split_column, examples.time_column)
+    roles = (*examples.outcome_columns, examples.split_column, examples.time_column)
     kinds = (Kind.TEXT, Kind.INTEGER, Kind.DECIMAL, Kind.FLOAT64)
     columns = [
         column

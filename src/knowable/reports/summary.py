@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from knowable.findings import Audit, Finding, Name, Text, Verdict, in_words, sentences
-from knowable.study import Boundary, Claim
+from knowable.study import Boundary, Claim, Study
 
 _ALLOWED = {
     Boundary.BEFORE_DAY: "records from earlier days",
@@ -16,6 +16,7 @@ _MEANT_FOR = {
     Claim.NEW_ENTITIES: "new-entities: the model is for entities that it has never seen",
     Claim.LATER_TIMES: "later-times: the model is for the same entities, later",
     Claim.NEW_ENTITIES_LATER: "new-entities-later: the model is for unseen entities, later",
+    Claim.NEW_SITES: "new-sites: the model is for sites that it has never seen ({site})",
 }
 
 
@@ -63,11 +64,18 @@ def _coverage(audit: Audit) -> Text:
         beyond=" beyond what is waived" if waived else "",
         families=tuple(family for family, ran in audit.examined.items() if ran),
     )
+    if audit.study.claim is Claim.NEW_SITES and _is_clear(audit, "dependence", "site"):
+        found = sentences(found, Text("Whole sites are held out."))
     if any(spec.by == "model" for spec in (audit.study.columns or {}).values()):
         found = sentences(found, Text("A model sorted columns, and no person has confirmed that."))
     if others := tuple(family for family, ran in audit.examined.items() if not ran):
         return sentences(found, Text("Not examined: {families}.", families=others))
     return found
+
+
+def _is_clear(audit: Audit, *topics: str) -> bool:
+    """Whether a finding on all of these topics is clear."""
+    return any({*topics} <= {*f.topics} and f.verdict is Verdict.CLEAR for f in audit.findings)
 
 
 def specification(audit: Audit) -> Iterator[tuple[str, Text]]:
@@ -83,11 +91,19 @@ def specification(audit: Audit) -> Iterator[tuple[str, Text]]:
         rows = Text("{rows} of {n:entity} ({column})", rows=rows, n=audit.entities, column=column)
     yield "Examples", rows
     if examples.target:
-        yield "Predicts", Text("{columns}", columns=tuple(map(Name, examples.labels)))
+        yield "Predicts", _predicted(study)
     if examples.time:
         allowed = _ALLOWED[study.moment.boundary]
         yield "Moment", Text("{time}, using {allowed}", time=Name(examples.time), allowed=allowed)
-    yield "Claim", Text(_MEANT_FOR[study.claim])
+    yield "Claim", Text(_MEANT_FOR[study.claim], site=tuple(map(Name, examples.sites[:1])))
+
+
+def _predicted(study: Study) -> Text:
+    """The target or targets of a study that has any."""
+    labels, follow_up = tuple(map(Name, study.examples.labels)), study.examples.follow_up
+    if follow_up:
+        return Text("the time to {event}, followed for {time}", event=labels, time=Name(follow_up))
+    return Text("{labels}", labels=labels)
 
 
 def title(finding: Finding) -> str:

@@ -27,7 +27,7 @@ from knowable.reports.price import (
     price_remarks,
     price_tables,
 )
-from knowable.study import ColumnSpec
+from knowable.study import Claim, ColumnSpec
 from knowable.study.durations import micros
 from knowable.study.units import as_names, unit_name
 
@@ -131,8 +131,11 @@ class _WriteUp:
             says = "The {length} before the moment"
             says += ", and none from the last {gap}" if moment.gap else ""
             history = Text(says, length=_length(moment.history), gap=_length(moment.gap))
-        target = tuple(map(Name, examples.labels))
-        if examples.target and outcome.horizon is None:
+        target = told.get("Predicts")
+        if examples.follow_up:
+            # Each row has a follow-up time of its own, in place of a horizon.
+            predicted = target
+        elif examples.target and outcome.horizon is None:
             predicted = Text(f"{{target}}. Over what horizon? {OPEN}", target=target)
         elif examples.target and outcome.horizon is not None:
             says = "{target} within {horizon} after the moment"
@@ -159,6 +162,8 @@ class _WriteUp:
         )
         said = [f.says for f in self._of("split-unit") if f.verdict is Verdict.CLEAR]
         said += [f.says for f in self._of("split-unit") if f.counts.get("rows") or f.columns]
+        if self._study.claim is Claim.NEW_SITES:
+            said = [*(finding.says for finding in self._site_splits()), *said]
         if any(finding.verdict is Verdict.CLEAR for finding in self._of("split-in-time")):
             said.append(Text("The sides follow one another in time."))
         yield "Split unit", sentences(*said) if said else None
@@ -244,7 +249,13 @@ class _WriteUp:
         yield "By acquisition", sentences(about(examples.episode, *groups), *copies, same)
         sites = [self._finding(finding) for finding in self._of("site") if examples.site]
         held_out = about(*(site for site in examples.sites if site in groups))
-        yield "By site", sentences(*sites, held_out or Text(f"Is any site held out whole? {OPEN}"))
+        if not (held_out or self._site_splits()):
+            held_out = Text(f"Is any site held out whole? {OPEN}")
+        yield "By site", sentences(*sites, held_out)
+
+    def _site_splits(self) -> list[Finding]:
+        """The findings on whether held-out sites also train."""
+        return [finding for finding in self._of("site") if "dependence" in finding.topics]
 
     def _of(self, topic: Leakage | Question) -> list[Finding]:
         findings = self._audit.findings

@@ -39,8 +39,12 @@ def bridging_rows(groupings: Sequence[Ints], *, declared: int, count: int) -> Ma
 
 
 def join_without(groupings: Sequence[Ints], left_out: Mask) -> Ints:
-    alone = -1 - np.arange(len(left_out))
-    return join(len(left_out), [np.where(left_out, alone, grouping) for grouping in groupings])
+    return join(len(left_out), [each_alone(grouping, left_out) for grouping in groupings])
+
+
+def each_alone(grouping: Ints, left_out: Mask) -> Ints:
+    """The grouping, with a group of its own for each row that is `left_out`."""
+    return np.where(left_out, -1 - np.arange(len(left_out)), grouping)
 
 
 def _outside_its_main_group(units: Ints, groups: Ints) -> Mask:

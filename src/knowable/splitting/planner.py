@@ -1,4 +1,4 @@
-"""Plans the sides or folds of a split: at random by cluster, or at cut-offs in time."""
+"""Plans the sides or folds of a split: at random by cluster, by site, or at cut-offs in time."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -9,22 +9,34 @@ import numpy as np
 from knowable.errors import InputError
 from knowable.findings import Text, Value, in_words, sentences
 from knowable.splitting.assignment import assign_groups, settle_spanning
+from knowable.splitting.by_site import rows_tying_sides, site_assignments
 from knowable.splitting.clusters import Clusters
 from knowable.stats.variables import Floats, Fold, Ints
 from knowable.study import Claim
 from knowable.tables import Data
 from knowable.tables.embargo import deadline
 from knowable.tables.in_memory import labels_surely_known, moments, on_each_row, whole_target
+from knowable.tables.sites import need_several_sites
 
 # The reasons why a row is on no side. They are negative, since sides are numbered from 0.
-UNPLACEABLE, PURGED, SPANNING, BRIDGING, IN_GAP = -1, -2, -3, -4, -5
+UNPLACEABLE, PURGED, SPANNING, BRIDGING, IN_GAP, TIED, NO_SITE = -1, -2, -3, -4, -5, -6, -7
+EXTERNAL = -8
+"""Stands in for a side on the rows of an external set, which keep their own."""
 SET_ASIDE = {
     UNPLACEABLE: "no identifier or no time",
     PURGED: "a label that reaches into a later side",
     SPANNING: "an entity, group or copy that is on another side",
     BRIDGING: "an entity or copy that bridges two groups",
     IN_GAP: "a window that overlaps another block of its series",
+    TIED: "an entity, group, site or copy that an external set has",
+    NO_SITE: "no site",
 }
+# The usual share and number, at which each model still trains on four fifths of the rows.
+USUAL_TEST_SIZE = 0.2
+_USUAL_FOLDS = 5
+# Up to so many sites, each is a fold. Beyond it the fits add up, and most sites are too small to score.
+_MOST_SITES_LEFT_OUT = 20
+_FOLDS_OF_MANY_SITES = 10
 # If the best cut-off leaves an unusable side, this many others are tried, evenly spread.
 _CUTS_TRIED = 60
 # Assignment is nearly greedy, so if this many seeds fail then more are unlikely to succeed.
@@ -49,6 +61,8 @@ def claim_of(data: Data) -> Claim:
     if claim.later and study.moment.shifted:
         why = "the dates are shifted for each entity"
         raise InputError(f"The claim {claim} cannot be honoured, since {why}.")
+    if claim.new_sites:
+        need_several_sites(data)
     return claim
 
 
@@ -75,6 +89,12 @@ class Planner:
     """Each row's class, if the target has classes."""
     timing: Timing
     seed: int
+    sites: Ints | None = None
+    """Each row's site, if whole sites are held out. The `groupings` are then parted where they must be."""
+    groupings: tuple[Ints, ...] = ()
+    """What the clusters are joined from."""
+    external_deadline: float = np.inf
+    """Under a later claim, when every label that trains for the external sets must be known."""
 
     def take(self, rows: Ints) -> "Planner":
         return replace(
@@ -83,17 +103,40 @@ class Planner:
             strata=self.strata[rows],
             classes=None if self.classes is None else self.classes[rows],
             timing=Timing(*(times[rows] for times in self.timing)),
+            sites=None if self.sites is None else self.sites[rows],
+            groupings=tuple(grouping[rows] for grouping in self.groupings),
         )
 
-    def sides(self, shares: Sequence[float], *, pooled: bool = False) -> Ints:
+    @property
+    def site_count(self) -> int:
+        """How many sites there are to place on the sides."""
+        return 0 if self.sites is None else len(np.unique(self.sites[self.clusters >= 0]))
+
+    @property
+    def usual_folds(self) -> int:
+        """How many folds to make if nobody says. Sites are left out one at a time, unless they are many."""
+        if self.sites is None:
+            return _USUAL_FOLDS
+        count = max(self.site_count, 2)
+        return count if count <= _MOST_SITES_LEFT_OUT else _FOLDS_OF_MANY_SITES
+
+    def sides(
+        self, shares: Sequence[float], *, pooled: bool = False, ends_in_test: bool = True
+    ) -> Ints:
         """Each row's side, as a position in `shares`, or the reason why it is set aside.
 
-        Folds are `pooled` into one score, so a single fold may lack a class.
+        Folds are `pooled` into one score, so a single fold may lack a class. Unless the split
+        `ends_in_test`, its last side trains for the external sets as the others do.
         """
         wanted = np.array(shares) / sum(shares)
+        if np.all(self.clusters < 0):
+            raise _impossible(Text("No row is left{why}.", why=_once_set_aside(self.clusters)))
         if self.claim.later:
-            attempts = (self._in_time(cuts, wanted) for cuts in self._cuts(wanted))
+            training = len(wanted) - 1 if ends_in_test and not pooled else len(wanted)
+            attempts = (self._in_time(cuts, wanted, training) for cuts in self._cuts(wanted))
             return self._first_usable(attempts, wanted, pooled=pooled)
+        if self.sites is not None:
+            return self._first_usable(self._by_site(self.sites, wanted), wanted, pooled=pooled)
         if (count := len(np.unique(self.clusters[self.clusters >= 0]))) < len(wanted):
             says = "{sides} sides cannot be made from {n:inseparable set} of rows{why}."
             raise _impossible(Text(says, sides=len(wanted), n=count, why=self._constraint))
@@ -116,6 +159,32 @@ class Planner:
             folds.append((rows[sides == 0], rows[sides == 1]))
         return folds
 
+    def mended(self, sides: Ints, training: int) -> Ints | None:
+        """The given `sides`, with just the rows at fault set aside. None if that is not enough.
+
+        It is where they only share rows with an external set, for which the first `training` of them
+        train, and where only transferred entities and copies tie whole sites together.
+        """
+        count = int(sides.max()) + 1
+        sides = np.where(np.isin(self.clusters, [UNPLACEABLE, NO_SITE]), self.clusters, sides)
+        trains = (sides >= 0) & (sides < training)
+        sides[trains & (self.timing.label_ends > self.external_deadline)] = PURGED
+        sides[trains & (self.clusters == TIED)] = TIED
+        if not len(rows := np.flatnonzero(sides >= 0)):
+            return None
+        left = self.take(rows)
+        whole = left.groupings if left.sites is None else [left.sites]
+        if rows_tying_sides(sides[rows], whole, self.seed).any():
+            return None
+        if self.claim.later and not left._are_in_order(sides[rows]):
+            return None
+        sides[rows[rows_tying_sides(sides[rows], left.groupings, self.seed)]] = SPANNING
+        return sides if len(np.unique(sides[sides >= 0])) == count else None
+
+    def _are_in_order(self, sides: Ints) -> bool:
+        cuts = [self.timing.starts[sides == side].min() for side in np.unique(sides)[1:]]
+        return np.array_equal(self._periods(np.sort(cuts)), sides)
+
     @property
     def _constraint(self) -> Text | str:
         return Text(": {kept} must stay whole", kept=self.kept_whole) if self.kept_whole else ""
@@ -124,6 +193,19 @@ class Planner:
         sides, placed = self.clusters.copy(), self.clusters >= 0
         sides[placed] = assign_groups(self.clusters[placed], self.strata[placed], shares, seed)
         return sides
+
+    def _by_site(self, sites: Ints, shares: Floats) -> Iterator[Ints]:
+        if self.site_count < len(shares):
+            says = "{sides} sides or folds cannot be made from {n:site}"
+            if EXTERNAL in self.clusters:
+                says += " beside those of the external sets"
+            raise _impossible(Text(f"{says}.", sides=len(shares), n=self.site_count))
+        rows = np.flatnonzero(self.clusters >= 0)
+        groupings = [grouping[rows] for grouping in self.groupings]
+        for assigned in site_assignments(sites[rows], self.strata[rows], shares, self.seed):
+            sides, tying = self.clusters.copy(), rows_tying_sides(assigned, groupings, self.seed)
+            sides[rows] = np.where(tying, SPANNING, assigned)
+            yield sides
 
     def _cuts(self, shares: Floats) -> Iterator[Floats]:
         """The times at which the later sides start: the best first, then others to fall back on."""
@@ -142,13 +224,20 @@ class Planner:
             spread = np.unique(np.linspace(1, len(times) - 1, _CUTS_TRIED).astype(int))
             yield from (times[[place]] for place in spread[np.argsort(np.abs(spread - places[0]))])
 
-    def _in_time(self, cuts: Floats, shares: Floats) -> Ints:
+    def _periods(self, cuts: Floats) -> Ints:
+        """Each row's period between the `cuts`, unless it reaches into the next."""
         timing = self.timing
         sides = np.searchsorted(cuts, timing.starts, side="right")
         deadlines = [timing.deadlines[timing.starts >= cut].min(initial=np.inf) for cut in cuts]
         straddles_a_cut = timing.ends >= np.append(cuts, np.inf)[sides]
         known_too_late = timing.label_ends > np.append(deadlines, np.inf)[sides]
         sides[straddles_a_cut | known_too_late] = PURGED
+        return sides
+
+    def _in_time(self, cuts: Floats, shares: Floats, training: int = 0) -> Ints:
+        """The first `training` sides also train for the external sets."""
+        sides = self._periods(cuts)
+        sides[(sides < training) & (self.timing.label_ends > self.external_deadline)] = PURGED
         sides = np.where(self.clusters < 0, self.clusters, sides)
         if len(placed := np.flatnonzero(sides >= 0)):
             keeps = settle_spanning(self.clusters[placed], sides[placed], shares, self.seed)
@@ -162,20 +251,25 @@ class Planner:
                 return sides
             faults.append(fault)
         advice = "Ask for fewer folds or a larger share, or bring a longer period or more entities."
+        if self.sites is not None:
+            advice = "Ask for folds, which leave out one site at a time, or bring more sites."
+        elif np.isfinite(self.external_deadline):
+            advice = "Under this claim, training must also end before any external set starts."
         raise _impossible(sentences(faults[0], Text(advice)))
 
     def _fault(self, sides: Ints, shares: Floats, *, pooled: bool) -> Text | None:
         """Why no score could be taken from these sides."""
         sizes = np.bincount(sides[sides >= 0], minlength=len(shares))
         if not sizes.all():
-            why = tuple(SET_ASIDE[reason] for reason in SET_ASIDE if reason in sides)
-            says = "A side would be empty once the rows with {why} are set aside."
-            return Text(says, why=why)
+            return Text("A side would be empty{why}.", why=_once_set_aside(sides))
         due = shares * sizes.sum()
         tiny = (sizes < _TINY_SHARE * due) | ((sizes < _SMALL_SHARE * due) & (sizes < _FEW_ROWS))
         # An early period that only trains may be short.
         if pooled and self.claim.later:
             tiny[0] = False
+        # A site is as large as it is, and a small one still adds to the pooled score.
+        if pooled and self.sites is not None:
+            return None
         if tiny.any():
             side = int(tiny.argmax())
             says = "A side would have only {n:row}, where {due} were asked for{why}."
@@ -199,12 +293,29 @@ def plan(data: Data, claim: Claim, found: Clusters) -> Planner:
     timing = _timing(data)
     numbers = np.where(found.bridging, BRIDGING, found.numbers)
     numbers[found.in_gap] = IN_GAP
+    numbers[found.tied_to_external] = TIED
     numbers[found.unknown | np.isnan(timing.starts)] = UNPLACEABLE
+    if found.sites is not None:
+        numbers[found.sites < 0] = NO_SITE
+    numbers[found.external] = EXTERNAL
+    dated = found.external & ~np.isnan(timing.starts)
+    until = timing.deadlines[dated].min(initial=np.inf) if claim.later else np.inf
     strata, classes = np.zeros(len(numbers), dtype=np.intp), None
     if data.examples.target:
         target = whole_target(data)
         strata, classes = target.strata(), target.y if target.has_classes else None
-    return Planner(claim, numbers, found.kept_whole, strata, classes, timing, data.seed)
+    return Planner(
+        claim,
+        numbers,
+        found.kept_whole,
+        strata,
+        classes,
+        timing,
+        data.seed,
+        sites=found.sites,
+        groupings=found.groupings,
+        external_deadline=until,
+    )
 
 
 def _timing(data: Data) -> Timing:
@@ -219,6 +330,11 @@ def _timing(data: Data) -> Timing:
     boundary = study.moment.boundary
     deadlines = on_each_row(data, deadline(examples.moment, boundary))
     return Timing(starts, ends, labels_surely_known(data, boundary), deadlines)
+
+
+def _once_set_aside(sides: Ints) -> Text | None:
+    why = tuple(SET_ASIDE[reason] for reason in SET_ASIDE if reason in sides)
+    return Text(" once the rows with {why} are set aside", why=why) if why else None
 
 
 def _impossible(why: Text) -> InputError:

@@ -2,6 +2,10 @@
 
 from enum import StrEnum
 
+NO_SITE_DECLARED = (
+    "The claim new-sites needs examples.site (--site), the column that names the site."
+)
+
 
 class Claim(StrEnum):
     NEW_ENTITIES = "new-entities"
@@ -12,6 +16,10 @@ class Claim(StrEnum):
     @property
     def new_entities(self) -> bool:
         return self is not Claim.LATER_TIMES
+
+    @property
+    def new_sites(self) -> bool:
+        return self is Claim.NEW_SITES
 
     @property
     def later(self) -> bool:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from knowable.engines import Column
 from knowable.errors import InputError
+from knowable.study import Claim
 from knowable.tables.examples import Examples
 from knowable.tables.sides import Side, Split
 
@@ -18,11 +19,11 @@ from knowable.tables.sides import Side, Split
 _MOST_PLACEMENTS = 100_000_000
 
 
-def split_from_folds(examples: Examples, cv: Any) -> Split:
+def split_from_folds(examples: Examples, cv: Any, claim: Claim | None = None) -> Split:
     placed: list[NDArray[np.int64]] = []
     sides: list[Side] = []
     total = 0
-    for fold, pair in enumerate(_pairs(examples, cv)):
+    for fold, pair in enumerate(_pairs(examples, cv, by_site=claim is Claim.NEW_SITES)):
         if not hasattr(pair, "__len__") or len(pair) != 2:
             raise InputError("cv must yield (train, test) pairs of row positions.")
         placed += [_positions(side, examples.count) for side in pair]
@@ -42,7 +43,7 @@ def split_from_folds(examples: Examples, cv: Any) -> Split:
     return Split(tuple(sides), rows, fault=fault, reuses_rows=reused)
 
 
-def _pairs(examples: Examples, cv: Any) -> Iterable[Any]:
+def _pairs(examples: Examples, cv: Any, *, by_site: bool) -> Iterable[Any]:
     if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
         raise InputError("cv takes a splitter, such as KFold(5), or a list of (train, test) pairs.")
     if not hasattr(cv, "split"):
@@ -52,15 +53,17 @@ def _pairs(examples: Examples, cv: Any) -> Iterable[Any]:
     if not hasattr(frame, "shape"):
         frame = examples.table.fetch(f"FROM {examples.table.in_order}")
     target = examples.target and _values(examples, examples.target)
+    groups = _values(examples, examples.site) if by_site and examples.site else _groups(examples)
     with warnings.catch_warnings():
         # Whether a splitter honours the groups is the very thing under audit.
         warnings.filterwarnings("ignore", "The groups parameter is ignored")
         try:
-            return list(cv.split(frame, target, _groups(examples)))
+            return list(cv.split(frame, target, groups))
         except ValueError as error:
             raise InputError(
                 f"cv could not split the examples: {error} It was given the target as y and the "
-                "entity as groups. To call it in another way, pass cv=list(splitter.split(...))."
+                f"{'site' if by_site else 'entity'} as groups. To call it in another way, pass "
+                "cv=list(splitter.split(...))."
             ) from error
 
 

@@ -73,13 +73,16 @@ class Split:
             and (other < held_out or (other > held_out and both_ways and self.sides[other].fold))
         ]
 
+    def fitted_sides(self, held_out: int, *, ordered: bool) -> list[int]:
+        """The `training_sides` that a model is fitted on: a validation side only if there is no other."""
+        training = self.training_sides(held_out, ordered=ordered)
+        return [side for side in training if self.sides[side].name != "validation"] or training
+
     def evaluations(self, *, ordered: bool) -> Iterator[tuple[list[int], int]]:
-        """The sides on which a score is reported, each with the sides that a model is fitted on."""
+        """The sides on which a score is reported, each with its `fitted_sides`."""
         for scored in self.test_sets().values():
             for held_out in scored:
-                training = self.training_sides(held_out, ordered=ordered)
-                fitted = [side for side in training if self.sides[side].name != "validation"]
-                yield fitted or training, held_out
+                yield self.fitted_sides(held_out, ordered=ordered), held_out
 
     def test_sets(self) -> dict[str, list[int]]:
         """The sides behind each score, by its name: the internal one, and then each external set.

@@ -6,6 +6,7 @@ from knowable.grouping import Grouping
 from knowable.splitting.clusters import Clusters, clusters
 from knowable.splitting.planner import Planner, claim_of, plan
 from knowable.tables import Data
+from knowable.tables.sites import numbered_within_sites
 
 
 def plan_split(data: Data) -> tuple[Planner, Clusters, list[Text]]:
@@ -16,4 +17,7 @@ def plan_split(data: Data) -> tuple[Planner, Clusters, list[Text]]:
         if "keeps_whole" in check.traits and not data.study.waives(check.name):
             found += check.traits["keeps_whole"](data)
     whole = clusters(data, claim, [one for one in found if isinstance(one, Grouping)])
-    return plan(data, claim, whole), whole, [one for one in found if isinstance(one, Text)]
+    notes = [one for one in found if isinstance(one, Text)]
+    if claim.new_sites and (hint := numbered_within_sites(data)):
+        notes.append(hint)
+    return plan(data, claim, whole), whole, notes

@@ -1,7 +1,7 @@
 """Give the examples a split that honours the claim."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from knowable.errors import InputError
-from knowable.findings import Name, Share, Text, in_words
+from knowable.findings import Identifier, Name, Share, Text, in_words
 from knowable.findings.small_cells import HIDDEN
 from knowable.output import refuse_input
 from knowable.progress import announce
@@ -18,17 +18,17 @@ from knowable.reports.page import printable
 from knowable.sources.inputs import Inputs
 from knowable.sources.loading import load_data
 from knowable.sources.writing import check_writable, is_text, write_table
-from knowable.splitting.planner import SET_ASIDE
-from knowable.stats.variables import Mask
-from knowable.study import Location, StudyKeys, StudyOrTable, as_study
+from knowable.splitting.external import external_sets_of
+from knowable.splitting.planner import SET_ASIDE, USUAL_TEST_SIZE
+from knowable.stats.variables import Ints, Mask
+from knowable.study import Claim, Location, StudyKeys, StudyOrTable, as_study
 from knowable.tables import Data
 from knowable.tables.in_memory import whole_target
+from knowable.tables.sides import MOST_FOLDS
+from knowable.tables.sites import sites_of, too_few_sites
 from knowable.tables.typed_export import typed_rows
 from knowable.workflows.planning import plan_split
 from knowable.workflows.privacy import guarded, shown_notes, shown_parts
-
-# `audit` takes a column with more labels than this to be no split.
-_MOST_FOLDS = 1000
 
 
 @dataclass(frozen=True, repr=False)
@@ -44,11 +44,18 @@ class Partition:
     set_aside: Mapping[str, int | None]
     """The rows labelled `excluded`, by reason."""
     summary: tuple[Text, ...]
+    sites: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """Under the claim `new-sites`, the sites on each side. Empty under the All of Us rule."""
 
     def to_dict(self) -> dict[str, Any]:
         """The summary as the command prints it in JSON."""
         counts = {"sides": dict(self.sides), "set_aside": dict(self.set_aside)}
-        return {"format": 1, "claim": self.claim, "column": self.column, **counts}
+        sites = (
+            {"sites": {side: list(names) for side, names in self.sites.items()}}
+            if self.sites
+            else {}
+        )
+        return {"format": 1, "claim": self.claim, "column": self.column, **counts, **sites}
 
     def __repr__(self) -> str:
         return "\n".join(printable(in_words(line)) for line in self.summary)
@@ -59,7 +66,7 @@ def split(
     output: Location | None = None,
     *,
     folds: int | None = None,
-    test_size: float = 0.2,
+    test_size: float | None = None,
     validation_size: float = 0,
     cluster_column: str | None = None,
     seed: int = 0,
@@ -67,6 +74,8 @@ def split(
 ) -> Partition:
     """Split the examples into train and test, or into `folds`, and write them to `output` if given.
 
+    By default a fifth of the rows are for testing. Under the claim `new-sites`, each site is a fold
+    unless `folds` or `test_size` asks otherwise. The rows of an external set keep their side.
     No row is removed or changed: one that can be on no side is labelled `excluded`.
     `cluster_column` names a further column, which numbers the sets of rows that were kept whole.
 
@@ -74,7 +83,7 @@ def split(
         >>> knowable.split("knowable-demo/leaky.toml", test_size=0.25).sides
         {'train': 1236, 'test': 411}
     """
-    shares = _shares(folds, test_size, validation_size)
+    shares = _shares(folds, USUAL_TEST_SIZE if test_size is None else test_size, validation_size)
     if output is not None:
         check_writable(Path(output))
     study = as_study(data, **declared)
@@ -82,17 +91,21 @@ def split(
         loaded = load_data(study, seed=seed)
         if output is not None:
             refuse_input(Path(output), Inputs(study))
+        is_asked = folds is not None or test_size is not None or validation_size
+        if study.claim is Claim.NEW_SITES and not is_asked:
+            return _split(loaded, output, None, cluster_column, pooled=True)
         return _split(loaded, output, shares, cluster_column, pooled=folds is not None)
 
 
 def _split(
     loaded: Data,
     output: Location | None,
-    shares: Mapping[str, float],
+    shares: Mapping[str, float] | None,
     cluster_column: str | None,
     *,
     pooled: bool,
 ) -> Partition:
+    """Without `shares`, it makes as many folds as suit the study."""
     examples = loaded.examples
     existing = examples.split_column or examples.table.find("split")
     if existing and not examples.split_column:
@@ -104,7 +117,9 @@ def _split(
         raise InputError(f"The name {cluster_column!r} is taken. Choose another for the clusters.")
     announce("Splitting")
     planner, clusters, on_the_way = plan_split(loaded)
-    sides, names = planner.sides(list(shares.values()), pooled=pooled), list(shares)
+    shares, external = shares or _folds(planner.usual_folds), external_sets_of(loaded)
+    sides, names = planner.sides(list(shares.values()), pooled=pooled), [*shares, *external.names]
+    sides = np.where(external.rows, len(shares) + external.numbers, sides)
     labels = pa.array([*names, "excluded"]).take(np.where(sides < 0, len(names), sides))
     column = existing.name if existing else "split"
     if output is not None and is_text(Path(output)):
@@ -127,9 +142,16 @@ def _split(
     ]
     if planner.kept_whole:
         opening.append(Text("Kept whole: {kept}.", kept=planner.kept_whole))
+    sites = _sites_on_each(loaded, sides, names) if planner.claim.new_sites else {}
+    tested = {site for name in sites.keys() - {"train", "validation"} for site in sites[name]}
+    on_the_way += filter(None, [too_few_sites(len(tested))])
+    sites = {} if loaded.study.private else sites
     notes = shown_notes(loaded.study, [*opening, *loaded.sources.notes(), *on_the_way])
     summary = list(notes[: len(opening)])
-    summary += [_describe(loaded, name, sides == parts[name], counts[name]) for name in names]
+    for name in names:
+        line = _describe(loaded, name, sides == parts[name], counts[name])
+        held = tuple(map(Identifier, sites.get(name, ())))
+        summary.append(Text("{line}, from {sites}", line=line, sites=held) if held else line)
     for why in reasons:
         summary.append(Text("  excluded: {n:row} with {why}", n=counts[why] or HIDDEN, why=why))
     if not reasons:
@@ -142,14 +164,29 @@ def _split(
         {name: counts[name] for name in names},
         {why: counts[why] for why in reasons},
         tuple(summary),
+        sites,
     )
+
+
+def _sites_on_each(data: Data, sides: Ints, names: list[str]) -> dict[str, tuple[str, ...]]:
+    sites = sites_of(data)
+    return {
+        name: tuple(
+            sites.names[site] for site in np.unique(sites.numbers[sides == side]) if site >= 0
+        )
+        for side, name in enumerate(names)
+    }
+
+
+def _folds(count: int) -> dict[str, float]:
+    return {str(fold): 1 for fold in range(count)}
 
 
 def _shares(folds: int | None, test: float, validation: float) -> dict[str, float]:
     if folds is not None:
-        if not 2 <= folds <= _MOST_FOLDS:
-            raise InputError(f"The number of folds must be from 2 to {_MOST_FOLDS:,}.")
-        return {str(fold): 1 for fold in range(folds)}
+        if not 2 <= folds <= MOST_FOLDS:
+            raise InputError(f"The number of folds must be from 2 to {MOST_FOLDS:,}.")
+        return _folds(folds)
     if not (test > 0 and validation >= 0 and test + validation < 1):
         raise InputError(
             "The test and validation sizes are shares, which must leave some rows to train on."

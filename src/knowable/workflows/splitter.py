@@ -22,7 +22,8 @@ class Splitter:
     """For `cv=` in `cross_validate`, `GridSearchCV` and the like.
 
     `study` and `declared` are as for `knowable.audit`. The folds are made at once from the study's
-    examples, so `X` must hold those rows in that order.
+    examples, so `X` must hold those rows in that order. By default there are five folds, or under the
+    claim `new-sites` one for each site. The rows of an external set are in no fold.
 
     Example, on the files that `demo` writes:
         >>> splitter = knowable.Splitter("knowable-demo/leaky.toml", n_splits=4)
@@ -33,12 +34,12 @@ class Splitter:
     def __init__(
         self,
         study: StudyOrTable,
-        n_splits: int = 5,
+        n_splits: int | None = None,
         *,
         seed: int = 0,
         **declared: Unpack[StudyKeys],
     ) -> None:
-        if n_splits < 2:
+        if n_splits is not None and n_splits < 2:
             raise InputError("A splitter needs at least 2 folds.")
         data = load_data(as_study(study, **declared), seed=seed)
         planner, _, _ = plan_split(data)
@@ -46,7 +47,7 @@ class Splitter:
         self._rows = data.examples.count
         columns = [c for c in data.examples.table.columns if c in data.examples.numbers]
         self._order = dict(_order_of(one.values) for one in load(data, columns[:_COLUMNS_WATCHED]))
-        self._folds = planner.folds(n_splits)
+        self._folds = planner.folds(n_splits or planner.usual_folds)
 
     def split(self, X: Any = None, y: Any = None, groups: Any = None) -> Iterator[Fold]:  # noqa: N803
         """Each fold's training and test positions. The study decides them, so `y` and `groups` are not used."""

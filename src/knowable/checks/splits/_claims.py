@@ -1,6 +1,6 @@
 """The claim decides which split checks apply, and what verdict their failure gets."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from knowable.checks.needs import TIME
 from knowable.checks.registry import Need, skipped
@@ -34,13 +34,27 @@ def judge_failure(data: Data, failed: Claim) -> ClaimFailure:
     if data.study.claim:
         return ClaimFailure(Verdict.VIOLATION)
     other = Claim.LATER_TIMES if failed is Claim.NEW_ENTITIES else Claim.NEW_ENTITIES
-    if not supports(data, other):
+    if supports(data, other):
+        says = "No claim is declared. The split supports {other} but not {failed}: "
+    elif _each_failing_set_supports(data, failed, other):
+        says = "No claim is declared. Each test set that fails {failed} supports {other}: "
+    else:
         says = "No claim is declared, and the split supports none that it can be tested for."
         return ClaimFailure(Verdict.VIOLATION, Text(says))
-    says = (
-        "No claim is declared. The split supports {other} but not {failed}: declare which you mean."
-    )
+    says += "declare which you mean."
     return ClaimFailure(Verdict.SUSPECT, Text(says, other=other.value, failed=failed.value))
+
+
+def _each_failing_set_supports(data: Data, failed: Claim, other: Claim) -> bool:
+    """An internal test set of later visits may stand beside an external one of other patients."""
+    assert data.split
+    if not data.split.external:
+        return False
+    folds, count = data.folds(), len(data.split.external)
+    parts = [folds[:-count], *([fold] for fold in folds[-count:])]
+    alone = [replace(data, cv=part) for part in parts if part]
+    failing = [one for one in alone if not supports(one, failed)]
+    return bool(failing) and all(supports(one, other) for one in failing)
 
 
 def supports(data: Data, claim: Claim) -> bool:
@@ -81,7 +95,8 @@ def cannot_order(data: Data) -> Finding | None:
     """Why the sides are not to be compared in time, if they are not."""
     claim = data.study.claim
     if claim and not claim.later:
-        return Finding(Verdict.SKIPPED, Text("The claim is about new entities, at any time."))
+        new = "sites" if claim.new_sites else "entities"
+        return Finding(Verdict.SKIPPED, Text(f"The claim is about new {new}, at any time."))
     if not TIME.met(data):
         return undeclared(data, TIME)
     if data.study.moment.shifted:

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from knowable.checks.pictures import sides_over_time
+from knowable.checks.splits._affected import affected_sets
 from knowable.checks.splits._dropped_rows import with_holes
 from knowable.checks.wording import BREAKDOWN_ROWS
-from knowable.findings import Evidence, Finding, Name
+from knowable.findings import Evidence, Finding, Name, sentences
 from knowable.tables import Data
 from knowable.tables.data import once_for_each_split
 from knowable.tables.embargo import deadline, label_end
@@ -43,13 +44,16 @@ def periods(data: Data) -> str:
     """The split's rows with `trained_until` and `tested_from`: the nearest times across the split."""
     assert data.split
     moment = data.examples.moment
+    trains = data.split.trains()
     sides = f"""
-        SELECT round, side, MIN({moment.at}) AS first_at, MAX({_end(moment)}) AS last_end,
-            MAX({moment.at}) AS last_at
+        SELECT round, side, MIN({moment.at}) AS first_at,
+            MAX(CASE WHEN {trains} THEN {_end(moment)} END) AS last_end,
+            MAX(CASE WHEN {trains} THEN {moment.at} END) AS last_at
         FROM {data.split.rows} GROUP BY round, side"""
     bounds = data.engine.keep(f"""
         SELECT side, MAX(last_at) {_EARLIER_SIDES} AS trained_until,
-            MAX(last_end) {_EARLIER_SIDES} AS trained_end, MIN(first_at) {_LATER_SIDES} AS tested_from
+            MAX(last_end) {_EARLIER_SIDES} AS trained_end,
+            CASE WHEN {trains} THEN MIN(first_at) {_LATER_SIDES} END AS tested_from
         FROM ({sides})""")
     return f"(SELECT * FROM {data.split.rows} JOIN {bounds} USING (side))"
 
@@ -74,10 +78,10 @@ def open_labels(data: Data) -> TimeConflict:
     boundary = data.study.moment.boundary
     end = horizon_end(data)
     ends, allowed = label_end(end.earliest, boundary), deadline(moment, boundary)
-    rows = _across_sides(data, periods(data), "MIN", allowed, _LATER_SIDES, "needed_by")
+    rows = _with_needed_by(data, periods(data), allowed)
     if end.counted:
         return _open_labels_in_rows(data, end.beside(rows), ends, allowed)
-    rows = _across_sides(data, rows, "MAX", ends, _EARLIER_SIDES, "labelled_until")
+    rows = _with_labelled_until(data, rows, ends)
     return _conflict(data, f"labelled_until > {allowed}", f"{ends} > needed_by", rows)
 
 
@@ -97,7 +101,7 @@ def _open_labels_in_rows(data: Data, rows: str, ends: str, allowed: str) -> Time
         SELECT *, CASE WHEN {ends} <= needed_by OR MAX({unpurged}) OVER (PARTITION BY side) = 1
             THEN {ends} END AS sure_end
         FROM {holes}""")
-    rows = _across_sides(data, judged, "MAX", "sure_end", _EARLIER_SIDES, "labelled_until")
+    rows = _with_labelled_until(data, judged, "sure_end")
     in_time = f"COALESCE({label_end(end.latest, boundary)} <= needed_by, FALSE)"
     doubts = {
         "before_a_gap": "sure_end IS NULL",
@@ -107,10 +111,24 @@ def _open_labels_in_rows(data: Data, rows: str, ends: str, allowed: str) -> Time
     return _conflict(data, f"labelled_until > {allowed}", "sure_end > needed_by", rows, doubts)
 
 
-def _across_sides(data: Data, rows: str, extreme: str, value: str, window: str, name: str) -> str:
-    """`rows` with the column `name`: the `extreme`, MIN or MAX, of `value` on the sides in `window`."""
-    sides = f"SELECT round, side, {extreme}({value}) AS own FROM {rows} GROUP BY round, side"
-    bounds = data.engine.keep(f"SELECT side, {extreme}(own) {window} AS {name} FROM ({sides})")
+def _with_needed_by(data: Data, rows: str, deadline: str) -> str:
+    """`rows` with the earliest `deadline` on the sides that their own trains for."""
+    assert data.split
+    bound = f"CASE WHEN {data.split.trains()} THEN MIN(own) {_LATER_SIDES} END AS needed_by"
+    return _across_sides(data, rows, f"MIN({deadline})", bound)
+
+
+def _with_labelled_until(data: Data, rows: str, end: str) -> str:
+    """`rows` with the latest `end` of a label on the sides that train for their own."""
+    assert data.split
+    own = f"MAX(CASE WHEN {data.split.trains()} THEN {end} END)"
+    return _across_sides(data, rows, own, f"MAX(own) {_EARLIER_SIDES} AS labelled_until")
+
+
+def _across_sides(data: Data, rows: str, own: str, bound: str) -> str:
+    """`rows` with the column `bound`, which is worked out from each side's aggregate `own`."""
+    sides = f"SELECT round, side, {own} AS own FROM {rows} GROUP BY round, side"
+    bounds = data.engine.keep(f"SELECT side, {bound} FROM ({sides})")
     return f"(SELECT * FROM {rows} JOIN {bounds} USING (side))"
 
 
@@ -123,7 +141,8 @@ def with_evidence(finding: Finding, data: Data, conflict: TimeConflict) -> Findi
     """The finding with a table and a picture of the sides in time, and the rows in conflict."""
     tables = {"rows": lambda: data.examples.fetch(conflict.held_out)}
     draw = partial(sides_over_time, data)
-    return replace(finding, evidence=(_spans(data),), draw=draw, tables=tables)
+    says = sentences(finding.says, affected_sets(data, conflict.held_out))
+    return replace(finding, says=says, evidence=(_spans(data),), draw=draw, tables=tables)
 
 
 def _spans(data: Data) -> Evidence:

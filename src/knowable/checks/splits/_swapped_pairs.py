@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from knowable.checks.splits._affected import affected_sets
 from knowable.checks.splits._clusters import comparisons, with_clusters
 from knowable.checks.wording import SAMPLE_ROWS, named
-from knowable.findings import Evidence, Finding, SplitAgain, Text, Verdict
+from knowable.findings import Evidence, Finding, SplitAgain, Text, Verdict, sentences
 from knowable.grouping.swapped_pairs import swapped_pairs
 from knowable.tables import Data
 
@@ -27,7 +28,7 @@ def swapped_across(data: Data, compared: int) -> Finding | None:
     pairs = (np.column_stack([rows, partners[rows]])[:SAMPLE_ROWS] + 1).tolist()
     return Finding(
         Verdict.SUSPECT,
-        Text(says, n=len(rows), ends=named(swapped.ends)),
+        sentences(Text(says, n=len(rows), ends=named(swapped.ends)), affected_sets(data, rows)),
         Text(
             "Keep both directions of a pair on one side, or add the reversed rows after splitting."
         ),

@@ -69,7 +69,7 @@ def undeclared_dates(data: Data) -> list[Dates]:
     open_to_it |= {examples.table.column(name, "ignore") for name in examples.spec.ignore}
     if examples.spec.features is not None:
         open_to_it = set(examples.table.columns)
-    taken = {examples.target, examples.split_column, *examples.unit_columns}
+    taken = {*examples.outcome_columns, examples.split_column, *examples.unit_columns}
     taken |= {column for column, spec in examples.bins.items() if spec.bin == "after"}
     columns = [
         column

@@ -2,6 +2,7 @@ from collections.abc import Iterator
 
 from knowable.checks.needs import FEATURES, SPLIT
 from knowable.checks.registry import Need, check
+from knowable.checks.splits._affected import affected_sets
 from knowable.checks.splits._claims import partly_compared, split_fault, supports
 from knowable.checks.wording import SAMPLE_ROWS, named
 from knowable.findings import Evidence, Figure, Finding, SplitAgain, Text, Verdict, sentences
@@ -107,14 +108,15 @@ def _repeats(data: Data) -> Finding:
     if not beyond_chance(distinct, expected):
         return partly_compared(says, counts)
     aside = Text("Left out, as different on every row: {columns}.", columns=named(hashed.serials))
+    at_fault = f"SELECT row_no FROM {copies}"
     return Finding(
         Verdict.VIOLATION if _mostly_copies(data, placed, copies) else Verdict.SUSPECT,
-        sentences(says, aside if hashed.serials else None),
+        sentences(says, affected_sets(data, at_fault), aside if hashed.serials else None),
         Text("Find where the copies came from, and keep each row and its copies on one side."),
         SplitAgain(),
         counts=counts | {"rows": rows, "entities": entities},
         evidence=(_pairs(data, placed, copies),),
-        tables={"rows": lambda: examples.fetch(f"SELECT row_no FROM {copies}")},
+        tables={"rows": lambda: examples.fetch(at_fault)},
     )
 
 
@@ -149,10 +151,12 @@ def _labels_disagree(data: Data, placed: str) -> bool:
 
 
 def _pairs(data: Data, placed: str, copies: str) -> Evidence:
+    assert data.split
     rows = data.engine.rows(f"""
         SELECT copy.row_no, MIN(original.row_no)
         FROM (SELECT * FROM {copies} ORDER BY row_no, side LIMIT {SAMPLE_ROWS}) AS copy
         JOIN {placed} AS original ON original.content = copy.content
             AND original.round = copy.round AND original.side <> copy.side
+        WHERE {data.split.trains("original.side")}
         GROUP BY 1 ORDER BY 1""")
     return Evidence("First copies", ["held-out row", "repeats row"], rows)

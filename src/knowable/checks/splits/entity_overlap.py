@@ -4,7 +4,8 @@ from functools import partial
 
 from knowable.checks.needs import ENTITY, SPLIT
 from knowable.checks.pictures import rows_on_each_side
-from knowable.checks.registry import check
+from knowable.checks.registry import check, skipped
+from knowable.checks.splits._affected import affected_sets
 from knowable.checks.splits._claims import (
     ClaimFailure,
     claim_is_assumed,
@@ -30,6 +31,7 @@ from knowable.findings import (
 from knowable.study import Claim
 from knowable.tables import Data
 from knowable.tables.examples import Unit
+from knowable.tables.sites import numbered_within_sites
 
 
 def _queries(data: Data) -> Iterator[tuple[str, str]]:
@@ -51,9 +53,11 @@ def entity_overlap(data: Data) -> Iterator[Finding]:
     """An entity or a group has rows on two sides of the split.
 
     The model can then score by recognising the patient, the customer or the machine, which it
-    cannot do for a stranger. Every pair of sides or folds is compared. The entity must stay on one
-    side under the claims `new-entities` and `new-entities-later`; under `later-times` it is meant
-    to come back. Declared `groups` must stay on one side under every claim.
+    cannot do for a stranger. Every side or fold is compared with all that train for it, so two test
+    sets may share an entity. The entity must stay on one side under the claims `new-entities`,
+    `new-entities-later` and `new-sites`, where a patient who was transferred between hospitals is on
+    both. Under `later-times` it is meant to come back. Declared `groups` must stay on one side under
+    every claim.
 
     Split by entity, with `knowable split` or `knowable.Splitter`.
     """
@@ -66,6 +70,9 @@ def entity_overlap(data: Data) -> Iterator[Finding]:
         yield from _compare(data, unit)
     if not units and data.study.claim is Claim.LATER_TIMES:
         yield entities_may_recur()
+    elif not units and data.study.claim is Claim.NEW_SITES:
+        # The claim itself is tested on the sites. Only transfers between them go unseen.
+        yield skipped(ENTITY)
     elif not units:
         yield undeclared(data, ENTITY)
 
@@ -80,6 +87,8 @@ def _compare(data: Data, unit: Unit) -> Iterator[Finding]:
         yield _shared(data, unit, measured, counts)
     elif not data.split.fault:
         says = f"Each of {{n:{unit.role}}} ({{column}}) is on one side only."
+        if data.split.external:
+            says = f"Of {{n:{unit.role}}} ({{column}}), none is held out and also trained on."
         finding = partly_compared(Text(says, n=measured.all_units, column=column), counts)
         rows_by_cause = {"missing-key": measured.unknown, "id-mismatch": measured.near}
         causes = tuple(cause for cause, rows in rows_by_cause.items() if rows)
@@ -107,10 +116,11 @@ def _shared(data: Data, unit: Unit, measured: Overlap, counts: dict[str, int]) -
         column=column,
         rows=part_of(measured.rows, measured.held_out_rows, "held-out row"),
     )
+    at_fault = f"SELECT row_no FROM {measured.shared}"
     return Finding(
         failure.verdict,
-        sentences(says, by_chance, failure.says),
-        Text(f"Split by {{column}}, so that each {unit.role} stays on one side.", column=column),
+        sentences(says, affected_sets(data, at_fault), by_chance, failure.says),
+        _remedy(data, unit),
         failure.repair,
         columns=unit.names,
         counts=counts,
@@ -118,17 +128,33 @@ def _shared(data: Data, unit: Unit, measured: Overlap, counts: dict[str, int]) -
         evidence=(*_by_pair(data, unit), most_shared),
         draw=partial(rows_on_each_side, data, unit),
         tables={
-            "rows": lambda: data.examples.fetch(f"SELECT row_no FROM {measured.shared}"),
+            "rows": lambda: data.examples.fetch(at_fault),
             "entities": lambda: data.engine.arrow(by_unit),
         },
     )
+
+
+def _remedy(data: Data, unit: Unit) -> Text:
+    assert data.split
+    says = f"Split by {{column}}, so that each {unit.role} stays on one side."
+    if data.study.claim is Claim.NEW_SITES:
+        says = (
+            f"Where {{column}} is at several sites, keep each {unit.role} on one side and label its "
+            "other rows excluded, as knowable split does."
+        )
+    if data.split.external:
+        says += " Leave out of training any that an external set has."
+    hint = numbered_within_sites(data) if unit.role == "entity" else None
+    return sentences(Text(says, column=Name(unit.name)), hint)
 
 
 def _expected_by_chance(data: Data, unit: Unit) -> float:
     """The units that would be shared if each row drew its side at random; for `cv`, in one fold."""
     assert data.split
     rows = f"FROM {data.split.rows} WHERE round = 0 AND {unit.sql} IS NOT NULL"
-    sides = data.engine.rows(f"SELECT COUNT(*) {rows} GROUP BY side ORDER BY side")
+    # The test sets count as one side, since they may share units.
+    side = f"SELECT CASE WHEN {data.split.trains()} THEN side ELSE -1 END AS part {rows}"
+    sides = data.engine.rows(f"SELECT COUNT(*) FROM ({side}) GROUP BY part ORDER BY part")
     total = sum(count for (count,) in sides)
     sizes = f"SELECT COUNT(*) AS n {rows} GROUP BY {unit.sql}"
     by_size = data.engine.rows(f"SELECT n, COUNT(*) FROM ({sizes}) GROUP BY n ORDER BY n")
@@ -149,6 +175,7 @@ def _by_pair(data: Data, unit: Unit) -> Iterator[Evidence]:
     pairs = data.engine.rows(f"""
         SELECT one.side, other.side, COUNT(*), SUM(other.n) FROM {sizes} AS one JOIN {sizes} AS other
             ON one.round = other.round AND one.unit = other.unit AND one.side < other.side
+        WHERE {data.split.trains("one.side")}
         GROUP BY 1, 2 ORDER BY 1, 2 LIMIT {BREAKDOWN_ROWS}""")
     headings = ["one side", "the other", "shared", "rows in the other"]
     lines = [[Name(sides[a].name), Name(sides[b].name), *counts] for a, b, *counts in pairs]

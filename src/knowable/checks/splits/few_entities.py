@@ -1,11 +1,14 @@
 from collections.abc import Iterator
+from dataclasses import dataclass
 
-from knowable.checks.needs import SPLIT, UNIT
-from knowable.checks.registry import check
+from knowable.checks.needs import ENTITY, SPLIT, UNIT
+from knowable.checks.registry import check, skipped
 from knowable.checks.splits._claims import entities_may_recur, partly_compared, split_fault
 from knowable.checks.splits._overlap import units_kept_apart
-from knowable.findings import Figure, Finding, Name, Text, Verdict
+from knowable.findings import Figure, Finding, Name, Text, Verdict, sentences
+from knowable.study import Claim
 from knowable.tables import Data
+from knowable.tables.examples import Unit
 
 # The usual rule of thumb for a sample that is large enough for a normal interval.
 _ENOUGH = 30
@@ -30,35 +33,68 @@ def few_entities(data: Data) -> Iterator[Finding]:
     A thousand slices from eight patients are nearer to eight observations than to a thousand, and
     an interval over rows is then several times too narrow. The check is raised for fewer than 30
     entities or groups with at least three rows each. Folds count together, since their scores are
-    pooled. It does not apply to the entity under `later-times`.
+    pooled, and each external set counts by itself. It does not apply to the entity under
+    `later-times`.
 
     Take intervals from `knowable score`, and cross-validate so that every entity is tested.
     """
-    split, examples = data.split, data.examples
-    assert split
+    assert data.split
     units = units_kept_apart(data)
     if fault := split_fault(data):
         yield fault
         return
     if not units:
-        yield entities_may_recur()
+        sites_only = data.study.claim is Claim.NEW_SITES
+        yield skipped(ENTITY) if sites_only else entities_may_recur()
         return
-    sides = ", ".join(str(held_out) for _, held_out in split.evaluations(ordered=False))
-    tested = f"FROM {split.rows} WHERE side IN ({sides})"
-    unit_counts = ", ".join(f"COUNT(DISTINCT {unit.sql})" for unit in units)
-    rows, *counts = data.engine.row(f"SELECT COUNT(DISTINCT row_no), {unit_counts} {tested}")
-    count, unit = min(zip(counts, units, strict=True), key=lambda pair: pair[0])
-    says = f"The {{rows:test row}} {{rows:comes|come}} from {{n:{unit.role}}} ({{column}})."
-    values = {"rows": rows, "n": count, "column": Name(unit.name)}
-    if not 0 < count < _ENOUGH or rows < max(_ENOUGH, _ROWS_EACH * count):
-        compared = rows if count else 0
-        yield partly_compared(Text(says, **values), {"compared": compared, "units": count})
+    sets = [_measure(data, name, sides, units) for name, sides in data.split.test_sets().items()]
+    small = [one for one in sets if one.is_too_small]
+    compared = sum(one.rows for one in sets if one.units)
+    if not small:
+        counts = {"compared": compared, "units": min(one.units for one in sets)}
+        yield partly_compared(sentences(*(one.says for one in sets)), counts)
         return
-    says += " An interval over rows may be up to {times} times too narrow."
+    narrow = "An interval over rows may be up to {times} times too narrow."
+    times = max(one.rows / one.units for one in small) ** 0.5
+    rows, count = sum(one.rows for one in small), sum(one.units for one in small)
+    tested = _rows_on(data, [side for one in small for side in one.sides])
     yield Finding(
         Verdict.SUSPECT,
-        Text(says, **values, times=Figure((rows / count) ** 0.5, 1)),
+        sentences(*(one.says for one in small), Text(narrow, times=Figure(times, 1))),
         Text("Take the interval from knowable score, and cross-validate so that more are tested."),
-        counts={"compared": rows, "rows": rows, "entities": count, "units": count},
-        tables={"rows": lambda: examples.fetch(f"SELECT row_no {tested}")},
+        counts={"compared": compared, "rows": rows, "entities": count, "units": count},
+        tables={"rows": lambda: data.examples.fetch(f"SELECT row_no {tested}")},
     )
+
+
+@dataclass(frozen=True)
+class _TestSet:
+    sides: list[int]
+    rows: int
+    units: int
+    """Of the kind of which it has fewest."""
+    says: Text
+
+    @property
+    def is_too_small(self) -> bool:
+        return 0 < self.units < _ENOUGH and self.rows >= max(_ENOUGH, _ROWS_EACH * self.units)
+
+
+def _measure(data: Data, name: str, sides: list[int], units: list[Unit]) -> _TestSet:
+    assert data.split
+    each = ", ".join(f"COUNT(DISTINCT {unit.sql})" for unit in units)
+    rows, *counts = data.engine.row(
+        f"SELECT COUNT(DISTINCT row_no), {each} {_rows_on(data, sides)}"
+    )
+    count, unit = min(zip(counts, units, strict=True), key=lambda pair: pair[0])
+    whose = "The {rows:row} of {name}" if data.split.external else "The {rows:test row}"
+    says = f"{whose} {{rows:comes|come}} from {{n:{unit.role}}} ({{column}})."
+    called = "the folds" if sides[1:] else Name(name)
+    return _TestSet(
+        sides, rows, count, Text(says, rows=rows, name=called, n=count, column=Name(unit.name))
+    )
+
+
+def _rows_on(data: Data, sides: list[int]) -> str:
+    assert data.split
+    return f"FROM {data.split.rows} WHERE side IN ({', '.join(map(str, sides))})"

@@ -6,6 +6,7 @@ import tomlkit
 
 from knowable.checks.needs import FEATURES, TARGET
 from knowable.checks.registry import check
+from knowable.checks.splits._affected import affected_sets
 from knowable.checks.splits._claims import entities_may_recur, supports
 from knowable.checks.splits._clusters import crossing, with_clusters
 from knowable.findings import Extras, Figure, Finding, Name, SplitAgain, Text, Verdict, sentences
@@ -174,7 +175,7 @@ def _proposed(data: Data, proposal: "Proposal") -> Finding:
     candidate, support = proposal.candidate, proposal.support
     scores = _own_scores(proposal) or support.scores
     figures = {"by_row": scores.by_row, "by_group": scores.by_group}
-    says = [_measured(data, proposal)]
+    says: list[Text | None] = [_measured(data, proposal)]
     if not support.lifts_the_score and support.shared_residual is not None:
         alike = (
             "The rows of a group share what the features leave unexplained, with a correlation of "
@@ -185,7 +186,7 @@ def _proposed(data: Data, proposal: "Proposal") -> Finding:
     rows = np.arange(data.examples.count)
     if proposal.cut_rows is not None:
         rows = proposal.cut_rows
-        says.append(_cut(len(rows)))
+        says += [_cut(len(rows)), affected_sets(data, rows)]
     return Finding(
         Verdict.SUSPECT,
         sentences(*says),

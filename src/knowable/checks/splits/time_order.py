@@ -6,6 +6,7 @@ import tomlkit
 
 from knowable.checks.needs import SPLIT
 from knowable.checks.registry import check
+from knowable.checks.splits._affected import affected_sets
 from knowable.checks.splits._claims import (
     cannot_order,
     claim_is_assumed,
@@ -43,11 +44,12 @@ def time_order(data: Data) -> Iterator[Finding]:
 
     A model that will predict the future cannot have been trained on it. The sides must follow one
     another as train, validation, test, and each numbered fold must follow the lower-numbered ones.
+    An external set must follow the training and validation rows, but no other test set.
     Equal times on two sides are not reversed, but rows from one day share whatever happened that
     day, so ties are a suspect. The check applies under `later-times` and `new-entities-later`.
 
     With no time declared, a column of dates or a pandas `DatetimeIndex` that the split shuffles is a
-    suspect, unless the claim is `new-entities`. A date of birth or of an outcome never is. One that
+    suspect, unless the claim is `new-entities` or `new-sites`. A date of birth or of an outcome never is. One that
     describes something, such as a sign-up, and any date under a split by entity or in blocks, is a suspect only
     if neighbours in time have similar labels.
 
@@ -150,9 +152,10 @@ def _against_a_date(data: Data, found: "Disorder") -> Finding:
         remedy += " If time does not matter, waive this check."
     line = f"time = {tomlkit.string(column.name if column else 'date').as_string()}"
     names = (column.name,) if column else ()
+    against = Text(says, dates=_called(found.dates), n=len(rows))
     return Finding(
         Verdict.SUSPECT,
-        sentences(Text(says, dates=_called(found.dates), n=len(rows)), alike),
+        sentences(against, affected_sets(data, rows), alike),
         Text(remedy, line=line),
         DeclareTime(*names),
         counts={"compared": int(np.sum(~np.isnan(found.dates.days))), "rows": len(rows)},

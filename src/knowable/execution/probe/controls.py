@@ -85,8 +85,9 @@ def _unused(runner: Runner) -> list[str]:
     columns = [unknown.column for unknown in runner.unknown if unknown.column.name in returned]
     names = [column.name for column in columns if column not in examples.features]
     label = []
-    if examples.target and examples.target.name in names:
-        allowed = (examples.target.name, runner.data.study.outcome.time)
+    if any(target.name in names for target in examples.targets):
+        allowed = [column.name for column in examples.outcome_columns]
+        allowed += filter(None, [runner.data.study.outcome.time])
         label = [name for name in names if name in allowed]
     return names if names == label or _returns_whole_frame(runner) else label
 

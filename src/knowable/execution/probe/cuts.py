@@ -51,7 +51,9 @@ def training_rows(data: Data) -> Mask | None:
     """None if there is no usable split. With folds, the rows that train for the last one."""
     if not data.split or data.split.fault:
         return None
-    sides = [*data.split.evaluations(ordered=False)][-1][0]
+    # The internal score comes first, and what trains for it also trains for any external set.
+    held_out = next(iter(data.split.test_sets().values()))[-1]
+    sides = data.split.fitted_sides(held_out, ordered=False)
     query = f"SELECT row_no - 1 FROM {data.split.rows} WHERE side IN ({', '.join(map(str, sides))})"
     return np.isin(np.arange(data.examples.count), data.engine.arrow(query)[0])
 
@@ -69,7 +71,7 @@ class Cutter:
         self._has_split = training is not None
         self.training = np.zeros(len(self.times), dtype=bool) if training is None else training
         """With no split, no example is a training row."""
-        self._for_new_entities = data.study.claim is Claim.NEW_ENTITIES
+        self._for_new_entities = data.study.claim in (Claim.NEW_ENTITIES, Claim.NEW_SITES)
         if self._has_split and not data.study.claim:
             # With no claim, a split that keeps entities apart shows that new entities are meant.
             overlap = np.isin(self.entities[~self.training], self.entities[self.training])

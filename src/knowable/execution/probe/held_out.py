@@ -44,7 +44,8 @@ class Dependence:
 class HeldOutSearch:
     def __init__(self, probe: Probe, training: Mask) -> None:
         self._probe, self._runner = probe, probe.runner
-        self._frame, self._target = probe.runner.examples, probe.runner.data.examples.target
+        self._frame = probe.runner.examples
+        self._labels = probe.runner.data.examples.outcome_columns
         self._training = training
         self._rng = np.random.default_rng(probe.runner.data.seed)
         self.dependences: dict[str, Dependence] = {}
@@ -54,17 +55,19 @@ class HeldOutSearch:
     @property
     def complete(self) -> bool:
         """Whether the runs that a clear verdict needs were made."""
-        return REMOVED in self.done and (RELABELLED in self.done or not self._target)
+        return REMOVED in self.done and (RELABELLED in self.done or not self._labels)
 
     def search(self) -> None:
         baseline = self._runner.baseline
         removal = {EXAMPLES: Edit(removed=~self._training)}
         self._compare(baseline, self._runner.run(removal, REMOVED), REMOVED)
-        if self._target:
-            labels = self._frame[self._target]
+        if self._labels:
             # The labels are flipped, and then shuffled, since a flip keeps the strength of a correlation.
-            for other in (opposite_values(labels), labels.take(self._rng.permutation(len(labels)))):
-                edits = self._on_held_out({self._target: other})
+            order = self._rng.permutation(len(self._frame))
+            flipped = {column: opposite_values(self._frame[column]) for column in self._labels}
+            shuffled = {column: self._frame[column].take(order) for column in self._labels}
+            for others in (flipped, shuffled):
+                edits = self._on_held_out(others)
                 self._compare(baseline, self._runner.run(edits, RELABELLED), RELABELLED)
         self._test_selection()
 
@@ -88,9 +91,8 @@ class HeldOutSearch:
             return
 
         def run(high_labels: Mask, what: str) -> Output | None:
-            if self._target:
-                labels = self._frame[self._target]
-                cells[self._target] = _extremes(labels, self._training, high_labels)
+            for column in self._labels:
+                cells[column] = _extremes(self._frame[column], self._training, high_labels)
             # Honest code may refuse values that are so far out.
             return self._runner.run(self._on_held_out(cells), what, may_fail=True)
 
@@ -98,7 +100,7 @@ class HeldOutSearch:
         self._compare(self._runner.baseline, exaggerated, EXAGGERATED)
         # One more run, which differs only in its labels, tells whether the code reads those too.
         label_free = any(known.change != RELABELLED for known in self.dependences.values())
-        if exaggerated and self._target and label_free:
+        if exaggerated and self._labels and label_free:
             self._compare(exaggerated, run(for_kept, RELABELLED), RELABELLED)
 
     def _on_held_out(self, cells: dict[Column, pa.ChunkedArray]) -> dict[str, Edit]:

@@ -48,12 +48,12 @@ class UnknownColumn:
 
 
 def unknown_columns(data: Data, frame: Frame, key: tuple[Column, ...]) -> list[UnknownColumn]:
-    """The label first. A column that is unknown for several reasons is listed for the first of them."""
+    """The labels first. A column that is unknown for several reasons is listed for the first of them."""
     examples, unknowns = data.examples, []
-    if examples.target:
+    for column in examples.outcome_columns:
         # An example with no label is not given one, so that code may leave such examples out.
-        has_label = ~is_empty(as_values(frame[examples.target]))
-        unknowns.append(replace(_like_the_label(frame, examples.target), rows=has_label))
+        has_label = ~is_empty(as_values(frame[column]))
+        unknowns.append(replace(_like_the_label(frame, column), rows=has_label))
     unknowable = [column for column, spec in examples.bins.items() if spec.unknowable]
     unknowns += [_like_the_label(frame, column) for column in unknowable]
     unknowns += _outcome_stamps(data, frame)

@@ -1,20 +1,22 @@
 """A new split for the claim, with the sides and the shares that the old one had."""
 
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from knowable.errors import InputError
-from knowable.findings import Text, sentences
-from knowable.splitting.planner import SET_ASIDE, Planner
+from knowable.findings import Name, Text, sentences
+from knowable.splitting.external import external_sets_of
+from knowable.splitting.planner import SET_ASIDE, USUAL_TEST_SIZE, Planner
 from knowable.stats.variables import Ints, Mask
 from knowable.study import Claim
 from knowable.tables import Data
+from knowable.tables.sides import Side
 from knowable.workflows.planning import plan_split
 
-# As `knowable split` makes by default.
-_USUAL = {"train": 0.8, "test": 0.2}
 _NO_SIDE = -100
 
 
@@ -42,45 +44,98 @@ def own_sides(data: Data) -> Sides | None:
 
 
 def new_sides(data: Data, kept: Mask) -> Sides:
-    """Only the `kept` rows get a side. A row that the study had excluded stays so."""
-    placed, old, shares = kept.copy(), own_sides(data), _USUAL
-    if old and data.split:
+    """Only the `kept` rows get a side. A row that the study had excluded, or called external, stays so."""
+    old, external = own_sides(data), external_sets_of(data)
+    placed = kept & ~external.rows
+    if old:
         unlabelled = f"SELECT side_label IS NULL FROM {data.examples.core} ORDER BY row_no"
         placed &= (old.numbers >= 0) | np.asarray(data.engine.arrow(unlabelled)[0])
-        if not data.split.fault:
-            sizes = np.bincount(old.numbers[old.numbers >= 0])
-            shares = {side.name: size for side, size in zip(data.split.sides, sizes, strict=True)}
     planner = plan_split(data)[0].take(np.flatnonzero(placed))
-    are_folds = bool(old and old.are_folds and shares is not _USUAL)
-    numbers = np.full(len(placed), _NO_SIDE)
-    try:
-        numbers[placed] = planner.sides(list(shares.values()), pooled=are_folds)
-    except InputError:
-        # The old split's shares may have been possible only because it leaked.
-        shares, are_folds = _USUAL, False
-        numbers[placed] = planner.sides(list(shares.values()))
-    names = [*(name.removeprefix("fold ") for name in shares), "excluded"]
-    labels = pa.array(names).take(np.where(numbers < 0, len(shares), numbers))
-    if old and shares is not _USUAL and np.all(numbers[kept] >= 0):
+    former = None
+    if old and data.split and not data.split.fault:
+        former = _Plan(
+            [side for side in data.split.sides if not side.external], old.numbers[placed]
+        )
+    mended = (
+        _mended(planner, former) if former and (external.names or planner.claim.new_sites) else None
+    )
+    plan = mended or _split_again(planner, former)
+    names = [side.name for side in plan.sides]
+    numbers = np.where(kept & external.rows, len(names) + external.numbers, _NO_SIDE)
+    numbers[placed] = plan.numbers
+    spelled = [*(name.removeprefix("fold ") for name in names), *external.names, "excluded"]
+    labels = pa.array(spelled).take(np.where(numbers < 0, len(spelled) - 1, numbers))
+    if old and former and plan.sides == former.sides and np.all(numbers[kept] >= 0):
         # The user's code may well compare with its own labels, such as the 1 and 0 of `is_train`.
-        first_of_each = np.array([np.argmax(old.numbers == side) for side in range(len(shares))])
-        labels = old.labels.take(first_of_each[numbers.clip(0)])
-    says = _describe(planner, list(shares), numbers, again=old is not None)
-    return Sides(numbers, labels, are_folds, planner.claim, says)
+        first_of_each = np.array([np.argmax(old.numbers == side) for side in range(len(spelled))])
+        own = np.arange(len(numbers))
+        labels = old.labels.take(np.where(external.rows, own, first_of_each[numbers.clip(0)]))
+    opening = "The rows are split again" if old else "The rows are split"
+    says = _describe(planner, plan, None if mended else opening, external.names)
+    return Sides(numbers, labels, plan.are_folds, planner.claim, says)
 
 
-def _describe(planner: Planner, names: list[str], numbers: Ints, *, again: bool) -> Text:
+class _Plan(NamedTuple):
+    """The sides other than the external sets, and each planned row's position among them."""
+
+    sides: list[Side]
+    numbers: Ints
+
+    @property
+    def are_folds(self) -> bool:
+        return any(side.fold for side in self.sides)
+
+
+def _mended(planner: Planner, former: _Plan) -> _Plan | None:
+    """The old sides, if it is enough to set some rows aside."""
+    if np.any(former.numbers < 0) or len(np.unique(former.numbers)) < len(former.sides):
+        return None
+    numbers = planner.mended(former.numbers, sum(not side.only_tests for side in former.sides))
+    if numbers is None or np.array_equal(numbers, former.numbers):
+        return None
+    return _Plan(former.sides, numbers)
+
+
+def _split_again(planner: Planner, former: _Plan | None) -> _Plan:
+    if former:
+        sizes = np.bincount(former.numbers[former.numbers >= 0], minlength=len(former.sides))
+        # The old split's shares may have been possible only because it leaked.
+        with suppress(InputError):
+            numbers = planner.sides(
+                sizes.clip(1).tolist(),
+                pooled=former.are_folds,
+                ends_in_test=former.sides[-1].only_tests,
+            )
+            return _Plan(former.sides, numbers)
+    if planner.claim.new_sites:
+        folds = [Side(f"fold {number}", fold=True) for number in range(planner.usual_folds)]
+        return _Plan(folds, planner.sides([1] * len(folds), pooled=True))
+    return _Plan(
+        [Side("train"), Side("test")], planner.sides([1 - USUAL_TEST_SIZE, USUAL_TEST_SIZE])
+    )
+
+
+def _describe(planner: Planner, plan: _Plan, opening: str | None, external: list[str]) -> Text:
+    """Without an `opening`, the rows keep their old sides."""
+
     def count(code: int) -> int:
-        return int(np.sum(numbers == code))
+        return int(np.sum(plan.numbers == code))
 
-    says = "The rows are split again" if again else "The rows are split"
-    says += " for the claim {claim}, into {sides}."
-    sides = (Text("{name} ({n:row})", name=name, n=count(at)) for at, name in enumerate(names))
+    says = f"{opening} for the claim {{claim}}, into {{sides}}."
     whole = Text("Kept whole: {kept}.", kept=planner.kept_whole) if planner.kept_whole else None
+    if not opening:
+        says, whole = "The sides are kept, and now hold {sides}.", None
+    sides = (
+        Text("{name} ({n:row})", name=side.name, n=count(at)) for at, side in enumerate(plan.sides)
+    )
     reasons = tuple(
         Text("{n:row} with {why}", n=count(code), why=why)
         for code, why in SET_ASIDE.items()
         if count(code)
     )
     excluded = Text("Labelled excluded: {reasons}.", reasons=reasons) if reasons else None
-    return sentences(Text(says, claim=planner.claim.value, sides=tuple(sides)), whole, excluded)
+    untouched = Text(
+        "{sets} {sets:stays as it is|stay as they are}.", sets=tuple(map(Name, external))
+    )
+    split = Text(says, claim=planner.claim.value, sides=tuple(sides))
+    return sentences(split, whole, excluded, untouched if external else None)

@@ -12,7 +12,7 @@ from knowable.execution.watch.evaluations import Evaluation
 from knowable.execution.watch.watched import Watched
 from knowable.findings import Extras, Finding, Text, Verdict, sentences
 from knowable.findings.waivers import WaiverUse, apply_waivers
-from knowable.study import Study
+from knowable.study import Claim, Study
 from knowable.tables import Data
 from knowable.workflows.excuses import as_notes
 from knowable.workflows.judging import Judged, judge
@@ -262,20 +262,21 @@ def _with_their_data(
 
 
 def _is_too_doubtful(examples: Examples, data: Data) -> bool:
-    """Whether the rows have an entity or a time, and too many of them an unknown side."""
-    if not (examples.in_doubt and (data.examples.units or data.examples.time_column)):
+    """Whether the rows have an entity, a time or a site, and too many of them an unknown side."""
+    roles = data.examples.units or data.examples.time_column or data.study.claim is Claim.NEW_SITES
+    if not (examples.in_doubt and roles):
         return False
     return not examples.sure_folds or examples.in_doubt > _MOST_IN_DOUBT * data.examples.count
 
 
 def _has_its_role(check: Check, data: Data) -> bool:
-    """Whether it compares the sides by an entity or by a time, and the claim asks for that."""
+    """Whether it compares the sides by an entity, a time or a site, and the claim asks for that."""
     claim, examples = data.study.claim, data.examples
     if "split-unit" in check.topics:
         return bool(examples.groups or (examples.units and (not claim or claim.new_entities)))
     if "split-in-time" in check.topics:
         return bool(examples.time_column and (not claim or claim.later))
-    return False
+    return "site" in check.topics and claim is Claim.NEW_SITES
 
 
 def _has_equal_rows(evaluation: Evaluation) -> bool:

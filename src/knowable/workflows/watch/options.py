@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from knowable.errors import InputError
 from knowable.study import Location, Study, as_study
+from knowable.study.claims import NO_SITE_DECLARED, Claim
 from knowable.workflows.model_option import Dictionary, sorter_for, with_dictionary
 
 if TYPE_CHECKING:
@@ -48,6 +49,8 @@ class Options:
         if file is not None and Path(file).suffix.lower() != ".toml":
             raise InputError(f"{file} is no study file. Its name would end in .toml.")
         study = as_study(file or {"examples": {"source": {}}}, **declared)
+        if study.claim is Claim.NEW_SITES and not study.examples.site:
+            raise InputError(NO_SITE_DECLARED)
         only, skip = (tuple([names] if isinstance(names, str) else names) for names in (only, skip))
         if only or skip or study.waive:
             from knowable.workflows.audit import chosen_checks

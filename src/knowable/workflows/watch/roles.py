@@ -49,9 +49,8 @@ def with_roles(examples: Examples, declared: Study, seed: int) -> Roles:
         return load_data(study.also_naming(declared.named_files), examples.sure_folds or None, seed)
 
     def features(*roles: str | None) -> list[str]:
-        return [
-            name for name in examples.features if name not in (*roles, *spec.ignore, spec.target)
-        ]
+        others = {*roles, *spec.ignore, *spec.labels, spec.follow_up}
+        return [name for name in examples.features if name not in others]
 
     guesses: dict[str, Any] = {}
     notes = []

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from knowable.checks.splits._affected import affected_sets
 from knowable.checks.splits._claims import partly_compared
 from knowable.checks.wording import SAMPLE_ROWS, named, part_of
 from knowable.findings import (
@@ -115,10 +116,12 @@ def _clear(data: Data, search: Search) -> Finding:
 def _tied(data: Data, search: Search, ties: Sequence[Ties]) -> Finding:
     rows = synthetic_rows(data)
     held_out = from_held_out = 0
+    involved = []
     for of_class in ties:
         point_of, points = of_class.found.members.point_of, of_class.found.triples.rows
         held_out += int(np.isin(point_of, points[of_class.held_out]).sum())
         from_held_out += int(np.isin(point_of, points[of_class.tied & ~of_class.held_out]).sum())
+        involved.append(of_class.found.members.rows[np.isin(point_of, of_class.held_out_points())])
     says = Text(
         "{part} lie on the line between two others of their class, as SMOTE makes them, judged on "
         "{columns}. Of these, {held} {held:is|are} held out, and {made:training row} "
@@ -131,7 +134,7 @@ def _tied(data: Data, search: Search, ties: Sequence[Ties]) -> Finding:
     counts = {"compared": search.compared, "rows": len(rows)}
     return Finding(
         ties[0].verdict,
-        says,
+        sentences(says, affected_sets(data, np.concatenate(involved))),
         Text("Leave these rows out on every side. Split first, then oversample the training rows."),
         SetRowsAside(plan=lambda: without_synthetic_rows(data)),
         counts=counts | {"held_out": held_out, "from_held_out": from_held_out},

@@ -10,7 +10,7 @@ from knowable.grouping.synthetic.lines import PROOF_BITS, could_end_elsewhere
 from knowable.grouping.synthetic.search import Oversampled
 from knowable.stats.models import one_thread
 from knowable.stats.segments import Points, Triples
-from knowable.stats.variables import Mask
+from knowable.stats.variables import Ints, Mask
 from knowable.tables import Data
 
 # A violation takes this many proven rows, and this many held-out rows that they involve.
@@ -41,24 +41,27 @@ class Ties:
     @property
     def verdict(self) -> Verdict:
         strong, proven = self.found.margins >= 0, self.found.margins >= PROOF_BITS
-        proven_ties = self._held_out_involved(proven)
+        proven_ties = len(self.held_out_points(proven))
         enough = max(_FEWEST_TIES, _LEAST_TIED_SHARE * proven.sum())
         if proven_ties >= enough and proven.sum() >= _FEWEST_PROVEN:
             return Verdict.VIOLATION
         beyond_chance = max(_FEWEST_TIES, _CHANCE_SHARE * strong.sum())
-        if proven_ties or self._held_out_involved(strong) >= beyond_chance:
+        if proven_ties or len(self.held_out_points(strong)) >= beyond_chance:
             return Verdict.SUSPECT
         return Verdict.CLEAR
 
-    def _held_out_involved(self, chosen: Mask) -> int:
-        """A parent of many rows counts once, since one coincidence would explain them all."""
+    def held_out_points(self, chosen: Mask | bool = True) -> Ints:
+        """Those that the `chosen` triples involve.
+
+        A parent of many rows counts once, since one coincidence would explain them all.
+        """
         triples = self.found.triples
         involved = [
             triples.rows[chosen & self.held_out],
             triples.starts[chosen & self.start_held_out],
             triples.ends[chosen & self.end_held_out],
         ]
-        return len(np.unique(np.concatenate(involved)))
+        return np.unique(np.concatenate(involved))
 
 
 def ties_of(data: Data, found: Oversampled) -> Ties:

@@ -1,0 +1,117 @@
+"""The sites of the examples: when two spellings are one site, and what a report may call it."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from knowable.engines import literal
+from knowable.errors import InputError
+from knowable.findings import Identifier, Name, Text
+from knowable.study.claims import NO_SITE_DECLARED
+from knowable.tables.data import Data, once
+from knowable.tables.identifiers import loose, loose_unit
+from knowable.tables.personal import is_category
+
+if TYPE_CHECKING:
+    from knowable.stats.variables import Ints
+
+# What `St. Mary's` and `St Marys` differ in. The last three are a tab, a hard space and an apostrophe.
+_PUNCTUATION = " _-.,'\t\u00a0\u2019"
+# A judgement: with fewer sites to test on, nothing shows how much a score varies between them.
+_ENOUGH_SITES = 5
+# Transfers are rarer than this. More entities at several sites suggest that each site numbers its own.
+_MOST_TRANSFERRED = 0.15
+
+
+@dataclass(frozen=True, eq=False)
+class Sites:
+    numbers: "Ints"
+    """Each example's site, as a position in `names`, or -1 if it has none."""
+    names: list[str]
+    """The commonest spelling of each."""
+
+
+def loose_site(site: str = "site") -> str:
+    """SQL for what is left of a site's name without case, spaces, punctuation and leading zeros."""
+    # The sites `1-12` and `11-2` differ only in their punctuation.
+    is_code = f"regexp_matches({site}, '^[0-9 ._-]+$')"
+    squeezed = f"translate({site}, {literal(_PUNCTUATION)}, '')"
+    return loose(f"(CASE WHEN {is_code} THEN {site} ELSE {squeezed} END)")
+
+
+@once
+def sites_of(data: Data) -> Sites:
+    """Spellings that may be one site count as one."""
+    import numpy as np
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    core = data.examples.core
+    spellings = data.engine.rows(f"""
+        SELECT site, {loose_site()} FROM (
+            SELECT site, COUNT(*) AS n FROM {core} WHERE site IS NOT NULL GROUP BY site)
+        ORDER BY n DESC, site""")
+    commonest = {alike: spelling for spelling, alike in reversed(spellings)}
+    # Shorter numbers come first, so that site 2 is before site 10.
+    order = sorted(commonest, key=lambda alike: (len(alike) if alike.isdigit() else 0, alike))
+    position = {alike: number for number, alike in enumerate(order)}
+    numbers = np.array([*(position[alike] for _, alike in spellings), -1])
+    cells = data.engine.arrow(f"SELECT site FROM {core} ORDER BY row_no")[0]
+    known = pa.array([spelling for spelling, _ in spellings], cells.type)
+    spelled_as = np.asarray(pc.index_in(cells, known).fill_null(-1))
+    return Sites(numbers[spelled_as], [commonest[alike] for alike in order])
+
+
+def site_name(data: Data, name: str) -> Name | Identifier:
+    """A site that is a category may be named. One that may point to a person gets an alias."""
+    assert data.examples.site
+    may_be_named = is_category(
+        data.study, data.examples, data.examples.site, name, f"site = {literal(name)}"
+    )
+    return Name(name) if may_be_named else Identifier(name)
+
+
+def need_several_sites(data: Data) -> None:
+    """Raise unless there is a site to hold out and another to train on."""
+    examples = data.examples
+    if not examples.site:
+        raise InputError(NO_SITE_DECLARED)
+    spellings = f"(SELECT DISTINCT site FROM {examples.core})"
+    count = data.engine.value(f"SELECT COUNT(DISTINCT {loose_site()}) FROM {spellings}")
+    if count < 2:
+        holds = "only one site" if count else "no value"
+        raise InputError(
+            f"The claim new-sites needs at least two sites, but {examples.table.place(examples.site)} "
+            f"holds {holds}. Add other sites' rows, or claim new-entities."
+        )
+
+
+def too_few_sites(tested: int) -> Text | None:
+    """A caution, if a score from so many sites says little about the next one."""
+    if not 0 < tested < _ENOUGH_SITES:
+        return None
+    says = (
+        "The score comes from only {n:site}, which is too few to show how much it varies from site "
+        "to site. A new site may fall well outside its interval."
+    )
+    return Text(says, n=tested)
+
+
+@once
+def numbered_within_sites(data: Data) -> Text | None:
+    """A hint, if so many entities are at several sites that each site seems to number its own."""
+    entity, site = data.examples.entity, data.examples.site
+    if not (entity and site) or site in entity.columns:
+        return None
+    alike = loose_unit(entity.sql, len(entity.columns))
+    entities, at_several = data.engine.row(f"""
+        SELECT COUNT(*), COUNT(CASE WHEN sites > 1 THEN 1 END) FROM (
+            SELECT COUNT(DISTINCT place) AS sites
+            FROM (SELECT {alike} AS alike, {loose_site()} AS place FROM {data.examples.core})
+            WHERE alike IS NOT NULL GROUP BY alike)""")
+    if at_several <= _MOST_TRANSFERRED * entities:
+        return None
+    says = (
+        "Many values of {entity} occur at several sites. If each site numbers its own, declare "
+        "{site} and {entity} together as the entity."
+    )
+    return Text(says, entity=Name(entity.name), site=Name(site.name))
