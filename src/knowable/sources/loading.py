@@ -1,9 +1,10 @@
 """Opens the tables that a study names, each when it is first needed and only once."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from knowable.engines import Engine, literal
 from knowable.engines.connections import Connections
@@ -18,6 +19,9 @@ from knowable.study import Study
 from knowable.tables.data import Data, FeatureCode, Sources
 from knowable.tables.hierarchy import Hierarchy
 from knowable.tables.table import Table
+
+if TYPE_CHECKING:
+    from knowable.tables.images import Images
 
 
 def load_data(study: Study, cv: Any = None, seed: int = 0, code: FeatureCode | None = None) -> Data:
@@ -37,6 +41,7 @@ class Edited(Sources):
 
     def __post_init__(self) -> None:
         self.local_engine = self.original.local_engine
+        self.image_examples = self.original.image_examples
 
     @property
     def examples(self) -> Table:
@@ -58,6 +63,9 @@ class Edited(Sources):
 
     def notes(self) -> list[Text]:
         return self.original.notes()
+
+    def read_images(self, files: Sequence[Path]) -> "Images":
+        return self.original.read_images(files)
 
 
 class Loader(Sources):
@@ -123,6 +131,11 @@ class Loader(Sources):
         if table.find(ANCESTRY[0]) and not spec.model_fields_set & {"parent", "child"}:
             return Hierarchy(table, *ANCESTRY)
         return Hierarchy(table, spec.parent, spec.child)
+
+    def read_images(self, files: Sequence[Path]) -> "Images":
+        from knowable.sources.images.decoding import as_images, read_scans
+
+        return as_images(files, read_scans(files))
 
     def tables_read(self) -> list[Table]:
         return [self.examples, *self._read.values()]

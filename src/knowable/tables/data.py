@@ -1,8 +1,9 @@
 """Everything that a check may look at. A check reads it, and returns what it has to say."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, wraps
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast
 
 from knowable.engines import Engine
@@ -18,7 +19,8 @@ from knowable.tables.sides import Split, split_from_labels
 from knowable.tables.table import Table
 
 if TYPE_CHECKING:
-    from knowable.stats.variables import Fold
+    from knowable.stats.variables import Floats, Fold
+    from knowable.tables.images import ImageExamples, Images
 
 Measure = TypeVar("Measure", bound=Callable[..., Any])
 FeatureFunction = Callable[[Any, Mapping[str, Any]], Any]
@@ -30,6 +32,8 @@ class Sources(Protocol):
     study: Study
     """With all that its clinical layout fills in."""
     local_engine: Engine
+    image_examples: "ImageExamples | None" = None
+    """Set where the examples are a folder of images, or its manifest."""
 
     @property
     def examples(self) -> Table: ...
@@ -40,6 +44,15 @@ class Sources(Protocol):
     def events(self, name: str) -> Table: ...
     def tables_read(self) -> list[Table]: ...
     def notes(self) -> list[Text]: ...
+    def read_images(self, files: Sequence[Path]) -> "Images": ...
+
+    def pixels(self) -> "Floats | None":
+        """Where the examples are images, a row of numbers for each, from its thumbnail."""
+        return self.image_examples.images.pixels() if self.image_examples else None
+
+    def is_inferred(self, key: str) -> bool:
+        """Whether a key of `[examples]` was filled in from images' paths or headers, and not declared."""
+        return bool(self.image_examples and key in self.image_examples.inferred)
 
 
 @dataclass(frozen=True)
