@@ -20,10 +20,16 @@ from knowable.progress import announce
 from knowable.sources.images.listing import NIBABEL, NOT_DECODED, NUMPY, PILLOW, image_ending
 from knowable.tables.images import SIDE, Images
 
-_TAGS = (
-    "PatientID PatientName StudyInstanceUID SeriesInstanceUID Modality InstitutionName "
-    "Manufacturer ManufacturerModelName"
-).split()
+_TAGS = [
+    "PatientID",
+    "PatientName",
+    "StudyInstanceUID",
+    "SeriesInstanceUID",
+    "Modality",
+    "InstitutionName",
+    "Manufacturer",
+    "ManufacturerModelName",
+]
 # An image is blank if less than this share of it differs from its background.
 _LEAST_CONTENT = 0.005
 # Below this size a file's time goes on Python, which threads only slow down.
