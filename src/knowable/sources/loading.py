@@ -12,6 +12,7 @@ from knowable.errors import EmptyError, InputError
 from knowable.findings import Text
 from knowable.sources.files import open_table
 from knowable.sources.files.stack import stack
+from knowable.sources.images.listing import is_manifest, list_sources
 from knowable.sources.presets.meds import Meds
 from knowable.sources.presets.omop import ANCESTRY, Omop
 from knowable.sources.presets.preset import Preset
@@ -25,7 +26,9 @@ if TYPE_CHECKING:
 
 
 def load_data(study: Study, cv: Any = None, seed: int = 0, code: FeatureCode | None = None) -> Data:
-    data = Data(Loader(study), cv, seed, code)
+    loader = Loader(study)
+    loader.open_images()
+    data = Data(loader, cv, seed, code)
     if cv is not None and data.examples.has_split:
         raise InputError("The study has a split of its own. Give that or cv, not both.")
     return data
@@ -78,6 +81,25 @@ class Loader(Sources):
             self._preset = (Omop if study.omop else Meds)(study, self._connections)
         self.study = self._preset.study if self._preset else study
         self._read = {**(self._preset.sources if self._preset else {}), **events}
+
+    def open_images(self) -> None:
+        """If the examples are a folder of images or its manifest, read them, and fill in the study."""
+        spec = self.study.examples
+        # Watched code may have no table, and a warehouse is not to be queried before it is needed.
+        if spec.source is None or spec.remote or (isinstance(spec.source, Mapping) and not spec.source):
+            return
+        listings = list_sources(spec.source)
+        if not listings and not is_manifest(self.examples):
+            return
+        from knowable.sources.images.examples import as_examples, read_manifest
+        from knowable.sources.images.table import read_folders
+
+        if listings:
+            read = read_folders(self._connections, listings, spec)
+        else:
+            read = read_manifest(self.examples, self.study)
+        filled = as_examples(read, self.study)
+        self.study, self.examples, self.image_examples = filled.study, filled.table, filled.examples
 
     @cached_property
     def examples(self) -> Table:

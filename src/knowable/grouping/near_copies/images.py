@@ -1,81 +1,145 @@
-"""Image files that show one picture, however it was resized, recompressed, flipped or turned."""
+"""Images that show one picture, however it was resized, recompressed, flipped or turned.
 
-import os
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
+Each is described by the low frequencies of its thumbnail, as in a perceptual hash. But scans of one
+body part all resemble one another, so no distance is small enough in itself. A pair counts if it is
+much nearer than the next neighbours are, and if its two images share detail that those lack.
+"""
 
-import imagehash
+from collections.abc import Iterator
+from dataclasses import dataclass
+
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
+from scipy.fft import dctn
 
-from knowable.stats.variables import Ints
+from knowable.stats.graphs import first_in_group
+from knowable.stats.variables import Ints, Mask
+from knowable.tables.images import Images
 
 from .candidates import nearest
-from .null_distribution import NullTail, random_pairs
 
-# The hash keeps this many frequencies each way. The usual 8 give only 64 bits, which leaves less
-# room between copies and different pictures of one kind.
-_SIDE = 12
-_BITS = _SIDE**2
-# Unrelated hashes differ in half of their bits. These bounds on the radius are judgements: lower
-# misses resized and recompressed copies, and higher pairs different pictures with one layout.
-_ALWAYS_NEAR = 0.07 * _BITS
-_NEVER_NEAR = 0.18 * _BITS
-# Between those bounds, the radius is halfway to the distance at which the null tail starts.
-_OF_NULL_DISTANCE = 0.5
-# The candidates for each orientation. A larger set of copies is still joined, through its members.
-_NEIGHBOURS = 6
+Spectra = NDArray[np.float32]
+"""For each image, a square of frequencies, whose squares sum to 1."""
 
+# The frequencies that are kept each way. Higher ones do not survive resizing and compression.
+_FREQUENCIES = 16
+# The neighbours of each image. A set of more near-copies than this has no strangers to stand out from.
+_NEIGHBOURS = 16
+# Unrelated pictures are about 1.4 apart. The next three are judgements: lower misses small or much
+# compressed copies, and higher pairs different pictures with one layout.
+_NEVER_NEAR = 0.5
+# A copy is at most this share of the distance to the strangers among the neighbours...
+_OF_STRANGERS = 0.45
+# ...and what those strangers leave unexplained in the two images is correlated at least this much.
+_LEAST_SHARED_DETAIL = 0.7
+# Nearer than this, two thumbnails differ only by rounding, and need no strangers to compare with.
+_SAME = 0.005
+# The candidates that are tried for each image. A larger set is still joined, through its members.
+_MOST_TRIED = 3
+# A picture that more subjects than both of these have is a placeholder or an atlas, and is nobody's.
+_MOST_OWNERS = 5
+_MOST_SHARE_OF_OWNERS = 0.1
+# This many images' neighbours take about 30 MB.
+_AT_ONCE = 2000
 
-def link_images(paths: Sequence[Path], seed: int) -> tuple[Ints, Ints, list[int]]:
-    """Pairs of positions in `paths`, and the positions of those that could not be read."""
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        hashed = list(pool.map(_hashes, paths))
-    unreadable = [place for place, turns in enumerate(hashed) if turns is None]
-    read = np.delete(np.arange(len(paths)), unreadable)
-    if len(read) < 2:
-        return read, read, unreadable
-    every = np.stack([turns for turns in hashed if turns is not None])
-    _, firsts, same = np.unique(every[:, 0], axis=0, return_index=True, return_inverse=True)
-    distinct = every[firsts]
-    turned, others, distances = nearest(distinct[:, 0], _NEIGHBOURS, np.concatenate(distinct))
-    near = distances <= _radius(distinct, seed)
-    ones = np.append(firsts[turned[near] // distinct.shape[1]], firsts[same.ravel()])
-    return read[ones], np.append(read[firsts[others[near]]], read), unreadable
-
-
-def _radius(hashes: NDArray[np.uint8], seed: int) -> float:
-    """Pictures of one kind, such as chest films, all resemble one another, and get less room."""
-    if len(hashes) < 2:
-        return _ALWAYS_NEAR
-    # 100,000 pairs leave ten beyond the furthest quantile that the tail reads.
-    ones, others = random_pairs(len(hashes), seed, 100_000)
-    distances = np.bitwise_count(hashes[ones] ^ hashes[others, :1]).sum(axis=2).min(axis=1)
-    null_distances = np.append(distances[distances > _ALWAYS_NEAR], _BITS)
-    usual = -NullTail.of(-1.0 * null_distances, len(hashes)).score
-    return float(np.clip(_OF_NULL_DISTANCE * usual, _ALWAYS_NEAR, _NEVER_NEAR))
+_ALTERNATING = (-1.0) ** np.arange(_FREQUENCIES)
+# To flip a picture changes the sign of its odd frequencies, and to transpose it transposes them.
+_FLIPS = np.array(
+    [np.outer(down, across) for down in (_ALTERNATING**2, _ALTERNATING) for across in (_ALTERNATING**2, _ALTERNATING)],
+    dtype=np.float32,
+)
 
 
-def _hashes(path: Path) -> NDArray[np.uint8] | None:
-    """The perceptual hash of the picture in each of its eight orientations."""
-    if not os.path.isfile(path):  # noqa: PTH113, as Path.is_file raises on some names
-        return None
-    try:
-        with Image.open(path) as image:
-            # The perceptual hash itself works on an image of four times its side.
-            small = _grey(image).resize((4 * _SIDE, 4 * _SIDE), Image.Resampling.LANCZOS)
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
-        return None
-    # Stretched to the full range, since a cast to bytes would turn a 16-bit scan all white.
-    pixels = np.nan_to_num(np.asarray(small))
-    small = Image.fromarray(((pixels - pixels.min()) * 255 / (np.ptp(pixels) or 1)).astype("uint8"))
-    turns = [small, *map(small.transpose, Image.Transpose)]
-    return np.stack([np.packbits(imagehash.phash(turn, _SIDE).hash) for turn in turns])
+@dataclass(frozen=True, eq=False)
+class Identical:
+    firsts: Ints
+    """For each image, the first with the very same pixels."""
+    is_telling: Mask
+    """False for one that is unread, blank or a placeholder. It is its own first."""
 
 
-def _grey(image: Image.Image) -> Image.Image:
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image.convert("F")
+def identical_images(images: Images, owners: Ints | None = None) -> Identical:
+    """`owners` number the images' subjects, where those are known."""
+    count = len(images.files)
+    firsts = first_in_group(np.array([checksum or "" for checksum in images.checksums]))
+    is_telling = images.is_read & ~images.is_blank
+    if owners is not None:
+        each = np.unique(np.column_stack([firsts, owners]), axis=0)[:, 0]
+        most = max(_MOST_OWNERS, _MOST_SHARE_OF_OWNERS * len(np.unique(owners)))
+        is_telling &= np.bincount(each, minlength=count)[firsts] <= most
+    return Identical(np.where(is_telling, firsts, np.arange(count)), is_telling)
+
+
+def link_images(images: Images, owners: Ints | None = None) -> tuple[Ints, Ints]:
+    """Pairs of positions. Near copies are sought only between different `owners`."""
+    same, every = identical_images(images, owners), np.arange(len(images.files))
+    distinct = np.flatnonzero(same.is_telling & (same.firsts == every))
+    pairs = list(zip(same.firsts.tolist(), every.tolist(), strict=True))
+    if len(distinct) > 1:
+        whose = distinct if owners is None else owners[distinct]
+        near = _near_pairs(_spectra(images.thumbnails[distinct]), whose)
+        pairs += [(distinct[one], distinct[other]) for one, other in near]
+    ones, others = np.array(pairs, dtype=np.intp).reshape(-1, 2).T
+    return ones[ones != others], others[ones != others]
+
+
+def _spectra(thumbnails: NDArray[np.float16]) -> Spectra:
+    spectra = dctn(thumbnails.astype(np.float32), axes=(1, 2), norm="ortho")
+    # A picture's strength falls with the frequency. Unweighted, its outline alone would count.
+    weights = np.hypot(*np.indices((_FREQUENCIES, _FREQUENCIES))).astype(np.float32)
+    spectra = spectra[:, :_FREQUENCIES, :_FREQUENCIES] * weights
+    return np.asarray(spectra / np.linalg.norm(spectra, axis=(1, 2), keepdims=True).clip(1e-9))
+
+
+def _near_pairs(spectra: Spectra, owners: Ints) -> Iterator[tuple[int, int]]:
+    neighbours = _neighbours(spectra)
+    for start in range(0, len(spectra), _AT_ONCE):
+        rows = np.arange(start, min(start + _AT_ONCE, len(spectra)))
+        own = spectra[rows].reshape(len(rows), -1)
+        turned = _turned_to_match(spectra[rows], spectra[neighbours[rows]])
+        distances = np.linalg.norm(turned - own[:, None], axis=2)
+        is_other = neighbours[rows] != rows[:, None]
+        # The third quartile, so that several copies of one picture do not hide one another.
+        strangers = np.quantile(distances, 0.75, axis=1, keepdims=True, method="higher")
+        is_near = distances <= np.clip(_OF_STRANGERS * strangers, _SAME, _NEVER_NEAR)
+        is_near &= owners[neighbours[rows]] != owners[rows, None]
+        for at in np.flatnonzero(is_near.any(axis=1)):
+            tried = np.flatnonzero(is_near[at])
+            for place in tried[np.argsort(distances[at, tried])][:_MOST_TRIED]:
+                further = is_other[at] & (_OF_STRANGERS * distances[at] >= distances[at, place])
+                if distances[at, place] <= _SAME or _share_detail(
+                    own[at], turned[at, place], turned[at, further]
+                ):
+                    yield int(rows[at]), int(neighbours[rows[at], place])
+
+
+def _neighbours(spectra: Spectra) -> Ints:
+    """The nearest to each image in any orientation, among which is the image itself."""
+    # Sizes do not change with a flip, nor do their sums and differences across the diagonal with a turn.
+    sizes = np.abs(spectra)
+    mirrored = sizes.transpose(0, 2, 1)
+    unoriented = np.triu(sizes + mirrored) + np.tril(np.abs(sizes - mirrored), -1)
+    rows, others, _ = nearest(unoriented.reshape(len(spectra), -1), _NEIGHBOURS + 1)
+    neighbours = np.repeat(np.arange(len(spectra))[:, None], min(_NEIGHBOURS + 1, len(spectra)), 1)
+    neighbours[rows, np.arange(len(rows)) - np.searchsorted(rows, rows)] = others
+    return neighbours
+
+
+def _turned_to_match(spectra: Spectra, neighbours: Spectra) -> NDArray[np.float32]:
+    """Each neighbour as a vector, in that of its eight orientations which is nearest to its image."""
+    shape = (*neighbours.shape[:2], -1)
+    upright, transposed = neighbours.reshape(shape), neighbours.swapaxes(2, 3).reshape(shape)
+    flips = _FLIPS.reshape(len(_FLIPS), -1)
+    flipped = (spectra.reshape(len(spectra), 1, -1) * flips).swapaxes(1, 2)
+    best = np.concatenate([upright @ flipped, transposed @ flipped], axis=2).argmax(axis=2)
+    is_transposed, flip = np.divmod(best, len(flips))
+    return np.asarray(np.where(is_transposed[..., None], transposed, upright) * flips[flip])
+
+
+def _share_detail(
+    one: NDArray[np.float32], other: NDArray[np.float32], strangers: NDArray[np.float32]
+) -> bool:
+    """Among look-alikes, some two come close by chance, but only in what the others have too."""
+    basis = np.linalg.qr(strangers.T)[0]
+    first, second = (vector - basis @ (vector @ basis) for vector in (one, other))
+    return bool(first @ second >= _LEAST_SHARED_DETAIL * np.linalg.norm(first) * np.linalg.norm(second))

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +14,6 @@ from knowable.grouping import Grouping
 from knowable.grouping.row_hashes import (
     FEWEST_NUMBERS,
     FEWEST_TO_RESEMBLE,
-    can_resemble,
     comparable,
     row_hashes,
 )
@@ -26,9 +24,10 @@ from knowable.stats.graphs import components, first_in_group
 from knowable.stats.variables import Floats, Ints, Mask
 from knowable.tables import Data
 from knowable.tables.data import once
+from knowable.tables.images import PATH, Images
 from knowable.tables.in_memory import load, unit_numbers
 
-from . import jitter
+from . import can_be_compared, jitter
 from .embeddings import VECTOR_PATTERN, link_vectors, read_vectors
 from .fields import EncodedColumn
 from .forms import Form, Links, Strings, in_sequences, in_texts
@@ -49,7 +48,7 @@ _FEW_ROWS = 100
 # Lists are searched for windows, as text, while they take no more characters than this. Larger ones are
 # nearly always embeddings, and reading them as words would take longer than all else.
 _MOST_LIST_CHARACTERS = 30_000_000
-_IMAGE_PATTERN = r"(?i)^(?![a-z]+://).*\.(png|jpe?g|gif|bmp|tiff?|webp)$"
+_IMAGE_PATTERN = r"(?i)^(?![a-z]+://).*\.(png|jpe?g|gif|bmp|tiff?|webp|nii(\.gz)?|dcm|npy)$"
 
 
 @dataclass(eq=False)
@@ -88,9 +87,11 @@ def near_duplicates(data: Data) -> NearDuplicates:
         return near
     announce("Looking for near-duplicates")
     near.add(windows_in_columns(data))
+    if data.sources.image_examples:
+        _compare_own_images(data, near, data.sources.image_examples.images)
     if data.study.duplicates.names_columns:
         _compare_declared(data, near)
-    else:
+    elif not data.sources.image_examples:
         _compare_detected(data, near)
     if windows := near.windows:
         near.links = [_without_overlaps(links, windows) for links in near.links]
@@ -104,7 +105,7 @@ def to_keep_whole(data: Data, *, in_time: bool) -> Iterator[Grouping | Text]:
 
     A split `in_time` leaves windows only a seam to share.
     """
-    if not can_resemble(data):
+    if not can_be_compared(data):
         return
     near = near_duplicates(data)
     yield from near.notes
@@ -145,8 +146,6 @@ def _compare_declared(data: Data, near: NearDuplicates) -> None:
         _compare_rows(data, near, [*columns("columns"), *columns("text")], columns("text"))
     if spec.embedding:
         _compare_embeddings(data, near, columns("embedding"))
-    if spec.images and not find_spec("imagehash"):
-        raise InputError('duplicates.images needs the images extra: pip install ".[images]".')
     for column in columns("images"):
         _compare_images(data, near, column)
 
@@ -234,19 +233,33 @@ def _compare_embeddings(data: Data, near: NearDuplicates, columns: Sequence[Colu
     near.unread |= dict.fromkeys(lacking.tolist(), "(no whole embedding)")
 
 
+def _compare_own_images(data: Data, near: NearDuplicates, images: Images) -> None:
+    """Where each example is an image. One subject's slices are bound to be alike."""
+    from .images import link_images
+
+    owners = unit_numbers(data, "entity") if data.examples.entity else None
+    column = data.examples.table.column(PATH, "the images' paths")
+    near.add([Links(*link_images(images, owners), [column], Form.PICTURE)])
+    near.unread |= {row: str(images.files[row]) for row in np.flatnonzero(~images.is_read).tolist()}
+
+
 def _compare_images(data: Data, near: NearDuplicates, column: Column) -> None:
     examples, names = data.examples, load(data, [column])[0]
     spec, files = data.study.duplicates, examples.table.files
     folder = spec.folder or (files[0].parent if files else Path())
     paths = [folder / label.replace("\\", "/") for label in names.labels]
-    if not find_spec("imagehash"):
+    try:
+        images = data.sources.read_images(paths)
+    except InputError:
+        if spec.images:
+            raise
         says = "The images in {name} were not compared: that needs the images extra."
         near.notes.append(Text(says, name=Name(column.name)))
         return
     from .images import link_images
 
-    announce(f"Hashing {len(paths):,} images")
-    ones, others, unreadable = link_images(paths, data.seed)
+    ones, others = link_images(images)
+    unreadable = np.flatnonzero(~images.is_read)
     # A key may just name the pictures from which the features were taken.
     asked = spec.names_columns or spec.folder or column in examples.features
     if len(unreadable) == len(paths) and not asked:

@@ -6,10 +6,10 @@ from knowable.checks.registry import Need, check
 from knowable.checks.splits._claims import partly_compared, split_fault
 from knowable.findings import Extras, Finding, Text, Verdict
 from knowable.grouping import Grouping
-from knowable.grouping.row_hashes import can_resemble
+from knowable.grouping.near_copies import can_be_compared
 from knowable.tables import Data
 
-_CONTENT = Need("two feature columns, text, or [duplicates]", can_resemble)
+_CONTENT = Need("two feature columns, text, or [duplicates]", can_be_compared)
 
 
 def _clusters(data: Data) -> Iterator[Grouping | Text]:
@@ -37,7 +37,7 @@ def near_duplicates(data: Data) -> Iterator[Finding | Extras]:
     photograph all let a model answer from memory. Rows are alike if they agree in most of what they
     say, and more closely than strangers in this table would by chance. Numbers may be near, and
     text is compared without case, accents and punctuation, and then word by word. Images are
-    compared by perceptual hash, and embeddings by direction. `[duplicates]` can name the columns.
+    compared by their thumbnails, and embeddings by direction. `[duplicates]` can name the columns.
 
     Copies are also sought in other forms and places: rows with a little noise added to their numbers,
     text that stands inside a longer text, and sequences such as peptides, DNA and SMILES that are a

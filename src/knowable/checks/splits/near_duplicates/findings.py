@@ -89,8 +89,9 @@ def _forms(near: NearDuplicates, rows: Ints) -> Iterator[Text]:
         }
         form = max(explained, key=lambda form: explained[form].sum())
         columns = dict.fromkeys(column for links in within[form] for column in links.columns)
+        judged = "" if form is Form.PICTURE else ", judged on {columns}"
         yield Text(
-            f"{{n:held-out row}} in {{clusters:cluster}} {form.value}, judged on {{columns}}.",
+            f"{{n:held-out row}} in {{clusters:cluster}} {form.value}{judged}.",
             n=int(explained[form].sum()),
             clusters=len(np.unique(clusters[explained[form]])),
             columns=named(columns),

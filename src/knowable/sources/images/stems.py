@@ -1,0 +1,106 @@
+"""Finds the subject in file names that have no word for it, such as `017_034` or `img12_rot90`."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+
+from knowable.sources.images.layout import Names
+from knowable.sources.images.namings import DATE, POSITION_WORDS
+from knowable.tables.sides import is_side
+
+# What tools append to the name of an altered copy. The first is Roboflow's.
+_ALTERATION = re.compile(
+    r"(?i)_(?:jpe?g|png|tiff?|bmp)\.rf\.[0-9a-f]+$|[ _-]+copy(?: \(\d+\))?$|^copy of "
+)
+_ALTERED = frozenset(
+    "orig original flip flipped hflip vflip fliph flipv mirror mirrored zoom zoomed noise noisy "
+    "blur blurred bright brightness contrast shift shifted shear rotate".split()
+)
+# A date, a time of day and a picture's size are shared by strangers.
+_NO_SUBJECT = re.compile(rf"(?<!\d){DATE}(?:[ _T-]|$| at )(?:\d\d[._-]?\d\d[._-]?\d\d)?|\d+x\d+")
+_WORD_AND_NUMBER = re.compile(r"(?i)[0-9a-f]{8,}(?![a-z0-9])|[^\W\d_]+\d*|\d+")
+# A part of the names with fewer values than this is a kind of image.
+_FEWEST_SUBJECTS = 4
+# With fewer than this, it may be a hospital or a cohort, if the next part divides it further.
+_SURELY_SUBJECTS = 20
+_FURTHER_DIVIDED = 3
+# The share of the images that must have another of their subject. Below it, names meet by accident.
+_LEAST_REPEATED = 0.2
+# Subjects come early in a name.
+_MOST_PARTS = 8
+
+
+def subjects_in_stems(stems: Sequence[str], sides: Names, classes: Names) -> Names:
+    """The first parts of each name, as far as they group the images without naming just one."""
+    of_classes = {word.lower() for name in {*classes} if name for word in re.split(r"[\W_]+", name)}
+    parsed = [_parse(stem, of_classes) for stem in stems]
+    parts, wholes = [own for own, _ in parsed], [whole for _, whole in parsed]
+    fewest = max(_FEWEST_SUBJECTS, len({*zip(sides, classes, strict=True)}) + 1)
+    chosen: list[str] = []
+    for length in range(1, min(max(map(len, parts)), _MOST_PARTS) + 1):
+        keys = ["_".join(own[:length]) for own in parts]
+        if len({*keys}) < fewest or not _repeat(keys, wholes):
+            continue
+        if not chosen or _is_finer(keys, chosen):
+            chosen = keys
+    if chosen and _spread_over(classes, chosen):
+        chosen = _later_part(parts, wholes, classes, fewest) or chosen
+    return [key or None for key in chosen] or [None] * len(stems)
+
+
+def _parse(stem: str, of_classes: Collection[str]) -> tuple[list[str], str]:
+    """The parts that may name a subject, and the whole name less its class and its side."""
+    original = _NO_SUBJECT.sub(" ", _ALTERATION.sub("", stem))
+    parts, whole, is_position = [], [], False
+    for part in _WORD_AND_NUMBER.findall(original.lower()):
+        word = part.rstrip("0123456789")
+        if word and part == word and (word in of_classes or (len(word) > 2 and is_side(word))):
+            continue
+        whole.append(part)
+        if word in POSITION_WORDS - {"vol"} or word in _ALTERED:
+            # Its number may follow as a part of its own. A tile has two.
+            is_position = part == word and word not in _ALTERED
+        elif is_position and not word:
+            is_position = whole[-2] in ("tile", "patch")
+        else:
+            parts.append(part)
+            is_position = False
+    alteration = _ALTERATION.search(stem)
+    return parts, " ".join(whole) + (alteration[0] if alteration else "")
+
+
+def _repeat(keys: Sequence[str], wholes: Sequence[str]) -> bool:
+    """One name in two folders is a counter that began again, so only different names count."""
+    names: dict[str, set[str]] = defaultdict(set)
+    for key, whole in zip(keys, wholes, strict=True):
+        names[key].add(whole)
+    return sum(len(names[key]) > 1 for key in keys if key) >= _LEAST_REPEATED * len(keys)
+
+
+def _is_finer(keys: Sequence[str], coarse: Sequence[str]) -> bool:
+    """Whether `coarse` were only hospitals or cohorts, and `keys` are their subjects."""
+    count, finer = len({*coarse}), {*zip(coarse, keys, strict=True)}
+    if count >= _SURELY_SUBJECTS or len(finer) < _FURTHER_DIVIDED * count:
+        return False
+    # Visits and slices are numbered alike for every subject.
+    added = {key.removeprefix(start) for start, key in finer}
+    return 2 * len(added) > len(finer) or not any(re.search(r"\d", key) for key in {*coarse})
+
+
+def _spread_over(classes: Names, keys: Sequence[str]) -> bool:
+    """Whether most keys are in several classes, as slice numbers are."""
+    pairs = {(key, name) for key, name in zip(keys, classes, strict=True) if name}
+    return len(pairs) > 1.5 * len({key for key, _ in pairs})
+
+
+def _later_part(
+    parts: Sequence[list[str]], wholes: Sequence[str], classes: Names, fewest: int
+) -> list[str]:
+    """In `034_017`, the slice may come first. The subject is then the part that has one class."""
+    for place in range(1, min(*map(len, parts), _MOST_PARTS)):
+        keys = [own[place] for own in parts]
+        # A running number is in one class too, but its values hardly repeat.
+        has_several_each = fewest <= len({*keys}) <= len(keys) / _FURTHER_DIVIDED
+        if has_several_each and _repeat(keys, wholes) and not _spread_over(classes, keys):
+            return keys
+    return []
