@@ -25,7 +25,7 @@ from knowable.tables.table import Table
 from knowable.tables.typed_export import typed_rows
 
 # A copy is in UTF-8, with its header on the first line of its only sheet.
-_OF_THE_OLD_FILE = dict.fromkeys(("encoding", "delimiter", "quote", "skip", "sheet"))
+OF_THE_OLD_FILE = dict.fromkeys(("encoding", "delimiter", "quote", "skip", "sheet"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,12 +42,16 @@ class Copy:
         """The keys of a study that read it, or `frame` in its place. None stands for a key to remove."""
         if frame is None:
             frame = self._finished(typed_rows(self.table, self.zone))
-        return {**_OF_THE_OLD_FILE, "source": frame}
+        return {**OF_THE_OLD_FILE, "source": frame}
+
+    def rows(self) -> pa.Table:
+        """With each cell as the source holds it."""
+        return self._finished(self._as_stored())
 
     def write(self, stem: Path, is_input: IsInput) -> dict[str, Any]:
         """Write it, with the right ending on `stem`, and give the keys that read it."""
         table, path = self.table, stem.with_name(stem.name + self._ending)
-        keys = {**_OF_THE_OLD_FILE, "source": path}
+        keys = {**OF_THE_OLD_FILE, "source": path}
         if date_format := self._date_format_to_declare():
             keys["date_format"] = date_format
         if path.suffix == ".xlsx":
@@ -56,7 +60,7 @@ class Copy:
             rows = typed_rows(table, self.zone, keep_text=True, times=times)
             write_sheet(self._finished(rows, retyped=True), path, is_input)
             return keys
-        rows = self._finished(self._as_stored())
+        rows = self.rows()
         if path.suffix in (*PARQUET, *ARROW):
             write_table(rows, path, is_input)
             return keys

@@ -1,6 +1,7 @@
 """Opens the tables that a study names, each when it is first needed and only once."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -85,11 +86,8 @@ class Loader(Sources):
     def open_images(self) -> None:
         """If the examples are a folder of images or its manifest, read them, and fill in the study."""
         spec = self.study.examples
-        # Watched code may have no table, and a warehouse is not to be queried before it is needed.
-        if spec.source is None or spec.remote or (isinstance(spec.source, Mapping) and not spec.source):
-            return
         listings = list_sources(spec.source)
-        if not listings and not is_manifest(self.examples):
+        if not listings and not self._has_manifest():
             return
         from knowable.sources.images.examples import as_examples, read_manifest
         from knowable.sources.images.table import read_folders
@@ -100,6 +98,13 @@ class Loader(Sources):
             read = read_manifest(self.examples, self.study)
         filled = as_examples(read, self.study)
         self.study, self.examples, self.image_examples = filled.study, filled.table, filled.examples
+
+    def _has_manifest(self) -> bool:
+        """A table that cannot be read is left to fail where it is needed, which in `watch` is never."""
+        if self.study.examples.source is not None and not self.study.examples.remote:
+            with suppress(InputError):
+                return is_manifest(self.examples)
+        return False
 
     @cached_property
     def examples(self) -> Table:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from knowable.engines import Column
 from knowable.stats.variables import Floats, Ints, Mask
 
 # The side of a thumbnail. It shows enough to tell two scans apart, in 2 kB.
@@ -43,6 +44,7 @@ class ImageExamples:
 
     images: Images
     """One for each row."""
+    path: Column
     inferred: frozenset[str]
     """The keys of `[examples]` that the study left open, and that were filled in from the files."""
     namesakes: Ints | None = None

@@ -13,6 +13,7 @@ from knowable.findings import (
     Finding,
     Identifier,
     Instant,
+    Name,
     Private,
     Text,
     Value,
@@ -102,10 +103,10 @@ def _declared_recipes(data: Data) -> dict[Column, Text]:
 def _sides(data: Data, *, counted: bool) -> tuple[Text, ...]:
     if not (split := data.split):
         return ()
-    names = [side.name for side in split.sides]
+    names = [Name(side.name) if side.external else side.name for side in split.sides]
     if not counted:
         return tuple(
-            Text("{name}", name=name) for name in names + ["excluded"] * bool(split.excluded)
+            Text("{name}", name=name) for name in [*names, *["excluded"] * bool(split.excluded)]
         )
     positive = is_positive(data) if data.examples.target else None
     rows = f"{split.rows} JOIN {data.examples.table.numbered} USING (row_no)"

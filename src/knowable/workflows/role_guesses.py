@@ -12,7 +12,7 @@ from knowable.tables import Data
 from knowable.tables.column_names import hint, names_entity
 from knowable.tables.date_names import names_birth, names_moment
 from knowable.tables.in_memory import load
-from knowable.tables.sides import is_side
+from knowable.tables.side_labels import is_side
 from knowable.tables.words import tokens
 
 # Enough to see what repeats. Whether a column is a key is then settled on all rows.

@@ -57,7 +57,11 @@ def repeated_images(data: Data) -> Finding:
         return clear if is_read.all() else replace(clear, causes=("near-duplicates",))
     says = "{n:held-out image} {n:has|have} the very pixels of a training image."
     pairs = [
-        [row + 1, int(originals[row]) + 1, *(Private(images.files[at].name) for at in (row, originals[row]))]
+        [
+            row + 1,
+            int(originals[row]) + 1,
+            *(Private(images.files[at].name) for at in (row, originals[row])),
+        ]
         for row in rows[:SAMPLE_ROWS].tolist()
     ]
     headings = ["held-out row", "repeats row", "its file", "the other's"]

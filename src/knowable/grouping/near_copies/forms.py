@@ -38,7 +38,9 @@ class Form(Enum):
     CONTAINED = (
         "{n:has|have} text that stands inside a training row's longer text, or that holds one"
     )
-    PICTURE = "{n:shows|show} a training image, as it is or resized, recompressed, flipped or turned"
+    PICTURE = (
+        "{n:shows|show} a training image, as it is or resized, recompressed, flipped or turned"
+    )
     EDITED = "{n:has|have} a training row's sequence, or one a few letters from it"
 
 

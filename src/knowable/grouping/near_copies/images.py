@@ -45,7 +45,11 @@ _AT_ONCE = 2000
 _ALTERNATING = (-1.0) ** np.arange(_FREQUENCIES)
 # To flip a picture changes the sign of its odd frequencies, and to transpose it transposes them.
 _FLIPS = np.array(
-    [np.outer(down, across) for down in (_ALTERNATING**2, _ALTERNATING) for across in (_ALTERNATING**2, _ALTERNATING)],
+    [
+        np.outer(down, across)
+        for down in (_ALTERNATING**2, _ALTERNATING)
+        for across in (_ALTERNATING**2, _ALTERNATING)
+    ],
     dtype=np.float32,
 )
 
@@ -142,4 +146,6 @@ def _share_detail(
     """Among look-alikes, some two come close by chance, but only in what the others have too."""
     basis = np.linalg.qr(strangers.T)[0]
     first, second = (vector - basis @ (vector @ basis) for vector in (one, other))
-    return bool(first @ second >= _LEAST_SHARED_DETAIL * np.linalg.norm(first) * np.linalg.norm(second))
+    return bool(
+        first @ second >= _LEAST_SHARED_DETAIL * np.linalg.norm(first) * np.linalg.norm(second)
+    )

@@ -24,7 +24,7 @@ from knowable.stats.graphs import components, first_in_group
 from knowable.stats.variables import Floats, Ints, Mask
 from knowable.tables import Data
 from knowable.tables.data import once
-from knowable.tables.images import PATH, Images
+from knowable.tables.images import ImageExamples
 from knowable.tables.in_memory import load, unit_numbers
 
 from . import can_be_compared, jitter
@@ -88,7 +88,7 @@ def near_duplicates(data: Data) -> NearDuplicates:
     announce("Looking for near-duplicates")
     near.add(windows_in_columns(data))
     if data.sources.image_examples:
-        _compare_own_images(data, near, data.sources.image_examples.images)
+        _compare_own_images(data, near, data.sources.image_examples)
     if data.study.duplicates.names_columns:
         _compare_declared(data, near)
     elif not data.sources.image_examples:
@@ -233,13 +233,13 @@ def _compare_embeddings(data: Data, near: NearDuplicates, columns: Sequence[Colu
     near.unread |= dict.fromkeys(lacking.tolist(), "(no whole embedding)")
 
 
-def _compare_own_images(data: Data, near: NearDuplicates, images: Images) -> None:
+def _compare_own_images(data: Data, near: NearDuplicates, own: ImageExamples) -> None:
     """Where each example is an image. One subject's slices are bound to be alike."""
     from .images import link_images
 
     owners = unit_numbers(data, "entity") if data.examples.entity else None
-    column = data.examples.table.column(PATH, "the images' paths")
-    near.add([Links(*link_images(images, owners), [column], Form.PICTURE)])
+    images = own.images
+    near.add([Links(*link_images(images, owners), [own.path], Form.PICTURE)])
     near.unread |= {row: str(images.files[row]) for row in np.flatnonzero(~images.is_read).tolist()}
 
 

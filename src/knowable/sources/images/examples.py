@@ -58,7 +58,7 @@ def as_examples(read: ImageTable, study: Study) -> ImageStudy:
     return ImageStudy(
         study.model_copy(update={"examples": filled}).also_naming(_folder_of(read)),
         replace(table, notes=tuple(notes)),
-        ImageExamples(read.images, frozenset(inferred), namesakes),
+        ImageExamples(read.images, table.column(PATH, PATH), frozenset(inferred), namesakes),
     )
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from knowable.errors import InputError
 from knowable.sources.images.namings import named_site, named_subject, named_visit
-from knowable.tables.sides import is_side
+from knowable.tables.side_labels import is_side
 from knowable.tables.words import tokens, word_set
 
 Folders = tuple[str, ...]

@@ -26,6 +26,9 @@ _SIDECARS = (".txt", ".json", ".tsv", ".tsv.gz")
 # Beside tables, fewer pictures than this are figures.
 _FEWEST_BESIDE_TABLES = 5
 
+PATH, CHECKSUM = "path", "pixel_checksum"
+"""The two columns by which a manifest is known."""
+
 
 @dataclass(frozen=True)
 class Listing:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from knowable.tables.sides import is_side
+from knowable.tables.side_labels import is_side
 from knowable.tables.words import tokens, word_set
 
 _WORDS = word_set(

@@ -17,9 +17,46 @@ def _naming(called: str, pattern: str) -> Naming:
 
 
 POSITION_WORDS = frozenset(
-    "axial ax coronal cor sagittal sag slice slices slc sl z x y frame fr echo time t vol view "
-    "channel ch rep run aug augmented rot rotated rotation angle copy crop patch tile row col "
-    "layer section".split()
+    [
+        "axial",
+        "ax",
+        "coronal",
+        "cor",
+        "sagittal",
+        "sag",
+        "slice",
+        "slices",
+        "slc",
+        "sl",
+        "z",
+        "x",
+        "y",
+        "frame",
+        "fr",
+        "echo",
+        "time",
+        "t",
+        "vol",
+        "view",
+        "channel",
+        "ch",
+        "rep",
+        "run",
+        "aug",
+        "augmented",
+        "rot",
+        "rotated",
+        "rotation",
+        "angle",
+        "copy",
+        "crop",
+        "patch",
+        "tile",
+        "row",
+        "col",
+        "layer",
+        "section",
+    ]
 )
 """A number after one of these says where in a subject an image lies, or which version it is."""
 

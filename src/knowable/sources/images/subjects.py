@@ -108,7 +108,9 @@ def _from_stems(stems: Sequence[str], sides: Names, classes: Names, known: Names
     guessed: Names = [None] * len(stems)
     if rows := [row for row, subject in enumerate(known) if not subject]:
         found = subjects_in_stems(
-            [stems[row] for row in rows], [sides[row] for row in rows], [classes[row] for row in rows]
+            [stems[row] for row in rows],
+            [sides[row] for row in rows],
+            [classes[row] for row in rows],
         )
         for row, subject in zip(rows, found, strict=True):
             guessed[row] = subject
@@ -169,4 +171,6 @@ def _add_headers(roles: Roles, headers: Sequence[Header], patients: Names, tag: 
 def _numbered(names: Names) -> Ints:
     """The first row with each row's name. A row with none stands alone."""
     firsts: dict[str, int] = {}
-    return np.array([firsts.setdefault(name, row) if name else row for row, name in enumerate(names)])
+    return np.array(
+        [firsts.setdefault(name, row) if name else row for row, name in enumerate(names)]
+    )

@@ -25,7 +25,14 @@ from knowable.study import Reading
 from knowable.tables.images import Images
 from knowable.tables.table import Table
 
-SPLIT, LABEL, SUBJECT, VISIT, SITE, SCANNER = "split", "label", "subject", "visit", "site", "scanner"
+SPLIT, LABEL, SUBJECT, VISIT, SITE, SCANNER = (
+    "split",
+    "label",
+    "subject",
+    "visit",
+    "site",
+    "scanner",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,8 +109,12 @@ def _paths(files: Sequence[_File], listings: Mapping[str | None, Listing]) -> Na
     ]
 
 
-def _columns(paths: Names, sides: Names, roles: Roles, headers: Sequence[Header]) -> dict[str, Names]:
-    makers, models = (dicom.values(headers, tag) for tag in ("Manufacturer", "ManufacturerModelName"))
+def _columns(
+    paths: Names, sides: Names, roles: Roles, headers: Sequence[Header]
+) -> dict[str, Names]:
+    makers, models = (
+        dicom.values(headers, tag) for tag in ("Manufacturer", "ManufacturerModelName")
+    )
     scanners = [" ".join(filter(None, pair)) or None for pair in zip(makers, models, strict=True)]
     return {
         PATH: paths,

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Unpack
 
+from knowable.errors import InputError
 from knowable.sources.loading import load_data
 from knowable.study import Location, StudyKeys, StudyOrTable, as_study
 from knowable.workflows.assumed_time import with_assumed_time
@@ -34,6 +35,7 @@ def repair(
     *,
     suspects: bool = False,
     accept: str | Iterable[str] = (),
+    links: bool = False,
     seed: int = 0,
     **declared: Unpack[StudyKeys],
 ) -> Repaired:
@@ -44,6 +46,7 @@ def repair(
         output: A folder for `study.toml` and `examples.*`. Without it, nothing is written.
         suspects: Whether to mend every suspect too.
         accept: The suspected columns that are known to leak, and so are to be mended.
+        links: For images, whether to lay them out too, as links in `images/SIDE/CLASS/` of `output`.
         seed: Decides the new split.
         declared: Keys of the study, as for `audit`.
 
@@ -55,8 +58,13 @@ def repair(
     study = as_study(data, **declared)
     checks, _ = chosen_checks(study, (), ())
     with guarded(study):
-        destination = Destination() if output is None else Folder(Path(output), study)
-        saver, loaded = Saver(study, destination), load_data(study, seed=seed)
+        loaded = load_data(study, seed=seed)
+        if links and not (output and loaded.sources.image_examples):
+            raise InputError("Links need a study of images, and a folder to write to.")
+        # A manifest names further inputs.
+        study = study.also_naming(loaded.study.named_files)
+        destination = Destination() if output is None else Folder(Path(output), study, links=links)
+        saver = Saver(study, destination)
         choice = Choice(loaded, suspects, [accept] if isinstance(accept, str) else accept)
         judged = judge(loaded, checks)
         assumptions = []

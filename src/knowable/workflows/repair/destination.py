@@ -4,16 +4,19 @@ import re
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from knowable.errors import InputError
 from knowable.output import refuse_input, replacing
-from knowable.sources.copies import Copy
+from knowable.sources.copies import OF_THE_OLD_FILE, Copy
 from knowable.sources.files.delimited import OPENERS
 from knowable.sources.inputs import Inputs
 from knowable.study import Study, as_study
 from knowable.study.warehouses import Warehouse
 from knowable.study.writing import to_toml
+
+if TYPE_CHECKING:
+    from knowable.sources.images.writing import Manifest
 
 _HEADING = "# Written by knowable repair.\n"
 
@@ -34,14 +37,20 @@ class Destination:
     def store_file(self, name: str, file: Path) -> Path:
         return file
 
+    def store_images(self, manifest: "Manifest", split: str | None) -> dict[str, Any]:
+        """The keys of a study that read the manifest."""
+        return {**OF_THE_OLD_FILE, "source": manifest.table()}
+
     def finish(self, study: Study, remarks: Mapping[str, str]) -> Study:
         """The study as it will be read."""
         return study
 
 
 class Folder(Destination):
-    def __init__(self, folder: Path, study: Study) -> None:
+    def __init__(self, folder: Path, study: Study, *, links: bool = False) -> None:
+        """With `links`, images are also laid out in folders of links."""
         super().__init__()
+        self._links = folder / "images" if links else None
         self._folder, self._is_input = folder, Inputs(study)
         self._file = folder / "study.toml"
         if folder.exists() and not folder.is_dir():
@@ -73,6 +82,15 @@ class Folder(Destination):
             shutil.copyfile(file, draft)
         self.written[path] = None
         return path
+
+    def store_images(self, manifest: "Manifest", split: str | None) -> dict[str, Any]:
+        path = self._folder / "examples.csv"
+        if self._links:
+            manifest.link(self._links, split, self._is_input)
+            self.written[self._links] = None
+        manifest.write(path, self._is_input)
+        self.written[path] = None
+        return {**OF_THE_OLD_FILE, "source": path}
 
     def finish(self, study: Study, remarks: Mapping[str, str]) -> Study:
         with replacing(self._file, self._is_input) as draft:

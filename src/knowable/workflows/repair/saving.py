@@ -51,6 +51,9 @@ class Saver:
             table = data.sources.hierarchy.table
             page["hierarchy"] = self._stored("source-hierarchy", given.hierarchy, table)
         page["examples"] = _with_keys(edited.examples.declared(), self._examples(done))
+        if data.sources.image_examples and given.duplicates.folder:
+            # The manifest's paths start from where it is now.
+            page["duplicates"] = _with_keys(given.duplicates.declared(), {"folder": None})
         # With no entity and no time, a claim could not be tested, and would leave the study unchecked.
         is_testable = data.examples.units or data.examples.time_column
         if done.sides and is_testable and not self.study.claim:
@@ -64,7 +67,9 @@ class Saver:
     def _examples(self, done: Round) -> dict[str, Any]:
         data, spec = done.mending.data, done.mending.edited.study.examples
         table = data.examples.table
-        if not done.changed and isinstance(spec.source, Path) and spec.source.is_file():
+        is_images = bool(data.sources.image_examples)
+        is_file = isinstance(spec.source, Path) and spec.source.is_file()
+        if is_file and not (done.changed or is_images):
             return {"source": self._destination.store_file("examples", spec.source)}
         gone = [name for name in done.changes.dropped if not _has_another_use(done, name)]
         # Sides that came as separate files become a column.
@@ -76,7 +81,22 @@ class Saver:
         copy = Copy(table, data.study.moment.zone, done.kept, gone, cells)
         ignored = [name for name in spec.ignore if table.column(name, "ignore").name not in gone]
         keys = {"ignore": ignored or None, "split": next(iter(split), spec.split)}
+        if is_images:
+            return keys | self._images(done, copy, keys["split"])
         return keys | self._destination.store("examples", copy, self.frame)
+
+    def _images(self, done: Round, copy: Copy, split: Any) -> dict[str, Any]:
+        from knowable.sources.images.table import SUBJECT
+        from knowable.sources.images.writing import Manifest, has_pattern_on_path
+
+        data = done.mending.data
+        manifest = Manifest(data, copy.rows(), np.flatnonzero(done.kept).tolist())
+        keys = self._destination.store_images(manifest, split)
+        keys["features"] = done.mending.edited.study.examples.features or None
+        if has_pattern_on_path(data):
+            keys["entity"] = SUBJECT
+        # To write a guess into the study would turn its suspect into a violation.
+        return keys | {key: None for key in ("entity", "site") if data.sources.is_inferred(key)}
 
     def _source(self, done: Round, name: str) -> dict[str, Any]:
         data, given = done.mending.data, self.study.events.get(name)

@@ -142,13 +142,15 @@ def mended(rounds: Sequence[Round], report: Report) -> Iterator[Finding]:
 def left(rounds: Sequence[Round], report: Report) -> Iterator[tuple[Finding, Text]]:
     mends = (mend for done in rounds for mend in done.mending.mends)
     obstacles = {mend.finding.subject: mend.obstacle for mend in mends}
+    features = {feature.name for feature in report.details.features}
     for finding in summary.loud(report):
         if finding.shown_under:
             continue
         why = obstacles.get(finding.subject)
         is_untried = finding.repair and finding.subject not in obstacles
         if is_untried and finding.verdict is Verdict.SUSPECT:
-            option = "--accept COLUMN or --suspects" if finding.columns else "--suspects"
+            is_of_features = not features.isdisjoint(finding.columns)
+            option = "--accept COLUMN or --suspects" if is_of_features else "--suspects"
             why = Text(f"If it is a leak, repair with {option}.")
         yield finding, sentences(why, finding.advises)
 
