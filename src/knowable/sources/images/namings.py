@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass
 
+from knowable.tables.words import word_set
+
 
 @dataclass(frozen=True)
 class Naming:
@@ -16,47 +18,10 @@ def _naming(called: str, pattern: str) -> Naming:
     return Naming(called, re.compile(rf"(?i)(?<![a-z0-9])(?:{pattern})"))
 
 
-POSITION_WORDS = frozenset(
-    [
-        "axial",
-        "ax",
-        "coronal",
-        "cor",
-        "sagittal",
-        "sag",
-        "slice",
-        "slices",
-        "slc",
-        "sl",
-        "z",
-        "x",
-        "y",
-        "frame",
-        "fr",
-        "echo",
-        "time",
-        "t",
-        "vol",
-        "view",
-        "channel",
-        "ch",
-        "rep",
-        "run",
-        "aug",
-        "augmented",
-        "rot",
-        "rotated",
-        "rotation",
-        "angle",
-        "copy",
-        "crop",
-        "patch",
-        "tile",
-        "row",
-        "col",
-        "layer",
-        "section",
-    ]
+POSITION_WORDS = word_set(
+    "axial ax coronal cor sagittal sag slice slices slc sl z x y frame fr echo time t vol view "
+    "channel ch rep run aug augmented rot rotated rotation angle copy crop patch tile row col "
+    "layer section"
 )
 """A number after one of these says where in a subject an image lies, or which version it is."""
 

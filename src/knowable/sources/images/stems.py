@@ -7,37 +7,15 @@ from collections.abc import Collection, Sequence
 from knowable.sources.images.layout import Names
 from knowable.sources.images.namings import DATE, POSITION_WORDS
 from knowable.tables.side_labels import is_side
+from knowable.tables.words import word_set
 
 # What tools append to the name of an altered copy. The first is Roboflow's.
 _ALTERATION = re.compile(
     r"(?i)_(?:jpe?g|png|tiff?|bmp)\.rf\.[0-9a-f]+$|[ _-]+copy(?: \(\d+\))?$|^copy of "
 )
-_ALTERED = frozenset(
-    [
-        "orig",
-        "original",
-        "flip",
-        "flipped",
-        "hflip",
-        "vflip",
-        "fliph",
-        "flipv",
-        "mirror",
-        "mirrored",
-        "zoom",
-        "zoomed",
-        "noise",
-        "noisy",
-        "blur",
-        "blurred",
-        "bright",
-        "brightness",
-        "contrast",
-        "shift",
-        "shifted",
-        "shear",
-        "rotate",
-    ]
+_ALTERED = word_set(
+    "orig original flip flipped hflip vflip fliph flipv mirror mirrored zoom zoomed noise noisy "
+    "blur blurred bright brightness contrast shift shifted shear rotate"
 )
 # A date, a time of day and a picture's size are shared by strangers.
 _NO_SUBJECT = re.compile(rf"(?<!\d){DATE}(?:[ _T-]|$| at )(?:\d\d[._-]?\d\d[._-]?\d\d)?|\d+x\d+")

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -15,17 +16,13 @@ from knowable.output import IsInput, refuse_input
 from knowable.sources.images.layout import take_sides
 from knowable.sources.images.listing import CHECKSUM, PATH, image_ending
 from knowable.sources.images.table import SUBJECT
+from knowable.sources.inputs import Inputs
 from knowable.sources.writing import write_table
 from knowable.tables import Data
 from knowable.tables.in_memory import whole_target
 
 # The mark by which a folder of links may be replaced. Loaders of images pass over it.
 _MARK = ".knowable-links"
-
-
-def names_a_folder(output: Path) -> bool:
-    """Whether an output is for folders of links, and not for a manifest."""
-    return output.is_dir() or not output.suffix
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +33,7 @@ class Manifest:
     positions: Sequence[int]
     """Of those rows among the examples."""
 
-    @property
+    @cached_property
     def files(self) -> list[Path]:
         """Not resolved, since a link's name says more than that of a file in a store."""
         assert self.data.sources.image_examples
@@ -63,7 +60,7 @@ class Manifest:
 
     def link(self, folder: Path, split: str | None, is_input: IsInput) -> None:
         """As `side/class/`, with any further folders that the image was in."""
-        check_links_folder(folder, is_input, self.files)
+        _check_links_folder(folder, is_input, self.files)
         target = folder.resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
         places = [target / place for place in self._places(split)]
@@ -85,13 +82,13 @@ class Manifest:
 
     def _places(self, split: str | None) -> list[Path]:
         sides = self.rows[split].to_pylist() if split else [None] * len(self.positions)
-        old_classes = self._classes()
+        labels = self._classes()
         files = self.files
         top = len(Path(os.path.commonpath([file.parent for file in files])).parts)
         below = take_sides([(*file.parts[top:-1], file.stem) for file in files])[1]
         taken: Counter[str] = Counter()
         places = []
-        for file, side, label, folders in zip(files, sides, old_classes, below, strict=True):
+        for file, side, label, folders in zip(files, sides, labels, below, strict=True):
             above = [_side_folder(side), label and _as_folder(label)]
             folder = Path(*filter(None, above), *(name for name in folders if name != label))
             ending = image_ending(file.name)
@@ -114,13 +111,23 @@ class Manifest:
         return [labels[at].as_py() or "unlabelled" for at in self.positions]
 
 
+def save_split(data: Data, rows: pa.Table, column: str, output: Path | None) -> pa.Table:
+    """Write every example with its side in `column`. Gives the rows with absolute paths."""
+    manifest = Manifest(data, rows, range(len(rows)))
+    if output and (output.is_dir() or not output.suffix):
+        manifest.link(output, column, Inputs(data.study))
+    elif output:
+        manifest.write(output, Inputs(data.study))
+    return manifest.table()
+
+
 def has_pattern_on_path(data: Data) -> bool:
     """Whether the study picks its entity out of the paths. A manifest then has it as `subject`."""
     entity, table = data.study.examples.entity, data.examples.table
     return bool(entity and entity.pattern and table.find(entity.columns[0]) == table.find(PATH))
 
 
-def check_links_folder(folder: Path, is_input: IsInput, images: Sequence[Path]) -> None:
+def _check_links_folder(folder: Path, is_input: IsInput, images: Sequence[Path]) -> None:
     """The folder must be new or empty, or hold nothing but links that we made."""
     refuse_input(folder, is_input)
     if not folder.exists():
