@@ -1,9 +1,11 @@
 """Opens the tables that a study names, each when it is first needed and only once."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from knowable.engines import Engine, literal
 from knowable.engines.connections import Connections
@@ -11,6 +13,7 @@ from knowable.errors import EmptyError, InputError
 from knowable.findings import Text
 from knowable.sources.files import open_table
 from knowable.sources.files.stack import stack
+from knowable.sources.images.listing import is_manifest, list_sources
 from knowable.sources.presets.meds import Meds
 from knowable.sources.presets.omop import ANCESTRY, Omop
 from knowable.sources.presets.preset import Preset
@@ -19,9 +22,14 @@ from knowable.tables.data import Data, FeatureCode, Sources
 from knowable.tables.hierarchy import Hierarchy
 from knowable.tables.table import Table
 
+if TYPE_CHECKING:
+    from knowable.tables.images import Images
+
 
 def load_data(study: Study, cv: Any = None, seed: int = 0, code: FeatureCode | None = None) -> Data:
-    data = Data(Loader(study), cv, seed, code)
+    loader = Loader(study)
+    loader.open_images()
+    data = Data(loader, cv, seed, code)
     if cv is not None and data.examples.has_split:
         raise InputError("The study has a split of its own. Give that or cv, not both.")
     return data
@@ -37,6 +45,7 @@ class Edited(Sources):
 
     def __post_init__(self) -> None:
         self.local_engine = self.original.local_engine
+        self.image_examples = self.original.image_examples
 
     @property
     def examples(self) -> Table:
@@ -59,6 +68,9 @@ class Edited(Sources):
     def notes(self) -> list[Text]:
         return self.original.notes()
 
+    def read_images(self, files: Sequence[Path]) -> "Images":
+        return self.original.read_images(files)
+
 
 class Loader(Sources):
     def __init__(self, study: Study, events: Mapping[str, Table] = {}) -> None:
@@ -70,6 +82,29 @@ class Loader(Sources):
             self._preset = (Omop if study.omop else Meds)(study, self._connections)
         self.study = self._preset.study if self._preset else study
         self._read = {**(self._preset.sources if self._preset else {}), **events}
+
+    def open_images(self) -> None:
+        """If the examples are a folder of images or its manifest, read them, and fill in the study."""
+        spec = self.study.examples
+        listings = list_sources(spec.source)
+        if not listings and not self._has_manifest():
+            return
+        from knowable.sources.images.examples import as_examples, read_manifest
+        from knowable.sources.images.table import read_folders
+
+        if listings:
+            read = read_folders(self._connections, listings, spec)
+        else:
+            read = read_manifest(self.examples, self.study)
+        filled = as_examples(read, self.study)
+        self.study, self.examples, self.image_examples = filled.study, filled.table, filled.examples
+
+    def _has_manifest(self) -> bool:
+        """A table that cannot be read is left to fail where it is needed, which in `watch` is never."""
+        if self.study.examples.source is not None and not self.study.examples.remote:
+            with suppress(InputError):
+                return is_manifest(self.examples)
+        return False
 
     @cached_property
     def examples(self) -> Table:
@@ -123,6 +158,11 @@ class Loader(Sources):
         if table.find(ANCESTRY[0]) and not spec.model_fields_set & {"parent", "child"}:
             return Hierarchy(table, *ANCESTRY)
         return Hierarchy(table, spec.parent, spec.child)
+
+    def read_images(self, files: Sequence[Path]) -> "Images":
+        from knowable.sources.images.decoding import as_images, read_scans
+
+        return as_images(files, read_scans(files))
 
     def tables_read(self) -> list[Table]:
         return [self.examples, *self._read.values()]
