@@ -13,13 +13,14 @@ from knowable.errors import EmptyError, InputError
 from knowable.findings import Text
 from knowable.sources.files import open_table
 from knowable.sources.files.stack import stack
-from knowable.sources.images.listing import is_manifest, list_sources
+from knowable.sources.images.listing import list_sources
 from knowable.sources.presets.meds import Meds
 from knowable.sources.presets.omop import ANCESTRY, Omop
 from knowable.sources.presets.preset import Preset
 from knowable.study import Study
 from knowable.tables.data import Data, FeatureCode, Sources
 from knowable.tables.hierarchy import Hierarchy
+from knowable.tables.manifests import lists_images
 from knowable.tables.table import Table
 
 if TYPE_CHECKING:
@@ -103,7 +104,7 @@ class Loader(Sources):
         """A table that cannot be read is left to fail where it is needed, which in `watch` is never."""
         if self.study.examples.source is not None and not self.study.examples.remote:
             with suppress(InputError):
-                return is_manifest(self.examples)
+                return lists_images(self.examples)
         return False
 
     @cached_property

@@ -4,14 +4,21 @@ A network can learn what a class looks like, and can also recognise a subject th
 linear model does the first here, and nearest neighbours do the second.
 """
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
+from sklearn.base import clone
 from sklearn.decomposition import PCA
 from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import normalize
 
+from knowable.errors import InputError
 from knowable.stats.models import estimate, one_thread
+from knowable.stats.refitting import Model
+from knowable.stats.sample import Sample
 from knowable.stats.targets import Target
-from knowable.stats.variables import Floats, Ints
+from knowable.stats.variables import Floats, Fold, Ints
 
 # Enough to tell some hundreds of subjects apart. Further components are mostly noise.
 _COMPONENTS = 64
@@ -20,20 +27,22 @@ _NEIGHBOURS = 5
 _LEAST_SPREAD = 1e-4
 
 
+def directions(training: Floats) -> Callable[[Floats], Floats]:
+    """From rows of pixels to unit vectors, in which what all scans share no longer dominates."""
+    pca = PCA(min(_COMPONENTS, *training.shape), random_state=0).fit(training)
+    spread = np.sqrt(pca.explained_variance_)
+    real = spread > _LEAST_SPREAD * spread[0]
+    return lambda rows: normalize(pca.transform(rows)[:, real] / spread[real])
+
+
 def fit_pixels(pixels: Floats, target: Target, train_rows: Ints, test_rows: Ints) -> Floats:
     """Estimates for `test_rows`, in the shape of `target.matrix`."""
     labels, training = target.matrix[train_rows], pixels[train_rows]
     if not np.ptp(target.y[train_rows]) or not np.ptp(training, axis=0).any():
         return np.tile(labels.mean(axis=0), (len(test_rows), 1))
     with one_thread():
-        pca = PCA(min(_COMPONENTS, *training.shape), random_state=0).fit(training)
-        spread = np.sqrt(pca.explained_variance_)
-        real = spread > _LEAST_SPREAD * spread[0]
-        # Whitened, so that the anatomy which all scans share does not decide who is near.
-        known, new = (
-            normalize(pca.transform(rows)[:, real] / spread[real])
-            for rows in (training, pixels[test_rows])
-        )
+        describe = directions(training)
+        known, new = describe(training), describe(pixels[test_rows])
         search = NearestNeighbors(n_neighbors=min(_NEIGHBOURS, len(known))).fit(known)
         distances, neighbours = search.kneighbors(new)
         linear = target.linear_model().fit(known, target.labels[train_rows])
@@ -42,3 +51,19 @@ def fit_pixels(pixels: Floats, target: Target, train_rows: Ints, test_rows: Ints
     weights /= weights.sum(axis=1, keepdims=True)
     recalled = np.einsum("rn,rnc->rc", weights, labels[neighbours])
     return np.asarray((recalled + estimate(linear, target, new)) / 2)
+
+
+def on_pixels(pixels: Floats, estimator: Any = None) -> Model:
+    """For the price: this model, or else the user's estimator. `pixels` has a row for each example."""
+
+    def fit(sample: Sample, fold: Fold) -> tuple[Floats]:
+        rows, target, (training, held_out) = pixels[sample.rows], sample.target, fold
+        if estimator is None:
+            return (fit_pixels(rows, target, training, held_out),)
+        try:
+            model = clone(estimator).fit(rows[training], target.labels[training])
+            return (estimate(model, target, rows[held_out]),)
+        except (ValueError, TypeError) as error:
+            raise InputError(f"The estimator failed on the thumbnails: {error}") from error
+
+    return fit

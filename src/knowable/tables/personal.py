@@ -10,6 +10,7 @@ from knowable.engines import Column, literal
 from knowable.study import Study
 from knowable.tables.events import Events
 from knowable.tables.examples import Examples
+from knowable.tables.manifests import lists_images
 from knowable.tables.words import tokens, word_set
 
 # With no entity to count, only a column of so few values is plainly a category and not a list of people.
@@ -44,6 +45,9 @@ def names_people(column: Column) -> bool:
 
 def is_category(study: Study, examples: Examples, column: Column, value: str, rows: str) -> bool:
     """Whether `value` of a column of the examples may be named. `rows` is SQL for the rows with it."""
+    # In a table of images, any other value is from a path or a header.
+    if lists_images(examples.table) and column not in examples.targets:
+        return False
     identifying = {*examples.key, *examples.unit_columns}
     if column in identifying or names_people(column) or _ADDRESS_OR_NUMBER.search(value):
         return False

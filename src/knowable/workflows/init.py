@@ -64,7 +64,8 @@ def init(
 
 
 def _draft(study: Study, folder: Path, sorter: Sorter | None) -> str:
-    guesses = guess_roles(load_data(study))
+    data = load_data(study)
+    guesses = guess_roles(data)
     study = as_study(study, **{key: guess.value for key, guess in guesses.items() if guess.sure})
     page = tomlkit.document()
     _comment(page, "A draft: check each line. Then run `knowable audit` on this file.")
@@ -73,7 +74,9 @@ def _draft(study: Study, folder: Path, sorter: Sorter | None) -> str:
     for name in ("moment", "outcome"):
         if given := _written(getattr(study, name)):
             page.add(name, given)
-    page.add("columns", _columns(load_data(study), sorter))
+    # The model of a study of images reads the pixels, so there are no columns to sort.
+    if data.examples.features or not data.sources.image_examples:
+        page.add("columns", _columns(load_data(study), sorter))
     return tomlkit.dumps(page)
 
 

@@ -29,6 +29,8 @@ class Guess:
 
 def guess_roles(data: Data) -> dict[str, Guess]:
     """A guess for each role that the study leaves open, where one can be made."""
+    if data.sources.image_examples:
+        return _inferred_from_images(data)
     examples, spec = data.examples, data.examples.spec
     rows = np.arange(0, examples.count, examples.count // _ROWS_SEEN + 1)
     variables = load(data, examples.features, rows)
@@ -57,6 +59,17 @@ def guess_roles(data: Data) -> dict[str, Guess]:
     if not spec.key and (key := next((key for key in keys if _identifies(data, key)), None)):
         found["key"] = Guess(key, "no two rows share it.")
     return found
+
+
+def _inferred_from_images(data: Data) -> dict[str, Guess]:
+    spec, taken = data.examples.spec, "from the images' paths or headers."
+    guesses = {
+        "entity": Guess(spec.entity.name if spec.entity else "", f"the subjects, {taken}"),
+        "target": Guess(next(iter(spec.labels), ""), "the classes."),
+        "site": Guess(next(iter(spec.sites), ""), f"the sites, {taken}"),
+        "split": Guess(spec.split or "", "the sides."),
+    }
+    return {key: guess for key, guess in guesses.items() if data.sources.is_inferred(key)}
 
 
 def _identifies(data: Data, names: Sequence[str]) -> bool:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import tomlkit
 
 from knowable.checks.needs import FEATURES, TARGET
-from knowable.checks.registry import check
+from knowable.checks.registry import Need, check
 from knowable.checks.splits._claims import entities_may_recur, supports
 from knowable.checks.splits._clusters import crossing, with_clusters
 from knowable.findings import Extras, Figure, Finding, Name, SplitAgain, Text, Verdict, sentences
@@ -26,6 +26,9 @@ _SUBJECTS = {
     "runs": "The rows come in {n} runs of the same {still}",
     "fingerprint": "The rows resemble one another in {n} tight clusters",
 }
+_CONTENT = Need(
+    FEATURES.declaration, lambda data: FEATURES.met(data) or data.sources.image_examples
+)
 
 
 def _screens_notes(data: Data, tried: list["Proposal"]) -> Extras:
@@ -41,6 +44,11 @@ def _groups(data: Data) -> Iterator[Grouping | Text]:
     from knowable.grouping.hidden_units.search import proposals
     from knowable.splitting.planner import claim_of
 
+    if claim_of(data).new_entities and data.sources.image_examples:
+        from knowable.checks.splits._alike_images import groups_of_images
+
+        yield from groups_of_images(data)
+        return
     if not (claim_of(data).new_entities and data.examples.target and data.examples.features):
         return
     tried = list(proposals(data, decisive_columns))
@@ -54,7 +62,7 @@ def _groups(data: Data) -> Iterator[Grouping | Text]:
 @check(
     "hidden-groups",
     TARGET,
-    FEATURES,
+    _CONTENT,
     family="splits",
     proves=False,
     leakage="dependence",
@@ -73,6 +81,8 @@ def hidden_groups(data: Data) -> Iterator[Finding | Extras]:
     little the model gains. Regions, kinds, calendar columns and columns with fewer than 10 values
     (5, if named like a patient or a site) are ordinary categories, and are not proposed.
 
+    In a folder of images that names no subject, the groups are small clusters of alike pictures.
+
     With a split or folds, the finding is about that split: its held-out rows are scored with and
     without their groups in training, and groups that it keeps whole are no finding. Without one, the
     finding says that a split by random rows would leak.
@@ -89,6 +99,11 @@ def hidden_groups(data: Data) -> Iterator[Finding | Extras]:
         return
     if (usable := usable_rows(data)[0]) is None:
         yield Finding(Verdict.SKIPPED, Text("No model can be fitted to this target."))
+        return
+    if data.sources.image_examples:
+        from knowable.checks.splits._alike_images import alike_images
+
+        yield alike_images(data)
         return
     has_split = data.split and not data.split.fault
     tried, found = [], None

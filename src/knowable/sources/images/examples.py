@@ -8,11 +8,11 @@ from typing import Any
 
 from knowable.findings import Name, Text
 from knowable.sources.images.decoding import as_images, read_scans
-from knowable.sources.images.listing import PATH
 from knowable.sources.images.table import LABEL, SITE, SPLIT, SUBJECT, ImageTable
 from knowable.study import Study
 from knowable.study.units import EntitySpec
 from knowable.tables.images import ImageExamples
+from knowable.tables.manifests import PATH
 from knowable.tables.table import Table
 
 _COLUMN_OF = {"split": SPLIT, "target": LABEL, "entity": SUBJECT, "site": SITE}

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from knowable.errors import InputError
 from knowable.sources.files import is_table_file, matching_files
-from knowable.tables.table import Table
 
 PILLOW = (".png", ".jpg", ".jpeg", ".jfif", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".jp2")
 PILLOW += (".pgm", ".ppm")
@@ -26,9 +25,6 @@ _SIDECARS = (".txt", ".json", ".tsv", ".tsv.gz")
 # Beside tables, fewer pictures than this are figures.
 _FEWEST_BESIDE_TABLES = 5
 
-PATH, CHECKSUM = "path", "pixel_checksum"
-"""The two columns by which a manifest is known."""
-
 
 @dataclass(frozen=True)
 class Listing:
@@ -41,10 +37,6 @@ def image_ending(name: str) -> str:
     """The ending by which a file is an image, or an empty string."""
     folded = name.lower()
     return next((ending for ending in _ENDINGS if folded.endswith(ending)), "")
-
-
-def is_manifest(table: Table) -> bool:
-    return {PATH, CHECKSUM} <= {column.name for column in table.columns}
 
 
 def list_sources(source: object) -> dict[str | None, Listing]:

@@ -17,12 +17,13 @@ from knowable.sources.files import is_table_file
 from knowable.sources.images import headers as dicom
 from knowable.sources.images.decoding import Header, as_images, read_scans
 from knowable.sources.images.layout import Folders, Names, take_sides
-from knowable.sources.images.listing import CHECKSUM, PATH, Listing, image_ending
+from knowable.sources.images.listing import Listing, image_ending
 from knowable.sources.images.masks import are_masks
 from knowable.sources.images.participants import PARTICIPANTS, participants_columns
 from knowable.sources.images.subjects import Roles, find_roles
 from knowable.study import Reading
 from knowable.tables.images import Images
+from knowable.tables.manifests import CHECKSUM, PATH
 from knowable.tables.table import Table
 
 SPLIT, LABEL, SUBJECT, VISIT, SITE, SCANNER = (

@@ -14,12 +14,13 @@ import pyarrow as pa
 from knowable.errors import InputError
 from knowable.output import IsInput, refuse_input
 from knowable.sources.images.layout import take_sides
-from knowable.sources.images.listing import CHECKSUM, PATH, image_ending
+from knowable.sources.images.listing import image_ending
 from knowable.sources.images.table import SUBJECT
 from knowable.sources.inputs import Inputs
 from knowable.sources.writing import write_table
 from knowable.tables import Data
 from knowable.tables.in_memory import whole_target
+from knowable.tables.manifests import CHECKSUM, PATH
 
 # The mark by which a folder of links may be replaced. Loaders of images pass over it.
 _MARK = ".knowable-links"

@@ -130,6 +130,9 @@ def _windows(data: Data, windows: Windows, rows: Ints, partners: Ints) -> Findin
 
 def _causes(data: Data, near: NearDuplicates, rows: Ints) -> tuple[str, ...]:
     """A synthetic row that lies close to its parent is a near-duplicate of it."""
+    if data.sources.image_examples:
+        # And so is a slice of the next one.
+        return ("duplicate-rows", "hidden-groups")
     is_explained = np.isin(near.clusters[rows], near.clusters[synthetic_rows(data)])
     if is_explained.mean() >= _LEAST_EXPLAINED:
         return ("duplicate-rows", "synthetic-rows")
