@@ -12,7 +12,7 @@ from knowable.tables import Data
 from knowable.tables.column_names import hint, names_entity
 from knowable.tables.date_names import names_birth, names_moment
 from knowable.tables.in_memory import load
-from knowable.tables.sides import is_side
+from knowable.tables.side_labels import is_side
 from knowable.tables.words import tokens
 
 # Enough to see what repeats. Whether a column is a key is then settled on all rows.
@@ -29,6 +29,8 @@ class Guess:
 
 def guess_roles(data: Data) -> dict[str, Guess]:
     """A guess for each role that the study leaves open, where one can be made."""
+    if data.sources.image_examples:
+        return _inferred_from_images(data)
     examples, spec = data.examples, data.examples.spec
     rows = np.arange(0, examples.count, examples.count // _ROWS_SEEN + 1)
     variables = load(data, examples.features, rows)
@@ -57,6 +59,17 @@ def guess_roles(data: Data) -> dict[str, Guess]:
     if not spec.key and (key := next((key for key in keys if _identifies(data, key)), None)):
         found["key"] = Guess(key, "no two rows share it.")
     return found
+
+
+def _inferred_from_images(data: Data) -> dict[str, Guess]:
+    spec, taken = data.examples.spec, "from the images' paths or headers."
+    guesses = {
+        "entity": Guess(spec.entity.name if spec.entity else "", f"the subjects, {taken}"),
+        "target": Guess(next(iter(spec.labels), ""), "the classes."),
+        "site": Guess(next(iter(spec.sites), ""), f"the sites, {taken}"),
+        "split": Guess(spec.split or "", "the sides."),
+    }
+    return {key: guess for key, guess in guesses.items() if data.sources.is_inferred(key)}
 
 
 def _identifies(data: Data, names: Sequence[str]) -> bool:

@@ -89,8 +89,9 @@ def _forms(near: NearDuplicates, rows: Ints) -> Iterator[Text]:
         }
         form = max(explained, key=lambda form: explained[form].sum())
         columns = dict.fromkeys(column for links in within[form] for column in links.columns)
+        judged = "" if form is Form.PICTURE else ", judged on {columns}"
         yield Text(
-            f"{{n:held-out row}} in {{clusters:cluster}} {form.value}, judged on {{columns}}.",
+            f"{{n:held-out row}} in {{clusters:cluster}} {form.value}{judged}.",
             n=int(explained[form].sum()),
             clusters=len(np.unique(clusters[explained[form]])),
             columns=named(columns),
@@ -129,6 +130,9 @@ def _windows(data: Data, windows: Windows, rows: Ints, partners: Ints) -> Findin
 
 def _causes(data: Data, near: NearDuplicates, rows: Ints) -> tuple[str, ...]:
     """A synthetic row that lies close to its parent is a near-duplicate of it."""
+    if data.sources.image_examples:
+        # And so is a slice of the next one.
+        return ("duplicate-rows", "hidden-groups")
     is_explained = np.isin(near.clusters[rows], near.clusters[synthetic_rows(data)])
     if is_explained.mean() >= _LEAST_EXPLAINED:
         return ("duplicate-rows", "synthetic-rows")
