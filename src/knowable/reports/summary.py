@@ -66,6 +66,9 @@ def _coverage(audit: Audit) -> Text:
     )
     if audit.study.claim is Claim.NEW_SITES and _is_clear(audit, "dependence", "site"):
         found = sentences(found, Text("Whole sites are held out."))
+    # With no feature either, as in a folder of images, little else speaks for the split.
+    if audit.rows and not (audit.details.features or audit.study.examples.entity):
+        found = sentences(found, Text("No subject or other entity is known, so none was compared."))
     if any(spec.by == "model" for spec in (audit.study.columns or {}).values()):
         found = sentences(found, Text("A model sorted columns, and no person has confirmed that."))
     if others := tuple(family for family, ran in audit.examined.items() if not ran):

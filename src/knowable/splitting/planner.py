@@ -15,7 +15,7 @@ from knowable.stats.variables import Floats, Fold, Ints
 from knowable.study import Claim
 from knowable.tables import Data
 from knowable.tables.embargo import deadline
-from knowable.tables.in_memory import labels_surely_known, moments, on_each_row, whole_target
+from knowable.tables.in_memory import all_targets, labels_surely_known, moments, on_each_row
 from knowable.tables.sites import need_several_sites
 
 # The reasons why a row is on no side. They are negative, since sides are numbered from 0.
@@ -302,8 +302,8 @@ def plan(data: Data, claim: Claim, found: Clusters) -> Planner:
     until = timing.deadlines[dated].min(initial=np.inf) if claim.later else np.inf
     strata, classes = np.zeros(len(numbers), dtype=np.intp), None
     if data.examples.target:
-        target = whole_target(data)
-        strata, classes = target.strata(), target.y if target.has_classes else None
+        target = all_targets(data)
+        strata, classes = target.strata(), target.class_of_row
     return Planner(
         claim,
         numbers,

@@ -11,7 +11,9 @@ from numpy.typing import NDArray
 from knowable.engines import Column
 from knowable.errors import InputError
 from knowable.study import Claim
+from knowable.tables.data import Data
 from knowable.tables.examples import Examples
+from knowable.tables.in_memory import all_targets
 from knowable.tables.sides import Side, Split
 
 # Each row of each side of each fold is held in memory, at 16 bytes. This stops leave-one-out on a
@@ -19,11 +21,19 @@ from knowable.tables.sides import Side, Split
 _MOST_PLACEMENTS = 100_000_000
 
 
-def split_from_folds(examples: Examples, cv: Any, claim: Claim | None = None) -> Split:
+def split_from_folds(examples: Examples, cv: Any) -> Split:
+    from types import SimpleNamespace
+
+    stand_in: Any = SimpleNamespace(examples=examples, cv=cv, study=SimpleNamespace(claim=None))
+    return split_from_cv(stand_in)
+
+
+def split_from_cv(data: Data) -> Split:
+    examples = data.examples
     placed: list[NDArray[np.int64]] = []
     sides: list[Side] = []
     total = 0
-    for fold, pair in enumerate(_pairs(examples, cv, by_site=claim is Claim.NEW_SITES)):
+    for fold, pair in enumerate(_pairs(data)):
         if not hasattr(pair, "__len__") or len(pair) != 2:
             raise InputError("cv must yield (train, test) pairs of row positions.")
         placed += [_positions(side, examples.count) for side in pair]
@@ -43,26 +53,38 @@ def split_from_folds(examples: Examples, cv: Any, claim: Claim | None = None) ->
     return Split(tuple(sides), rows, fault=fault, reuses_rows=reused)
 
 
-def _pairs(examples: Examples, cv: Any, *, by_site: bool) -> Iterable[Any]:
-    if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
-        raise InputError("cv takes a splitter, such as KFold(5), or a list of (train, test) pairs.")
-    if not hasattr(cv, "split"):
+def _pairs(data: Data) -> Iterable[Any]:
+    examples, cv = data.examples, data.cv
+    is_count = isinstance(cv, int | np.integer)
+    if isinstance(cv, str | bool) or not (
+        is_count or hasattr(cv, "split") or isinstance(cv, Iterable)
+    ):
+        raise InputError(
+            "cv takes a splitter, such as KFold(5), a number of folds, or a list of (train, test) pairs."
+        )
+    if not (is_count or hasattr(cv, "split")):
         pairs: Iterable[Any] = cv
         return pairs
     frame = examples.spec.source
     if not hasattr(frame, "shape"):
         frame = examples.table.fetch(f"FROM {examples.table.in_order}")
     target = examples.target and _values(examples, examples.target)
-    groups = _values(examples, examples.site) if by_site and examples.site else _groups(examples)
+    site = examples.site if data.study.claim is Claim.NEW_SITES else None
+    groups = _values(examples, site) if site else _groups(examples)
     with warnings.catch_warnings():
         # Whether a splitter honours the groups is the very thing under audit.
         warnings.filterwarnings("ignore", "The groups parameter is ignored")
         try:
+            if is_count:
+                from knowable.stats.default_folds import default_splitter
+
+                has_classes = bool(examples.target) and all_targets(data).has_classes
+                cv = default_splitter(int(cv), target, classifier=has_classes)
             return list(cv.split(frame, target, groups))
         except ValueError as error:
             raise InputError(
                 f"cv could not split the examples: {error} It was given the target as y and the "
-                f"{'site' if by_site else 'entity'} as groups. To call it in another way, pass "
+                f"{'site' if site else 'entity'} as groups. To call it in another way, pass "
                 "cv=list(splitter.split(...))."
             ) from error
 

@@ -7,9 +7,7 @@ from functools import cached_property
 from knowable.engines import literal
 from knowable.errors import InputError
 from knowable.tables.examples import Examples
-from knowable.tables.side_labels import Meaning, Role, is_side, meanings, not_a_side, side_name
-
-__all__ = ["MOST_FOLDS", "Side", "Split", "external_sets", "is_side", "split_from_labels"]
+from knowable.tables.side_labels import Meaning, Role, meanings, not_a_side, side_name
 
 MOST_FOLDS = 1000
 """Far more than cross-validation commonly uses. A column with more labels is likely an identifier."""
@@ -92,7 +90,8 @@ class Split:
         internal = []
         for sides in self._rounds.values():
             own = [side for side in sides if not self.sides[side].external]
-            if len(own) < 2 and self.external:
+            # With one side beside the external sets, that is for training, unless it is called test.
+            if self.external and len(own) < 2 and not (own and self.sides[own[0]].only_tests):
                 continue
             folds = [side for side in own if self.sides[side].fold]
             internal += folds if self.sides[own[-1]].fold else own[-1:]

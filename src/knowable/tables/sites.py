@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from knowable.engines import literal
+from knowable.engines import Column, literal
 from knowable.errors import InputError
 from knowable.findings import Identifier, Name, Text
 from knowable.study.claims import NO_SITE_DECLARED
+from knowable.tables.column_names import names_site
 from knowable.tables.data import Data, once
-from knowable.tables.identifiers import loose, loose_unit
+from knowable.tables.identifiers import loose, loose_unit, settle_id
 from knowable.tables.personal import is_category
 
 if TYPE_CHECKING:
@@ -20,6 +21,11 @@ _PUNCTUATION = " _-.,'\t\u00a0\u2019"
 _ENOUGH_SITES = 5
 # Transfers are rarer than this. More entities at several sites suggest that each site numbers its own.
 _MOST_TRANSFERRED = 0.15
+# To name a site with fewer says where a few people were. These are the usual disclosure limits.
+_FEWEST_ENTITIES = 5
+_FEWEST_ENTITIES_ALL_OF_US = 21
+# Each takes a few queries, and no report names more sites than this.
+_MOST_EXAMINED = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,36 +44,66 @@ def loose_site(site: str = "site") -> str:
     return loose(f"(CASE WHEN {is_code} THEN {site} ELSE {squeezed} END)")
 
 
+def sites_of(data: Data, column: Column | None = None) -> Sites:
+    """By one of `examples.sites`, or else the first. Spellings that may be one site count as one."""
+    column = column or data.examples.site
+    assert column
+    return _sites_of(data, column)
+
+
 @once
-def sites_of(data: Data) -> Sites:
-    """Spellings that may be one site count as one."""
+def _sites_of(data: Data, column: Column) -> Sites:
     import numpy as np
     import pyarrow as pa
     import pyarrow.compute as pc
 
-    core = data.examples.core
-    spellings = data.engine.rows(f"""
-        SELECT site, {loose_site()} FROM (
-            SELECT site, COUNT(*) AS n FROM {core} WHERE site IS NOT NULL GROUP BY site)
-        ORDER BY n DESC, site""")
+    table = data.examples.table
+    site = settle_id(table, column).text
+    sizes = (
+        f"SELECT site, COUNT(*) AS n FROM (SELECT {site} AS site FROM {table.sql}) GROUP BY site"
+    )
+    spellings = data.engine.rows(
+        f"SELECT site, {loose_site()} FROM ({sizes}) WHERE site IS NOT NULL ORDER BY n DESC, site"
+    )
     commonest = {alike: spelling for spelling, alike in reversed(spellings)}
     # Shorter numbers come first, so that site 2 is before site 10.
     order = sorted(commonest, key=lambda alike: (len(alike) if alike.isdigit() else 0, alike))
     position = {alike: number for number, alike in enumerate(order)}
     numbers = np.array([*(position[alike] for _, alike in spellings), -1])
-    cells = data.engine.arrow(f"SELECT site FROM {core} ORDER BY row_no")[0]
+    cells = data.engine.arrow(f"SELECT {site} FROM {table.in_order}")[0]
     known = pa.array([spelling for spelling, _ in spellings], cells.type)
     spelled_as = np.asarray(pc.index_in(cells, known).fill_null(-1))
     return Sites(numbers[spelled_as], [commonest[alike] for alike in order])
 
 
-def site_name(data: Data, name: str) -> Name | Identifier:
+def site_name(data: Data, name: str, column: Column | None = None) -> Name | Identifier:
     """A site that is a category may be named. One that may point to a person gets an alias."""
-    assert data.examples.site
-    may_be_named = is_category(
-        data.study, data.examples, data.examples.site, name, f"site = {literal(name)}"
-    )
-    return Name(name) if may_be_named else Identifier(name)
+    column = column or data.examples.site
+    assert column
+    return Name(name) if name in _nameable(data, column) else Identifier(name)
+
+
+@once
+def _nameable(data: Data, column: Column) -> set[str]:
+    examples = data.examples
+    # Nothing from the path or the header of an image may travel.
+    if data.sources.image_examples:
+        return set()
+    site, owner = settle_id(examples.table, column).text, "entity" if examples.entity else "row_no"
+    fewest = _FEWEST_ENTITIES_ALL_OF_US if data.study.private else _FEWEST_ENTITIES
+    largest_first = data.engine.rows(f"""
+        SELECT place FROM (SELECT {site} AS place, {owner} AS whose FROM {examples.rows})
+        WHERE place IS NOT NULL GROUP BY place HAVING COUNT(DISTINCT whose) >= {fewest}
+        ORDER BY COUNT(*) DESC, place""")
+    names = [name for (name,) in largest_first]
+    if names_site(column.name):
+        return set(names)
+    # A column that is not named like a place may hold doctors or sellers, who are people.
+    return {
+        name
+        for name in names[:_MOST_EXAMINED]
+        if is_category(data.study, examples, column, name, f"{site} = {literal(name)}")
+    }
 
 
 def need_several_sites(data: Data) -> None:

@@ -20,10 +20,12 @@ from knowable.sources.loading import load_data
 from knowable.sources.writing import check_writable, is_text, write_table
 from knowable.splitting.external import external_sets_of
 from knowable.splitting.planner import SET_ASIDE, USUAL_TEST_SIZE
+from knowable.stats.survival import Survival
+from knowable.stats.targets import Target
 from knowable.stats.variables import Ints, Mask
 from knowable.study import Claim, Location, StudyKeys, StudyOrTable, as_study
 from knowable.tables import Data
-from knowable.tables.in_memory import whole_target
+from knowable.tables.in_memory import each_target
 from knowable.tables.sides import MOST_FOLDS
 from knowable.tables.sites import sites_of, too_few_sites
 from knowable.tables.typed_export import typed_rows
@@ -78,19 +80,21 @@ def split(
     unless `folds` or `test_size` asks otherwise. The rows of an external set keep their side.
     No row is removed or changed: one that can be on no side is labelled `excluded`.
     `cluster_column` names a further column, which numbers the sets of rows that were kept whole.
+    For images, `output` is a manifest, or with no ending a folder of links as `SIDE/CLASS/`.
 
     Example, on the files that `demo` writes:
         >>> knowable.split("knowable-demo/leaky.toml", test_size=0.25).sides
         {'train': 1236, 'test': 411}
     """
     shares = _shares(folds, USUAL_TEST_SIZE if test_size is None else test_size, validation_size)
-    if output is not None:
-        check_writable(Path(output))
     study = as_study(data, **declared)
+    # Only images can be written as a folder, and whether these are images is not known yet.
+    if output is not None and Path(output).suffix and not Path(output).is_dir():
+        check_writable(Path(output))
     with guarded(study):
         loaded = load_data(study, seed=seed)
         if output is not None:
-            refuse_input(Path(output), Inputs(study))
+            refuse_input(Path(output), Inputs(loaded.study))
         is_asked = folds is not None or test_size is not None or validation_size
         if study.claim is Claim.NEW_SITES and not is_asked:
             return _split(loaded, output, None, cluster_column, pooled=True)
@@ -130,7 +134,11 @@ def _split(
     table = (table.remove_column(place) if existing else table).add_column(place, column, labels)
     if cluster_column:
         table = table.append_column(cluster_column, [clusters.numbers])
-    if output is not None:
+    if loaded.sources.image_examples:
+        from knowable.sources.images.writing import save_split
+
+        table = save_split(loaded, table, column, None if output is None else Path(output))
+    elif output is not None:
         write_table(table, Path(output), Inputs(loaded.study), examples.table.delimiter)
     reasons = {why: code for code, why in SET_ASIDE.items() if code in sides}
     parts = {**{name: place for place, name in enumerate(names)}, **reasons}
@@ -203,11 +211,20 @@ def _describe(data: Data, side: str, rows: Mask, count: int | None) -> Text:
     # Under the All of Us rule, the sides' rates together could give away the cases on a small one.
     if not data.examples.target or data.study.private:
         return line
-    target = whole_target(data)
+    targets = each_target(data)
+    rates = tuple(filter(None, (_rate(one, rows, named=len(targets) > 1) for one in targets)))
+    return Text("{line}, {rates}", line=line, rates=rates) if rates else line
+
+
+def _rate(target: Target, rows: Mask, *, named: bool) -> Text | None:
+    """How many of the rows have the event or the positive class, for a target that has one."""
+    if isinstance(target, Survival):
+        return Text("{rate} events", rate=Share(float(np.mean(target.event[rows] == 1))))
     if not target.is_binary or np.isnan(target.classes[1]):
-        return line
+        return None
     rate, positive = float(np.mean(target.y[rows] == 1)), target.variable.spell(target.classes[1])
-    return Text("{line}, {rate} {positive}", line=line, rate=Share(rate), positive=Name(positive))
+    says = "{rate} {positive} in {name}" if named else "{rate} {positive}"
+    return Text(says, rate=Share(rate), positive=Name(positive), name=Name(target.variable.name))
 
 
 def _with_labels(data: Data, table: pa.Table, columns: list[str]) -> Any:

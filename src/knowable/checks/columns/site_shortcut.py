@@ -2,12 +2,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from knowable.checks.columns._screen import Screens, scored, screen, suspect
+from knowable.checks.columns._screen import Screens, about_columns, scored, screen
 from knowable.checks.registry import Need, skipped
-from knowable.findings import Finding, Name, Share, Text, sentences
+from knowable.findings import Finding, Name, Share, Text, Verdict, sentences
+from knowable.study import Claim
 
 if TYPE_CHECKING:
-    from knowable.stats.variables import Variable
+    from knowable.stats.cross_validation import Fit
+    from knowable.stats.variables import Ints, Variable
 
 
 _SITE = Need("examples.site (--site)", lambda data: data.examples.site)
@@ -20,6 +22,8 @@ _UNEVEN_RATIO = 5
 _MOST_PERIODS = 60
 # The positive share of a site with fewer rows is too noisy to quote.
 _FEWEST_ROWS = 20
+# A scanner still lies within its hospital if a few rows are mislabelled, or were scanned elsewhere.
+_NESTED_SHARE = 0.95
 
 
 @screen(
@@ -30,34 +34,121 @@ def site_shortcut(screens: Screens) -> Iterator[Finding]:
 
     This is no leak: the site is known in time. But a model can score by recognising the hospital's
     scanner, or the month in which only promising customers were called, and that skill does not
-    travel. The check examines `examples.site`, features that are named like a site, and calendar
-    features whose periods differ fivefold in size, which seasons do not.
+    travel. The check examines each column of `examples.site`, such as a hospital and a scanner,
+    features that are named like a site, and calendar features whose periods differ fivefold in size,
+    which seasons do not. Columns make one finding if one lies within the other, as scanners do within
+    hospitals, or tells nothing that the other does not.
 
-    Report the score within each site or period, or hold whole sites out with `examples.groups`.
+    Report the score within each site or period, or hold whole sites out with the claim `new-sites`.
     """
     from knowable.tables.column_names import names_site
     from knowable.tables.in_memory import load
 
-    validator, site = screens.validator, screens.data.examples.site
-    undeclared = [feature for feature in validator.features if feature.column != site]
-    candidates = [feature for feature in undeclared if names_site(feature.name)]
-    if site:
-        candidates += load(screens.data, [site], screens.sample.rows)
+    validator, sites = screens.validator, screens.data.examples.sites
+    candidates = load(screens.data, sites, screens.sample.rows)
+    undeclared = [feature for feature in validator.features if feature.column not in sites]
+    candidates += [feature for feature in undeclared if names_site(feature.name)]
+    places = list(candidates)
     if validator.target.has_classes:
-        candidates += filter(_is_campaign, validator.features)
+        candidates += filter(_is_campaign, undeclared)
     if not candidates:
         yield skipped(_SITE)
-    for variable in dict.fromkeys(candidates):
-        fit = validator.look_up(variable.codes)
-        if fit.skill < _LEAST_SKILL or not validator.surely_better(fit, validator.baseline):
-            continue
-        name, score = Name(variable.name), scored(screens, fit)
-        template = "Not a leak, but a shortcut: {name} alone scores {score}."
-        says = sentences(Text(template, name=name, score=score), _share_range(screens, variable))
-        remedy = "Report the score within each {name}, or on ones that training never saw."
-        finding = suspect(screens, says, variable)
+    fits = {variable: validator.look_up(variable.codes) for variable in candidates}
+    telling = {one: fit for one, fit in fits.items() if _adds(screens, fit, validator.baseline)}
+    for cause in _by_cause(screens, telling):
+        main, *others = cause
+        name, score = Name(main.name), scored(screens, fits[main])
+        says = sentences(
+            Text(
+                "Not a leak, but a shortcut: {name} alone scores {score}.", name=name, score=score
+            ),
+            _share_range(screens, main),
+            *(_beside(screens, other, main, fits[other]) for other in others),
+        )
+        columns = [variable.column for variable in cause]
+        finding = about_columns(screens.data, Verdict.SUSPECT, says, columns)
         # A shortcut is known in time, so there is nothing to repair and the price keeps its column.
-        yield replace(finding, advises=Text(remedy, name=name), repair=None)
+        yield replace(
+            finding, advises=_advice(screens, cause, is_place=main in places), repair=None
+        )
+
+
+def _adds(screens: Screens, fit: "Fit", to: "Fit") -> bool:
+    return fit.skill - max(to.skill, 0) >= _LEAST_SKILL and screens.validator.surely_better(fit, to)
+
+
+def _by_cause(screens: Screens, fits: "dict[Variable, Fit]") -> list[list["Variable"]]:
+    """The columns that tell one story, each list with the one that tells it best first."""
+    validator = screens.validator
+    causes: list[list[Variable]] = []
+    for variable in sorted(fits, key=lambda variable: -fits[variable].skill):
+        for cause in causes:
+            is_nested = any(
+                _lies_within(variable, one) or _lies_within(one, variable) for one in cause
+            )
+            both = validator.look_up(_pairs(variable, cause[0]))
+            if is_nested or not _adds(screens, both, fits[cause[0]]):
+                cause.append(variable)
+                break
+        else:
+            causes.append([variable])
+    order = list(fits)
+    for cause in causes:
+        # A hospital is named before its scanners, unless they tell clearly more.
+        best = fits[cause[0]]
+        cause.sort(
+            key=lambda one: (_adds(screens, best, fits[one]), len(one.levels), order.index(one))
+        )
+    return causes
+
+
+def _pairs(one: "Variable", other: "Variable") -> "Ints":
+    """A number for each combination of their values."""
+    from knowable.stats.variables import renumber
+
+    return renumber(one.codes * (int(other.codes.max()) + 1) + other.codes)
+
+
+def _lies_within(inner: "Variable", outer: "Variable") -> bool:
+    """Whether each value of `inner` keeps to one value of `outer`, on nearly every row."""
+    import numpy as np
+
+    pairs = _pairs(inner, outer)
+    commonest = np.zeros(inner.codes.max() + 1)
+    np.maximum.at(commonest, inner.codes, np.bincount(pairs)[pairs])
+    return bool(commonest.sum() >= _NESTED_SHARE * len(pairs))
+
+
+def _beside(screens: Screens, other: "Variable", main: "Variable", fit: "Fit") -> Text:
+    says = "{other} scores {score}, and adds little to {main}."
+    if _lies_within(other, main):
+        says = "{other}, which lies within {main}, scores {score}."
+    elif _lies_within(main, other):
+        says = "{main} lies within {other}, which scores {score}."
+    return Text(says, other=Name(other.name), main=Name(main.name), score=scored(screens, fit))
+
+
+def _advice(screens: Screens, cause: list["Variable"], *, is_place: bool) -> Text:
+    data, name = screens.data, Name(cause[0].name)
+    site = data.examples.site
+    if not is_place:
+        says = "Report the score within each {name}, or on ones that training never saw."
+    elif data.study.claim is not Claim.NEW_SITES:
+        says = (
+            "Report the score within each {name}. If the model is meant for others, hold whole ones "
+            "out: name it first in examples.site, and claim new-sites."
+        )
+    elif any(variable.column == site for variable in cause):
+        says = (
+            "Holding sites out keeps a model from being scored on one that it knows, but a pooled score "
+            "still compares rows of different sites. Report each site's own, as knowable score does."
+        )
+    else:
+        says = (
+            "Holding {site} out does not hold {name} out. Report the score within each {name}, or keep "
+            "them apart too with examples.groups."
+        )
+    return Text(says, name=name, site=Name(site.name) if site else None)
 
 
 def _is_campaign(feature: "Variable") -> bool:

@@ -22,7 +22,7 @@ def with_holes(data: Data, rows: str, size: int, known_by: str) -> str:
     `rows` have `side`, `tested_from` and `needed_by`. `known_by` is SQL for when a label that ends at
     `soonest_end` is known.
     """
-    if hasattr(data.cv, "split"):
+    if hasattr(data.cv, "split") or isinstance(data.cv, int):
         # A splitter cuts these very rows, so none was dropped for its sake.
         return f"(SELECT *, FALSE AS before_a_hole FROM {rows})"
     wait = "next_moment - moment"

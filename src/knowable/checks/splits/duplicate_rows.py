@@ -11,7 +11,7 @@ from knowable.grouping.row_hashes import comparable, row_hashes
 from knowable.study import Claim
 from knowable.tables import Data
 
-_FEATURES = Need(FEATURES.declaration, comparable)
+_FEATURES = Need(FEATURES.declaration, lambda data: data.sources.image_examples or comparable(data))
 # Real copies have one label, but for a few that were labelled anew. Equal rows are taken to coincide
 # by chance once this many sets of them, and this share, have mixed labels. Both are judgements:
 # lower lets a slip in labelling excuse real copies, and higher calls coarse rows a violation.
@@ -23,6 +23,11 @@ def _identical_rows(data: Data) -> Iterator[Grouping]:
     from knowable.grouping.chance_matches import identical_rows
     from knowable.grouping.swapped_pairs import swapped_pairs
 
+    if data.sources.image_examples:
+        from knowable.checks.splits._identical_images import sets_of_identical_images
+
+        yield from sets_of_identical_images(data)
+        return
     if (numbers := identical_rows(data)) is not None:
         yield Grouping("each set of identical rows", numbers)
     if swapped := swapped_pairs(data):
@@ -59,12 +64,19 @@ def duplicate_rows(data: Data) -> Iterator[Finding]:
     label is nearly always the other's or the mirror image of it. A return flight or a return match has
     a label of its own, and is no copy.
 
+    In a folder of images, a copy has the very pixels of a training image. Blank ones do not count.
+
     Keep copies on one side, and oversample only after splitting.
     """
     from knowable.checks.splits._swapped_pairs import swapped_across
 
     if fault := split_fault(data):
         yield fault
+        return
+    if data.sources.image_examples:
+        from knowable.checks.splits._identical_images import repeated_images
+
+        yield repeated_images(data)
         return
     identical = _repeats(data)
     swapped = swapped_across(data, identical.counts["compared"])
@@ -142,9 +154,13 @@ def _labels_disagree(data: Data, placed: str) -> bool:
     examples = data.examples
     if not examples.target:
         return False
+    # Copies have all of their labels in common, so one that differs is enough.
+    each = (
+        f"COUNT(DISTINCT {examples.content(column)}) > 1" for column in examples.outcome_columns
+    )
     repeated, mixed = data.engine.row(f"""
-        SELECT COUNT(*), COUNT(CASE WHEN labels > 1 THEN 1 END) FROM (
-            SELECT COUNT(DISTINCT {examples.content(examples.target)}) AS labels
+        SELECT COUNT(*), COUNT(CASE WHEN is_mixed THEN 1 END) FROM (
+            SELECT {" OR ".join(each)} AS is_mixed
             FROM {placed} JOIN {examples.table.numbered} USING (row_no)
             GROUP BY side, content HAVING COUNT(*) > 1)""")
     return bool(mixed >= max(_FEWEST_MIXED, _MIXED_SHARE * repeated))

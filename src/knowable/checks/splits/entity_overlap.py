@@ -33,6 +33,11 @@ from knowable.tables import Data
 from knowable.tables.examples import Unit
 from knowable.tables.sites import numbered_within_sites
 
+_INFERRED = Text(
+    "The subjects were inferred from the images' paths or headers. If they are right, declare them "
+    "with --entity subject, and this is a violation."
+)
+
 
 def _queries(data: Data) -> Iterator[tuple[str, str]]:
     for unit in [] if split_fault(data) else units_kept_apart(data):
@@ -58,6 +63,8 @@ def entity_overlap(data: Data) -> Iterator[Finding]:
     `new-entities-later` and `new-sites`, where a patient who was transferred between hospitals is on
     both. Under `later-times` it is meant to come back. Declared `groups` must stay on one side under
     every claim.
+
+    In a folder of images, the subject is inferred, and its overlap is a suspect until it is declared.
 
     Split by entity, with `knowable split` or `knowable.Splitter`.
     """
@@ -100,6 +107,9 @@ def _shared(data: Data, unit: Unit, measured: Overlap, counts: dict[str, int]) -
     failure = ClaimFailure(Verdict.VIOLATION)
     if unit.role != "group":
         failure = judge_failure(data, Claim.NEW_ENTITIES)
+    verdict, why = failure.verdict, failure.says
+    if unit.role == "entity" and data.sources.is_inferred("entity"):
+        verdict, why = Verdict.SUSPECT, _INFERRED
     column = Name(unit.name)
     by_unit = f"""SELECT {unit.sql}, COUNT(DISTINCT row_no) AS held_out_rows FROM {measured.shared}
         GROUP BY 1 ORDER BY 2 DESC, 1"""
@@ -118,8 +128,8 @@ def _shared(data: Data, unit: Unit, measured: Overlap, counts: dict[str, int]) -
     )
     at_fault = f"SELECT row_no FROM {measured.shared}"
     return Finding(
-        failure.verdict,
-        sentences(says, affected_sets(data, at_fault), by_chance, failure.says),
+        verdict,
+        sentences(says, affected_sets(data, at_fault), by_chance, why),
         _remedy(data, unit),
         failure.repair,
         columns=unit.names,

@@ -13,13 +13,13 @@ from knowable.findings import (
     Extras,
     Finding,
     Name,
-    Repair,
     SetRowsAside,
     SplitAgain,
     Text,
     Verdict,
     sentences,
 )
+from knowable.findings.repairs import Repair
 from knowable.study import Claim
 from knowable.tables import Data
 from knowable.tables.sites import loose_site, need_several_sites, site_name, too_few_sites
