@@ -78,7 +78,7 @@ def test_the_three_ways_of_counting(slices, run, tmp_path):
     options = ["--target", "y", "--prediction", "p", "--prediction", "worse", "--entity", "id"]
     found = json.loads(run("score", tmp_path / "p.csv", *options, "--format", "json").stdout)
     weights, means = 1 / slices.groupby("id").y.transform("size"), slices.groupby("id").mean()
-    assert (found["metric"], found["entities"], len(found["metrics"])) == ("auc", 30, 11)
+    assert (found["metric"], found["entities"], len(found["metrics"])) == ("auc", 30, 14)
     row = found["by_row"]
     assert row["value"] == pytest.approx(oracle.roc_auc_score(slices.y, slices.p))
     assert found["by_entity"]["value"] == pytest.approx(

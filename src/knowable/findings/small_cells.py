@@ -9,19 +9,30 @@ from typing import TypeVar, cast
 
 from knowable.findings.audit import Audit
 from knowable.findings.finding import Evidence, Finding
-from knowable.findings.scores import Scoring
+from knowable.findings.scorecard import Scorecard
 from knowable.findings.values import Figure, Identifier, Instant, Private, Share, Text, Value
 
 AnyAudit = TypeVar("AnyAudit", bound=Audit)
-AnyScoring = TypeVar("AnyScoring", bound=Scoring)
+AnyScorecard = TypeVar("AnyScorecard", bound=Scorecard)
 
 # The All of Us policy forbids publishing a count of 1 to 20 participants.
 _SMALL = 20
 HIDDEN = "(hidden)"
 NOTICE = Text("Under the All of Us rule, row-level values and small counts are hidden.")
 # Counts of these are not counts of people.
-_THINGS = {"check", "feature", "column", "run", "day", "level", "sorted feature", "concept"}
-_THING_KEYS = {"features", "runs", "concepts"}
+_THINGS = {
+    "check",
+    "feature",
+    "column",
+    "run",
+    "day",
+    "level",
+    "sorted feature",
+    "concept",
+    "site",
+    "target",
+}
+_THING_KEYS = {"features", "runs", "concepts", "sites", "targets"}
 
 
 def is_small(count: int) -> bool:
@@ -71,21 +82,30 @@ def redacted(audit: AnyAudit) -> AnyAudit:
     )
 
 
-def without_small_counts(scoring: AnyScoring) -> AnyScoring:
-    """The counts of `score`, under the same rule."""
-    sizes = [scoring.rows or 0, scoring.entities or 0]
-    risky = risky_counts([*sizes, *_counts(scoring.notes)])
-    notes = [*redacted_texts(scoring.notes, sizes), NOTICE]
-    lead = scoring.lead_time
+def without_small_counts(scores: AnyScorecard) -> AnyScorecard:
+    """The counts of `score`, under the same rule. Those of all targets and test sets are seen together."""
+    every = [
+        count
+        for part in scores.with_parts()
+        for count in (part.rows or 0, part.entities or 0, *_counts(part.notes))
+    ]
+    shown = _scorecard(scores, every)
+    return replace(shown, notes=(*shown.notes, NOTICE))
+
+
+def _scorecard(scores: AnyScorecard, every: Sequence[int]) -> AnyScorecard:
+    risky, notes, lead = risky_counts(every), redacted_texts(scores.notes, every), scores.lead_time
     if lead and risky_counts([lead.outcomes, lead.alerted, lead.too_late]):
         lead = None
-        notes.insert(0, Text("No lead time is shown, since it would count a few participants."))
+        notes = Text("No lead time is shown, since it would count a few participants."), *notes
     return replace(
-        scoring,
-        rows=None if scoring.rows in risky else scoring.rows,
-        entities=None if scoring.entities in risky else scoring.entities,
+        scores,
+        rows=None if scores.rows in risky else scores.rows,
+        entities=None if scores.entities in risky else scores.entities,
         lead_time=lead,
-        notes=tuple(notes),
+        notes=notes,
+        targets=tuple(_scorecard(part, every) for part in scores.targets),
+        external=tuple(_scorecard(part, every) for part in scores.external),
     )
 
 

@@ -73,14 +73,13 @@ class Scorer:
         )
 
     def take(self, rows: Ints) -> "Scorer":
-        """Some of the rows, with intervals by entity."""
         return replace(
             self,
             y=self.y[rows],
             predictions=[column[rows] for column in self.predictions],
             entities=renumber(self.entities[rows]),
             entity_labels=None if self.entity_labels is None else self.entity_labels[rows],
-            sites=None,
+            sites=None if self.sites is None else self.sites[rows],
             rows=None,
         )
 
