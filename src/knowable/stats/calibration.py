@@ -29,19 +29,23 @@ def _logits(p: Predictions) -> Floats:
 
 def _fit(p: Predictions, terms: Floats, offset: Floats | float) -> tuple[Floats, Floats]:
     """A logistic regression on the rows of `terms`: its coefficients and each row's fitted chance."""
+
+    def loss(logits: Floats) -> float:
+        return float(p.weights @ np.logaddexp(0, np.where(p.y == 1, -logits, logits)))
+
     coefficients, logits = np.zeros(len(terms)), np.zeros(len(p.y)) + offset
-    chances = expit(logits)
     for _ in range(_MOST_STEPS):
-        information = (terms * (p.weights * chances * (1 - chances))) @ terms.T
+        chances = expit(logits)
+        # 1 - chances would round to zero where a chance is close to 1.
+        information = (terms * (p.weights * chances * expit(-logits))) @ terms.T
         step = np.linalg.pinv(information) @ (terms @ (p.weights * (p.y - chances)))
         change = step @ terms
         if np.abs(change).max() < _SETTLED:
             return coefficients + step, expit(logits + change)
-        # A step that overshoots is halved, until the likelihood still rises halfway along it.
-        while (p.weights * (p.y - expit(logits + change / 2))) @ change < 0:
+        # Only a long step can overshoot. It is halved until the fit improves.
+        while np.abs(change).max() > 1 and loss(logits + change) > loss(logits):
             step, change = step / 2, change / 2
         coefficients, logits = coefficients + step, logits + change
-        chances = expit(logits)
     return coefficients * np.nan, chances
 
 

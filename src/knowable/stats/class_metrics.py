@@ -7,8 +7,8 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from knowable.stats.predictions import Metric, Predictions, remainder
-from knowable.stats.variables import Floats, Ints, Mask, renumber
+from knowable.stats.predictions import Metric, Predictions, remainder, shared
+from knowable.stats.variables import Floats, Ints, Mask
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +93,8 @@ def _of_two_classes(p: Predictions) -> _Confusion:
 
 
 def _of_many_classes(p: Predictions) -> _ManyClasses:
-    labels, truth = np.unique(p.y, return_inverse=True)
+    labels = np.unique(p.y)
+    truth = np.searchsorted(labels, p.y)
     right = p.y == p.predicted
     # A predicted class that no row has is a miss for the true class, and has no cells of its own.
     accuses = ~right & np.isin(p.predicted, labels)
@@ -108,20 +109,21 @@ def _of_many_classes(p: Predictions) -> _ManyClasses:
         np.bincount(of_accused, p.weights[accuses], len(pairs)),
     )
     wholes, total = [np.bincount(classes, part).astype(float) for part in parts], p.weights.sum()
-    sizes = p.by_cluster(p.weights)
+    sizes = p.cluster_weights
 
     def cells(three: Sequence[Floats], size: Floats) -> _Confusion:
         hits, misses, alarms = three
         rest = remainder(total - size, hits + misses + alarms, total)
         return _Confusion(hits, misses, alarms, rest)
 
-    distinct = np.unique(sizes)[:, None]
-    untouched = cells([np.tile(whole, (len(distinct), 1)) for whole in wholes], distinct)
+    distinct = np.unique(sizes)
+    untouched = cells([np.tile(whole, (len(distinct), 1)) for whole in wholes], distinct[:, None])
     left = [
         remainder(whole[classes], part.astype(float), total)
         for whole, part in zip(wholes, parts, strict=True)
     ]
-    return _ManyClasses(untouched, renumber(sizes), cells(left, sizes[clusters]), clusters, classes)
+    weight_of = np.searchsorted(distinct, sizes)
+    return _ManyClasses(untouched, weight_of, cells(left, sizes[clusters]), clusters, classes)
 
 
 def _macro(rate: _Rate, p: Predictions) -> Floats:
@@ -139,6 +141,7 @@ def _macro(rate: _Rate, p: Predictions) -> Floats:
     return np.asarray((usual.sum(axis=1)[cells.weight_of] + gained) / (usual.shape[1] - vanished))
 
 
+@shared
 def _rarest_class_and_rest(p: Predictions) -> list[Mask]:
     labels, sizes = np.unique(p.y, return_counts=True)
     rarest = p.y == labels[sizes.argmin()]

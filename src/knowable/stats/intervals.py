@@ -37,11 +37,11 @@ class Jackknife:
             return predictions.by_cluster(weights)[:-1]
 
         values = metric.without_each(predictions)
-        weights = by_cluster(predictions.weights)
+        weights = predictions.cluster_weights[:-1]
         counted, informative = [weights], weights
         if metric.rests_on:
             counted = [by_cluster(predictions.weights * s) for s in metric.rests_on(predictions)]
-            informative = np.sum(counted, axis=0)
+            informative = sum(counted[1:], start=counted[0])
         elif metric.reads == "score":
             counted = [by_cluster(side) for side in (predictions.y, 1 - predictions.y)]
         rarest = int(min(map(np.count_nonzero, counted)))
@@ -70,7 +70,9 @@ class Jackknife:
     @cached_property
     def variance(self) -> float:
         values = self.without_each[self.weights > 0]
-        return float((len(values) - 1) * values.var()) if len(values) > 1 else np.nan
+        with np.errstate(over="ignore"):
+            variance = float((len(values) - 1) * values.var()) if len(values) > 1 else np.nan
+        return variance if np.isfinite(variance) else np.nan
 
     def estimate(self) -> Estimate:
         return _estimate(self.value, *self._limits())

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import wraps
+from functools import cached_property, wraps
 from typing import Any, Literal, TypeVar
 
 import numpy as np
@@ -28,13 +28,18 @@ class Predictions:
         """The sum of `values` in each cluster, and last a zero for leaving none out."""
         return np.asarray(np.bincount(self.clusters, values, self.cluster_count + 1), dtype=float)
 
+    @cached_property
+    def cluster_weights(self) -> Floats:
+        return self.by_cluster(self.weights)
+
     def without_each(self, values: Floats | Mask) -> Floats:
         """The weighted sum of `values` without each cluster in turn, and last with all of them."""
         sums = self.by_cluster(self.weights * values)
         return remainder(sums.sum(), sums, np.abs(sums).sum())
 
     def mean_without_each(self, values: Floats | Mask) -> Floats:
-        return self.without_each(values) / self.without_each(np.ones(len(values)))
+        total = self.cluster_weights.sum()
+        return self.without_each(values) / remainder(total, self.cluster_weights, total)
 
 
 def remainder(whole: Floats | float, part: Floats, scale: float) -> Floats:

@@ -114,7 +114,8 @@ def _score(data: Data, options: Options) -> Scores:
     internal, *external = (_of_set(held_out, targets, options) for held_out in sets)
     notes = [*data.sources.notes(), *_notes(data, sets), *notes_of_targets(targets)]
     scores = replace(internal, external=tuple(external), notes=(*notes, *internal.notes))
-    return _guarding(scores, Inputs(data.study))
+    # A study of frames alone has nothing to guard, and would bring its rows into a pickle.
+    return _guarding(scores, Inputs(data.study)) if data.study.named_files else scores
 
 
 def _read(data: Data, options: Options, sets: Sequence[HeldOut]) -> list[Predicted]:

@@ -5,23 +5,31 @@ from dataclasses import replace
 
 import numpy as np
 
-from knowable.findings import Name, Text
+from knowable.findings import Identifier, Name, Text
 from knowable.findings.scorecard import Bin, Curve, Subgroup
 from knowable.stats.calibration import CALIBRATION, OBSERVED, bin_edges, rows_of_bins
 from knowable.stats.class_metrics import CLASS_METRICS
 from knowable.stats.metrics import Metric
 from knowable.stats.scoring import compare
 from knowable.stats.variables import Ints
+from knowable.tables.personal import names_people
 from knowable.workflows.score.all_of_us import can_show, countable_edges
 from knowable.workflows.score.scored import Scored
 
 # Each class takes a pass over all rows, and a longer table is no longer read.
 _MOST_CLASSES = 100
+# A class of fewer entities may be one patient's diagnosis, so an output that travels has an alias.
+_FEWEST_SHARING = 5
 
 
 def sizes(scored: Scored, entities: Ints) -> tuple[int | None, int | None]:
     """The rows and entities of a part. Under the All of Us rule, their gap could be a small count."""
     return (None, None) if scored.private else (len(entities), len(np.unique(entities)))
+
+
+def as_shown(scored: Scored, name: Name | Identifier, place: int) -> Name | Identifier | str:
+    """Under the All of Us rule, not even the terminal shows a name that may point to a person."""
+    return f"#{place + 1}" if scored.private and isinstance(name, Identifier) else name
 
 
 def each_class(scored: Scored, shown: Sequence[Metric], notes: list[Text]) -> Iterator[Subgroup]:
@@ -36,9 +44,13 @@ def each_class(scored: Scored, shown: Sequence[Metric], notes: list[Text]) -> It
         return
     for label in labels:
         alone = scorer.one_against_rest(label)
+        members = scorer.entities[scorer.y == label]
+        name = target.variable.spell(target.classes[int(label)])
+        is_rare = scored.scorer.repeats and len(np.unique(members)) < _FEWEST_SHARING
+        is_personal = is_rare or names_people(target.variable.column)
         yield Subgroup(
-            Name(target.variable.spell(target.classes[int(label)])),
-            *sizes(scored, scorer.entities[scorer.y == label]),
+            as_shown(scored, Identifier(name) if is_personal else Name(name), int(label)),
+            *sizes(scored, members),
             tuple(compare([(alone, metric)]) for metric in metrics),
             None if alone.predictions[0].any() else "never predicted",
         )

@@ -1,5 +1,6 @@
 """The rows that are scored together: the study's own held-out ones, and each external set."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,6 +10,7 @@ from knowable.errors import InputError
 from knowable.stats.variables import Ints, Mask, renumber
 from knowable.tables import Data
 from knowable.tables.in_memory import unit_numbers
+from knowable.tables.sides import Split
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,16 +41,29 @@ def held_out_sets(data: Data) -> list[HeldOut]:
     count = data.examples.count
     if not (split := data.split):
         return [HeldOut(data, np.ones(count, dtype=bool))]
-    placed = data.engine.arrow(f"SELECT row_no - 1, side FROM {split.rows}")
-    positions, sides = map(np.asarray, placed.columns)
-    sets = []
-    for name, own in split.test_sets().items():
-        rows = np.zeros(count, dtype=bool)
-        rows[positions[np.isin(sides, own)]] = True
-        sets.append(HeldOut(data, rows, name, split.sides[own[0]].external))
+    sets = [
+        HeldOut(data, _rows_of(data, split, own), name, split.sides[own[0]].external)
+        for name, own in split.test_sets().items()
+    ]
     if not sets or sets[0].is_external:
         sets.insert(0, HeldOut(data, np.zeros(count, dtype=bool)))
     return sets
+
+
+def tuning_sides(data: Data) -> Iterator[HeldOut]:
+    """The sides that are not scored, and so may be used to choose a threshold."""
+    if split := data.split:
+        scored = {side for own in split.test_sets().values() for side in own}
+        for side in set(range(len(split.sides))) - scored:
+            yield HeldOut(data, _rows_of(data, split, [side]))
+
+
+def _rows_of(data: Data, split: Split, sides: Sequence[int]) -> Mask:
+    chosen = f"side IN ({', '.join(map(str, sides))})"
+    positions = data.engine.arrow(f"SELECT row_no - 1 FROM {split.rows} WHERE {chosen}")[0]
+    rows = np.zeros(data.examples.count, dtype=bool)
+    rows[np.asarray(positions)] = True
+    return rows
 
 
 def _refuse_unknown_entities(data: Data) -> None:

@@ -113,7 +113,7 @@ def _of_target(heading: Scores, held_out: HeldOut, scored: Scored, options: Opti
         for metric, score in zip(metrics, scores, strict=True)
         if score.aggregated or not scored.is_aggregated
     ]
-    warnings = list(tuned_threshold(predicted, scorer))
+    warnings = list(tuned_threshold(held_out.data, predicted, scorer))
     if predicted.target.is_survival:
         warnings += reversed_risk(predicted, scorer, scores[0], options)
     if scorer.sites is not None:

@@ -151,7 +151,10 @@ def _metrics(
     elif np.any((values > 0) & (values < 1)):
         metrics = [*metrics, *CALIBRATION]
     if metrics[-1] in CALIBRATION and np.any((values == 0) | (values == 1)):
-        says = "For the calibration intercept and slope, chances of 0 and 1 are moved in by at most {gap}."
+        says = (
+            "Chances of exactly 0 or 1 are moved in by at most {gap} for the calibration intercept "
+            "and slope. Any that is wrong weighs heavily on the slope."
+        )
         notes.append(Text(says, gap=f"{NEAREST_TO_CERTAIN:f}"))
     return metrics
 

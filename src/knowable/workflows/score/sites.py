@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from knowable.engines import Column
-from knowable.findings import Identifier, Name, Text
+from knowable.findings import Text
 from knowable.findings.scorecard import BySite, Spread, Subgroup
 from knowable.progress import announce
 from knowable.stats.estimates import Compared
@@ -16,7 +16,7 @@ from knowable.stats.scoring import compare
 from knowable.tables import Data
 from knowable.tables.sites import site_name, sites_of
 from knowable.workflows.score.all_of_us import hidden_parts
-from knowable.workflows.score.details import sizes
+from knowable.workflows.score.details import as_shown, sizes
 from knowable.workflows.score.scored import Scored, on_one_class, one_sided
 
 # Beside the first metric, these show a threshold or a calibration that does not travel. A site with
@@ -57,7 +57,6 @@ def _by_column(data: Data, column: Column, scored: Scored, metrics: Sequence[Met
         if scored.private:
             so_far = hidden_parts(predicted, whole, metric, parts, so_far)
         hidden[metric] = so_far
-    names = _names(data, column)
     sites, unplaced = [], []
     for place, (number, rows) in enumerate(zip(present, parts, strict=True)):
         scorer = whole.take(rows)
@@ -72,18 +71,10 @@ def _by_column(data: Data, column: Column, scored: Scored, metrics: Sequence[Met
         if number == _NO_SITE:
             unplaced.append(site)
         else:
-            sites.append(replace(site, name=names[number]))
+            name = site_name(data, sites_of(data, column).names[number], column)
+            sites.append(replace(site, name=as_shown(scored, name, number)))
     spread = _spread([site.metrics[0] for site in sites if site.metrics])
     return BySite(column.name, (*sites, *unplaced), spread)
-
-
-def _names(data: Data, column: Column) -> list[Name | Identifier | str]:
-    """Under the All of Us rule, not even the terminal shows a name that may point to a person."""
-    names = [site_name(data, name, column) for name in sites_of(data, column).names]
-    return [
-        f"#{number}" if data.study.private and isinstance(name, Identifier) else name
-        for number, name in enumerate(names, 1)
-    ]
 
 
 def _spread(scores: Sequence[Compared]) -> Spread | None:

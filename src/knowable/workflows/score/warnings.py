@@ -9,7 +9,9 @@ from knowable.stats.estimates import MetricScore
 from knowable.stats.scoring import Scorer
 from knowable.stats.thresholds import best_by
 from knowable.stats.variables import Floats
+from knowable.tables import Data
 from knowable.tables.words import tokens, word_set
+from knowable.workflows.score.held_out import tuning_sides
 from knowable.workflows.score.options import DEFAULT_THRESHOLD, Options
 from knowable.workflows.score.predicted import Predicted
 
@@ -19,7 +21,7 @@ _OF_SURVIVAL = word_set("alive days expectation median months rmst surv survival
 _FAR_BELOW_CHANCE = 0.4
 
 
-def tuned_threshold(predicted: Predicted, scorer: Scorer) -> Iterator[Text]:
+def tuned_threshold(data: Data, predicted: Predicted, scorer: Scorer) -> Iterator[Text]:
     if not predicted.is_cut or scorer.threshold == DEFAULT_THRESHOLD:
         return
     countings = {"rows": scorer}
@@ -27,7 +29,9 @@ def tuned_threshold(predicted: Predicted, scorer: Scorer) -> Iterator[Text]:
         countings["entities"] = scorer.aggregated
     for column, name in enumerate(predicted.names):
         for things, counted in countings.items():
-            if criteria := best_by(counted.y, counted.predictions[column], scorer.threshold):
+            scores = counted.predictions[column]
+            criteria = best_by(counted.y, scores, counted.entities, scorer.threshold)
+            if criteria and not _is_best_elsewhere(data, predicted, column, scorer.threshold):
                 yield Text(
                     "The threshold {cut} is, to the digits given, the best one for {name} on these "
                     "very {things}, by {criteria}. If it was chosen on them, sensitivity, "
@@ -39,6 +43,16 @@ def tuned_threshold(predicted: Predicted, scorer: Scorer) -> Iterator[Text]:
                     criteria=tuple(criteria),
                 )
                 break
+
+
+def _is_best_elsewhere(data: Data, predicted: Predicted, column: int, threshold: float) -> bool:
+    """Whether the training or the validation rows would have chosen it, which is as it should be."""
+    y, scores = predicted.target.y, predicted.columns[column]
+    for side in tuning_sides(data):
+        rows = side.rows & predicted.complete
+        if rows.any() and best_by(y[rows], scores[rows], side.entities[rows], threshold):
+            return True
+    return False
 
 
 def reversed_risk(
