@@ -43,7 +43,9 @@ def _save_dicom(path, pixels, header):
     dataset.save_as(path, enforce_file_format=True)
 
 
-def write_scans(folder, ending=".png", *, by_subject=False, subjects=200, slices=10, side=32, seed=0):
+def write_scans(
+    folder, ending=".png", *, by_subject=False, subjects=200, slices=10, side=32, seed=0
+):
     """A fifth is held out. DICOM files are only numbered, so that their headers must name the subject."""
     rng = np.random.default_rng(seed)
     labels = rng.permutation(np.arange(subjects) % 2)

@@ -20,6 +20,7 @@ from .candidates import nearest
 
 Spectra = NDArray[np.float32]
 """For each image, a square of frequencies, whose squares sum to 1."""
+Vectors = NDArray[np.float32]
 
 # The frequencies that are kept each way. Higher ones do not survive resizing and compression.
 _FREQUENCIES = 16
@@ -31,7 +32,15 @@ _NEVER_NEAR = 0.5
 # A copy is at most this share of the distance to the strangers among the neighbours...
 _OF_STRANGERS = 0.45
 # ...and what those strangers leave unexplained in the two images is correlated at least this much.
-_LEAST_SHARED_DETAIL = 0.7
+_LEAST_SHARED_DETAIL = 0.65
+# Detail is also what this many principal components leave unexplained. Each must rest on several
+# images, or it would be some picture's own.
+_MOST_PATTERNS = 48
+_IMAGES_PER_PATTERN = 8
+# Less detail than this share of a picture is rounding, which smooth pictures have in common.
+_LEAST_DETAIL = 0.055
+# At this share of the distance to the strangers, a pair is a copy even if it has no such detail.
+_SURELY_OF_STRANGERS = 0.08
 # Nearer than this, two thumbnails differ only by rounding, and need no strangers to compare with.
 _SAME = 0.005
 # The candidates that are tried for each image. A larger set is still joined, through its members.
@@ -96,7 +105,7 @@ def _spectra(thumbnails: NDArray[np.float16]) -> Spectra:
 
 
 def _near_pairs(spectra: Spectra, owners: Ints) -> Iterator[tuple[int, int]]:
-    neighbours = _neighbours(spectra)
+    neighbours, common = _neighbours(spectra), _common_patterns(spectra)
     for start in range(0, len(spectra), _AT_ONCE):
         rows = np.arange(start, min(start + _AT_ONCE, len(spectra)))
         own = spectra[rows].reshape(len(rows), -1)
@@ -110,11 +119,19 @@ def _near_pairs(spectra: Spectra, owners: Ints) -> Iterator[tuple[int, int]]:
         for at in np.flatnonzero(is_near.any(axis=1)):
             tried = np.flatnonzero(is_near[at])
             for place in tried[np.argsort(distances[at, tried])][:_MOST_TRIED]:
-                further = is_other[at] & (_OF_STRANGERS * distances[at] >= distances[at, place])
-                if distances[at, place] <= _SAME or _share_detail(
-                    own[at], turned[at, place], turned[at, further]
-                ):
+                distance = distances[at, place]
+                further = is_other[at] & (_OF_STRANGERS * distances[at] >= distance)
+                known = np.vstack([turned[at, further], common])
+                is_sure = distance <= max(_SAME, _SURELY_OF_STRANGERS * strangers[at, 0])
+                if is_sure or _share_detail(own[at], turned[at, place], known):
                     yield int(rows[at]), int(neighbours[rows[at], place])
+
+
+def _common_patterns(spectra: Spectra) -> Vectors:
+    """The main ways in which all the images vary, as vectors."""
+    vectors = spectra.reshape(len(spectra), -1)
+    count = min(_MOST_PATTERNS, len(vectors) // _IMAGES_PER_PATTERN)
+    return np.asarray(np.linalg.eigh(vectors.T @ vectors)[1].T[::-1][:count])
 
 
 def _neighbours(spectra: Spectra) -> Ints:
@@ -129,7 +146,7 @@ def _neighbours(spectra: Spectra) -> Ints:
     return neighbours
 
 
-def _turned_to_match(spectra: Spectra, neighbours: Spectra) -> NDArray[np.float32]:
+def _turned_to_match(spectra: Spectra, neighbours: Spectra) -> Vectors:
     """Each neighbour as a vector, in that of its eight orientations which is nearest to its image."""
     shape = (*neighbours.shape[:2], -1)
     upright, transposed = neighbours.reshape(shape), neighbours.swapaxes(2, 3).reshape(shape)
@@ -140,12 +157,11 @@ def _turned_to_match(spectra: Spectra, neighbours: Spectra) -> NDArray[np.float3
     return np.asarray(np.where(is_transposed[..., None], transposed, upright) * flips[flip])
 
 
-def _share_detail(
-    one: NDArray[np.float32], other: NDArray[np.float32], strangers: NDArray[np.float32]
-) -> bool:
+def _share_detail(one: Vectors, other: Vectors, known: Vectors) -> bool:
     """Among look-alikes, some two come close by chance, but only in what the others have too."""
-    basis = np.linalg.qr(strangers.T)[0]
+    basis = np.linalg.qr(known.T)[0]
     first, second = (vector - basis @ (vector @ basis) for vector in (one, other))
+    sizes = np.linalg.norm([first, second], axis=1)
     return bool(
-        first @ second >= _LEAST_SHARED_DETAIL * np.linalg.norm(first) * np.linalg.norm(second)
+        sizes.min() >= _LEAST_DETAIL and first @ second >= _LEAST_SHARED_DETAIL * sizes.prod()
     )

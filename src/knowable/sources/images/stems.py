@@ -44,7 +44,7 @@ def subjects_in_stems(stems: Sequence[str], sides: Names, classes: Names) -> Nam
             continue
         if not chosen or _is_finer(keys, chosen):
             chosen = keys
-    if chosen and _spread_over(classes, chosen):
+    if any(classes) and (not chosen or _spread_over(classes, chosen)):
         chosen = _later_part(parts, wholes, classes, fewest) or chosen
     return [key or None for key in chosen] or [None] * len(stems)
 
@@ -75,7 +75,8 @@ def _repeat(keys: Sequence[str], wholes: Sequence[str]) -> bool:
     names: dict[str, set[str]] = defaultdict(set)
     for key, whole in zip(keys, wholes, strict=True):
         names[key].add(whole)
-    return sum(len(names[key]) > 1 for key in keys if key) >= _LEAST_REPEATED * len(keys)
+    repeated = [key for key in keys if key and len(names[key]) > 1]
+    return len({*repeated}) >= _FEWEST_SUBJECTS and len(repeated) >= _LEAST_REPEATED * len(keys)
 
 
 def _is_finer(keys: Sequence[str], coarse: Sequence[str]) -> bool:
