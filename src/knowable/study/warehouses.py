@@ -58,7 +58,7 @@ class Warehouse(Section):
             raise ValueError(f"the url needs the environment variable {unset[1]}, which is not set")
         raise ValueError(
             "give a url that starts with postgresql://, spark:, sc://, bigquery: or duckdb:///, "
-            "or a connection of psycopg, Spark, BigQuery or DuckDB"
+            "or a connection of psycopg, Spark, BigQuery or DuckDB. For SQLite, give the file's path"
         )
 
     @property
@@ -97,7 +97,13 @@ def located(source: object, info: ValidationInfo) -> object:
         return place
     if _package_of(source) == "spark":
         return Warehouse(frame=source)
-    return beside_the_study_file(source, info)
+    return beside_the_study_file(sqlite_file(source) or source, info)
+
+
+def sqlite_file(url: object) -> str | None:
+    """The path in a url such as sqlite:///study.db."""
+    match = re.fullmatch(r"sqlite3?:///(.+)", url) if isinstance(url, str) else None
+    return os.path.expandvars(match[1]) if match else None
 
 
 def _each_as_text(given: object) -> object:

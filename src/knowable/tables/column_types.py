@@ -8,6 +8,7 @@ from knowable.errors import InputError
 from knowable.study.durations import DAY
 from knowable.tables.date_formats import looks_like_a_date
 from knowable.tables.examples import Examples
+from knowable.tables.periods import looks_like_a_period
 from knowable.tables.times import settle_time
 
 # A column of text is read as numbers with a few stray cells if, among its first filled cells,
@@ -45,7 +46,7 @@ def settle_value(examples: Examples, column: Column, zone: str | None) -> Typed:
         # From 2**53 a double loses digits, and such numbers are identifiers.
         if numeric and largest < 2**53:
             return Typed(column, "number", number.format(column.sql), stray=True)
-        if example is None or not looks_like_a_date(example):
+        if example is None or not (looks_like_a_date(example) or looks_like_a_period(example)):
             return Typed(column, "text", text)
     elif column.kind is Kind.DURATION:
         return Typed(column, "number", f"(micros_of_duration({column.sql}) / {DAY})")

@@ -23,11 +23,6 @@ def index_dates(frame: Any) -> Floats | None:
 
 def with_named_dates(frame: Any, name: str) -> Any:
     """The pandas frame with a name for its `index_dates`, by which they can be declared."""
-    import pandas as pd
-
-    if isinstance(frame.index, pd.PeriodIndex):
-        # A month or a quarter is read as a time only by its first day.
-        frame = frame.to_timestamp()
     names, dates = list(frame.index.names), _level_of_dates(frame)
     return frame.rename_axis([name if level == dates else old for level, old in enumerate(names)])
 

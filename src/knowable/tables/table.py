@@ -2,12 +2,13 @@
 
 import re
 import unicodedata
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from knowable.engines import Column, Engine, Kind, Relation, literal
+from knowable.engines import Column, Engine, Kind, Relation, double, literal
 from knowable.errors import InputError, suggest
 from knowable.findings import Text
 from knowable.study import Reading
@@ -17,6 +18,9 @@ from knowable.tables.missing_values import MISSING, NO_VALUE, NaQuoting, columns
 if TYPE_CHECKING:
     import pyarrow as pa
     from numpy.typing import ArrayLike
+
+ValueLabels = Mapping[str, Mapping[float, str]]
+"""For each column of codes, by its name, what its codes stand for."""
 
 
 def fold_name(name: str) -> str:
@@ -41,6 +45,11 @@ class Table:
     na_quoting: NaQuoting = NaQuoting.UNKNOWN
     side_of_file: str | None = None
     """Where each side of a split came as a file of its own: SQL for the name of a row's side."""
+    value_labels: ValueLabels = field(default_factory=dict)
+    format: str | None = None
+    """The name of its files' format, if they have the same."""
+    wanted: tuple[str, ...] = ()
+    """The column names by which it was found in its file, and is found again to be copied."""
     _na_codes: dict[Column, bool] = field(default_factory=dict, init=False, repr=False)
     """For each column that has been looked at, whether `NA` is a value in it."""
 
@@ -88,6 +97,9 @@ class Table:
 
     def as_written(self, column: Column) -> str:
         """SQL for the column as tidy text, in which no word stands for a missing value."""
+        if column.kind.numeric and (labels := self.value_labels.get(column.name)):
+            cases = (f"WHEN {double(code)} THEN {literal(label)}" for code, label in labels.items())
+            return f"CASE {column.sql} {' '.join(cases)} ELSE {self.text(column)} END"
         return f"NULLIF(tidy({column.sql}), '')" if column.kind is Kind.TEXT else self.text(column)
 
     def _na_is_a_code(self, column: Column) -> bool:

@@ -15,6 +15,7 @@ from knowable.findings import Instant
 from knowable.study.durations import DAY, SECOND, micros, unit_size
 from knowable.tables.date_formats import Written, parse_written
 from knowable.tables.numbers import settle_numbers
+from knowable.tables.periods import Periods, parse_periods, periods_by_format
 from knowable.tables.table import Table
 
 INSTANT, WHOLE_DAY = 0, DAY - 1
@@ -44,6 +45,14 @@ class WidthByRow:
 
     def __str__(self) -> str:
         return self.sql
+
+
+@dataclass(frozen=True)
+class PeriodWidth(WidthByRow):
+    """SQL for the width of a column of months, quarters, weeks or the like."""
+
+    in_months: bool
+    """Whether every period is one or more whole months of the calendar."""
 
 
 @dataclass(frozen=True)
@@ -115,6 +124,10 @@ class Time:
                 'Declare the study\'s clock, such as zone = "UTC" under [moment] (--zone).'
             )
         wall = f"months_later({self.wall}, {months})"
+        if isinstance(self.width, PeriodWidth) and self.width.in_months:
+            # The month after January is shorter than January.
+            stop = f"months_later({self.wall} + {self.width} + 1, {months})"
+            return replace(self, at=wall, width=replace(self.width, sql=f"({stop} - 1 - {wall})"))
         if not (self.absolute and self.clocks_change):
             return replace(self, at=wall, stored_wall=None)
         # Engines differ on the hour that a clock shows twice. The second time is the safe one, and
@@ -134,7 +147,7 @@ class Time:
         if isinstance(self.width, WidthByRow):
             end = f"{aggregate}({self.at} + {self.width})"
             selected.append(Aliased(f"{end} - {aggregate}({self.at})", f"{name}_width"))
-            back = replace(back, width=WidthByRow(f"{name}_width"))
+            back = replace(back, width=replace(self.width, sql=f"{name}_width"))
         return selected, back
 
     def moved_to(self, at: str) -> "Time":
@@ -200,7 +213,11 @@ def settle_time(
     text = table.text(column)
     if column.kind.numeric:
         text = rf"regexp_replace({text}, '\.0$', '')"
+    if periods := parse_periods(table, text, place):
+        return _settle_periods(table, periods, place, zone)
     written = parse_written(table, text, place)
+    if periods := periods_by_format(table, written.wall):
+        return _settle_periods(table, periods, place, zone)
     time = _on_one_clock(table, written, place, zone)
     return _settle_precision(table, time, written, midnight_is_date)
 
@@ -217,6 +234,18 @@ def _settle_typed(table: Table, column: Column, zone: str | None, midnight_is_da
     as_instant = replace(stored, at="{}", absolute=False).utc
     time = replace(stored, zone=zone or stored.zone)
     return _settle_precision(table, time, Written(stored.wall), midnight_is_date, as_instant)
+
+
+def _settle_periods(table: Table, periods: Periods, place: str, zone: str | None) -> Time:
+    """A declared precision makes each period its first day, or its first instant."""
+    start = Time(place, Scale.CALENDAR, periods.start, INSTANT, zone=zone)
+    if table.reading.precision:
+        return _settle_precision(table, start, Written(periods.start), midnight_is_date=False)
+    edges = (
+        f"{edge} % {DAY} <> 0 OR monthday({edge}) <> 1" for edge in (periods.start, periods.stop)
+    )
+    in_months = not table.any_row(" OR ".join(edges))
+    return replace(start, width=PeriodWidth(f"({periods.stop} - 1 - {periods.start})", in_months))
 
 
 def _named_zone(zone: str) -> str:

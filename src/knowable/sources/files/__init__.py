@@ -1,30 +1,28 @@
 """Finds the files that a source names, and hands each to its reader."""
 
 import glob
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from fnmatch import fnmatch
 from pathlib import Path
 
-from knowable.engines import DuckDB, QueryError
+from knowable.engines import QueryError
 from knowable.engines.connections import Connections
 from knowable.errors import EmptyError, InputError
 from knowable.progress import announce
-from knowable.sources.files.delimited import OPENERS, read_delimited
-from knowable.sources.files.stack import stack
-from knowable.sources.files.totals import refuse_totals
+from knowable.sources.files import formats
+from knowable.sources.files.formats import is_table_file as is_table_file
+from knowable.sources.files.reading import read_files
+from knowable.sources.files.repeats import with_distinct_names, without_repeated_headers
 from knowable.study import Reading
 from knowable.study.warehouses import Warehouse
-from knowable.tables.fingerprints import Fingerprint
 from knowable.tables.table import Table
 
-PARQUET = (".parquet", ".pq", ".parq")
-EXCEL = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-ARROW = (".arrow", ".feather", ".ipc", ".arrows")
-_TABLES = (*PARQUET, *EXCEL, *ARROW, ".csv", ".tsv", ".tab", ".txt", *OPENERS)
+PARQUET, EXCEL, ARROW = formats.PARQUET.suffixes, formats.EXCEL.suffixes, formats.ARROW.suffixes
 # How the names of Spark's markers and drafts, and of Excel's lock files, begin.
 _SPARK_FILES = ("_SUCCESS", "_metadata", "_common_metadata", "_committed", "_started", "_temporary")
 _EXCEL_LOCK = "~$"
+_SQLITE_LOGS = ("-wal", "-shm", "-journal")
 _DOCUMENTS = ("readme", "license", "licence")
 
 
@@ -35,16 +33,17 @@ class Shards:
     paths: tuple[Path, ...]
 
 
-def is_table_file(path: Path) -> bool:
-    return path.suffix.lower() in _TABLES
-
-
 def open_table(
     connections: Connections, source: object, reading: Reading, name: str, wanted: Collection[str]
 ) -> Table:
     """Read a path or a frame. The `wanted` column names help to tell a header from a title."""
     if isinstance(source, Mapping):
         raise InputError(f"{name}: give a path or a data frame, not a mapping.")
+    if (reading.table or reading.query) and not isinstance(source, Path | Shards):
+        raise InputError(
+            f"{name}: table and query choose from a file. For a warehouse, put them inside the "
+            'source, as in source = { url = "...", table = "..." }.'
+        )
     announce(f"Reading {name}")
     try:
         if isinstance(source, Warehouse):
@@ -54,12 +53,15 @@ def open_table(
             table = Table.of(engine, source.label, relation, reading)
         elif isinstance(source, Path | Shards):
             paths = source.paths if isinstance(source, Shards) else [source]
-            table = _read_paths(connections.local, paths, reading, wanted)
+            files = [file for path in paths for file in _files(path)]
+            table = read_files(connections.local, paths, files, reading, wanted)
         else:
             # Some readers are imported only when needed, since pyarrow is slow to load.
             from knowable.sources.files.frames import read_frame
 
             table = read_frame(connections.local, source, reading, name)
+            table = with_distinct_names(table, wanted, may_change=False)
+            table = without_repeated_headers(table, may_change=False)
         empty = not table.engine.has_rows(table.sql)
     except (QueryError, OSError, EOFError) as error:
         reason = getattr(error, "strerror", None) or error
@@ -70,40 +72,11 @@ def open_table(
     return table
 
 
-def _read_paths(
-    engine: DuckDB, paths: Sequence[Path], reading: Reading, wanted: Collection[str]
-) -> Table:
-    files = [file for path in paths for file in _files(path)]
-    label = str(paths[0]) + (f" and {len(paths) - 1} more" if len(paths) > 1 else "")
-    fingerprints = tuple(map(Fingerprint.before_reading, files))
-    if all(file.suffix.lower() in PARQUET for file in files):
-        # Beside a single file, a parent called `split=train` is no column.
-        relation = engine.attach_parquet(files, partitioned=files != list(paths))
-        table = Table.of(engine, label, relation, reading)
-    else:
-        table = stack([_read_file(engine, file, reading, wanted) for file in files])[0]
-    return replace(table, label=label, files=tuple(files), fingerprints=fingerprints)
-
-
-def _read_file(engine: DuckDB, file: Path, reading: Reading, wanted: Collection[str]) -> Table:
-    suffix = file.suffix.lower()
-    if suffix in PARQUET:
-        relation = engine.attach_parquet([file], partitioned=False)
-        return Table.of(engine, str(file), relation, reading)
-    if suffix in EXCEL:
-        from knowable.sources.files.excel import read_excel
-
-        return refuse_totals(read_excel(engine, file, reading, wanted))
-    if suffix in ARROW:
-        from knowable.sources.files.frames import read_arrow_file
-
-        return read_arrow_file(engine, file, reading)
-    return refuse_totals(read_delimited(engine, file, reading, wanted))
-
-
 def _files(path: Path) -> list[Path]:
     files = matching_files(path)
     if path.is_dir() and (unknown := [file for file in files if not is_table_file(file)]):
+        if len(unknown) == len(files) and (named := formats.named_format(files[0])):
+            raise formats.not_read(files[0], named)
         raise InputError(
             f"{path} holds {unknown[0].name}, which may or may not be part of the table. "
             f"Choose the files with a glob, such as {path / '*.parquet'}."
@@ -146,4 +119,6 @@ def _below(folder: Path, pattern: str) -> list[Path]:
 
 
 def _is_bookkeeping(file: Path) -> bool:
+    if file.name.endswith(_SQLITE_LOGS):
+        return True
     return any(part.startswith((*_SPARK_FILES, _EXCEL_LOCK)) for part in file.parts)

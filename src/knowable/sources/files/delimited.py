@@ -1,70 +1,46 @@
 """CSV and TSV as people save them. Every cell is read as text, and no row is lost in silence."""
 
-import bz2
 import csv
-import gzip
-import io
 import itertools
-import lzma
 import re
-import zipfile
-import zlib
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import IO, Any, TextIO
+from typing import Any, TextIO
 
 from knowable.engines import DuckDB, QueryError, Relation
 from knowable.errors import InputError
 from knowable.findings import Name, Text
 from knowable.sources.files import header
+from knowable.sources.files.unpacking import NAME_THE_ENCODING, open_text
+from knowable.sources.files.unpacking import OPENERS as OPENERS
 from knowable.study import Reading
 from knowable.tables.missing_values import NaQuoting, na_quoting
 from knowable.tables.table import Table
 
-
-def _open_zipped(file: Path, mode: str, **options: Any) -> IO[Any]:
-    with zipfile.ZipFile(file) as archive:
-        names = [name for name in archive.namelist() if name[-1] != "/" and "__MACOSX" not in name]
-        if len(names) != 1:
-            raise InputError(f"{file} holds {len(names)} files. Unpack it, and name the table.")
-        member = archive.open(names[0])
-    return member if mode == "rb" else io.TextIOWrapper(member, **options)
-
-
-OPENERS: dict[str, Callable[..., Any]] = {
-    ".gz": gzip.open,
-    ".bz2": bz2.open,
-    ".xz": lzma.open,
-    ".zip": _open_zipped,
-}
-
 # In a tie the comma loses: it is the one that also turns up inside numbers and prose.
 _DELIMITERS = "\t;|,"
-# Detecting an encoding decodes the whole file in memory. A larger file is taken to be UTF-8.
-_DETECTED_UP_TO = 64 * 2**20
 # Characters copied at a time: few enough to hold in memory, and enough that the loop costs little.
 _BLOCK = 2**23
 # A quote among the first rows that is still open after this many lines is taken to be a stray one.
 _MOST_LINES_IN_RECORD = 20
-_NAME_THE_ENCODING = 'Name its encoding, such as encoding = "cp1252" or "utf-16" (--encoding).'
 
 
 def read_delimited(engine: DuckDB, file: Path, reading: Reading, wanted: Collection[str]) -> Table:
     body = engine.scratch / "rows.csv"
     quote = '"' if reading.quote is None else reading.quote
     try:
-        with _open_text(file, reading.encoding) as text:
+        with open_text(file, reading.encoding) as text:
             head = list(itertools.islice(text, (reading.skip or 0) + header.ROWS_SEARCHED))
             delimiter = reading.delimiter or _delimiter(head, quote, wanted)
             rows = _cells(head, delimiter, quote)
-            start = header.find_header(rows, wanted, reading.skip)
+            start = header.find_start(rows, wanted, reading)
             if start is None:
                 raise InputError(f"{file} is empty.")
             if "\0" in head[start]:
                 fault = f"{file} is not a text table, or is not UTF-8."
-                raise InputError(f"{fault} {_NAME_THE_ENCODING}")
+                raise InputError(f"{fault} {NAME_THE_ENCODING}")
             # A quoted name may hold a line break, so the header can be longer than one line.
             records = _records(head[start:], delimiter, quote)
             names = header.column_names(next(records))
@@ -72,17 +48,17 @@ def read_delimited(engine: DuckDB, file: Path, reading: Reading, wanted: Collect
             below = [(line, row) for line, row in zip(head[end:], rows[end:], strict=True) if row]
             if below and all(_has_r_row_name(line, row, len(names)) for line, row in below):
                 names = header.column_names(["", *names])
+            elif not header.is_header(file, rows[start : start + 1] + rows[end:], reading, wanted):
+                names = header.plain_names(max(len(names), header.usual_width(rows[start:])[0]))
+                end = start
             lines, quoting = _copy_rows(["\n" * end, *head[end:]], text, body, delimiter)
             # A bare NA says something only in a file that quotes its text.
             if not all('"' in line for line in (head[start], *(line for line, _ in below[:1]))):
                 quoting = NaQuoting.UNKNOWN
         loader = _Loader(engine, file, body, names, delimiter)
-        settled = reading.quote is not None or quote in head[start]
+        settled = reading.quote is not None or (quote in head[start] and end > start)
         relation = loader.load(quote) if settled else loader.load_quoted_or_not(lines)
-    except UnicodeError:
-        claimed = reading.encoding or "UTF-8"
-        raise InputError(f"{file} is not valid {claimed} text. {_NAME_THE_ENCODING}") from None
-    except (csv.Error, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+    except csv.Error as error:
         raise InputError(f"Cannot read {file} as a table: {error}") from None
     finally:
         body.unlink(missing_ok=True)
@@ -94,23 +70,6 @@ def read_delimited(engine: DuckDB, file: Path, reading: Reading, wanted: Collect
 def _has_r_row_name(line: str, row: Sequence[str], width: int) -> bool:
     """R starts each row with its number in quotes, and gives that column no heading."""
     return line[0] == '"' and len(row) == width + 1 and row[0].isdigit()
-
-
-def _open_text(file: Path, encoding: str | None) -> TextIO:
-    opener = OPENERS.get(file.suffix.lower(), open)
-    if encoding is None:
-        stream: IO[bytes]
-        with opener(file, "rb") as stream:
-            content = stream.read(_DETECTED_UP_TO + 1)
-        if len(content) <= _DETECTED_UP_TO:
-            from bs4 import UnicodeDammit
-
-            decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
-            encoding = decoded.original_encoding
-    text: TextIO = opener(file, "rt", encoding=encoding or "utf-8")
-    if text.read(1) != "\N{BYTE ORDER MARK}":
-        text.seek(0)
-    return text
 
 
 def _records(lines: Iterable[str], delimiter: str, quote: str, *, strict: bool = False) -> Any:

@@ -13,20 +13,24 @@ from knowable.engines import DuckDB
 from knowable.errors import InputError, suggest
 from knowable.findings import Name, Text
 from knowable.sources.files import header
+from knowable.sources.files.unpacking import unpacked
 from knowable.study import Reading
 from knowable.tables.table import Table
 
 
 def read_excel(engine: DuckDB, file: Path, reading: Reading, wanted: Collection[str]) -> Table:
-    sheets = _sheets(file, reading.sheet)
+    plain = unpacked(file, engine.scratch)
+    sheets = _sheets(file, plain, reading.sheet)
     chosen = _choose_sheet(file, sheets, wanted)
-    cells = _with_all_digits(file, chosen, sheets[chosen])
+    cells = _with_all_digits(plain, chosen, sheets[chosen])
     rows = _first_rows(cells, reading.skip or 0)
-    start = header.find_header(rows, wanted, reading.skip)
+    start = header.find_start(rows, wanted, reading)
     if start is None:
         raise InputError(f"{file} is empty.")
-    body = cells.slice(start + 1)
-    names = header.column_names(rows[start])
+    if header.is_header(file, rows[start:], reading, wanted):
+        body, names = cells.slice(start + 1), header.column_names(rows[start])
+    else:
+        body, names = cells.slice(start), header.plain_names(cells.num_columns)
     relation = engine.attach_arrow(pa.table(list(map(_mark_rounded, body.columns)), names))
     filled = " OR ".join(f"tidy({column.sql}) <> ''" for column in relation.columns)
     kept = engine.keep(f"SELECT * FROM {relation.sql} WHERE {filled}")
@@ -37,9 +41,9 @@ def read_excel(engine: DuckDB, file: Path, reading: Reading, wanted: Collection[
     return Table(engine, str(file), kept, relation.columns, reading, notes=notes)
 
 
-def _sheets(file: Path, chosen: int | str | None) -> dict[str, pa.Table]:
+def _sheets(file: Path, plain: Path, chosen: int | str | None) -> dict[str, pa.Table]:
     try:
-        book = fastexcel.read_excel(file)
+        book = fastexcel.read_excel(plain)
         names = book.sheet_names
         if chosen is not None:
             by_number = {str(number): name for number, name in enumerate(names, 1)}

@@ -1,6 +1,5 @@
 """Data frames and Arrow files, whose columns already have types."""
 
-import hashlib
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -9,12 +8,15 @@ import pyarrow as pa
 
 from knowable.engines import DuckDB
 from knowable.errors import InputError
+from knowable.sources.files.cells import to_str
+from knowable.sources.files.unpacking import unpacked
 from knowable.study import Reading
+from knowable.tables.periods import spell_periods
 from knowable.tables.table import Table
 
 
 def read_frame(engine: DuckDB, frame: Any, reading: Reading, name: str) -> Table:
-    return _attach(engine, to_arrow(frame, name), reading, f"the {name} frame")
+    return attach(engine, to_arrow(frame, name), reading, f"the {name} frame")
 
 
 def to_arrow(frame: Any, name: str) -> pa.Table:
@@ -30,34 +32,65 @@ def to_arrow(frame: Any, name: str) -> pa.Table:
         table = pa.table(frame)
     else:
         raise InputError(
-            f"{name}: give a path, or a pandas, Polars or Arrow table, not {type(frame).__name__}."
+            f"{name}: give a path; a pandas, Polars or Arrow table; an array; or a dict of lists, "
+            f"not {type(frame).__name__}."
         )
     return table
 
 
 def read_arrow_file(engine: DuckDB, file: Path, reading: Reading) -> Table:
-
-    opener = pa.ipc.open_stream if file.suffix.lower() == ".arrows" else pa.ipc.open_file
     try:
-        with pa.OSFile(str(file)) as stream:
+        with pa.OSFile(str(unpacked(file, engine.scratch))) as stream:
+            # Hugging Face's .arrow files are streams.
+            opener = pa.ipc.open_file if stream.read(6) == b"ARROW1" else pa.ipc.open_stream
+            stream.seek(0)
             table = opener(stream).read_all()
     except pa.ArrowInvalid as error:
         raise InputError(f"Cannot read {file} as an Arrow file: {error}") from None
-    return _attach(engine, table, reading, str(file))
+    return attach(engine, table, reading, str(file))
 
 
-def _attach(engine: DuckDB, table: pa.Table, reading: Reading, label: str) -> Table:
-
+def attach(engine: DuckDB, table: pa.Table, reading: Reading, label: str) -> Table:
     if not table.num_columns:
         raise InputError(f"{label} is empty: it has no columns.")
+    table = _with_periods_spelled(table)
     for position, field in enumerate(table.schema):
         if pa.types.is_float16(field.type):
             table = table.set_column(position, field.name, table[position].cast(pa.float32()))
     return Table.of(engine, label, engine.attach_arrow(table), reading)
 
 
-def _from_pandas(frame: Any) -> pa.Table:
+def _with_periods_spelled(table: pa.Table) -> pa.Table:
+    """pandas stores a period as its number since 1970, and notes the frequency beside the table."""
+    for column in (table.schema.pandas_metadata or {}).get("columns", ()):
+        name, kind = column["field_name"], column["numpy_type"] or ""
+        if kind.startswith("period[") and table.column_names.count(name) == 1:
+            import pandas as pd
 
+            # The least integer is pandas' missing time.
+            ordinals = table[name].cast(pa.int64()).fill_null(-(2**63)).to_numpy()
+            periods = pd.arrays.PeriodArray(ordinals, dtype=pd.api.types.pandas_dtype(kind))
+            table = table.set_column(table.column_names.index(name), name, _periods(periods))
+    return table
+
+
+def _periods(periods: Any) -> pa.Array:
+    import numpy as np
+    import pandas as pd
+
+    codes, distinct = pd.factorize(periods)
+    starts = distinct.to_timestamp(how="start").to_numpy().astype("datetime64[us]")
+    stops = distinct.to_timestamp(how="end").to_numpy().astype("datetime64[us]") + 1
+    if (stops - starts == np.timedelta64(1, "D")).all():
+        spelled = pa.array(starts.astype("datetime64[D]"))
+    elif (stops - starts <= np.timedelta64(1, "s")).all():
+        spelled = pa.array(starts)
+    else:
+        spelled = spell_periods(starts, stops, np.zeros(len(starts), dtype=bool))
+    return spelled.take(pa.array(codes, mask=codes < 0))
+
+
+def _from_pandas(frame: Any) -> pa.Table:
     columns = [(name, frame.iloc[:, position]) for position, name in enumerate(frame.columns)]
     columns += [
         (name, frame.index.get_level_values(level).to_series())
@@ -72,27 +105,21 @@ def _array(series: Any) -> pa.Array:
 
     if isinstance(series.dtype, pd.SparseDtype):
         series = series.sparse.to_dense()
-    if isinstance(series.dtype, pd.CategoricalDtype | pd.PeriodDtype | pd.IntervalDtype):
+    if isinstance(series.dtype, pd.CategoricalDtype | pd.IntervalDtype):
         series = series.astype(object)
+    if series.dtype == object and pd.api.types.infer_dtype(series) == "period":
+        # Periods of several frequencies stay objects.
+        series = series.infer_objects()
+    if isinstance(series.dtype, pd.PeriodDtype):
+        return _periods(series.array)
     # Arrow would cast other objects to the type of the first, and so drop a time or a zone.
     vectors = pd.api.types.is_list_like(next(iter(series.dropna()), None))
     is_typed = series.dtype != object or vectors
     if is_typed or pd.api.types.infer_dtype(series) in ("string", "boolean"):
         with suppress(pa.ArrowException, UnicodeError):
             return pa.array(series, from_pandas=True)
-    texts = series.astype(object).map(_to_str, na_action="ignore")
+    texts = series.astype(object).map(to_str, na_action="ignore")
     return pa.array(texts, pa.string(), from_pandas=True)
-
-
-def _to_str(value: Any) -> str:
-    if isinstance(value, bytes):
-        return value.decode(errors="backslashreplace")
-    if isinstance(value, float) and abs(value) >= 2**53:
-        # With its exponent it is refused as an identifier, which it is too coarse to be.
-        return f"{value:.16e}"
-    if getattr(value, "ndim", 0):
-        return hashlib.sha256(value.tobytes()).hexdigest()
-    return str(value).encode(errors="backslashreplace").decode()
 
 
 def _from_polars(frame: Any) -> pa.Table:
@@ -101,9 +128,7 @@ def _from_polars(frame: Any) -> pa.Table:
 
     wide = [name for name, kind in frame.schema.items() if str(kind) in ("Int128", "UInt128")]
     objects = (
-        pl.Series(
-            name, [None if cell is None else _to_str(cell) for cell in frame[name]], pl.String
-        )
+        pl.Series(name, [None if cell is None else to_str(cell) for cell in frame[name]], pl.String)
         for name, kind in frame.schema.items()
         if kind == pl.Object
     )

@@ -1,13 +1,27 @@
-"""Tells the header from the titles, notes and blank rows above it."""
+"""Tells the header from the titles, notes and blank rows above it, and from a row of data."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Sequence
+from itertools import pairwise
+from pathlib import Path
 
+from knowable.errors import InputError
 from knowable.findings import Name, Text
+from knowable.study import Reading
+from knowable.tables.date_formats import looks_like_a_date
+from knowable.tables.missing_values import MISSING, NO_VALUE
 from knowable.tables.table import fold_name
 
 # Far more rows than titles and notes take up, so that the table's own rows set the usual width.
 ROWS_SEARCHED = 200
+
+_NUMBER = re.compile(r"[-+]?([0-9][0-9.,]*|[.,][0-9]+)([eE][-+]?[0-9]+)?")
+_INTEGER = re.compile(r"[-+]?[0-9]+")
+_YEAR = re.compile(r"(19|20)[0-9][0-9]")
+_BLANKS = {"", *MISSING, *NO_VALUE}
+# By chance, six different values of one row are in order once in 360 times.
+_FEWEST_IN_ORDER = 6
 
 Row = Sequence[str]
 
@@ -22,11 +36,11 @@ def usual_width(rows: Sequence[Row]) -> tuple[int, int]:
     return max(widths.items(), key=lambda item: (item[1], item[0]), default=(0, 0))
 
 
-def find_header(rows: Sequence[Row], wanted: Collection[str], skip: int | None) -> int | None:
-    """The position of the header among the first rows, or None if all are blank."""
+def find_start(rows: Sequence[Row], wanted: Collection[str], reading: Reading) -> int | None:
+    """The position of the header, or of the first row if there is none. None if all are blank."""
     present = [index for index, row in enumerate(rows) if _filled(row)]
-    if skip is not None or not present:
-        return next((index for index in present if index >= (skip or 0)), None)
+    if reading.skip is not None or reading.header is False or not present:
+        return next((index for index in present if index >= (reading.skip or 0)), None)
     width, fullest = usual_width(rows)[0], max(map(_filled, rows))
 
     def likeness(index: int) -> tuple[int, bool]:
@@ -37,6 +51,122 @@ def find_header(rows: Sequence[Row], wanted: Collection[str], skip: int | None) 
         return names_found(row, wanted), len(row) >= width and filled > min(width, fullest) / 2
 
     return max(present, key=likeness)
+
+
+def is_header(file: Path, rows: Sequence[Row], reading: Reading, wanted: Collection[str]) -> bool:
+    """Whether the first of `rows` holds the names. An error where it plainly is not what was expected."""
+    first, *below = ([cell.strip() for cell in row] for row in rows if _filled(row))
+    # Joined files repeat their header, but numbers may well come again as a row.
+    if any(map(str.isalpha, "".join(first))):
+        below = [row for row in below if row != first]
+    columns = [[row[place] for row in below if place < len(row)] for place in range(len(first))]
+    columns = [[cell for cell in column if cell not in _BLANKS] for column in columns]
+    if reading.header is False:
+        # A copy that `split` wrote has the names that its original was given.
+        if first[0] == plain_names(1)[0]:
+            return True
+        if reading.skip is None and _stands_apart(first, columns, usual_width(below)[0]):
+            raise InputError(
+                f"{file} is said to have no header, but its first row, starting {first[0][:40]!r}, looks "
+                "like a header or a title. Take out header = false (--no-header), or set skip "
+                "(--skip-rows) to the number of lines above the data, which may be 0."
+            )
+        return False
+    is_wanted = names_found([cell for cell in first if not _NUMBER.fullmatch(cell)], wanted)
+    if reading.header is None and not is_wanted and _is_like_the_rest(first, columns):
+        raise InputError(
+            f"{file} seems to have no header: its first row is like the others. Set header = false "
+            "(--no-header), which calls the columns column_1, column_2 and so on; or header = true "
+            "(--header) if that row does hold their names."
+        )
+    return True
+
+
+def _is_measure(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell)) or looks_like_a_date(cell)
+
+
+def _words_over_measures(first: Row, columns: Sequence[Row]) -> list[bool]:
+    """For each column of numbers or dates, whether its first cell is something else."""
+    return [
+        not _is_measure(cell)
+        for cell, column in zip(first, columns, strict=True)
+        if cell not in _BLANKS and column and all(map(_is_measure, column))
+    ]
+
+
+def _stands_apart(first: Row, columns: Sequence[Row], width: int) -> bool:
+    words = _words_over_measures(first, columns)
+    return 2 * sum(words) > len(words) or (
+        _filled(first) == 1 and width > 2 and not _is_measure(first[0])
+    )
+
+
+def _is_like_the_rest(first: Row, columns: Sequence[Row]) -> bool:
+    pairs = [(cell, column) for cell, column in zip(first, columns, strict=True) if cell and column]
+    # Nearly every header shows itself here, by a word above numbers or dates.
+    if any(
+        cell not in _BLANKS and not _is_measure(cell) and all(map(_is_measure, column))
+        for cell, column in pairs
+    ):
+        return False
+    recurring = sum(cell in column for cell, column in pairs)
+    measures = [(cell, column) for cell, column in pairs if _is_measure(cell)]
+    if not measures:
+        return 2 * recurring > len(pairs) > 1 or _are_codes_of_their_columns(pairs)
+    if _is_a_scale([cell for cell in first if _is_measure(cell)]) and not _recurs_whole(
+        first, columns
+    ):
+        return False
+    return 2 * sum(_could_be_in(cell, column) for cell, column in measures) > len(measures)
+
+
+def _recurs_whole(first: Row, columns: Sequence[Row]) -> bool:
+    """0,1 heads a frame without names, unless both columns hold such values."""
+    return len(first) <= 2 and all(
+        cell in column for cell, column in zip(first, columns, strict=True)
+    )
+
+
+def _are_codes_of_their_columns(pairs: Sequence[tuple[str, Row]]) -> bool:
+    """Whether each cell recurs, or differs from those below only in its digits, as P001 from P002."""
+
+    def fits(cell: str, column: Row) -> bool:
+        shapes = {re.sub("[0-9]+", "0", other) for other in column}
+        return re.sub("[0-9]+", "0", cell) in shapes
+
+    return any(map(str.isdigit, "".join(cell for cell, _ in pairs))) and all(
+        fits(*pair) for pair in pairs
+    )
+
+
+def _could_be_in(cell: str, column: Row) -> bool:
+    if not _NUMBER.fullmatch(cell):
+        return any(map(looks_like_a_date, column))
+    # Whole numbers above fractions are the names of some of a matrix's columns.
+    kind = _INTEGER if _INTEGER.fullmatch(cell) and cell != "0" else _NUMBER
+    return any(map(kind.fullmatch, column))
+
+
+def _is_a_scale(cells: Row) -> bool:
+    """Whether numbers or dates name the columns: their places, years, wavelengths or days."""
+    if len(set(cells)) < len(cells):
+        return False
+    if all(map(_YEAR.fullmatch, cells)) and len(cells) > 1:
+        return True
+    try:
+        numbers = [float(cell.replace(",", ".")) for cell in cells]
+    except ValueError:
+        return False
+    steps = [later - earlier for earlier, later in pairwise(numbers)]
+    if set(steps) <= {1} and all(map(_INTEGER.fullmatch, cells)):
+        return numbers[0] == 0 or len(cells) > 2
+    return len(cells) >= _FEWEST_IN_ORDER and (min(steps) > 0 or max(steps) < 0)
+
+
+def plain_names(width: int) -> list[str]:
+    """The names of the columns of a table that has none."""
+    return [f"column_{number}" for number in range(1, width + 1)]
 
 
 def column_names(header: Row) -> list[str]:

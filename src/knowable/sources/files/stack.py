@@ -56,6 +56,12 @@ def stack(tables: Sequence[Table]) -> tuple[Table, str]:
         fingerprints=tuple(chain.from_iterable(table.fingerprints for table in tables)),
         notes=tuple(notes),
         partial=frozenset(partial),
+        value_labels={
+            name: labels
+            for name, labels in tables[0].value_labels.items()
+            if all(table.value_labels.get(name) == labels for table in tables)
+        },
+        format=tables[0].format if len({table.format for table in tables}) == 1 else None,
         na_quoting=reduce(or_, (table.na_quoting for table in tables)),
     )
     return stacked, "part"
