@@ -7,9 +7,7 @@ from functools import cached_property
 from knowable.engines import literal
 from knowable.errors import InputError
 from knowable.tables.examples import Examples
-from knowable.tables.side_labels import Meaning, Role, is_side, meanings, not_a_side, side_name
-
-__all__ = ["MOST_FOLDS", "Side", "Split", "external_sets", "is_side", "split_from_labels"]
+from knowable.tables.side_labels import Meaning, Role, meanings, not_a_side, side_name
 
 MOST_FOLDS = 1000
 """Far more than cross-validation commonly uses. A column with more labels is likely an identifier."""
@@ -73,13 +71,16 @@ class Split:
             and (other < held_out or (other > held_out and both_ways and self.sides[other].fold))
         ]
 
+    def fitted_sides(self, held_out: int, *, ordered: bool) -> list[int]:
+        """The `training_sides` that a model is fitted on: a validation side only if there is no other."""
+        training = self.training_sides(held_out, ordered=ordered)
+        return [side for side in training if self.sides[side].name != "validation"] or training
+
     def evaluations(self, *, ordered: bool) -> Iterator[tuple[list[int], int]]:
-        """The sides on which a score is reported, each with the sides that a model is fitted on."""
+        """The sides on which a score is reported, each with its `fitted_sides`."""
         for scored in self.test_sets().values():
             for held_out in scored:
-                training = self.training_sides(held_out, ordered=ordered)
-                fitted = [side for side in training if self.sides[side].name != "validation"]
-                yield fitted or training, held_out
+                yield self.fitted_sides(held_out, ordered=ordered), held_out
 
     def test_sets(self) -> dict[str, list[int]]:
         """The sides behind each score, by its name: the internal one, and then each external set.
@@ -89,7 +90,8 @@ class Split:
         internal = []
         for sides in self._rounds.values():
             own = [side for side in sides if not self.sides[side].external]
-            if len(own) < 2 and self.external:
+            # With one side beside the external sets, that is for training, unless it is called test.
+            if self.external and len(own) < 2 and not (own and self.sides[own[0]].only_tests):
                 continue
             folds = [side for side in own if self.sides[side].fold]
             internal += folds if self.sides[own[-1]].fold else own[-1:]
