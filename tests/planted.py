@@ -120,6 +120,17 @@ def one_visit_in_training(study):
     study["data"].loc[599, "split"] = "train"
 
 
+def sites_held_out(study):
+    rows = study["data"]
+    rows["ward"] = np.where(rows.split == "test", "T", "L") + (rows.index // 20).astype(str)
+    study["claim"] = "new-sites"
+
+
+@plant("site-overlap", "violation", given=sites_held_out, sites=1, rows=4)
+def one_person_from_a_training_site(study):
+    study["data"].loc[596:, "ward"] = "L0"
+
+
 @plant("time-order", "violation", training_rows=1)
 def trained_on_the_future(study):
     study["data"].loc[0, "seen"] = pd.Timestamp("2030-01-01")

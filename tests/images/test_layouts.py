@@ -77,8 +77,15 @@ def paths_of(template, *, by_subject=False):
             side = "test" if held_out else "train"
             i = counters[side, label] = counters.get((side, label), 0) + 1
             path = template.format(
-                **{"s": s, "k": (s + 1) // 2, "z": z, "n": len(truth), "i": i, "label": label},
-                **{"side": side, "Side": f"{side.title()}ing", "site": "ABCDEF"[s % 6]},
+                s=s,
+                k=(s + 1) // 2,
+                z=z,
+                n=len(truth),
+                i=i,
+                label=label,
+                side=side,
+                Side=f"{side.title()}ing",
+                site="ABCDEF"[s % 6],
                 name=f"Mc{chr(96 + s)}ay",
                 hash=np.random.default_rng(s).bytes(8).hex(),
             )

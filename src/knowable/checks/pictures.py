@@ -98,7 +98,8 @@ def rows_on_each_side(data: Data, unit: Unit) -> Iterator[Picture]:
             SELECT {unit.sql} AS unit, COUNT(CASE WHEN side = first_side THEN 1 END) AS one,
                 COUNT(CASE WHEN side > first_side THEN 1 END) AS other
             FROM (SELECT *, MIN(side) OVER (PARTITION BY {unit.sql}) AS first_side FROM {data.split.rows}
-                WHERE round = 0 AND {unit.sql} IS NOT NULL) GROUP BY 1)
+                WHERE round = 0 AND {unit.sql} IS NOT NULL)
+            WHERE {data.split.trains("first_side")} GROUP BY 1)
         WHERE other > 0 ORDER BY LEAST(one, other) DESC, one + other DESC, unit LIMIT {_BARS}""")
     bars = [_two_sided_bar(Identifier(name), *counts) for name, *counts in shared]
     title = Text("Rows of the same {column} on both sides", column=Name(unit.name))

@@ -182,13 +182,22 @@ def repair(
     accept: Annotated[
         list[str] | None, Option(metavar="COLUMN", help="A suspect that is a leak, to be mended.")
     ] = None,
+    links: Annotated[
+        bool, Option("--links", help="For images, also write DIR/images/SIDE/CLASS/ as links.")
+    ] = False,
     seed: Seed = 0,
     form: Formatted = Format.TEXT,
 ) -> None:
     """Mend the violations, write the repaired study, and audit it. Exits as that audit does."""
     with working():
         repaired = knowable.repair(
-            source, output, suspects=suspects, accept=accept or (), seed=seed, **declared
+            source,
+            output,
+            suspects=suspects,
+            accept=accept or (),
+            links=links,
+            seed=seed,
+            **declared,
         )
         shown = as_json(repaired.to_dict()) if form is Format.JSON else repaired.to_text(width())
     typer.echo(shown)
@@ -209,8 +218,12 @@ def split(
         int | None, Option(metavar="K", help="Numbered folds, not train and test.")
     ] = None,
     test_size: Annotated[
-        float, Option(metavar="SHARE", help="The share of rows to test on.")
-    ] = 0.2,
+        float | None,
+        Option(
+            metavar="SHARE",
+            help="The share of rows to test on. Default: 0.2, or under new-sites a fold for each site.",
+        ),
+    ] = None,
     validation_size: Annotated[
         float, Option(metavar="SHARE", help="The share to validate on.")
     ] = 0,

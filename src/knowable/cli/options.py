@@ -10,7 +10,8 @@ import typer
 from typer import Argument, Option
 
 StudyOrTable = Annotated[
-    Path, Argument(metavar="STUDY|TABLE", help="A study file (.toml), or a table.")
+    Path,
+    Argument(metavar="STUDY|TABLE", help="A study file (.toml), a table, or a folder of images."),
 ]
 Checks = Annotated[list[str] | None, Option(metavar="A,B", help="Checks or families.")]
 Seed = Annotated[int, Option(min=0, max=2**32 - 1, metavar="N", help="Decides samples and folds.")]
@@ -37,7 +38,7 @@ _DECLARING = {
     "entity_pattern": "A regular expression that picks the entity out of its column.",
     "time": "The column with the moment of prediction.",
     "split": "The column with train, validation, test or fold numbers.",
-    "test": "A second table, held out from the first.",
+    "test": "A second table or folder, held out from the first.",
     "claim": "Whom the model is for: new-entities, later-times, new-entities-later or new-sites.",
     "horizon": "How far ahead the label looks, such as 30d, 3mo, 1y or '5 rows'.",
     "privacy": "all-of-us hides row-level values and small counts.",

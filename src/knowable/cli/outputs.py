@@ -25,7 +25,13 @@ class ReportFormat(StrEnum):
 
 
 TableOutput = Annotated[
-    Path, Option("--output", "-o", metavar="FILE", help="CSV, TSV, Parquet or Arrow.")
+    Path,
+    Option(
+        "--output",
+        "-o",
+        metavar="FILE",
+        help="CSV, TSV, Parquet or Arrow. To split images into links, a folder.",
+    ),
 ]
 ShowIds = Annotated[
     bool, Option("--show-ids", help="Put real identifiers and dates in outputs that travel.")

@@ -91,6 +91,17 @@ class Control:
 
 
 @dataclass(frozen=True)
+class ExternalScore:
+    """The score on one external test set."""
+
+    name: str
+    reported: Estimate
+    repaired: Estimate | None
+    """None if no training row is left for it."""
+    if_confirmed: Estimate | None
+
+
+@dataclass(frozen=True)
 class Price:
     """The score as reported, and after each repair."""
 
@@ -121,6 +132,8 @@ class Price:
     """The other half of the default model, beside `linear`."""
     last_value: Estimate | None = None
     """The score of predicting each entity's last known label, where there is a time."""
+    external: tuple[ExternalScore, ...] = ()
+    """The score on each external set, beside the one that the steps follow."""
 
     @property
     def reported(self) -> Estimate:

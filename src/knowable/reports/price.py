@@ -35,12 +35,24 @@ def shown_steps(price: Price) -> list[Step]:
 
 def price_tables(price: Price) -> Iterator[Evidence]:
     yield price_table(price)
+    if price.external:
+        yield _external_table(price)
     costs = [cost for cost in price.costs if not cost.is_nothing]
     # The steps already give the cost of a single leak.
     if len(costs) > 1:
         rows: list[list[Value]] = [[_leak(cost), cost.estimate] for cost in costs]
         title = "What each leak is worth, once the others are repaired"
         yield Evidence(title, ["leak", f"flatters {price.label} by (95% interval)"], rows)
+
+
+def _external_table(price: Price) -> Evidence:
+    headings = ["set", f"reported {price.label}", final_word(price), "if confirmed"]
+    rows: list[list[Value]] = [
+        [Name(one.name), one.reported, one.repaired or "no training row is left", one.if_confirmed]
+        for one in price.external
+    ]
+    shown = len(headings) if price.has_suspects else -1
+    return Evidence("On each external set", headings[:shown], [row[:shown] for row in rows])
 
 
 def _leak(cost: Cost) -> Text:
@@ -151,6 +163,7 @@ def price_document(price: Price, view: Disclosure) -> dict[str, Any]:
         "steps": list(map(step, price.steps)),
         "costs": [cost_document(cost, view) for cost in price.costs],
         "moments": {moment.name: step(moment) for moment in price.moments},
+        "external": list(map(asdict, price.external)),
         "baselines": {
             "trivial": price.trivial and asdict(price.trivial),
             "linear": price.linear and asdict(price.linear),

@@ -43,14 +43,16 @@ def dominant_entities(data: Data) -> Iterator[Finding]:
     "guest" or 0.
     """
     examples, split = data.examples, data.split
-    scopes = {"": examples.core}
-    if split and split.sides and split.sides[-1].name == "test":
-        scopes["test "] = f"(SELECT * FROM {split.rows} WHERE side = {len(split.sides) - 1})"
+    scopes = [("", examples.core)]
+    for position, side in enumerate(split.sides if split else ()):
+        if split and side.only_tests:
+            scope = "external " if side.external else "test "
+            scopes.append((scope, f"(SELECT * FROM {split.rows} WHERE side = {position})"))
     units = [unit for unit in (examples.entity, examples.episode) if unit]
     if not units:
         yield skipped(ENTITY)
     for unit in units:
-        findings = [_weigh(data, unit, rows, scope) for scope, rows in scopes.items()]
+        findings = [_weigh(data, unit, rows, scope) for scope, rows in scopes]
         suspects = (finding for finding in findings if finding.verdict is Verdict.SUSPECT)
         yield next(suspects, findings[0])
 

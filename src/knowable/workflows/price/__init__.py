@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from knowable.errors import InputError
-from knowable.findings import Changes, Name, Text, in_words
+from knowable.findings import Changes, Name, Text
 from knowable.findings.scores import METHOD, Price, Step
 from knowable.findings.small_cells import is_small, risky_counts
 from knowable.sources.loading import load_data
@@ -19,19 +19,23 @@ from knowable.splitting.planner import Planner
 from knowable.stats import refitting
 from knowable.stats.graphs import join
 from knowable.stats.sample import Sample
-from knowable.stats.variables import Mask
+from knowable.stats.targets import Target
+from knowable.stats.variables import Ints, Mask
 from knowable.tables import Data
 from knowable.tables.in_memory import draw, moments, unit_numbers
-from knowable.tables.usable_rows import usable_rows
+from knowable.tables.usable_rows import FEWEST_ROWS
 from knowable.workflows.assumed_time import with_assumed_time
 from knowable.workflows.planning import plan_split
 from knowable.workflows.privacy import has_small_class
 
 from .baselines import last_value, negative_control, trees_and_linear
 from .costs import cost_of_each_leak
+from .external import on_each_external_set
+from .models import model_name, pricing_model
 from .named_moments import at_each_moment
 from .refits import Refits, as_step
 from .repairs import Repairs
+from .targets import as_one_price, priced_targets
 
 # A price takes some fifty fits. These keep them to about a minute, and the intervals narrow.
 _MOST_ROWS = 30_000
@@ -44,15 +48,20 @@ def price(data: Data, metric: str | None, estimator: Any) -> tuple[Price | None,
     """The price, and notes for the report. They say why, where there is no price."""
     if not data.examples.target:
         raise InputError("--price needs a target (--target).")
-    if not data.examples.features:
+    images = data.sources.image_examples
+    if not (data.examples.features or images):
         return None, [
             Text("There is no price, since the examples have no feature to fit a model on.")
         ]
-    eligible, obstacle = usable_rows(data)
-    if eligible is None:
-        raise InputError(f"The study cannot be priced. {in_words(obstacle)}")
+    targets, eligible, notes = priced_targets(data, metric)
+    if images:
+        eligible = eligible & images.images.is_read
+        if eligible.sum() < FEWEST_ROWS:
+            return None, [Text("There is no price, since too few of the images could be read.")]
+        notes.append(
+            Text("The model saw only grey thumbnails. A network may gain more from a leak.")
+        )
     repairs = Repairs(data)
-    notes = [obstacle] if obstacle else []
     if assumed := with_assumed_time(data.study, data, repairs.findings, same_features=True):
         # A generator of folds is spent by now.
         folds = None if data.cv is None else data.folds()
@@ -61,27 +70,27 @@ def price(data: Data, metric: str | None, estimator: Any) -> tuple[Price | None,
         notes.append(assumed[1])
     planner, _, on_the_way = plan_split(repairs.edited)
     sample = _sample(data, eligible, planner)
-    model: refitting.Model = refitting.blend
-    if estimator is not None:
-        source = data.study.examples.source
-        frame = source if data.study.library != "pyarrow" and hasattr(source, "shape") else None
-        model = refitting.user_estimator(estimator, frame, sample)
-    measure = sample.target.metrics(metric)[0]
-    refits = Refits(repairs, sample, planner.take(sample.rows), model, measure)
+    model = pricing_model(data, estimator, sample)
     if planner.kept_whole:
         notes.append(Text("A repaired split keeps whole: {kept}.", kept=planner.kept_whole))
     if len(sample) < eligible.sum():
         says = "The models used a sample of {n} of {all:row}, drawn with seed {seed}."
         notes.append(Text(says, n=len(sample), all=int(eligible.sum()), seed=data.seed))
-    priced = _price(refits, estimator, notes)
-    on_the_way += repairs.notes
-    if data.study.private and _gives_a_count_away(refits, priced):
-        # The default model is often within a few rows of a baseline. Then the baselines go first.
-        priced = replace(priced, trees=None, linear=None, last_value=None, trivial=None)
-    if data.study.private and _gives_a_count_away(refits, priced):
-        hidden = Text("No price is shown, since its scores could give a small count away.")
-        return None, [*on_the_way, hidden]
-    return priced, on_the_way
+    prices = []
+    for target, measure in targets:
+        of_target = sample.predicting(target.take(sample.rows))
+        refits = Refits(repairs, of_target, planner.take(sample.rows), model, measure)
+        priced = _price(refits, estimator, list(notes))
+        if data.study.private:
+            priced = _without_external_counts(refits, priced)
+        if data.study.private and _gives_a_count_away(refits, priced):
+            # The default model is often within a few rows of a baseline. Then the baselines go first.
+            priced = replace(priced, trees=None, linear=None, last_value=None, trivial=None)
+        if data.study.private and _gives_a_count_away(refits, priced):
+            hidden = Text("No price is shown, since its scores could give a small count away.")
+            return None, [*on_the_way, *repairs.notes, hidden]
+        prices.append((refits, priced))
+    return as_one_price(prices), [*on_the_way, *repairs.notes]
 
 
 def _sample(data: Data, eligible: Mask, planner: Planner) -> Sample:
@@ -91,7 +100,8 @@ def _sample(data: Data, eligible: Mask, planner: Planner) -> Sample:
         np.where(planner.clusters < 0, loose_rows, planner.clusters),
         unit_numbers(data, "entity"),
     ]
-    most = min(max(_MOST_CELLS // len(data.examples.features), _FEWEST_SAMPLED), _MOST_ROWS)
+    width = max(1, len(data.examples.features))
+    most = min(max(_MOST_CELLS // width, _FEWEST_SAMPLED), _MOST_ROWS)
     sample = draw(data, eligible, most, units=join(len(eligible), together))
     if not data.examples.time_column:
         return sample
@@ -105,17 +115,16 @@ def _price(refits: Refits, estimator: Any, notes: list[Text]) -> Price:
     of_suspects = _describe(suspected, "If confirmed, with", "No column is suspect")
     if_confirmed = refits.fit(refits.proven | refits.suspected)
     notes += refits.changes.notes
-    if len(refits.changes.dropped) == len(refits.sample.features):
+    of_pixels = bool(repairs.data.sources.image_examples)
+    if not of_pixels and len(refits.changes.dropped) == len(refits.sample.features):
         notes.append(Text("No feature is left, so the repaired score is that of guessing."))
-    trees, linear = trees_and_linear(refits)
+    trees, linear = (None, None) if of_pixels else trees_and_linear(refits)
     guessing = refitting.guess(refits.sample, folds)
     return Price(
         metric=metric.name,
         label=metric.label,
         higher_is_better=metric.higher_is_better,
-        model="blend of trees and a linear model"
-        if estimator is None
-        else type(estimator).__name__,
+        model=model_name(repairs.data, estimator),
         users_model=estimator is not None,
         method=METHOD,
         rows=len(refits.sample),
@@ -130,6 +139,7 @@ def _price(refits: Refits, estimator: Any, notes: list[Text]) -> Price:
         notes=tuple(notes),
         remaining=repairs.remaining(refits.new_folds()),
         moments=tuple(at_each_moment(refits)),
+        external=tuple(on_each_external_set(refits)),
     )
 
 
@@ -139,7 +149,11 @@ def _steps(refits: Refits) -> tuple[Step, ...]:
     reported, of_columns = refits.fit(frozenset()), refits.fit(refits.proven_columns)
     stands = "with its own split" if refits.own_folds else "in folds of random rows"
     resplit = "In folds for {claim}" if refits.splits_again else "The split needs no repair"
-    if refits.changes.set_aside is not None:
+    if refits.is_external:
+        stands = "on its first external set" if refits.external else "on its external set"
+    if refits.is_external and (refits.splits_again or refits.changes.set_aside is not None):
+        resplit = "Without the rows set aside"
+    elif refits.changes.set_aside is not None:
         resplit = "In folds for {claim}, and without" if refits.splits_again else "Without"
         resplit += " the rows set aside"
     of_split = Text(resplit, claim=refits.planner.claim.value)
@@ -163,6 +177,19 @@ def _describe(changes: Changes, opening: str, otherwise: str) -> Text:
     return Text(f"{opening} {{parts}}" if parts else otherwise, parts=parts)
 
 
+def _without_external_counts(refits: Refits, priced: Price) -> Price:
+    """Each external set has counts of its own, which the internal baselines say nothing of."""
+    bare = replace(priced, moments=(), control=None, trees=None, linear=None)
+    bare = replace(bare, last_value=None, trivial=None)
+    shown = [
+        one for one in priced.external if not _gives_a_count_away(refits.external[one.name], bare)
+    ]
+    if len(shown) == len(priced.external):
+        return priced
+    hidden = Text("An external set is not shown, since its scores could give a small count away.")
+    return replace(priced, external=tuple(shown), notes=(*priced.notes, hidden))
+
+
 def _gives_a_count_away(refits: Refits, priced: Price) -> bool:
     """Whether 1 to 20 participants could be worked out from the scores, as from a baseline's accuracy."""
     sample = refits.sample
@@ -174,10 +201,7 @@ def _gives_a_count_away(refits: Refits, priced: Price) -> bool:
     for state in refits.fitted:
         tested = np.concatenate([held_out for _, held_out in refits.folds(state)])
         for rows in (tested, np.setdiff1d(np.arange(len(sample)), tested)):
-            y, units = sample.target.y[rows], sample.units[rows]
-            if is_small(len(np.unique(units))):
-                return True
-            if sample.target.has_classes and has_small_class(y, units):
+            if any(_has_few(target, rows, sample.units) for target in sample.target.each):
                 return True
         if refits.metric.reads == "class":
             # Each accuracy is a count of the rows tested, and so is the change between two.
@@ -185,3 +209,11 @@ def _gives_a_count_away(refits: Refits, priced: Price) -> bool:
             if risky_counts([*right, len(tested)]):
                 return True
     return False
+
+
+def _has_few(target: Target, rows: Ints, units: Ints) -> bool:
+    """Whether the labelled ones of `rows`, or those of some class, are of 1 to 20 participants."""
+    rows, classes = rows[~np.isnan(target.y[rows])], target.class_of_row
+    if is_small(len(np.unique(units[rows]))):
+        return True
+    return classes is not None and has_small_class(classes[rows], units[rows])

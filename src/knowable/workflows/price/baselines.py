@@ -1,7 +1,5 @@
 """Scores to hold the repaired one against: of plain models, the last known label and shuffled labels."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from knowable.findings import Estimate
@@ -37,6 +35,9 @@ def last_value(refits: Refits) -> Estimate | None:
     # A label is no chance, and a metric of chances would punish it without bound.
     if not data.examples.time_column or refits.metric.reads == "chance":
         return None
+    # An earlier row's follow-up may still be running, and several labels each have their own past.
+    if len(data.examples.outcome_columns) > 1:
+        return None
     if data.examples.entity:
         series = unit_numbers(data, "entity")
     elif len(np.unique(moments(data))) >= _LEAST_DISTINCT * data.examples.count:
@@ -59,7 +60,7 @@ def negative_control(refits: Refits) -> Control | None:
     if not refits.planner.claim.new_entities or not 2 < sample.unit_count < len(sample):
         return None
     announce("Refitting with labels shuffled between entities")
-    shuffled = replace(sample.target, y=sample.target.y[_donors(sample)])
+    shuffled = sample.target.take(_donors(sample))
     # Of the default model, the trees are what could recognise an entity, and alone they are quicker.
     model = refitting.trees_and_linear if refits.model is refitting.blend else refits.model
 

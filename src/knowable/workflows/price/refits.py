@@ -1,6 +1,7 @@
 """Scores the study with any choice of its repairs made."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
@@ -25,8 +26,8 @@ from knowable.workflows.mending import Mend
 
 from .repairs import Repairs
 
-# The usual number, at which each model still trains on four fifths of the rows.
-_FOLDS = 5
+# What a study with no split is taken to be scored in: scikit-learn's usual number of folds.
+_RANDOM_FOLDS = 5
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,8 @@ class Refits:
         self.repairs, self.sample, self.planner = repairs, sample, planner
         self.model, self.metric = model, metric
         self.fitted: dict[State, Refit] = {}
-        self.own_folds = list(self._own_folds())
+        self.own_folds, self.is_external, self._external_folds = self._test_sets()
+        """The folds behind the score, whether they test an external set, and the other such sets."""
         self.splits_again = self._needs_new_split()
         mending = repairs.proven
         # Random folds, too, are a new split to a table that has none.
@@ -73,6 +75,15 @@ class Refits:
         self.proven = self.new_split.union(*(edits_of(m, "proven") for m in repairs.proven.mends))
         self.suspected = State().union(*(edits_of(m, "suspected") for m in repairs.suspected.mends))
 
+    @cached_property
+    def external(self) -> dict[str, "Refits"]:
+        """The same study, scored on each external set that is not the one behind the score."""
+        each = {name: copy(self) for name in self._external_folds}
+        for name, refits in each.items():
+            refits.own_folds, refits.is_external = self._external_folds[name], True
+            refits.fitted = {}
+        return each
+
     def fit(self, state: State) -> Refit:
         if state not in self.fitted:
             announce(f"Refitting the model, round {len(self.fitted) + 1}")
@@ -88,7 +99,9 @@ class Refits:
 
     def folds(self, state: State) -> list[Fold]:
         """As positions in the sample."""
-        folds = self._claims_folds if NEW_SPLIT in state else self.own_folds or self._random_folds
+        folds = self.own_folds or self._random_folds
+        if NEW_SPLIT in state:
+            folds = self._without_ties() if self.is_external else self._claims_folds
         kept = np.ones(len(self.sample), dtype=bool)
         if NEW_SPLIT in state and self._oversampled is not None:
             kept &= ~np.isin(self.sample.rows, self._oversampled)
@@ -104,8 +117,14 @@ class Refits:
         """The repaired study's folds as positions among the examples, unless they are the study's own."""
         if self.own_folds and self.proven <= self.proven_columns:
             return None
-        rows = self.sample.rows
-        return [(rows[training], rows[held_out]) for training, held_out in self.folds(self.proven)]
+        rows, folds = self.sample.rows, self.folds(self.proven)
+        for external in self.external.values():
+            try:
+                folds += external.folds(self.proven)
+            except InputError:
+                # It cannot be repaired, so its fault is still there to be found.
+                folds += external.own_folds
+        return [(rows[training], rows[held_out]) for training, held_out in folds]
 
     def samples(self, state: State) -> list[Sample]:
         """The sample as each fold of the state has it."""
@@ -146,27 +165,46 @@ class Refits:
         columns = [column for column in edited.examples.features if column.name in changes.rebuilt]
         return {feature.name: feature for feature in load(edited, columns, self.sample.rows)}
 
-    def _own_folds(self) -> Iterator[Fold]:
-        for fold in self.repairs.data.folds():
-            training, held_out = (np.flatnonzero(np.isin(self.sample.rows, side)) for side in fold)
-            if len(training) and len(held_out):
-                yield training, held_out
+    def _test_sets(self) -> tuple[list[Fold], bool, dict[str, list[Fold]]]:
+        """The score is the internal one, or where there is none, that on the first external set."""
+        data = self.repairs.data
+        if not (split := data.split):
+            return [], False, {}
+        internal: list[Fold] = []
+        external: dict[str, list[Fold]] = {}
+        scored = split.evaluations(ordered=data.study.claims_later)
+        for (_, side), fold in zip(scored, data.folds(), strict=True):
+            training, held_out = (np.flatnonzero(np.isin(self.sample.rows, rows)) for rows in fold)
+            if len(training) and len(held_out) and split.sides[side].external:
+                external[split.sides[side].name] = [(training, held_out)]
+            elif len(training) and len(held_out):
+                internal.append((training, held_out))
+        if internal or not external:
+            return internal, False, external
+        return external.pop(next(iter(external))), True, external
+
+    def _without_ties(self) -> list[Fold]:
+        """An external set stays as it is. The training rows that are tied to one are set aside."""
+        planner = self.planner
+        may_train = planner.clusters >= 0
+        may_train &= planner.timing.label_ends <= planner.external_deadline
+        return [(training[may_train[training]], tested) for training, tested in self.own_folds]
 
     def _needs_new_split(self) -> bool:
         if self.own_folds:
             return bool(self.repairs.split_faults)
         some_belong_together = len(np.unique(self.planner.clusters)) < len(self.sample)
-        return self.planner.claim.later or some_belong_together
+        return self.planner.claim.later or self.planner.claim.new_sites or some_belong_together
 
     @cached_property
     def _random_folds(self) -> list[Fold]:
-        rows, shares = np.arange(len(self.sample)), np.full(_FOLDS, 1 / _FOLDS)
+        rows, shares = np.arange(len(self.sample)), np.full(_RANDOM_FOLDS, 1 / _RANDOM_FOLDS)
         sides = assign_groups(rows, self.planner.strata, shares, self.sample.seed)
-        return [(rows[sides != fold], rows[sides == fold]) for fold in range(_FOLDS)]
+        return [(rows[sides != fold], rows[sides == fold]) for fold in range(_RANDOM_FOLDS)]
 
     @cached_property
     def _claims_folds(self) -> list[Fold]:
-        for count in range(_FOLDS, 1, -1):
+        for count in range(self.planner.usual_folds, 1, -1):
             try:
                 return self.planner.folds(count)
             except InputError:
