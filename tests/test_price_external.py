@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 
 import knowable
 
-FEATURES = ["a", "b", "c"]
+FEATURES = list("abcdefghij")
 KEYS = {"target": "y", "entity": "patient", "split": "side", "claim": "new-entities"}
 
 
@@ -20,7 +20,7 @@ def visits(shared):
     """Labels mean nothing. With `shared`, the patients of `external_a` are in training too."""
     rng = np.random.default_rng(0)
     patient = np.repeat(np.arange(400), 3)
-    frame = pd.DataFrame(rng.normal(size=(400, 3))[patient], columns=FEATURES)
+    frame = pd.DataFrame(rng.normal(size=(400, 10))[patient], columns=FEATURES)
     frame += rng.normal(scale=0.02, size=frame.shape)
     side = np.array(["train", "train", "test", "external_a", "external_b"])[patient % 5]
     if shared:
@@ -63,7 +63,7 @@ def test_new_sites_are_priced_by_leaving_each_site_out():
     rng = np.random.default_rng(0)
     site = np.repeat(np.arange(7), 100)
     frame = pd.DataFrame(
-        rng.normal(size=(700, 3)) + 3 * rng.normal(size=(7, 3))[site], columns=FEATURES
+        rng.normal(size=(700, 10)) + 3 * rng.normal(size=(7, 10))[site], columns=FEATURES
     )
     frame = frame.assign(site=site, y=rng.random(700) < np.where(site % 2, 0.8, 0.2))
     keys = {"target": "y", "site": "site", "claim": "new-sites"}

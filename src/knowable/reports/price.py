@@ -67,6 +67,8 @@ def cost_in_words(cost: Cost) -> Text:
     says = "flatters the {label} by {by}."
     if cost.is_nothing:
         says = "does not change the {label}."
+    elif (cost.estimate.value or 0) < 0:
+        says = "does not flatter the {label} here: it is worth {by}."
     elif (cost.estimate.low or 0) < 0 < (cost.estimate.high or 0):
         says = "flatters the {label} by {by}, which may be chance."
     return Text(f"{subject} {says}", n=len(cost.subjects) - 1, label=cost.label, by=cost.estimate)
