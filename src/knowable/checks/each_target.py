@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import wraps
+from itertools import chain, zip_longest
 
 from knowable.checks.registry import CheckFunction
 from knowable.findings import Extras, Finding, Name, Text, Verdict, sentences
@@ -26,14 +27,34 @@ def for_each_target(function: CheckFunction) -> CheckFunction:
     return run
 
 
+def for_each_label(function: CheckFunction) -> CheckFunction:
+    """Like `for_each_target`, for a check that takes a survival target whole."""
+    for_each = for_each_target(function)
+
+    @wraps(function)
+    def run(data: Data) -> Results:
+        return function(data) if data.examples.follow_up else for_each(data)
+
+    return run
+
+
 def over_targets(
     by_target: Mapping[str, Sequence[Finding | Extras]], *, survival: bool = False
 ) -> Iterator[Finding | Extras]:
     """With `survival`, the two parts are one target, which the findings need not name."""
-    for target, results in by_target.items():
-        for extras in (result for result in results if isinstance(result, Extras)):
-            questions = [_about([target], question) for question in extras.questions]
-            yield extras if survival else replace(extras, questions=questions)
+    extras = [
+        (target, result)
+        for target, results in by_target.items()
+        for result in results
+        if isinstance(result, Extras)
+    ]
+    if ranked := [one.ask_first for _, one in extras if one.ask_first]:
+        # What each target leans on most comes before what any leans on next.
+        in_turn = dict.fromkeys(filter(None, chain(*zip_longest(*ranked))))
+        yield Extras(ask_first=tuple(in_turn)[: max(map(len, ranked))])
+    for target, one in extras:
+        questions = [_about([target], question) for question in one.questions]
+        yield one if survival else replace(one, questions=questions)
     found = [
         (target, result)
         for target, results in by_target.items()
@@ -75,6 +96,8 @@ def _covers(first: Finding, other: Finding) -> bool:
 
 
 def _about(targets: Sequence[str], says: Text) -> Text:
+    if {*targets} <= {*says.names()}:
+        return says
     names = tuple(map(Name, targets))
     return Text("For the {names:target|targets} {names}: {says}", names=names, says=says)
 

@@ -17,6 +17,11 @@ def single_targets(data: Data) -> list[Data]:
     return _each_alone(data) if len(data.examples.outcome_columns) > 1 else [data]
 
 
+def single_labels(data: Data) -> list[Data]:
+    """Like `single_targets`, but a survival target stays whole."""
+    return [data] if data.examples.follow_up else single_targets(data)
+
+
 @once_for_each_split
 def _each_alone(data: Data) -> list[Data]:
     # A splitter that looks at the labels would otherwise give each target other folds.

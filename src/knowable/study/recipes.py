@@ -69,7 +69,7 @@ class OutcomeSpec(Drawing):
     labelled_at: str | None = None
     recurs: bool = False
     origin: str | None = None
-    censoring: Literal["drop", "keep-positive"] = "drop"
+    censoring: Literal["drop", "keep-positive", "time-to-event"] = "drop"
 
 
 class PopulationSpec(Drawing):

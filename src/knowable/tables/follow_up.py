@@ -24,8 +24,6 @@ _MOST_EMPTY = 0.02
 def fully_observed(data: Data, rows: str, until: Time) -> tuple[Text, str]:
     """The step of the attrition, and its condition over `rows`: the examples with their `outcomes`."""
     spec = data.study.outcome
-    if isinstance(spec.observed_until, str):
-        _refuse_if_often_empty(data, rows, until)
     observed = f"NOT {immature(data, until)}"
     if spec.censoring == "keep-positive":
         says = Text("observed for the whole horizon, or positive")
@@ -72,7 +70,7 @@ def _latest(data: Data, time: Time, rows: str) -> Time:
     return time.moved_to(str(latest))
 
 
-def _refuse_if_often_empty(data: Data, rows: str, until: Time) -> None:
+def refuse_if_often_empty(data: Data, rows: str, until: Time) -> None:
     """A date of leaving is empty for all who stayed, and without them only the leavers would be left."""
     total, known = data.engine.row(f"SELECT COUNT(*), COUNT({until.at}) FROM {rows}")
     if total - known > _MOST_EMPTY * total:

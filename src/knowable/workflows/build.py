@@ -28,7 +28,7 @@ from knowable.study import Location, Study, StudyKeys, StudyOrTable, as_study
 from knowable.study.durations import DAY
 from knowable.tables import Data
 from knowable.tables.events import Events
-from knowable.tables.follow_up import end_of_observation, fully_observed
+from knowable.tables.follow_up import end_of_observation, fully_observed, refuse_if_often_empty
 from knowable.tables.identifiers import unit_parts
 from knowable.tables.labels import outcomes
 from knowable.tables.numbers import decimal_mark
@@ -36,6 +36,7 @@ from knowable.tables.population import Candidates, as_column, candidates
 from knowable.tables.recipes import RECIPES_AT_ONCE, Recipe, evaluate
 from knowable.tables.records import Records
 from knowable.tables.table import Table
+from knowable.tables.time_to_event import time_to_event
 from knowable.tables.times import WHOLE_DAY, settle_time
 from knowable.tables.typed_export import typed_rows
 from knowable.workflows.privacy import guarded, shown_counts, shown_notes
@@ -101,19 +102,40 @@ def build(
     return Built(frame, steps, shown_notes(study, list(notes.values()), *counts))
 
 
+def _refuse_unclear_labels(study: Study) -> None:
+    spec, outcome = study.examples, study.outcome
+    if len(spec.labels) > 1:
+        raise InputError(
+            "[outcome] makes one label, and examples.target names several. Build each in turn, "
+            "with what the last one wrote as examples.source."
+        )
+    if outcome.censoring == "time-to-event" and not spec.follow_up:
+        raise InputError(
+            'censoring = "time-to-event" writes two columns. Name them, as in '
+            'target = { time = "days", event = "died" }.'
+        )
+    is_declared = "censoring" in outcome.model_fields_set
+    if spec.follow_up and is_declared and outcome.censoring != "time-to-event":
+        raise InputError(
+            'A survival target keeps its censored rows. Set outcome.censoring = "time-to-event".'
+        )
+    if not spec.follow_up and not (spec.target and outcome.horizon is not None):
+        raise InputError("Labels need examples.target, as their name, and outcome.horizon.")
+    if outcome.horizon and outcome.horizon.unit == "rows":
+        raise InputError(
+            f"knowable build cannot label over a horizon of {outcome.horizon}, since it "
+            "leaves out some of the rows that would be counted. Give outcome.horizon as a "
+            'length of time, such as "30d" or "1mo".'
+        )
+
+
 class _Builder:
     def __init__(self, study: Study) -> None:
         self.study, spec = study, study.examples
         if not (spec.entity and spec.time):
             raise InputError("knowable build needs examples.entity and examples.time.")
-        if study.outcome.from_ and not (spec.target and study.outcome.horizon is not None):
-            raise InputError("Labels need examples.target, as their name, and outcome.horizon.")
-        if study.outcome.from_ and study.outcome.horizon and study.outcome.horizon.unit == "rows":
-            raise InputError(
-                f"knowable build cannot label over a horizon of {study.outcome.horizon}, since it "
-                "leaves out some of the rows that would be counted. Give outcome.horizon as a "
-                'length of time, such as "30d" or "1mo".'
-            )
+        if study.outcome.from_:
+            _refuse_unclear_labels(study)
         self.recipes = {name: one for name, one in (study.columns or {}).items() if one.from_}
         self.steps: list[tuple[Text, int]] = []
         self.notes: list[Text] = []
@@ -178,10 +200,11 @@ class _Builder:
             study.population.from_,
         )
         own = {*spec.entity.columns, spec.time, spec.episode, *self.recipes}
-        own |= {*spec.labels, study.outcome.time} if study.outcome.from_ else set()
+        own |= {*spec.labels, spec.follow_up, study.outcome.time} if study.outcome.from_ else set()
         known = (one.known for one in (study.columns or {}).values())
         until = study.outcome.observed_until
         wanted = [*spec.key, *spec.group_columns, *spec.sites, spec.split, *spec.labels]
+        wanted += [spec.follow_up]
         wanted += [*(study.columns or {}), *known]
         wanted += [*(name for one in study.events.values() for name in one.link), *spec.ignore]
         found = (records.table.find(name) for name in wanted if name and name not in own)
@@ -221,7 +244,7 @@ class _Builder:
         """Those that the study takes to be known at the moment. The audit judges any other by its own time."""
         spec = self.study.examples
         roles = [*spec.key, *spec.group_columns, *spec.ignore, *spec.sites, spec.split]
-        roles += spec.labels
+        roles += [*spec.labels, spec.follow_up]
         roles += [name for source in self.study.events.values() for name in source.link]
         not_features = {records.table.find(name) for name in roles if name}
         in_time = {
@@ -262,10 +285,20 @@ class _Builder:
             )
         until, assumed = end_of_observation(data)
         self.notes += assumed
-        self._step(*fully_observed(data, self.rows, until))
-        self.added[self.study.examples.labels[0]] = "CAST(first_within IS NOT NULL AS INTEGER)"
+        if isinstance(spec.observed_until, str):
+            refuse_if_often_empty(data, self.rows, until)
+        label, happened = self.study.examples.labels[0], "first_within"
+        if follow_up := self.study.examples.follow_up:
+            survival = time_to_event(data, self.rows, until, follow_up)
+            self._step(Text("still observed at the moment"), survival.followed)
+            self.notes += survival.notes
+            self.added |= {follow_up: survival.time, label: survival.event}
+            happened = f"(CASE WHEN {survival.event} = 1 THEN first_within END)"
+        else:
+            self._step(*fully_observed(data, self.rows, until))
+            self.added[label] = "CAST(first_within IS NOT NULL AS INTEGER)"
         if spec.time:
-            self.added[spec.time] = as_column(replace(events.time(), at="first_within"))[0]
+            self.added[spec.time] = as_column(replace(events.time(), at=happened))[0]
 
     def _add_features(self) -> None:
         by_source: dict[str, list[str]] = {}

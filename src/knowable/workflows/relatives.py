@@ -11,7 +11,7 @@ from knowable.stats.relatives import Relatives
 from knowable.stats.variables import Floats, Ints, Variable
 from knowable.study import ColumnSpec
 from knowable.tables import Data
-from knowable.tables.in_memory import load, whole_target
+from knowable.tables.in_memory import load
 
 # An exact relation shows on this many rows. As many again are taken from those that a repair changes.
 _ROWS = 1000
@@ -29,13 +29,13 @@ def with_relatives(data: Data, each: Sequence[Changes]) -> list[Changes]:
     features = {feature.name: feature for feature in load(data, data.examples.features, rows)}
     relatives = Relatives(list(features.values()), {name: mended[name][rows] for name in mended})
     place = {name: position for position, name in enumerate(features)}
-    target = whole_target(data).variable.take(rows) if data.examples.target else None
+    targets = load(data, data.examples.outcome_columns, rows)
 
     def extended(changes: Changes) -> Changes:
         dropped, declared = dict(changes.dropped), dict(changes.declared)
         for leak in (features[name] for name in _leaking(changes) if name in features):
             # What goes with a copy of the target goes with the target, and the checks judge that.
-            if target and _are_alike(leak, target):
+            if any(_are_alike(leak, target) for target in targets):
                 continue
             new = changes.rebuilt.get(leak.name) or changes.refitted.get(leak.name)
             sources = new.reads if new else ()

@@ -25,7 +25,7 @@ from knowable.checks.columns.telling_nulls.search import find_telling_nulls
 from knowable.checks.wording import named
 from knowable.engines import Column
 from knowable.findings import Extras, Text
-from knowable.sources.single_targets import single_targets
+from knowable.sources.single_targets import single_labels, single_targets
 from knowable.stats.cross_validation import CrossValidator, Fit, others
 from knowable.stats.survival import Survival
 from knowable.stats.variables import Mask, Variable
@@ -62,9 +62,9 @@ _LEAST_SKILL_BY_CENSORING, _MOST_LEFT_FOR_THE_HAZARD = 0.03, 0.25
 class ColumnScreens:
     """The sample that the screens share, and what each search finds in it."""
 
-    def __init__(self, data: Data, eligible: Mask, of_survival: Data | None = None) -> None:
-        """`data` has a single target. If that is part of a survival target, `of_survival` has the whole."""
-        self.data, self._of_survival = data, of_survival
+    def __init__(self, data: Data, eligible: Mask, whole: Data) -> None:
+        """`data` has a single target. `whole` is the same, unless that is part of a survival target."""
+        self.data, self._whole = data, whole
         affordable = _MOST_CELLS // max(1, len(data.examples.features))
         most_rows = int(np.clip(affordable, _FEWEST_ROWS, _MOST_ROWS))
         self.sample = replace(draw(data, eligible, most_rows, favour_rare=True), seed=_FIXED_SEED)
@@ -111,7 +111,7 @@ class ColumnScreens:
     @cached_property
     def survival(self) -> Survival | None:
         """The survival target on the sample's rows, if the study has one."""
-        target = whole_target(self._of_survival) if self._of_survival else None
+        target = whole_target(self._whole)
         if not isinstance(target, Survival):
             return None
         sampled = target.take(self.sample.rows)
@@ -119,9 +119,9 @@ class ColumnScreens:
 
     @cached_property
     def recorded_later(self) -> list[Recorded]:
-        if not (self._of_survival and self.survival):
+        if not self.survival:
             return []
-        examples, rows = self._of_survival.examples, self.sample.rows
+        examples, rows = self._whole.examples, self.sample.rows
         assert examples.follow_up
         (time,) = load(self.data, [examples.follow_up], rows)
         moments = [
@@ -139,7 +139,7 @@ class ColumnScreens:
             return False
         of_event, of_hazard = (
             max(validator.alone(variable).skill, validator.look_up(variable.codes).skill)
-            for validator in (self.validator, self._of_hazard)
+            for validator in (self.validator, self.of_outcome)
         )
         return (
             of_event > _LEAST_SKILL_BY_CENSORING
@@ -147,9 +147,13 @@ class ColumnScreens:
         )
 
     @cached_property
-    def _of_hazard(self) -> CrossValidator:
-        assert self.survival
-        return CrossValidator(self.sample.predicting(self.survival))
+    def of_outcome(self) -> CrossValidator:
+        """Like `validator`, but of a survival target's hazard, and not just of its event."""
+        return (
+            CrossValidator(self.sample.predicting(self.survival))
+            if self.survival
+            else self.validator
+        )
 
     @cached_property
     def follow_up(self) -> list[FollowUp]:
@@ -192,7 +196,8 @@ class ColumnScreens:
             and not known_late(self.data, feature.column)
         ]
         other_parts = {term for identity, _ in self.identities for term in identity.terms}
-        spared = (self._names.earlier, self.known_in_time, self._target_lags, other_parts)
+        other_parts |= {found.start for found in self.recorded_later if found.start}
+        spared = (self._names.earlier, self.known_in_time, self._fair, other_parts)
         candidates = others(self.validator.features, self._own_leaks, *spared)
         kinship = Kinship(self.validator, self.hints, self._column_order)
         return find_relatives(kinship, late, candidates)
@@ -277,11 +282,11 @@ class ColumnScreens:
             says += " from {units:entity}." if examples.entity else "."
             units, seed = sample.unit_count, self.data.seed
             notes.append(Text(says, n=len(sample), all=eligible, seed=seed, units=units))
-        if unlabelled := int(np.isnan(whole_target(self._of_survival or self.data).y).sum()):
-            says = "The column screens left out {n:row} with no {what}."
-            what = "follow-up time or no event" if self.survival else "target"
-            notes.append(Text(says, n=unlabelled, what=what))
-        columns = (*examples.features, sample.target.variable.column)
+        if unlabelled := int(np.isnan(whole_target(self._whole).y).sum()):
+            says = "The column screens left out {n:row} with no target in {names}."
+            names = named(self._whole.examples.outcome_columns)
+            notes.append(Text(says, n=unlabelled, names=names))
+        columns = (*examples.features, *self._whole.examples.outcome_columns)
         if stray := named(column for column in columns if typed(self.data, column).stray):
             says = "In {columns}, the few cells that are no numbers count as missing."
             notes.append(Text(says, columns=stray))
@@ -304,12 +309,12 @@ class Screened(NamedTuple):
 
 def each_screened(data: Data) -> list[Screened]:
     """One for each target."""
-    return list(map(screened, single_targets(data) if len(data.examples.targets) > 1 else [data]))
+    return list(map(_screened, single_labels(data)))
 
 
 def screened(data: Data) -> Screened:
     """For the only target, or the first of several."""
-    return _screened(single_targets(data)[0] if len(data.examples.targets) > 1 else data)
+    return _screened(single_labels(data)[0])
 
 
 @once
@@ -318,7 +323,7 @@ def _screened(data: Data) -> Screened:
     if eligible is None:
         return Screened(None, obstacle)
     if not data.examples.follow_up:
-        return Screened(ColumnScreens(data, eligible), obstacle)
+        return Screened(ColumnScreens(data, eligible, data), obstacle)
     of_event, of_time = single_targets(data)
     # With next to no censoring, the event says nothing and the time is an ordinary quantity.
     is_censored = np.sum(whole_target(of_event).y[eligible] == 0) >= _FEWEST_CENSORED

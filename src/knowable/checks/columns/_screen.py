@@ -36,7 +36,7 @@ from knowable.tables.personal import is_category
 if TYPE_CHECKING:
     from knowable.checks.columns._column_screens import ColumnScreens
     from knowable.checks.columns._finding_rows import FindingRows
-    from knowable.stats.cross_validation import Fit
+    from knowable.stats.cross_validation import CrossValidator, Fit
     from knowable.stats.variables import Variable
 
 Screens: TypeAlias = "ColumnScreens"
@@ -119,9 +119,9 @@ def cell_value(data: Data, variable: "Variable", value: float) -> Name | Private
     return Private(spelled)
 
 
-def scored(screens: Screens, fit: "Fit") -> Text:
-    """The score of a fit in words, such as "AUC 0.82"."""
-    metric, value = screens.validator.score(fit)
+def scored(screens: Screens, fit: "Fit", by: "CrossValidator | None" = None) -> Text:
+    """The score of a fit in words, such as "AUC 0.82". It was made `by` the usual validator, or this one."""
+    metric, value = (by or screens.validator).score(fit)
     # Accuracy is a share of the rows, and where nothing predicts, it is that of the largest class.
     # So in a private study it could give away a small count.
     right_and_wrong = (round(share * len(screens.sample)) for share in (value, 1 - value))

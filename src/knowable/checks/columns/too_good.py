@@ -15,13 +15,14 @@ def too_good(screens: Screens) -> Iterator[Finding]:
     """A quick model scores above 0.95, and no other screen explains why.
 
     Many honest tasks are that easy, such as telling species apart by their measurements. So this
-    check names no column and only advises: its verdict stays clear. The score is AUC, accuracy or
-    R², out of fold and with entities kept together.
+    check names no column and only advises: its verdict stays clear. The score is AUC, accuracy,
+    R² or concordance, out of fold and with entities kept together.
 
     Hold the score against what experts and published models achieve on the same question.
     """
-    fit = screens.validator.without(())
-    high = screens.validator.score(fit)[1] > _TOO_GOOD and fit.skill > _LEAST_SKILL
+    validator = screens.of_outcome
+    fit = validator.without(())
+    high = validator.score(fit)[1] > _TOO_GOOD and fit.skill > _LEAST_SKILL
     says, advises = "A quick model scores {score} out of fold.", None
     if high and screens.flagged:
         says += " The flagged columns may explain that."
@@ -30,4 +31,4 @@ def too_good(screens: Screens) -> Iterator[Finding]:
             " That is very high, and no screen explains it: an easy task, or a leak that none sees."
         )
         advises = Text("Hold the score against what experts achieve on the same question.")
-    yield Finding(Verdict.CLEAR, Text(says, score=scored(screens, fit)), advises)
+    yield Finding(Verdict.CLEAR, Text(says, score=scored(screens, fit, validator)), advises)

@@ -2,11 +2,12 @@ from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
+from knowable.checks.each_target import for_each_label
 from knowable.checks.needs import HORIZON, TARGET, TIME
 from knowable.checks.offenders import Rows, offenders, positions, set_aside
 from knowable.checks.outcome._positive_class import whichever_is_positive
 from knowable.checks.registry import Need, check
-from knowable.findings import Finding
+from knowable.findings import Finding, Text, Verdict
 from knowable.tables import Data
 from knowable.tables.follow_up import censored_whatever_the_label
 from knowable.tables.horizons import horizon_end
@@ -20,17 +21,23 @@ _UNTIL = Need("outcome.observed_until", lambda data: data.study.outcome.observed
 
 
 @check("immature-label", _UNTIL, HORIZON, TARGET, TIME, family="outcome", leakage="time")
+@for_each_label
 def immature_label(data: Data) -> Iterator[Finding]:
     """A label says that nothing happened, though observation ended before its horizon did.
 
     Such a row is not a negative but an unknown. Recent rows then look safer than they are, and a
     model learns the calendar. Where the target is no yes or no, every label needs its whole horizon.
     A horizon in rows may end after its series does, and is unchecked if observation ends about then.
+    Under a survival target such a row is censored, and the check is skipped.
 
     Leave out every example whose horizon passes the end of observation, positive or not.
     """
     examples = data.examples
     assert examples.target
+    if examples.follow_up:
+        says = "A survival target says how long each row was followed, so a short follow-up is no fault."
+        yield Finding(Verdict.SKIPPED, Text(says))
+        return
     labelled = f"{examples.table.text(examples.target, category=True)} IS NOT NULL"
     until = time_of(data, "observed_until")
     unless = ", with no outcome seen" if is_positive(data) else ""

@@ -40,11 +40,12 @@ exactly as it is written there, and a reason of one short sentence:
 
 Described = Mapping[str, str]
 """A column's `name`, its `type`, and its `description` if it has one."""
+Context = dict[str, str | Described | list[Described]]
 
 
 @dataclass(frozen=True)
 class Request:
-    context: Mapping[str, str | Described]
+    context: Context
     """The question, the target, and the column that holds the moment."""
     columns: Sequence[Described]
     """Those that are to be sorted."""
@@ -72,11 +73,15 @@ def make_request(data: Data, columns: Sequence[Column], descriptions: Mapping[st
             entry["description"] = description
         return entry
 
-    context: dict[str, str | Described] = {}
+    context: Context = {}
     if data.study.question:
         context["question"] = data.study.question
-    if examples.target:
+    if len(examples.targets) > 1:
+        context["targets"] = list(map(described, examples.targets))
+    elif examples.target:
         context["target"] = described(examples.target)
+    if examples.follow_up:
+        context["time_to_the_target_or_to_censoring"] = described(examples.follow_up)
     if not context:
         raise InputError(
             "To sort the columns, a model must know what is predicted. Give --target or --question."

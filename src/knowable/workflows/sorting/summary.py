@@ -49,7 +49,7 @@ class Sorted:
         return {
             "format": 1,
             "question": self.study.question,
-            "target": self.study.examples.target,
+            "target": self.study.examples.model_dump(include={"target"}, mode="json")["target"],
             "columns": {
                 name: {"bin": spec.bin, "why": spec.why, "by": spec.by}
                 for name, spec in self.columns.items()

@@ -53,6 +53,8 @@ class Recorded:
     risk: Floats
     """The column as a ranking of the rows, for its score."""
     time: Column
+    start: Variable | None
+    """The column that, taken from this one, leaves the time."""
 
 
 class RecordedLater:
@@ -68,6 +70,7 @@ class RecordedLater:
         self.survival, self.time, self.hints = survival, time, hints
         self.features = [feature for feature in sample.features if feature.varies]
         self.spared = {*spared, *(f for f in self.features if f.name in WORDS["entry"])}
+        self._starts: dict[Variable, Variable] = {}
         self.happened = survival.event == 1
         self.events = RiskSets(survival.time, self.happened)
         self.censorings = RiskSets(survival.time, self._censored())
@@ -87,7 +90,11 @@ class RecordedLater:
                 found[feature] = sign
         found = dict(self._flags_of(list(found))) | found
         time = self.time.column
-        return [Recorded(f, found[f], self._risk(f), time) for f in self.features if f in found]
+        return [
+            Recorded(f, found[f], self._risk(f), time, self._starts.get(f))
+            for f in self.features
+            if f in found
+        ]
 
     def _censored(self) -> Mask:
         """Of competing causes and censoring, the latter is taken to be what comes latest."""
@@ -107,12 +114,13 @@ class RecordedLater:
             )
         values, time = feature.values, self.time.values
         equal, filled = values == time, int(np.sum(~feature.missing))
-        by_chance = np.sum(values == np.roll(time, len(time) // 2))
-        is_often = equal.sum() >= max(_FEWEST_ROWS, _LEAST_EQUAL * filled, 4 * by_chance)
+        shifted = values == np.roll(time, len(time) // 2)
+        is_often = equal.sum() >= max(_FEWEST_ROWS, _LEAST_EQUAL * filled, 4 * shifted.sum())
         if not is_often or len(np.unique(values[equal])) < _FEWEST_ROWS / 2:
             return None
         # A term that was set in advance is the time of those who reached it, and is never less.
-        if np.sum(values < time) < _FEWEST_ROWS / 2 and equal[self.happened].mean() < _LEAST_EQUAL:
+        at_events = np.sum(equal & self.happened) - 4 * np.sum(shifted & self.happened)
+        if np.sum(values < time) < _FEWEST_ROWS / 2 and at_events < _FEWEST_ROWS / 2:
             return None
         share = Share(int(equal.sum()), len(equal))
         return Text("It equals {time} on {share} of the rows.", share=share, **self._names)
@@ -128,7 +136,7 @@ class RecordedLater:
         # Anything small that protects is seldom above the time. A time comes close to it too.
         comes_close = np.mean(values >= 0.75 * time) >= 0.1
         if is_within and comes_close and by_chance >= max(_FEWEST_ROWS, 0.15 * len(values)):
-            says = "It is hardly ever more than {time}, as the time of something on the way is not."
+            says = "It comes close to {time} and hardly ever exceeds it, like the time of an event on the way."
             return Text(says, **self._names)
         return None
 
@@ -153,6 +161,7 @@ class RecordedLater:
             says = Text(
                 "Less {start}, it gives {time}.", start=Name(columns[start].name), **self._names
             )
+            self._starts[columns[end]] = columns[start]
             yield columns[end], says
 
     def _by_name(self, feature: Variable) -> Text | None:

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from functools import partial
 
+from knowable.checks.each_target import for_each_label
 from knowable.checks.needs import TARGET, TIME
 from knowable.checks.registry import Need, check
 from knowable.findings import Finding, Share, Text, Verdict
 from knowable.tables import Data
-from knowable.tables.positive import is_positive
+from knowable.tables.positive import is_positive, positive_of
 
 # The signs are several, and some are chosen from the data, so the bar is far above the usual 2.
 _STANDARD_ERRORS = 5.0
@@ -15,15 +16,20 @@ _STANDARD_ERRORS = 5.0
 _FEWEST_UNITS = 10
 
 
+def _has_a_yes_or_no(data: Data) -> bool:
+    return any(positive_of(data, target) for target in data.examples.targets)
+
+
 @check(
     "label-dependent-moment",
     TIME,
     TARGET,
-    Need("a yes-or-no target (--positive)", is_positive),
+    Need("a yes-or-no target (--positive)", _has_a_yes_or_no),
     family="outcome",
     proves=False,
     leakage="sampling",
 )
+@for_each_label
 def label_dependent_moment(data: Data) -> Iterator[Finding]:
     """The moment, or its absence, gives the label away.
 
@@ -52,6 +58,11 @@ def label_dependent_moment(data: Data) -> Iterator[Finding]:
     from .signs import MomentSigns
 
     examples = data.examples
+    if not is_positive(data):
+        yield Finding(
+            Verdict.SKIPPED, Text("It is no yes or no, and so has no cases and controls.")
+        )
+        return
     query = f"SELECT CAST({is_positive(data)} AS INTEGER) FROM {examples.table.in_order}"
     labels = np.asarray(data.engine.arrow(query)[0].cast(pa.float64()))
     cases, controls = labels == 1, labels == 0

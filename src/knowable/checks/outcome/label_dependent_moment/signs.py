@@ -67,12 +67,16 @@ class MomentSigns:
         if is_dated and not self._is_scheduled:
             yield from self._other_dates()
         dated = [self.moments[rows & ~missing] for rows in (self.cases, self.controls)]
-        if all(map(len, dated)):
+        if all(map(len, dated)) and not self._is_censoring(*dated):
             middle = np.mean([times.mean() for times in dated])
             yield Sign(Text("is in the later period"), self.moments > middle)
         yield from self._own_rows()
         for name in self.data.study.events:
             yield from self._records(name)
+
+    def _is_censoring(self, of_cases: Floats, of_controls: Floats) -> bool:
+        """Those who entered late had less time for the event, and a survival target allows for that."""
+        return bool(self.data.examples.follow_up and of_cases.mean() < of_controls.mean())
 
     def _one_value(self, says: str, values: Floats) -> Iterator[Sign]:
         for rows in (self.cases, self.controls):
