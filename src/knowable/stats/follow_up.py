@@ -51,8 +51,11 @@ class ImmortalTime:
     """At the hazard of all rows."""
 
 
-def immortal_time(risk_sets: RiskSets, group: Mask) -> ImmortalTime | None:
-    """Found if the group's events begin late, and then at once at about the usual rate."""
+def immortal_time(risk_sets: RiskSets, group: Mask, *, strict: bool) -> ImmortalTime | None:
+    """Found if the group's events begin late, and then at once at about the usual rate.
+
+    A large group sets the usual rate itself. So if `strict`, it is also held against the other rows.
+    """
     observed = risk_sets.at_each_time(group & risk_sets.event).cumsum()
     expected = (risk_sets.at_risk(group) * risk_sets.hazard).cumsum()
     end = int(np.argmax(_SLIPS * 2 * expected - observed))
@@ -69,6 +72,11 @@ def immortal_time(risk_sets: RiskSets, group: Mask) -> ImmortalTime | None:
     # A group that is merely safe would have few events early, too.
     is_surprise = min(hazard_since, 1) * spared >= _FEWEST_EXPECTED + 3 * slips
     is_jump = hazard_after >= _LEAST_HAZARD_AFTER
+    if strict:
+        window = slice(end + 1, reached + 1)
+        theirs = risk_sets.events[window].sum() - (observed[reached] - slips)
+        expected_of_them = risk_sets.events[window].sum() - (expected[reached] - spared)
+        is_jump &= hazard_after * expected_of_them >= _LEAST_HAZARD_AFTER * theirs
     return ImmortalTime(slips, spared) if is_surprise and is_jump else None
 
 

@@ -15,7 +15,8 @@ from knowable.checks.columns.follow_up_time.search import FollowUp, find_follow_
 from knowable.checks.columns.future_derived.formula import Reads
 from knowable.checks.columns.future_derived.search import find_formulas
 from knowable.checks.columns.late_date import late_dates
-from knowable.checks.columns.pure_value.search import FEWEST_EXPECTED, PureValue, find_pure_values
+from knowable.checks.columns.pure_value.search import PureValue, find_pure_values
+from knowable.checks.columns.pure_value.survival import is_a_matter_of_time
 from knowable.checks.columns.related_column.kinship import Kinship
 from knowable.checks.columns.related_column.search import Relative, find_relatives
 from knowable.checks.columns.target_arithmetic.search import IdentitiesAtFault, find_identities
@@ -101,7 +102,13 @@ class ColumnScreens:
     @cached_property
     def identities(self) -> IdentitiesAtFault:
         features = others(self.validator.features, self._target_lags, self.identifiers)
-        return find_identities(self.validator, features, self.hints, self._target_lags)
+        found = find_identities(self.validator, features, self.hints, self._target_lags)
+        return [(one, others(at_fault, self._starts) or at_fault) for one, at_fault in found]
+
+    @cached_property
+    def _starts(self) -> set[Variable]:
+        """The features from which the follow-up runs, such as the date of entry."""
+        return {found.start for found in self.recorded_later if found.start}
 
     @cached_property
     def telling_nulls(self) -> list[Variable]:
@@ -168,14 +175,10 @@ class ColumnScreens:
     def pure_values(self) -> list[PureValue]:
         dominant = find_dominant(self.validator, self._plain_leaks, self._names, self._fair)
         leaks = self._plain_leaks | {column.variable for column in dominant if column.is_suspect}
-        return list(filter(self._is_beyond_censoring, find_pure_values(self.validator, leaks)))
-
-    def _is_beyond_censoring(self, pure: PureValue) -> bool:
-        """Rows that were hardly followed have no events, and that needs no other explanation."""
-        if not self.survival or not self.sample.target.is_binary or pure.outcome == 1:
-            return True
-        expected = (self.survival.event - self.survival.y)[pure.rows].sum()
-        return bool(expected >= FEWEST_EXPECTED)
+        found = find_pure_values(self.validator, leaks)
+        if not (self.survival and self.sample.target.is_binary):
+            return found
+        return [pure for pure in found if not is_a_matter_of_time(pure, self.survival, self.hints)]
 
     @cached_property
     def dominant(self) -> list[Dominant]:
@@ -196,8 +199,7 @@ class ColumnScreens:
             and not known_late(self.data, feature.column)
         ]
         other_parts = {term for identity, _ in self.identities for term in identity.terms}
-        other_parts |= {found.start for found in self.recorded_later if found.start}
-        spared = (self._names.earlier, self.known_in_time, self._fair, other_parts)
+        spared = (self._names.earlier, self.known_in_time, self._fair, other_parts, self._starts)
         candidates = others(self.validator.features, self._own_leaks, *spared)
         kinship = Kinship(self.validator, self.hints, self._column_order)
         return find_relatives(kinship, late, candidates)

@@ -44,6 +44,8 @@ _SURE, _SURE_IF_NAMED = 4.0, 3.0
 _GROWS, _GROWS_IF_NAMED, _SHRINKS = 0.6, 0.25, 1.1
 # The groups of a column that are tried for immortal time: its commonest values, or so many cuts.
 _MOST_GROUPS = 12
+# Of many amounts, a group holds at most this share, since the few riskiest may well be the first to go.
+_LARGEST_GROUP = 0.7
 
 
 @dataclass(frozen=True)
@@ -226,7 +228,9 @@ class RecordedLater:
             if is_cut and self.happened[~group].sum() >= _FEWEST_ROWS / 2:
                 says = "The rows where it {where} are just those with the longest {time}."
                 return Text(says, where=where, **self._names)
-            if immortal := immortal_time(self.events, group):
+            # Gaps are hardly ever so strong an honest sign, and a test's date may vary by weeks.
+            is_by_value = where not in ("is filled in", "is empty")
+            if immortal := immortal_time(self.events, group, strict=is_by_value):
                 found.append((immortal.expected, where, immortal))
         if found:
             _, where, immortal = max(found, key=lambda one: one[0])
@@ -308,7 +312,10 @@ def _groups(feature: Variable) -> Iterator[tuple[str, Mask]]:
             shares = np.linspace(0, 1, _MOST_GROUPS)[:-1]
             cuts = np.unique(np.quantile(feature.values[~feature.missing], shares, method="lower"))
         for cut in cuts[cuts < feature.levels[-1]]:
-            yield from (("is high", feature.values > cut), ("is low", feature.values <= cut))
+            sides = {"is high": feature.values > cut, "is low": feature.values <= cut}
+            for where, group in sides.items():
+                if len(feature.levels) <= _MOST_GROUPS or group.mean() <= _LARGEST_GROUP:
+                    yield where, group
 
 
 def _differences(columns: Sequence[Floats], time: Floats) -> Iterator[tuple[int, int]]:
