@@ -35,12 +35,24 @@ def shown_steps(price: Price) -> list[Step]:
 
 def price_tables(price: Price) -> Iterator[Evidence]:
     yield price_table(price)
+    if price.external:
+        yield _external_table(price)
     costs = [cost for cost in price.costs if not cost.is_nothing]
     # The steps already give the cost of a single leak.
     if len(costs) > 1:
         rows: list[list[Value]] = [[_leak(cost), cost.estimate] for cost in costs]
         title = "What each leak is worth, once the others are repaired"
         yield Evidence(title, ["leak", f"flatters {price.label} by (95% interval)"], rows)
+
+
+def _external_table(price: Price) -> Evidence:
+    headings = ["set", f"reported {price.label}", final_word(price), "if confirmed"]
+    rows: list[list[Value]] = [
+        [Name(one.name), one.reported, one.repaired or "no training row is left", one.if_confirmed]
+        for one in price.external
+    ]
+    shown = len(headings) if price.has_suspects else -1
+    return Evidence("On each external set", headings[:shown], [row[:shown] for row in rows])
 
 
 def _leak(cost: Cost) -> Text:
@@ -55,6 +67,8 @@ def cost_in_words(cost: Cost) -> Text:
     says = "flatters the {label} by {by}."
     if cost.is_nothing:
         says = "does not change the {label}."
+    elif (cost.estimate.value or 0) < 0:
+        says = "does not flatter the {label} here: it is worth {by}."
     elif (cost.estimate.low or 0) < 0 < (cost.estimate.high or 0):
         says = "flatters the {label} by {by}, which may be chance."
     return Text(f"{subject} {says}", n=len(cost.subjects) - 1, label=cost.label, by=cost.estimate)
@@ -151,6 +165,7 @@ def price_document(price: Price, view: Disclosure) -> dict[str, Any]:
         "steps": list(map(step, price.steps)),
         "costs": [cost_document(cost, view) for cost in price.costs],
         "moments": {moment.name: step(moment) for moment in price.moments},
+        "external": list(map(asdict, price.external)),
         "baselines": {
             "trivial": price.trivial and asdict(price.trivial),
             "linear": price.linear and asdict(price.linear),
