@@ -4,7 +4,6 @@ A network can learn what a class looks like, and can also recognise a subject th
 linear model does the first here, and nearest neighbours do the second.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -23,16 +22,27 @@ from knowable.stats.variables import Floats, Fold, Ints
 # Enough to tell some hundreds of subjects apart. Further components are mostly noise.
 _COMPONENTS = 64
 _NEIGHBOURS = 5
-# Components with less than this share of the first one's spread are rounding error.
-_LEAST_SPREAD = 1e-4
+# The strongest components are scaled down to the spread of this one. They hold the anatomy that all
+# scans share, which would otherwise decide who is near.
+_FLATTENED = 16
 
 
-def directions(training: Floats) -> Callable[[Floats], Floats]:
-    """From rows of pixels to unit vectors, in which what all scans share no longer dominates."""
-    pca = PCA(min(_COMPONENTS, *training.shape), random_state=0).fit(training)
-    spread = np.sqrt(pca.explained_variance_)
-    real = spread > _LEAST_SPREAD * spread[0]
-    return lambda rows: normalize(pca.transform(rows)[:, real] / spread[real])
+class Components:
+    """The principal components of some thumbnails."""
+
+    def __init__(self, training: Floats) -> None:
+        self._pca = PCA(min(_COMPONENTS, *training.shape), random_state=0).fit(training)
+        self._spread = np.sqrt(self._pca.explained_variance_)
+
+    def scores(self, pixels: Floats) -> Floats:
+        """On a scale that suits a linear model's usual penalty."""
+        return np.asarray(self._pca.transform(pixels) / self._spread[:_FLATTENED].mean())
+
+    def directions(self, pixels: Floats) -> Floats:
+        """Unit vectors, which are near for pictures with the same detail."""
+        # Where the pictures vary in fewer ways, the further components are rounding error.
+        floor = max(self._spread[:_FLATTENED].min(), 0.01 * self._spread[0])
+        return np.asarray(normalize(self._pca.transform(pixels) / self._spread.clip(floor)))
 
 
 def fit_pixels(pixels: Floats, target: Target, train_rows: Ints, test_rows: Ints) -> Floats:
@@ -41,16 +51,17 @@ def fit_pixels(pixels: Floats, target: Target, train_rows: Ints, test_rows: Ints
     if not np.ptp(target.y[train_rows]) or not np.ptp(training, axis=0).any():
         return np.tile(labels.mean(axis=0), (len(test_rows), 1))
     with one_thread():
-        describe = directions(training)
-        known, new = describe(training), describe(pixels[test_rows])
-        search = NearestNeighbors(n_neighbors=min(_NEIGHBOURS, len(known))).fit(known)
-        distances, neighbours = search.kneighbors(new)
-        linear = target.linear_model().fit(known, target.labels[train_rows])
+        components, tested = Components(training), pixels[test_rows]
+        search = NearestNeighbors(n_neighbors=min(_NEIGHBOURS, len(training)))
+        search.fit(components.directions(training))
+        distances, neighbours = search.kneighbors(components.directions(tested))
+        linear = target.linear_model().fit(components.scores(training), target.labels[train_rows])
+        learned = estimate(linear, target, components.scores(tested))
     # A copy, at no distance, outweighs the other neighbours.
     weights = 1 / (distances**2 + 1e-6)
     weights /= weights.sum(axis=1, keepdims=True)
     recalled = np.einsum("rn,rnc->rc", weights, labels[neighbours])
-    return np.asarray((recalled + estimate(linear, target, new)) / 2)
+    return np.asarray((recalled + learned) / 2)
 
 
 def on_pixels(pixels: Floats, estimator: Any = None) -> Model:

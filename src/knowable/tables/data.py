@@ -128,9 +128,9 @@ class Data:
     def split(self) -> Split | None:
         """The folds of `cv`, or else the study's own split, if it has one."""
         if self.cv is not None:
-            from knowable.tables.folds import split_from_folds
+            from knowable.tables.folds import split_from_cv
 
-            return split_from_folds(self.examples, self.cv)
+            return split_from_cv(self)
         return split_from_labels(self.examples) if self.examples.has_split else None
 
     @once

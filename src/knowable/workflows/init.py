@@ -85,7 +85,9 @@ def _top(page: tomlkit.TOMLDocument, study: Study) -> None:
     page.add("question", as_string(study.question or ""))
     if study.privacy:
         page.add("privacy", study.privacy)
-    _comment(page, "Whom is the model for? new-entities, later-times or new-entities-later.")
+    _comment(
+        page, "Whom is the model for? new-entities, later-times, new-entities-later or new-sites."
+    )
     if study.claim:
         page.add("claim", study.claim.value)
     else:

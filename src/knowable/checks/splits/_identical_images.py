@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from knowable.checks.splits._affected import affected_sets
 from knowable.checks.splits._claims import partly_compared
 from knowable.checks.splits._clusters import comparisons, with_clusters
 from knowable.checks.wording import SAMPLE_ROWS
@@ -67,7 +68,7 @@ def repeated_images(data: Data) -> Finding:
     headings = ["held-out row", "repeats row", "its file", "the other's"]
     return Finding(
         Verdict.VIOLATION if mostly else Verdict.SUSPECT,
-        sentences(Text(says, n=len(rows)), aside),
+        sentences(Text(says, n=len(rows)), affected_sets(data, rows), aside),
         Text("Find where the copies came from, and keep each image and its copies on one side."),
         SplitAgain(),
         counts=counts | {"rows": len(rows)},

@@ -7,7 +7,7 @@ import numpy as np
 from knowable.grouping.near_copies.candidates import nearest
 from knowable.stats.graphs import components
 from knowable.stats.models import one_thread
-from knowable.stats.pixel_model import directions, fit_pixels
+from knowable.stats.pixel_model import Components, fit_pixels
 from knowable.stats.sample import Sample, whole_units
 from knowable.stats.targets import Target
 from knowable.stats.variables import Floats, Ints, Mask
@@ -76,7 +76,7 @@ def picture_groups(data: Data) -> PictureGroups | None:
 
 def _clusters(pixels: Floats) -> Ints | None:
     with one_thread():
-        vectors = directions(pixels)(pixels)
+        vectors = Components(pixels).directions(pixels)
     ones, others, distances = nearest(vectors, _NEIGHBOURS + 1)
     for radius in _RADII:
         near = distances <= radius

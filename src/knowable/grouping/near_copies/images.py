@@ -86,7 +86,8 @@ def identical_images(images: Images, owners: Ints | None = None) -> Identical:
 def link_images(images: Images, owners: Ints | None = None) -> tuple[Ints, Ints]:
     """Pairs of positions. Near copies are sought only between different `owners`."""
     same, every = identical_images(images, owners), np.arange(len(images.files))
-    distinct = np.flatnonzero(same.is_telling & (same.firsts == every))
+    is_shown = same.is_telling & images.thumbnails.any(axis=(1, 2))
+    distinct = np.flatnonzero(is_shown & (same.firsts == every))
     pairs = list(zip(same.firsts.tolist(), every.tolist(), strict=True))
     if len(distinct) > 1:
         whose = distinct if owners is None else owners[distinct]

@@ -193,7 +193,7 @@ def _summarise(planes: Planes, header: Header) -> Scan:
 
     planes = np.ascontiguousarray(planes).reshape(planes.shape[0], planes.shape[1], -1)
     checksum = hashlib.sha256(f"{planes.shape} {planes.dtype}".encode())
-    checksum.update(planes)
+    checksum.update(planes.data)
     if planes.dtype.kind in "fc":
         planes = np.nan_to_num(planes.real, posinf=0, neginf=0)
     # Colours are averaged into grey, and so are the slices of a volume into one picture.
@@ -202,8 +202,9 @@ def _summarise(planes: Planes, header: Header) -> Scan:
     mean, spread = float(small.mean()), float(small.std())
     if not np.isfinite(spread):
         return Scan(header)
-    is_blank = bool(np.mean(grey != grey[0, 0]) < _LEAST_CONTENT) or not spread
-    thumbnail = np.zeros_like(small) if is_blank else (small - mean) / spread
+    is_blank = bool(np.mean((planes != planes[0, 0]).any(axis=2)) < _LEAST_CONTENT)
+    # Frames may cancel out, and leave a flat picture of an image that is not blank.
+    thumbnail = (small - mean) / spread if np.ptp(grey) and spread else np.zeros_like(small)
     # 128 bits leave no chance of two images sharing a checksum.
     return Scan(
         header, checksum.hexdigest()[:32], thumbnail.astype(np.float16), (mean, spread), is_blank

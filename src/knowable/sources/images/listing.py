@@ -10,8 +10,7 @@ from pathlib import Path
 from knowable.errors import InputError
 from knowable.sources.files import is_table_file, matching_files
 
-PILLOW = (".png", ".jpg", ".jpeg", ".jfif", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".jp2")
-PILLOW += (".pgm", ".ppm")
+PILLOW = (".png", ".jpg", ".jpeg", ".jp2", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".pgm", ".ppm")
 NIBABEL = (".nii", ".nii.gz", ".mgz", ".mgh", ".img")
 DICOM = (".dcm", ".dicom", ".ima")
 NUMPY = (".npy",)

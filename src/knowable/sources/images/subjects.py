@@ -63,7 +63,7 @@ def find_roles(
     # With only a study to go by, a name may still show that two studies are of one patient.
     guessed = _from_stems(stems, sides, roles.classes, known)
     roles.fill(guessed, "the start of the files' names")
-    _part_namesakes(roles, sides, stems, images, guessed)
+    _part_namesakes(roles, sides, stems, images, _either(guessed, patients))
     if any(headers):
         _add_headers(roles, headers, patients, tag)
     return roles
@@ -118,12 +118,15 @@ def _from_stems(stems: Sequence[str], sides: Names, classes: Names, known: Names
 
 
 def _part_namesakes(
-    roles: Roles, sides: Names, stems: Sequence[str], images: Images, guessed: Names
+    roles: Roles, sides: Names, stems: Sequence[str], images: Images, doubtful: Names
 ) -> None:
-    """`patient1` on two sides is left as one person, since to part them could hide the leak."""
+    """`patient1` on two sides is left as one person, since to part them could hide the leak.
+
+    The sides count only for `doubtful` images, whose name is a guess or has a header beside it.
+    """
     as_named = roles.subjects
-    sides_of_guesses = [side if guess else None for side, guess in zip(sides, guessed, strict=True)]
-    for word, scopes in (("class", roles.classes), ("side", sides_of_guesses)):
+    own_sides = [side if doubt else None for side, doubt in zip(sides, doubtful, strict=True)]
+    for word, scopes in (("class", roles.classes), ("side", own_sides)):
         if names := restarted(roles.subjects, scopes, stems, images, by_side=word == "side"):
             roles.subjects = [
                 f"{scope}/{subject}" if scope and subject in names else subject

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from rapidfuzz.distance import Prefix
 
+from knowable.checks.splits._affected import affected_sets
 from knowable.checks.splits._clusters import comparisons, crossing, with_clusters
 from knowable.checks.wording import SAMPLE_ROWS, named
 from knowable.findings import (
@@ -60,7 +61,7 @@ def _copies(data: Data, near: NearDuplicates, rows: Ints) -> Finding:
     clusters = len(np.unique(near.clusters[rows]))
     return Finding(
         Verdict.SUSPECT,
-        sentences(*_forms(near, rows)),
+        sentences(*_forms(near, rows), affected_sets(data, rows)),
         Text("Split with knowable split, which keeps each cluster on one side."),
         SplitAgain(),
         counts={"rows": len(rows), "clusters": clusters},
@@ -118,7 +119,10 @@ def _windows(data: Data, windows: Windows, rows: Ints, partners: Ints) -> Findin
     )
     return Finding(
         Verdict.SUSPECT,
-        Text(says, where=where, n=len(rows), most=int(shared.max()), unit=unit),
+        sentences(
+            Text(says, where=where, n=len(rows), most=int(shared.max()), unit=unit),
+            affected_sets(data, rows),
+        ),
         Text(fix),
         SplitAgain(),
         counts={"rows": len(rows), "windows": len(rows)},
@@ -194,11 +198,14 @@ def _chain(data: Data, near: NearDuplicates) -> Finding:
 def _unread(data: Data, near: NearDuplicates) -> Finding:
     rows = sorted(near.unread)
     says = "{n:row} could not be compared, for want of a readable image or embedding: {which}."
+    fix = "Restore them. Paths start from the table's folder, or from duplicates.folder."
+    if data.sources.image_examples:
+        fix = "Restore, convert or remove them. Compressed DICOM may need python-gdcm installed."
     which = tuple(map(Private, dict.fromkeys(near.unread[row] for row in rows)))
     return Finding(
         Verdict.UNCHECKED,
         Text(says, n=len(rows), which=which[:SAMPLE_ROWS]),
-        Text("Restore them. Paths start from the table's folder, or from duplicates.folder."),
+        Text(fix),
         counts={"rows": len(rows), "unchecked": len(rows), "total": data.examples.count},
         tables={"rows": lambda: with_clusters(data, near.clusters, np.array(rows))},
     )
