@@ -13,7 +13,7 @@ from knowable.tables.identifiers import loose, loose_unit, settle_id
 from knowable.tables.personal import is_category
 
 if TYPE_CHECKING:
-    from knowable.stats.variables import Ints
+    from knowable.stats.variables import Ints, Mask
 
 # What `St. Mary's` and `St Marys` differ in. The last three are a tab, a hard space and an apostrophe.
 _PUNCTUATION = " _-.,'\t\u00a0\u2019"
@@ -34,6 +34,12 @@ class Sites:
     """Each example's site, as a position in `names`, or -1 if it has none."""
     names: list[str]
     """The commonest spelling of each."""
+
+    def names_on(self, rows: "Mask") -> tuple[str, ...]:
+        """The sites that these rows have."""
+        import numpy as np
+
+        return tuple(self.names[site] for site in np.unique(self.numbers[rows]) if site >= 0)
 
 
 def loose_site(site: str = "site") -> str:
@@ -106,14 +112,18 @@ def _nameable(data: Data, column: Column) -> set[str]:
     }
 
 
+def count_sites(data: Data, rows: str) -> int:
+    """How many sites some `rows` of the core have."""
+    spellings = f"(SELECT DISTINCT site FROM {rows})"
+    return int(data.engine.value(f"SELECT COUNT(DISTINCT {loose_site()}) FROM {spellings}"))
+
+
 def need_several_sites(data: Data) -> None:
     """Raise unless there is a site to hold out and another to train on."""
     examples = data.examples
     if not examples.site:
         raise InputError(NO_SITE_DECLARED)
-    spellings = f"(SELECT DISTINCT site FROM {examples.core})"
-    count = data.engine.value(f"SELECT COUNT(DISTINCT {loose_site()}) FROM {spellings}")
-    if count < 2:
+    if (count := count_sites(data, examples.core)) < 2:
         holds = "only one site" if count else "no value"
         raise InputError(
             f"The claim new-sites needs at least two sites, but {examples.table.place(examples.site)} "

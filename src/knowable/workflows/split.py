@@ -1,6 +1,6 @@
 """Give the examples a split that honours the claim."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Unpack
@@ -19,13 +19,13 @@ from knowable.sources.inputs import Inputs
 from knowable.sources.loading import load_data
 from knowable.sources.writing import check_writable, is_text, write_table
 from knowable.splitting.external import external_sets_of
-from knowable.splitting.planner import SET_ASIDE, USUAL_TEST_SIZE
+from knowable.splitting.planner import SET_ASIDE, SPANNING, USUAL_TEST_SIZE
 from knowable.stats.survival import Survival
 from knowable.stats.targets import Target
 from knowable.stats.variables import Ints, Mask
 from knowable.study import Claim, Location, StudyKeys, StudyOrTable, as_study
 from knowable.tables import Data
-from knowable.tables.in_memory import each_target
+from knowable.tables.in_memory import each_target, unit_numbers
 from knowable.tables.sides import MOST_FOLDS
 from knowable.tables.sites import sites_of, too_few_sites
 from knowable.tables.typed_export import typed_rows
@@ -150,9 +150,10 @@ def _split(
     ]
     if planner.kept_whole:
         opening.append(Text("Kept whole: {kept}.", kept=planner.kept_whole))
-    sites = _sites_on_each(loaded, sides, names) if planner.claim.new_sites else {}
-    tested = {site for name in sites.keys() - {"train", "validation"} for site in sites[name]}
-    on_the_way += filter(None, [too_few_sites(len(tested))])
+    sites = {}
+    if planner.claim.new_sites:
+        sites = {name: sites_of(loaded).names_on(sides == parts[name]) for name in names}
+        on_the_way += _notes_on_sites(loaded, sides, sites)
     sites = {} if loaded.study.private else sites
     notes = shown_notes(loaded.study, [*opening, *loaded.sources.notes(), *on_the_way])
     summary = list(notes[: len(opening)])
@@ -176,14 +177,20 @@ def _split(
     )
 
 
-def _sites_on_each(data: Data, sides: Ints, names: list[str]) -> dict[str, tuple[str, ...]]:
-    sites = sites_of(data)
-    return {
-        name: tuple(
-            sites.names[site] for site in np.unique(sites.numbers[sides == side]) if site >= 0
-        )
-        for side, name in enumerate(names)
-    }
+def _notes_on_sites(
+    data: Data, sides: Ints, sites: Mapping[str, tuple[str, ...]]
+) -> Iterator[Text]:
+    if data.examples.entity:
+        entities = unit_numbers(data, "entity")
+        if count := len(np.intersect1d(entities[sides == SPANNING], entities[sides >= 0])):
+            says = (
+                "{n:entity} with excluded rows, such as patients who were transferred, {n:is|are} "
+                "kept on one side only."
+            )
+            yield Text(says, n=count)
+    tested = {site for name in sites.keys() - {"train", "validation"} for site in sites[name]}
+    if caution := too_few_sites(len(tested)):
+        yield caution
 
 
 def _folds(count: int) -> dict[str, float]:

@@ -136,7 +136,7 @@ def _advice(screens: Screens, cause: list["Variable"], *, is_place: bool) -> Tex
     elif data.study.claim is not Claim.NEW_SITES:
         says = (
             "Report the score within each {name}. If the model is meant for others, hold whole ones "
-            "out: name it first in examples.site, and claim new-sites."
+            "out: claim new-sites, with {name} as the site."
         )
     elif any(variable.column == site for variable in cause):
         says = (

@@ -22,7 +22,13 @@ from knowable.findings import (
 from knowable.findings.repairs import Repair
 from knowable.study import Claim
 from knowable.tables import Data
-from knowable.tables.sites import loose_site, need_several_sites, site_name, too_few_sites
+from knowable.tables.sites import (
+    count_sites,
+    loose_site,
+    need_several_sites,
+    site_name,
+    too_few_sites,
+)
 
 _SITE = Need("examples.site (--site)", lambda data: data.examples.site)
 
@@ -86,7 +92,7 @@ def _compare(data: Data, measured: Overlap) -> Iterator[Finding | Extras]:
         "rows": measured.rows,
         "unchecked": measured.unknown + measured.near,
         "total": data.examples.count,
-        "sites": measured.units,
+        "sites": count_sites(data, measured.shared) if measured.units else 0,
     }
     if measured.units:
         yield _shared(data, measured, counts)
@@ -104,10 +110,11 @@ def _column(data: Data) -> Name:
 
 
 def _apart(data: Data, measured: Overlap, counts: dict[str, int]) -> Finding:
+    assert data.split
     says = "No external set has a site ({column}) that training has."
     if _is_claimed(data):
         says = "Of {n:site} ({column}), none is held out and also trained on."
-    apart = Text(says, n=measured.all_units, column=_column(data))
+    apart = Text(says, n=count_sites(data, data.split.rows), column=_column(data))
     if not measured.unknown:
         return Finding(Verdict.CLEAR, apart, counts=counts)
     unknown = Text("But {n:row} {n:has|have} no site or no side.", n=measured.unknown)
@@ -143,8 +150,8 @@ def _shared(data: Data, measured: Overlap, counts: dict[str, int]) -> Finding:
         )
         rows = part_of(measured.rows, measured.held_out_rows, "external row")
         remedy = "Leave those sites out of training, or report the set as an internal test set."
-    sites = part_of(measured.units, measured.all_units, "site")
-    found = Text(says, sites=sites, n=measured.units, column=_column(data), rows=rows)
+    sites = part_of(counts["sites"], count_sites(data, data.split.rows), "site")
+    found = Text(says, sites=sites, n=counts["sites"], column=_column(data), rows=rows)
     return Finding(
         verdict,
         sentences(found, affected_sets(data, at_fault)),
@@ -190,8 +197,10 @@ def _without(data: Data, measured: Overlap) -> Changes:
 
     assert data.split
     query = f"""
-        SELECT row_no - 1, COALESCE({loose_site()} IN (SELECT alike FROM {measured.nearly_shared}), FALSE)
-        FROM {data.split.rows} WHERE {data.split.trains()} ORDER BY row_no"""
+        SELECT row_no - 1, is_shared IS NOT NULL
+        FROM (SELECT *, {loose_site()} AS alike FROM {data.split.rows} WHERE {data.split.trains()})
+        LEFT JOIN (SELECT DISTINCT alike, 1 AS is_shared FROM {measured.nearly_shared}) USING (alike)
+        ORDER BY row_no"""
     training, is_shared = map(np.asarray, data.engine.arrow(query).columns)
     if is_shared.all():
         return Changes(obstacle=Text("Every training row is from a site of an external set."))
@@ -201,5 +210,4 @@ def _without(data: Data, measured: Overlap) -> Changes:
 def _tested_sites(data: Data) -> int:
     assert data.split
     scored = ", ".join(str(side) for sides in data.split.test_sets().values() for side in sides)
-    spellings = f"(SELECT DISTINCT site FROM {data.split.rows} WHERE side IN ({scored}))"
-    return int(data.engine.value(f"SELECT COUNT(DISTINCT {loose_site()}) FROM {spellings}"))
+    return count_sites(data, f"{data.split.rows} WHERE side IN ({scored})")

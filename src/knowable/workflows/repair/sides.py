@@ -15,6 +15,7 @@ from knowable.stats.variables import Ints, Mask
 from knowable.study import Claim
 from knowable.tables import Data
 from knowable.tables.sides import Side
+from knowable.tables.sites import site_name, sites_of
 from knowable.workflows.planning import plan_split
 
 _NO_SIDE = -100
@@ -72,6 +73,8 @@ def new_sides(data: Data, kept: Mask) -> Sides:
         labels = old.labels.take(np.where(external.rows, own, first_of_each[numbers.clip(0)]))
     opening = "The rows are split again" if old else "The rows are split"
     says = _describe(planner, plan, None if mended else opening, external.names)
+    if planner.claim.new_sites:
+        says = sentences(says, _held_out_sites(data, plan, numbers))
     return Sides(numbers, labels, plan.are_folds, planner.claim, says)
 
 
@@ -139,3 +142,13 @@ def _describe(planner: Planner, plan: _Plan, opening: str | None, external: list
     )
     split = Text(says, claim=planner.claim.value, sides=tuple(sides))
     return sentences(split, whole, excluded, untouched if external else None)
+
+
+def _held_out_sites(data: Data, plan: _Plan, numbers: Ints) -> Text | None:
+    each = []
+    for position, side in enumerate(plan.sides):
+        if side.name != "train":
+            names = sites_of(data).names_on(numbers == position)
+            sites = tuple(site_name(data, name) for name in names)
+            each.append(Text("{sites} in {side}", sites=sites, side=side.name))
+    return Text("Held out: {each}.", each=tuple(each)) if each else None
