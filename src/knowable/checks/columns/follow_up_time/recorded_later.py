@@ -44,6 +44,8 @@ _SURE, _SURE_IF_NAMED = 4.0, 3.0
 _GROWS, _GROWS_IF_NAMED, _SHRINKS = 0.6, 0.25, 1.1
 # The groups of a column that are tried for immortal time: its commonest values, or so many cuts.
 _MOST_GROUPS = 12
+# Of many amounts, a group holds at most this share, since the few riskiest may well be the first to go.
+_LARGEST_GROUP = 0.7
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,8 @@ class Recorded:
     risk: Floats
     """The column as a ranking of the rows, for its score."""
     time: Column
+    start: Variable | None
+    """The column that, taken from this one, leaves the time."""
 
 
 class RecordedLater:
@@ -68,6 +72,7 @@ class RecordedLater:
         self.survival, self.time, self.hints = survival, time, hints
         self.features = [feature for feature in sample.features if feature.varies]
         self.spared = {*spared, *(f for f in self.features if f.name in WORDS["entry"])}
+        self._starts: dict[Variable, Variable] = {}
         self.happened = survival.event == 1
         self.events = RiskSets(survival.time, self.happened)
         self.censorings = RiskSets(survival.time, self._censored())
@@ -87,7 +92,11 @@ class RecordedLater:
                 found[feature] = sign
         found = dict(self._flags_of(list(found))) | found
         time = self.time.column
-        return [Recorded(f, found[f], self._risk(f), time) for f in self.features if f in found]
+        return [
+            Recorded(f, found[f], self._risk(f), time, self._starts.get(f))
+            for f in self.features
+            if f in found
+        ]
 
     def _censored(self) -> Mask:
         """Of competing causes and censoring, the latter is taken to be what comes latest."""
@@ -107,12 +116,13 @@ class RecordedLater:
             )
         values, time = feature.values, self.time.values
         equal, filled = values == time, int(np.sum(~feature.missing))
-        by_chance = np.sum(values == np.roll(time, len(time) // 2))
-        is_often = equal.sum() >= max(_FEWEST_ROWS, _LEAST_EQUAL * filled, 4 * by_chance)
+        shifted = values == np.roll(time, len(time) // 2)
+        is_often = equal.sum() >= max(_FEWEST_ROWS, _LEAST_EQUAL * filled, 4 * shifted.sum())
         if not is_often or len(np.unique(values[equal])) < _FEWEST_ROWS / 2:
             return None
         # A term that was set in advance is the time of those who reached it, and is never less.
-        if np.sum(values < time) < _FEWEST_ROWS / 2 and equal[self.happened].mean() < _LEAST_EQUAL:
+        at_events = np.sum(equal & self.happened) - 4 * np.sum(shifted & self.happened)
+        if np.sum(values < time) < _FEWEST_ROWS / 2 and at_events < _FEWEST_ROWS / 2:
             return None
         share = Share(int(equal.sum()), len(equal))
         return Text("It equals {time} on {share} of the rows.", share=share, **self._names)
@@ -128,7 +138,7 @@ class RecordedLater:
         # Anything small that protects is seldom above the time. A time comes close to it too.
         comes_close = np.mean(values >= 0.75 * time) >= 0.1
         if is_within and comes_close and by_chance >= max(_FEWEST_ROWS, 0.15 * len(values)):
-            says = "It is hardly ever more than {time}, as the time of something on the way is not."
+            says = "It comes close to {time} and hardly ever exceeds it, like the time of an event on the way."
             return Text(says, **self._names)
         return None
 
@@ -153,6 +163,7 @@ class RecordedLater:
             says = Text(
                 "Less {start}, it gives {time}.", start=Name(columns[start].name), **self._names
             )
+            self._starts[columns[end]] = columns[start]
             yield columns[end], says
 
     def _by_name(self, feature: Variable) -> Text | None:
@@ -217,7 +228,9 @@ class RecordedLater:
             if is_cut and self.happened[~group].sum() >= _FEWEST_ROWS / 2:
                 says = "The rows where it {where} are just those with the longest {time}."
                 return Text(says, where=where, **self._names)
-            if immortal := immortal_time(self.events, group):
+            # Gaps are hardly ever so strong an honest sign, and a test's date may vary by weeks.
+            is_by_value = where not in ("is filled in", "is empty")
+            if immortal := immortal_time(self.events, group, strict=is_by_value):
                 found.append((immortal.expected, where, immortal))
         if found:
             _, where, immortal = max(found, key=lambda one: one[0])
@@ -299,7 +312,10 @@ def _groups(feature: Variable) -> Iterator[tuple[str, Mask]]:
             shares = np.linspace(0, 1, _MOST_GROUPS)[:-1]
             cuts = np.unique(np.quantile(feature.values[~feature.missing], shares, method="lower"))
         for cut in cuts[cuts < feature.levels[-1]]:
-            yield from (("is high", feature.values > cut), ("is low", feature.values <= cut))
+            sides = {"is high": feature.values > cut, "is low": feature.values <= cut}
+            for where, group in sides.items():
+                if len(feature.levels) <= _MOST_GROUPS or group.mean() <= _LARGEST_GROUP:
+                    yield where, group
 
 
 def _differences(columns: Sequence[Floats], time: Floats) -> Iterator[tuple[int, int]]:
