@@ -224,3 +224,10 @@ def test_a_label_stays_text_in_the_page_and_the_write_up():
     report = knowable.audit(rows, **DECLARED, only="splits")
     assert "{x}" in report["entity-overlap"].message
     assert "<script>{x}" not in report.to_html()
+
+
+def test_a_concurrent_external_set_is_no_shuffled_date():
+    rows = dated(three_sets(), train=2016, test=2021, external_c=2016, external_e=2016)
+    rows = rows.drop(columns=["patient", "hospital"]).rename(columns={"seen": "visit_date"})
+    report = knowable.audit(rows, target="y", split="split", only="time-order")
+    assert "The split follows `visit_date`" in report["time-order"].message

@@ -255,3 +255,12 @@ def test_the_probe_changes_every_label(target):
     study = {"key": "row", "target": target, "split": "split", "only": "reads-test"}
     finding = knowable.probe(data=rows, function=features, **study)["reads-test"]
     assert (finding.verdict, finding.severity) == ("violation", "major")
+
+
+def test_with_no_claim_a_split_by_site_need_not_follow_time():
+    rows = with_sides(hospitals(), Elm="test")
+    rows["seen"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(rows.index % 50, "D")
+    finding = knowable.audit(rows, site="hospital", time="seen", split="split", only="time-order")[
+        "time-order"
+    ]
+    assert (finding.verdict, "supports new-sites" in finding.message) == ("suspect", True)

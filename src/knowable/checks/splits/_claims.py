@@ -33,7 +33,10 @@ def judge_failure(data: Data, failed: Claim) -> ClaimFailure:
     """What it means that the split fails the claim `failed`."""
     if data.study.claim:
         return ClaimFailure(Verdict.VIOLATION)
-    other = Claim.LATER_TIMES if failed is Claim.NEW_ENTITIES else Claim.NEW_ENTITIES
+    other = Claim.LATER_TIMES
+    if failed is Claim.LATER_TIMES:
+        has_only_sites = data.examples.site and not (data.examples.entity or data.examples.episode)
+        other = Claim.NEW_SITES if has_only_sites else Claim.NEW_ENTITIES
     if supports(data, other):
         says = "No claim is declared. The split supports {other} but not {failed}: "
     elif _each_failing_set_supports(data, failed, other):
@@ -58,8 +61,12 @@ def _each_failing_set_supports(data: Data, failed: Claim, other: Claim) -> bool:
 
 
 def supports(data: Data, claim: Claim) -> bool:
+    entity = data.examples.entity or data.examples.episode
+    if claim is Claim.NEW_SITES:
+        sites = data.examples.site and overlap(data, "site")
+        are_apart = bool(sites and sites.all_units > 1 and not (sites.units or sites.near))
+        return are_apart and (not entity or supports(data, Claim.NEW_ENTITIES))
     if claim is Claim.NEW_ENTITIES:
-        entity = data.examples.entity or data.examples.episode
         measured = entity and overlap(data, entity.sql)
         return bool(measured and measured.all_units and not measured.units)
     if not data.examples.time_column or data.study.moment.shifted:

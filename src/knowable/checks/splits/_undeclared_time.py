@@ -7,6 +7,7 @@ from itertools import islice
 import numpy as np
 
 from knowable.engines import Column
+from knowable.splitting.external import external_sets_of
 from knowable.stats.serial import neighbour_correlation, share_later, share_within
 from knowable.stats.variables import Floats, Fold, Ints
 from knowable.tables import Data
@@ -104,7 +105,11 @@ def _could_be_the_time(days: Floats) -> bool:
 
 def _sides(data: Data, dates: Dates) -> Iterator[Fold]:
     """The rows with a date that train, and that are held out, for each held-out side."""
-    dated = np.flatnonzero(~np.isnan(dates.days))
+    is_compared = ~np.isnan(dates.days)
+    # Another hospital's rows commonly cover the same years, and nobody has shuffled them.
+    if not data.study.claims_later:
+        is_compared &= ~external_sets_of(data).rows
+    dated = np.flatnonzero(is_compared)
     for training, held_out in held_out_sides(data, dated, ordered=True):
         if len(training) and len(held_out):
             yield dated[training], dated[held_out]

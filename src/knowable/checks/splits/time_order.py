@@ -115,7 +115,7 @@ def _is_by_entity(data: Data) -> bool:
 
     examples = data.examples
     # One row for each entity is kept whole by any split, and is then also what the study is about.
-    if supports(data, Claim.NEW_ENTITIES):
+    if supports(data, Claim.NEW_ENTITIES) or supports(data, Claim.NEW_SITES):
         return True
     groupings = [unit_numbers(data, group.sql) for group in examples.groups]
     groupings += [
