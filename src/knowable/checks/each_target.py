@@ -6,7 +6,7 @@ from functools import wraps
 from itertools import chain, zip_longest
 
 from knowable.checks.registry import CheckFunction
-from knowable.findings import Extras, Finding, Name, Text, Verdict, sentences
+from knowable.findings import Extras, Finding, Name, SplitAgain, Text, Verdict, sentences
 from knowable.sources.single_targets import single_targets
 from knowable.tables import Data
 
@@ -86,6 +86,8 @@ def over_targets(
 
 def _covers(first: Finding, other: Finding) -> bool:
     """Whether mending `first` would leave nothing of `other`."""
+    if isinstance(first.repair, SplitAgain) and isinstance(other.repair, SplitAgain):
+        return first.columns == other.columns
     if not other.columns:
         return (first.verdict, first.says, first.counts) == (
             other.verdict,

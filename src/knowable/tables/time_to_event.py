@@ -70,8 +70,12 @@ def time_to_event(data: Data, rows: str, until: Time, name: str) -> TimeToEvent:
 
 def _unit(name: str, declared: str | None) -> tuple[str, int]:
     """The unit in the column's name, or else the one in which the moments count, or else days."""
-    words = set(tokens(name))
-    for unit, size in _UNITS.items():
-        if words & {unit, unit.removesuffix("s")}:
-            return unit, size
+    if named := units_named(name):
+        return next(iter(named.items()))
     return (declared, unit_size(declared)) if declared else ("days", DAY)
+
+
+def units_named(name: str) -> dict[str, int]:
+    """The units of time in a column's name, such as `os_months`, each with its microseconds."""
+    words = set(tokens(name))
+    return {unit: size for unit, size in _UNITS.items() if words & {unit, unit.removesuffix("s")}}
