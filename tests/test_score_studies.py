@@ -67,6 +67,7 @@ class TestSurvival:
             ("followed", 1, {"horizon": "1y", "time_unit": "days"}),
             ("followed", 7, {"horizon": "365d 6h", "time_unit": "weeks"}),
             ("followed", 365.25, {"horizon": "12mo", "time_unit": "years"}),
+            ("followed", 1, {"horizon": "1y", "censoring": "time-to-event"}),
             ("OS_MONTHS", 365.25 / 12, {"outcome": {"horizon": "1y"}}),
         ],
     )

@@ -1,6 +1,6 @@
 """One label and one prediction for each entity, from those of its rows.
 
-Entities are numbered from 0, with no gaps.
+Entities are numbered from 0. For pooling, the numbers have no gaps.
 """
 
 from typing import Literal
@@ -24,6 +24,10 @@ def pooled(values: Floats, entities: Ints, how: Pooling) -> Floats:
     # ties, and an entity whose rows are all at the threshold does not fall below it.
     below = np.bincount(entities, values - highest[entities]) / np.bincount(entities)
     return highest + below
+
+
+def count_entities(entities: Ints) -> int:
+    return int(np.count_nonzero(np.bincount(entities)))
 
 
 def differing(y: Floats, entities: Ints) -> int:

@@ -58,9 +58,9 @@ class Scorer:
         """One row for each entity. None if that has no one label."""
         if not self.repeats and self.entity_labels is None:
             return self
-        entities, first, members = np.unique(self.entities, return_index=True, return_inverse=True)
-        if self.entity_labels is None and differing(self.y, members):
+        if self.entity_labels is None and differing(self.y, self.entities):
             return None
+        entities, first, members = np.unique(self.entities, return_index=True, return_inverse=True)
         labels = self.y if self.entity_labels is None else self.entity_labels
         by_vote = self.labelled and self.aggregate == "mean"
         predictions = [

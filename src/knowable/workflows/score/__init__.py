@@ -102,8 +102,11 @@ def _take_bare_horizon(keys: dict[str, Any]) -> float | None:
 
 
 def _take_calendar_unit(keys: dict[str, Any]) -> str | None:
-    is_calendar = str(keys.get("time_unit")).strip().lower() in MONTHS_IN
-    return keys.pop("time_unit") if is_calendar else None
+    unit = str(keys.get("time_unit")).strip().lower()
+    if unit not in MONTHS_IN:
+        return None
+    del keys["time_unit"]
+    return unit
 
 
 def _score(data: Data, options: Options) -> Scores:

@@ -11,6 +11,7 @@ import numpy as np
 
 from knowable.findings.small_cells import is_small, risky_counts
 from knowable.stats.metrics import Metric
+from knowable.stats.roll_up import count_entities
 from knowable.stats.scoring import Scorer
 from knowable.stats.variables import Floats, Ints, Mask
 from knowable.workflows.score.predicted import Predicted
@@ -101,7 +102,7 @@ def nearly_repeated(targets: Sequence[Predicted], entities: Ints, rows: Mask) ->
 
 
 def _are_few(entities: Ints) -> bool:
-    return is_small(len(np.unique(entities)))
+    return is_small(count_entities(entities))
 
 
 def _classes(predicted: Predicted, scorer: Scorer) -> list[Mask]:

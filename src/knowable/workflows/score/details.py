@@ -10,6 +10,7 @@ from knowable.findings.scorecard import Bin, Curve, Subgroup
 from knowable.stats.calibration import CALIBRATION, OBSERVED, bin_edges, rows_of_bins
 from knowable.stats.class_metrics import CLASS_METRICS
 from knowable.stats.metrics import Metric
+from knowable.stats.roll_up import count_entities
 from knowable.stats.scoring import compare
 from knowable.stats.variables import Ints
 from knowable.tables.personal import names_people
@@ -24,7 +25,7 @@ _FEWEST_SHARING = 5
 
 def sizes(scored: Scored, entities: Ints) -> tuple[int | None, int | None]:
     """The rows and entities of a part. Under the All of Us rule, their gap could be a small count."""
-    return (None, None) if scored.private else (len(entities), len(np.unique(entities)))
+    return (None, None) if scored.private else (len(entities), count_entities(entities))
 
 
 def as_shown(scored: Scored, name: Name | Identifier, place: int) -> Name | Identifier | str:
@@ -46,7 +47,7 @@ def each_class(scored: Scored, shown: Sequence[Metric], notes: list[Text]) -> It
         alone = scorer.one_against_rest(label)
         members = scorer.entities[scorer.y == label]
         name = target.variable.spell(target.classes[int(label)])
-        is_rare = scored.scorer.repeats and len(np.unique(members)) < _FEWEST_SHARING
+        is_rare = scored.scorer.repeats and count_entities(members) < _FEWEST_SHARING
         is_personal = is_rare or names_people(target.variable.column)
         yield Subgroup(
             as_shown(scored, Identifier(name) if is_personal else Name(name), int(label)),

@@ -31,9 +31,6 @@ class HeldOut:
             numbers[self.rows] = renumber(unit_numbers(self.data, examples.units[0].sql)[self.rows])
         return numbers
 
-    def count_entities(self, rows: Mask) -> int:
-        return int(np.count_nonzero(np.bincount(self.entities[rows])))
-
 
 def held_out_sets(data: Data) -> list[HeldOut]:
     """The internal set, which may have no rows, and then the external ones."""

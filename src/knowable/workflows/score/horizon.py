@@ -1,23 +1,21 @@
 """The horizon of a survival study's AUC, in the unit of its follow-up time."""
 
-from contextlib import suppress
-
 import numpy as np
 
 from knowable.errors import InputError
 from knowable.findings import Name, Text, in_words
 from knowable.stats.survival_metrics import Landmark
 from knowable.stats.variables import Floats
+from knowable.study import Study
 from knowable.study.durations import DAY, MONTHS_IN, unit_size
 from knowable.tables import Data
-from knowable.tables.words import tokens
+from knowable.tables.time_to_event import units_named
 from knowable.workflows.score.options import Options
 
 # A twelfth of a year of 365.25 days, as is usual in survival analysis.
-_MONTH = 365.25 * DAY / 12
+_MONTH = round(365.25 * DAY / 12)
 # So many months by the calendar are never further than this from as many average ones.
 _CALENDAR_SLACK = 3 * DAY
-_UNITS_IN_NAMES = ("minutes", "hours", "days", "weeks", "months", "years")
 
 
 def landmark_of(data: Data, options: Options, times: Floats, notes: list[Text]) -> Landmark | None:
@@ -28,8 +26,8 @@ def landmark_of(data: Data, options: Options, times: Floats, notes: list[Text]) 
         return _landmark(options.horizon, 0, times, notes)
     if horizon is None:
         return None
-    unit = _unit(options.calendar_unit or data.examples.spec.time_unit, column)
-    if unit is None or horizon.unit == "rows":
+    known = _unit(data.study, options, column)
+    if known is None or horizon.unit == "rows":
         problem = Text(
             "The horizon {horizon} cannot be put in the unit of {column}. Give --horizon as a bare "
             "number in that column's own unit, or name the unit with --time-unit.",
@@ -40,7 +38,7 @@ def landmark_of(data: Data, options: Options, times: Floats, notes: list[Text]) 
             raise InputError(in_words(problem))
         notes.append(Text("There is no AUC at a horizon. {problem}", problem=problem))
         return None
-    by_calendar, size = horizon.unit == "months", _size(unit)
+    by_calendar, (unit, size) = horizon.unit == "months", known
     time = horizon.size * (_MONTH if by_calendar else 1) / size
     says = "{column} is read in {unit}, in which the horizon {horizon} is {time}."
     words = {"unit": unit, "horizon": horizon.in_words, "time": f"{time:g}"}
@@ -55,14 +53,14 @@ def _landmark(time: float, slack: float, times: Floats, notes: list[Text]) -> La
     return Landmark(time, complete_from=time - slack)
 
 
-def _unit(declared: str | None, column: str) -> str | None:
-    """The declared unit, or the one in the column's name. None if they are at odds."""
-    named = [unit for unit in _UNITS_IN_NAMES if {unit, unit[:-1]} & set(tokens(column))]
-    units = [*filter(None, [declared]), *named]
-    return units[0] if len(set(map(_size, units))) == 1 else None
-
-
-def _size(unit: str) -> float:
-    with suppress(KeyError):
-        return MONTHS_IN[unit.strip().lower()] * _MONTH
-    return unit_size(unit)
+def _unit(study: Study, options: Options, column: str) -> tuple[str, int] | None:
+    """The follow-up's unit with its microseconds. None if nothing says, or the study and the name differ."""
+    declared, units = study.examples.time_unit, units_named(column)
+    if options.calendar_unit:
+        units[options.calendar_unit] = MONTHS_IN[options.calendar_unit] * _MONTH
+    elif study.outcome.censoring == "time-to-event":
+        # As `build` wrote it. There, `time_unit` may be that of the moments alone.
+        units = units or {declared or "days": unit_size(declared or "days")}
+    elif declared:
+        units[declared] = unit_size(declared)
+    return next(iter(units.items())) if len(set(units.values())) == 1 else None

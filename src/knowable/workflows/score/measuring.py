@@ -12,6 +12,7 @@ from knowable.reports.scores import Scores
 from knowable.stats.calibration import CALIBRATION
 from knowable.stats.estimates import MetricScore
 from knowable.stats.metrics import Metric
+from knowable.stats.roll_up import count_entities
 from knowable.stats.scoring import mean_score
 from knowable.stats.variables import Mask
 from knowable.workflows.score.all_of_us import can_show, has_countable_classes, nearly_repeated
@@ -33,7 +34,7 @@ _HAVE_UNITS = ("rmse", "mae")
 
 def counts_alone(held_out: HeldOut, rows: Mask) -> Scores:
     """How many rows and entities there are, with no score yet."""
-    count, entities = int(rows.sum()), held_out.count_entities(rows)
+    count, entities = int(rows.sum()), count_entities(held_out.entities[rows])
     clustered = bool(held_out.data.examples.units)
     return Scores(
         prediction=None,

@@ -58,10 +58,10 @@ def read_predictions(
     if target.is_survival:
         columns = _as_risks(columns, options, notes)
         landmark = landmark_of(data, options, target.outcome[scored, 0], notes)
-    elif options.predicts or options.horizon is not None:
+    elif options.predicts or options.calendar_unit or options.horizon is not None:
         raise InputError(
-            "--predicts, and --horizon as a bare number, are for a survival target. Name the event "
-            "with --target, and the time with --follow-up."
+            "--predicts, a --horizon with no unit, and a --time-unit of months or years are for a "
+            "survival target. Name the event with --target, and the time with --follow-up."
         )
     predicted = Predicted(target, names, columns, labelled, landmark=landmark)
     values = np.array(columns)[:, scored & predicted.complete]
