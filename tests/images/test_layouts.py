@@ -51,6 +51,9 @@ WITH_SUBJECTS = [
     "{side}/{label}/person{k}_{n}.png",
     "{side}/{label}/patient{k}_slice{z}.png",
     "{side}/{label}/{k:03}/{z}.png",
+    "{label}_{side}/patient{s}_{z}.png",
+    "source_{half}/{side}/{label}/{s}_{z}.png",
+    "{side}/{label}/{role}{k}_{z}.png",
     "site_{site}/{side}/{label}/case_{s}_{z}.png",
 ]
 WITHOUT_SUBJECTS = [
@@ -79,6 +82,8 @@ def paths_of(template, *, by_subject=False):
             path = template.format(
                 **{"s": s, "k": (s + 1) // 2, "z": z, "n": len(truth), "i": i, "label": label},
                 **{"side": side, "Side": f"{side.title()}ing", "site": "ABCDEF"[s % 6]},
+                half="xy"[s % 4 > 1],
+                role=("control", "patient")[s % 2],
                 name=f"Mc{chr(96 + s)}ay",
                 hash=np.random.default_rng(s).bytes(8).hex(),
             )
@@ -125,6 +130,17 @@ def test_counters_are_no_subjects(template):
     roles = roles_of(truth)[1]
     assert not any(roles.subjects)
     assert roles.classes == [label for _, label, _ in truth.values()]
+
+
+def test_a_test_set_without_the_classes_folders():
+    paths = [f"train/{'AB'[s % 2]}/{s:03}/{z}" for s in range(12) for z in range(2)]
+    roles = roles_of([*paths, "test/003/5", "test/020/0"])[1]
+    assert (roles.subjects[-2:], roles.classes[-3:]) == (["003", "020"], ["B", None, None])
+    assert roles.subjects[6] == "003"
+    paths = [
+        f"train/{kind}/{kind}_{n}" for kind in ("ant", "bee", "cow", "person") for n in range(5)
+    ]
+    assert not any(roles_of([*paths, "test/unknown/1"])[1].subjects)
 
 
 def test_altered_copies_go_with_their_original_where_each_folder_counts_from_one():

@@ -121,6 +121,7 @@ def test_links_are_laid_out_by_side_and_class_and_touch_no_input(tmp_path):
     made = list(links.glob("*/*/*.png"))
     assert sorted(link.resolve() for link in made) == sorted(scans.rglob("*.png"))
     assert all(link.parent.name == link.resolve().parent.name for link in made)
+    assert knowable.audit(links).entities is None
     (links / "notes.txt").write_text("mine")
     for refused in (scans, scans / "new", scans / "new.csv", tmp_path, links):
         with pytest.raises(knowable.InputError):

@@ -1,7 +1,7 @@
 """What the folders above the images stand for: a side, a class, a subject, or nothing."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -57,14 +57,29 @@ def take_sides(paths: Sequence[Folders]) -> tuple[Names, list[Folders]]:
         if None in in_names or len({*in_names}) < 2:
             in_names = [None] * len(paths)
         return in_names, [path[:-1] for path in paths]
+    classes = _classes_beside_sides(side_of)
+    # An archive often unpacks as `train/train`. But `test/train` may be the class of trains.
     return sides, [
-        _without_side(path[:-1], side, side_of) for path, side in zip(paths, sides, strict=True)
+        tuple(
+            classes.get(name, name)
+            for name in path[:-1]
+            if not side or side_of[name] != side or name in classes
+        )
+        for path, side in zip(paths, sides, strict=True)
     ]
 
 
-def _without_side(folders: Folders, side: str | None, side_of: dict[str, str | None]) -> Folders:
-    """An archive often unpacks as `train/train`. But `test/train` may be the class of trains."""
-    return tuple(name for name in folders if not side or side_of[name] != side)
+def _classes_beside_sides(side_of: dict[str, str | None]) -> dict[str, str]:
+    """The class of each folder that is named for both, as `cats_train` and `dogs_test` are."""
+    rests = {
+        name: re.sub(f"(?i){re.escape(side)}", "", name).strip(" _-")
+        for name, side in side_of.items()
+        if side
+    }
+    on_several = {rest for rest, count in Counter(rests.values()).items() if rest and count > 1}
+    return {
+        name: rest for name, rest in rests.items() if rest in on_several and len(on_several) > 1
+    }
 
 
 def _is_fold(side: str) -> bool:
@@ -102,18 +117,36 @@ def read_layout(folders: Sequence[Folders], sides: Names, subjects: Names) -> La
     sites = set(filter(named_site, names)) if 2 * with_site > len(folders) else set()
     of_subjects = set(filter(named_subject, names))
     unexplained = {name for name in names - sites - of_subjects if not _says_nothing(name)}
-    levels = [[name for name in path if name in unexplained] for path in folders]
+    levels = _aligned([[name for name in path if name in unexplained] for path in folders])
     nobody: Names = [None] * len(folders)
     classes, own_folders = nobody, nobody
     for depth in range(max(map(len, levels))):
         level = [path[depth] if depth < len(path) else None for path in levels]
         if own_folders is nobody and _are_subjects(level, sides, classes, subjects):
             own_folders = level
-        elif classes is nobody:
+        elif classes is nobody or (own_folders is nobody and _recur_in(classes, level)):
             is_inside = own_folders is not nobody or _is_below(of_subjects, level, folders)
             if _are_classes(level, inside_subjects=is_inside):
                 classes = level
     return Layout(classes, own_folders)
+
+
+def _aligned(paths: Sequence[list[str]]) -> list[Names]:
+    """A test set often lacks the classes' folders, and its subjects' are then a level higher."""
+    deepest = max(map(len, paths))
+    full = [path for path in paths if len(path) == deepest > 1]
+    first, last = ({_shape(path[at]) for path in full} for at in (0, -1))
+    lower = last - first
+    return [
+        [None] * (deepest - 1) + [*path] if len(path) == 1 and _shape(path[0]) in lower else [*path]
+        for path in paths
+    ]
+
+
+def _recur_in(upper: Names, level: Names) -> bool:
+    """Where each collection or hospital has the same folders, those are the classes."""
+    held = _values_in_each(level, upper)
+    return bool(held) and not _mostly_one(held) and _are_classes(level, inside_subjects=True)
 
 
 def _says_nothing(folder: str) -> bool:
@@ -149,7 +182,8 @@ def _are_subjects(level: Names, sides: Names, classes: Names, subjects: Names) -
         return _mostly_one(held)
     # A class is on every side, and in no other class.
     on_sides, in_classes = _values_in_each(level, sides), _values_in_each(level, classes)
-    if len(set().union(*on_sides)) > 1 and _mostly_one(on_sides):
+    sides_with_several = sum(len(own) > 1 for own in _values_in_each(sides, level))
+    if sides_with_several > 1 and _mostly_one(on_sides):
         return True
     if not _look_like_identifiers(names):
         return len(names) >= _FEWEST_NAMED_SUBJECTS and _mostly_one(in_classes)
@@ -167,9 +201,13 @@ def _is_named_as_class(folder: str) -> bool:
 
 def _look_like_identifiers(names: set[str]) -> bool:
     """`P017` and `P018` have one shape, but `1_glioma` and `2_meningioma` do not."""
-    shapes = {re.sub(r"(?i)[0-9a-f-]{8,}|\d+", "#", name) for name in names}
+    shapes = set(map(_shape, names))
     are_few = len(shapes) <= min(_MOST_SHAPES, len(names) / 2)
     return are_few and all("#" in shape for shape in shapes)
+
+
+def _shape(name: str) -> str:
+    return re.sub(r"(?i)[0-9a-f-]{8,}|\d+", "#", name)
 
 
 def _values_in_each(level: Names, values: Names) -> list[set[str]]:

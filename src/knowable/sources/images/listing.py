@@ -24,6 +24,9 @@ _SIDECARS = (".txt", ".json", ".tsv", ".tsv.gz")
 # Beside tables, fewer pictures than this are figures.
 _FEWEST_BESIDE_TABLES = 5
 
+LINKS_MARK = ".knowable-links"
+"""The file by which a folder of links is known as ours, and so may be replaced."""
+
 
 @dataclass(frozen=True)
 class Listing:

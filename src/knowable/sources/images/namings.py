@@ -27,7 +27,7 @@ POSITION_WORDS = word_set(
 
 _SUBJECT_WORDS = (
     "patient|paciente|pat|pt|pid|mrn|subject|subj|sub|sbj|person|participant|volunteer|donor|case"
-    "|mouse|rat|animal"
+    "|control|ctrl"
 )
 _NO_POSITION = rf"(?!(?:{'|'.join(sorted(POSITION_WORDS))}|img|image|scan)[ _-]?\d)"
 # Letters need a separator before them, or `patch1` would be patient `ch1`.
@@ -72,9 +72,15 @@ _SITE = re.compile(
 
 def named_subject(path: str) -> tuple[Naming, re.Match[str]] | None:
     for naming in NAMINGS:
-        if match := naming.pattern.search(path):
+        if (match := naming.pattern.search(path)) and not _names_its_class(match):
             return naming, match
     return None
+
+
+def _names_its_class(match: re.Match[str]) -> bool:
+    """As `person/person_1` does, beside `car/car_1`."""
+    word = match["subject"].rstrip("0123456789_- ").lower()
+    return bool(word) and word in match.string.lower().split("/")[:-1]
 
 
 def named_visit(path: str) -> str | None:

@@ -26,7 +26,7 @@ _FEWEST_SUBJECTS = 4
 _SURELY_SUBJECTS = 20
 _FURTHER_DIVIDED = 3
 # The share of the images that must have another of their subject. Below it, names meet by accident.
-_LEAST_REPEATED = 0.2
+_LEAST_REPEATED = 0.05
 # Subjects come early in a name.
 _MOST_PARTS = 8
 

@@ -1,6 +1,7 @@
 """A folder of images as a table with one row an image."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -92,7 +93,8 @@ def read_folders(
 
 def _parts(file: Path, root: Path) -> Folders:
     *folders, name = map(_as_text, file.parts[len(root.parts) :])
-    return (*folders, name[: len(name) - len(image_ending(name))])
+    # A folder of links tells files of one name apart by ~2, ~3 and so on.
+    return (*folders, re.sub(r"~\d+$", "", name[: len(name) - len(image_ending(name))]))
 
 
 def _as_text(name: str) -> str:

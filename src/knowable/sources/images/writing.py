@@ -14,16 +14,13 @@ import pyarrow as pa
 from knowable.errors import InputError
 from knowable.output import IsInput, refuse_input
 from knowable.sources.images.layout import take_sides
-from knowable.sources.images.listing import image_ending
+from knowable.sources.images.listing import LINKS_MARK, image_ending
 from knowable.sources.images.table import SUBJECT
 from knowable.sources.inputs import Inputs
 from knowable.sources.writing import write_table
 from knowable.tables import Data
 from knowable.tables.in_memory import whole_target
 from knowable.tables.manifests import CHECKSUM, PATH
-
-# The mark by which a folder of links may be replaced. Loaders of images pass over it.
-_MARK = ".knowable-links"
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +65,7 @@ class Manifest:
         with TemporaryDirectory(prefix=".knowable-", dir=target.parent) as scratch:
             draft = Path(scratch, "new")
             draft.mkdir()
-            (draft / _MARK).touch()
+            (draft / LINKS_MARK).touch()
             for file, place in zip(self.files, places, strict=True):
                 # An Analyze image is two files.
                 endings = (".img", ".hdr") if file.suffix == ".img" else (file.suffix,)
@@ -139,9 +136,10 @@ def _check_links_folder(folder: Path, is_input: IsInput, images: Sequence[Path])
     if not folder.is_dir():
         raise InputError(f"{folder} is a file. Name a folder for the links.")
     own = (
-        entry.is_symlink() or entry.is_dir() or entry.name == _MARK for entry in folder.rglob("*")
+        entry.is_symlink() or entry.is_dir() or entry.name == LINKS_MARK
+        for entry in folder.rglob("*")
     )
-    if any(folder.iterdir()) and not ((folder / _MARK).exists() and all(own)):
+    if any(folder.iterdir()) and not ((folder / LINKS_MARK).exists() and all(own)):
         raise InputError(f"{folder} holds more than an earlier split's links. Name a new folder.")
 
 

@@ -10,6 +10,7 @@ from knowable.errors import InputError
 from knowable.output import refuse_input, replacing
 from knowable.sources.copies import OF_THE_OLD_FILE, Copy
 from knowable.sources.files.delimited import OPENERS
+from knowable.sources.images.listing import LINKS_MARK
 from knowable.sources.inputs import Inputs
 from knowable.study import Study, as_study
 from knowable.study.warehouses import Warehouse
@@ -50,6 +51,8 @@ class Folder(Destination):
     def __init__(self, folder: Path, study: Study, *, links: bool = False) -> None:
         """With `links`, images are also laid out in folders of links."""
         super().__init__()
+        # An earlier repair's links would pass for this one's.
+        links = links or (folder / "images" / LINKS_MARK).exists()
         self._links = folder / "images" if links else None
         self._folder, self._is_input = folder, Inputs(study)
         self._file = folder / "study.toml"
