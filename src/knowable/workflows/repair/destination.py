@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from knowable.errors import InputError
 from knowable.output import refuse_input, replacing
 from knowable.sources.copies import OF_THE_OLD_FILE, Copy
-from knowable.sources.files.delimited import OPENERS
+from knowable.sources.files.unpacking import OPENERS
 from knowable.sources.images.listing import LINKS_MARK
 from knowable.sources.inputs import Inputs
 from knowable.study import Study, as_study
@@ -22,7 +22,9 @@ if TYPE_CHECKING:
 _HEADING = "# Written by knowable repair.\n"
 
 _OUR_FILES = ("study.toml", "examples.*", "set-aside*", "source-*")
-_SET_ASIDE = re.compile(r"set-aside(-\d)?\.(csv|tsv|xlsx|parquet|arrow|feather)(\.gz)?")
+_SET_ASIDE = re.compile(
+    r"set-aside(-\d)?\.(csv|tsv|xlsx|parquet|arrow|feather|\w*json\w*|sqlite3?|db3?|dta|z?sav)(\.gz)?"
+)
 
 
 class Destination:
