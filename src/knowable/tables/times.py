@@ -25,6 +25,7 @@ INSTANT, WHOLE_DAY = 0, DAY - 1
 _SERIALS = {"excel": (DAY, 25_569), "unix": (SECOND, 0), "unix-ms": (1000, 0)}
 # Half of what a 64-bit integer holds, so that the difference of two times fits in one too.
 _LARGEST = 2**62
+_USUAL_MONTH = 365.25 * DAY / 12
 SAY_WHAT_NUMBERS_MEAN = (
     'Set time_unit (--time-unit), such as "days", if they count from a common start; or '
     'date_format (--date-format) to "excel", "unix" or "unix-ms" if they stand for dates.'
@@ -51,8 +52,15 @@ class WidthByRow:
 class PeriodWidth(WidthByRow):
     """SQL for the width of a column of months, quarters, weeks or the like."""
 
-    in_months: bool
-    """Whether every period is one or more whole months of the calendar."""
+    months: int | None
+    """The length of each period, if that is a whole number of the calendar's months."""
+    longest: int
+
+    def starting_at(self, wall: str) -> "PeriodWidth":
+        """The width of such a period that starts at another time."""
+        if self.months is None:
+            return replace(self, sql=str(self.longest))
+        return replace(self, sql=f"(months_later({wall}, {self.months}) - 1 - {wall})")
 
 
 @dataclass(frozen=True)
@@ -100,6 +108,13 @@ class Time:
             return self.at
         return f"utc_of({self.at}, {literal(str(self.zone))})"
 
+    @property
+    def last_day(self) -> str:
+        """When its last day begins, on the wall clock. Only a period has more days than one."""
+        if isinstance(self.width, PeriodWidth):
+            return start_of_day(f"({self.wall} + {self.width})")
+        return self.wall if self.width == WHOLE_DAY else start_of_day(self.wall)
+
     def plus(self, length: int) -> "Time":
         if not length:
             return self
@@ -124,10 +139,9 @@ class Time:
                 'Declare the study\'s clock, such as zone = "UTC" under [moment] (--zone).'
             )
         wall = f"months_later({self.wall}, {months})"
-        if isinstance(self.width, PeriodWidth) and self.width.in_months:
+        if isinstance(self.width, PeriodWidth) and self.width.months:
             # The month after January is shorter than January.
-            stop = f"months_later({self.wall} + {self.width} + 1, {months})"
-            return replace(self, at=wall, width=replace(self.width, sql=f"({stop} - 1 - {wall})"))
+            return replace(self, at=wall, width=self.width.starting_at(wall))
         if not (self.absolute and self.clocks_change):
             return replace(self, at=wall, stored_wall=None)
         # Engines differ on the hour that a clock shows twice. The second time is the safe one, and
@@ -241,11 +255,13 @@ def _settle_periods(table: Table, periods: Periods, place: str, zone: str | None
     start = Time(place, Scale.CALENDAR, periods.start, INSTANT, zone=zone)
     if table.reading.precision:
         return _settle_precision(table, start, Written(periods.start), midnight_is_date=False)
-    edges = (
-        f"{edge} % {DAY} <> 0 OR monthday({edge}) <> 1" for edge in (periods.start, periods.stop)
+    width = f"({periods.stop} - 1 - {periods.start})"
+    longest = table.aggregate(f"MAX({width})") or 0
+    months = round(longest / _USUAL_MONTH)
+    is_other = f"monthday({periods.start}) <> 1 OR months_later({periods.start}, {months}) <> {periods.stop}"
+    return replace(
+        start, width=PeriodWidth(width, None if table.any_row(is_other) else months, longest)
     )
-    in_months = not table.any_row(" OR ".join(edges))
-    return replace(start, width=PeriodWidth(f"({periods.stop} - 1 - {periods.start})", in_months))
 
 
 def _named_zone(zone: str) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
 
@@ -74,10 +74,15 @@ def is_header(file: Path, rows: Sequence[Row], reading: Reading, wanted: Collect
         return False
     is_wanted = names_found([cell for cell in first if not _NUMBER.fullmatch(cell)], wanted)
     if reading.header is None and not is_wanted and _is_like_the_rest(first, columns):
+        of_sides = (
+            " The sides need the same header row, or none."
+            if isinstance(reading.source, Mapping)
+            else ""
+        )
         raise InputError(
             f"{file} seems to have no header: its first row is like the others. Set header = false "
             "(--no-header), which calls the columns column_1, column_2 and so on; or header = true "
-            "(--header) if that row does hold their names."
+            f"(--header) if that row does hold their names.{of_sides}"
         )
     return True
 
