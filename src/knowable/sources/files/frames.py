@@ -40,14 +40,18 @@ def to_arrow(frame: Any, name: str) -> pa.Table:
 
 def read_arrow_file(engine: DuckDB, file: Path, reading: Reading) -> Table:
     try:
-        with pa.OSFile(str(unpacked(file, engine.scratch))) as stream:
-            # Hugging Face's .arrow files are streams.
-            opener = pa.ipc.open_file if stream.read(6) == b"ARROW1" else pa.ipc.open_stream
-            stream.seek(0)
-            table = opener(stream).read_all()
+        table = arrow_rows(unpacked(file, engine.scratch))
     except pa.ArrowInvalid as error:
         raise InputError(f"Cannot read {file} as an Arrow file: {error}") from None
     return attach(engine, table, reading, str(file))
+
+
+def arrow_rows(file: Path) -> pa.Table:
+    with pa.OSFile(str(file)) as stream:
+        # Hugging Face's .arrow files are streams.
+        opener = pa.ipc.open_file if stream.read(6) == b"ARROW1" else pa.ipc.open_stream
+        stream.seek(0)
+        return opener(stream).read_all()
 
 
 def attach(engine: DuckDB, table: pa.Table, reading: Reading, label: str) -> Table:

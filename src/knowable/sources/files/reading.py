@@ -138,4 +138,6 @@ def _read_duckdb(engine: DuckDB, file: Path, reading: Reading, wanted: Collectio
         }
         name, notes = choose_table(file, columns, None, wanted)
     relation = engine.attach_database(plain, name.split("."), reading.query)
-    return replace(Table.of(engine, str(file), relation, reading), notes=notes)
+    return replace(
+        Table.of(engine, str(file), relation, reading), notes=notes, format=formats.DUCKDB.name
+    )
