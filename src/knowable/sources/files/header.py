@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from itertools import pairwise
+from itertools import islice, pairwise
 from pathlib import Path
 
 from knowable.errors import InputError
@@ -22,6 +22,10 @@ _YEAR = re.compile(r"(19|20)[0-9][0-9]")
 _BLANKS = {"", *MISSING, *NO_VALUE}
 # By chance, six different values of one row are in order once in 360 times.
 _FEWEST_IN_ORDER = 6
+# A judgement: a header has more words above its numbers than one in this many.
+_MEASURES_FOR_A_WORD = 5
+# The rows that the first one is compared with. More would only slow the reading of a wide file.
+_ROWS_COMPARED = 50
 
 Row = Sequence[str]
 
@@ -55,7 +59,12 @@ def find_start(rows: Sequence[Row], wanted: Collection[str], reading: Reading) -
 
 def is_header(file: Path, rows: Sequence[Row], reading: Reading, wanted: Collection[str]) -> bool:
     """Whether the first of `rows` holds the names. An error where it plainly is not what was expected."""
-    first, *below = ([cell.strip() for cell in row] for row in rows if _filled(row))
+    filled = islice(filter(_filled, rows), _ROWS_COMPARED)
+    first, *below = ([cell.strip().lstrip("\N{BYTE ORDER MARK}") for cell in row] for row in filled)
+    # A wanted name settles it, unless it is a number, which any row may hold.
+    is_wanted = names_found([cell for cell in first if not _NUMBER.fullmatch(cell)], wanted)
+    if reading.header or (is_wanted and reading.header is None):
+        return True
     # Joined files repeat their header, but numbers may well come again as a row.
     if any(map(str.isalpha, "".join(first))):
         below = [row for row in below if row != first]
@@ -72,8 +81,7 @@ def is_header(file: Path, rows: Sequence[Row], reading: Reading, wanted: Collect
                 "(--skip-rows) to the number of lines above the data, which may be 0."
             )
         return False
-    is_wanted = names_found([cell for cell in first if not _NUMBER.fullmatch(cell)], wanted)
-    if reading.header is None and not is_wanted and _is_like_the_rest(first, columns):
+    if _is_like_the_rest(first, columns):
         of_sides = (
             " The sides need the same header row, or none."
             if isinstance(reading.source, Mapping)
@@ -92,36 +100,31 @@ def _is_measure(cell: str) -> bool:
 
 
 def _words_over_measures(first: Row, columns: Sequence[Row]) -> list[bool]:
-    """For each column of numbers or dates, whether its first cell is something else."""
+    """For each column that is mostly numbers or dates, whether its first cell is something else."""
     return [
         not _is_measure(cell)
         for cell, column in zip(first, columns, strict=True)
-        if cell not in _BLANKS and column and all(map(_is_measure, column))
+        if cell not in _BLANKS and 2 * sum(map(_is_measure, column)) > len(column)
     ]
 
 
 def _stands_apart(first: Row, columns: Sequence[Row], width: int) -> bool:
     words = _words_over_measures(first, columns)
-    return 2 * sum(words) > len(words) or (
-        _filled(first) == 1 and width > 2 and not _is_measure(first[0])
-    )
+    is_title = _filled(first) == 1 and width > 2 and not _is_measure(first[0])
+    return is_title or 2 * sum(words) > len(words)
 
 
 def _is_like_the_rest(first: Row, columns: Sequence[Row]) -> bool:
     pairs = [(cell, column) for cell, column in zip(first, columns, strict=True) if cell and column]
-    # Nearly every header shows itself here, by a word above numbers or dates.
-    if any(
-        cell not in _BLANKS and not _is_measure(cell) and all(map(_is_measure, column))
-        for cell, column in pairs
-    ):
-        return False
-    recurring = sum(cell in column for cell, column in pairs)
     measures = [(cell, column) for cell, column in pairs if _is_measure(cell)]
+    # Nearly every header shows itself here. A row may have one such word, as "unknown", among many numbers.
+    words = sum(_words_over_measures(first, columns))
+    if words and _MEASURES_FOR_A_WORD * words > len(measures):
+        return False
     if not measures:
-        return 2 * recurring > len(pairs) > 1 or _are_codes_of_their_columns(pairs)
-    if _is_a_scale([cell for cell in first if _is_measure(cell)]) and not _recurs_whole(
-        first, columns
-    ):
+        recurring = sum(cell in column for cell, column in pairs)
+        return 2 * recurring >= len(pairs) > 1 or _are_codes_of_their_columns(pairs)
+    if _is_a_scale(list(filter(_is_measure, first))) and not _recurs_whole(first, columns):
         return False
     return 2 * sum(_could_be_in(cell, column) for cell, column in measures) > len(measures)
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import replace
+from functools import cache
 from itertools import combinations, count
 from pathlib import Path
 
@@ -72,10 +73,22 @@ def without_repeated_headers(table: Table, *, may_change: bool) -> Table:
     rows = table.engine.rows(
         f"SELECT DISTINCT {', '.join(cells)} FROM {table.sql} WHERE {likely} LIMIT {_MOST_CANDIDATES}"
     )
+
+    @cache
+    def holds_other_values(column: Column) -> bool:
+        """A survey's tick box holds its own column's name, and at most one other value."""
+        text = table.as_written(column)
+        return bool(
+            table.aggregate(f"MIN({text}) < MAX({text})", f"lower({text}) NOT IN ({names})")
+        )
+
     own, repeats = [fold_name(column.name) for column in named], []
     for row in rows:
         folded = list(map(fold_name, row))
         if folded != own and not _is_another_header(folded, own):
+            continue
+        matched = (column for column, cell in zip(named, folded, strict=True) if cell in own)
+        if not any(map(holds_other_values, matched)):
             continue
         is_row = " AND ".join(
             f"{cell} = {literal(text)}" for cell, text in zip(cells, row, strict=True)
