@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from knowable.sources.copies import Copy
+from knowable.sources.files.formats import DUCKDB, SQLITE
 from knowable.stats.variables import Mask
 from knowable.study import Reading, Study
 from knowable.study.warehouses import Warehouse
@@ -69,7 +70,9 @@ class Saver:
         table = data.examples.table
         is_images = bool(data.sources.image_examples)
         is_file = isinstance(spec.source, Path) and spec.source.is_file()
-        if is_file and not (done.changed or is_images):
+        # A database holds other tables too, and may have rows in a log beside it.
+        is_database = table.format in (SQLITE.name, DUCKDB.name)
+        if is_file and not (done.changed or is_images or is_database):
             return {"source": self._destination.store_file("examples", spec.source)}
         gone = [name for name in done.changes.dropped if not _has_another_use(done, name)]
         # Sides that came as separate files become a column.
