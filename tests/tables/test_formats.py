@@ -240,7 +240,9 @@ def test_a_condition_may_give_the_code_or_its_label(kind, tmp_path):
         ("sav", "DATETIME23.2", 13835093400.1, datetime(2021, 3, 14, 9, 30, 0, 100_000)),
         ("xpt", "WORDDATE18.", 22353, date(2021, 3, 14)),
         ("xpt", "E8601DT26.6", 1931333400.5, datetime(2021, 3, 14, 9, 30, 0, 500_000)),
-        ("xpt", "YEAR4.", 2021, 2021),
+        ("xpt", "MONYY7.", 22353, date(2021, 3, 14)),
+        ("xpt", "MONYY7.", 22340, "2021-03"),
+        ("xpt", "TIME8.", 34200, 34200),
     ],
 )
 def test_times_by_their_display_format(suffix, display, number, meaning, tmp_path):

@@ -106,3 +106,10 @@ def test_a_name_that_two_columns_have(write):
     assert "repeats the column name `dose`" in str(report)
     with pytest.raises(InputError, match="'dose' is repeated"):
         opened(file, target="dose")
+
+
+def test_a_row_of_units_is_named(write):
+    names, rest = TEXT.split("\n", 1)
+    notes = opened(write("rows.csv", f"{names}\n,date,,mg,,EUR,date,\n{rest}")).notes
+    assert ["row of units" in repr(note) for note in notes] == [True]
+    assert not opened(write("clean.csv", TEXT)).notes

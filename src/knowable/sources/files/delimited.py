@@ -63,6 +63,7 @@ def read_delimited(engine: DuckDB, file: Path, reading: Reading, wanted: Collect
     finally:
         body.unlink(missing_ok=True)
     notes = (*header.skipped_note(file.name, rows[:start]), *loader.notes)
+    notes += header.units_note(file.name, rows[end:])
     table = Table.of(engine, str(file), relation, reading)
     return replace(table, delimiter=delimiter, notes=notes, na_quoting=quoting)
 

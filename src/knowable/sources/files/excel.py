@@ -35,6 +35,7 @@ def read_excel(engine: DuckDB, file: Path, reading: Reading, wanted: Collection[
     filled = " OR ".join(f"tidy({column.sql}) <> ''" for column in relation.columns)
     kept = engine.keep(f"SELECT * FROM {relation.sql} WHERE {filled}")
     notes = header.skipped_note(file.name, rows[:start])
+    notes += header.units_note(file.name, rows[start + 1 :])
     if others := tuple(Name(name) for name in sheets if name != chosen and sheets[name].num_rows):
         says = "Of {file}, the sheet {chosen} was read, and not {others}."
         notes += (Text(says, file=Name(file.name), chosen=Name(chosen), others=others),)

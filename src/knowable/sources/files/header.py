@@ -68,8 +68,7 @@ def is_header(file: Path, rows: Sequence[Row], reading: Reading, wanted: Collect
     # Joined files repeat their header, but numbers may well come again as a row.
     if any(map(str.isalpha, "".join(first))):
         below = [row for row in below if row != first]
-    columns = [[row[place] for row in below if place < len(row)] for place in range(len(first))]
-    columns = [[cell for cell in column if cell not in _BLANKS] for column in columns]
+    columns = _columns(below, len(first))
     if reading.header is False:
         # A copy that `split` wrote has the names that its original was given.
         if first[0] == plain_names(1)[0]:
@@ -185,6 +184,23 @@ def skipped_note(label: str, above: Sequence[Row]) -> tuple[Text, ...]:
     titles = sum(1 for row in above if _filled(row))
     note = Text("Passed over {n:row} above the header of {file}.", n=titles, file=Name(label))
     return (note,) if titles else ()
+
+
+def units_note(label: str, below: Sequence[Row]) -> tuple[Text, ...]:
+    """Instruments write units under the names, and survey tools the questions."""
+    rows = list(islice(filter(_filled, below), _ROWS_COMPARED))
+    first = [cell.strip() for cell in rows[0]] if len(rows) > 2 else []
+    if any(map(_is_measure, first)):
+        return ()
+    says = "The first row of {file} has words above numbers, as a row of units has. It was read as data."
+    is_odd = sum(_words_over_measures(first, _columns(rows[1:], len(first)))) > 1
+    return (Text(says, file=Name(label)),) if is_odd else ()
+
+
+def _columns(rows: Sequence[Row], width: int) -> list[list[str]]:
+    """The cells of each column that hold a value."""
+    columns = ([row[place].strip() for row in rows if place < len(row)] for place in range(width))
+    return [[cell for cell in column if cell not in _BLANKS] for column in columns]
 
 
 def _filled(row: Row) -> int:

@@ -93,11 +93,9 @@ class JsonFile:
             try:
                 value, position = _DECODER.raw_decode(text, position)
             except json.JSONDecodeError as error:
-                cause = (
-                    "it breaks off there"
-                    if error.pos >= len(text)
-                    else error.msg.removesuffix(" at")
-                )
+                cause = "it breaks off there"
+                if error.pos < len(text):
+                    cause = f"{error.msg.removesuffix(' at')} at {text[error.pos]!r}"
                 raise InputError(
                     f"{self.file} is not valid JSON at line {first_line + error.lineno - 1}, "
                     f"character {error.colno}: {cause}."

@@ -45,13 +45,8 @@ def read_sqlite(
     return pa.table(columns, names), notes
 
 
-def tables_in(file: Path, scratch: Path) -> list[str]:
-    with _opened(file, scratch) as database:
-        return list(_columns_by_table(database))
-
-
 @contextmanager
-def _opened(file: Path, scratch: Path, encoding: str | None = None) -> Iterator[sqlite3.Connection]:
+def _opened(file: Path, scratch: Path, encoding: str | None) -> Iterator[sqlite3.Connection]:
     plain = unpacked(file, scratch).resolve()
     fingerprint = Fingerprint.before_reading(plain)
     log, index = (plain.with_name(plain.name + ending) for ending in ("-wal", "-shm"))

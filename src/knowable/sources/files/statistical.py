@@ -14,6 +14,7 @@ from knowable.findings import Name, Text
 from knowable.sources.files.cells import as_column
 from knowable.sources.files.edits import Edit
 from knowable.sources.files.formats import SAS, SAS_TRANSPORT, SPSS, SPSS_PORTABLE, STATA, Format
+from knowable.sources.files.sas_header import deleted_rows
 from knowable.sources.files.statistical_dates import as_times
 from knowable.sources.files.unpacking import unpacked
 from knowable.study import Reading
@@ -69,24 +70,36 @@ def _load(
     # A portable file brings its own table of characters.
     if encoding and package is not SPSS_PORTABLE:
         options["encoding"] = _for_iconv(encoding)
-    read = getattr(pyreadstat, _READERS[package])
+    read, plain = getattr(pyreadstat, _READERS[package]), unpacked(file, scratch)
     try:
         # Its own conversion knows few date formats, and drops fractions of a second.
         stored, about = read(
-            str(unpacked(file, scratch)),
+            str(plain),
             output_format="dict",
             disable_datetime_conversion=True,
             **options,
         )
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError) as error:
         reason = (
-            "its text is not UTF-8" if isinstance(error, UnicodeError) else str(error).rstrip(".")
+            "some of its text cannot be decoded"
+            if isinstance(error, UnicodeError)
+            else str(error).rstrip(".")
         )
         is_of_text = (
             isinstance(error, UnicodeError) or "encoding" in reason or "character set" in reason
         )
         hint = _NAME_THE_ENCODING if is_of_text else "It may be damaged or cut short."
         raise InputError(f"Cannot read {file} as {package.name}: {reason}. {hint}") from None
+    # The library would misread both of these in silence.
+    if package is SAS and deleted_rows(plain):
+        raise InputError(
+            f"{file} still holds rows that were deleted in place, and they cannot be told from the "
+            "others. Copy it in SAS, as with data new; set old; run; and name the copy."
+        )
+    if (options.get("encoding") or about.file_encoding or "").endswith("1258"):
+        raise InputError(
+            f"{file} is in Windows-1258, which cannot be read. Save it again in UTF-8."
+        )
     return stored, about
 
 
@@ -184,7 +197,9 @@ def write_statistical(table: Table, edit: Edit, path: Path, scratch: Path, packa
     }
     series = {}
     for name, values in columns.items():
-        series[name] = pd.Series(_of_one_type(values), dtype=object)
+        # The writer would make text of a column of objects that holds nothing.
+        is_empty = values.count(None) == len(values)
+        series[name] = pd.Series(_of_one_type(values), dtype=float if is_empty else object)
         if name in unchanged and about.readstat_variable_types[name] == "string":
             # The writer measures text itself, in UTF-8.
             options["variable_format"].pop(name, None)

@@ -17,6 +17,8 @@ _SPSS = np.datetime64("1582-10-14", "us")
 # Past these lie no dates, but numbers that were given a date's format by mistake.
 _FIRST, _LAST = np.datetime64("0001-01-01", "us"), np.datetime64("9999-12-31T23:59:59.999999")
 _MONTHS_IN_STATA_PERIOD = {"%tm": 1, "%tq": 3, "%th": 6}
+# The formats of SPSS and SAS that show a month, a quarter or a year, with the months in each.
+_SHOWN_PERIODS = {"MOYR|MONYY|YYMON|(MMYY|YYMM)[CDNPS]?": 1, "QYR|YYQR?[CDNPS]?": 3, "YEAR": 12}
 # The days at whose start a leap second had just been added. Stata's %tC counts them.
 _AFTER_LEAP_SECONDS = np.array(
     [f"{year}-07-01" for year in (1972, 1981, 1982, 1983, 1985, 1992, 1993, 1994, 1997, 2012, 2015)]
@@ -47,15 +49,15 @@ _SAS_CLOCKS = (
     ),
     _Clock(
         r"DATE|(DDMMYY|MMDDYY|YYMMDD|MMYY|YYMM|YYQR?)[BCDNPS]?|MONYY|YYMON|JULIAN|WEEKDAT[EX]"
-        r"|WORDDAT[EX]|(B|E|IS)8601DA|NLDATE[A-Z]*|[A-Z]{3}DF(DD|DE|MY|WDX|WKX)|MINGUO|NENGO",
+        r"|WORDDAT[EX]|(B|E|IS)8601DA|NLDATE[A-Z]*|[A-Z]{3}DF(DD|DE|MY|WDX|WKX)|MINGUO|NENGO"
+        r"|DAY|DOWNAME|JULDAY|MONNAME|MONTH|QTRR?|WEEKDAY|YEAR",
         _SAS_AND_STATA,
         DAY,
     ),
 )
 _CLOCKS = {
-    # A %tc format that shows no year, month or day is a time of day.
     STATA: (
-        _Clock(r"%t[cC](.*(YY|yy|DD|dd|NN|nn|Mon|mon).*)?", _SAS_AND_STATA, 1000),
+        _Clock(r"%t[cC].*", _SAS_AND_STATA, 1000),
         _Clock(r"%t?d.*", _SAS_AND_STATA, DAY),
     ),
     SPSS: _SPSS_CLOCKS,
@@ -95,7 +97,15 @@ def as_times(numbers: Floats, display: str, package: Format) -> pa.Array | None:
         leaps = np.sort(_AFTER_LEAP_SECONDS) + np.arange(len(_AFTER_LEAP_SECONDS)) * SECOND
         times -= np.searchsorted(leaps, times, side="right") * SECOND
     if (micros % DAY).any():
-        return pa.array(times, mask=missing)
+        # Stata has no type for a time of day, and lays it on the first day of 1960.
+        is_time_of_day = package is STATA and ((micros >= 0) & (micros < DAY)).all()
+        return None if is_time_of_day else pa.array(times, mask=missing)
+    # They hold a period as its first day.
+    months = times.astype("datetime64[M]")
+    for shown, length in _SHOWN_PERIODS.items():
+        are_starts = (times == months) & (months.astype(int) % length == 0)
+        if re.fullmatch(shown, display) and (are_starts | missing).all():
+            return spell_periods(months, months + length, missing)
     return pa.array(times.astype("datetime64[D]"), mask=missing)
 
 
