@@ -10,8 +10,7 @@ from pathlib import Path
 from knowable.errors import InputError
 from knowable.sources.files import is_table_file, matching_files
 
-PILLOW = (".png", ".jpg", ".jpeg", ".jfif", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".jp2")
-PILLOW += (".pgm", ".ppm")
+PILLOW = (".png", ".jpg", ".jpeg", ".jp2", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".pgm", ".ppm")
 NIBABEL = (".nii", ".nii.gz", ".mgz", ".mgh", ".img")
 DICOM = (".dcm", ".dicom", ".ima")
 NUMPY = (".npy",)
@@ -24,6 +23,9 @@ _LITTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "dicomdir"}
 _SIDECARS = (".txt", ".json", ".tsv", ".tsv.gz")
 # Beside tables, fewer pictures than this are figures.
 _FEWEST_BESIDE_TABLES = 5
+
+LINKS_MARK = ".knowable-links"
+"""The file by which a folder of links is known as ours, and so may be replaced."""
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,8 @@ def _list_images(source: object) -> Listing | None:
     for file in files:
         (images if _is_image(file) else others).append(file)
     tables = [file for file in others if is_table_file(file)]
-    if tables and len(images) < _FEWEST_BESIDE_TABLES:
+    has_scans = any(image_ending(file.name) in (*NIBABEL, *DICOM) for file in images)
+    if tables and len(images) < _FEWEST_BESIDE_TABLES and not has_scans:
         return None
     if not images or len(images) < sum(not file.name.endswith(_SIDECARS) for file in tables):
         return None

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 from knowable.errors import InputError
 from knowable.output import refuse_input, replacing
 from knowable.sources.copies import OF_THE_OLD_FILE, Copy
-from knowable.sources.files.delimited import OPENERS
+from knowable.sources.files.unpacking import OPENERS
+from knowable.sources.images.listing import LINKS_MARK
 from knowable.sources.inputs import Inputs
 from knowable.study import Study, as_study
 from knowable.study.warehouses import Warehouse
@@ -21,7 +22,9 @@ if TYPE_CHECKING:
 _HEADING = "# Written by knowable repair.\n"
 
 _OUR_FILES = ("study.toml", "examples.*", "set-aside*", "source-*")
-_SET_ASIDE = re.compile(r"set-aside(-\d)?\.(csv|tsv|xlsx|parquet|arrow|feather)(\.gz)?")
+_SET_ASIDE = re.compile(
+    r"set-aside(-\d)?\.(csv|tsv|xlsx|parquet|arrow|feather|\w*json\w*|sqlite3?|db3?|dta|z?sav)(\.gz)?"
+)
 
 
 class Destination:
@@ -50,6 +53,8 @@ class Folder(Destination):
     def __init__(self, folder: Path, study: Study, *, links: bool = False) -> None:
         """With `links`, images are also laid out in folders of links."""
         super().__init__()
+        # An earlier repair's links would pass for this one's.
+        links = links or (folder / "images" / LINKS_MARK).exists()
         self._links = folder / "images" if links else None
         self._folder, self._is_input = folder, Inputs(study)
         self._file = folder / "study.toml"
