@@ -21,13 +21,6 @@ from knowable.tables.sides import Side, Split
 _MOST_PLACEMENTS = 100_000_000
 
 
-def split_from_folds(examples: Examples, cv: Any) -> Split:
-    from types import SimpleNamespace
-
-    stand_in: Any = SimpleNamespace(examples=examples, cv=cv, study=SimpleNamespace(claim=None))
-    return split_from_cv(stand_in)
-
-
 def split_from_cv(data: Data) -> Split:
     examples = data.examples
     placed: list[NDArray[np.int64]] = []

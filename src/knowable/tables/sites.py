@@ -98,10 +98,10 @@ def _nameable(data: Data, column: Column) -> set[str]:
     site, owner = settle_id(examples.table, column).text, "entity" if examples.entity else "row_no"
     fewest = _FEWEST_ENTITIES_ALL_OF_US if data.study.private else _FEWEST_ENTITIES
     largest_first = data.engine.rows(f"""
-        SELECT place FROM (SELECT {site} AS place, {owner} AS whose FROM {examples.rows})
+        SELECT place, COUNT(*) AS n FROM (SELECT {site} AS place, {owner} AS whose FROM {examples.rows})
         WHERE place IS NOT NULL GROUP BY place HAVING COUNT(DISTINCT whose) >= {fewest}
-        ORDER BY COUNT(*) DESC, place""")
-    names = [name for (name,) in largest_first]
+        ORDER BY n DESC, place""")
+    names = [name for name, _ in largest_first]
     if names_site(column.name):
         return set(names)
     # A column that is not named like a place may hold doctors or sellers, who are people.

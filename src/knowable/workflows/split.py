@@ -15,6 +15,8 @@ from knowable.findings.small_cells import HIDDEN
 from knowable.output import refuse_input
 from knowable.progress import announce
 from knowable.reports.page import printable
+from knowable.sources.files.edits import Edit
+from knowable.sources.files.rewriting import is_rewritten, rewrite
 from knowable.sources.inputs import Inputs
 from knowable.sources.loading import load_data
 from knowable.sources.writing import check_writable, is_text, write_table
@@ -89,7 +91,8 @@ def split(
     shares = _shares(folds, USUAL_TEST_SIZE if test_size is None else test_size, validation_size)
     study = as_study(data, **declared)
     # Only images can be written as a folder, and whether these are images is not known yet.
-    if output is not None and Path(output).suffix and not Path(output).is_dir():
+    is_file = output is not None and Path(output).suffix and not Path(output).is_dir()
+    if output is not None and is_file and not is_rewritten(Path(output)):
         check_writable(Path(output))
     with guarded(study):
         loaded = load_data(study, seed=seed)
@@ -126,7 +129,7 @@ def _split(
     sides = np.where(external.rows, len(shares) + external.numbers, sides)
     labels = pa.array([*names, "excluded"]).take(np.where(sides < 0, len(names), sides))
     column = existing.name if existing else "split"
-    if output is not None and is_text(Path(output)):
+    if output is not None and is_text(Path(output)) and not is_rewritten(Path(output)):
         table = examples.table.fetch(f"FROM {examples.table.in_order}")
     else:
         table = typed_rows(examples.table, loaded.study.moment.zone, keep_text=True)
@@ -138,6 +141,9 @@ def _split(
         from knowable.sources.images.writing import save_split
 
         table = save_split(loaded, table, column, None if output is None else Path(output))
+    elif output is not None and is_rewritten(Path(output)):
+        added = {name: table[name] for name in filter(None, [column, cluster_column])}
+        rewrite(examples.table, Edit(added=added), Path(output), Inputs(loaded.study))
     elif output is not None:
         write_table(table, Path(output), Inputs(loaded.study), examples.table.delimiter)
     reasons = {why: code for code, why in SET_ASIDE.items() if code in sides}

@@ -53,6 +53,8 @@ def site_shortcut(screens: Screens) -> Iterator[Finding]:
         candidates += filter(_is_campaign, undeclared)
     if not candidates:
         yield skipped(_SITE)
+    # Under a survival target, a site that joined late has few events only because it had little time.
+    candidates = [one for one in candidates if not screens.tells_only_of_censoring(one)]
     fits = {variable: validator.look_up(variable.codes) for variable in candidates}
     telling = {one: fit for one, fit in fits.items() if _adds(screens, fit, validator.baseline)}
     for cause in _by_cause(screens, telling):

@@ -13,7 +13,7 @@ from knowable.tables import Data
 from knowable.tables.boundary import TimeComparison
 from knowable.tables.embargo import boundary_for_lags
 from knowable.tables.in_memory import label_times, moments, unit_numbers
-from knowable.tables.times import INSTANT, WHOLE_DAY, WidthByRow
+from knowable.tables.times import INSTANT, WHOLE_DAY, PeriodWidth, WidthByRow
 
 from .comparing import Output, renumbered
 from .frames import Edit
@@ -198,6 +198,8 @@ class Cutter:
         # Where only some moments are dates, the wider reading takes less, and so is the safe one.
         width = moment.width if isinstance(moment.width, int) else WidthByRow(str(WHOLE_DAY))
         cut_time = f"NULLIF(COALESCE(own_cut, {_as_integers(cut.unmatched_records)}), {_NEVER})"
+        if isinstance(moment.width, PeriodWidth):
+            width = moment.width.starting_at(cut_time)
         moment = replace(moment, at=cut_time, width=width, stored_wall=None)
         ends = ["end"] if "end" in events.columns else []
         if days is None:
