@@ -12,7 +12,7 @@ from knowable.reports.score_layout import blocks
 from knowable.stats.estimates import View
 
 # Where an axis of chances may end. For a rare outcome, one that ran to 1 would be nearly empty.
-_AXIS_ENDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1)
+_AXIS_ENDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.15, 0.25, 0.5, 0.75, 1)
 _TICKS = 5
 # Three panels fit across a page.
 _MOST_ACROSS = 3
