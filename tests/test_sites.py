@@ -103,7 +103,7 @@ def test_split_leaves_out_one_site_at_a_time(run, tmp_path):
     assert len(made) - len(placed) == 8
     assert {0, 120, 210}.isdisjoint(placed.index)
     assert "excluded: 8 rows" in printed
-    assert next(line for line in printed.splitlines() if "fold 3" in line).endswith("from Elm")
+    assert next(line for line in printed.splitlines() if "fold 3" in line).endswith("from `Elm`")
 
 
 @pytest.mark.parametrize("asked", [{"folds": 2}, {"test_size": 0.25}, {"validation_size": 0.2}])
@@ -178,6 +178,10 @@ def test_sites_that_may_be_people_do_not_travel():
     assert "Alder" in json.dumps(audit(rows).to_dict())
     report = audit(rows.rename(columns={"hospital": "doctor"}), site="doctor")
     assert "Alder" not in json.dumps(report.to_dict()) + report.to_html()
+    by_doctor = knowable.split(
+        rows.rename(columns={"hospital": "doctor"}), **CLAIMED | {"site": "doctor"}, split="split"
+    )
+    assert (by_doctor.sites["0"], by_doctor.to_dict()["sites"]["0"]) == (("Alder",), ["#1"])
     private = knowable.split(hospitals((40, 30, 3)), **CLAIMED, privacy="all-of-us")
     assert "Cedar" not in str(private) + json.dumps(private.to_dict())
     assert private.sides["2"] is None

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from knowable.errors import InputError
 from knowable.findings import Identifier, Name, Share, Text, in_words
+from knowable.findings.disclosure import Disclosure
 from knowable.findings.small_cells import HIDDEN
 from knowable.output import refuse_input
 from knowable.progress import announce
@@ -29,7 +30,7 @@ from knowable.study import Claim, Location, StudyKeys, StudyOrTable, as_study
 from knowable.tables import Data
 from knowable.tables.in_memory import each_target, unit_numbers
 from knowable.tables.sides import MOST_FOLDS
-from knowable.tables.sites import sites_of, too_few_sites
+from knowable.tables.sites import site_name, sites_of, too_few_sites
 from knowable.tables.typed_export import typed_rows
 from knowable.workflows.planning import plan_split
 from knowable.workflows.privacy import guarded, shown_notes, shown_parts
@@ -48,18 +49,20 @@ class Partition:
     set_aside: Mapping[str, int | None]
     """The rows labelled `excluded`, by reason."""
     summary: tuple[Text, ...]
-    sites: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    """Under the claim `new-sites`, the sites on each side. Empty under the All of Us rule."""
+    _sites: Mapping[str, tuple[Name | Identifier, ...]] = field(default_factory=dict)
+
+    @property
+    def sites(self) -> dict[str, tuple[str, ...]]:
+        """Under the claim `new-sites`, the sites on each side. Empty under the All of Us rule."""
+        return {side: tuple(site.text for site in sites) for side, sites in self._sites.items()}
 
     def to_dict(self) -> dict[str, Any]:
         """The summary as the command prints it in JSON."""
         counts = {"sides": dict(self.sides), "set_aside": dict(self.set_aside)}
-        sites = (
-            {"sites": {side: list(names) for side, names in self.sites.items()}}
-            if self.sites
-            else {}
-        )
-        return {"format": 1, "claim": self.claim, "column": self.column, **counts, **sites}
+        page = {"format": 1, "claim": self.claim, "column": self.column, **counts}
+        view = Disclosure(show_ids=False)
+        sites = {side: list(map(view.cell, held)) for side, held in self._sites.items()}
+        return page | {"sites": sites} if sites else page
 
     def __repr__(self) -> str:
         return "\n".join(printable(in_words(line)) for line in self.summary)
@@ -129,23 +132,10 @@ def _split(
     sides = np.where(external.rows, len(shares) + external.numbers, sides)
     labels = pa.array([*names, "excluded"]).take(np.where(sides < 0, len(names), sides))
     column = existing.name if existing else "split"
-    if output is not None and is_text(Path(output)) and not is_rewritten(Path(output)):
-        table = examples.table.fetch(f"FROM {examples.table.in_order}")
-    else:
-        table = typed_rows(examples.table, loaded.study.moment.zone, keep_text=True)
-    place = examples.table.columns.index(existing) if existing else table.num_columns
-    table = (table.remove_column(place) if existing else table).add_column(place, column, labels)
+    added = {column: labels}
     if cluster_column:
-        table = table.append_column(cluster_column, [clusters.numbers])
-    if loaded.sources.image_examples:
-        from knowable.sources.images.writing import save_split
-
-        table = save_split(loaded, table, column, None if output is None else Path(output))
-    elif output is not None and is_rewritten(Path(output)):
-        added = {name: table[name] for name in filter(None, [column, cluster_column])}
-        rewrite(examples.table, Edit(added=added), Path(output), Inputs(loaded.study))
-    elif output is not None:
-        write_table(table, Path(output), Inputs(loaded.study), examples.table.delimiter)
+        added[cluster_column] = pa.array(clusters.numbers)
+    table = _saved(loaded, added, None if output is None else Path(output))
     reasons = {why: code for code, why in SET_ASIDE.items() if code in sides}
     parts = {**{name: place for place, name in enumerate(names)}, **reasons}
     shown = shown_parts(loaded.study, [int(np.sum(sides == code)) for code in parts.values()])
@@ -160,12 +150,16 @@ def _split(
     if planner.claim.new_sites:
         sites = {name: sites_of(loaded).names_on(sides == parts[name]) for name in names}
         on_the_way += _notes_on_sites(loaded, sides, sites)
-    sites = {} if loaded.study.private else sites
+    shown_sites = {
+        side: tuple(site_name(loaded, site) for site in held)
+        for side, held in sites.items()
+        if not loaded.study.private
+    }
     notes = shown_notes(loaded.study, [*opening, *loaded.sources.notes(), *on_the_way])
     summary = list(notes[: len(opening)])
     for name in names:
         line = _describe(loaded, name, sides == parts[name], counts[name])
-        held = tuple(map(Identifier, sites.get(name, ())))
+        held = shown_sites.get(name)
         summary.append(Text("{line}, from {sites}", line=line, sites=held) if held else line)
     for why in reasons:
         summary.append(Text("  excluded: {n:row} with {why}", n=counts[why] or HIDDEN, why=why))
@@ -173,20 +167,47 @@ def _split(
         summary.append(Text("No row was set aside."))
     summary += notes[len(opening) :]
     return Partition(
-        _with_labels(loaded, table, [column, *filter(None, [cluster_column])]),
+        _with_labels(loaded, table, list(added)),
         column,
         planner.claim.value,
         {name: counts[name] for name in names},
         {why: counts[why] for why in reasons},
         tuple(summary),
-        sites,
+        shown_sites,
     )
+
+
+def _saved(data: Data, added: Mapping[str, pa.Array], output: Path | None) -> pa.Table:
+    """The examples with the `added` columns, of which the first is the split. They go to any `output`."""
+    examples, (column, *further) = data.examples, added
+    if output and is_text(output) and not is_rewritten(output):
+        table = examples.table.fetch(f"FROM {examples.table.in_order}")
+    else:
+        table = typed_rows(examples.table, data.study.moment.zone, keep_text=True)
+    if examples.split_column:
+        place = examples.table.columns.index(examples.split_column)
+        table = table.set_column(place, column, added[column])
+    else:
+        table = table.append_column(column, added[column])
+    for name in further:
+        table = table.append_column(name, added[name])
+    if data.sources.image_examples:
+        from knowable.sources.images.writing import save_split
+
+        return save_split(data, table, column, output)
+    if output and is_rewritten(output):
+        edit = Edit(added={name: table[name] for name in added})
+        rewrite(examples.table, edit, output, Inputs(data.study))
+    elif output:
+        write_table(table, output, Inputs(data.study), examples.table.delimiter)
+    return table
 
 
 def _notes_on_sites(
     data: Data, sides: Ints, sites: Mapping[str, tuple[str, ...]]
 ) -> Iterator[Text]:
-    if data.examples.entity:
+    # Beside the count of excluded rows, that of their entities could give a small one away.
+    if data.examples.entity and not data.study.private:
         entities = unit_numbers(data, "entity")
         if count := len(np.intersect1d(entities[sides == SPANNING], entities[sides >= 0])):
             says = (
