@@ -134,7 +134,7 @@ def test_a_row_on_both_sides_needs_no_entity(panel):
     assert knowable.audit(panel, cv=[([0, 1], [1, 2])])["entity-overlap"].verdict == "violation"
 
 
-@pytest.mark.parametrize("cv", [5, [([0], [60])], [([0], [-1])], [([0.5], [1])], iter([]), [0, 1]])
+@pytest.mark.parametrize("cv", [1, [([0], [60])], [([0], [-1])], [([0.5], [1])], iter([]), [0, 1]])
 def test_bad_folds_are_refused(panel, cv):
     with pytest.raises(InputError, match="cv"):
         knowable.audit(panel, entity="id", cv=cv)
