@@ -14,7 +14,6 @@ from knowable.errors import InputError
 from knowable.findings import Name, Text
 from knowable.sources.files import header
 from knowable.sources.files.unpacking import NAME_THE_ENCODING, open_text
-from knowable.sources.files.unpacking import OPENERS as OPENERS
 from knowable.study import Reading
 from knowable.tables.missing_values import NaQuoting, na_quoting
 from knowable.tables.table import Table

@@ -69,10 +69,12 @@ def without_repeated_headers(table: Table, *, may_change: bool) -> Table:
     scanned = list(dict.fromkeys([words[0], *named]))[:_COLUMNS_SCANNED]
     is_name = [f"lower(tidy({column.sql})) IN ({names})" for column in scanned]
     likely = " OR ".join(f"({one} AND {other})" for one, other in combinations(is_name, 2))
-    cells = [f"COALESCE(tidy({column.sql}), '')" for column in named]
-    rows = table.engine.rows(
-        f"SELECT DISTINCT {', '.join(cells)} FROM {table.sql} WHERE {likely} LIMIT {_MOST_CANDIDATES}"
-    )
+    if not table.any_row(likely):
+        return table
+    cells = ", ".join(column.sql for column in named)
+    rows = table.engine.rows(f"""
+        SELECT list(row_no), {cells} FROM {table.numbered} WHERE {likely}
+        GROUP BY {cells} ORDER BY MIN(row_no) LIMIT {_MOST_CANDIDATES}""")
 
     @cache
     def holds_other_values(column: Column) -> bool:
@@ -83,33 +85,32 @@ def without_repeated_headers(table: Table, *, may_change: bool) -> Table:
         )
 
     own, repeats = [fold_name(column.name) for column in named], []
-    for row in rows:
-        folded = list(map(fold_name, row))
+    for places, *row in rows:
+        # The second file may have begun with a byte-order mark.
+        folded = [fold_name((cell or "").lstrip("\N{BYTE ORDER MARK}")) for cell in row]
         if folded != own and not _is_another_header(folded, own):
             continue
         matched = (column for column, cell in zip(named, folded, strict=True) if cell in own)
         if not any(map(holds_other_values, matched)):
             continue
-        is_row = " AND ".join(
-            f"{cell} = {literal(text)}" for cell, text in zip(cells, row, strict=True)
-        )
         if folded != own or not may_change:
-            place = table.engine.value(f"SELECT MIN(row_no) FROM {table.numbered} WHERE {is_row}")
             how = (
                 "repeats the header"
                 if folded == own
                 else "is another header, with other columns or in another order"
             )
             raise InputError(
-                f"{table.label}: row {place:,} {how}, as if several files had been joined. "
+                f"{table.label}: row {min(places):,} {how}, as if several files had been joined. "
                 "Give them as separate files, in a folder or by a glob."
             )
-        repeats.append(f"({is_row})")
+        repeats += places
     if not repeats:
         return table
-    kept = table.engine.keep(f"SELECT * FROM {table.sql} WHERE NOT ({' OR '.join(repeats)})")
+    kept = table.engine.keep(f"""
+        SELECT * EXCLUDE (row_no) FROM {table.numbered}
+        WHERE row_no NOT IN ({", ".join(map(str, repeats))}) ORDER BY row_no""")
     says = "Passed over {n:row} of {file} that {n:repeats|repeat} its header."
-    note = Text(says, n=table.count - table.engine.count(kept), file=Name(Path(table.label).name))
+    note = Text(says, n=len(repeats), file=Name(Path(table.label).name))
     return replace(table, sql=kept, notes=(*table.notes, note))
 
 
