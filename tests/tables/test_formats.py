@@ -320,3 +320,21 @@ def test_the_content_decides_where_the_name_says_nothing(tmp_path, write):
         write("a.txt", lines(ROWS)),
     ):
         assert cells(file, **STUDY)["person"] == list(ROWS.person)
+
+
+def test_a_transport_file_is_one_whole_data_set(tmp_path, write):
+    SAVERS["rows.xpt"](ROWS, tmp_path / "rows.xpt")
+    whole = (tmp_path / "rows.xpt").read_bytes()
+    for content, message in (
+        (whole[:-100], "cut short"),
+        (whole + whole[240:], "several data sets"),
+    ):
+        with pytest.raises(InputError, match=message):
+            opened(write("other.xpt", content))
+
+
+def test_fields_that_a_control_character_separates(write):
+    assert cells(write("000000_0", "a\x01b\n1\x012\n"), delimiter="\x01") == {
+        "a": ["1"],
+        "b": ["2"],
+    }

@@ -1,7 +1,10 @@
 """A month or a quarter covers its whole length. pandas' own start and end of each are the oracle."""
 
+import json
+
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from held_data import cells
 
@@ -96,3 +99,9 @@ def test_months_among_days_are_refused():
         knowable.audit(
             pd.DataFrame({"id": 1, "t": ["2021-02", "2021-03-14"]}), entity="id", time="t"
         )
+
+
+def test_years_as_an_older_pandas_wrote_them():
+    column = {"field_name": "t", "numpy_type": "period[A-AUG]"}
+    rows = pa.table({"t": [51]}, metadata={"pandas": json.dumps({"columns": [column]})})
+    assert cells(rows) == {"t": ["2020-09-01/2021-08-31"]}

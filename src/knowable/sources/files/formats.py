@@ -6,6 +6,7 @@ from pathlib import Path
 
 from knowable.errors import InputError
 from knowable.sources.files.unpacking import OPENERS, inner_suffix, is_packed, open_bytes
+from knowable.study import Reading
 
 # Enough for the deepest signature, which is that of an HDF5 file behind MATLAB's own header.
 _HEAD = 1024
@@ -228,11 +229,8 @@ def named_format(path: Path) -> Format | None:
     return _BY_SUFFIX.get((path.with_suffix("") if is_packed(path) else path).suffix.lower())
 
 
-def recognise(file: Path, *, is_delimited: bool = False) -> Format:
-    """A format that is read. Under a suffix that names none, the content decides.
-
-    A file that the study says `is_delimited` may begin with a cell of JSON or HTML.
-    """
+def recognise(file: Path, reading: Reading) -> Format:
+    """A format that is read. Under a suffix that names none, the content decides."""
     if (named := named_format(file)) and named.instead:
         raise not_read(file, named)
     with file.open("rb") as stream:
@@ -247,13 +245,16 @@ def recognise(file: Path, *, is_delimited: bool = False) -> Format:
         with open_bytes(file) as stream:
             head = stream.read(_HEAD)
     found = _by_signature(head)
-    if is_delimited and named in (None, TEXT) and found and found.is_text:
+    # Its first cell may hold JSON or HTML.
+    if reading.delimiter and named in (None, TEXT) and found and found.is_text:
         return TEXT
     if named is EXCEL and found in (*_WORKBOOKS, _ZIP):
         return EXCEL
     if found in _READ and named in (None, found):
         return found
-    if not found and _looks_like_text(head) and named in (None, TEXT, JSON, SPSS_PORTABLE):
+    # Hive separates fields with a control character.
+    is_text = reading.delimiter or reading.encoding or _looks_like_text(head)
+    if not found and is_text and named in (None, TEXT, JSON, SPSS_PORTABLE):
         return named or TEXT
     # The oldest releases of a binary format may begin otherwise, and its own library knows them.
     if not found and named and not named.is_text and not _looks_like_text(head):

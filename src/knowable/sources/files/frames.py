@@ -1,6 +1,8 @@
 """Data frames and Arrow files, whose columns already have types."""
 
+import re
 from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,9 @@ from knowable.sources.files.unpacking import unpacked
 from knowable.study import Reading
 from knowable.tables.periods import spell_periods
 from knowable.tables.table import Table
+
+# pandas before 2.2 wrote these units of a period, which it no longer knows.
+_RENAMED_UNITS = {"A": "Y", "H": "h", "T": "min", "S": "s"}
 
 
 def read_frame(engine: DuckDB, frame: Any, reading: Reading, name: str) -> Table:
@@ -69,8 +74,16 @@ def _with_periods_spelled(table: pa.Table) -> pa.Table:
     for column in (table.schema.pandas_metadata or {}).get("columns", ()):
         name, kind = column["field_name"], column["numpy_type"] or ""
         if kind.startswith("period[") and table.column_names.count(name) == 1:
+            # In a partitioned folder it is already text.
+            if pa.types.is_string(table[name].type):
+                continue
+            if not find_spec("pandas"):
+                raise InputError(
+                    f"The column {name!r} holds pandas periods. Install pandas to read it."
+                )
             import pandas as pd
 
+            kind = re.sub(r"(?<![A-Z-])[AHTS](?![A-Z])", lambda unit: _RENAMED_UNITS[unit[0]], kind)
             # The least integer is pandas' missing time.
             ordinals = table[name].cast(pa.int64()).fill_null(-(2**63)).to_numpy()
             periods = pd.arrays.PeriodArray(ordinals, dtype=pd.api.types.pandas_dtype(kind))

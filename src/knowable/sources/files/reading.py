@@ -49,7 +49,7 @@ def read_files(
 
 
 def _format_of(file: Path, reading: Reading) -> Format:
-    found = formats.recognise(file, is_delimited=reading.delimiter is not None)
+    found = formats.recognise(file, reading)
     if reading.query and found not in _DATABASES:
         raise InputError(
             f"{file} is {found.name}, and query (--query) is for an SQLite or a DuckDB file."

@@ -14,7 +14,7 @@ from knowable.findings import Name, Text
 from knowable.sources.files.cells import as_column
 from knowable.sources.files.edits import Edit
 from knowable.sources.files.formats import SAS, SAS_TRANSPORT, SPSS, SPSS_PORTABLE, STATA, Format
-from knowable.sources.files.sas_header import deleted_rows
+from knowable.sources.files.sas_faults import deleted_rows, transport_fault
 from knowable.sources.files.statistical_dates import as_times
 from knowable.sources.files.unpacking import unpacked
 from knowable.study import Reading
@@ -71,6 +71,8 @@ def _load(
     if encoding and package is not SPSS_PORTABLE:
         options["encoding"] = _for_iconv(encoding)
     read, plain = getattr(pyreadstat, _READERS[package]), unpacked(file, scratch)
+    if package is SAS_TRANSPORT and (fault := transport_fault(plain)):
+        raise InputError(f"Cannot read {file}: it {fault}")
     try:
         # Its own conversion knows few date formats, and drops fractions of a second.
         stored, about = read(

@@ -1,5 +1,6 @@
-"""What ReadStat does not say about a SAS data set: whether it holds rows that were deleted in place."""
+"""What ReadStat does not say about SAS's files, and would misread in silence."""
 
+import mmap
 from pathlib import Path
 from typing import Literal
 
@@ -7,9 +8,25 @@ from typing import Literal
 _HAS_64_BITS, _IS_PADDED, _IS_LITTLE_ENDIAN, _HEADER_SIZE = 32, 35, 37, 196
 # The first record of the first page begins with this, and has the count as its eighth word.
 _ROW_SIZE_RECORD, _DELETED_ROWS = b"\xf7" * 4, 7
+# A transport file is made of 80-byte records, and this one opens each of its data sets.
+_RECORD, _MEMBER = 80, b"HEADER RECORD*******MEMB"
+
+
+def transport_fault(file: Path) -> str | None:
+    """Such a file does not say how many rows it has, so all that follows its header is read as rows."""
+    if file.stat().st_size % _RECORD:
+        return "is cut short or damaged. Fetch it again."
+    with (
+        file.open("rb") as stream,
+        mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as content,
+    ):
+        if content.find(_MEMBER) != content.rfind(_MEMBER):
+            return "holds several data sets. Export each to a file of its own."
+    return None
 
 
 def deleted_rows(file: Path) -> int:
+    """How many rows of a .sas7bdat file were deleted in place. They stay in the file."""
     with file.open("rb") as stream:
         head = stream.read(_HEADER_SIZE + 8)
         word = 8 if head[_HAS_64_BITS] == 0x33 else 4
