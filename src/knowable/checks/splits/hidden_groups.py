@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import tomlkit
 
+from knowable.checks.each_target import for_each_label
 from knowable.checks.needs import FEATURES, TARGET
 from knowable.checks.registry import Need, check
 from knowable.checks.splits._affected import affected_sets
@@ -11,6 +12,7 @@ from knowable.checks.splits._claims import entities_may_recur, supports
 from knowable.checks.splits._clusters import crossing, with_clusters
 from knowable.findings import Extras, Figure, Finding, Name, SplitAgain, Text, Verdict, sentences
 from knowable.grouping import Grouping
+from knowable.sources.single_targets import single_labels
 from knowable.study import Claim
 from knowable.tables import Data
 
@@ -52,9 +54,13 @@ def _groups(data: Data) -> Iterator[Grouping | Text]:
         return
     if not (claim_of(data).new_entities and data.examples.target and data.examples.features):
         return
-    tried = list(proposals(data, decisive_columns))
-    yield from _screens_notes(data, tried).notes
-    for candidate in (proposal.candidate for proposal in tried if proposal.leaks):
+    found = {}
+    for single in single_labels(data):
+        tried = list(proposals(single, decisive_columns))
+        yield from _screens_notes(single, tried).notes
+        # Several labels may show the same groups.
+        found |= {one.candidate.numbers.tobytes(): one.candidate for one in tried if one.leaks}
+    for candidate in found.values():
         place = Text(" in {names}", names=_names(candidate)) if candidate.columns else ""
         called = Text("{n:hidden group}{place}", n=candidate.count, place=place)
         yield Grouping(called, candidate.numbers)
@@ -70,6 +76,7 @@ def _groups(data: Data) -> Iterator[Grouping | Text]:
     precedence=60,
     keeps_whole=_groups,
 )
+@for_each_label
 def hidden_groups(data: Data) -> Iterator[Finding | Extras]:
     """The rows belong to entities or places that nobody declared, and the split cuts through them.
 

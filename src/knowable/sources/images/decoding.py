@@ -161,12 +161,13 @@ def _from_nibabel(file: Path) -> Planes:
 def _from_dicom(file: Path, header: dict[str, str]) -> Planes:
     """Fills `header` first, since it names the patient even where the pixels cannot be decoded."""
     import pydicom
+    from pydicom.pixels.utils import pixel_array
 
     dataset = pydicom.dcmread(file, force=True)
     header |= {tag: str(dataset.get(tag) or "").strip() for tag in _TAGS}
     if "TransferSyntaxUID" not in dataset.file_meta:
         dataset.file_meta.TransferSyntaxUID = pydicom.uid.ImplicitVRLittleEndian
-    pixels = dataset.pixel_array
+    pixels = pixel_array(dataset)
     if int(dataset.get("NumberOfFrames") or 1) > 1:
         pixels = np.moveaxis(pixels, 0, -1)
     # In MONOCHROME1, the lowest value is white.
