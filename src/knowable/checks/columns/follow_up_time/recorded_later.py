@@ -44,8 +44,6 @@ _SURE, _SURE_IF_NAMED = 4.0, 3.0
 _GROWS, _GROWS_IF_NAMED, _SHRINKS = 0.6, 0.25, 1.1
 # The groups of a column that are tried for immortal time: its commonest values, or so many cuts.
 _MOST_GROUPS = 12
-# Of many amounts, a group holds at most this share, since the few riskiest may well be the first to go.
-_LARGEST_GROUP = 0.7
 
 
 @dataclass(frozen=True)
@@ -74,6 +72,8 @@ class RecordedLater:
         self.spared = {*spared, *(f for f in self.features if f.name in WORDS["entry"])}
         self._starts: dict[Variable, Variable] = {}
         self.happened = survival.event == 1
+        self.left_early = survival.time < survival.time.max()
+        """Where nearly all are followed to one fixed end, only the other rows can show much."""
         self.events = RiskSets(survival.time, self.happened)
         self.censorings = RiskSets(survival.time, self._censored())
         # The rows of one entity may all say the same, so together they count as one.
@@ -114,26 +114,28 @@ class RecordedLater:
             return Text(
                 "Where the event was seen, it rises or falls in step with {time}.", **self._names
             )
-        values, time = feature.values, self.time.values
-        equal, filled = values == time, int(np.sum(~feature.missing))
+        values, time = feature.values[self.left_early], self.time.values[self.left_early]
+        happened = self.happened[self.left_early]
+        equal, filled = values == time, int(np.sum(~np.isnan(values)))
         shifted = values == np.roll(time, len(time) // 2)
         is_often = equal.sum() >= max(_FEWEST_ROWS, _LEAST_EQUAL * filled, 4 * shifted.sum())
         if not is_often or len(np.unique(values[equal])) < _FEWEST_ROWS / 2:
             return None
         # A term that was set in advance is the time of those who reached it, and is never less.
-        at_events = np.sum(equal & self.happened) - 4 * np.sum(shifted & self.happened)
+        at_events = np.sum(equal & happened) - 4 * np.sum(shifted & happened)
         if np.sum(values < time) < _FEWEST_ROWS / 2 and at_events < _FEWEST_ROWS / 2:
             return None
-        share = Share(int(equal.sum()), len(equal))
+        share = Share(int(np.sum(feature.values == self.time.values)), len(feature.values))
         return Text("It equals {time} on {share} of the rows.", share=share, **self._names)
 
     def _lies_within(self, feature: Variable) -> Text | None:
         """The time of something that can only be seen while the row is followed."""
-        filled = ~feature.missing
-        if feature.kind != "number" or len(feature.levels) < _FEWEST_ROWS:
+        filled = ~feature.missing & self.left_early
+        if feature.kind != "number" or min(filled.sum(), len(feature.levels)) < _FEWEST_ROWS:
             return None
         values, time = feature.values[filled], self.time.values[filled]
-        by_chance = np.searchsorted(np.sort(self.time.values), values).sum() / len(filled)
+        any_time = np.sort(self.time.values[self.left_early])
+        by_chance = np.searchsorted(any_time, values).sum() / len(any_time)
         is_within = np.sum(values > time) <= _SLIPS * by_chance
         # Anything small that protects is seldom above the time. A time comes close to it too.
         comes_close = np.mean(values >= 0.75 * time) >= 0.1
@@ -207,7 +209,7 @@ class RecordedLater:
             )
         if event.size > -_GROWS or (self._censoring_would_show and not foresees_censoring):
             return None
-        filled = ~feature.missing
+        filled = ~feature.missing & self.left_early
         if filled.sum() >= 2 * _FEWEST_ROWS and grows_in_proportion(
             feature.values[filled], self.time.values[filled]
         ):
@@ -307,15 +309,15 @@ def _groups(feature: Variable) -> Iterator[tuple[str, Mask]]:
             yield "has one of its values", feature.values == level
             yield "lacks one of its values", ~feature.missing & (feature.values != level)
     elif feature.ordered and len(feature.levels) > 1:
-        cuts = feature.levels
-        if len(cuts) > _MOST_GROUPS:
-            shares = np.linspace(0, 1, _MOST_GROUPS)[:-1]
-            cuts = np.unique(np.quantile(feature.values[~feature.missing], shares, method="lower"))
-        for cut in cuts[cuts < feature.levels[-1]]:
-            sides = {"is high": feature.values > cut, "is low": feature.values <= cut}
-            for where, group in sides.items():
-                if len(feature.levels) <= _MOST_GROUPS or group.mean() <= _LARGEST_GROUP:
-                    yield where, group
+        cuts = np.arange(len(feature.levels) - 1)
+        if len(feature.levels) > _MOST_GROUPS:
+            # Any strong honest measure has a cut beyond which all rows go first. So amounts are
+            # cut only beside a common value, such as none or the full course.
+            counts = np.bincount(feature.codes)[: len(feature.levels)]
+            is_common = counts >= counts.sum() / _MOST_GROUPS
+            cuts = cuts[is_common[:-1] | is_common[1:]]
+        for cut in feature.levels[cuts]:
+            yield from (("is high", feature.values > cut), ("is low", feature.values <= cut))
 
 
 def _differences(columns: Sequence[Floats], time: Floats) -> Iterator[tuple[int, int]]:
@@ -343,7 +345,8 @@ def _differences(columns: Sequence[Floats], time: Floats) -> Iterator[tuple[int,
         if not (np.ptp(later - earlier) and np.ptp(earlier) and np.ptp(time[both])):
             continue
         correlation = np.corrcoef(later - earlier, time[both])[0, 1]
-        is_in_order = np.mean(later < earlier) <= _SLIPS
+        # Rounding can put an early end a little before its start.
+        is_in_order = np.mean(later - earlier < -np.std(later - earlier)) <= _SLIPS
         is_rounded = (
             np.ptp(later - earlier) <= 3
             and np.all((later - earlier) % 1 == 0)
