@@ -9,13 +9,15 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from pyarrow import feather, parquet
+from pyarrow import parquet
 
 from knowable.engines import Kind
 from knowable.errors import InputError
 from knowable.output import IsInput
 from knowable.sources.files import ARROW, EXCEL, PARQUET
-from knowable.sources.files.frames import to_arrow
+from knowable.sources.files.edits import Edit
+from knowable.sources.files.frames import arrow_rows, to_arrow
+from knowable.sources.files.rewriting import is_rewritten, own_ending, rewrite
 from knowable.sources.writing import with_decimal_commas, write_sheet, write_table
 from knowable.stats.variables import Mask
 from knowable.study.warehouses import Warehouse
@@ -24,8 +26,10 @@ from knowable.tables.numbers import decimal_mark
 from knowable.tables.table import Table
 from knowable.tables.typed_export import typed_rows
 
-# A copy is in UTF-8, with its header on the first line of its only sheet.
-OF_THE_OLD_FILE = dict.fromkeys(("encoding", "delimiter", "quote", "skip", "sheet"))
+# A copy is in UTF-8, with its header on the first line of its only sheet or table.
+OF_THE_OLD_FILE = dict.fromkeys(
+    ("encoding", "delimiter", "quote", "skip", "header", "sheet", "table", "query")
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +58,11 @@ class Copy:
         keys = {**OF_THE_OLD_FILE, "source": path}
         if date_format := self._date_format_to_declare():
             keys["date_format"] = date_format
+        if table.reading.header:
+            keys["header"] = True
+        if is_rewritten(path):
+            rewrite(table, Edit(self.kept, self.without, self.added), path, is_input)
+            return keys
         if path.suffix == ".xlsx":
             # A date that the sheet held as text, in the study's own format, stays so.
             times = not table.reading.date_format
@@ -72,6 +81,8 @@ class Copy:
 
     @property
     def _ending(self) -> str:
+        if ending := own_ending(self.table):
+            return ending
         endings = {file.suffix.lower() for file in self.table.files}
         if endings and endings <= {*EXCEL}:
             return ".xlsx"
@@ -88,8 +99,8 @@ class Copy:
         if isinstance(source, Path) and table.files == (source,):
             if source.suffix.lower() in PARQUET:
                 return parquet.ParquetFile(source).read()
-            if source.suffix.lower() in (".arrow", ".feather"):
-                return feather.read_table(source)
+            if source.suffix.lower() in ARROW:
+                return arrow_rows(source)
         if source is not None and not isinstance(source, Path | Mapping | Warehouse):
             return to_arrow(source, table.label)
         return table.fetch(f"FROM {table.in_order}")

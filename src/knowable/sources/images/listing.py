@@ -24,6 +24,9 @@ _SIDECARS = (".txt", ".json", ".tsv", ".tsv.gz")
 # Beside tables, fewer pictures than this are figures.
 _FEWEST_BESIDE_TABLES = 5
 
+LINKS_MARK = ".knowable-links"
+"""The file by which a folder of links is known as ours, and so may be replaced."""
+
 
 @dataclass(frozen=True)
 class Listing:
@@ -67,7 +70,8 @@ def _list_images(source: object) -> Listing | None:
     for file in files:
         (images if _is_image(file) else others).append(file)
     tables = [file for file in others if is_table_file(file)]
-    if tables and len(images) < _FEWEST_BESIDE_TABLES:
+    has_scans = any(image_ending(file.name) in (*NIBABEL, *DICOM) for file in images)
+    if tables and len(images) < _FEWEST_BESIDE_TABLES and not has_scans:
         return None
     if not images or len(images) < sum(not file.name.endswith(_SIDECARS) for file in tables):
         return None

@@ -102,8 +102,11 @@ def _take_bare_horizon(keys: dict[str, Any]) -> float | None:
 
 
 def _take_calendar_unit(keys: dict[str, Any]) -> str | None:
-    is_calendar = str(keys.get("time_unit")).strip().lower() in MONTHS_IN
-    return keys.pop("time_unit") if is_calendar else None
+    unit = str(keys.get("time_unit")).strip().lower()
+    if unit not in MONTHS_IN:
+        return None
+    del keys["time_unit"]
+    return unit
 
 
 def _score(data: Data, options: Options) -> Scores:
@@ -114,7 +117,8 @@ def _score(data: Data, options: Options) -> Scores:
     internal, *external = (_of_set(held_out, targets, options) for held_out in sets)
     notes = [*data.sources.notes(), *_notes(data, sets), *notes_of_targets(targets)]
     scores = replace(internal, external=tuple(external), notes=(*notes, *internal.notes))
-    return _guarding(scores, Inputs(data.study))
+    # A study of frames alone has nothing to guard, and would bring its rows into a pickle.
+    return _guarding(scores, Inputs(data.study)) if data.study.named_files else scores
 
 
 def _read(data: Data, options: Options, sets: Sequence[HeldOut]) -> list[Predicted]:

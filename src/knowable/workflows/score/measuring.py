@@ -12,6 +12,7 @@ from knowable.reports.scores import Scores
 from knowable.stats.calibration import CALIBRATION
 from knowable.stats.estimates import MetricScore
 from knowable.stats.metrics import Metric
+from knowable.stats.roll_up import count_entities
 from knowable.stats.scoring import mean_score
 from knowable.stats.variables import Mask
 from knowable.workflows.score.all_of_us import can_show, has_countable_classes, nearly_repeated
@@ -33,7 +34,7 @@ _HAVE_UNITS = ("rmse", "mae")
 
 def counts_alone(held_out: HeldOut, rows: Mask) -> Scores:
     """How many rows and entities there are, with no score yet."""
-    count, entities = int(rows.sum()), held_out.count_entities(rows)
+    count, entities = int(rows.sum()), count_entities(held_out.entities[rows])
     clustered = bool(held_out.data.examples.units)
     return Scores(
         prediction=None,
@@ -113,7 +114,7 @@ def _of_target(heading: Scores, held_out: HeldOut, scored: Scored, options: Opti
         for metric, score in zip(metrics, scores, strict=True)
         if score.aggregated or not scored.is_aggregated
     ]
-    warnings = list(tuned_threshold(predicted, scorer))
+    warnings = list(tuned_threshold(held_out.data, predicted, scorer))
     if predicted.target.is_survival:
         warnings += reversed_risk(predicted, scorer, scores[0], options)
     if scorer.sites is not None:

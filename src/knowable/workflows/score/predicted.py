@@ -58,10 +58,10 @@ def read_predictions(
     if target.is_survival:
         columns = _as_risks(columns, options, notes)
         landmark = landmark_of(data, options, target.outcome[scored, 0], notes)
-    elif options.predicts or options.horizon is not None:
+    elif options.predicts or options.calendar_unit or options.horizon is not None:
         raise InputError(
-            "--predicts, and --horizon as a bare number, are for a survival target. Name the event "
-            "with --target, and the time with --follow-up."
+            "--predicts, a --horizon with no unit, and a --time-unit of months or years are for a "
+            "survival target. Name the event with --target, and the time with --follow-up."
         )
     predicted = Predicted(target, names, columns, labelled, landmark=landmark)
     values = np.array(columns)[:, scored & predicted.complete]
@@ -151,7 +151,10 @@ def _metrics(
     elif np.any((values > 0) & (values < 1)):
         metrics = [*metrics, *CALIBRATION]
     if metrics[-1] in CALIBRATION and np.any((values == 0) | (values == 1)):
-        says = "For the calibration intercept and slope, chances of 0 and 1 are moved in by at most {gap}."
+        says = (
+            "Chances of exactly 0 or 1 are moved in by at most {gap} for the calibration intercept "
+            "and slope. Any that is wrong weighs heavily on the slope."
+        )
         notes.append(Text(says, gap=f"{NEAREST_TO_CERTAIN:f}"))
     return metrics
 
