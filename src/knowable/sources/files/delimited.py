@@ -14,7 +14,6 @@ from knowable.errors import InputError
 from knowable.findings import Name, Text
 from knowable.sources.files import header
 from knowable.sources.files.unpacking import NAME_THE_ENCODING, open_text
-from knowable.sources.files.unpacking import OPENERS as OPENERS
 from knowable.study import Reading
 from knowable.tables.missing_values import NaQuoting, na_quoting
 from knowable.tables.table import Table
@@ -63,6 +62,7 @@ def read_delimited(engine: DuckDB, file: Path, reading: Reading, wanted: Collect
     finally:
         body.unlink(missing_ok=True)
     notes = (*header.skipped_note(file.name, rows[:start]), *loader.notes)
+    notes += header.units_note(file.name, rows[end:])
     table = Table.of(engine, str(file), relation, reading)
     return replace(table, delimiter=delimiter, notes=notes, na_quoting=quoting)
 
