@@ -7,8 +7,8 @@ from itertools import chain, zip_longest
 
 from knowable.checks.registry import CheckFunction
 from knowable.findings import Extras, Finding, Name, SplitAgain, Text, Verdict, sentences
-from knowable.sources.single_targets import single_targets
 from knowable.tables import Data
+from knowable.tables.single_targets import single_targets
 
 Results = Iterable[Finding | Extras]
 

@@ -134,4 +134,4 @@ class HazardTrees(HazardModel):
         self._trees.fit(rows, risk_sets.event / exposure, sample_weight=exposure)
 
     def _hazard_ratio(self, rows: Any) -> Floats:
-        return np.minimum(self._trees.predict(rows), np.exp(_LARGEST_LOG_RATIO))
+        return np.asarray(self._trees.predict(rows).clip(max=np.exp(_LARGEST_LOG_RATIO)))

@@ -26,7 +26,6 @@ from knowable.checks.columns.telling_nulls.search import find_telling_nulls
 from knowable.checks.wording import named
 from knowable.engines import Column
 from knowable.findings import Extras, Text
-from knowable.sources.single_targets import single_labels, single_targets
 from knowable.stats.cross_validation import CrossValidator, Fit, others
 from knowable.stats.survival import Survival
 from knowable.stats.variables import Mask, Variable
@@ -35,6 +34,7 @@ from knowable.tables.column_availability import known_late
 from knowable.tables.column_names import hint, names_earlier
 from knowable.tables.data import once
 from knowable.tables.in_memory import draw, load, typed, whole_target
+from knowable.tables.single_targets import single_labels, single_targets
 from knowable.tables.usable_rows import usable_rows
 from knowable.tables.vocabulary import WORDS, Strength
 
@@ -245,7 +245,8 @@ class ColumnScreens:
     def _plain_leaks(self) -> set[Variable]:
         """The leaks that are found without a model of the other columns."""
         by_arithmetic = {variable for _, at_fault in self.identities for variable in at_fault}
-        by_time = {found.variable for found in (*self.follow_up, *self.recorded_later)}
+        by_time = {found.variable for found in self.follow_up}
+        by_time |= {found.variable for found in self.recorded_later}
         dates = late_dates(self.data)
         by_time |= {feature for feature in self.validator.features if feature.column in dates}
         screened = by_arithmetic | by_time | {*self.identifiers, *self.telling_nulls}

@@ -25,7 +25,7 @@ from typing import TYPE_CHECKING, TypeAlias, Unpack
 from knowable.checks.each_target import over_targets
 from knowable.checks.needs import FEATURES, TARGET
 from knowable.checks.pictures import columns_alone
-from knowable.checks.registry import CheckFunction, Traits, check
+from knowable.checks.registry import CheckFunction, Need, Traits, check
 from knowable.checks.wording import named
 from knowable.engines import Column
 from knowable.findings import DropColumns, Extras, Figure, Finding, Name, Private, Text, Verdict
@@ -56,9 +56,12 @@ _ASK = (
 
 
 def screen(
-    name: str, if_clear: str = "", **traits: Unpack[Traits]
+    name: str, if_clear: str = "", examines: Need = FEATURES, **traits: Unpack[Traits]
 ) -> Callable[[Screen], CheckFunction]:
-    """Register a screen as a check, which says `if_clear` if the screen yields nothing."""
+    """Register a screen as a check, which says `if_clear` if the screen yields nothing.
+
+    It is skipped without a target, or without what it `examines`.
+    """
 
     def register(function: Screen) -> CheckFunction:
         @wraps(function)
@@ -72,7 +75,7 @@ def screen(
             return over_targets(dict(zip(names, results, strict=True)))
 
         usual: Traits = {"leakage": "features", "judges_features": True}
-        return check(name, TARGET, FEATURES, family="columns", proves=False, **usual | traits)(run)
+        return check(name, TARGET, examines, family="columns", proves=False, **usual | traits)(run)
 
     return register
 
@@ -93,7 +96,7 @@ def _results(
     suspects = [finding for finding in findings if finding.verdict is Verdict.SUSPECT]
     if suspects or obstacle:
         findings = suspects
-    elif not screens.validator.features:
+    elif screens.sample.features and not screens.validator.features:
         findings = [Finding(Verdict.SKIPPED, Text("No feature varies from row to row."))]
     yield from (_completed(screens, finding) for finding in findings)
 

@@ -16,14 +16,15 @@ from knowable.tables import Data
 from knowable.tables.in_memory import each_target
 from knowable.tables.usable_rows import usable_rows
 
-from .refits import Refits
+from .refits import Refits, State
 
 
 def priced_targets(
     data: Data, metric: str | None
 ) -> tuple[list[tuple[Target, Metric]], Mask, list[Text]]:
     """The targets that share each metric, the rows that have any of them, and what was left out."""
-    targets, notes = [], []
+    targets: list[Target] = []
+    notes: list[Text] = []
     for target in each_target(data):
         usable, obstacle = usable_rows(data, target)
         if usable is not None:
@@ -60,7 +61,7 @@ def as_one_price(priced: Sequence[tuple[Refits, Price]]) -> Price:
 
 
 def _each_target(refits: Refits, price: Price) -> list[Text]:
-    states = (frozenset(), refits.proven, refits.proven | refits.suspected)
+    states = (State(), refits.proven, refits.proven | refits.suspected)
     scores = (fit.by_target or (fit.pooled,) for fit in map(refits.fit, states))
     says = "For {name}, {label} is {reported} as it stands, and {repaired} repaired."
     if price.has_suspects:

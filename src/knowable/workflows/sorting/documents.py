@@ -49,7 +49,7 @@ class Names:
 
 
 def holds_a_table(file: Path) -> bool:
-    return is_table_file(file) and file.suffix.lower() != ".txt"
+    return is_table_file(file) and file.suffix.lower() not in (".txt", ".json")
 
 
 def read_text(file: Path) -> str:
@@ -67,7 +67,8 @@ def read_text(file: Path) -> str:
 
 def read_rows(source: object, label: str, headings: Collection[str]) -> Rows:
     """A file or a frame, read as any other table is. `headings` help to find its header and sheet."""
-    table = open_table(Connections(), source, Reading(source=None), label, headings)
+    # The first row comes back with the others, so nothing is lost if it is no header.
+    table = open_table(Connections(), source, Reading(source=None, header=True), label, headings)
     cells = ", ".join(table.as_written(column) for column in table.columns)
     rows = table.engine.rows(f"SELECT {cells} FROM {table.in_order}")
     header = [re.sub(r"^Unnamed: \d+$", "", column.name) for column in table.columns]

@@ -285,7 +285,7 @@ class RecordedLater:
     def _goes_with(self, feature: Variable, *hazards: RiskSets) -> bool:
         """Whether it surely goes with any of these, as far as a telling name needs."""
         views = [ranks(feature.values)] if feature.ordered else []
-        views += [group * 1.0 for _, group in _groups(feature)]
+        views += [group.astype(np.float64) for _, group in _groups(feature)]
         trends = (self._trend(risk_sets, view) for risk_sets in hazards for view in views)
         return any(abs(found.z) >= _SURE_IF_NAMED for found in trends)
 

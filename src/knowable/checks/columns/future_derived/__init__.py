@@ -24,8 +24,8 @@ from knowable.checks.each_target import for_each_target
 from knowable.checks.needs import FEATURES, TARGET, TIME
 from knowable.checks.registry import Need, check
 from knowable.findings import Changes, Extras, Finding
-from knowable.sources.single_targets import single_targets
 from knowable.tables import Data
+from knowable.tables.single_targets import single_targets
 
 _SOMETHING_TO_HIDE = Need(
     TARGET.declaration, lambda data: TARGET.met(data) or TIME.met(data) or data.split

@@ -1,12 +1,24 @@
 """The study as it would be with one of its targets alone, for all that looks at one label at a time."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any, cast
 
 from knowable.engines import Column
-from knowable.sources.loading import Edited
+from knowable.study import Study
 from knowable.tables import Data
-from knowable.tables.data import once, once_for_each_split
+from knowable.tables.data import Sources, once, once_for_each_split
 from knowable.tables.positive import declared_positive
+
+
+@dataclass(frozen=True, eq=False)
+class _UnderAnotherStudy:
+    """The very same sources, with another study."""
+
+    original: Sources
+    study: Study
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.original, name)
 
 
 def single_targets(data: Data) -> list[Data]:
@@ -43,4 +55,4 @@ def _alone(data: Data, column: Column) -> Data:
         others = (other.name for other in examples.outcome_columns if other != column)
         update["ignore"] = (*spec.ignore, *others)
     study = data.study.model_copy(update={"examples": spec.model_copy(update=update)})
-    return Data(Edited(data.sources, study, examples.table), seed=data.seed)
+    return Data(cast("Sources", _UnderAnotherStudy(data.sources, study)), seed=data.seed)
