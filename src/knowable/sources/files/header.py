@@ -16,7 +16,7 @@ from knowable.tables.table import fold_name
 # Far more rows than titles and notes take up, so that the table's own rows set the usual width.
 ROWS_SEARCHED = 200
 
-_NUMBER = re.compile(r"[-+]?([0-9][0-9.,]*|[.,][0-9]+)([eE][-+]?[0-9]+)?")
+_NUMBER = re.compile(r"[-+]?[$£€]?([0-9][0-9.,'\s]*|[.,][0-9]+)([eE][-+]?[0-9]+)?[%€]?")
 _INTEGER = re.compile(r"[-+]?[0-9]+")
 _YEAR = re.compile(r"(19|20)[0-9][0-9]")
 _BLANKS = {"", *MISSING, *NO_VALUE}
