@@ -14,7 +14,7 @@ from knowable.cli.terminal import width, working
 
 
 def init(
-    table: Annotated[Path, Argument(metavar="TABLE")],
+    source: Annotated[Path, Argument(metavar="TABLE")],
     declared: dict[str, Any],
     output: Annotated[
         Path | None,
@@ -25,7 +25,7 @@ def init(
 ) -> None:
     """Draft a commented study file from a table."""
     with working():
-        draft = knowable.init(table, output, model=model, dictionary=dictionary, **declared)
+        draft = knowable.init(source, output, model=model, dictionary=dictionary, **declared)
     written = f"Wrote {output}. Correct it, then run: knowable audit {shlex.quote(str(output))}\n"
     typer.echo(written if output else draft.encode(), nl=False)
 

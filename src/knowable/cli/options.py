@@ -65,8 +65,13 @@ _READING = {
     "quote": 'The quoting character, or "" for none.',
     "skip_rows": "The number of lines above the header.",
     "sheet": "The name or number of the spreadsheet's sheet.",
+    "table": "The table to read from an SQLite or a DuckDB file, or the list of rows in JSON.",
+    "query": "A SELECT that gives the examples from an SQLite or a DuckDB file.",
 }
-_FLAGS = {"no_header": "The first line is a row, and holds no column names."}
+_FLAGS = {
+    "no_header": "The first line is a row. The columns are called column_1, column_2 and so on.",
+    "header": "The first line holds the column names, although it looks like a row.",
+}
 
 
 def with_study_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -113,6 +118,8 @@ def _as_keys(given: dict[str, Any]) -> dict[str, Any]:
             raise typer.BadParameter("--follow-up needs one --target, the column with the event.")
         given["target"] = {"time": follow_up, "event": given["target"][0]}
     if given.pop("no_header", None):
+        if "header" in given:
+            raise typer.BadParameter("Give --header or --no-header, not both.")
         given["header"] = False
     if "examples" in given:
         given["source"] = given.pop("examples")

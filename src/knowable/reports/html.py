@@ -38,7 +38,7 @@ def to_html(audit: Audit, *, show_ids: bool, whole_page: bool = True) -> str:
     loud = list(summary.grouped(summary.loud(audit)))
     skipped = [finding for finding in audit.findings if finding.verdict is Verdict.SKIPPED]
     quiet = [one for one in audit.standing if all(one is not shown for _, shown in loud)]
-    return _render(
+    return render(
         "page.html" if whole_page else "report.html",
         view,
         audit=audit,
@@ -63,10 +63,10 @@ def to_html(audit: Audit, *, show_ids: bool, whole_page: bool = True) -> str:
 
 
 def to_svg(picture: Timelines, *, show_ids: bool) -> str:
-    return _render("timelines.svg", Html(show_ids=show_ids), picture=picture)
+    return render("timelines.svg", Html(show_ids=show_ids), picture=picture)
 
 
-def _render(template: str, view: Html, **values: Any) -> str:
+def render(template: str, view: Html, **values: Any) -> str:
     plain = Disclosure(show_ids=view.show_ids, aliases=view.aliases)
     return _TEMPLATES.get_template(template).render(
         words=lambda value: Markup(view.words(value)),

@@ -6,7 +6,7 @@ from math import ceil
 
 from knowable.findings import Value
 from knowable.findings.scorecard import Scorecard
-from knowable.reports.html import _render
+from knowable.reports.html import render
 from knowable.reports.markup import Html
 from knowable.reports.score_layout import blocks
 from knowable.stats.estimates import View
@@ -61,7 +61,7 @@ class Panel:
 
 
 def to_html(scores: Scorecard, *, show_ids: bool, whole_page: bool = True) -> str:
-    return _render(
+    return render(
         "scores_page.html" if whole_page else "scores.html",
         Html(show_ids=show_ids),
         blocks=[(type(block).__name__, block) for block in blocks(scores)],
@@ -73,4 +73,4 @@ def to_svg(scores: Scorecard) -> str:
     panels: Sequence[Panel] = [Panel(part) for part in scores.with_parts() if part.curves]
     across = min(len(panels), _MOST_ACROSS)
     down = ceil(len(panels) / across)
-    return _render("calibration.svg", Html(show_ids=False), panels=panels, across=across, down=down)
+    return render("calibration.svg", Html(show_ids=False), panels=panels, across=across, down=down)

@@ -104,6 +104,8 @@ class KeysButEntity(TypedDict, total=False):
     quote: str
     header: bool
     sheet: int | str
+    table: str
+    query: str
 
     # Keys of [moment].
     boundary: Literal["before-day", "before", "through", "through-day"]

@@ -112,14 +112,14 @@ class TimeComparison:
                 return self.after
             case _:
                 self.need_one_clock()
-                return f"({self.record.wall} >= {self._day} + {DAY})"
+                return f"({self.record.wall} >= {self.moment.last_day} + {DAY})"
 
     def _allowed(self, boundary: Boundary, gap: int) -> str:
         if gap or boundary in (Boundary.BEFORE, Boundary.BEFORE_DAY):
             return f"(NOT {self._refused(boundary, gap)})"
         if boundary is Boundary.THROUGH_DAY:
             self.need_one_clock()
-            return f"({_end(self.record.wall, self.record)} < {self._day} + {DAY})"
+            return f"({_end(self.record.wall, self.record)} < {self.moment.last_day} + {DAY})"
         same = " = ".join(self.starts)
         return f"({self.before} OR ({same} AND {self.record.width} = {self.moment.width}))"
 

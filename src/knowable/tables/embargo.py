@@ -7,7 +7,7 @@ if its `label_end` is no later than that moment's `deadline`.
 from knowable.study import Boundary, Study
 from knowable.study.durations import DAY
 from knowable.tables.boundary import TimeComparison, including_moment
-from knowable.tables.times import WHOLE_DAY, Time, start_of_day
+from knowable.tables.times import WHOLE_DAY, PeriodWidth, Time, start_of_day
 
 _BY_DAY = (Boundary.BEFORE_DAY, Boundary.THROUGH_DAY)
 
@@ -21,12 +21,15 @@ def deadline(moment: Time, boundary: Boundary) -> str:
     """SQL for the last microsecond that the boundary lets a prediction at `moment` know."""
     if boundary in _BY_DAY:
         TimeComparison(moment, moment).need_one_clock()
-        day = start_of_day(moment.wall)
-        return f"({day} - 1)" if boundary is Boundary.BEFORE_DAY else f"({day} + {DAY - 1})"
+        if boundary is Boundary.BEFORE_DAY:
+            return f"({start_of_day(moment.wall)} - 1)"
+        return f"({moment.last_day} + {DAY - 1})"
     if boundary is Boundary.BEFORE:
         return f"({moment.at} - 1)"
-    # Two dates on one day are the same moment. A date against a time of day is in no known order.
-    return f"({moment.at} + {WHOLE_DAY})" if moment.width == WHOLE_DAY else moment.at
+    # Two dates on one day are the same moment, and so are two equal periods. A date against a time
+    # of day is in no known order.
+    is_whole = moment.width == WHOLE_DAY or isinstance(moment.width, PeriodWidth)
+    return f"({moment.at} + {moment.width})" if is_whole else moment.at
 
 
 def boundary_for_lags(study: Study) -> Boundary:

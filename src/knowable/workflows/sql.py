@@ -10,6 +10,7 @@ from knowable.engines.dialects import DIALECTS, quoted
 from knowable.engines.script import Script
 from knowable.errors import InputError, suggest
 from knowable.reports.page import printable
+from knowable.sources.files.formats import TEXT
 from knowable.sources.loading import Loader, load_data
 from knowable.study import StudyKeys, StudyOrTable, as_study
 from knowable.study.warehouses import Warehouse
@@ -81,7 +82,9 @@ def _place(dialect: str, table: Table, name: str, source: object) -> str:
         parts = filter(None, f"{source.schema_name}.{source.table}".split("."))
         return ".".join(quoted(part, dialect) for part in parts)
     is_one_file = isinstance(source, Path) and len(table.files) == 1 and source.is_file()
-    if dialect == "duckdb" and is_one_file:
+    # DuckDB reads these by their path alone, and finds the same columns.
+    is_plain = table.format in (None, TEXT.name) and table.reading.header is not False
+    if dialect == "duckdb" and is_one_file and is_plain:
         return literal(str(source))
     return quoted(name, dialect)
 

@@ -9,6 +9,7 @@ from knowable.errors import InputError
 from knowable.findings import Identifier, Text
 from knowable.findings.pictures import Timelines
 from knowable.output import replacing
+from knowable.reports.png import is_png, to_png
 from knowable.reports.timelines import in_characters
 from knowable.sources.inputs import Inputs
 from knowable.sources.loading import load_data
@@ -41,14 +42,7 @@ class Timeline:
 
     def to_png(self, *, show_ids: bool = False) -> bytes:
         """Like `to_svg`, as a PNG. It needs the `png` extra."""
-        try:
-            from resvg_py import svg_to_bytes
-        except ImportError:
-            raise InputError(
-                'A PNG needs the png extra: pip install ".[png]". Or write SVG.'
-            ) from None
-
-        return bytes(svg_to_bytes(svg_string=self.to_svg(show_ids=show_ids), zoom=2))
+        return to_png(self.to_svg(show_ids=show_ids))
 
     def _repr_svg_(self) -> str:
         return self.to_svg(show_ids=True)
@@ -80,8 +74,7 @@ def timeline(
             "A timeline shows single participants, which the All of Us rule does not let out. "
             'If it stays inside the workbench, set privacy = "standard".'
         )
-    if output is not None and Path(output).suffix.lower() not in (".svg", ".png"):
-        raise InputError(f"Cannot write {output}: its name must end in .svg or .png.")
+    as_png = output is not None and is_png(output)
     loaded = load_data(study)
     if not loaded.examples.time_column:
         raise InputError("A timeline needs examples.time, the moment of prediction.")
@@ -92,11 +85,10 @@ def timeline(
     )
     drawn = Timeline(timelines(loaded, title, chosen))
     if output is not None:
-        is_svg = Path(output).suffix.lower() == ".svg"
-        if is_svg:
-            content = drawn.to_svg(show_ids=show_ids).encode()
-        else:
+        if as_png:
             content = drawn.to_png(show_ids=show_ids)
+        else:
+            content = drawn.to_svg(show_ids=show_ids).encode()
         with replacing(Path(output), Inputs(study)) as draft:
             draft.write_bytes(content)
     return drawn

@@ -38,7 +38,7 @@ _EVENTS = {
 }
 # Tables with dates, which are about people but are no clinical events.
 _NOT_EVENTS = ("observation_period", "payer_plan_period", "note_nlp", "cost")
-_OTHER_FORMATS = word_set(".sas7bdat .dta .sav .rds .json .jsonl .ndjson .avro .orc .zst .7z .dat")
+_OTHER_FORMATS = word_set(".rds .avro .orc .7z .dat")
 ANCESTRY = ("ancestor_concept_id", "descendant_concept_id", "min_levels_of_separation")
 """The parent, the child and the distance in `concept_ancestor`."""
 Place = Path | Shards | Warehouse
