@@ -268,3 +268,10 @@ def test_with_no_claim_a_split_by_site_need_not_follow_time():
         "time-order"
     ]
     assert (finding.verdict, "supports new-sites" in finding.message) == ("suspect", True)
+
+
+def test_a_site_is_examined_without_any_feature():
+    rows = hospitals()[["patient", "hospital", "y"]]
+    assert knowable.audit(rows, **ROLES, only="site-shortcut").verdict == "clear"
+    rows = rows.assign(y=rows.y | (rows.hospital == "Alder"))
+    assert knowable.audit(rows, **ROLES, only="site-shortcut").verdict == "suspect"

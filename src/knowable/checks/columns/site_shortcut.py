@@ -3,6 +3,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from knowable.checks.columns._screen import Screens, about_columns, scored, screen
+from knowable.checks.needs import FEATURES
 from knowable.checks.registry import Need, skipped
 from knowable.findings import Finding, Name, Share, Text, Verdict, sentences
 from knowable.study import Claim
@@ -13,6 +14,8 @@ if TYPE_CHECKING:
 
 
 _SITE = Need("examples.site (--site)", lambda data: data.examples.site)
+# A folder of images has sites, and no feature.
+_FEATURES_OR_SITE = Need(FEATURES.declaration, lambda data: FEATURES.met(data) or _SITE.met(data))
 # A judgement: with less skill than this, the site adds too little to a score to be worth a warning.
 _LEAST_SKILL = 0.04
 # Seasons are of about one size. A calendar column stands for a campaign if its largest period has
@@ -27,7 +30,11 @@ _NESTED_SHARE = 0.95
 
 
 @screen(
-    "site-shortcut", "No site or campaign predicts the label.", leakage="sampling", answers="site"
+    "site-shortcut",
+    "No site or campaign predicts the label.",
+    _FEATURES_OR_SITE,
+    leakage="sampling",
+    answers="site",
 )
 def site_shortcut(screens: Screens) -> Iterator[Finding]:
     """A site, or a calendar column that stands for a campaign, predicts the label.
