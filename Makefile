@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-engines lint docs package
+.PHONY: demo test test-engines test-lowest lint docs package
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -27,6 +27,9 @@ test: .venv/installed-dev
 
 test-engines: .venv/installed-engines
 	PATH="$(CURDIR)/.venv/programs/bin:$$PATH" $(BIN)/pytest --quiet --numprocesses 2 --dist loadgroup tests/engines/test_*.py
+
+test-lowest: .venv/installed
+	PYTHON=$(PYTHON) bash .ci/lowest
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
