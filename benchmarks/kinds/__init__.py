@@ -3,7 +3,7 @@
 A kind returns the check that should find it, and for an exact one the count that it should give.
 """
 
-from . import basic, copies, dependence, formulas, meaning, sites, targets, targets  # noqa: F401
+from . import basic, copies, dependence, formulas, meaning, sites, targets  # noqa: F401
 from .case import KINDS, Case
 
 __all__ = ["KINDS", "Case"]
