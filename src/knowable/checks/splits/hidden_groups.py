@@ -12,9 +12,9 @@ from knowable.checks.splits._claims import entities_may_recur, supports
 from knowable.checks.splits._clusters import crossing, with_clusters
 from knowable.findings import Extras, Figure, Finding, Name, SplitAgain, Text, Verdict, sentences
 from knowable.grouping import Grouping
-from knowable.sources.single_targets import single_labels
 from knowable.study import Claim
 from knowable.tables import Data
+from knowable.tables.single_targets import single_labels
 
 if TYPE_CHECKING:
     from knowable.grouping.hidden_units.candidates import Candidate
@@ -54,7 +54,7 @@ def _groups(data: Data) -> Iterator[Grouping | Text]:
         return
     if not (claim_of(data).new_entities and data.examples.target and data.examples.features):
         return
-    found = {}
+    found: dict[bytes, Candidate] = {}
     for single in single_labels(data):
         tried = list(proposals(single, decisive_columns))
         yield from _screens_notes(single, tried).notes
