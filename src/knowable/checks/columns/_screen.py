@@ -88,7 +88,8 @@ def _results(
         yield Finding(Verdict.UNCHECKED, obstacle, Text("Check the target, or bring more rows."))
     if not screens:
         return
-    yield screens.extras
+    if screens.sample.features:
+        yield screens.extras
     results = list(function(screens))
     yield from (result for result in results if isinstance(result, Extras))
     findings = [result for result in results if isinstance(result, Finding)]
