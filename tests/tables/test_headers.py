@@ -51,6 +51,7 @@ def test_a_first_row_is_never_lost(text, write):
         "id,400.5,401.7,402.8,404.0,405.1,406.3\na,.1,.3,.2,.5,.4,.1\nb,.2,.1,.4,.2,.1,.3\n",
         "town,1/22/20,1/23/20\nRome,0,1\nOslo,2,2\n",
         "17,3,42\n0.5,0.25,0.1\n0.3,0.2,0.9\n",
+        "id,10,20,30\n1,12,25,31\n2,11,24,38\n",
         "label,text\nham,label\nspam,Win now\n",
         "home,away,winner\nA,B,home\nC,D,away\n",
         "sentence1,sentence2\nHello,Hi\nBye,Ciao\n",

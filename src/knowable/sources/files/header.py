@@ -23,7 +23,7 @@ _BLANKS = {"", *MISSING, *NO_VALUE}
 # By chance, six different values of one row are in order once in 360 times.
 _FEWEST_IN_ORDER = 6
 # A judgement: a header has more words above its numbers than one in this many.
-_MEASURES_FOR_A_WORD = 5
+_MEASURES_FOR_A_WORD = 3
 # The rows that the first one is compared with. More would only slow the reading of a wide file.
 _ROWS_COMPARED = 50
 
@@ -166,8 +166,8 @@ def _is_a_scale(cells: Row) -> bool:
     except ValueError:
         return False
     steps = [later - earlier for earlier, later in pairwise(numbers)]
-    if set(steps) <= {1} and all(map(_INTEGER.fullmatch, cells)):
-        return numbers[0] == 0 or len(cells) > 2
+    if cells in (["0"], ["0", "1"]) or (len(steps) > 1 and len(set(steps)) == 1):
+        return True
     return len(cells) >= _FEWEST_IN_ORDER and (min(steps) > 0 or max(steps) < 0)
 
 
