@@ -1,6 +1,7 @@
 """Stata, SPSS and SAS files, through pyreadstat."""
 
 import codecs
+import mmap
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,6 @@ from knowable.findings import Name, Text
 from knowable.sources.files.cells import as_column
 from knowable.sources.files.edits import Edit
 from knowable.sources.files.formats import SAS, SAS_TRANSPORT, SPSS, SPSS_PORTABLE, STATA, Format
-from knowable.sources.files.sas_faults import deleted_rows, transport_fault
 from knowable.sources.files.statistical_dates import as_times
 from knowable.sources.files.unpacking import unpacked
 from knowable.study import Reading
@@ -32,6 +32,8 @@ _READERS = {
 _NAME_THE_ENCODING = 'Name its encoding, such as encoding = "cp1252" (--encoding).'
 # Stata's largest integer. Its greater ones stand for missing values, and the writer wraps round.
 _LARGEST_LONG = 2_147_483_620
+# A SAS transport file is made of 80-byte records, and this one opens each of its data sets.
+_RECORD, _MEMBER = 80, b"HEADER RECORD*******MEMB"
 
 
 def read_statistical(
@@ -71,7 +73,7 @@ def _load(
     if encoding and package is not SPSS_PORTABLE:
         options["encoding"] = _for_iconv(encoding)
     read, plain = getattr(pyreadstat, _READERS[package]), unpacked(file, scratch)
-    if package is SAS_TRANSPORT and (fault := transport_fault(plain)):
+    if package is SAS_TRANSPORT and (fault := _transport_fault(plain)):
         raise InputError(f"Cannot read {file}: it {fault}")
     try:
         # Its own conversion knows few date formats, and drops fractions of a second.
@@ -92,17 +94,25 @@ def _load(
         )
         hint = _NAME_THE_ENCODING if is_of_text else "It may be damaged or cut short."
         raise InputError(f"Cannot read {file} as {package.name}: {reason}. {hint}") from None
-    # The library would misread both of these in silence.
-    if package is SAS and deleted_rows(plain):
-        raise InputError(
-            f"{file} still holds rows that were deleted in place, and they cannot be told from the "
-            "others. Copy it in SAS, as with data new; set old; run; and name the copy."
-        )
+    # The library moves the last letter of each such text into the next cell.
     if (options.get("encoding") or about.file_encoding or "").endswith("1258"):
         raise InputError(
             f"{file} is in Windows-1258, which cannot be read. Save it again in UTF-8."
         )
     return stored, about
+
+
+def _transport_fault(file: Path) -> str | None:
+    """Such a file does not say how many rows it has, so all that follows its header is read as rows."""
+    if file.stat().st_size % _RECORD:
+        return "is cut short or damaged. Fetch it again."
+    with (
+        file.open("rb") as stream,
+        mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as content,
+    ):
+        if content.find(_MEMBER) != content.rfind(_MEMBER):
+            return "holds several data sets. Export each to a file of its own."
+    return None
 
 
 def _for_iconv(encoding: str) -> str:
