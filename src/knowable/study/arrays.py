@@ -70,34 +70,22 @@ def as_column(values: Any) -> "pa.Array":
     return pa.array(native, mask=gaps)
 
 
-def _from_objects(cells: list[Any]) -> "pa.Array":
-    """Values of several types become text, whose type is then settled as that of a file's column is."""
-    import pyarrow as pa
+def _from_objects(values: list[Any]) -> "pa.Array":
+    from knowable import cells
 
-    plain = [cell.item() if _is_numpy_number(cell) else cell for cell in cells]
-    plain = [None if _is_gap(cell) else cell for cell in plain]
-    kinds = {type(cell) for cell in plain if cell is not None}
-    if kinds in ({bool}, {str}, {int}, {float}, {int, float}, {list}):
-        try:
-            return pa.array(plain)
-        except (OverflowError, pa.ArrowException):
-            pass  # Integers past 64 bits keep their digits as text.
-    return pa.array([None if cell is None else _as_text(cell) for cell in plain], pa.string())
+    return cells.as_column(list(map(_plain, values)))
 
 
-def _as_text(cell: Any) -> str:
-    return cell.decode(errors="backslashreplace") if isinstance(cell, bytes) else str(cell)
-
-
-def _is_numpy_number(cell: object) -> bool:
-    return _is_scalar(cell) and getattr(getattr(cell, "dtype", None), "kind", "O") in "biufU"
-
-
-def _is_gap(cell: Any) -> bool:
-    if isinstance(cell, float):
-        return cell != cell
-    # pandas' NA cannot be compared with itself, and its NaT is no float.
-    return cell is None or type(cell).__name__ in ("NAType", "NaTType")
+def _plain(cell: Any) -> Any:
+    """A value of numpy or pandas as Python's own."""
+    if _is_scalar(cell) and cell.dtype.kind in "biufSU":
+        cell = cell.item()
+    if isinstance(cell, bytes):
+        return cell.decode(errors="backslashreplace")
+    if isinstance(cell, float) and cell != cell:
+        return None
+    # pandas' NA cannot even be compared with itself.
+    return None if type(cell).__name__ in ("NAType", "NaTType") else cell
 
 
 def _is_scalar(value: object) -> bool:

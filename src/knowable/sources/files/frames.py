@@ -8,9 +8,9 @@ from typing import Any
 
 import pyarrow as pa
 
+from knowable.cells import to_str
 from knowable.engines import DuckDB
 from knowable.errors import InputError
-from knowable.sources.files.cells import to_str
 from knowable.sources.files.unpacking import unpacked
 from knowable.study import Reading
 from knowable.tables.periods import spell_periods

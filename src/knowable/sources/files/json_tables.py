@@ -11,9 +11,9 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from knowable.cells import as_column, joined
 from knowable.errors import EmptyError, InputError
 from knowable.findings import Name, Text
-from knowable.sources.files.cells import as_column, joined
 from knowable.sources.files.edits import Edit
 from knowable.sources.files.json_records import INDEX, LINE_SUFFIXES, JsonFile, Record
 from knowable.study import Reading

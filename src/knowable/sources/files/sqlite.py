@@ -12,9 +12,9 @@ from typing import Any
 
 import pyarrow as pa
 
+from knowable.cells import as_column, joined
 from knowable.errors import InputError
 from knowable.findings import Text
-from knowable.sources.files.cells import as_column, joined
 from knowable.sources.files.choosing import choose_table
 from knowable.sources.files.edits import Edit
 from knowable.sources.files.unpacking import NAME_THE_ENCODING, unpacked

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from knowable.cells import as_column
 from knowable.engines import Kind
 from knowable.errors import InputError
 from knowable.findings import Name, Text
-from knowable.sources.files.cells import as_column
 from knowable.sources.files.edits import Edit
 from knowable.sources.files.formats import SAS, SAS_TRANSPORT, SPSS, SPSS_PORTABLE, STATA, Format
 from knowable.sources.files.statistical_dates import as_times
