@@ -99,8 +99,9 @@ def test_the_price_is_the_mean_of_the_labels_each_on_its_own_rows():
 
 
 def test_a_leak_into_a_label_with_another_metric_has_its_cost():
-    rows = table(200)
-    report = knowable.audit(rows.assign(x=rows.cost * 2), target=["first", "cost"], price=True)
+    rows = table(300).drop(columns=["ward", "last"])
+    rows = rows.assign(x=rows.cost * 2, side=["train", "train", "test"] * 100)
+    report = knowable.audit(rows, target=["first", "cost"], split="side", price=True)
     cost = report["target-copy"].cost
     assert cost.label == "R²"
     assert cost.estimate.low > 0.3

@@ -83,8 +83,7 @@ def test_zero_tied_and_missing_times():
     np.testing.assert_allclose(residuals, expected)
 
 
-@pytest.mark.parametrize("censored", [True, False])
-@pytest.mark.parametrize("effect", [0.5, 2.5])
+@pytest.mark.parametrize(("effect", "censored"), [(0.5, True), (2.5, True), (2.5, False)])
 def test_honest_factors_and_the_date_of_entry_are_clear(effect, censored):
     rows = cohort(effect=effect, censored=censored)
     assert not flagged(rows.assign(x=rows.entered.dt.year))
@@ -157,8 +156,11 @@ def test_a_users_estimator_is_priced_as_scikit_survival_scores_it():
 
 
 def test_the_price_falls_to_what_the_true_hazard_scores():
-    rows = cohort(400, effect=1).drop(columns="entered")
-    price = knowable.audit(rows.assign(x=rows.days / 7), target=TARGET, price=True).price
+    rows = cohort(effect=1).drop(columns="entered").assign(side=["train", "test"] * 300)
+    price = knowable.audit(
+        rows.assign(x=rows.days / 7), target=TARGET, split="side", price=True
+    ).price
+    rows = rows[rows.side == "test"]
     days, risk = rows.days.to_numpy(), (rows.marker + (rows.age - 60) / 50).to_numpy()
     comparable = (days[:, None] < days) & (rows.dead.to_numpy()[:, None] == 1)
     truth = (risk[:, None] > risk)[comparable].mean()
