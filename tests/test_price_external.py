@@ -70,6 +70,18 @@ def test_new_sites_are_priced_by_leaving_each_site_out():
     price = knowable.audit(frame, estimator=KNeighborsClassifier(1), **keys).price
     by_site = [auc(frame[site != one], frame[site == one]) for one in range(7)]
     assert sorted(price.steps[-1].folds) == pytest.approx(sorted(by_site))
+    assert price.repaired.value == pytest.approx(np.mean(by_site))
+
+
+def test_sites_with_different_shares_of_cases_do_not_hide_a_true_effect():
+    rng = np.random.default_rng(0)
+    site, age = np.repeat(np.arange(3), 500), rng.normal(size=1500)
+    y = 0.4 * age + np.array([-2, 0, 2])[site] + rng.logistic(size=1500) > 0
+    frame = pd.DataFrame({"age": age, "site": site, "y": y})
+    keys = {"target": "y", "site": "site", "claim": "new-sites"}
+    repaired = knowable.audit(frame, estimator=LogisticRegression(), **keys).price.repaired
+    within = [roc_auc_score(y[site == one], age[site == one]) for one in range(3)]
+    assert 0.5 < repaired.low < repaired.value == pytest.approx(np.mean(within))
 
 
 def test_an_estimator_gets_a_matrix_with_its_columns_in_place():

@@ -48,20 +48,22 @@ class Jackknife:
         return cls(metric, float(values[-1]), values[:-1], weights, rarest, _kish(informative))
 
     @classmethod
-    def mean(cls, parts: Sequence["Jackknife"]) -> "Jackknife":
+    def mean(cls, parts: Sequence["Jackknife"], sizes: Sequence[int] | None = None) -> "Jackknife":
         """The mean of several scores whose clusters are numbered alike, each left out of all at once."""
         if len(parts) == 1:
             return parts[0]
         size = max(len(part.weights) for part in parts)
         without_each, weights = np.zeros(size), np.zeros(size)
-        for part in parts:
+        shares = np.ones(len(parts)) if sizes is None else np.array(sizes, dtype=float)
+        shares /= shares.sum()
+        for part, share in zip(parts, shares, strict=True):
             lacking = (0, size - len(part.weights))
-            without_each += np.pad(part.without_each, lacking, constant_values=part.value)
+            without_each += share * np.pad(part.without_each, lacking, constant_values=part.value)
             weights += np.pad(part.weights, lacking)
         return cls(
             parts[0].metric,
-            float(np.mean([part.value for part in parts])),
-            without_each / len(parts),
+            float(shares @ [part.value for part in parts]),
+            without_each,
             weights,
             min(part.rarest for part in parts),
             float(np.mean([part.effective for part in parts])),

@@ -60,7 +60,9 @@ def _refit_one(
 ) -> Refit:
     if at_once:
         # The limit and the filters are restored once, here, however the workers' own interleave.
-        with one_thread(), warnings.catch_warnings(), ThreadPoolExecutor(os.cpu_count()) as pool:
+        # scikit-learn empties the filters for a moment, and what slips through then is not shown.
+        quiet = warnings.catch_warnings(record=True)
+        with one_thread(), quiet, ThreadPoolExecutor(os.cpu_count()) as pool:
             warnings.simplefilter("ignore", ConvergenceWarning)
             warnings.filterwarnings("ignore", "The number of unique classes")
             by_fold = list(pool.map(model, samples, folds))
@@ -98,12 +100,31 @@ def _score_one(
 
     held_out = [rows for _, rows in folds]
     by_fold = [
-        jackknife(rows, estimated).value
+        jackknife(rows, estimated)
         for rows, estimated in zip(held_out, estimates, strict=True)
         if len(rows)
     ]
-    pooled = jackknife(np.concatenate(held_out), np.concatenate(estimates))
-    return Refit(pooled, tuple(value for value in by_fold if not np.isnan(value)))
+    values = tuple(fold.value for fold in by_fold if not np.isnan(fold.value))
+    # A site with a single case has a score, but no interval.
+    steady = [fold for fold in by_fold if np.isfinite([fold.value, *fold.without_each]).all()]
+    if metric.reads in ("score", "risk") and steady and _leave_sites_out(sample, folds):
+        mean = Jackknife.mean(steady, [round(fold.weights.sum()) for fold in steady])
+        # The folds have different clusters, so their numbers add up.
+        rarest, effective = sum(f.rarest for f in steady), sum(f.effective for f in steady)
+        return Refit(replace(mean, rarest=rarest, effective=effective), values)
+    return Refit(jackknife(np.concatenate(held_out), np.concatenate(estimates)), values)
+
+
+def _leave_sites_out(sample: Sample, folds: Sequence[Fold]) -> bool:
+    """Then rows are ranked only within a fold.
+
+    A model that lacks the site with the most cases rates all of that site's rows too low, so pooled
+    ranks would put even a sound model below chance.
+    """
+    if sample.sites is None or len(folds) < 2:
+        return False
+    sites = sample.sites
+    return not any(np.isin(sites[held_out], sites[training]).any() for training, held_out in folds)
 
 
 def _of_one(
@@ -143,23 +164,13 @@ def _mean(by_target: Sequence[Refit]) -> Refit:
     """Each cluster is left out of every target's score at once, so the mean has an interval too."""
     if len(by_target) == 1:
         return by_target[0]
-
-    def mean(scores: Sequence[Jackknife]) -> Jackknife:
-        return replace(
-            scores[0],
-            value=float(np.mean([one.value for one in scores])),
-            without_each=np.mean([one.without_each for one in scores], axis=0),
-            weights=np.max([one.weights for one in scores], axis=0),
-            rarest=min(one.rarest for one in scores),
-        )
-
     pooled = tuple(one.pooled for one in by_target)
-    parts = tuple(map(mean, zip(*(one.parts for one in by_target), strict=True)))
+    parts = tuple(map(Jackknife.mean, zip(*(one.parts for one in by_target), strict=True)))
     folds: tuple[float, ...] = ()
     # A fold that cannot score one of the targets is missing from that target's list.
     if len({len(one.folds) for one in by_target}) == 1:
         folds = tuple(np.mean([one.folds for one in by_target], axis=0).tolist())
-    return Refit(mean(pooled), folds, parts, pooled)
+    return Refit(Jackknife.mean(pooled), folds, parts, pooled)
 
 
 def guess(sample: Sample, folds: Sequence[Fold]) -> list[Floats]:

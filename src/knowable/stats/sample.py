@@ -25,6 +25,8 @@ class Sample:
     """Rows with one number stay together: an entity, or else rows that are identical."""
     seed: int
     moments: Floats | None = None
+    sites: Ints | None = None
+    """Each row's site, where the model is meant for new ones."""
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -33,7 +35,9 @@ class Sample:
         features = tuple(feature.take(rows) for feature in self.features)
         target = self.target.take(rows)
         moments = None if self.moments is None else self.moments[rows]
-        return Sample(self.rows[rows], features, target, self.units[rows], self.seed, moments)
+        sites = None if self.sites is None else self.sites[rows]
+        units = self.units[rows]
+        return Sample(self.rows[rows], features, target, units, self.seed, moments, sites)
 
     def predicting(self, target: Target) -> "Sample":
         return replace(self, target=target)

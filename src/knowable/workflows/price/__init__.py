@@ -73,6 +73,8 @@ def price(data: Data, metric: str | None, estimator: Any) -> tuple[Price | None,
     model = pricing_model(data, estimator, sample)
     if planner.kept_whole:
         notes.append(Text("A repaired split keeps whole: {kept}.", kept=planner.kept_whole))
+    if planner.sites is not None and targets[0][1].reads in ("score", "risk"):
+        notes.append(Text("Where folds leave sites out, rows are ranked only within their fold."))
     if len(sample) < eligible.sum():
         says = "The models used a sample of {n} of {all:row}, drawn with seed {seed}."
         notes.append(Text(says, n=len(sample), all=int(eligible.sum()), seed=data.seed))
@@ -103,6 +105,8 @@ def _sample(data: Data, eligible: Mask, planner: Planner) -> Sample:
     width = max(1, len(data.examples.features))
     most = min(max(_MOST_CELLS // width, _FEWEST_SAMPLED), _MOST_ROWS)
     sample = draw(data, eligible, most, units=join(len(eligible), together))
+    if planner.sites is not None:
+        sample = replace(sample, sites=planner.sites[sample.rows])
     if not data.examples.time_column:
         return sample
     return replace(sample, moments=moments(data)[sample.rows])
