@@ -6,7 +6,12 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from scipy import sparse
-from sklearn.model_selection import GroupKFold, KFold
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import accuracy_score, r2_score, roc_auc_score
+from sklearn.model_selection import GroupKFold, KFold, cross_val_predict
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import normalize
 
 import knowable
@@ -175,3 +180,79 @@ def test_word_weights_are_not_taken_for_a_scaling(seed):
     folds = [(np.arange(1000), np.arange(1000, 1500))]
     report = knowable.audit(words, random.integers(0, 2, 1500), cv=folds, only="future-derived")
     assert report.verdict == "clear"
+
+
+def test_the_splitter_gets_the_groups_that_were_given():
+    family, site = GROUPS // 3, GROUPS % 2
+    keys = {"cv": GroupKFold(3), "only": ["entity-overlap", "site-overlap"]}
+    assert knowable.audit(X, Y, groups=family, entity=GROUPS, **keys).verdict == "clear"
+    report = knowable.audit(X, Y, groups=GROUPS, site=site, claim="new-sites", **keys)
+    assert report["site-overlap"].verdict == "violation"
+
+
+PAIRS = pd.DataFrame({"hospital": GROUPS // 10, "patient": GROUPS % 10 + 10})
+
+
+@pytest.mark.parametrize(
+    ("trained", "held_out"),
+    [
+        (PAIRS, PAIRS[["patient", "hospital"]]),
+        (pd.MultiIndex.from_frame(PAIRS), pd.MultiIndex.from_frame(PAIRS.astype(float))),
+        (
+            pd.Series(zip(*PAIRS.to_numpy().T, strict=True)),
+            pd.Series(map(tuple, PAIRS.to_numpy().tolist())),
+        ),
+        ([PAIRS.hospital, PAIRS.patient], PAIRS.to_numpy()),
+    ],
+)
+def test_groups_of_several_columns_match_between_the_sides(trained, held_out):
+    report = knowable.audit(X, Y, groups=trained, test=[X + 1, Y, held_out], only="entity-overlap")
+    assert report["entity-overlap"].counts["rows"] == ROWS
+
+
+@pytest.mark.parametrize(
+    ("estimator", "classes", "metric"), [(GaussianNB(), 12, "accuracy"), (Ridge(), 5, "r2")]
+)
+def test_the_estimator_settles_the_task_and_the_folds(estimator, classes, metric):
+    y = np.tile(np.arange(classes), ROWS // classes)[np.random.default_rng(0).permutation(ROWS)]
+    report = knowable.audit(X, y, cv=3, estimator=estimator, only="splits")
+    expected = {"accuracy": accuracy_score, "r2": r2_score}[metric](
+        y, cross_val_predict(estimator, X, y, cv=3)
+    )
+    assert (report.price.metric, report.price.reported.value) == (metric, pytest.approx(expected))
+
+
+def test_groups_that_are_kept_whole_support_a_claim_although_there_is_a_time():
+    days = np.datetime64("2024-01-01") + np.random.default_rng(0).permutation(ROWS)
+    report = knowable.audit(X, Y, groups=GROUPS, time=days, cv=GroupKFold(3), only="time-order")
+    assert report.verdict == "suspect"
+
+
+def test_a_pipeline_for_texts_gets_the_texts():
+    texts = [f"w{a:.0f} v{b:.0f} u{c:.0f} t{d:.0f}" for a, b, c, d in X * 3]
+    model = make_pipeline(CountVectorizer(), LogisticRegression())
+    price = knowable.audit(texts, Y, cv=3, estimator=model, only="splits").price
+    chances = cross_val_predict(model, texts, Y, cv=3, method="predict_proba")[:, 1]
+    assert price.reported.value == pytest.approx(roc_auc_score(Y, chances))
+
+
+def test_score_takes_labels_and_predictions_as_values():
+    scores = knowable.score(Y, X[:, 0], against=X[:, 1].tolist(), groups=GROUPS, metric="auc")
+    assert scores.entities == ROWS // 4
+    assert scores.metrics[0].by_row.estimate.value == pytest.approx(roc_auc_score(Y, X[:, 0]))
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: knowable.split(X, Y), r"split\(X, y=y\)"),
+        (lambda: knowable.Splitter(X, Y), r"Splitter\(X, y=y\)"),
+        (lambda: knowable.repair(X, y=Y, cv=3), "Only audit takes cv"),
+        (lambda: knowable.audit(X, Y, cv=KFold), "cv takes a splitter"),
+        (lambda: knowable.audit(X, Y, test=(X[:, 1:], Y)), "4 columns, but test has 3"),
+        (lambda: knowable.audit(pd.DataFrame(X), Y, test=(X, Y)), "two frames, or two arrays"),
+    ],
+)
+def test_a_natural_mistake_is_named(call, message):
+    with pytest.raises(InputError, match=message):
+        call()

@@ -11,6 +11,7 @@ from knowable.reports import Report
 from knowable.study import Location, StudyKeys, StudyOrTable, as_study
 from knowable.study.values import Library
 from knowable.tables.data import FeatureFunction
+from knowable.workflows.as_in_scikit_learn import with_given_groups
 from knowable.workflows.audit import audit, chosen_checks
 from knowable.workflows.model_option import Dictionary
 from knowable.workflows.probe import probe
@@ -79,6 +80,8 @@ def parametrize_with_checks(
     declared: dict[str, Any] = dict(options)
     of_the_run = {key: declared.pop(key) for key in _OF_THE_RUN if key in declared}
     study = as_study(data, **declared)
+    if "cv" in of_the_run:
+        of_the_run["cv"] = with_given_groups(of_the_run["cv"], declared.get("groups"), study)
     checks, demanded = chosen_checks(study, only, skip)
     names = [check.name for check in checks]
 

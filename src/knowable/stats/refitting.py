@@ -255,7 +255,7 @@ def user_estimator(estimator: Any, frame: Any | None, given: Sample) -> Model:
                 usual = estimate(model, target, train)
                 estimates = (estimates - usual.mean()) / (usual.std() or 1.0)
             return (estimates,)
-        except (ValueError, TypeError) as error:
+        except (ValueError, TypeError, AttributeError) as error:
             message = f"The estimator failed on the study's features: {error}"
             raise InputError(message) from error
 

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 _FROM_A_MATRIX = {b"knowable": b"matrix"}
+_FROM_A_VECTOR = {b"knowable": b"vector"}
 # Each column is examined on its own, so a sparse matrix is filled in. This many cells take about a
 # gigabyte, and some minutes.
 _MOST_SPARSE_CELLS = 100_000_000
@@ -21,6 +22,12 @@ def as_table(source: Any) -> Any:
     """An Arrow table for what has no columns of its own. Any other source stays as it is."""
     if is_dict_of_lists(source):
         return _from_columns(source)
+    if isinstance(source, Mapping) and any(
+        is_array(one) and _is_column(one) for one in source.values()
+    ):
+        raise InputError(
+            "In a dict of columns, each is a list or an array with one value for each row."
+        )
     if isinstance(source, list | tuple) and source:
         return _from_rows(source)
     if _is_sparse(source):
@@ -42,7 +49,16 @@ def is_dict_of_lists(source: object) -> bool:
 
 def came_as_matrix(source: Any) -> bool:
     """Whether this table was a matrix, whose columns are known by their places alone."""
-    return bool(getattr(getattr(source, "schema", None), "metadata", None) == _FROM_A_MATRIX)
+    return _origin(source) in (_FROM_A_MATRIX, _FROM_A_VECTOR)
+
+
+def came_as_vector(source: Any) -> bool:
+    """Whether this table was a list of single values, such as texts."""
+    return bool(_origin(source) == _FROM_A_VECTOR)
+
+
+def _origin(source: Any) -> Any:
+    return source.schema.metadata if hasattr(source, "num_columns") else None
 
 
 def as_column(values: Any) -> "pa.Array":
@@ -127,7 +143,7 @@ def _from_rows(rows: Any) -> "pa.Table":
     if all(map(is_array, rows)) and len({row.shape for row in rows}) == 1:
         return _from_array(rows)
     if not any(isinstance(row, list | tuple) or is_array(row) for row in rows):
-        return _as_matrix([rows])
+        return _as_matrix([rows]).replace_schema_metadata(_FROM_A_VECTOR)
     if len({len(row) if _is_column(row) else None for row in rows}) > 1:
         raise InputError("The rows of the list differ in length, so they are no table.")
     return _as_matrix(list(zip(*rows, strict=True)))
@@ -137,8 +153,12 @@ def _from_array(given: Any) -> "pa.Table":
     import numpy as np
 
     array = np.asarray(given) if isinstance(given, np.matrix) else np.asanyarray(given)
+    if array.dtype == object and array.ndim == 1 and len(array):
+        return _from_rows(list(array))
     if array.dtype.names:
         return _from_columns({name: array[name] for name in array.dtype.names})
+    if array.ndim == 1:
+        return _as_matrix([array]).replace_schema_metadata(_FROM_A_VECTOR)
     # Further axes, such as a picture's rows or a window's channels, are laid side by side.
     width = int(np.prod(array.shape[1:]))
     _refuse_too_wide(width)

@@ -56,6 +56,8 @@ def as_study(data: Any, test: object = None, **options: Any) -> Study:
             page[key] = value
         elif section := _SECTION_OF.get(key):
             page[section] = _declared(page.get(section, {})) | {key: value}
+        elif key == "cv":
+            raise InputError("Only audit takes cv. Here, give each row's side or fold as split.")
         else:
             valid = [*Study.model_fields, *_SECTION_OF]
             raise InputError(f"Unknown option {key!r}. {suggest(key, valid)}")

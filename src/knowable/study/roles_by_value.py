@@ -8,12 +8,10 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from knowable.errors import InputError
-from knowable.study.arrays import as_column, as_table, is_array
+from knowable.study.arrays import as_column, as_table, came_as_matrix, is_array
 from knowable.study.claims import Claim
 
 _ROLES = ("target", "groups", "entity", "time", "site", "split", "episode")
-# What follows the features in `test=(X_test, y_test, groups_test)`.
-_OF_THE_TEST = ("target", "groups")
 
 
 def with_roles_as_columns(
@@ -26,10 +24,12 @@ def with_roles_as_columns(
             raise InputError("Give y or target, not both.")
         options["target"] = y
     of_test: dict[str, Any] = {}
-    if isinstance(test, tuple) and 2 <= len(test) <= 1 + len(_OF_THE_TEST):
-        test, of_test = test[0], dict(zip(_OF_THE_TEST, test[1:], strict=False))
+    if _is_test_with_labels(test):
+        unit = "groups" if options.get("groups") is not None else "entity"
+        test, of_test = test[0], dict(zip(("target", unit), test[1:], strict=False))
     source, test = as_table(source), as_table(test)
-    by_value = [role for role in _ROLES if _holds_values(options.get(role), source)]
+    _refuse_unlike_matrices(source, test)
+    by_value = [role for role in _ROLES if holds_values(options.get(role), source)]
     if isinstance(y, list | tuple | range) and "target" not in by_value:
         by_value.append("target")
     for role in _ROLES:
@@ -48,24 +48,62 @@ def with_roles_as_columns(
         source = _with_columns(source, names, columns, _keyword(role))
         if role in of_test:
             held_out = _columns(role, of_test[role])
+            if held_out.keys() == columns.keys():
+                held_out = {name: held_out[name] for name in columns}
             test = _with_columns(test, names, held_out, f"the test's {_keyword(role)}")
         options |= _declaration(role, names, options)
     return source, test, options
+
+
+def with_predictions(source: Any, values: Any, keyword: str) -> tuple[Any, list[str]]:
+    """The table with a column for each of `values`, and the names of those."""
+    columns = _columns(keyword, values)
+    names = _unused_names(columns, _frame(source, keyword).columns)
+    return _with_columns(source, names, columns, keyword), names
+
+
+def refuse_labels_by_position(second: object, function: str) -> None:
+    """Only `audit` takes them so. Elsewhere the second argument has another meaning."""
+    if is_array(second) or isinstance(second, list | tuple):
+        raise InputError(f"Give the labels by keyword, as in {function}(X, y=y).")
+
+
+def _is_test_with_labels(test: Any) -> bool:
+    """As `(X_test, y_test)` or `(X_test, y_test, groups_test)`, and not two or three rows."""
+    if not (isinstance(test, list | tuple) and len(test) in (2, 3)):
+        return False
+    return isinstance(test, tuple) or len(getattr(test[0], "shape", ())) > 1
+
+
+def _refuse_unlike_matrices(source: Any, test: Any) -> None:
+    """Columns that are known by their places alone cannot be matched in any other way."""
+    if test is None or not (came_as_matrix(source) or came_as_matrix(test)):
+        return
+    if not (came_as_matrix(source) and came_as_matrix(test)):
+        raise InputError("Give the training data and test alike: two frames, or two arrays.")
+    if source.num_columns != test.num_columns:
+        raise InputError(
+            f"The training data has {source.num_columns:,} columns, but test has {test.num_columns:,}."
+        )
 
 
 def _keyword(role: str) -> str:
     return "y" if role == "target" else role
 
 
-def _holds_values(given: Any, source: Any) -> bool:
+def holds_values(given: Any, source: Any) -> bool:
     """Whether a role is given as a value for each row, and not as the names of columns."""
     if hasattr(given, "tocsc") or hasattr(given, "columns"):
         return True
     if not (is_array(given) or isinstance(given, list | tuple | range)):
         return False
-    if not hasattr(source, "columns"):
+    if isinstance(source, Mapping) and source:
+        source = next(iter(source.values()))
+    if not is_array(given) and any(map(is_array, given[:1])):
+        return True
+    if not hasattr(type(source), "columns"):
         return is_array(given) and type(given).__name__ != "Index"
-    known = set(map(str, getattr(source, "column_names", None) or source.columns))
+    known = set(map(str, _column_names(source)))
     parts = (part for one in given for part in (one if isinstance(one, list | tuple) else [one]))
     are_columns = all(isinstance(part, str) and part in known for part in parts)
     if hasattr(source, "__len__") and len(given) == len(source):
@@ -75,12 +113,23 @@ def _holds_values(given: Any, source: Any) -> bool:
     return not are_columns and (is_array(given) or len(given) > len(known))
 
 
+def _column_names(table: Any) -> Any:
+    if hasattr(type(table), "collect_schema"):
+        return table.collect_schema().names()
+    return getattr(table, "column_names", None) or table.columns
+
+
 def _columns(role: str, values: Any) -> dict[str, Any]:
     """The values as Arrow columns, under their own names or else the keyword."""
     keyword = _keyword(role)
     if hasattr(values, "columns"):
         frame = _frame(values, role)
         return {str(name): as_column(frame[name].to_native()) for name in frame.columns}
+    if is_array(values) and isinstance(next(iter(values), None), tuple):
+        # A MultiIndex, or a column of pairs. Each part is compared as a column of its own is.
+        values = list(values)
+    elif role != "target" and isinstance(values, list | tuple) and _is_whole_column(values[0]):
+        return {f"{keyword}{place}": as_column(one) for place, one in enumerate(values)}
     if is_array(values) and getattr(values, "ndim", 1) == 1 and not _fields(values):
         name = getattr(values, "name", None)
         return {name if name and isinstance(name, str) else keyword: as_column(values)}
@@ -91,6 +140,10 @@ def _columns(role: str, values: Any) -> dict[str, Any]:
     if values.num_columns == 1:
         return {keyword: values[0]}
     return {f"{keyword}{place}": column for place, column in enumerate(values.columns)}
+
+
+def _is_whole_column(values: Any) -> bool:
+    return is_array(values) and getattr(values, "ndim", 1) == 1
 
 
 def _fields(values: Any) -> Any:
@@ -117,8 +170,8 @@ def _frame(table: Any, role: str) -> Any:
         return nw.from_native(table, eager_only=True)
     except (TypeError, ValueError):
         raise InputError(
-            f"{_keyword(role)} is given as values, so the features must be an array, or a frame "
-            "whose columns differ in name. Otherwise give the name of its column."
+            f"{_keyword(role)} is given as values, so the features must be an array, a dict of lists, "
+            "or a frame whose columns differ in name. Otherwise give the name of its column."
         ) from None
 
 
@@ -139,6 +192,8 @@ def _with_columns(table: Any, names: list[str], columns: dict[str, Any], keyword
     if frame.implementation.is_pandas():
         # Without their index, and with integers kept whole beside a gap.
         cells = added.to_pandas(integer_object_nulls=True)
+        if table.columns.nlevels > 1:
+            table = table.set_axis(table.columns.to_flat_index(), axis=1)
         return table.assign(**{name: cells[name].array for name in names})
     converted = nw.from_arrow(added, backend=frame.implementation)
     return frame.with_columns(*(converted[name] for name in names)).to_native()

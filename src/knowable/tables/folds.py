@@ -49,7 +49,7 @@ def split_from_cv(data: Data) -> Split:
 def _pairs(data: Data) -> Iterable[Any]:
     examples, cv = data.examples, data.cv
     is_count = isinstance(cv, int | np.integer)
-    if isinstance(cv, str | bool) or not (
+    if isinstance(cv, str | bool | type) or not (
         is_count or hasattr(cv, "split") or isinstance(cv, Iterable)
     ):
         raise InputError(
@@ -69,17 +69,24 @@ def _pairs(data: Data) -> Iterable[Any]:
         warnings.filterwarnings("ignore", "The groups parameter is ignored")
         try:
             if is_count:
-                from knowable.stats.default_folds import default_splitter
-
-                has_classes = bool(examples.target) and all_targets(data).has_classes
-                cv = default_splitter(int(cv), target, classifier=has_classes)
+                cv = splitter_for_count(data)
             return list(cv.split(frame, target, groups))
         except ValueError as error:
             raise InputError(
-                f"cv could not split the examples: {error} It was given the target as y and the "
-                f"{'site' if site else 'entity'} as groups. To call it in another way, pass "
+                f"cv could not split the examples: {error} It was given the target as y and, "
+                f"unless groups were given as values, the {'site' if site else 'entity'} as groups. "
+                "To call it in another way, pass "
                 "cv=list(splitter.split(...))."
             ) from error
+
+
+def splitter_for_count(data: Data) -> Any:
+    from knowable.stats.default_folds import default_splitter
+
+    examples = data.examples
+    has_classes = bool(examples.target) and all_targets(data).has_classes
+    labels = _values(examples, examples.target) if examples.target and has_classes else None
+    return default_splitter(int(data.cv), labels, classifier=has_classes)
 
 
 def _groups(examples: Examples) -> NDArray[Any] | None:

@@ -16,6 +16,11 @@ from knowable.sources.loading import load_data
 from knowable.study import Study, StudyOrTable, as_study
 from knowable.study.keys import KeysButY, Values
 from knowable.tables import Data
+from knowable.workflows.as_in_scikit_learn import (
+    note_on_a_number_of_folds,
+    with_estimators_task,
+    with_given_groups,
+)
 from knowable.workflows.details import (
     gather_details,
     is_cheap_to_read_again,
@@ -75,11 +80,13 @@ def audit(
     sorter = sorter_for(model, dictionary, study)
     checks, demanded = chosen_checks(study, only, skip)
     with guarded(study):
-        loaded = load_data(study, cv, seed)
+        cv = with_given_groups(cv, declared.get("groups"), study)
+        loaded = with_estimators_task(load_data(study, cv, seed), estimator)
         notes: list[Text] = []
         if sorter:
             loaded, notes = sorter.sorted(loaded)
         judged, priced = judge(loaded, checks), None
+        notes += note_on_a_number_of_folds(loaded)
         if price or estimator is not None:
             from knowable.workflows import price as pricing
 

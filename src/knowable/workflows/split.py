@@ -27,6 +27,7 @@ from knowable.stats.survival import Survival
 from knowable.stats.targets import Target
 from knowable.stats.variables import Ints, Mask
 from knowable.study import Claim, Location, StudyKeys, StudyOrTable, as_study
+from knowable.study.roles_by_value import refuse_labels_by_position
 from knowable.tables import Data
 from knowable.tables.in_memory import each_target, unit_numbers
 from knowable.tables.sides import MOST_FOLDS
@@ -91,6 +92,7 @@ def split(
         >>> knowable.split("knowable-demo/leaky.toml", test_size=0.25).sides
         {'train': 1236, 'test': 411}
     """
+    refuse_labels_by_position(output, "split")
     shares = _shares(folds, USUAL_TEST_SIZE if test_size is None else test_size, validation_size)
     study = as_study(data, **declared)
     # Only images can be written as a folder, and whether these are images is not known yet.

@@ -11,6 +11,7 @@ from knowable.errors import InputError
 from knowable.sources.loading import load_data
 from knowable.stats.variables import Floats, Fold
 from knowable.study import StudyKeys, StudyOrTable, as_study
+from knowable.study.roles_by_value import refuse_labels_by_position
 from knowable.tables.in_memory import load
 from knowable.workflows.planning import plan_split
 
@@ -39,6 +40,7 @@ class Splitter:
         seed: int = 0,
         **declared: Unpack[StudyKeys],
     ) -> None:
+        refuse_labels_by_position(n_splits, "Splitter")
         if n_splits is not None and n_splits < 2:
             raise InputError("A splitter needs at least 2 folds.")
         data = load_data(as_study(study, **declared), seed=seed)

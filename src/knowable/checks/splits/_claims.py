@@ -61,7 +61,8 @@ def _each_failing_set_supports(data: Data, failed: Claim, other: Claim) -> bool:
 
 
 def supports(data: Data, claim: Claim) -> bool:
-    entity = data.examples.entity or data.examples.episode
+    # The entity, or else the episode, or else the first of the groups.
+    entity = next(iter(data.examples.units), None)
     if claim is Claim.NEW_SITES:
         sites = data.examples.site and overlap(data, "site")
         are_apart = bool(sites and sites.all_units > 1 and not (sites.units or sites.near))

@@ -5,7 +5,7 @@ from typing import Any
 from knowable.stats import pixel_model, refitting
 from knowable.stats.matrix_estimator import on_a_matrix
 from knowable.stats.sample import Sample
-from knowable.study.arrays import came_as_matrix
+from knowable.study.arrays import came_as_matrix, came_as_vector
 from knowable.tables import Data
 
 
@@ -16,7 +16,8 @@ def pricing_model(data: Data, estimator: Any, sample: Sample) -> refitting.Model
         return refitting.blend
     source = data.study.examples.source
     if came_as_matrix(source):
-        return refitting.user_estimator(on_a_matrix(estimator), source, sample)
+        wrapped = on_a_matrix(estimator, flat=came_as_vector(source))
+        return refitting.user_estimator(wrapped, source, sample)
     is_frame = data.study.library != "pyarrow" and hasattr(source, "shape")
     return refitting.user_estimator(estimator, source if is_frame else None, sample)
 

@@ -12,6 +12,7 @@ from typing import Unpack
 from knowable.errors import InputError
 from knowable.sources.loading import load_data
 from knowable.study import Location, StudyKeys, StudyOrTable, as_study
+from knowable.study.roles_by_value import refuse_labels_by_position
 from knowable.workflows.assumed_time import with_assumed_time
 from knowable.workflows.audit import chosen_checks, to_report
 from knowable.workflows.judging import judge
@@ -55,6 +56,7 @@ def repair(
         >>> print(repaired.report.verdict, sorted(finding.check for finding in repaired.mended))
         clear ['entity-overlap', 'late-events']
     """
+    refuse_labels_by_position(output, "repair")
     study = as_study(data, **declared)
     checks, _ = chosen_checks(study, (), ())
     with guarded(study):

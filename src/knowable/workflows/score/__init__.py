@@ -17,7 +17,10 @@ from knowable.stats.calibration import CALIBRATION
 from knowable.stats.metrics import find_metric
 from knowable.stats.variables import Mask
 from knowable.study import StudyKeys, StudyOrTable, as_study
+from knowable.study.arrays import as_table, is_array
 from knowable.study.durations import MONTHS_IN
+from knowable.study.keys import Values
+from knowable.study.roles_by_value import with_predictions
 from knowable.tables import Data
 from knowable.tables.in_memory import each_target
 from knowable.workflows.privacy import guarded
@@ -30,9 +33,9 @@ from knowable.workflows.score.predicted import Predicted, read_predictions
 
 def score(
     data: StudyOrTable,
-    prediction: str | Sequence[str] | None = None,
+    prediction: str | Values | None = None,
     *,
-    against: str | Sequence[str] | None = None,
+    against: str | Values | None = None,
     metric: str | None = None,
     threshold: float | None = None,
     aggregate: Literal["mean", "max"] | None = None,
@@ -44,9 +47,10 @@ def score(
     """Metrics by row and by entity, with intervals that treat the entity as the unit.
 
     Args:
-        data: A study, a path or a frame that holds the target and the predictions.
+        data: A study, a path or a frame that holds the target and the predictions. Or just the
+            labels, if the predictions are given as values.
         prediction: The column of chances or scores, of classes, of numbers or of risks. For
-            several targets, one for each, in their order.
+            several targets, one for each, in their order. It may also be the values themselves.
         against: A second such column, to be compared pairwise; or one for each target.
         metric: Just this one. By default, all that suit the target.
         threshold: The score from which a row counts as predicted positive. By default 0.5.
@@ -64,10 +68,15 @@ def score(
         0.58
     """
     keys: dict[str, Any] = dict(declared)
+    lacks_labels = keys.get("y") is None and keys.get("target") is None
+    if lacks_labels and _are_values(prediction) and (is_array(data) or isinstance(data, list)):
+        keys["y"], data = data, {"row": range(len(as_table(data)))}
+    data, predictions = _as_columns(data, prediction, "prediction")
+    data, others = _as_columns(data, against, "against")
     chosen = find_metric(metric, *CALIBRATION) if metric else None
     options = Options(
-        predictions=_names(prediction),
-        against=_names(against),
+        predictions=predictions,
+        against=others,
         metric=chosen.name if chosen else None,
         threshold=threshold,
         aggregate=aggregate,
@@ -86,10 +95,19 @@ def score(
     return without_small_counts(scores) if study.private else scores
 
 
-def _names(given: str | Sequence[str] | None) -> tuple[str, ...]:
+def _are_values(given: Any) -> bool:
+    if given is None or isinstance(given, str):
+        return False
+    return is_array(given) or not all(isinstance(name, str) for name in given)
+
+
+def _as_columns(data: Any, given: Any, keyword: str) -> tuple[Any, tuple[str, ...]]:
+    """The table, and the names of the columns that hold what was given."""
+    if _are_values(given):
+        data, given = with_predictions(as_table(data), given, keyword)
     if not given:
-        return ()
-    return (given,) if isinstance(given, str) else tuple(given)
+        return data, ()
+    return data, (given,) if isinstance(given, str) else tuple(given)
 
 
 def _take_bare_horizon(keys: dict[str, Any]) -> float | None:
