@@ -185,7 +185,10 @@ def test_word_weights_are_not_taken_for_a_scaling(seed):
 def test_the_splitter_gets_the_groups_that_were_given():
     family, site = GROUPS // 3, GROUPS % 2
     keys = {"cv": GroupKFold(3), "only": ["entity-overlap", "site-overlap"]}
-    assert knowable.audit(X, Y, groups=family, entity=GROUPS, **keys).verdict == "clear"
+    assert (
+        knowable.audit(X, Y, groups=family, entity=GROUPS, **keys)["entity-overlap"].verdict
+        == "clear"
+    )
     report = knowable.audit(X, Y, groups=GROUPS, site=site, claim="new-sites", **keys)
     assert report["site-overlap"].verdict == "violation"
 

@@ -71,13 +71,19 @@ def unit_parts(identifier: str, count: int) -> list[str]:
     """SQL for each of the `count` parts of what `settle_unit` joined."""
     if count == 1:
         return [identifier]
-    parts = [f"split_part({identifier}, '{_SEPARATOR}', {number + 1})" for number in range(count)]
+    parts = _escaped_parts(identifier, count)
     return [f"replace(replace({part}, '%7C', '|'), '%25', '%')" for part in parts]
 
 
 def loose_unit(identifier: str, count: int) -> str:
     """`loose` for each part of an identifier of `count` columns."""
-    return f" || '{_SEPARATOR}' || ".join(map(loose, unit_parts(identifier, count)))
+    return f" || '{_SEPARATOR}' || ".join(map(loose, _escaped_parts(identifier, count)))
+
+
+def _escaped_parts(identifier: str, count: int) -> list[str]:
+    if count == 1:
+        return [identifier]
+    return [f"split_part({identifier}, '{_SEPARATOR}', {number + 1})" for number in range(count)]
 
 
 def loose(text: str) -> str:
