@@ -1,7 +1,6 @@
 """Whatever stops the command, it leaves no half-written output and no temporary file."""
 
 import os
-import resource
 import signal
 import subprocess
 import sys
@@ -22,11 +21,13 @@ def start(tmp_path):
     csv.write_csv(pa.table({name: rng.random(60_000) for name in "abcdy"}), tmp_path / "rows.csv")
     (tmp_path / "out.csv").write_text("the last result")
 
-    def start(*arguments, **options):
-        command = [sys.executable, "-m", "knowable", *arguments]
+    def start(*arguments, first):
+        # A `preexec_fn` would fork this process, which can fail once it has run many tests.
+        program = f"import resource, signal; {first}; from knowable.cli import main; main()"
+        command = [sys.executable, "-c", program, *arguments]
         environment = os.environ | {"TMPDIR": str(scratch)}
         return subprocess.Popen(
-            command, cwd=tmp_path, env=environment, stderr=subprocess.PIPE, text=True, **options
+            command, cwd=tmp_path, env=environment, stderr=subprocess.PIPE, text=True
         )
 
     yield start
@@ -44,7 +45,7 @@ def test_an_interruption(start, tmp_path, stop):
         "--price",
         "--html",
         "out.csv",
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        first="signal.signal(signal.SIGINT, signal.default_int_handler)",
     )
     while not any((tmp_path / "scratch").glob("knowable-*")):
         time.sleep(0.05)
@@ -62,7 +63,7 @@ def test_a_full_disk(start, room):
         "rows.csv",
         "-o",
         "out.csv",
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)),
+        first=f"resource.setrlimit(resource.RLIMIT_FSIZE, ({room}, {room}))",
     )
     assert "too large" in child.communicate()[1].splitlines()[-1]
     assert child.returncode == 2

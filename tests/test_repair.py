@@ -343,7 +343,9 @@ def test_a_rebuilt_feature_keeps_its_form():
     leaky = features(labs[labs.id % 9 > 0])
     study["events"]["labs"]["source"] = study["events"]["labs"]["source"].query("id % 9 > 0")
     fixed = knowable.repair(leaky, **study, columns={"age": "before"}).examples
-    pd.testing.assert_frame_equal(fixed, features(labs[(labs.id % 9 > 0) & (labs.days < 0)]))
+    expected = features(labs[(labs.id % 9 > 0) & (labs.days < 0)])
+    # pandas 2 has both None and NaN for a missing text.
+    pd.testing.assert_frame_equal(fixed.where(fixed.notna()), expected.where(expected.notna()))
 
 
 @pytest.mark.parametrize("kind", ["parquet", "polars"])

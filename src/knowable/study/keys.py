@@ -124,7 +124,7 @@ class KeysButEntity(TypedDict, total=False):
     labelled_at: str
     recurs: bool
     origin: str
-    censoring: Literal["drop", "keep-positive"]
+    censoring: Literal["drop", "keep-positive", "time-to-event"]
 
 
 class KeysButY(KeysButEntity, total=False):
