@@ -329,6 +329,8 @@ def test_a_rebuilt_feature_keeps_its_form():
     rows, labs, study = cohort(role="history")
     labs["code"] = np.random.default_rng(0).choice(["007", "010", "100"], len(labs))
     labs = labs.drop_duplicates(["id", "drawn"]).sort_values("drawn")
+    # A rebuilt time is in microseconds, as pandas 3 has them too.
+    labs["drawn"] = labs.drawn.dt.as_unit("us")
     study["events"]["labs"]["source"] = labs[["id", "drawn", "test", "code"]]
 
     def features(seen):
