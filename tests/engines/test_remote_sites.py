@@ -7,7 +7,7 @@ import pytest
 
 import knowable
 
-SITES = ["St Mary's", "North 1", "st marys", None, "North 01", "East", "1-12", "East"]
+SITES = ["St Märy'ß", "North 1", "st maryss", None, "North 01", "East", "1-12", "East"]
 SIDES = ["train", "train", "test", "test", "external_a", "external_b", "train", "test"]
 
 

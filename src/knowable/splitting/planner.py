@@ -16,7 +16,8 @@ from knowable.study import Claim
 from knowable.tables import Data
 from knowable.tables.embargo import deadline
 from knowable.tables.in_memory import all_targets, labels_surely_known, moments, on_each_row
-from knowable.tables.sites import need_several_sites
+from knowable.tables.sites import need_several_sites, numbered_within_sites
+from knowable.tables.tiny_sides import is_a_remnant, is_tiny
 
 # The reasons why a row is on no side. They are negative, since sides are numbered from 0.
 UNPLACEABLE, PURGED, SPANNING, BRIDGING, IN_GAP, TIED, NO_SITE = -1, -2, -3, -4, -5, -6, -7
@@ -41,12 +42,6 @@ _FOLDS_OF_MANY_SITES = 10
 _CUTS_TRIED = 60
 # Assignment is nearly greedy, so if this many seeds fail then more are unlikely to succeed.
 _SEEDS_TRIED = 10
-# These three are judgements: lower returns splits unlike what was asked for, and higher refuses
-# tables with large clusters. A side is too small with under this share of the rows asked for...
-_TINY_SHARE = 0.1
-# ...or with under this share, if it also has too few rows for a steady score.
-_SMALL_SHARE = 0.25
-_FEW_ROWS = 30
 # Of many classes, a side may lack one so rare that its share would be under two rows.
 _FEWEST_DUE = 2
 
@@ -95,6 +90,8 @@ class Planner:
     """What the clusters are joined from."""
     external_deadline: float = np.inf
     """Under a later claim, when every label that trains for the external sets must be known."""
+    hint: Text | None = None
+    """What to declare, if rows seem to be set aside only because each site numbers its own entities."""
 
     def take(self, rows: Ints) -> "Planner":
         return replace(
@@ -130,7 +127,8 @@ class Planner:
         """
         wanted = np.array(shares) / sum(shares)
         if np.all(self.clusters < 0):
-            raise _impossible(Text("No row is left{why}.", why=_once_set_aside(self.clusters)))
+            says = "No row is left{why}."
+            raise self._impossible(Text(says, why=_once_set_aside(self.clusters)))
         if self.claim.later:
             training = len(wanted) - 1 if ends_in_test and not pooled else len(wanted)
             attempts = (self._in_time(cuts, wanted, training) for cuts in self._cuts(wanted))
@@ -139,7 +137,7 @@ class Planner:
             return self._first_usable(self._by_site(self.sites, wanted), wanted, pooled=pooled)
         if (count := len(np.unique(self.clusters[self.clusters >= 0]))) < len(wanted):
             says = "{sides} sides cannot be made from {n:inseparable set} of rows{why}."
-            raise _impossible(Text(says, sides=len(wanted), n=count, why=self._constraint))
+            raise self._impossible(Text(says, sides=len(wanted), n=count, why=self._constraint))
         attempts = (self._at_random(wanted, self.seed + retry) for retry in range(_SEEDS_TRIED))
         return self._first_usable(attempts, wanted, pooled=pooled)
 
@@ -165,7 +163,7 @@ class Planner:
         It is where they only share rows with an external set, for which the first `training` of them
         train, and where only transferred entities and copies tie whole sites together.
         """
-        count = int(sides.max()) + 1
+        before = np.bincount(sides)
         sides = np.where(np.isin(self.clusters, [UNPLACEABLE, NO_SITE]), self.clusters, sides)
         trains = (sides >= 0) & (sides < training)
         sides[trains & (self.timing.label_ends > self.external_deadline)] = PURGED
@@ -179,7 +177,21 @@ class Planner:
         if self.claim.later and not left._are_in_order(sides[rows]):
             return None
         sides[rows[rows_tying_sides(sides[rows], left.groupings, self.seed)]] = SPANNING
-        return sides if len(np.unique(sides[sides >= 0])) == count else None
+        after = np.bincount(sides[sides >= 0], minlength=len(before))
+        return None if any(map(is_tiny, after, before)) else sides
+
+    def without_ties(self, training: Ints) -> Ints:
+        """Those of the `training` rows that may train for an external set."""
+        is_late = self.timing.label_ends[training] > self.external_deadline
+        reasons = np.where(is_late, PURGED, self.clusters[training])
+        if is_tiny(len(left := training[reasons >= 0]), len(training)):
+            says = "Training would keep only {n} of {all:row}{why}."
+            why = _once_set_aside(reasons)
+            raise self._impossible(Text(says, n=len(left), all=len(training), why=why))
+        return left
+
+    def _impossible(self, why: Text) -> InputError:
+        return InputError(f"No such split exists. {in_words(sentences(why, self.hint))}")
 
     def _are_in_order(self, sides: Ints) -> bool:
         cuts = [self.timing.starts[sides == side].min() for side in np.unique(sides)[1:]]
@@ -199,7 +211,7 @@ class Planner:
             says = "{sides} sides or folds cannot be made from {n:site}"
             if EXTERNAL in self.clusters:
                 says += " beside those of the external sets"
-            raise _impossible(Text(f"{says}.", sides=len(shares), n=self.site_count))
+            raise self._impossible(Text(f"{says}.", sides=len(shares), n=self.site_count))
         rows = np.flatnonzero(self.clusters >= 0)
         groupings = [grouping[rows] for grouping in self.groupings]
         for assigned in site_assignments(sites[rows], self.strata[rows], shares, self.seed):
@@ -212,7 +224,7 @@ class Planner:
         times, counts = np.unique(self.timing.starts[self.clusters >= 0], return_counts=True)
         if len(times) < len(shares):
             says = "{sides} sides cannot be made from {n:distinct time}, since a tie is never cut."
-            raise _impossible(Text(says, sides=len(shares), n=len(times)))
+            raise self._impossible(Text(says, sides=len(shares), n=len(times)))
         earlier = (counts.cumsum() - counts) / counts.sum()
         places: list[int] = []
         for left, goal in zip(range(len(shares) - 1, 0, -1), shares.cumsum(), strict=False):
@@ -251,29 +263,36 @@ class Planner:
                 return sides
             faults.append(fault)
         advice = "Ask for fewer folds or a larger share, or bring a longer period or more entities."
-        if self.sites is not None:
+        if TIED in self.clusters:
+            advice = "Check that an identifier means the same in the external sets as in the rest."
+        elif self.sites is not None:
             advice = "Ask for folds, which leave out one site at a time, or bring more sites."
         elif np.isfinite(self.external_deadline):
             advice = "Under this claim, training must also end before any external set starts."
-        raise _impossible(sentences(faults[0], Text(advice)))
+        raise self._impossible(sentences(faults[0], Text(advice)))
 
     def _fault(self, sides: Ints, shares: Floats, *, pooled: bool) -> Text | None:
         """Why no score could be taken from these sides."""
         sizes = np.bincount(sides[sides >= 0], minlength=len(shares))
         if not sizes.all():
             return Text("A side would be empty{why}.", why=_once_set_aside(sides))
-        due = shares * sizes.sum()
-        tiny = (sizes < _TINY_SHARE * due) | ((sizes < _SMALL_SHARE * due) & (sizes < _FEW_ROWS))
-        # An early period that only trains may be short.
-        if pooled and self.claim.later:
-            tiny[0] = False
+        internal = int(np.sum(sides != EXTERNAL))
         # A site is as large as it is, and a small one still adds to the pooled score.
         if pooled and self.sites is not None:
-            return None
-        if tiny.any():
-            side = int(tiny.argmax())
+            if not is_tiny(left := int(sizes.sum()), internal):
+                return None
+            says = "The folds would hold only {n} of {all:row}{why}."
+            return Text(says, n=left, all=internal, why=_once_set_aside(sides))
+        with_tied = sizes.sum() + np.sum(sides == TIED)
+        # An early period that only trains may be short.
+        for side in range(1 if pooled and self.claim.later else 0, len(shares)):
+            size, share = int(sizes[side]), shares[side]
             says = "A side would have only {n:row}, where {due} were asked for{why}."
-            return Text(says, n=int(sizes[side]), due=round(due[side]), why=self._constraint)
+            if is_tiny(size, due := share * sizes.sum()):
+                return Text(says, n=size, due=round(due), why=self._constraint)
+            if is_tiny(size, share * with_tied) or is_a_remnant(size, share * internal):
+                why = Text(",{why}", why=_once_set_aside(sides))
+                return Text(says, n=size, due=round(share * internal), why=why)
         if not pooled and self._lacks_a_class(sides, shares):
             return Text("A side would lack a class of the target{why}.", why=self._constraint)
         return None
@@ -304,6 +323,7 @@ def plan(data: Data, claim: Claim, found: Clusters) -> Planner:
     if data.examples.target:
         target = all_targets(data)
         strata, classes = target.strata(), target.class_of_row
+    parts_sites = claim.new_sites or (claim.new_entities and found.tied_to_external.any())
     return Planner(
         claim,
         numbers,
@@ -315,6 +335,7 @@ def plan(data: Data, claim: Claim, found: Clusters) -> Planner:
         sites=found.sites,
         groupings=found.groupings,
         external_deadline=until,
+        hint=numbered_within_sites(data) if parts_sites else None,
     )
 
 
@@ -335,7 +356,3 @@ def _timing(data: Data) -> Timing:
 def _once_set_aside(sides: Ints) -> Text | None:
     why = tuple(SET_ASIDE[reason] for reason in SET_ASIDE if reason in sides)
     return Text(" once the rows with {why} are set aside", why=why) if why else None
-
-
-def _impossible(why: Text) -> InputError:
-    return InputError(f"No such split exists. {in_words(why)}")

@@ -7,6 +7,7 @@ from knowable.engines import Column, literal
 from knowable.errors import InputError
 from knowable.findings import Identifier, Name, Text
 from knowable.study.claims import NO_SITE_DECLARED
+from knowable.tables.accents import without_accents
 from knowable.tables.column_names import names_site
 from knowable.tables.data import Data, once
 from knowable.tables.identifiers import loose, loose_unit, settle_id
@@ -43,11 +44,14 @@ class Sites:
 
 
 def loose_site(site: str = "site") -> str:
-    """SQL for what is left of a site's name without case, spaces, punctuation and leading zeros."""
+    """SQL for what is left of a site's name without case, accents, punctuation and leading zeros."""
     # The sites `1-12` and `11-2` differ only in their punctuation.
     is_code = f"regexp_matches({site}, '^[0-9 ._-]+$')"
     squeezed = f"translate({site}, {literal(_PUNCTUATION)}, '')"
-    return loose(f"(CASE WHEN {is_code} THEN {site} ELSE {squeezed} END)")
+    plain = loose(f"(CASE WHEN {is_code} THEN {site} ELSE {squeezed} END)")
+    # Taking accents off is slow, so names in plain ASCII are spared it.
+    has_accents = f"regexp_matches({site}, '[^ -~]')"
+    return f"(CASE WHEN {has_accents} THEN {without_accents(plain)} ELSE {plain} END)"
 
 
 def sites_of(data: Data, column: Column | None = None) -> Sites:

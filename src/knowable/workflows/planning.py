@@ -6,7 +6,6 @@ from knowable.grouping import Grouping
 from knowable.splitting.clusters import Clusters, clusters
 from knowable.splitting.planner import Planner, claim_of, plan
 from knowable.tables import Data
-from knowable.tables.sites import numbered_within_sites
 
 
 def plan_split(data: Data) -> tuple[Planner, Clusters, list[Text]]:
@@ -18,6 +17,7 @@ def plan_split(data: Data) -> tuple[Planner, Clusters, list[Text]]:
             found += check.traits["keeps_whole"](data)
     whole = clusters(data, claim, [one for one in found if isinstance(one, Grouping)])
     notes = [one for one in found if isinstance(one, Text)]
-    if claim.new_sites and (hint := numbered_within_sites(data)):
-        notes.append(hint)
-    return plan(data, claim, whole), whole, notes
+    planner = plan(data, claim, whole)
+    if planner.hint:
+        notes.append(planner.hint)
+    return planner, whole, notes

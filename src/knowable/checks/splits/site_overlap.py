@@ -29,6 +29,7 @@ from knowable.tables.sites import (
     site_name,
     too_few_sites,
 )
+from knowable.tables.tiny_sides import is_tiny
 
 _SITE = Need("examples.site (--site)", lambda data: data.examples.site)
 
@@ -65,8 +66,8 @@ def site_overlap(data: Data) -> Iterator[Finding | Extras]:
     with the training or validation rows is not external, and is a suspect. Test sets may share sites
     with one another. The site is the first column of `examples.site`.
 
-    Rows with no site are unchecked. So are rows whose site is on both sides only if case, spaces,
-    punctuation and leading zeros are ignored. A note says when fewer than five sites are tested.
+    Rows with no site are unchecked. So are rows whose site is on both sides only if case, accents,
+    spaces, punctuation and leading zeros are ignored. A note says when fewer than five sites are tested.
 
     Hold whole sites out, with `knowable split --claim new-sites` or `knowable.Splitter`.
     """
@@ -204,6 +205,9 @@ def _without(data: Data, measured: Overlap) -> Changes:
     training, is_shared = map(np.asarray, data.engine.arrow(query).columns)
     if is_shared.all():
         return Changes(obstacle=Text("Every training row is from a site of an external set."))
+    if is_tiny(int(np.sum(~is_shared)), len(training)):
+        says = "Nearly every training row is from a site of an external set."
+        return Changes(obstacle=Text(says))
     return Changes(set_aside=training[is_shared])
 
 

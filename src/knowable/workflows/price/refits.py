@@ -185,10 +185,7 @@ class Refits:
 
     def _without_ties(self) -> list[Fold]:
         """An external set stays as it is. The training rows that are tied to one are set aside."""
-        planner = self.planner
-        may_train = planner.clusters >= 0
-        may_train &= planner.timing.label_ends <= planner.external_deadline
-        return [(training[may_train[training]], tested) for training, tested in self.own_folds]
+        return [(self.planner.without_ties(rows), tested) for rows, tested in self.own_folds]
 
     def _needs_new_split(self) -> bool:
         if self.own_folds:
