@@ -100,7 +100,7 @@ def _beyond_chance(codes: Ints, units: Ints, columns: int) -> bool:
     # The chance is the number of matching arrangements over that of all. Both are logarithms here.
     arrangements = gammaln(counts.sum() + 1) - gammaln(counts + 1).sum()
     codings = gammaln(len(counts) + 1)
-    return bool(np.log(columns) + codings - arrangements <= np.log(_CHANCE))
+    return bool(np.log(max(columns, 1)) + codings - arrangements <= np.log(_CHANCE))
 
 
 def _one_to_one(first: Ints, second: Ints) -> bool:
