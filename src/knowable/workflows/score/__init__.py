@@ -29,6 +29,8 @@ from knowable.workflows.score.lead_time import lead_time
 from knowable.workflows.score.measuring import measure, notes_of_targets
 from knowable.workflows.score.options import Options
 from knowable.workflows.score.predicted import Predicted, read_predictions
+from knowable.workflows.score.split_warnings import shared_with_training
+from knowable.workflows.score.warnings import crossed_names
 
 
 def score(
@@ -135,6 +137,7 @@ def _score(data: Data, options: Options) -> Scores:
     internal, *external = (_of_set(held_out, targets, options) for held_out in sets)
     notes = [*data.sources.notes(), *_notes(data, sets), *notes_of_targets(targets)]
     scores = replace(internal, external=tuple(external), notes=(*notes, *internal.notes))
+    scores = replace(scores, warnings=(*crossed_names(targets), *scores.warnings))
     # A study of frames alone has nothing to guard, and would bring its rows into a pickle.
     return _guarding(scores, Inputs(data.study)) if data.study.named_files else scores
 
@@ -162,6 +165,7 @@ def _has_contrast(predicted: Predicted, rows: Mask) -> bool:
 
 def _of_set(held_out: HeldOut, targets: Sequence[Predicted], options: Options) -> Scores:
     scores = measure(held_out, targets, options)
+    scores = replace(scores, warnings=(*shared_with_training(held_out), *scores.warnings))
     if not (options.alert_time and options.outcome_time and held_out.rows.any()):
         return scores
     lead = lead_time(held_out.data, options.alert_time, options.outcome_time, held_out.rows)

@@ -1,6 +1,6 @@
 """The rows that are scored together: the study's own held-out ones, and each external set."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,7 +10,7 @@ from knowable.errors import InputError
 from knowable.stats.variables import Ints, Mask, renumber
 from knowable.tables import Data
 from knowable.tables.in_memory import unit_numbers
-from knowable.tables.sides import Split
+from knowable.tables.places import rows_on
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +39,7 @@ def held_out_sets(data: Data) -> list[HeldOut]:
     if not (split := data.split):
         return [HeldOut(data, np.ones(count, dtype=bool))]
     sets = [
-        HeldOut(data, _rows_of(data, split, own), name, split.sides[own[0]].external)
+        HeldOut(data, rows_on(data, own), name, split.sides[own[0]].external)
         for name, own in split.test_sets().items()
     ]
     if not sets or sets[0].is_external:
@@ -52,15 +52,7 @@ def tuning_sides(data: Data) -> Iterator[HeldOut]:
     if split := data.split:
         scored = {side for own in split.test_sets().values() for side in own}
         for side in set(range(len(split.sides))) - scored:
-            yield HeldOut(data, _rows_of(data, split, [side]))
-
-
-def _rows_of(data: Data, split: Split, sides: Sequence[int]) -> Mask:
-    chosen = f"side IN ({', '.join(map(str, sides))})"
-    positions = data.engine.arrow(f"SELECT row_no - 1 FROM {split.rows} WHERE {chosen}")[0]
-    rows = np.zeros(data.examples.count, dtype=bool)
-    rows[np.asarray(positions)] = True
-    return rows
+            yield HeldOut(data, rows_on(data, [side]))
 
 
 def _refuse_unknown_entities(data: Data) -> None:

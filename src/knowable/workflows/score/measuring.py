@@ -16,13 +16,19 @@ from knowable.stats.roll_up import count_entities
 from knowable.stats.scoring import mean_score
 from knowable.stats.variables import Mask
 from knowable.workflows.score.all_of_us import can_show, has_countable_classes, nearly_repeated
+from knowable.workflows.score.between_sites import between_sites
 from knowable.workflows.score.details import calibration_curves, each_class
 from knowable.workflows.score.held_out import HeldOut
 from knowable.workflows.score.options import Options
 from knowable.workflows.score.predicted import Predicted
 from knowable.workflows.score.scored import Scored, on_one_class, one_sided, prepare
 from knowable.workflows.score.sites import by_site
-from knowable.workflows.score.warnings import reversed_risk, tuned_threshold
+from knowable.workflows.score.warnings import (
+    reversed_classes,
+    reversed_risk,
+    threshold_off_the_scale,
+    tuned_threshold,
+)
 
 _BY_SITE = (
     f"{METHOD} The claim is about new sites, so each interval is widened to the one that leaves "
@@ -114,13 +120,17 @@ def _of_target(heading: Scores, held_out: HeldOut, scored: Scored, options: Opti
         for metric, score in zip(metrics, scores, strict=True)
         if score.aggregated or not scored.is_aggregated
     ]
-    warnings = list(tuned_threshold(held_out.data, predicted, scorer))
-    if predicted.target.is_survival:
-        warnings += reversed_risk(predicted, scorer, scores[0], options)
     if scorer.sites is not None:
         heading = replace(heading, method=_BY_SITE, interval_unit="site")
     classes = tuple(each_class(scored, detailed, notes))
     sites = tuple(by_site(held_out.data, scored, detailed, notes))
+    warnings = list(tuned_threshold(held_out.data, predicted, scorer))
+    warnings += threshold_off_the_scale(predicted, scorer, options)
+    if predicted.target.is_survival:
+        warnings += reversed_risk(predicted, scorer, scores[0], options, sites)
+    elif predicted.target.is_binary and not one_sided(predicted, scorer):
+        warnings += reversed_classes(predicted, scorer, sites)
+    warnings += between_sites(scored, scores[0], sites)
     return replace(
         heading,
         metrics=tuple(scores),
