@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 # A float holds every integer below this, and only some above it.
@@ -24,12 +25,17 @@ _TYPES: dict[frozenset[type], pa.DataType] = {
 def as_column(values: Sequence[Any]) -> pa.Array:
     """Mixed values become text, which is settled over all rows later, as that of a CSV is."""
     types = frozenset(map(type, values)) - {type(None)}
+    if types == {np.ndarray}:
+        with suppress(pa.ArrowException):
+            return pa.array([None if value is None else value.ravel() for value in values])
     if types in _TYPES:
         # Arrow refuses an integer that the type cannot hold, and a list of anything but numbers.
         with suppress(pa.ArrowException, OverflowError, UnicodeError):
             return pa.array(values, _TYPES[types], from_pandas=True)
     # Python writes a missing string as NaN too, which alone differs from itself.
-    present = [value if value == value else None for value in values]
+    present = [
+        value if isinstance(value, np.ndarray) or value == value else None for value in values
+    ]
     return pa.array([None if value is None else _as_text(value) for value in present], pa.string())
 
 

@@ -1,8 +1,10 @@
 """The examples: one row for each prediction."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 from typing import TYPE_CHECKING, Literal
 
 from knowable.engines import Aliased, Column, Kind, select_list
@@ -17,10 +19,33 @@ from knowable.tables.times import Time, settle_time
 if TYPE_CHECKING:
     import pyarrow as pa
 
+# What pandas, Arrow and readr call row labels that had no name.
+_SAVED_INDEX = re.compile(r"Unnamed: 0(\.[0-9]+)*|__index_level_.*|\.\.\.1")
+# What `to_sql`, `to_stata`, `reset_index` and R's writers call them. A feature may have such a name too.
+_INDEX_NAMES = ("index", "level_0", "row_names", "rownames", "row.names")
+# A judgement: it is below 1 since a few rows may be repeated.
+_LEAST_SHARE_NUMBERED = 0.9
+
 
 def is_saved_index(column: Column) -> bool:
     """Whether this is a row index that pandas or R wrote along with the data."""
-    return column.name == "Unnamed: 0" or column.name.startswith("__index_level_")
+    return bool(_SAVED_INDEX.fullmatch(column.name))
+
+
+def _numbers_the_rows(table: Table, column: Column) -> bool:
+    """Whether a file's column with a name such as `index` holds row numbers, and no measurement."""
+    leading = takewhile(
+        lambda c: c.name.lower() in _INDEX_NAMES or is_saved_index(c), table.columns
+    )
+    if not table.files or column not in leading:
+        return False
+    number = f"TRY_CAST({table.text(column)} AS DOUBLE)"
+    whole, distinct, counting = table.engine.row(f"""
+        SELECT bool_and(COALESCE(n >= 0 AND n = FLOOR(n), FALSE)), COUNT(DISTINCT n), COUNT_IF(step = 1)
+        FROM (SELECT {number} AS n, {number} - LAG({number}) OVER (ORDER BY row_no) AS step
+              FROM {table.numbered})""")
+    # Sorted or filtered rows keep different numbers. Joined tables each count from the start.
+    return bool(whole) and max(distinct, counting or 0) >= _LEAST_SHARE_NUMBERED * table.count
 
 
 @dataclass(frozen=True)
@@ -232,5 +257,9 @@ class Examples:
         taken |= {*self.key, *self._reserved}
         taken |= {*self.unit_columns, *self._several(self.spec.ignore, "ignore")}
         rest = [column for column in self.table.columns if column not in taken]
-        self.saved_indexes = tuple(filter(is_saved_index, rest))
+        self.saved_indexes = tuple(
+            column
+            for column in rest
+            if is_saved_index(column) or _numbers_the_rows(self.table, column)
+        )
         return tuple(column for column in rest if column not in self.saved_indexes)

@@ -192,6 +192,15 @@ def _choose(classes: Sequence[str | float]) -> tuple[str | float | None, Basis]:
     return (words[1] if len(words) == 2 else None), Basis.RARITY
 
 
+def reads_backwards(of_zero: str, of_one: str) -> bool:
+    """Whether the labels of the codes 0 and 1 say that 0 is the outcome, as in 0 = Yes and 1 = No."""
+    for basis in (Basis.STATED, Basis.WORDING):
+        zero, one = (_leaning(label.strip().lower(), basis) for label in (of_zero, of_one))
+        if zero != one:
+            return zero > one
+    return False
+
+
 def _leaning(label: str, basis: Basis) -> int:
     """1 if the label says that the outcome happened, -1 if that it did not, and otherwise 0."""
     if basis is Basis.STATED:

@@ -46,6 +46,8 @@ class Table:
     side_of_file: str | None = None
     """Where each side of a split came as a file of its own: SQL for the name of a row's side."""
     value_labels: ValueLabels = field(default_factory=dict)
+    worded: ValueLabels = field(default_factory=dict)
+    """Like `value_labels`, for the columns in which the labels have taken the codes' place."""
     format: str | None = None
     """The name of its files' format, if they have the same."""
     wanted: tuple[str, ...] = ()
@@ -80,6 +82,8 @@ class Table:
         if column := self.find(name):
             return column
         hint = suggest(name, (column.name for column in self.columns))
+        if self.delimiter and len(self.columns) == 1:
+            hint += " It was read as one column. If it has several, set delimiter (--delimiter)."
         raise InputError(f"{self.label} has no column {name!r} (given as {key}). {hint}")
 
     def text(self, column: Column, *, category: bool = False) -> str:

@@ -3,6 +3,7 @@
 Every time becomes whole microseconds, so that comparing is integer arithmetic on any engine.
 """
 
+import re
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 from enum import Enum
@@ -303,6 +304,15 @@ def _numeric(table: Table, column: Column, zone: str | None) -> Time | None:
     return Time(place, Scale.CALENDAR, at, INSTANT, utc, zone or ("UTC" if utc else None), utc)
 
 
+_DATES_IN_DIGITS = (
+    (r"(19|20)\d\d(0[1-9]|1[0-2])", "%Y%m"),
+    (r"\d{4}\.\d\d?", "%Y.%m"),
+    (r"\d\d?\.\d{4}", "%m.%Y"),
+    (r"(0?[1-9]|1[0-2])\d{4}", "%m%Y"),
+    (r"(1[3-9]|[23]\d)\d{6}", "%d%m%Y"),
+)
+
+
 def _refuse_dates_in_digits(table: Table, text: str, place: str) -> None:
     """01152022, 11.2021 and 2021.10 are dates, and as numbers they would sort wrongly."""
     year = "(19|20)[0-9][0-9]"
@@ -311,9 +321,11 @@ def _refuse_dates_in_digits(table: Table, text: str, place: str) -> None:
         SELECT MIN({text}) FILTER (WHERE NOT regexp_matches({text}, '^{year}\\.0$')), bool_and({dated})
         FROM {table.sql}""")
     if example and all_dated:
+        digits = example.removesuffix(".0")
+        fitting = (form for shape, form in _DATES_IN_DIGITS if re.fullmatch(shape, digits))
         raise InputError(
             f"{place}: {example!r} may be a date or a plain number. Set date_format (--date-format), "
-            'such as "%m%d%Y", or time_unit (--time-unit).'
+            f'such as "{next(fitting, "%m%d%Y")}", or time_unit (--time-unit).'
         )
 
 

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 from knowable.engines import DuckDB, QueryError, Relation
 from knowable.errors import InputError
@@ -21,7 +21,7 @@ from knowable.tables.table import Table
 # In a tie the comma loses: it is the one that also turns up inside numbers and prose.
 _DELIMITERS = "\t;|,"
 # Characters copied at a time: few enough to hold in memory, and enough that the loop costs little.
-_BLOCK = 2**23
+_BLOCK, _LINES_IN_BLOCK = 2**23, 20_000
 # A quote among the first rows that is still open after this many lines is taken to be a stray one.
 _MOST_LINES_IN_RECORD = 20
 
@@ -33,6 +33,12 @@ def read_delimited(engine: DuckDB, file: Path, reading: Reading, wanted: Collect
         with open_text(file, reading.encoding) as text:
             head = list(itertools.islice(text, (reading.skip or 0) + header.ROWS_SEARCHED))
             delimiter = reading.delimiter or _delimiter(head, quote, wanted)
+            blocks: Iterable[str] = iter(lambda: text.read(_BLOCK) + text.readline(), "")
+            if not reading.delimiter and (width := _spaced_width(head[reading.skip :], wanted)):
+                above = reading.skip or 0
+                tabbed = _with_tabs(file, itertools.chain(head[above:], text), width, above)
+                head[above:], delimiter = itertools.islice(tabbed, len(head) - above), "\t"
+                blocks = iter(lambda: "".join(itertools.islice(tabbed, _LINES_IN_BLOCK)), "")
             rows = _cells(head, delimiter, quote)
             start = header.find_start(rows, wanted, reading)
             if start is None:
@@ -44,13 +50,18 @@ def read_delimited(engine: DuckDB, file: Path, reading: Reading, wanted: Collect
             records = _records(head[start:], delimiter, quote)
             names = header.column_names(next(records))
             end = start + records.line_num
+            rules: tuple[Text, ...] = ()
+            if reading.header is not False and header.is_underlined(names, rows[end:]):
+                head[end], rows[end] = "\n", []
+                says = "Passed over the row of dashes under the header of {file}."
+                rules = (Text(says, file=Name(file.name)),)
             below = [(line, row) for line, row in zip(head[end:], rows[end:], strict=True) if row]
             if below and all(_has_r_row_name(line, row, len(names)) for line, row in below):
                 names = header.column_names(["", *names])
             elif not header.is_header(file, rows[start : start + 1] + rows[end:], reading, wanted):
                 names = header.plain_names(max(len(names), header.usual_width(rows[start:])[0]))
                 end = start
-            lines, quoting = _copy_rows(["\n" * end, *head[end:]], text, body, delimiter)
+            lines, quoting = _copy_rows(["\n" * end, *head[end:]], blocks, body, delimiter)
             # A bare NA says something only in a file that quotes its text.
             if not all('"' in line for line in (head[start], *(line for line, _ in below[:1]))):
                 quoting = NaQuoting.UNKNOWN
@@ -61,7 +72,7 @@ def read_delimited(engine: DuckDB, file: Path, reading: Reading, wanted: Collect
         raise InputError(f"Cannot read {file} as a table: {error}") from None
     finally:
         body.unlink(missing_ok=True)
-    notes = (*header.skipped_note(file.name, rows[:start]), *loader.notes)
+    notes = (*header.skipped_note(file.name, rows[:start]), *rules, *loader.notes)
     notes += header.units_note(file.name, rows[end:])
     table = Table.of(engine, str(file), relation, reading)
     return replace(table, delimiter=delimiter, notes=notes, na_quoting=quoting)
@@ -110,15 +121,41 @@ def _delimiter(head: Sequence[str], quote: str, wanted: Collection[str]) -> str:
     return "\t" if alone and not fits[best][0] else best
 
 
+def _spaced_width(head: Sequence[str], wanted: Collection[str]) -> int | None:
+    """The number of columns, if they are mostly numbers and only spaces part them, as NumPy writes."""
+    lines = [line for line in head if line.strip()]
+    if not lines or any(mark in line for line in lines for mark in (*_DELIMITERS, '"')):
+        return None
+    rows = list(map(_between_spaces, lines))
+    if len(set(map(len, rows))) > 1 or header.names_found(lines[:1], wanted):
+        return None
+    return len(rows[0]) if len(rows[0]) > 1 and header.is_mostly_numbers(rows[-1]) else None
+
+
+def _between_spaces(line: str) -> list[str]:
+    # NumPy writes its header as a comment.
+    return line.removeprefix("# ").split()
+
+
+def _with_tabs(file: Path, lines: Iterable[str], width: int, above: int) -> Iterator[str]:
+    for number, line in enumerate(lines, above + 1):
+        cells = _between_spaces(line)
+        if len(cells) not in (0, width):
+            raise InputError(
+                f"{file}: spaces part its {width} columns, but line {number} has {len(cells)}. "
+                "Mend that line, or set delimiter (--delimiter) if the file was misread."
+            )
+        yield "\t".join(cells) + "\n"
+
+
 def _copy_rows(
-    head: Sequence[str], rest: TextIO, body: Path, delimiter: str
+    head: Sequence[str], blocks: Iterable[str], body: Path, delimiter: str
 ) -> tuple[int, NaQuoting]:
     """Write the rows as UTF-8, each on the line that it came from.
 
     Returns the number of lines with text, and how they write NA.
     """
     blank = re.compile(f"\n[ \t{re.escape(delimiter)}]+(?=\n)")
-    blocks = iter(lambda: rest.read(_BLOCK) + rest.readline(), "")
     lines, quoting = 0, NaQuoting.UNKNOWN
     with body.open("w", encoding="utf-8", newline="\n") as copy:
         for block in itertools.chain(["".join(head)], blocks):

@@ -18,6 +18,7 @@ ROWS_SEARCHED = 200
 
 _NUMBER = re.compile(r"[-+]?[$£€]?([0-9][0-9.,'\s]*|[.,][0-9]+)([eE][-+]?[0-9]+)?[%€]?")
 _INTEGER = re.compile(r"[-+]?[0-9]+")
+_RULE = re.compile(r"-[-+ ]*|=+")
 _YEAR = re.compile(r"(19|20)[0-9][0-9]")
 _BLANKS = {"", *MISSING, *NO_VALUE}
 # By chance, six different values of one row are in order once in 360 times.
@@ -92,6 +93,18 @@ def is_header(file: Path, rows: Sequence[Row], reading: Reading, wanted: Collect
             f"(--header) if that row does hold their names.{of_sides}"
         )
     return True
+
+
+def is_underlined(names: Row, below: Sequence[Row]) -> bool:
+    """Whether a rule follows the header, as SQL clients write. A row of lone dashes is missing values."""
+    cells = [cell.strip() for cell in below[0]] if below else []
+    if not cells or not all(map(_RULE.fullmatch, cells)):
+        return False
+    return max(map(len, cells)) > 2 or list(map(len, cells)) == list(map(len, names))
+
+
+def is_mostly_numbers(row: Row) -> bool:
+    return 2 * sum(bool(_NUMBER.fullmatch(cell)) for cell in row) > len(row)
 
 
 def _is_measure(cell: str) -> bool:

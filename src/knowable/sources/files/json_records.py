@@ -26,6 +26,8 @@ LINE_SUFFIXES = (".jsonl", ".ndjson", ".jsonlines")
 _BATCH = 20_000
 # Services wrap their rows as deep as {"response": {"result": {"records": [...]}}}.
 _DEEPEST_WRAPPER = 4
+# The keys under which services and database clients list the names of the columns.
+_NAME_KEYS = ("columns", "cols", "columnnames", "colnames", "fields", "header", "headers")
 _SPACE = re.compile(r"\s*")
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 # A line break inside a string is against the standard, but its meaning is plain.
@@ -165,7 +167,7 @@ class JsonFile:
         return [dict(zip(names, row, strict=True)) for row in rows]
 
     def _in_object(self, document: Record) -> list[Record]:
-        if names := _split_names(document):
+        if names := _names_beside(document, "data"):
             return _with_index(self._named(names, document["data"]), document.get("index"))
         tables = dict(_lists_of_rows(document))
         if tables.keys() >= {"schema.fields", "data"}:
@@ -175,8 +177,9 @@ class JsonFile:
         # A list of objects may also be one column among those that the study names.
         names_columns = header.names_found(keys, self.wanted) > 0
         has_records = any(_are(dict, rows) for rows in tables.values())
-        if self.reading.table or (has_records and not (is_by_column and names_columns)):
-            return self._in_wrapper(tables)
+        has_rows = has_records or any(_names_beside(document, path) for path in tables)
+        if self.reading.table or (has_rows and not (is_by_column and names_columns)):
+            return self._in_wrapper(document, tables)
         if is_by_column and (len(keys) > 1 or names_columns or not tables):
             return [
                 dict(zip(keys, row, strict=True)) for row in zip(*document.values(), strict=True)
@@ -184,7 +187,7 @@ class JsonFile:
         if document and _are(dict, document.values()):
             return self._in_mappings(document)
         if tables and not names_columns:
-            return self._in_wrapper(tables)
+            return self._in_wrapper(document, tables)
         if any(isinstance(value, list) for value in document.values()) and not names_columns:
             raise InputError(
                 f"{self.file} is no table: it has no list of records, nor columns of one length."
@@ -192,14 +195,20 @@ class JsonFile:
         # Each file of a folder may be one example.
         return [document] if document else []
 
-    def _in_wrapper(self, tables: dict[str, list[Any]]) -> list[Record]:
+    def _in_wrapper(self, document: Record, tables: dict[str, list[Any]]) -> list[Record]:
         if (chosen := self.reading.table) and chosen not in tables:
             raise InputError(
                 f"{self.file} has no list of rows {chosen!r}. {suggest(chosen, tables)}"
             )
-        keys = {name: _keys(rows[: header.ROWS_SEARCHED]) for name, rows in tables.items()}
+        names = {path: _names_beside(document, path) for path in tables}
+        keys = {
+            path: names[path] or _keys(rows[: header.ROWS_SEARCHED])
+            for path, rows in tables.items()
+        }
         chosen, notes = choose_table(self.file, keys, chosen, self.wanted)
         self.notes += notes
+        if own := names[chosen]:
+            return self._named(own, tables[chosen])
         return self._in_list(tables[chosen])
 
     def _in_mappings(self, document: dict[str, Record]) -> list[Record]:
@@ -249,11 +258,20 @@ def _lists_of_rows(document: Record, path: tuple[str, ...] = ()) -> Iterator[tup
             yield from _lists_of_rows(value, (*path, key))
 
 
-def _split_names(document: Record) -> list[str] | None:
-    """The column names, if it is in pandas' orient "split"."""
-    names, rows = document.get("columns"), document.get("data")
-    if isinstance(names, list) and isinstance(rows, list) and _are(list, rows):
-        return [str(name.get("name", name) if isinstance(name, dict) else name) for name in names]
+def _names_beside(document: Record, path: str) -> list[str] | None:
+    """The column names that stand beside the lists of cells at `path`, as in pandas' orient "split"."""
+    if path not in document:
+        outer, _, rest = path.partition(".")
+        inner = document.get(outer)
+        return _names_beside(inner, rest) if isinstance(inner, dict) else None
+    rows = document[path]
+    if not (isinstance(rows, list) and _are(list, rows)):
+        return None
+    for key, names in document.items():
+        if key != path and key.lower().replace("_", "") in _NAME_KEYS and isinstance(names, list):
+            return [
+                str(name.get("name", name) if isinstance(name, dict) else name) for name in names
+            ]
     return None
 
 

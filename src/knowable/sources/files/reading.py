@@ -95,13 +95,15 @@ def _read_typed(
     if found is formats.ARROW:
         return read_arrow_file(engine, file, reading)
     labels: ValueLabels = {}
+    worded: ValueLabels = {}
     if found is formats.JSON:
         rows, notes = read_json(file, reading, wanted)
     elif found is formats.SQLITE:
         rows, notes = read_sqlite(file, engine.scratch, reading, wanted)
     else:
-        rows, notes, labels = read_statistical(file, engine.scratch, found, reading, wanted)
-    return replace(attach(engine, rows, reading, str(file)), notes=notes, value_labels=labels)
+        rows, notes, labels, worded = read_statistical(file, engine.scratch, found, reading, wanted)
+    table = attach(engine, rows, reading, str(file))
+    return replace(table, notes=notes, value_labels=labels, worded=worded)
 
 
 def _read_parquet(
@@ -111,6 +113,7 @@ def _read_parquet(
     table = Table.of(
         engine, str(files[0]), engine.attach_parquet(plain, partitioned=partitioned), reading
     )
+    table = without_repeated_headers(table, may_change=False)
     # The engine sees a pandas period as a plain number, and only pandas' own notes say what it is.
     notes = f"parquet_kv_metadata({literal(glob.escape(str(plain[0].absolute())))})"
     if not engine.has_rows(
@@ -138,6 +141,6 @@ def _read_duckdb(engine: DuckDB, file: Path, reading: Reading, wanted: Collectio
         }
         name, notes = choose_table(file, columns, None, wanted)
     relation = engine.attach_database(plain, name.split("."), reading.query)
-    return replace(
-        Table.of(engine, str(file), relation, reading), notes=notes, format=formats.DUCKDB.name
-    )
+    table = Table.of(engine, str(file), relation, reading)
+    table = without_repeated_headers(table, may_change=False)
+    return replace(table, notes=notes, format=formats.DUCKDB.name)

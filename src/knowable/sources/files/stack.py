@@ -1,6 +1,6 @@
 """Several tables as one, with columns matched by name."""
 
-from collections import Counter
+from collections import ChainMap, Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
@@ -21,10 +21,18 @@ def stack(tables: Sequence[Table]) -> tuple[Table, str]:
         return tables[0], "0"
     keyed = [_by_name(table) for table in tables]
     _refuse_unrelated(tables, keyed)
+    keys = list(dict.fromkeys(chain.from_iterable(keyed)))
+    of_labels: list[Text] = []
+    if any(table.value_labels or table.worded for table in tables):
+        # It needs pyarrow, which is slow to load.
+        from knowable.sources.files.value_labels import reconciled
+
+        tables, of_labels = reconciled(tables, [[own.get(key) for own in keyed] for key in keys])
+        keyed = [_by_name(table) for table in tables]
     columns: list[Column] = []
     partial = set()
     selects: list[list[str]] = [[] for _ in tables]
-    for key in dict.fromkeys(chain.from_iterable(keyed)):
+    for key in keys:
         versions = [by_name.get(key) for by_name in keyed]
         present = [version for version in versions if version]
         kinds = {version.kind for version in present}
@@ -43,7 +51,7 @@ def stack(tables: Sequence[Table]) -> tuple[Table, str]:
         f"SELECT {', '.join(select)}, {position} AS part FROM {table.sql}"
         for position, (select, table) in enumerate(zip(selects, tables, strict=True))
     )
-    notes = [note for table in tables for note in table.notes]
+    notes = [note for table in tables for note in table.notes] + of_labels
     if names := tuple(Name(column.name) for column in columns if column in partial):
         says = "Not every file has {names}, which {names:counts|count} as empty where absent."
         notes.insert(0, Text(says, names=names))
@@ -56,11 +64,8 @@ def stack(tables: Sequence[Table]) -> tuple[Table, str]:
         fingerprints=tuple(chain.from_iterable(table.fingerprints for table in tables)),
         notes=tuple(notes),
         partial=frozenset(partial),
-        value_labels={
-            name: labels
-            for name, labels in tables[0].value_labels.items()
-            if all(table.value_labels.get(name) == labels for table in tables)
-        },
+        value_labels=dict(ChainMap(*(dict(table.value_labels) for table in tables))),
+        worded=dict(ChainMap(*(dict(table.worded) for table in tables))),
         format=tables[0].format if len({table.format for table in tables}) == 1 else None,
         na_quoting=reduce(or_, (table.na_quoting for table in tables)),
     )

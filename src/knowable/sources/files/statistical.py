@@ -17,9 +17,11 @@ from knowable.sources.files.edits import Edit
 from knowable.sources.files.formats import SAS, SAS_TRANSPORT, SPSS, SPSS_PORTABLE, STATA, Format
 from knowable.sources.files.statistical_dates import as_times
 from knowable.sources.files.unpacking import unpacked
+from knowable.sources.files.value_labels import in_words
 from knowable.study import Reading
 from knowable.study.model import ExamplesSpec
 from knowable.tables.identifiers import EXACT_BELOW
+from knowable.tables.positive import reads_backwards
 from knowable.tables.table import Table, ValueLabels, fold_name
 
 _READERS = {
@@ -34,29 +36,32 @@ _NAME_THE_ENCODING = 'Name its encoding, such as encoding = "cp1252" (--encoding
 _LARGEST_LONG = 2_147_483_620
 # A SAS transport file is made of 80-byte records, and this one opens each of its data sets.
 _RECORD, _MEMBER = 80, b"HEADER RECORD*******MEMB"
+# This one comes just before the rows.
+_ROWS = b"HEADER RECORD*******OBS"
+_CUT_SHORT = "is cut short or damaged. Fetch it again."
 
 
 def read_statistical(
     file: Path, scratch: Path, package: Format, reading: Reading, wanted: Collection[str]
-) -> tuple[pa.Table, tuple[Text, ...], ValueLabels]:
-    """The rows, notes, and the labels of the columns that were left as codes."""
+) -> tuple[pa.Table, tuple[Text, ...], ValueLabels, ValueLabels]:
+    """The rows, notes, the labels of the columns that were left as codes, and those of the others."""
     stored, about = _load(file, scratch, package, reading.encoding)
-    columns, labels, worded = {}, {}, []
+    columns, labels, worded = {}, {}, {}
     for name in list(stored):
         display = about.original_variable_types.get(name) or ""
         cells = _typed(stored.pop(name), about.readstat_variable_types[name], display, package)
         own = _usable_labels(about.variable_value_labels.get(name, {}), cells)
         if own and _needs_words(name, cells, own, reading, wanted):
-            cells = _in_words(cells, own)
-            worded.append(Name(name))
+            cells = in_words(cells, own)
+            worded[name] = own
         elif own:
             labels[name] = own
         columns[name] = cells
     notes = []
     if worded:
         says = "In {file}, {names} {names:was|were} read by the value labels."
-        notes.append(Text(says, file=Name(file.name), names=tuple(worded)))
-    return pa.table(columns), tuple(notes), labels
+        notes.append(Text(says, file=Name(file.name), names=tuple(map(Name, worded))))
+    return pa.table(columns), tuple(notes), labels, worded
 
 
 def _load(
@@ -94,6 +99,8 @@ def _load(
         )
         hint = _NAME_THE_ENCODING if is_of_text else "It may be damaged or cut short."
         raise InputError(f"Cannot read {file} as {package.name}: {reason}. {hint}") from None
+    if package is SAS_TRANSPORT and _ends_within_a_row(plain, about.variable_storage_width):
+        raise InputError(f"Cannot read {file}: it {_CUT_SHORT}")
     # The library moves the last letter of each such text into the next cell.
     if (options.get("encoding") or about.file_encoding or "").endswith("1258"):
         raise InputError(
@@ -105,7 +112,7 @@ def _load(
 def _transport_fault(file: Path) -> str | None:
     """Such a file does not say how many rows it has, so all that follows its header is read as rows."""
     if file.stat().st_size % _RECORD:
-        return "is cut short or damaged. Fetch it again."
+        return _CUT_SHORT
     with (
         file.open("rb") as stream,
         mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as content,
@@ -113,6 +120,16 @@ def _transport_fault(file: Path) -> str | None:
         if content.find(_MEMBER) != content.rfind(_MEMBER):
             return "holds several data sets. Export each to a file of its own."
     return None
+
+
+def _ends_within_a_row(file: Path, widths: Mapping[str, int]) -> bool:
+    """After the last row of a transport file come only the blanks that fill its record."""
+    with (
+        file.open("rb") as stream,
+        mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as content,
+    ):
+        left_over = (len(content) - content.find(_ROWS) - _RECORD) % max(1, sum(widths.values()))
+        return left_over >= _RECORD or bool(content[len(content) - left_over :].strip(b" "))
 
 
 def _for_iconv(encoding: str) -> str:
@@ -165,21 +182,15 @@ def _needs_words(
         return str(reading.positive).strip().casefold() in map(str.casefold, labels.values())
     # In 1 = yes and 2 = no, the greater code is not the positive class.
     codes = set(cells.drop_null().unique().to_pylist())
-    is_yes_or_no = len(codes) == 2 and codes <= labels.keys() and reading.task != "regression"
-    return is_yes_or_no and codes != {0, 1}
+    if reading.task == "regression":
+        return False
+    if codes <= {0, 1}:
+        return reads_backwards(labels.get(0, ""), labels.get(1, ""))
+    return len(codes) == 2 and codes <= labels.keys()
 
 
 def _is_among(name: str, names: Collection[str]) -> bool:
     return fold_name(name) in map(fold_name, names)
-
-
-def _in_words(cells: pa.Array, labels: Mapping[float, str]) -> pa.Array:
-    coded = cells.dictionary_encode()
-    codes = coded.dictionary
-    pairs = zip(codes.to_pylist(), codes.cast(pa.string()).to_pylist(), strict=True)
-    return pa.array([labels.get(code, written) for code, written in pairs], pa.string()).take(
-        coded.indices
-    )
 
 
 def write_statistical(table: Table, edit: Edit, path: Path, scratch: Path, package: Format) -> None:
