@@ -20,6 +20,7 @@ from knowable.tables import Data
 from knowable.tables.column_availability import availability
 from knowable.tables.column_types import Typed, settle_value
 from knowable.tables.data import once
+from knowable.tables.elements import Element, whole
 from knowable.tables.embargo import boundary_for_lags, deadline, label_end
 from knowable.tables.horizons import horizon_end
 from knowable.tables.positive import positive_of
@@ -33,6 +34,8 @@ _MOST_ROWS_PER_PROSE_VALUE = 20
 
 @once
 def typed(data: Data, column: Column) -> Typed:
+    if isinstance(column, Element) and column.kind.numeric:
+        return Typed(column, "number", column.sql)
     return settle_value(data.examples, column, data.study.moment.zone)
 
 
@@ -172,8 +175,9 @@ def draw(
     *,
     favour_rare: bool = False,
     units: Ints | None = None,
+    columns: Sequence[Column] | None = None,
 ) -> Sample:
-    """Up to `most_rows` of the eligible rows, in whole `units` or entities, with every feature."""
+    """Up to `most_rows` of the eligible rows, in whole `units` or entities, with `columns` or every feature."""
     examples, target = data.examples, whole_target(data)
     unit = next((unit for unit in examples.units if unit.role != "group"), None)
     known = unit or units is not None
@@ -184,14 +188,15 @@ def draw(
         rare = favour_rare and target.has_classes
         weights = favour_rare_classes(target.y[rows]) if rare else np.ones(len(rows))
         rows = rows[whole_units(units[rows], weights, most_rows, data.seed)]
-    features = tuple(load(data, examples.features, rows))
+    features = tuple(load(data, examples.features if columns is None else columns, rows))
     together = units[rows] if known else identical_units(features, len(rows))
     return Sample(rows, features, target.take(rows), together, data.seed)
 
 
 def as_it_stood(data: Data, sample: Sample, feature: Variable, offset: int) -> Variable:
     """The feature at a moment `offset` from the examples' time: empty where it was not known yet."""
-    spec, known = data.examples.bins.get(feature.column), availability(data, feature.column, offset)
+    column = whole(feature.column)
+    spec, known = data.examples.bins.get(column), availability(data, column, offset)
     if not known:
         hidden = spec and spec.bin == "at" and offset < 0
         return replace(feature, values=np.full(len(sample), np.nan)) if hidden else feature

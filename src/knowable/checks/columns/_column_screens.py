@@ -33,6 +33,7 @@ from knowable.tables import Data
 from knowable.tables.column_availability import known_late
 from knowable.tables.column_names import hint, names_earlier
 from knowable.tables.data import once
+from knowable.tables.elements import Element, opened_features, whole
 from knowable.tables.in_memory import draw, load, typed, whole_target
 from knowable.tables.single_targets import single_labels, single_targets
 from knowable.tables.usable_rows import usable_rows
@@ -63,12 +64,14 @@ _LEAST_SKILL_BY_CENSORING, _MOST_LEFT_FOR_THE_HAZARD = 0.03, 0.25
 class ColumnScreens:
     """The sample that the screens share, and what each search finds in it."""
 
-    def __init__(self, data: Data, eligible: Mask, whole: Data) -> None:
-        """`data` has a single target. `whole` is the same, unless that is part of a survival target."""
-        self.data, self._whole = data, whole
-        affordable = _MOST_CELLS // max(1, len(data.examples.features))
+    def __init__(self, data: Data, eligible: Mask, original: Data) -> None:
+        """`data` has a single target. `original` is the same, unless that is part of a survival target."""
+        self.data, self._whole = data, original
+        columns = opened_features(data).features
+        affordable = _MOST_CELLS // max(1, len(columns))
         most_rows = int(np.clip(affordable, _FEWEST_ROWS, _MOST_ROWS))
-        self.sample = replace(draw(data, eligible, most_rows, favour_rare=True), seed=_FIXED_SEED)
+        sample = draw(data, eligible, most_rows, favour_rare=True, columns=columns)
+        self.sample = replace(sample, seed=_FIXED_SEED)
         self.validator = CrossValidator(self.sample)
         self._eligible_count = int(eligible.sum())
         names = [feature.name for feature in self.sample.features]
@@ -86,7 +89,7 @@ class ColumnScreens:
         self.known_in_time = {
             feature
             for feature in self.sample.features
-            if feature.column in bins and bins[feature.column].confirmed_bin in ("before", "at")
+            if (spec := bins.get(whole(feature.column))) and spec.confirmed_bin in ("before", "at")
         }
         """The features that a person has sorted so."""
         # Against a person's word, even a telling name needs the score to rest on it.
@@ -190,9 +193,11 @@ class ColumnScreens:
         # A telling identifier and a formula that reads ahead say nothing of when the rest was written.
         formulas = {formula.column for formula in find_formulas(self.data)}
         waived = {waiver.column for waiver in self.data.study.waive}
+        # The elements of a vector share a name and a place, whatever they hold.
+        features = [one for one in self.validator.features if not isinstance(one.column, Element)]
         late = [
             feature
-            for feature in others(self.validator.features, self.identifiers, self.known_in_time)
+            for feature in others(features, self.identifiers, self.known_in_time)
             if feature in self._own_leaks
             and feature.name not in waived
             and feature.column not in formulas
@@ -200,7 +205,7 @@ class ColumnScreens:
         ]
         other_parts = {term for identity, _ in self.identities for term in identity.terms}
         spared = (self._names.earlier, self.known_in_time, self._fair, other_parts, self._starts)
-        candidates = others(self.validator.features, self._own_leaks, *spared)
+        candidates = others(features, self._own_leaks, *spared)
         kinship = Kinship(self.validator, self.hints, self._column_order)
         return find_relatives(kinship, late, candidates)
 
@@ -225,10 +230,11 @@ class ColumnScreens:
         }
         first = self.flagged | {column.variable for column in self.dominant}
         ranked = [feature for feature in features if feature in first]
-        if any(feature.column not in decided for feature in features):
+        if any(whole(feature.column) not in decided for feature in features):
             # Beside a perfect leak a model leans on nothing else, so the rest are ranked without it.
             ranked += self.validator.by_permutation_importance(others(features, first))
-        unsorted = [feature.name for feature in ranked if feature.column not in decided]
+        columns = dict.fromkeys(whole(feature.column) for feature in ranked)
+        unsorted = [column.name for column in columns if column not in decided]
         return Extras(self._notes(), tuple(unsorted[:_COLUMNS_TO_ASK_ABOUT]))
 
     @cached_property
@@ -261,7 +267,11 @@ class ColumnScreens:
         for formula in find_formulas(self.data):
             if formula.reads in (Reads.LATER_ROWS, Reads.OPEN_LABELS) and formula.is_exact:
                 columns.add(formula.column)
-        return {feature for feature in self.validator.features if feature.column in columns}
+        return {
+            feature
+            for feature in self.validator.features
+            if feature.column in columns or whole(feature.column) in columns
+        }
 
     @cached_property
     def _target_lags(self) -> set[Variable]:
@@ -293,6 +303,9 @@ class ColumnScreens:
         if stray := named(column for column in columns if typed(self.data, column).stray):
             says = "In {columns}, the few cells that are no numbers count as missing."
             notes.append(Text(says, columns=stray))
+        if closed := named(opened_features(self.data).closed):
+            says = "The column screens could not look at the values inside {columns} one by one."
+            notes.append(Text(says, columns=closed))
         return notes
 
 
@@ -335,4 +348,4 @@ def _screened(data: Data) -> Screened:
 
 def decisive_columns(data: Data) -> set[Column]:
     found = (screens.decisive for screens, _ in each_screened(data) if screens)
-    return {feature.column for features in found for feature in features}
+    return {whole(feature.column) for features in found for feature in features}

@@ -53,6 +53,12 @@ _ASK = (
     "moment of prediction. If not, add {columns:it|them} to examples.ignore; if so, waive this "
     "finding with the reason."
 )
+_TAKE_OUT = "Take {elements} out where the features are made. A repair leaves out all of {columns}."
+_ASK_OF_ELEMENTS = (
+    "Ask someone who knows the process whether {elements} {elements:has its|have their} value at the "
+    "moment of prediction. If so, waive this finding with the reason. If not, take "
+    "{elements:it|them} out where the features are made. A repair leaves out all of {columns}."
+)
 
 
 def screen(
@@ -115,10 +121,12 @@ def _completed(screens: Screens, finding: Finding) -> Finding:
 
 def cell_value(data: Data, variable: "Variable", value: float) -> Name | Private:
     """A value from the data: a `Name` if it is a category, or else `Private`, which reports hide."""
+    from knowable.tables.elements import whole
     from knowable.tables.in_memory import has_value
 
     spelled, condition = variable.spell(value), has_value(data, variable, value)
-    if is_category(data.study, data.examples, variable.column, spelled, condition):
+    columns = {variable.column, whole(variable.column)}
+    if all(is_category(data.study, data.examples, one, spelled, condition) for one in columns):
         return Name(spelled)
     return Private(spelled)
 
@@ -148,14 +156,20 @@ def about_columns(
     share one read of the table.
     """
     from knowable.checks.columns._finding_rows import FindingRows
+    from knowable.tables.elements import whole
 
     shown = [*columns, *beside][:_COLUMNS_SHOWN]
     rows = rows or FindingRows(data, shown)
-    names = tuple(column.name for column in columns)
+    wholes = list(dict.fromkeys(map(whole, columns)))
+    names = tuple(column.name for column in wholes)
+    advice = Text(_ASK, columns=named(wholes)) if verdict is Verdict.SUSPECT else None
+    if elements := named(column for column in columns if column not in wholes):
+        template = _ASK_OF_ELEMENTS if advice else _TAKE_OUT
+        advice = Text(template, elements=elements, columns=named(wholes))
     return Finding(
         verdict,
         says,
-        Text(_ASK, columns=named(columns)) if verdict is Verdict.SUSPECT else None,
+        advice,
         DropColumns(*names),
         columns=names,
         counts={"compared": data.examples.count, "rows": len(rows.positions)},

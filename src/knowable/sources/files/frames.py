@@ -13,6 +13,7 @@ from knowable.engines import DuckDB
 from knowable.errors import InputError
 from knowable.sources.files.unpacking import unpacked
 from knowable.study import Reading
+from knowable.tables.elements import MOST_ELEMENTS
 from knowable.tables.periods import spell_periods
 from knowable.tables.table import Table
 
@@ -118,6 +119,7 @@ def _from_pandas(frame: Any) -> pa.Table:
 
 
 def _array(series: Any) -> pa.Array:
+    import numpy as np
     import pandas as pd
 
     if isinstance(series.dtype, pd.SparseDtype):
@@ -130,7 +132,11 @@ def _array(series: Any) -> pa.Array:
     if isinstance(series.dtype, pd.PeriodDtype):
         return _periods(series.array)
     # Arrow would cast other objects to the type of the first, and so drop a time or a zone.
-    vectors = pd.api.types.is_list_like(next(iter(series.dropna()), None))
+    first = next(iter(series.dropna()), None)
+    vectors = pd.api.types.is_list_like(first)
+    if isinstance(first, np.ndarray) and first.ndim > 1 and first.size <= MOST_ELEMENTS:
+        # Arrow takes arrays of one dimension only.
+        series = series.map(np.ravel, na_action="ignore")
     is_typed = series.dtype != object or vectors
     if is_typed or pd.api.types.infer_dtype(series) in ("string", "boolean"):
         with suppress(pa.ArrowException, UnicodeError):
