@@ -77,7 +77,8 @@ def reconciled(
     as_words: dict[Table, dict[str, Labels]] = {table: {} for table in tables}
     by_code, by_label = [], []
     for of_each in columns:
-        versions = [_Version(*pair) for pair in zip(tables, of_each, strict=True) if pair[1]]
+        pairs = zip(tables, of_each, strict=True)
+        versions = [_Version(table, column) for table, column in pairs if column]
         labelled = [version for version in versions if version.labels]
         if not labelled:
             continue
