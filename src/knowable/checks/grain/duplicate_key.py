@@ -100,7 +100,8 @@ def _repeated(data: Data) -> str:
 
 def _varying(examples: Examples, repeated: str) -> dict[Column, int]:
     """For each column that differs between copies, the number of keys in which it does."""
-    others = [c for c in examples.table.columns if c not in examples.key and not is_saved_index(c)]
+    spared = {*examples.key, *examples.saved_indexes}
+    others = [c for c in examples.table.columns if c not in spared and not is_saved_index(c)]
     if not others:
         return {}
     hashes = [f"fingerprint({examples.content(column)})" for column in others]

@@ -22,6 +22,7 @@ from knowable.stats.sample import Sample
 from knowable.stats.targets import Target
 from knowable.stats.variables import Ints, Mask
 from knowable.tables import Data
+from knowable.tables.elements import opened_features
 from knowable.tables.in_memory import draw, moments, unit_numbers
 from knowable.tables.usable_rows import FEWEST_ROWS
 from knowable.workflows.assumed_time import with_assumed_time
@@ -69,7 +70,7 @@ def price(data: Data, metric: str | None, estimator: Any) -> tuple[Price | None,
         repairs = Repairs(data)
         notes.append(assumed[1])
     planner, _, on_the_way = plan_split(repairs.edited)
-    sample = _sample(data, eligible, planner)
+    sample = _sample(data, eligible, planner, estimator)
     model = pricing_model(data, estimator, sample)
     if planner.kept_whole:
         notes.append(Text("A repaired split keeps whole: {kept}.", kept=planner.kept_whole))
@@ -95,16 +96,19 @@ def price(data: Data, metric: str | None, estimator: Any) -> tuple[Price | None,
     return as_one_price(prices), [*on_the_way, *repairs.notes]
 
 
-def _sample(data: Data, eligible: Mask, planner: Planner) -> Sample:
+def _sample(data: Data, eligible: Mask, planner: Planner, estimator: Any) -> Sample:
     # Sampling whole clusters keeps every copy beside its original, and so keeps the leak.
     loose_rows = np.arange(len(eligible)) + len(eligible)
     together = [
         np.where(planner.clusters < 0, loose_rows, planner.clusters),
         unit_numbers(data, "entity"),
     ]
-    width = max(1, len(data.examples.features))
+    # The user's estimator gets the columns of their frame as they are.
+    is_frame = estimator is not None and hasattr(data.study.examples.source, "shape")
+    columns = data.examples.features if is_frame else opened_features(data).features
+    width = max(1, len(columns))
     most = min(max(_MOST_CELLS // width, _FEWEST_SAMPLED), _MOST_ROWS)
-    sample = draw(data, eligible, most, units=join(len(eligible), together))
+    sample = draw(data, eligible, most, units=join(len(eligible), together), columns=columns)
     if planner.sites is not None:
         sample = replace(sample, sites=planner.sites[sample.rows])
     if not data.examples.time_column:
@@ -120,7 +124,7 @@ def _price(refits: Refits, estimator: Any, notes: list[Text]) -> Price:
     if_confirmed = refits.fit(refits.proven | refits.suspected)
     notes += refits.changes.notes
     of_pixels = bool(repairs.data.sources.image_examples)
-    if not of_pixels and len(refits.changes.dropped) == len(refits.sample.features):
+    if not of_pixels and len(refits.changes.dropped) == len(repairs.data.examples.features):
         notes.append(Text("No feature is left, so the repaired score is that of guessing."))
     trees, linear = (None, None) if of_pixels else trees_and_linear(refits)
     guessing = refitting.guess(refits.sample, folds)

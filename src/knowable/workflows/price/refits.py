@@ -21,6 +21,7 @@ from knowable.stats.refitting import Model, Refit
 from knowable.stats.sample import Sample
 from knowable.stats.variables import Fold, Variable
 from knowable.tables import Data
+from knowable.tables.elements import whole
 from knowable.tables.in_memory import load
 from knowable.workflows.mending import Mend
 
@@ -143,7 +144,7 @@ class Refits:
 
     def _version(self, feature: Variable, state: State) -> Variable | Refitted | None:
         """What a feature is in a state, or None if it is left out."""
-        name = feature.name
+        name = whole(feature.column).name
         if Edit(name, "suspected") in state:
             changes, rebuilt = self.repairs.suspected.changes, self._rebuilt_suspects
         elif Edit(name) in state:

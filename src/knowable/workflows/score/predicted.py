@@ -96,6 +96,9 @@ def _name_the_positive(data: Data, target: Target, labelled: bool, notes: list[T
         raise InputError(
             f"Say which class the predictions are for, such as --positive {positive!r}."
         )
+    labels = data.examples.table.value_labels.get(target.variable.name, {})
+    if label := labels.get(target.classes[1]):
+        positive = f"{positive} = {label}"
     notes.append(Text("The positive class is {positive}.", positive=Name(positive)))
 
 

@@ -7,6 +7,7 @@ from knowable.checks.columns._screen import about_columns
 from knowable.checks.each_target import for_each_target
 from knowable.checks.needs import FEATURES, TARGET
 from knowable.checks.registry import check
+from knowable.checks.wording import named
 from knowable.findings import Finding, Name, Text, Verdict
 from knowable.tables import Data
 
@@ -28,7 +29,7 @@ def target_copy(data: Data) -> Iterator[Finding]:
     column that is empty for one class and constant for the other. For classes, each value of the
     feature must go with just one class, and each class with just one value. For a quantity, the
     feature must be the target in other units, or its logarithm. Each of several targets is tried, and
-    so are both the event and the time of a survival target.
+    so are both the event and the time of a survival target. So is each element of a vector or a struct.
 
     The check is skipped where there are so few rows, entities or cases that a column might agree by
     chance. A column that agrees on most rows is left to the screens.
@@ -36,6 +37,7 @@ def target_copy(data: Data) -> Iterator[Finding]:
     Leave the column out of the model.
     """
     from knowable.checks.columns._finding_rows import FindingRows
+    from knowable.tables.elements import opened_features
 
     from .search import find_target_copies
 
@@ -43,9 +45,15 @@ def target_copy(data: Data) -> Iterator[Finding]:
     if not compared:
         yield Finding(Verdict.SKIPPED, Text("Too few labels differ to tell a copy from chance."))
         return
-    if not copies:
+    if closed := named(opened_features(data).closed):
+        says = Text(
+            "The values inside {columns} could not be compared with the target.", columns=closed
+        )
+        yield Finding(Verdict.UNCHECKED, says, Text("Give each of them a column of its own."))
+    elif not copies:
         says = Text("No feature is the target under another coding.")
         yield Finding(Verdict.CLEAR, says, counts={"compared": compared})
+    if not copies:
         return
     assert data.examples.target
     target, rows = Name(data.examples.target.name), FindingRows(data, list(copies), labelled)

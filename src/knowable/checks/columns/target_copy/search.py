@@ -15,6 +15,7 @@ from knowable.stats.linear_relation import on_a_line
 from knowable.stats.variables import Floats, Ints, Mask, Variable, look_up
 from knowable.tables import Data
 from knowable.tables.data import once
+from knowable.tables.elements import opened_features
 from knowable.tables.in_memory import load, moments, unit_numbers, whole_target
 
 # A match is proof once fewer than one table in a million would have such a column by chance.
@@ -35,7 +36,7 @@ class TargetCopies(NamedTuple):
 
 @once
 def find_target_copies(data: Data) -> TargetCopies:
-    features, target = data.examples.features, whole_target(data)
+    features, target = opened_features(data).features, whole_target(data)
     labelled = ~np.isnan(target.y)
     rows = np.flatnonzero(labelled)
     target, entities = target.take(rows), unit_numbers(data, "entity")[rows]

@@ -23,7 +23,7 @@ def telling_identifier(screens: Screens) -> Iterator[Finding]:
     for variable, fit in screens.identifiers.items():
         name = Name(variable.name)
         says = "{name} looks like an identifier, yet its value or its order alone scores {score}."
-        if variable.column in screens.data.examples.features:
+        if variable in screens.sample.features:
             remedy = "Declare {name} as the key or the entity, so that the model does not use it."
         else:
             remedy = "Make sure that the model does not use {name}."
