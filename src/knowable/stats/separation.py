@@ -48,7 +48,7 @@ def every_cut(values: Floats, is_case: Mask, parts: Ints) -> tuple[Cut, Ints]:
     ends = np.flatnonzero(np.append((np.diff(values) != 0) | (np.diff(parts) != 0), True))
     part, totals, below = parts[ends], [], []
     for members in (is_case, ~is_case):
-        sizes = np.bincount(parts, members)
+        sizes = np.bincount(parts, members).astype(float)
         totals.append(sizes[part])
         below.append(members.cumsum()[ends] - (sizes.cumsum() - sizes)[part])
     cases, controls = totals
