@@ -15,6 +15,7 @@ from knowable.stats.variables import Floats, Fold, Ints
 from knowable.study import Claim
 from knowable.tables import Data
 from knowable.tables.embargo import deadline
+from knowable.tables.follow_up_ends import follow_up_end, followed_until
 from knowable.tables.in_memory import all_targets, labels_surely_known, moments, on_each_row
 from knowable.tables.sites import need_several_sites
 
@@ -73,7 +74,7 @@ class Timing(NamedTuple):
     ends: Floats
     """The last microsecond of the moment itself, which for a date is a day after its start."""
     label_ends: Floats
-    """When the row's horizon has surely passed, and its label is known."""
+    """When the row's horizon and its own follow-up have surely passed, and its label is known."""
     deadlines: Floats
     """If the row is tested, every training label must be known by then. See `tables/embargo.py`."""
 
@@ -290,7 +291,7 @@ class Planner:
 
 
 def plan(data: Data, claim: Claim, found: Clusters) -> Planner:
-    timing = _timing(data)
+    timing = _timing(data, claim)
     numbers = np.where(found.bridging, BRIDGING, found.numbers)
     numbers[found.in_gap] = IN_GAP
     numbers[found.tied_to_external] = TIED
@@ -318,18 +319,22 @@ def plan(data: Data, claim: Claim, found: Clusters) -> Planner:
     )
 
 
-def _timing(data: Data) -> Timing:
+def _timing(data: Data, claim: Claim) -> Timing:
     examples, study = data.examples, data.study
     if not examples.time_column:
         return Timing(*np.zeros((4, examples.count)))
     starts = moments(data)
     ends = on_each_row(data, f"{examples.moment.at} + {examples.moment.width}")
-    if study.outcome.horizon is None:
+    own_end = follow_up_end(data) if claim.later else None
+    if study.outcome.horizon is None and not own_end:
         # There is no embargo, and it is enough that the moments themselves are in order.
         return Timing(starts, ends, label_ends=ends, deadlines=starts)
     boundary = study.moment.boundary
     deadlines = on_each_row(data, deadline(examples.moment, boundary))
-    return Timing(starts, ends, labels_surely_known(data, boundary), deadlines)
+    label_ends = labels_surely_known(data, boundary)
+    if own_end:
+        label_ends = np.fmax(label_ends, followed_until(data, own_end))
+    return Timing(starts, ends, label_ends, deadlines)
 
 
 def _once_set_aside(sides: Ints) -> Text | None:

@@ -17,6 +17,11 @@ _EVENTS_AFTER = 10
 # It must be this share of everyone's, or more. The hazard of an honestly safe group stays far lower
 # for a while, and that of a group which was picked for lasting so long jumps to the usual one.
 _LEAST_HAZARD_AFTER = 0.45
+# At its own rate right after the stretch, the group must have been due this share of the events
+# expected in it. With less, those were an early excess of the other rows, as after surgery,
+_LEAST_OWN_SHARE = 0.3
+# unless it was still due this many, and so many more for each slip, which no rising hazard explains.
+_SURELY_DUE, _DUE_FOR_A_SLIP = 25, 6
 
 
 @dataclass(frozen=True)
@@ -77,7 +82,15 @@ def immortal_time(risk_sets: RiskSets, group: Mask, *, strict: bool) -> Immortal
         theirs = risk_sets.events[window].sum() - (observed[reached] - slips)
         expected_of_them = risk_sets.events[window].sum() - (expected[reached] - spared)
         is_jump &= hazard_after * expected_of_them >= _LEAST_HAZARD_AFTER * theirs
-    return ImmortalTime(slips, spared) if is_surprise and is_jump else None
+    if not (is_surprise and is_jump):
+        return None
+    person_time = (
+        risk_sets.at_risk(group) * np.diff(np.unique(risk_sets.time), prepend=0)
+    ).cumsum()
+    own_rate = (observed[reached] - slips) / (person_time[reached] - person_time[end])
+    due = own_rate * person_time[end]
+    is_missed = due >= min(_LEAST_OWN_SHARE * spared, _SURELY_DUE + _DUE_FOR_A_SLIP * slips)
+    return ImmortalTime(slips, spared) if is_missed else None
 
 
 def grows_in_proportion(amounts: Floats, time: Floats) -> bool:

@@ -10,7 +10,7 @@ from knowable.tables.times import Time, WidthByRow
 # Where nearly every row is an entity of its own, the only series is the whole table.
 MOST_ENTITIES_PER_ROW = 0.9
 # An end further than this past the table is left unknown, since a warehouse's calendar has a last year.
-_LONGEST_OVERRUN = 1000 * 365 * DAY
+LONGEST_OVERRUN = 1000 * 365 * DAY
 
 
 @dataclass(frozen=True)
@@ -119,7 +119,7 @@ def _in_rows(data: Data, size: int) -> HorizonEnd:
         SELECT row_no, COALESCE(early_width, 0) AS earliest_width, late_width AS latest_width,
             COALESCE(early + CASE WHEN runs_on THEN early_width + 1 ELSE 0 END, moment) AS earliest_end,
             CASE WHEN latest_no <= final_no THEN late
-                WHEN {overrun} < {_LONGEST_OVERRUN} THEN late + (latest_no - final_no) * longest_wait
+                WHEN {overrun} < {LONGEST_OVERRUN} THEN late + (latest_no - final_no) * longest_wait
             END AS latest_end
         FROM ({numbered})
         CROSS JOIN (SELECT MAX(tick_no) AS final_no, MAX(to_next_tick) AS longest_wait FROM {calendar})

@@ -4,17 +4,13 @@ from dataclasses import dataclass
 
 from knowable.errors import InputError
 from knowable.findings import Name, Text
-from knowable.study.durations import DAY, HOUR, MINUTE, unit_size
+from knowable.study.durations import DAY, unit_size
 from knowable.tables.boundary import TimeComparison
 from knowable.tables.data import Data
+from knowable.tables.follow_up_units import units_named
 from knowable.tables.horizons import horizon_end
 from knowable.tables.times import Time
-from knowable.tables.words import tokens
 
-# A year has 365.25 days on average, and a month a twelfth of that.
-_YEAR = 365 * DAY + DAY // 4
-_UNITS = {"days": DAY, "weeks": 7 * DAY, "months": _YEAR // 12, "years": _YEAR}
-_UNITS |= {"hours": HOUR, "minutes": MINUTE}
 # An enrolment that a death ends is often closed some days before it, or at the end of the month before.
 _SOON_AFTER = 31 * DAY
 # With fewer outcomes just after the end of observation than this, their share could be chance.
@@ -73,9 +69,3 @@ def _unit(name: str, declared: str | None) -> tuple[str, int]:
     if named := units_named(name):
         return next(iter(named.items()))
     return (declared, unit_size(declared)) if declared else ("days", DAY)
-
-
-def units_named(name: str) -> dict[str, int]:
-    """The units of time in a column's name, such as `os_months`, each with its microseconds."""
-    words = set(tokens(name))
-    return {unit: size for unit, size in _UNITS.items() if words & {unit, unit.removesuffix("s")}}

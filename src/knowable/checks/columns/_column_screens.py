@@ -4,11 +4,12 @@
 """
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
+from knowable.checks.columns._screen import cell_value
 from knowable.checks.columns.dominant_column.search import Dominant, Names, find_dominant
 from knowable.checks.columns.follow_up_time.recorded_later import Recorded, RecordedLater
 from knowable.checks.columns.follow_up_time.search import FollowUp, find_follow_up
@@ -137,7 +138,8 @@ class ColumnScreens:
             if column and column not in examples.features
         ]
         spared = {*self._names.earlier, *self.known_in_time}
-        search = RecordedLater(self.sample, self.survival, time, self.hints, spared)
+        shown = partial(cell_value, self.data)
+        search = RecordedLater(self.sample, self.survival, time, self.hints, spared, shown)
         return search.find(load(self.data, moments, rows))
 
     def tells_only_of_censoring(self, variable: Variable) -> bool:

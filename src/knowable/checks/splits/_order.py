@@ -12,6 +12,7 @@ from knowable.findings import Evidence, Finding, Name, sentences
 from knowable.tables import Data
 from knowable.tables.data import once_for_each_split
 from knowable.tables.embargo import deadline, label_end
+from knowable.tables.follow_up_ends import follow_up_end
 from knowable.tables.horizons import horizon_end
 from knowable.tables.times import Time
 
@@ -76,11 +77,23 @@ def ties(data: Data) -> TimeConflict:
 def open_labels(data: Data) -> TimeConflict:
     moment = data.examples.moment
     boundary = data.study.moment.boundary
-    end = horizon_end(data)
-    ends, allowed = label_end(end.earliest, boundary), deadline(moment, boundary)
+    allowed = deadline(moment, boundary)
     rows = _with_needed_by(data, periods(data), allowed)
+    if own := follow_up_end(data):
+        # A follow-up that was cut at the held-out period may pass it by rounding alone.
+        rows = own.beside(rows)
+        sure = _ending_late(data, rows, label_end(own.earliest, boundary), allowed)
+        if not sure.rows:
+            return sure
+        return _ending_late(data, rows, label_end(own.written, boundary), allowed)
+    end = horizon_end(data)
+    ends = label_end(end.earliest, boundary)
     if end.counted:
         return _open_labels_in_rows(data, end.beside(rows), ends, allowed)
+    return _ending_late(data, rows, ends, allowed)
+
+
+def _ending_late(data: Data, rows: str, ends: str, allowed: str) -> TimeConflict:
     rows = _with_labelled_until(data, rows, ends)
     return _conflict(data, f"labelled_until > {allowed}", f"{ends} > needed_by", rows)
 

@@ -1,8 +1,9 @@
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 from knowable.checks.needs import HORIZON, SPLIT
-from knowable.checks.registry import check
+from knowable.checks.registry import Need, check
 from knowable.checks.splits._claims import (
     cannot_order,
     claim_is_assumed,
@@ -10,24 +11,43 @@ from knowable.checks.splits._claims import (
     partly_compared,
 )
 from knowable.checks.splits._order import TimeConflict, open_labels, with_evidence
-from knowable.findings import Finding, Text, Verdict, sentences
+from knowable.findings import Finding, Name, Text, Verdict, sentences
+from knowable.splitting.planner import claim_of
 from knowable.study import Claim
 from knowable.tables import Data
+from knowable.tables.follow_up_ends import FollowUpEnd, follow_up_end, has_embargo, why_no_end
+
+_LOOKS_AHEAD = Need(HORIZON.declaration, lambda data: HORIZON.met(data) or data.examples.follow_up)
 
 
 def _queries(data: Data) -> Iterator[tuple[str, str]]:
-    if not cannot_order(data):
+    if not cannot_order(data) and has_embargo(data):
         yield "horizon-overlap", open_labels(data).counting_query
+
+
+def _notes_on_a_new_split(data: Data) -> Iterator[Text]:
+    if not (data.examples.follow_up and claim_of(data).later):
+        return
+    if unknown := why_no_end(data):
+        says = "A training row's follow-up may run into a later side, since {why}."
+        yield sentences(Text(says, why=unknown[0]), unknown[1])
+    else:
+        yield Text(
+            "A row whose follow-up runs into a later side is set aside. Where that leaves only the "
+            "shorter follow-ups, a model will overstate the risk. To keep such rows, censor them "
+            "before the later side starts."
+        )
 
 
 @check(
     "horizon-overlap",
     SPLIT,
-    HORIZON,
+    _LOOKS_AHEAD,
     family="splits",
     leakage="time",
     precedence=30,
     queries=_queries,
+    keeps_whole=_notes_on_a_new_split,
     excused_in_price=claim_is_assumed,
 )
 def horizon_overlap(data: Data) -> Iterator[Finding]:
@@ -41,12 +61,56 @@ def horizon_overlap(data: Data) -> Iterator[Finding]:
     marked `excluded`. A label is unchecked if the table does not show that it ends in time: where its
     series stops shortly before the cut-off, or where rows seem to have been deleted there.
 
+    A survival label ends with the row's own follow-up, whatever the horizon is. That takes the
+    time's unit, from its type, its name or `time_unit`, and without one the check is never clear.
+
     Leave a gap of one horizon: mark the training rows whose labels reach across the cut-off as
-    `excluded`, as `knowable split` does.
+    `excluded`, as `knowable split` does. A follow-up can be censored before the cut-off instead.
     """
     if obstacle := cannot_order(data):
         yield obstacle
         return
+    if own_end := follow_up_end(data):
+        yield _by_follow_up(data, own_end)
+    elif (unknown := why_no_end(data)) and not (HORIZON.met(data) and open_labels(data).rows):
+        is_asked = data.study.claim or HORIZON.met(data)
+        says = (
+            "The training rows' follow-up cannot be held against the held-out period, since {why}."
+        )
+        finding = Finding(Verdict.SKIPPED, Text(says, why=unknown[0]))
+        yield (
+            replace(finding, verdict=Verdict.UNCHECKED, remedy=unknown[1]) if is_asked else finding
+        )
+    else:
+        yield from _by_horizon(data)
+
+
+def _by_follow_up(data: Data, end: FollowUpEnd) -> Finding:
+    assert data.examples.follow_up
+    conflict = open_labels(data)
+    read = Text("{name} is read in {unit}.", name=Name(data.examples.follow_up.name), unit=end.unit)
+    if not conflict.rows:
+        says = Text(
+            "Each training row's follow-up ends before the held-out period, up to rounding."
+        )
+        return partly_compared(sentences(says, read), conflict.counts)
+    failure = judge_failure(data, Claim.LATER_TIMES)
+    says = Text(
+        "The follow-up of {training:training row} has not ended when the held-out period starts, "
+        "and {rows:held-out row} {rows:comes|come} before the last of them ends.",
+        training=conflict.training_rows,
+        rows=conflict.rows,
+    )
+    remedy = Text(
+        "Censor those training rows before the first held-out row, which keeps them all. Or mark "
+        "them as excluded, as knowable split does."
+    )
+    says = sentences(says, read, failure.says)
+    finding = Finding(failure.verdict, says, remedy, failure.repair, counts=conflict.counts)
+    return with_evidence(finding, data, conflict)
+
+
+def _by_horizon(data: Data) -> Iterator[Finding]:
     assert data.study.outcome.horizon is not None
     conflict = open_labels(data)
     horizon = data.study.outcome.horizon.in_words

@@ -13,10 +13,10 @@ from knowable.progress import announce
 from knowable.stats import segments
 from knowable.stats.models import one_thread
 from knowable.stats.segments import Triples
-from knowable.stats.variables import Floats, Ints
+from knowable.stats.variables import Floats, Ints, Variable
 from knowable.tables import Data
 from knowable.tables.data import once
-from knowable.tables.in_memory import whole_target
+from knowable.tables.in_memory import each_target
 
 # This many rows show which columns hold amounts, and how finely they are written.
 _ROWS_FOR_COLUMNS = 2000
@@ -35,6 +35,8 @@ _FEWEST_TO_JUDGE = 30
 class Oversampled:
     """The synthetic rows that one pass found in one class."""
 
+    label: Column
+    """The target whose class it is."""
     columns: list[Column]
     members: ClassRows
     triples: Triples
@@ -57,8 +59,8 @@ class Search:
     """The rows of all classes that are large enough to search."""
     obstacle: Text | None = None
     """Why finding nothing would not show that there is nothing."""
-    coarse_classes: list[Ints] = field(default_factory=list)
-    """The rows of each class, if the columns are too coarse to tell a single interpolated row."""
+    coarse_labels: list[list[Ints]] = field(default_factory=list)
+    """Each class's rows, for each label under which the columns are too coarse to tell a single row."""
     has_other_lines: bool = False
     """Whether rows lie between others in a way that is no oversampler's."""
     unsearched: int = 0
@@ -77,48 +79,69 @@ def synthetic_rows(data: Data) -> Ints:
 
 @once
 def search_classes(data: Data) -> Search:
-    if not data.examples.target or not whole_target(data).has_classes:
+    # A survival table is oversampled on its event, which is that target's variable.
+    labels = [one.variable for one in each_target(data) if one.has_classes or one.is_survival]
+    if not labels:
         return Search(obstacle=Text("The target has no classes, so none can be oversampled."))
     left = np.arange(data.examples.count)
     with one_thread():
-        search = _search_among(data, left)
+        search = _search_among(data, labels, left)
         # Synthetic rows can hide others. What is left is searched just as its own audit would
         # search it, so that such an audit finds nothing more.
         new = list(search.classes)
         while new:
             left = np.setdiff1d(left, np.concatenate([found.rows for found in new]))
-            new = _search_among(data, left).classes
+            new = _search_among(data, labels, left).classes
             search.classes += new
     return search
 
 
-def _search_among(data: Data, among: Ints) -> Search:
-    labels = whole_target(data).variable
-    codes = labels.codes[among]
-    large = np.flatnonzero(np.bincount(codes)[: len(labels.levels)] >= _FEWEST_ROWS)
-    if not 0 < len(large) <= _MOST_CLASSES:
+def _search_among(data: Data, labels: list[Variable], among: Ints) -> Search:
+    """Of several labels, the one that shows the most rows is taken for the one that was oversampled."""
+    large = {label: _large_classes(label, among) for label in labels}
+    usable = [label for label in labels if 0 < len(large[label]) <= _MOST_CLASSES]
+    if not usable:
         says = "It takes from 1 to {most} classes of {rows:row} or more, and the target has {n}."
-        return Search(obstacle=Text(says, most=_MOST_CLASSES, rows=_FEWEST_ROWS, n=len(large)))
-    classes = [among[codes == code] for code in large]
+        count = len(large[labels[0]])
+        return Search(obstacle=Text(says, most=_MOST_CLASSES, rows=_FEWEST_ROWS, n=count))
     rng = np.random.default_rng(data.seed)
     sample = np.sort(rng.choice(among, min(len(among), _ROWS_FOR_COLUMNS), replace=False))
     columns = continuous_columns(data, sample, len(among))
     if len(columns) < FEWEST_COLUMNS:
         says = "It takes {least} continuous features to tell an interpolated row, and there {n:is|are} {n}."
         return Search(obstacle=Text(says, least=FEWEST_COLUMNS, n=len(columns)))
+    searches = []
+    for label in usable:
+        classes = [among[label.codes[among] == code] for code in large[label]]
+        searches.append(_search_label(data, label.column, columns, classes))
+    return replace(
+        max(searches, key=lambda search: sum(len(found.rows) for found in search.classes)),
+        obstacle=next((search.obstacle for search in searches if search.obstacle), None),
+        coarse_labels=[classes for search in searches for classes in search.coarse_labels],
+        has_other_lines=any(search.has_other_lines for search in searches),
+        unsearched=max(search.unsearched for search in searches),
+    )
+
+
+def _large_classes(label: Variable, among: Ints) -> Ints:
+    """Their codes."""
+    return np.flatnonzero(np.bincount(label.codes[among])[: len(label.levels)] >= _FEWEST_ROWS)
+
+
+def _search_label(data: Data, label: Column, columns: list[Column], classes: list[Ints]) -> Search:
     search = Search(columns=columns, total=sum(map(len, classes)))
     looks = first_looks(data, columns, classes)
     # Oversampling leaves a class large, so small ones do not decide whether it could be seen.
     judged = [look for rows, look in zip(classes, looks, strict=True) if _is_large(rows, classes)]
     if not all(look.can_tell for look in judged):
         says = "The features are too coarse, or too closely tied, to tell an interpolated row."
-        search.obstacle, search.coarse_classes = Text(says), classes
+        search.obstacle, search.coarse_labels = Text(says), [classes]
     for rows, look in zip(classes, looks, strict=True):
         if look.found and len(rows) > MOST_ROWS:
             search.unsearched += len(rows)
             continue
         if look.found:
-            _search_in_full(data, search, rows, look, _is_alone(look, looks))
+            _search_in_full(data, search, label, rows, look, _is_alone(look, looks))
         search.compared += len(rows) if look.found else look.tried
     return search
 
@@ -134,7 +157,9 @@ def _is_alone(look: Look, looks: list[Look]) -> bool:
     )
 
 
-def _search_in_full(data: Data, search: Search, rows: Ints, look: Look, is_alone: bool) -> None:
+def _search_in_full(
+    data: Data, search: Search, label: Column, rows: Ints, look: Look, is_alone: bool
+) -> None:
     announce(f"Looking for synthetic rows among {len(rows):,}")
     members = ClassRows.of(rows, *read(data, look.columns, rows))
     points, rng = members.points, np.random.default_rng(data.seed)
@@ -152,4 +177,4 @@ def _search_in_full(data: Data, search: Search, rows: Ints, look: Look, is_alone
         search.has_other_lines = True
         return
     margins = segments.bits(points, found) - lines.strong_bits(points)
-    search.classes.append(Oversampled(look.columns, members, found, margins))
+    search.classes.append(Oversampled(label, look.columns, members, found, margins))

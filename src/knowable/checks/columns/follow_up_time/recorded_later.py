@@ -6,7 +6,7 @@ who is censored when, or make anyone safe for a while and no longer.
 The thresholds are judgements: looser ones flag honest factors, and stricter ones miss noisy counts.
 """
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -14,7 +14,7 @@ import numpy as np
 
 from knowable.checks.columns.target_arithmetic.sums import linear_fits
 from knowable.engines import Column
-from knowable.findings import Name, Share, Text
+from knowable.findings import Name, Share, Text, Value
 from knowable.stats.association import rank_correlation, ranks
 from knowable.stats.follow_up import Trend, grows_in_proportion, immortal_time, trend
 from knowable.stats.hazards import RiskSets
@@ -65,8 +65,10 @@ class RecordedLater:
         time: Variable,
         hints: Mapping[Variable, Hint],
         spared: Collection[Variable],
+        shown: Callable[[Variable, float], Value],
     ) -> None:
-        """`spared` are the features that are named or sorted as known in time."""
+        """`spared` are named or sorted as known in time. `shown` gives a value as a finding may show it."""
+        self._shown = shown
         self.survival, self.time, self.hints = survival, time, hints
         self.features = [feature for feature in sample.features if feature.varies]
         self.spared = {*spared, *(f for f in self.features if f.name in WORDS["entry"])}
@@ -222,28 +224,34 @@ class RecordedLater:
 
     def _by_groups(self, feature: Variable) -> Text | None:
         time, found = self.time.values, []
-        for where, group in _groups(feature):
+        for where, value, group in _groups(feature):
             if min(group.sum(), np.sum(~group)) < _FEWEST_ROWS / 2:
                 continue
             outside = time[~group]
             is_cut = np.mean(outside >= time[group].min()) <= _SLIPS / 2
             if is_cut and self.happened[~group].sum() >= _FEWEST_ROWS / 2:
                 says = "The rows where it {where} are just those with the longest {time}."
-                return Text(says, where=where, **self._names)
+                return Text(says, where=self._where(feature, where, value), **self._names)
             # Gaps are hardly ever so strong an honest sign, and a test's date may vary by weeks.
-            is_by_value = where not in ("is filled in", "is empty")
-            if immortal := immortal_time(self.events, group, strict=is_by_value):
-                found.append((immortal.expected, where, immortal))
+            if immortal := immortal_time(self.events, group, strict=value is not None):
+                found.append((immortal, where, value))
         if found:
-            _, where, immortal = max(found, key=lambda one: one[0])
+            immortal, where, value = max(found, key=lambda one: one[0].expected)
             says = (
                 "The rows where it {where} have {observed:event} early on, where about {expected} are "
-                "expected, and then have them at a usual rate: they had to last so long to get that value."
+                "expected, and then have them at a usual rate. Either they had to last so long to get "
+                "that value, or the other rows have an early risk of their own, as after surgery."
             )
             return Text(
-                says, where=where, observed=immortal.observed, expected=round(immortal.expected)
+                says,
+                where=self._where(feature, where, value),
+                observed=immortal.observed,
+                expected=round(immortal.expected),
             )
         return self._empty_for_the_first(feature)
+
+    def _where(self, feature: Variable, words: str, value: float | None) -> Text:
+        return Text(words) if value is None else Text(words, value=self._shown(feature, value))
 
     def _empty_for_the_first(self, feature: Variable) -> Text | None:
         empty, time = feature.missing, self.time.values
@@ -285,7 +293,7 @@ class RecordedLater:
     def _goes_with(self, feature: Variable, *hazards: RiskSets) -> bool:
         """Whether it surely goes with any of these, as far as a telling name needs."""
         views = [ranks(feature.values)] if feature.ordered else []
-        views += [group.astype(np.float64) for _, group in _groups(feature)]
+        views += [group.astype(np.float64) for *_, group in _groups(feature)]
         trends = (self._trend(risk_sets, view) for risk_sets in hazards for view in views)
         return any(abs(found.z) >= _SURE_IF_NAMED for found in trends)
 
@@ -300,14 +308,14 @@ class RecordedLater:
         return max(rankings, key=self.survival.concordance)
 
 
-def _groups(feature: Variable) -> Iterator[tuple[str, Mask]]:
-    """Sets of rows, each with words that complete "where it ..."."""
+def _groups(feature: Variable) -> Iterator[tuple[str, float | None, Mask]]:
+    """Sets of rows, each with words that complete "where it ...", and any value that they name."""
     if feature.missing.any():
-        yield from (("is filled in", ~feature.missing), ("is empty", feature.missing))
+        yield from (("is filled in", None, ~feature.missing), ("is empty", None, feature.missing))
     if feature.kind == "category":
         for level in feature.levels[:_MOST_GROUPS]:
-            yield "has one of its values", feature.values == level
-            yield "lacks one of its values", ~feature.missing & (feature.values != level)
+            yield "is {value}", level, feature.values == level
+            yield "is other than {value}", level, ~feature.missing & (feature.values != level)
     elif feature.ordered and len(feature.levels) > 1:
         cuts = np.arange(len(feature.levels) - 1)
         if len(feature.levels) > _MOST_GROUPS:
@@ -317,7 +325,8 @@ def _groups(feature: Variable) -> Iterator[tuple[str, Mask]]:
             is_common = counts >= counts.sum() / _MOST_GROUPS
             cuts = cuts[is_common[:-1] | is_common[1:]]
         for cut in feature.levels[cuts]:
-            yield from (("is high", feature.values > cut), ("is low", feature.values <= cut))
+            yield "is above {value}", cut, feature.values > cut
+            yield "is at most {value}", cut, feature.values <= cut
 
 
 def _differences(columns: Sequence[Floats], time: Floats) -> Iterator[tuple[int, int]]:

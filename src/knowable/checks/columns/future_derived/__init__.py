@@ -12,7 +12,8 @@ computes it again without the rows that it should not have read.
 | `interpolation.py`, `average_fills.py` | `raw_columns.py` finds the column that still has the gaps |
 | `class_fills.py` | `fill_cells.py` shortlists a further category, and `fill_averages.py` tests a fill |
 | `aggregates.py` | The statistics of `groups.py`, `group_forms.py`, `group_matching.py` and `schedules.py` |
-| `encodings.py`, `scalings.py`, `range_scalings.py` | |
+| `encodings.py` | `medians.py` tests a median |
+| `scalings.py`, `range_scalings.py` | |
 
 `series.py` and `ordering.py` put the rows in order of time, and `panels.py` finds undeclared series.
 """
@@ -69,7 +70,8 @@ def future_derived(data: Data) -> Iterator[Finding | Extras]:
       the average or the mode of the row's own class.
     - An aggregate, a rank or a share over all rows of an entity, or of an hour, day, week, month,
       quarter or year, and a value that is centred or scaled by one.
-    - Z-scores, min-max and robust scalings, and target encodings that were fitted on all rows.
+    - Z-scores, min-max and robust scalings, and target encodings by the mean or the median, that
+      were fitted on all rows.
 
     Rows are taken in order of `examples.time` within each entity. Where times repeat, the columns
     that make them unique are tried as the entity too.

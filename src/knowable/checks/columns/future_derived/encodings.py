@@ -1,4 +1,4 @@
-"""Finds target encodings that were computed over every row: plain, smoothed, or leave-one-out.
+"""Finds target encodings that were computed over every row: plain, smoothed, leave-one-out or median.
 
 The sample shortlists each feature that could be a mean of the target, and the *keys* by whose
 values the rows could have been grouped. The means are then computed over the whole table.
@@ -15,6 +15,7 @@ from knowable.tables import Data
 from knowable.tables.in_memory import load, whole_target
 
 from .formula import FEWEST_ROWS, Encoding, Formula, Reads, agrees, are_few, tolerance
+from .medians import FEWEST_LABELS, could_be_a_median, reproduce_median
 from .scalings import training_rows
 
 # Means that lie within fewer steps of rounding of each other would fit any column near them.
@@ -25,6 +26,7 @@ MOST_KEY_VALUES = 0.8
 _LEAST_OF_THE_MEAN = 0.1
 # Each feature is held against each key, so that is done on this many rows only, for speed.
 _ROWS_PER_KEY = 2000
+_MEDIAN = "a target encoding: the median of {target} over all rows with the same {key}"
 
 
 def find_encodings(
@@ -46,6 +48,9 @@ def find_encodings(
     if not of_training and target.variable.missing[held_out].all():
         # No held-out row has a label, so the mean over all rows is that over the training rows.
         return []
+    training = np.flatnonzero(~held_out) if not (of_training or held_out.all()) else None
+    has_median = target.variable.ordered and len(target.variable.levels) >= FEWEST_LABELS
+    name = Name(target.variable.name)
     roles = [*examples.unit_columns, *examples.sites]
     # Of keys that group the rows alike the first is named, and an amount says least about a group.
     columns = [*load(data, roles, rows), *sorted(sample, key=lambda each: each.ordered)]
@@ -59,7 +64,9 @@ def find_encodings(
             learned, judged = np.where(held_out, np.nan, y), held_out
         sampled = np.where(judged, np.nan_to_num(learned), np.nan)[rows]
         for feature in sample:
-            if feature in encodings or not _could_be_a_mean(feature, y):
+            as_mean = _could_be_a_mean(feature, y)
+            as_median = has_median and could_be_a_median(feature, learned[rows])
+            if feature in encodings or not (as_mean or as_median):
                 continue
             likely_keys = [key.column for key in keys if _could_be_its_key(key, feature, sampled)]
             if not likely_keys and feature not in keys:
@@ -68,7 +75,11 @@ def find_encodings(
             # Without the category in the table, the encoding's own values still group the rows.
             formulas: list[Formula] = []
             for key in (*whole_keys, whole):
-                formulas += _reproduce(whole, key, learned, judged, Name(target.variable.name))
+                if as_mean:
+                    formulas += _reproduce(whole, key, learned, judged, name)
+                if as_median:
+                    says = Text(_MEDIAN, target=name, key=_key_name(key, whole))
+                    formulas += reproduce_median(whole, key, learned, judged, training, says)
             if formulas:
                 best = min(formulas, key=lambda formula: formula.misses)
                 assert best.encoding
@@ -108,6 +119,10 @@ def _could_be_its_key(key: Variable, feature: Variable, y: Floats) -> bool:
     return bool(len(steps) > 2 * wrong and are_few(wrong / 2, len(steps)))
 
 
+def _key_name(key: Variable, feature: Variable) -> Name | str:
+    return "category, which is no longer in the table" if key is feature else Name(key.name)
+
+
 def _reproduce(
     feature: Variable, key: Variable, y: Floats, judged: Mask, target: Name
 ) -> Iterator[Formula]:
@@ -118,7 +133,7 @@ def _reproduce(
     sums = np.bincount(key.codes, own_label).astype(float)[key.codes]
     compared = judged & ~feature.missing & ~key.missing
     source = None if key is feature else key.column
-    key_name = Name(key.name) if source else "category, which is no longer in the table"
+    key_name = _key_name(key, feature)
     least_spread = _FEWEST_STEPS * np.median(tolerance(feature))
 
     def matching(

@@ -49,11 +49,12 @@ class Reads(Enum):
 
 @dataclass(frozen=True, eq=False)
 class Encoding:
-    """How a mean of the target is taken for each category."""
+    """How a mean or a median of the target is taken for each category."""
 
     labels: Floats
     smoothing: float
     """The mean is shrunk as if the category had so many more rows, at the overall mean."""
+    is_median: bool = False
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from knowable.tables.in_memory import last_known_labels, load, unit_numbers, who
 
 from .encodings import MOST_KEY_VALUES, find_encodings
 from .formula import Encoding, Formula, Mended, Reads
+from .medians import medians
 from .ordering import in_table_order, series_of
 from .range_scalings import range_scaled_on_training
 from .scalings import scaled_on_training
@@ -83,7 +84,8 @@ def _mended(data: Data, formula: Formula) -> Mended:
     if formula.encoding and formula.source:
         key = load(data, [formula.source])[0].codes
         fit = partial(_encode, data, key, formula.encoding)
-        says = "the mean of the target over the training rows with the same {key}, out of fold for those rows"
+        average = "median" if formula.encoding.is_median else "mean"
+        says = f"the {average} of the target over the training rows with the same {{key}}, out of fold for those rows"
         return Refitted(Text(says, key=Name(formula.source.name)), fit, reads, reads_labels=True)
     if formula.encoding:
         # Its values cannot stand in for the category: rare ones with the same labels have run together.
@@ -100,21 +102,24 @@ def _mended(data: Data, formula: Formula) -> Mended:
 def _encode(data: Data, key: Ints, encoding: Encoding, fold: Fold) -> Floats:
     y, weight = encoding.labels, encoding.smoothing
 
-    def means(rows: Ints) -> Floats:
+    def averages(rows: Ints) -> Floats:
+        """For each row of the table, from the labels of `rows`."""
         rows = rows[~np.isnan(y[rows])]
+        if encoding.is_median and len(rows):
+            return np.nan_to_num(medians(key, y, rows), nan=float(np.median(y[rows])))
         sums, sizes = (np.bincount(key[rows], each, key.max() + 1) for each in (y[rows], None))
         overall = sums.sum() / max(1, len(rows))
         with np.errstate(invalid="ignore"):
             shrunk: Floats = (sums + weight * overall) / (sizes + weight)
-        return np.where(sizes > 0, shrunk, overall)
+        return np.where(sizes > 0, shrunk, overall)[key]
 
     training = fold[0]
-    values: Floats = means(training)[key]
+    values: Floats = averages(training)
     # With its own label in it, a training row's value would teach a model to trust the encoding.
     parts = inner_parts(unit_numbers(data, "entity"), fold, _PARTS, data.seed)
     for part in np.unique(parts):
         rows = training[parts == part]
-        values[rows] = means(training[parts != part])[key[rows]]
+        values[rows] = averages(training[parts != part])[rows]
     return values
 
 

@@ -31,6 +31,7 @@ def synthetic_rows(data: Data) -> Iterator[Finding]:
     SMOTE, ADASYN and their relatives make a new row on the straight line between two rows of one
     class. If that is done before the split, the model is tested on blends of its training rows, or
     trained on blends of held-out ones. Oversampling the training rows alone is honest, and is clear.
+    The classes of each of several labels are tried, and under survival those of the event.
 
     It is a violation where many rows lie between two others, up to rounding, in more columns than
     chance allows, and some are held out or have a held-out parent. Weaker evidence is a suspect.

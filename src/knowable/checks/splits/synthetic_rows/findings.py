@@ -12,6 +12,7 @@ from knowable.findings import (
     Evidence,
     Figure,
     Finding,
+    Name,
     SetRowsAside,
     Text,
     Value,
@@ -37,9 +38,8 @@ def describe(data: Data) -> Finding:
     ties.sort(key=lambda of_class: of_class.verdict.rank)
     if ties and ties[0].verdict is not Verdict.CLEAR:
         return _tied(data, search, ties)
-    if search.coarse_classes:
-        excess = excess_of_lines(data, search.columns, search.coarse_classes, ever_held_out(data))
-        if excess:
+    for classes in search.coarse_labels:
+        if excess := excess_of_lines(data, search.columns, classes, ever_held_out(data)):
             return _too_often_in_line(search, excess)
     if search.unsearched:
         return _too_large(data, search)
@@ -131,6 +131,9 @@ def _tied(data: Data, search: Search, ties: Sequence[Ties]) -> Finding:
         held=held_out,
         made=from_held_out,
     )
+    if len(data.examples.outcome_columns) > 1:
+        labels = tuple(dict.fromkeys(Name(found.label.name) for found in search.classes))
+        says = sentences(says, Text("The classes are those of {labels}.", labels=labels))
     counts = {"compared": search.compared, "rows": len(rows)}
     return Finding(
         ties[0].verdict,
