@@ -1,5 +1,4 @@
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 
 from knowable.checks.needs import HORIZON, SPLIT
@@ -73,14 +72,14 @@ def horizon_overlap(data: Data) -> Iterator[Finding]:
     if own_end := follow_up_end(data):
         yield _by_follow_up(data, own_end)
     elif (unknown := why_no_end(data)) and not (HORIZON.met(data) and open_labels(data).rows):
-        is_asked = data.study.claim or HORIZON.met(data)
+        why, remedy = unknown
         says = (
             "The training rows' follow-up cannot be held against the held-out period, since {why}."
         )
-        finding = Finding(Verdict.SKIPPED, Text(says, why=unknown[0]))
-        yield (
-            replace(finding, verdict=Verdict.UNCHECKED, remedy=unknown[1]) if is_asked else finding
-        )
+        if data.study.claim or HORIZON.met(data):
+            yield Finding(Verdict.UNCHECKED, Text(says, why=why), remedy)
+        else:
+            yield Finding(Verdict.SKIPPED, sentences(Text(says, why=why), remedy))
     else:
         yield from _by_horizon(data)
 
