@@ -21,6 +21,11 @@ from knowable.tables.times import WHOLE_DAY, Scale, Time
 _SHORTEST_READING = {MONTH: 30 * DAY, 12 * MONTH: 365 * DAY}
 # A time with more decimals than this has lost under a day to rounding, even in years.
 _MOST_DECIMALS = 3
+CENSOR_INSTEAD = Text(
+    "Setting aside the rows that are followed into a later side leaves the shorter follow-ups to train "
+    "on, so a model will overstate the risk. To keep them, choose the cut-off yourself, and censor "
+    "the earlier rows there."
+)
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,7 @@ class FollowUpEnd:
     earliest: Time
     """The soonest that it can be, given how the time was rounded and how long its unit may be."""
     unit: str
+    unit_size: int
     lengths: str
     """The relation that holds both lengths by `row_no`."""
 
@@ -91,7 +97,7 @@ def follow_up_end(data: Data) -> FollowUpEnd | None:
         replace(moment, at=f"({moment.at} + {column})", stored_wall=None)
         for column in ("followed", "surely_followed")
     )
-    return FollowUpEnd(written, earliest, unit, lengths)
+    return FollowUpEnd(written, earliest, unit, size, lengths)
 
 
 def followed_until(data: Data, end: FollowUpEnd) -> Floats:

@@ -25,17 +25,9 @@ def _queries(data: Data) -> Iterator[tuple[str, str]]:
 
 
 def _notes_on_a_new_split(data: Data) -> Iterator[Text]:
-    if not (data.examples.follow_up and claim_of(data).later):
-        return
-    if unknown := why_no_end(data):
+    if data.examples.follow_up and claim_of(data).later and (unknown := why_no_end(data)):
         says = "A training row's follow-up may run into a later side, since {why}."
         yield sentences(Text(says, why=unknown[0]), unknown[1])
-    else:
-        yield Text(
-            "A row whose follow-up runs into a later side is set aside. Where that leaves only the "
-            "shorter follow-ups, a model will overstate the risk. To keep such rows, censor them "
-            "before the later side starts."
-        )
 
 
 @check(
