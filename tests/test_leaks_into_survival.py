@@ -34,7 +34,8 @@ def test_oversampling_is_found_under_any_label(target, before_the_split):
     finding = report["synthetic-rows"]
     assert finding.verdict == ("violation" if before_the_split else "clear")
     if before_the_split:
-        assert finding.counts["rows"] == len(made)
+        # A row that is very near a parent cannot be told from a real one.
+        assert 0.95 * len(made) < finding.counts["rows"] <= len(made)
         assert "those of `dead`" in finding.message
 
 
