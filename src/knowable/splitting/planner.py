@@ -15,7 +15,7 @@ from knowable.stats.variables import Floats, Fold, Ints
 from knowable.study import Claim
 from knowable.tables import Data
 from knowable.tables.embargo import deadline
-from knowable.tables.follow_up_ends import follow_up_end, followed_until
+from knowable.tables.follow_up_ends import CENSOR_INSTEAD, follow_up_end, followed_until
 from knowable.tables.in_memory import all_targets, labels_surely_known, moments, on_each_row
 from knowable.tables.sites import need_several_sites, numbered_within_sites
 from knowable.tables.tiny_sides import is_a_remnant, is_tiny
@@ -91,6 +91,8 @@ class Planner:
     """What the clusters are joined from."""
     external_deadline: float = np.inf
     """Under a later claim, when every label that trains for the external sets must be known."""
+    by_follow_up: bool = False
+    """Whether each row's own follow-up decides if its label reaches into a later side."""
     hint: Text | None = None
     """What to declare, if rows seem to be set aside only because each site numbers its own entities."""
 
@@ -157,6 +159,10 @@ class Planner:
             period._first_usable([sides], shares, pooled=True)
             folds.append((rows[sides == 0], rows[sides == 1]))
         return folds
+
+    def caution(self, sides: Ints) -> Text | None:
+        """What whoever trains on these `sides` should know."""
+        return CENSOR_INSTEAD if self.by_follow_up and PURGED in sides else None
 
     def mended(self, sides: Ints, training: int) -> Ints | None:
         """The given `sides`, with just the rows at fault set aside. None if that is not enough.
@@ -264,10 +270,12 @@ class Planner:
                 return sides
             faults.append(fault)
         advice = "Ask for fewer folds or a larger share, or bring a longer period or more entities."
-        if TIED in self.clusters:
+        if np.sum(self.clusters == TIED) > np.sum(self.clusters >= 0):
             advice = "Check that an identifier means the same in the external sets as in the rest."
         elif self.sites is not None:
             advice = "Ask for folds, which leave out one site at a time, or bring more sites."
+        elif self.by_follow_up:
+            advice = "Choose the cut-off yourself, censor the earlier rows there, and declare that split."
         elif np.isfinite(self.external_deadline):
             advice = "Under this claim, training must also end before any external set starts."
         raise self._impossible(sentences(faults[0], Text(advice)))
@@ -295,7 +303,10 @@ class Planner:
                 why = Text(",{why}", why=_once_set_aside(sides))
                 return Text(says, n=size, due=round(share * internal), why=why)
         if not pooled and self._lacks_a_class(sides, shares):
-            return Text("A side would lack a class of the target{why}.", why=self._constraint)
+            purged = _once_set_aside(sides) if self.by_follow_up else None
+            return Text(
+                "A side would lack a class of the target{why}.", why=purged or self._constraint
+            )
         return None
 
     def _lacks_a_class(self, sides: Ints, shares: Floats) -> bool:
@@ -336,6 +347,7 @@ def plan(data: Data, claim: Claim, found: Clusters) -> Planner:
         sites=found.sites,
         groupings=found.groupings,
         external_deadline=until,
+        by_follow_up=claim.later and follow_up_end(data) is not None,
         hint=numbered_within_sites(data) if parts_sites else None,
     )
 

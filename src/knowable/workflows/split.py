@@ -148,6 +148,7 @@ def _split(
     ]
     if planner.kept_whole:
         opening.append(Text("Kept whole: {kept}.", kept=planner.kept_whole))
+    on_the_way += filter(None, [planner.caution(sides)])
     sites = {}
     if planner.claim.new_sites:
         sites = {name: sites_of(loaded).names_on(sides == parts[name]) for name in names}

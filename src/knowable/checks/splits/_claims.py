@@ -9,6 +9,7 @@ from knowable.checks.splits._overlap import overlap
 from knowable.findings import Finding, SplitAgain, Text, Verdict
 from knowable.study import Claim, Study
 from knowable.tables import Data
+from knowable.tables.follow_up_ends import has_embargo
 
 
 @dataclass(frozen=True)
@@ -72,8 +73,7 @@ def supports(data: Data, claim: Claim) -> bool:
         return bool(measured and measured.all_units and not measured.units)
     if not data.examples.time_column or data.study.moment.shifted:
         return False
-    horizon = data.study.outcome.horizon is not None
-    fails = reversals(data).rows or (horizon and open_labels(data).rows)
+    fails = reversals(data).rows or (has_embargo(data) and open_labels(data).rows)
     return not fails and any_later(data)
 
 

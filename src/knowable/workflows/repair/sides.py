@@ -141,7 +141,14 @@ def _describe(planner: Planner, plan: _Plan, opening: str | None, external: list
         "{sets} {sets:stays as it is|stay as they are}.", sets=tuple(map(Name, external))
     )
     split = Text(says, claim=planner.claim.value, sides=tuple(sides))
-    return sentences(split, whole, excluded, untouched if external else None, planner.hint)
+    return sentences(
+        split,
+        whole,
+        excluded,
+        planner.caution(plan.numbers),
+        untouched if external else None,
+        planner.hint,
+    )
 
 
 def _held_out_sites(data: Data, plan: _Plan, numbers: Ints) -> Text | None:

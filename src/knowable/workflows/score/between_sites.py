@@ -56,7 +56,11 @@ def _gap(
 ) -> Text | None:
     shown = [site.metrics[0] for site in column.sites if site.metrics]
     is_whole = len(shown) == len(column.sites) > 1
-    words: dict[str, Value] = {"name": Name(name), "label": first.label, "site": Name(column.column)}
+    words: dict[str, Value] = {
+        "name": Name(name),
+        "label": first.label,
+        "site": Name(column.column),
+    }
     if is_whole and all(score.estimate.value is None for score in shown):
         says = (
             "No {site} has both kinds of label, so the {label} of {name} only compares one site with "

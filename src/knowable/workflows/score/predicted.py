@@ -56,6 +56,7 @@ def read_predictions(
     columns = [_classes(one, target) if labelled else one.values for one in variables]
     landmark = None
     if target.is_survival:
+        _name_the_event(target, notes)
         columns = _as_risks(columns, options, notes)
         landmark = landmark_of(data, options, target.outcome[scored, 0], notes)
     elif options.predicts or options.calendar_unit or options.horizon is not None:
@@ -100,6 +101,13 @@ def _name_the_positive(data: Data, target: Target, labelled: bool, notes: list[T
     if label := labels.get(target.classes[1]):
         positive = f"{positive} = {label}"
     notes.append(Text("The positive class is {positive}.", positive=Name(positive)))
+
+
+def _name_the_event(target: Target, notes: list[Text]) -> None:
+    variable = target.variable
+    if len(values := variable.values[target.outcome[:, 1] == 1]):
+        says = "The event is where {name} is {value}. The other rows are censored."
+        notes.append(Text(says, name=Name(variable.name), value=Name(variable.spell(values[0]))))
 
 
 def _classes(variable: Variable, target: Target) -> Floats:
