@@ -7,7 +7,7 @@ from scans import save
 
 import knowable
 from knowable.sources.images.decoding import Scan, as_images
-from knowable.sources.images.layout import take_sides
+from knowable.sources.images.sides import take_sides
 from knowable.sources.images.subjects import find_roles
 from knowable.sources.loading import load_data
 from knowable.study import as_study

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from knowable.engines import Column
+from knowable.findings import Text
 from knowable.stats.variables import Floats, Ints, Mask
 
 # The side of a thumbnail. It shows enough to tell two scans apart, in 2 kB.
@@ -39,6 +40,34 @@ class Images:
 
 
 @dataclass(frozen=True, eq=False)
+class OtherReading:
+    """Another way to read from the paths or headers whose the images are."""
+
+    numbers: Ints
+    """Rows with one number would be of one subject."""
+    shared: str
+    """Completes "They share ...". It is shown in reports, and so holds nothing of the user's."""
+    is_identifier: bool = False
+    """Whether what is shared is written as subjects are, and not as an age or a counter is."""
+    is_likely: bool = False
+    """Whether it stays in doubt even if neither the pictures nor the labels speak for it."""
+    remedy: Text | None = None
+    """Set where declaring the inferred subjects does not settle it."""
+
+
+@dataclass(frozen=True, eq=False)
+class Doubts:
+    """Where the inferred subjects may be wrong."""
+
+    are_guessed: bool = False
+    """Whether neither a header nor a known naming says that they are subjects."""
+    may_be_classes: bool = False
+    only_studies: int = 0
+    """The images whose subject is a DICOM study, for want of a patient."""
+    readings: tuple[OtherReading, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
 class ImageExamples:
     """The examples, where each is an image."""
 
@@ -47,5 +76,4 @@ class ImageExamples:
     path: Column
     inferred: frozenset[str]
     """The keys of `[examples]` that the study left open, and that were filled in from the files."""
-    namesakes: Ints | None = None
-    """Rows with one number have one name for their subject, yet were taken for several people."""
+    doubts: Doubts

@@ -11,8 +11,9 @@ from tomlkit.items import Table
 
 from knowable.errors import InputError
 from knowable.findings import in_words
-from knowable.output import replacing
+from knowable.output import refuse_input, replacing
 from knowable.reports.page import printable
+from knowable.sources.inputs import Inputs
 from knowable.sources.loading import load_data
 from knowable.study import Location, Study, StudyKeys, StudyOrTable, as_study
 from knowable.study.editing import CONFIRMING
@@ -56,15 +57,17 @@ def init(
     study = as_study(data, **declared)
     sorter = sorter_for(model, dictionary, study)
     with guarded(study):
-        text = _draft(study, Path(output or "study.toml").parent, sorter)
+        loaded = load_data(study)
+        if output is not None and loaded.sources.image_examples:
+            refuse_input(Path(output), Inputs(loaded.study))
+        text = _draft(study, loaded, Path(output or "study.toml").parent, sorter)
     if output is not None:
         with replacing(Path(output)) as draft:
             draft.write_text(text, encoding="utf-8")
     return text
 
 
-def _draft(study: Study, folder: Path, sorter: Sorter | None) -> str:
-    data = load_data(study)
+def _draft(study: Study, data: Data, folder: Path, sorter: Sorter | None) -> str:
     guesses = guess_roles(data)
     study = as_study(study, **{key: guess.value for key, guess in guesses.items() if guess.sure})
     page = tomlkit.document()

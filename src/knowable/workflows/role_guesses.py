@@ -62,9 +62,11 @@ def guess_roles(data: Data) -> dict[str, Guess]:
 
 
 def _inferred_from_images(data: Data) -> dict[str, Guess]:
+    assert data.sources.image_examples
     spec, taken = data.examples.spec, "from the images' paths or headers."
+    is_sure = not data.sources.image_examples.doubts.are_guessed
     guesses = {
-        "entity": Guess(spec.entity.name if spec.entity else "", f"the subjects, {taken}"),
+        "entity": Guess(spec.entity.name if spec.entity else "", f"the subjects, {taken}", is_sure),
         "target": Guess(next(iter(spec.labels), ""), "the classes."),
         "site": Guess(next(iter(spec.sites), ""), f"the sites, {taken}"),
         "split": Guess(spec.split or "", "the sides."),

@@ -29,6 +29,7 @@ _SUBJECTS = {
     "runs": "The rows come in {n} runs of the same {still}",
     "fingerprint": "The rows resemble one another in {n} tight clusters",
 }
+_TARGET = Need(TARGET.declaration, lambda data: TARGET.met(data) or data.sources.image_examples)
 _CONTENT = Need(
     FEATURES.declaration, lambda data: FEATURES.met(data) or data.sources.image_examples
 )
@@ -68,7 +69,7 @@ def _groups(data: Data) -> Iterator[Grouping | Text]:
 
 @check(
     "hidden-groups",
-    TARGET,
+    _TARGET,
     _CONTENT,
     family="splits",
     proves=False,
@@ -89,7 +90,9 @@ def hidden_groups(data: Data) -> Iterator[Finding | Extras]:
     little the model gains. Regions, kinds, calendar columns and columns with fewer than 10 values
     (5, if named like a patient or a site) are ordinary categories, and are not proposed.
 
-    In a folder of images that names no subject, the groups are small clusters of alike pictures.
+    In a folder of images, the groups are small clusters of alike pictures, or subjects whose names
+    share a part, as a patient's visits do. Where a coarser reading of the names crosses the split and
+    nothing shows whether it is right, the check is unchecked.
 
     With a split or folds, the finding is about that split: its held-out rows are scored with and
     without their groups in training, and groups that it keeps whole are no finding. Without one, the
@@ -105,13 +108,13 @@ def hidden_groups(data: Data) -> Iterator[Finding | Extras]:
     if data.study.claim is Claim.LATER_TIMES:
         yield entities_may_recur()
         return
+    if data.sources.image_examples:
+        from knowable.checks.splits._alike_images import hidden_subjects
+
+        yield hidden_subjects(data)
+        return
     if (usable := usable_rows(data)[0]) is None:
         yield Finding(Verdict.SKIPPED, Text("No model can be fitted to this target."))
-        return
-    if data.sources.image_examples:
-        from knowable.checks.splits._alike_images import alike_images
-
-        yield alike_images(data)
         return
     has_split = data.split and not data.split.fault
     tried, found = [], None

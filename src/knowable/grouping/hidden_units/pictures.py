@@ -1,16 +1,17 @@
-"""Subjects that no path or header names, found as small clusters of alike pictures."""
+"""Subjects that no path or header names, or that one names twice, found as small clusters of alike pictures."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
+from knowable.grouping.hidden_units.readings import known_subjects
 from knowable.grouping.near_copies.candidates import nearest
 from knowable.stats.graphs import components
 from knowable.stats.models import one_thread
 from knowable.stats.pixel_model import Components, fit_pixels
 from knowable.stats.sample import Sample, whole_units
 from knowable.stats.targets import Target
-from knowable.stats.variables import Floats, Ints, Mask
+from knowable.stats.variables import Floats, Ints, Mask, renumber
 from knowable.tables import Data
 from knowable.tables.data import once
 from knowable.tables.in_memory import whole_target
@@ -26,6 +27,9 @@ _LARGEST_SHARE = 0.1
 _FEWEST_CLUSTERS = 10
 _FEWEST_IN_A_CLUSTER = 3
 _LEAST_COVERED = 0.25
+# Where subjects are known, two make a cluster, and only some of them need have come twice.
+_FEWEST_VISITS = 2
+_LEAST_RETURNING = 0.1
 # A judgement: a smaller fall in AUC, accuracy or R² is not worth a warning.
 _LEAST_FALL = 0.05
 # The fall in squared error must be this many standard errors, counted by cluster.
@@ -58,36 +62,48 @@ def picture_groups(data: Data) -> PictureGroups | None:
     rows, pixels = np.flatnonzero(comparable_images(data)), data.sources.pixels()
     if pixels is None or len(rows) < FEWEST_ROWS or not np.ptp(pixels[rows], axis=0).any():
         return None
-    if (clusters := _clusters(pixels[rows])) is None:
+    subjects = renumber(known_subjects(data)[rows])
+    if (
+        clusters := _clusters(pixels[rows], subjects, are_known=bool(data.examples.entity))
+    ) is None:
         return None
     drawn = whole_units(clusters, np.ones(len(rows)), _MOST_ROWS, data.seed)
     target, units = whole_target(data).take(rows[drawn]), clusters[drawn]
     (metric, by_row, errors), (_, by_group, errors_by_group) = (
         _score(pixels[rows[drawn]], target, kept_whole, data.seed)
-        for kept_whole in (np.arange(len(units)), units)
+        for kept_whole in (subjects[drawn], units)
     )
     falls = np.bincount(units, errors_by_group - errors)
     if by_row - by_group < _LEAST_FALL or falls.sum() < _STANDARD_ERRORS * np.linalg.norm(falls):
         return None
     numbers = np.arange(data.examples.count) + len(rows)
     numbers[rows] = clusters
-    return PictureGroups(numbers, int(np.sum(np.bincount(clusters) > 1)), metric, by_row, by_group)
+    sizes = np.bincount(clusters[np.unique(subjects, return_index=True)[1]])
+    return PictureGroups(numbers, int(np.sum(sizes > 1)), metric, by_row, by_group)
 
 
-def _clusters(pixels: Floats) -> Ints | None:
+def _clusters(pixels: Floats, subjects: Ints, *, are_known: bool) -> Ints | None:
+    """Each subject counts as its mean picture, or its own slices would be all its neighbours."""
+    count = subjects.max() + 1
+    if count < _FEWEST_CLUSTERS * _FEWEST_VISITS:
+        return None
+    fewest, least = _FEWEST_IN_A_CLUSTER, _LEAST_COVERED
+    if are_known:
+        fewest, least = _FEWEST_VISITS, _LEAST_RETURNING
     with one_thread():
-        vectors = Components(pixels).directions(pixels)
+        directions = Components(pixels).directions(pixels)
+    vectors = np.zeros((count, directions.shape[1]))
+    np.add.at(vectors, subjects, directions)
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-9)
     ones, others, distances = nearest(vectors, _NEIGHBOURS + 1)
     for radius in _RADII:
         near = distances <= radius
-        clusters = components(len(pixels), ones[near], others[near])
+        clusters = components(count, ones[near], others[near])
         sizes = np.bincount(clusters)
-        if sizes.max() <= _LARGEST_SHARE * len(pixels):
-            sizes = sizes[sizes >= _FEWEST_IN_A_CLUSTER]
-            are_many = len(sizes) >= _FEWEST_CLUSTERS and sizes.sum() >= _LEAST_COVERED * len(
-                pixels
-            )
-            return clusters if are_many else None
+        if sizes.max() <= _LARGEST_SHARE * count:
+            sizes = sizes[sizes >= fewest]
+            are_many = len(sizes) >= _FEWEST_CLUSTERS and sizes.sum() >= least * count
+            return clusters[subjects] if are_many else None
     return None
 
 

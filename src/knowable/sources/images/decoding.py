@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,8 @@ from knowable.tables.images import SIDE, Images
 _TAGS = [
     "PatientID",
     "PatientName",
+    "PatientBirthDate",
+    "IssuerOfPatientID",
     "StudyInstanceUID",
     "SeriesInstanceUID",
     "Modality",
@@ -38,6 +40,15 @@ _BYTES_WORTH_A_THREAD = 50_000
 _MOST_THREADS = 8
 # RGB, and RGB with an alpha channel.
 _CHANNELS = (3, 4)
+# A label map has a value for each structure. One with more, or one saved as JPEG, is still mostly flat.
+_MOST_VALUES_IN_A_MASK = 32
+_FLAT_SHARE_OF_A_MASK = 0.9
+# An array with fewer planes than this holds channels.
+_FEWEST_IN_A_STACK = 8
+# An array that is this many times longer than it is wide may be a table.
+_LONGEST_PICTURE = 3
+# Planes are unrelated if neighbours differ by this share of what distant ones do.
+_AS_FAR = 0.9
 
 Header = Mapping[str, str]
 Planes = NDArray[Any]
@@ -52,6 +63,9 @@ class Scan:
     thumbnail: NDArray[np.float16] | None = None
     levels: tuple[float, float] = (0, 0)
     is_blank: bool = False
+    is_array_of_many: bool = False
+    """Whether it is an `.npy` file that could hold many pictures or rows, and not one volume."""
+    has_unrelated_planes: bool = False
 
 
 def read_scans(files: Sequence[Path]) -> list[Scan]:
@@ -110,23 +124,53 @@ def _exists(file: Path) -> bool:
 
 
 def _read(file: Path) -> Scan:
-    ending = image_ending(file.name)
     header: dict[str, str] = {}
-    if ending in NOT_DECODED or not _exists(file):
-        return Scan()
     try:
-        if ending in PILLOW:
-            planes = _from_pillow(file)
-        elif ending in NIBABEL:
-            planes = _from_nibabel(file)
-        elif ending in NUMPY:
-            planes = _picture_first(np.load(file, mmap_mode="r", allow_pickle=False))
-        else:
-            planes = _from_dicom(file, header)
-        return _summarise(planes, header)
+        planes = _decode(file, header)
+        scan = _summarise(planes, header)
+        return _as_array(scan, planes) if image_ending(file.name) in NUMPY else scan
     except Exception:
         # A damaged file makes a decoder raise almost anything. It is counted as unread.
         return Scan(header)
+
+
+def could_be_mask(file: Path) -> bool:
+    """Whether it has few values, or flat areas and little else, or cannot be read."""
+    _require_libraries({image_ending(file.name)})
+    try:
+        with _quietly():
+            planes = _decode(file, {})
+            is_flat = np.mean(planes[1:] == planes[:-1]) >= _FLAT_SHARE_OF_A_MASK
+            return bool(is_flat or len(np.unique(planes)) <= _MOST_VALUES_IN_A_MASK)
+    except Exception:
+        return True
+
+
+def _decode(file: Path, header: dict[str, str]) -> Planes:
+    ending = image_ending(file.name)
+    if ending in NOT_DECODED or not _exists(file):
+        raise ValueError("There is nothing to decode.")
+    if ending in PILLOW:
+        return _from_pillow(file)
+    if ending in NIBABEL:
+        return _from_nibabel(file)
+    if ending in NUMPY:
+        return _picture_first(np.load(file, mmap_mode="r", allow_pickle=False))
+    return _from_dicom(file, header)
+
+
+def _as_array(scan: Scan, planes: Planes) -> Scan:
+    """In a volume, a slice is more like the next than like a distant one. In a stack it is not."""
+    height, width, *rest = planes.shape
+    count = max(rest, default=1)
+    if count < _FEWEST_IN_A_STACK:
+        is_table = max(height, width) > _LONGEST_PICTURE * min(height, width)
+        return replace(scan, is_array_of_many=is_table)
+    stack = np.moveaxis(planes, 2 + rest.index(count), 0)
+    some = np.arange(0, count - 1, count // _FEWEST_IN_A_STACK)
+    drawn = stack[some].astype(np.float32)
+    near, far = (np.abs(drawn - stack[(some + step) % count]).mean() for step in (1, count // 2))
+    return replace(scan, is_array_of_many=True, has_unrelated_planes=bool(near > _AS_FAR * far))
 
 
 def _from_pillow(file: Path) -> Planes:

@@ -1,21 +1,26 @@
 """Makes images the examples of a study, and fills in the roles that the study leaves open."""
 
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from knowable.findings import Name, Text
+from knowable.findings import Identifier, Name, Text
 from knowable.sources.images.decoding import as_images, read_scans
+from knowable.sources.images.layout import Names
+from knowable.sources.images.readings import readings_of
 from knowable.sources.images.table import LABEL, SITE, SPLIT, SUBJECT, ImageTable
 from knowable.study import Study
 from knowable.study.units import EntitySpec
-from knowable.tables.images import ImageExamples
+from knowable.tables.images import Doubts, ImageExamples
 from knowable.tables.manifests import PATH
 from knowable.tables.table import Table
 
 _COLUMN_OF = {"split": SPLIT, "target": LABEL, "entity": SUBJECT, "site": SITE}
+# Neighbours in the order of names show best whether they are visits of one subject.
+_SUBJECTS_SHOWN = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,10 +35,15 @@ def read_manifest(table: Table, study: Study) -> ImageTable:
     column = table.column(PATH, "the images' paths")
     folder = study.duplicates.folder or (table.files[0].parent if table.files else Path())
     paths = table.engine.arrow(f"SELECT {column.sql} FROM {table.in_order}")[0].to_pylist()
-    files = [folder / (path or "") for path in paths]
+    files = [folder / _as_on_disk(path or "") for path in paths]
     if table.reading.missing is None:
         table = replace(table, reading=table.reading.model_copy(update={"missing": ()}))
     return ImageTable(table, as_images(files, read_scans(files)), ("the manifest",))
+
+
+def _as_on_disk(path: str) -> str:
+    """A manifest spells out the bytes of a name that are not valid in any encoding."""
+    return re.sub(r"\\u(dc[89a-f][0-9a-f])", lambda match: chr(int(match[1], 16)), path)
 
 
 def as_examples(read: ImageTable, study: Study) -> ImageStudy:
@@ -46,19 +56,22 @@ def as_examples(read: ImageTable, study: Study) -> ImageStudy:
     }
     if table.side_of_file:
         inferred.pop("split", None)
-    if "site" in inferred and not _has_several_throughout(table, SITE):
+    sites = _cells(table, SITE)
+    if "site" in inferred and (None in sites or len({*sites}) < 2):
         del inferred["site"]
     notes = [*_describe(read, study, inferred), *table.notes]
+    if None in sites and any(sites) and not spec.site:
+        says = "The site of {n:image} is unknown, so the sites count only with --site site."
+        notes.append(Text(says, n=sites.count(None)))
     if "entity" in inferred:
         inferred["entity"] = EntitySpec(column=SUBJECT)
     # The model reads the pixels. A column is a feature only if the study says so.
     filled = spec.model_copy(update={**inferred, "features": spec.features or (), "ignore": ()})
-    is_by_subject = filled.entity_columns == (SUBJECT,)
-    namesakes = read.roles.namesakes if read.roles and is_by_subject else None
+    doubts = _doubts(read, is_by_subject=filled.entity_columns == (SUBJECT,))
     return ImageStudy(
         study.model_copy(update={"examples": filled}).also_naming(_folder_of(read)),
         replace(table, notes=tuple(notes)),
-        ImageExamples(read.images, table.column(PATH, PATH), frozenset(inferred), namesakes),
+        ImageExamples(read.images, table.column(PATH, PATH), frozenset(inferred), doubts),
     )
 
 
@@ -73,17 +86,30 @@ def _folder_of(read: ImageTable) -> list[Path]:
     return [top]
 
 
-def _has_several_throughout(table: Table, name: str) -> bool:
-    text = table.text(table.column(name, name))
-    return bool(table.aggregate(f"COUNT(DISTINCT {text}) > 1 AND COUNT({text}) = COUNT(*)"))
+def _cells(table: Table, name: str) -> Names:
+    if not (column := table.find(name)):
+        return [None] * table.count
+    query = f"SELECT {table.text(column, category=True)} FROM {table.in_order}"
+    return list(table.engine.arrow(query)[0].to_pylist())
+
+
+def _doubts(read: ImageTable, *, is_by_subject: bool) -> Doubts:
+    """What was guessed of the subjects matters only while the study goes by them."""
+    paths, subjects, classes = (_cells(read.table, name) for name in (PATH, SUBJECT, LABEL))
+    if not is_by_subject:
+        subjects = [None] * len(paths)
+    roles = read.roles if is_by_subject else None
+    are_guessed = bool(roles and roles.are_guessed)
+    readings = readings_of(paths, subjects, classes, are_guessed=are_guessed)
+    if not roles:
+        return Doubts(readings=readings)
+    readings = (*roles.readings, *readings)
+    return Doubts(are_guessed, roles.may_be_classes, roles.only_studies, readings)
 
 
 def _describe(read: ImageTable, study: Study, inferred: dict[str, Any]) -> Iterator[Text]:
     """What was inferred, in counts and in our own words, since a report travels."""
     table, spec = read.table, study.examples
-
-    def distinct(name: str) -> int:
-        return int(table.aggregate(f"COUNT(DISTINCT {table.text(table.column(name, name))})"))
 
     says = "Each of {n:row} is an image, with the columns {names}."
     yield Text(says, n=table.count, names=tuple(Name(column.name) for column in table.columns))
@@ -95,17 +121,21 @@ def _describe(read: ImageTable, study: Study, inferred: dict[str, Any]) -> Itera
         yield Text("The study was taken to have {roles}.", roles=roles)
     if "entity" in inferred:
         says = (
-            "{n:subject} {n:was|were} inferred from {grounds}. If that is right, declare it with "
-            "--entity subject, and an overlap is a violation. If not, give --entity path with an "
-            "--entity-pattern."
+            "{n:subject} {n:was|were} inferred from {grounds}, such as {some}. If that is right, declare "
+            "it with --entity subject, and an overlap is a violation. If not, give --entity path with "
+            "an --entity-pattern."
         )
-        yield Text(says, n=distinct(SUBJECT), grounds=read.grounds)
+        if not (spec.target or table.find(LABEL)):
+            says += " If they are the classes, give --target subject."
+        subjects = sorted(filter(None, {*_cells(table, SUBJECT)}))
+        some = tuple(map(Identifier, subjects[:_SUBJECTS_SHOWN]))
+        yield Text(says, n=len(subjects), grounds=read.grounds, some=some)
     elif not (spec.entity or spec.groups or table.find(SUBJECT)):
         yield Text(
             "No subject was found in the paths or headers, so subjects were not compared, and one "
             "may be on both sides. If the paths name them, give --entity path with an --entity-pattern."
         )
-    if "entity" in inferred or spec.entity_columns == (SUBJECT,):
+    if "entity" in inferred or spec.entity_columns == (SUBJECT,) or not table.find(SUBJECT):
         yield from read.notes_on_subjects
     if unread := int((~read.images.is_read).sum()):
         yield Text("The pixels of {n:image} could not be read.", n=unread)

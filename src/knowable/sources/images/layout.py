@@ -1,13 +1,11 @@
-"""What the folders above the images stand for: a side, a class, a subject, or nothing."""
+"""What the folders above the images stand for: a class, a subject, or nothing."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from knowable.errors import InputError
 from knowable.sources.images.namings import named_site, named_subject, named_visit
-from knowable.tables.side_labels import is_side
 from knowable.tables.words import tokens, word_set
 
 Folders = tuple[str, ...]
@@ -19,7 +17,10 @@ _CONTAINERS = word_set(
     "augmented raw rawdata sourcedata derivatives processed preprocessed resized cropped slices "
     "scans volumes frames patches tiles series png jpg jpeg tif tiff npy nii nifti dicom dcm "
     "unlabeled unlabelled anat func dwi fmap perf mri mr ct cxr xray t tw w ce gd flair adc "
-    "axial coronal sagittal frontal lateral ap pa cc mlo x"
+    "axial coronal sagittal frontal lateral ap pa cc mlo oblique x"
+)
+_PLANES = word_set(
+    "axial coronal sagittal frontal lateral ap pa cc mlo t1 t2 t1w t2w flair adc dwi"
 )
 _CLASS_WORDS = word_set("category class cls digit grade group label level score stage type")
 # Below a subject's folder these are views of it, though elsewhere they may be classes.
@@ -32,6 +33,9 @@ _FEWEST_SUBJECTS = 4
 _FEWEST_NAMED_SUBJECTS = 10
 # Identifiers are written in one way, or in one for each cohort or hospital.
 _MOST_SHAPES = 6
+# A split has few sides. More folders than this, each with every class, are collections.
+_MOST_SIDES = 4
+_PART_WORDS = word_set("set subset part partition split cohort phase")
 
 
 @dataclass(frozen=True)
@@ -39,77 +43,13 @@ class Layout:
     classes: Names
     subject_folders: Names
     """For each image, the folder that holds one subject's images, if it is not named as such."""
-
-
-def take_sides(paths: Sequence[Folders]) -> tuple[Names, list[Folders]]:
-    """Each image's side, and its other folders. A path is the folders and then the file's stem."""
-    side_of = {name: _side(name) for name in {name for path in paths for name in path[:-1]}}
-    found = [[side for name in path[:-1] if (side := side_of[name])] for path in paths]
-    if len({sides[0] for sides in found if sides[1:] and _is_fold(sides[0])}) > 1:
-        raise InputError(
-            "The folder holds several folds, each with sides of its own. Give one fold at a time."
-        )
-    # A fold beside a side says which of several splits this is.
-    sides = [min(named, key=_is_fold, default=None) for named in found]
-    if len({*sides} - {None}) < 2 and None in sides:
-        # Among other folders a lone `train` is a class, and the sides may be in the files' names.
-        in_names = [_side(next(iter(tokens(path[-1])), "")) for path in paths]
-        if None in in_names or len({*in_names}) < 2:
-            in_names = [None] * len(paths)
-        return in_names, [path[:-1] for path in paths]
-    classes = _classes_beside_sides(side_of)
-    # An archive often unpacks as `train/train`. But `test/train` may be the class of trains.
-    return sides, [
-        tuple(
-            classes.get(name, name)
-            for name in path[:-1]
-            if not side or side_of[name] != side or name in classes
-        )
-        for path, side in zip(paths, sides, strict=True)
-    ]
-
-
-def _classes_beside_sides(side_of: dict[str, str | None]) -> dict[str, str]:
-    """The class of each folder that is named for both, as `cats_train` and `dogs_test` are."""
-    rests = {
-        name: re.sub(f"(?i){re.escape(side)}", "", name).strip(" _-")
-        for name, side in side_of.items()
-        if side
-    }
-    on_several = {rest for rest, count in Counter(rests.values()).items() if rest and count > 1}
-    return {
-        name: rest for name, rest in rests.items() if rest in on_several and len(on_several) > 1
-    }
-
-
-def _is_fold(side: str) -> bool:
-    return side.startswith("fold")
-
-
-def _side(folder: str) -> str | None:
-    """The side that a folder is named for, as in `Training`, `imagesTs` or `val_images`."""
-    words = tokens(folder)
-    if not words or named_subject(folder):
-        return None
-    if fold := re.fullmatch(r"(?i)fold[ _-]?(\d+)", folder):
-        return f"fold{int(fold[1])}"
-    if words[0] in ("external", "ext") and is_side(folder):
-        return folder
-    if words[0] == "images" and words[1:] in (["tr"], ["ts"]):
-        return "train" if words[1] == "tr" else "test"
-    # Short words such as `te` are too often something else, and `test_07` may be a subject.
-    if len(words) == 1 and re.fullmatch(r"\D+[ _-]\d+|\D+0\d+", folder):
-        return None
-    if is_side(whole := "".join(words)) and len(whole) > 2:
-        return whole.removesuffix("set")
-    named = {word for word in words if word.startswith(("train", "test", "val")) and is_side(word)}
-    if named == {"train", "val"}:
-        return "train"
-    return named.pop() if len(named) == 1 else None
+    may_have_sides: bool
+    """Whether a few folders divide the images as a split would, under names that are no side's."""
 
 
 def read_layout(folders: Sequence[Folders], sides: Names, subjects: Names) -> Layout:
     """`subjects` are those that names or headers already give."""
+    folders = _in_one_spelling(folders)
     everywhere = set.intersection(*map(set, folders))
     names = {name for path in folders for name in path} - everywhere
     with_site = sum(any(map(named_site, path)) for path in folders)
@@ -119,7 +59,7 @@ def read_layout(folders: Sequence[Folders], sides: Names, subjects: Names) -> La
     unexplained = {name for name in names - sites - of_subjects if not _says_nothing(name)}
     levels = _aligned([[name for name in path if name in unexplained] for path in folders])
     nobody: Names = [None] * len(folders)
-    classes, own_folders = nobody, nobody
+    classes, own_folders, parts = nobody, nobody, nobody
     for depth in range(max(map(len, levels))):
         level = [path[depth] if depth < len(path) else None for path in levels]
         if own_folders is nobody and _are_subjects(level, sides, classes, subjects):
@@ -127,8 +67,21 @@ def read_layout(folders: Sequence[Folders], sides: Names, subjects: Names) -> La
         elif classes is nobody or (own_folders is nobody and _recur_in(classes, level)):
             is_inside = own_folders is not nobody or _is_below(of_subjects, level, folders)
             if _are_classes(level, inside_subjects=is_inside):
-                classes = level
-    return Layout(classes, own_folders)
+                parts, classes = classes, level
+    if all(name and not _PART_WORDS.isdisjoint(tokens(name)) for name in {*classes}):
+        parts = classes
+    return Layout(classes, own_folders, 1 < len({*parts} - {None}) <= _MOST_SIDES)
+
+
+def _in_one_spelling(folders: Sequence[Folders]) -> list[Folders]:
+    """`BENIGN` on one side is `benign` on the other. But `a` and `A` may be two classes."""
+    firsts: dict[str, str] = {}
+    usual = {
+        name: firsts.setdefault(re.sub(r"(?<=\D)[ _-]+(?=\D)", "", name.casefold()), name)
+        for name in dict.fromkeys(name for path in folders for name in path)
+        if len(name) > 1
+    }
+    return [tuple(usual.get(name, name) for name in path) for path in folders]
 
 
 def _aligned(paths: Sequence[list[str]]) -> list[Names]:
@@ -147,6 +100,11 @@ def _recur_in(upper: Names, level: Names) -> bool:
     """Where each collection or hospital has the same folders, those are the classes."""
     held = _values_in_each(level, upper)
     return bool(held) and not _mostly_one(held) and _are_classes(level, inside_subjects=True)
+
+
+def view_of(folders: Folders) -> str | None:
+    """The folder that names a plane, a projection or a sequence."""
+    return next((name for name in folders if name.lower() in _PLANES), None)
 
 
 def _says_nothing(folder: str) -> bool:

@@ -24,6 +24,7 @@ _SIDECARS = (".txt", ".json", ".tsv", ".tsv.gz")
 # Beside tables, fewer pictures than this are figures.
 _FEWEST_BESIDE_TABLES = 5
 
+PARTICIPANTS = "participants.tsv"
 LINKS_MARK = ".knowable-links"
 """The file by which a folder of links is known as ours, and so may be replaced."""
 
@@ -63,13 +64,14 @@ def _list_images(source: object) -> Listing | None:
             for file in matching_files(source)
             if not any(map(_is_litter, file.relative_to(root).parts))
         ]
+        files += [file for file in [root / PARTICIPANTS] if file.is_file()]
     else:
         return None
     images: list[Path] = []
     others: list[Path] = []
     for file in files:
         (images if _is_image(file) else others).append(file)
-    tables = [file for file in others if is_table_file(file)]
+    tables = [file for file in others if is_table_file(file) and file.name != PARTICIPANTS]
     has_scans = any(image_ending(file.name) in (*NIBABEL, *DICOM) for file in images)
     if tables and len(images) < _FEWEST_BESIDE_TABLES and not has_scans:
         return None

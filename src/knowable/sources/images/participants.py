@@ -7,10 +7,10 @@ from knowable.engines.connections import Connections
 from knowable.errors import InputError
 from knowable.sources.files import open_table
 from knowable.sources.images.layout import Names
+from knowable.sources.images.listing import PARTICIPANTS
 from knowable.study import Reading
 from knowable.tables.table import fold_name
 
-PARTICIPANTS = "participants.tsv"
 _ID = "participant_id"
 # What such files call the two roles that have a column of their own here, likeliest first.
 _ALSO_CALLED = {

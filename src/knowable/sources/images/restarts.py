@@ -8,19 +8,12 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
-import numpy as np
-
 from knowable.sources.images.layout import Names
-from knowable.stats.variables import Floats
+from knowable.stats.resemblance import ALIKE, MOST_PAIRS, resemblance
 from knowable.tables.images import Images
 
 # A counter fills at least this share of its range. The rest may have been dropped for quality.
 _LEAST_FILLED = 0.8
-# Namesakes are one person if each is on average more like the other than this share of strangers
-# are. Chance gives a half.
-_LEAST_RESEMBLANCE = 0.8
-# So many pairs settle that average.
-_MOST_PAIRS = 200
 
 Rows = dict[str, dict[str, list[int]]]
 """For each subject's name, its rows in each scope."""
@@ -32,7 +25,8 @@ def restarted(
     """The names that stand for another person in each of the `scopes`."""
     by_shape: dict[str, Rows] = defaultdict(lambda: defaultdict(lambda: defaultdict(list)))
     for row, (subject, scope) in enumerate(zip(subjects, scopes, strict=True)):
-        if subject and scope and re.search(r"\d", subject):
+        # BIDS gives each participant a label that no other has.
+        if subject and scope and re.search(r"\d", subject) and not subject.startswith("sub-"):
             by_shape[re.sub(r"\d+(?=\D*$)", "#", subject)][subject][scope].append(row)
     found: set[str] = set()
     for rows in by_shape.values():
@@ -76,18 +70,5 @@ def _last_number(stem: str) -> str:
 
 
 def _resemble(shared: Rows, images: Images) -> bool:
-    pairs = [list(own.values())[:2] for own in list(shared.values())[:_MOST_PAIRS]]
-    if len(pairs) < 3:
-        return False
-
-    def looks(which: int) -> Floats:
-        """Each subject's mean picture, less what all have in common."""
-        means = np.stack(
-            [images.thumbnails[pair[which]].mean(axis=0, dtype=float).ravel() for pair in pairs]
-        )
-        means -= means.mean(axis=0)
-        return np.asarray(means / np.linalg.norm(means, axis=1, keepdims=True).clip(1e-9))
-
-    likeness = looks(0) @ looks(1).T
-    beaten = np.sum(likeness < likeness.diagonal()[:, None], axis=1) / (len(pairs) - 1)
-    return bool(beaten.mean() >= _LEAST_RESEMBLANCE)
+    pairs = [list(own.values())[:2] for own in list(shared.values())[:MOST_PAIRS]]
+    return len(pairs) >= 3 and resemblance(images.thumbnails, pairs) >= ALIKE

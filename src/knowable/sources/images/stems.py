@@ -17,8 +17,15 @@ _ALTERED = word_set(
     "orig original flip flipped hflip vflip fliph flipv mirror mirrored zoom zoomed noise noisy "
     "blur blurred bright brightness contrast shift shifted shear rotate"
 )
-# A date, a time of day and a picture's size are shared by strangers.
-_NO_SUBJECT = re.compile(rf"(?<!\d){DATE}(?:[ _T-]|$| at )(?:\d\d[._-]?\d\d[._-]?\d\d)?|\d+x\d+")
+_TIME = r"(?:[01]\d|2[0-3])[._-]?[0-5]\d[._-]?[0-5]\d"
+# A date, a time of day, a picture's size and UTKFace's ages are shared by strangers.
+_NO_SUBJECT = re.compile(
+    rf"(?i)(?<!\d){DATE}(?: at \d\d?\.\d\d\.\d\d(?:\s[ap]m)?|[ _T-]|$)"
+    r"|\d+x\d+|\d+px|^\d{1,3}_[01]_[0-4]_(?=20\d{12})"
+)
+_AFTER_A_DATE = re.compile(rf"(?<!\d)({DATE})[ _T-](\d\d[._-]?\d\d[._-]?\d\d)")
+# A number this long identifies something, wherever it stands in a name.
+LONG_NUMBER = re.compile(r"\D{0,3}\d{5,}|(?=.*\d)[0-9a-f]{8,}")
 _WORD_AND_NUMBER = re.compile(r"(?i)[0-9a-f]{8,}(?![a-z0-9])|[^\W\d_]+\d*|\d+")
 # A part of the names with fewer values than this is a kind of image.
 _FEWEST_SUBJECTS = 4
@@ -27,15 +34,21 @@ _SURELY_SUBJECTS = 20
 _FURTHER_DIVIDED = 3
 # The share of the images that must have another of their subject. Below it, names meet by accident.
 _LEAST_REPEATED = 0.05
+# Of record numbers, under two in five look like a time of day.
+_LEAST_TIMES = 0.8
 # Subjects come early in a name.
 _MOST_PARTS = 8
 
 
-def subjects_in_stems(stems: Sequence[str], sides: Names, classes: Names) -> Names:
-    """The first parts of each name, as far as they group the images without naming just one."""
+def subjects_in_stems(stems: Sequence[str], sides: Names, classes: Names, views: Names) -> Names:
+    """The first parts of each name, as far as they group the images without naming just one.
+
+    One name in the folders of two `views` is two images of a subject.
+    """
     of_classes = {word.lower() for name in {*classes} if name for word in re.split(r"[\W_]+", name)}
-    parsed = [_parse(stem, of_classes) for stem in stems]
-    parts, wholes = [own for own, _ in parsed], [whole for _, whole in parsed]
+    parsed = [_parse(stem, of_classes) for stem in _without_times(stems)]
+    parts = _aligned([own for own, _ in parsed])
+    wholes = [f"{view}/{whole}" for view, (_, whole) in zip(views, parsed, strict=True)]
     fewest = max(_FEWEST_SUBJECTS, len({*zip(sides, classes, strict=True)}) + 1)
     chosen: list[str] = []
     for length in range(1, min(max(map(len, parts)), _MOST_PARTS) + 1):
@@ -47,6 +60,27 @@ def subjects_in_stems(stems: Sequence[str], sides: Names, classes: Names) -> Nam
     if any(classes) and (not chosen or _spread_over(classes, chosen)):
         chosen = _later_part(parts, wholes, classes, fewest) or chosen
     return [key or None for key in chosen] or [None] * len(stems)
+
+
+def _without_times(stems: Sequence[str]) -> Sequence[str]:
+    """Six digits after a date are a time of day, unless many could not be one, or return on other days."""
+    dated = {match.groups() for match in map(_AFTER_A_DATE.search, stems) if match}
+    digits = {after for _, after in dated}
+    times = sum(bool(re.fullmatch(_TIME, after)) for after in digits)
+    return_often = len(digits) >= _SURELY_SUBJECTS and 2 * len(digits) <= len(dated)
+    if times < _LEAST_TIMES * len(digits) or return_often:
+        return stems
+    return [_AFTER_A_DATE.sub(r"\1_", stem) for stem in stems]
+
+
+def _aligned(parts: list[list[str]]) -> list[list[str]]:
+    """In `NYU_0050001` and `UCLA_1_0050002`, all that comes before the long number is one part."""
+    places = [
+        next((at for at, part in enumerate(own) if LONG_NUMBER.fullmatch(part)), 0) for own in parts
+    ]
+    if 0 in places or len({*places}) == 1:
+        return parts
+    return [["_".join(own[:at]), *own[at:]] for own, at in zip(parts, places, strict=True)]
 
 
 def _parse(stem: str, of_classes: Collection[str]) -> tuple[list[str], str]:

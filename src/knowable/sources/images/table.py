@@ -16,11 +16,12 @@ from knowable.errors import InputError
 from knowable.findings import Text
 from knowable.sources.files import is_table_file
 from knowable.sources.images import headers as dicom
-from knowable.sources.images.decoding import Header, as_images, read_scans
-from knowable.sources.images.layout import Folders, Names, take_sides
-from knowable.sources.images.listing import Listing, image_ending
+from knowable.sources.images.decoding import Header, Scan, as_images, read_scans
+from knowable.sources.images.layout import Folders, Names
+from knowable.sources.images.listing import PARTICIPANTS, Listing, image_ending
 from knowable.sources.images.masks import are_masks
-from knowable.sources.images.participants import PARTICIPANTS, participants_columns
+from knowable.sources.images.participants import participants_columns
+from knowable.sources.images.sides import take_sides
 from knowable.sources.images.subjects import Roles, find_roles
 from knowable.study import Reading
 from knowable.tables.images import Images
@@ -34,6 +35,17 @@ SPLIT, LABEL, SUBJECT, VISIT, SITE, SCANNER = (
     "visit",
     "site",
     "scanner",
+)
+# Volumes come many to a folder, and arrays of a whole side alone or nearly so.
+_MOST_STACKS_IN_A_FOLDER = 3
+_STACKS = (
+    "{n:array} {n:seems|seem} to hold many examples and not one image, so {n:its|their} pixels were "
+    "not compared. Save each picture as a file, or load the arrays and call knowable.audit(X, y=y)."
+)
+_UNKNOWN_SIDES = (
+    "The side of {n:image} is unknown, since no folder above {n:it|them} has a name such as train, val "
+    "or test. Give the training folder as the source, and the held-out one with --test. If the "
+    "folders are no split, give --ignore split."
 )
 
 
@@ -66,7 +78,7 @@ def read_folders(
         for side, listing in listings.items()
         for file in listing.images
     ]
-    is_mask = are_masks([one.parts for one in listed])
+    is_mask = are_masks([one.parts for one in listed], [one.file for one in listed])
     unmasked = [one for one, mask in zip(listed, is_mask, strict=True) if not mask]
     scans = read_scans([one.file for one in unmasked])
     is_image = [not dicom.is_no_image(scan.header) for scan in scans]
@@ -79,16 +91,39 @@ def read_folders(
     if None not in listings:
         sides = [one.side for one in files]
     roles = find_roles(folders, [one.parts[-1] for one in files], sides, headers, images)
+    if stacks := _stacks(files, scans, roles.subjects):
+        scans = [Scan() if row in stacks else scan for row, scan in enumerate(scans)]
+        images = as_images(images.files, scans)
+    lacks_sides = None in sides and (any(sides) or roles.may_have_sides)
     others = [file for listing in listings.values() for file in listing.others]
     columns = _columns(_paths(files, listings), sides, roles, headers)
     for name, cells in participants_columns(connections, others, roles.subjects).items():
         if not any(columns.get(name, ())):
             columns[name] = cells
     columns[CHECKSUM] = list(images.checksums)
+    # A column of no sides at all keeps a split that was not understood from passing for none.
+    kept = {CHECKSUM, SPLIT} if lacks_sides else {CHECKSUM}
+    columns = {name: cells for name, cells in columns.items() if name in kept or any(cells)}
     table = _attach(connections, label, columns, reading, list(listings))
-    notes = _left_out(len(listed) - len(files), others)
+    notes = list(_left_out(len(listed) - len(files), others))
+    if stacks:
+        notes.append(Text(_STACKS, n=len(stacks)))
+    if lacks_sides:
+        notes.append(Text(_UNKNOWN_SIDES, n=sides.count(None)))
     table = replace(table, notes=tuple(notes))
     return ImageTable(table, images, tuple(roles.grounds), tuple(roles.notes), roles)
+
+
+def _stacks(files: Sequence[_File], scans: Sequence[Scan], subjects: Names) -> set[int]:
+    """The rows that hold many examples each. As one picture, they would hide every copy."""
+    in_folder = Counter(one.file.parent for one in files)
+    return {
+        row
+        for row, (one, scan) in enumerate(zip(files, scans, strict=True))
+        if scan.is_array_of_many
+        and not subjects[row]
+        and (scan.has_unrelated_planes or in_folder[one.file.parent] <= _MOST_STACKS_IN_A_FOLDER)
+    }
 
 
 def _parts(file: Path, root: Path) -> Folders:
@@ -137,10 +172,9 @@ def _attach(
     reading: Reading,
     sources: Sequence[str | None],
 ) -> Table:
-    """A role that no image has gets no column. Sides that are separate sources get none either."""
+    """Sides that are separate sources get no column."""
     engine = connections.local
-    cells = {name: pa.array(own, pa.string()) for name, own in columns.items() if any(own)}
-    cells[CHECKSUM] = pa.array(columns[CHECKSUM], pa.string())
+    cells = {name: pa.array(own, pa.string()) for name, own in columns.items()}
     # A class may well be called `None` or `NA`.
     if reading.missing is None:
         reading = reading.model_copy(update={"missing": ()})

@@ -13,8 +13,8 @@ import pyarrow as pa
 
 from knowable.errors import InputError
 from knowable.output import IsInput, refuse_input
-from knowable.sources.images.layout import take_sides
 from knowable.sources.images.listing import LINKS_MARK, image_ending
+from knowable.sources.images.sides import take_sides
 from knowable.sources.images.table import SUBJECT
 from knowable.sources.inputs import Inputs
 from knowable.sources.writing import write_table
@@ -54,11 +54,14 @@ class Manifest:
         return _with_column(rows, SUBJECT, subjects)
 
     def write(self, path: Path, is_input: IsInput) -> None:
+        if not any(map(os.path.lexists, self.files)):
+            self._refuse_missing_files()
         write_table(self.table(path.parent), path, is_input)
 
     def link(self, folder: Path, split: str | None, is_input: IsInput) -> None:
         """As `side/class/`, with any further folders that the image was in."""
         _check_links_folder(folder, is_input, self.files)
+        self._refuse_missing_files()
         target = folder.resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
         places = [target / place for place in self._places(split)]
@@ -77,6 +80,13 @@ class Manifest:
             if target.exists():
                 target.rename(Path(scratch, "old"))
             draft.rename(target)
+
+    def _refuse_missing_files(self) -> None:
+        if not all(map(os.path.lexists, self.files)):
+            raise InputError(
+                "The manifest names files that do not exist. Its paths start from its own folder, so "
+                "move it back, or give the folder that they start from as duplicates.folder."
+            )
 
     def _places(self, split: str | None) -> list[Path]:
         sides = self.rows[split].to_pylist() if split else [None] * len(self.positions)
@@ -111,6 +121,12 @@ class Manifest:
 
 def save_split(data: Data, rows: pa.Table, column: str, output: Path | None) -> pa.Table:
     """Write every example with its side in `column`. Gives the rows with absolute paths."""
+    assert data.sources.image_examples
+    if data.sources.is_inferred("entity") and data.sources.image_examples.doubts.may_be_classes:
+        raise InputError(
+            "What was taken for the subjects may be the classes, and a split by them would hold out "
+            "whole classes. Say which they are, with --entity subject or --target subject."
+        )
     manifest = Manifest(data, rows, range(len(rows)))
     if output and (output.is_dir() or not output.suffix):
         manifest.link(output, column, Inputs(data.study))
