@@ -25,7 +25,11 @@ _MOST_UNPROVEN = 6
 # Many readings are tried, so each must beat chance by this many standard errors.
 _STANDARD_ERRORS = 3.5
 # Cohen's kappa of the labels within groups. One person's mostly agree, and strangers' give 0.
-_SAME_LABELS, _OTHER_LABELS = 0.6, 0.3
+_SAME_LABELS, _OTHER_LABELS = 0.6, 0.5
+# Alike pictures in groups larger than this, whose labels agree less than that, are of one scanner.
+_MOST_WITH_MIXED_LABELS, _MIXED_LABELS = 3, 0.25
+# The pictures speak against a reading if so many of its pairs are at about chance, which is a half.
+_FEWEST_TO_REFUTE, _UNLIKE = 20, 0.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +38,8 @@ class Weighed:
     evidence: Evidence
     count: int
     """The groups that hold several subjects."""
+    pieces: int
+    """Into how many parts it cuts the subjects, which the right reading leaves whole."""
     pair: tuple[int, int]
     """Two rows that it joins."""
 
@@ -59,7 +65,7 @@ def plausible_readings(data: Data) -> list[Weighed]:
         and (weighed := _weigh(data, reading, subjects, classes))
     ]
     order = ["pictures", "labels", "none"]
-    return sorted(found, key=lambda one: (order.index(one.evidence), -one.count))
+    return sorted(found, key=lambda one: (order.index(one.evidence), one.pieces, -one.count))
 
 
 def _classes(data: Data) -> Ints | None:
@@ -72,6 +78,7 @@ def _classes(data: Data) -> Ints | None:
 def _weigh(
     data: Data, reading: OtherReading, subjects: Ints, classes: Ints | None
 ) -> Weighed | None:
+    assert data.sources.image_examples
     # A piece is the images that one subject has in one group.
     pieces = first_in_group(reading.numbers * len(subjects) + subjects)
     firsts = np.unique(pieces)
@@ -82,7 +89,8 @@ def _weigh(
         return None
     size, count = np.average(sizes, weights=sizes), len(np.unique(subjects))
     largest = max(_PAIR, _LARGEST_SHARE * count)
-    if data.examples.entity:
+    # What was guessed to be a subject may be a single slice, of which a person has hundreds.
+    if data.examples.entity and not data.sources.image_examples.doubts.are_guessed:
         largest = min(largest, _MOST_VISITS)
     if size > largest and not reading.remedy:
         return None
@@ -92,43 +100,66 @@ def _weigh(
     one = rng.integers(sizes[drawn])
     other = (one + rng.integers(1, sizes[drawn])) % sizes[drawn]
     ones, others = firsts[starts[drawn] + one], firsts[starts[drawn] + other]
-    evidence: Evidence | None = None
-    if _are_alike(data, pieces, ones, others, classes):
-        evidence = "pictures"
-    elif data.examples.entity and (size <= _MOST_UNPROVEN or reading.remedy):
-        # Where a subject's images fall into many groups, those are its slices or its series.
-        keeps_subjects = len(firsts) < 2 * count
-        evidence = _by_name(data, reading, ones, others, classes) if keeps_subjects else None
-    return Weighed(reading, evidence, len(sizes), (ones[0], others[0])) if evidence else None
-
-
-def _are_alike(data: Data, pieces: Ints, ones: Ints, others: Ints, classes: Ints | None) -> bool:
-    assert data.sources.image_examples
+    likeness = _likeness(data, pieces, ones, others, classes)
+    kappa, error = _agreement(classes, ones, others)
+    evidence: Evidence
     # Under chance, each pair's share of strangers is uniform.
-    least = max(ALIKE, 0.5 + _STANDARD_ERRORS / np.sqrt(12 * len(ones)))
-    if least > 1:
-        return False
+    if likeness >= max(ALIKE, 0.5 + _STANDARD_ERRORS / np.sqrt(12 * len(ones))):
+        if data.examples.entity and size > _MOST_WITH_MIXED_LABELS and kappa < _MIXED_LABELS:
+            return None
+        evidence = "pictures"
+    # Where a subject's images fall into many groups, those are its slices or its series.
+    elif (
+        not data.examples.entity
+        or len(firsts) >= 2 * count
+        or (size > _MOST_UNPROVEN and not reading.remedy)
+    ):
+        return None
+    elif reading.is_identifier and kappa >= max(_SAME_LABELS, _STANDARD_ERRORS * error):
+        evidence = "labels"
+    elif _stays_open(data, reading, kappa):
+        # Every number in every class is how a paired design looks, whatever its pictures show.
+        is_firm = sizes.sum() == count if reading.remedy else reading.is_likely
+        are_unlike = len(ones) >= _FEWEST_TO_REFUTE and likeness < _UNLIKE
+        if are_unlike and not is_firm and _pictures_show_subjects(data):
+            return None
+        evidence = "none"
+    else:
+        return None
+    return Weighed(reading, evidence, len(sizes), len(firsts), (ones[0], others[0]))
+
+
+def _likeness(data: Data, pieces: Ints, ones: Ints, others: Ints, classes: Ints | None) -> float:
+    assert data.sources.image_examples
     pairs = [
         [np.flatnonzero(pieces == first).tolist() for first in pair]
         for pair in zip(ones, others, strict=True)
     ]
     kinds = None if classes is None else classes[others]
-    return bool(resemblance(data.sources.image_examples.images.thumbnails, pairs, kinds) >= least)
+    return resemblance(data.sources.image_examples.images.thumbnails, pairs, kinds)
 
 
-def _by_name(
-    data: Data, reading: OtherReading, ones: Ints, others: Ints, classes: Ints | None
-) -> Evidence | None:
-    """What is left to say for a reading whose pictures are not alike."""
+@once
+def _pictures_show_subjects(data: Data) -> bool:
+    """Whether one half of a subject's images is like the other. If not, to be unlike says nothing."""
     assert data.sources.image_examples
-    is_inferred = data.sources.is_inferred("entity")
-    kappa, error = _agreement(classes, ones, others)
-    if reading.is_identifier and kappa >= max(_SAME_LABELS, _STANDARD_ERRORS * error):
-        return "labels"
-    if reading.remedy or (reading.is_likely and is_inferred):
-        return "none"
-    is_open = is_inferred and data.sources.image_examples.doubts.are_guessed
-    return "none" if is_open and reading.is_identifier and kappa > _OTHER_LABELS else None
+    subjects = known_subjects(data)
+    repeated = np.flatnonzero(np.bincount(subjects) > 1)[:MOST_PAIRS]
+    halves = [np.array_split(np.flatnonzero(subjects == first), 2) for first in repeated]
+    pairs = [[half.tolist() for half in both] for both in halves]
+    thumbnails = data.sources.image_examples.images.thumbnails
+    return len(pairs) >= _FEWEST_TO_REFUTE and resemblance(thumbnails, pairs) >= ALIKE
+
+
+def _stays_open(data: Data, reading: OtherReading, kappa: float) -> bool:
+    """Whether the names alone are reason to doubt the subjects."""
+    assert data.sources.image_examples
+    if reading.remedy:
+        return True
+    if not data.sources.is_inferred("entity"):
+        return False
+    are_guessed = data.sources.image_examples.doubts.are_guessed
+    return reading.is_likely or (are_guessed and reading.is_identifier and kappa > _OTHER_LABELS)
 
 
 def _agreement(classes: Ints | None, ones: Ints, others: Ints) -> tuple[float, float]:

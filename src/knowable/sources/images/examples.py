@@ -137,5 +137,10 @@ def _describe(read: ImageTable, study: Study, inferred: dict[str, Any]) -> Itera
         )
     if "entity" in inferred or spec.entity_columns == (SUBJECT,) or not table.find(SUBJECT):
         yield from read.notes_on_subjects
+    if "target" in inferred and not (spec.split or table.side_of_file or table.find(SPLIT)):
+        yield Text(
+            "No folder is named like a side of a split. If those that were taken for classes are "
+            "sides, give the training folder as the source, and the held-out one with --test."
+        )
     if unread := int((~read.images.is_read).sum()):
         yield Text("The pixels of {n:image} could not be read.", n=unread)

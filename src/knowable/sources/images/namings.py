@@ -68,7 +68,7 @@ NAMINGS = (
 EXPORTED_SERIES = _naming("Kermany's X-ray names", r"(?P<subject>(?:NORMAL2-)?IM-\d{4})-\d{4}")
 """A viewer's names for exported images. They name a patient only where no folder or header does."""
 
-DATE = r"(?:19|20)\d\d[-_]?[01]\d[-_]?[0-3]\d"
+DATE = r"(?:19|20)\d\d[-_]?(?:0[1-9]|1[0-2])[-_]?(?:0[1-9]|[12]\d|3[01])"
 _VISIT = re.compile(
     r"(?i)(?<![a-z0-9])(?:ses-[a-z0-9]+|(?:visit|session|study|exam|timepoint|tp|week|month)[ _-]?\d+"
     rf"|baseline|follow[ _-]?up\d*|(?:{DATE}|\d\d-\d\d-(?:19|20)\d\d)(?!\d))"

@@ -47,7 +47,7 @@ def readings_of(
     if are_guessed and any(subjects):
         # A subject that was parted from its namesakes starts with its class or its side.
         whole = numbered([subject and subject.rpartition("/")[2] for subject in subjects])
-        parts = _split([name and name.rpartition("/")[2] for name in subjects], of_classes)
+        parts = _split([name and name.rpartition("/")[2] for name in subjects], ())
         for start, end, numbers in _runs(parts):
             if np.array_equal(numbers, whole):
                 continue

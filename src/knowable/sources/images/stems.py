@@ -23,10 +23,12 @@ _NO_SUBJECT = re.compile(
     rf"(?i)(?<!\d){DATE}(?: at \d\d?\.\d\d\.\d\d(?:\s[ap]m)?|[ _T-]|$)"
     r"|\d+x\d+|\d+px|^\d{1,3}_[01]_[0-4]_(?=20\d{12})"
 )
+_EIGHT_DIGITS = re.compile(r"(?<![a-z0-9])(?:19|20)\d{6}(?![a-z0-9])")
 _AFTER_A_DATE = re.compile(rf"(?<!\d)({DATE})[ _T-](\d\d[._-]?\d\d[._-]?\d\d)")
 # A number this long identifies something, wherever it stands in a name.
 LONG_NUMBER = re.compile(r"\D{0,3}\d{5,}|(?=.*\d)[0-9a-f]{8,}")
-_WORD_AND_NUMBER = re.compile(r"(?i)[0-9a-f]{8,}(?![a-z0-9])|[^\W\d_]+\d*|\d+")
+_HASH = r"(?:[0-9a-f]{8,}|(?=[0-9a-f]*\d[a-f]+\d)[0-9a-f]{6,})(?![a-z0-9])"
+_WORD_AND_NUMBER = re.compile(rf"(?i){_HASH}|[^\W\d_]+\d*|\d+")
 # A part of the names with fewer values than this is a kind of image.
 _FEWEST_SUBJECTS = 4
 # With fewer than this, it may be a hospital or a cohort, if the next part divides it further.
@@ -46,7 +48,7 @@ def subjects_in_stems(stems: Sequence[str], sides: Names, classes: Names, views:
     One name in the folders of two `views` is two images of a subject.
     """
     of_classes = {word.lower() for name in {*classes} if name for word in re.split(r"[\W_]+", name)}
-    parsed = [_parse(stem, of_classes) for stem in _without_times(stems)]
+    parsed = [_parse(stem, of_classes) for stem in _without_times(_with_numbers_kept(stems))]
     parts = _aligned([own for own, _ in parsed])
     wholes = [f"{view}/{whole}" for view, (_, whole) in zip(views, parsed, strict=True)]
     fewest = max(_FEWEST_SUBJECTS, len({*zip(sides, classes, strict=True)}) + 1)
@@ -60,6 +62,15 @@ def subjects_in_stems(stems: Sequence[str], sides: Names, classes: Names, views:
     if any(classes) and (not chosen or _spread_over(classes, chosen)):
         chosen = _later_part(parts, wholes, classes, fewest) or chosen
     return [key or None for key in chosen] or [None] * len(stems)
+
+
+def _with_numbers_kept(stems: Sequence[str]) -> Sequence[str]:
+    """Where most numbers of eight digits are no date, the others are none either. A zero marks them."""
+    numbers = {number for stem in stems for number in _EIGHT_DIGITS.findall(stem)}
+    dates = {number for number in numbers if re.fullmatch(DATE, number)}
+    if not dates or 2 * len(dates) >= len(numbers):
+        return stems
+    return [_EIGHT_DIGITS.sub(r"0\g<0>", stem) for stem in stems]
 
 
 def _without_times(stems: Sequence[str]) -> Sequence[str]:
@@ -100,6 +111,9 @@ def _parse(stem: str, of_classes: Collection[str]) -> tuple[list[str], str]:
         else:
             parts.append(part)
             is_position = False
+    # A short number that returns on another day is a counter, and a long one a record's.
+    if any(map(LONG_NUMBER.fullmatch, parts)):
+        whole += re.findall(DATE, stem)
     alteration = _ALTERATION.search(stem)
     return parts, " ".join(whole) + (alteration[0] if alteration else "")
 

@@ -1,5 +1,6 @@
 """Works out each image's class, subject, visit and site from its path and its header."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -21,6 +22,7 @@ from knowable.sources.images.restarts import restarted
 from knowable.sources.images.stems import subjects_in_stems
 from knowable.stats.graphs import join
 from knowable.tables.images import Images, OtherReading
+from knowable.tables.words import tokens
 
 # A naming that fits fewer of the images than this fits them by accident.
 _LEAST_NAMED = 0.05
@@ -83,6 +85,9 @@ def find_roles(
     _part_namesakes(roles, sides, stems, images, _either(guessed, patients))
     if any(headers):
         _add_headers(roles, headers, patients, tag, in_paths)
+    if not any(roles.subjects):
+        # The day on which a photograph was taken is nobody's visit.
+        roles.visits = [None if visit and visit[0].isdigit() else visit for visit in roles.visits]
     return roles
 
 
@@ -90,7 +95,11 @@ def _across_visits(names: Names) -> Names:
     """Without dates, visits and eyes, unless so little is left that those were the subjects."""
     bare = {name: without_occasion(name) for name in {*names} if name}
     if len({*bare.values()}) ** 2 < len(bare):
-        return names
+        bare = {name: name for name in bare}
+    # `0017` on one side is `17` on the other.
+    firsts: dict[str, str] = {}
+    for name in sorted(bare):
+        bare[name] = firsts.setdefault(re.sub(r"(?<!\d)0+(?=\d)", "", bare[name]), bare[name])
     return [name and bare[name] for name in names]
 
 
@@ -169,13 +178,12 @@ def _part_namesakes(
     own_sides = [side if doubt else None for side, doubt in zip(sides, doubtful, strict=True)]
     for word, scopes in (("class", roles.classes), ("side", own_sides)):
         if names := restarted(roles.subjects, scopes, stems, images, by_side=word == "side"):
-            reading = OtherReading(
-                numbered(roles.subjects),
-                f"a number, though each {word} seems to count from the start",
-                is_likely=True,
-                remedy=Text(_NAMESAKES[word]),
-            )
-            roles.readings.append(reading)
+            # `AD_12` and `CN_12` are two names, whereas `patient12` in each class is one.
+            written = zip(scopes, stems, strict=True)
+            if not all(scope and scope.lower() in tokens(stem) for scope, stem in written):
+                shared = f"a number, though each {word} seems to count from the start"
+                remedy = Text(_NAMESAKES[word])
+                roles.readings.append(OtherReading(numbered(roles.subjects), shared, remedy=remedy))
             roles.subjects = [
                 f"{scope}/{subject}" if scope and subject in names else subject
                 for subject, scope in zip(roles.subjects, scopes, strict=True)
