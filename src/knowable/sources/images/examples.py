@@ -10,8 +10,9 @@ from typing import Any
 from knowable.findings import Identifier, Name, Text
 from knowable.sources.images.decoding import as_images, read_scans
 from knowable.sources.images.layout import Names
+from knowable.sources.images.namings import named_subject
 from knowable.sources.images.readings import readings_of
-from knowable.sources.images.table import LABEL, SITE, SPLIT, SUBJECT, ImageTable
+from knowable.sources.images.table import LABEL, SITE, SPLIT, SUBJECT, VISIT, ImageTable
 from knowable.study import Study
 from knowable.study.units import EntitySpec
 from knowable.tables.images import Doubts, ImageExamples
@@ -19,6 +20,8 @@ from knowable.tables.manifests import PATH
 from knowable.tables.table import Table
 
 _COLUMN_OF = {"split": SPLIT, "target": LABEL, "entity": SUBJECT, "site": SITE}
+# DICOM names a study or a series in this way, and seldom a patient.
+_UID = re.compile(r"\d+(?:\.\d+){2,}")
 # Neighbours in the order of names show best whether they are visits of one subject.
 _SUBJECTS_SHOWN = 2
 
@@ -95,16 +98,27 @@ def _cells(table: Table, name: str) -> Names:
 
 def _doubts(read: ImageTable, *, is_by_subject: bool) -> Doubts:
     """What was guessed of the subjects matters only while the study goes by them."""
-    paths, subjects, classes = (_cells(read.table, name) for name in (PATH, SUBJECT, LABEL))
+    paths, subjects, classes, visits = (
+        _cells(read.table, name) for name in (PATH, SUBJECT, LABEL, VISIT)
+    )
     if not is_by_subject:
-        subjects = [None] * len(paths)
-    roles = read.roles if is_by_subject else None
-    are_guessed = bool(roles and roles.are_guessed)
+        return Doubts(readings=readings_of(paths, [None] * len(paths), classes, are_guessed=False))
+    # A manifest does not say where its subjects came from, so their names must.
+    are_guessed = read.roles.are_guessed if read.roles else not all(map(_is_sure, {*subjects}))
     readings = readings_of(paths, subjects, classes, are_guessed=are_guessed)
-    if not roles:
-        return Doubts(readings=readings)
-    readings = (*roles.readings, *readings)
-    return Doubts(are_guessed, roles.may_be_classes, roles.only_studies, readings)
+    only_studies = sum(
+        bool(subject and _UID.fullmatch(subject)) and visit in (None, subject)
+        for subject, visit in zip(subjects, visits, strict=True)
+    )
+    if not read.roles:
+        return Doubts(are_guessed, only_studies=only_studies, readings=readings)
+    readings = (*read.roles.readings, *readings)
+    return Doubts(are_guessed, read.roles.may_be_classes, only_studies, readings)
+
+
+def _is_sure(subject: str | None) -> bool:
+    named = named_subject(subject or "")
+    return not subject or bool(named and named[0].is_sure)
 
 
 def _describe(read: ImageTable, study: Study, inferred: dict[str, Any]) -> Iterator[Text]:

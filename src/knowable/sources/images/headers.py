@@ -90,7 +90,7 @@ def _without_shared(found: Names, subjects: Names) -> Names:
 def _by_issuer(headers: Sequence[Header], identifiers: Names) -> Names:
     """Two hospitals may give one number to two people. Their names or birth dates then differ too."""
 
-    def differ(*tags: str) -> tuple[Names, set[str | None]]:
+    def differ(*tags: str) -> tuple[Names, set[str]]:
         """The first of these tags that varies, and the identifiers under which it does."""
         for tag in tags:
             found = values(headers, tag)

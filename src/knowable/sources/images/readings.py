@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
+from knowable.findings import Text
 from knowable.sources.images.layout import Names
 from knowable.sources.images.listing import image_ending
 from knowable.sources.images.namings import DATE, POSITION_WORDS, SUBJECT_WORDS
@@ -16,6 +17,8 @@ from knowable.sources.images.stems import LONG_NUMBER
 from knowable.stats.graphs import first_in_group
 from knowable.stats.variables import Ints
 from knowable.tables.images import OtherReading
+from knowable.tables.side_labels import is_side
+from knowable.tables.words import tokens
 
 _PART = re.compile(r"(?<![a-z0-9])(?=[a-f]*\d)[0-9a-f]{8,}(?![a-z0-9])|[^\W\d_]+|\d+")
 _DATE = re.compile(rf"(?<!\d){DATE}(?!\d)")
@@ -27,6 +30,10 @@ _LEVELS = 4
 _MOST_PARTS = 8
 # A reading is judged by so many of the rows that it groups.
 _ROWS_SEEN = 50
+_IF_NAMESAKES = {
+    "class": 'If they are different people, add to [examples]: entity = ["label", "subject"]',
+    "side": "If they are different people, give an --entity-pattern that takes in the side's folder.",
+}
 
 
 def numbered(names: Names) -> Ints:
@@ -45,11 +52,10 @@ def readings_of(
     of_classes = {word for word in of_classes if not word.isdigit()}
     found: dict[bytes, OtherReading] = {}
     if are_guessed and any(subjects):
-        # A subject that was parted from its namesakes starts with its class or its side.
-        whole = numbered([subject and subject.rpartition("/")[2] for subject in subjects])
         parts = _split([name and name.rpartition("/")[2] for name in subjects], ())
+        as_written = numbered([name and name.rpartition("/")[2] for name in subjects])
         for start, end, numbers in _runs(parts):
-            if np.array_equal(numbers, whole):
+            if np.array_equal(numbers, as_written):
                 continue
             is_start = start == 0 and _mostly(parts, numbers, end - 1, r"\d+")
             shared = "the start of their name" if start == 0 else "a part of their name"
@@ -63,7 +69,25 @@ def readings_of(
             is_identifier = end == start + 1 and _is_identifier(parts, own, numbers, start)
             shared = "a part of a folder's name" if level else "a part of their files' names"
             found.setdefault(numbers.tobytes(), OtherReading(numbers, shared, is_identifier))
-    return tuple(found.values())
+    return (*_namesakes(subjects, classes, [path[0] for path in levels]), *found.values())
+
+
+def _namesakes(subjects: Names, classes: Names, stems: Sequence[str]) -> Iterator[OtherReading]:
+    """A subject that was parted from its namesakes starts with its class or its side."""
+    names, scopes = list(subjects), set()
+    for row, (subject, label) in enumerate(zip(subjects, classes, strict=True)):
+        *above, name = (subject or "").split("/")
+        # `AD_12` and `CN_12` are two names, whereas `patient12` in each class is one.
+        written = tokens(stems[row]) if above else []
+        for scope in [scope for scope in above if scope.lower() not in written]:
+            if scope == label or is_side(scope):
+                scopes.add("class" if scope == label else "side")
+                above.remove(scope)
+        names[row] = "/".join([*above, name]) or None
+    if scopes:
+        scope = "side" if "side" in scopes else "class"
+        shared = f"a number, though each {scope} seems to count from the start"
+        yield OtherReading(numbered(names), shared, remedy=Text(_IF_NAMESAKES[scope]))
 
 
 def _without_ending(path: str) -> str:

@@ -22,14 +22,9 @@ from knowable.sources.images.restarts import restarted
 from knowable.sources.images.stems import subjects_in_stems
 from knowable.stats.graphs import join
 from knowable.tables.images import Images, OtherReading
-from knowable.tables.words import tokens
 
 # A naming that fits fewer of the images than this fits them by accident.
 _LEAST_NAMED = 0.05
-_NAMESAKES = {
-    "class": 'If they are different people, add to [examples]: entity = ["label", "subject"]',
-    "side": "If they are different people, give an --entity-pattern that takes in the side's folder.",
-}
 
 
 @dataclass
@@ -47,7 +42,6 @@ class Roles:
     are_guessed: bool = False
     may_be_classes: bool = False
     may_have_sides: bool = False
-    only_studies: int = 0
 
     def fill(self, subjects: Names, ground: str) -> None:
         """Give these subjects to the images that have none yet."""
@@ -178,12 +172,6 @@ def _part_namesakes(
     own_sides = [side if doubt else None for side, doubt in zip(sides, doubtful, strict=True)]
     for word, scopes in (("class", roles.classes), ("side", own_sides)):
         if names := restarted(roles.subjects, scopes, stems, images, by_side=word == "side"):
-            # `AD_12` and `CN_12` are two names, whereas `patient12` in each class is one.
-            written = zip(scopes, stems, strict=True)
-            if not all(scope and scope.lower() in tokens(stem) for scope, stem in written):
-                shared = f"a number, though each {word} seems to count from the start"
-                remedy = Text(_NAMESAKES[word])
-                roles.readings.append(OtherReading(numbered(roles.subjects), shared, remedy=remedy))
             roles.subjects = [
                 f"{scope}/{subject}" if scope and subject in names else subject
                 for subject, scope in zip(roles.subjects, scopes, strict=True)
@@ -223,7 +211,7 @@ def _add_headers(
         roles.notes.append(Text(says, n=merged))
     named = {number for number, name in zip(together, names, strict=True) if name}
     if nameless := sum(number in called and number not in named for number in together):
-        roles.only_studies, roles.are_guessed = nameless, True
+        roles.are_guessed = True
         roles.grounds.append("the DICOM study or series")
         says = (
             "For {n:image} no header or path names the patient, so each study stands for a subject. "
