@@ -329,6 +329,8 @@ def test_a_rebuilt_feature_keeps_its_form():
     rows, labs, study = cohort(role="history")
     labs["code"] = np.random.default_rng(0).choice(["007", "010", "100"], len(labs))
     labs = labs.drop_duplicates(["id", "drawn"]).sort_values("drawn")
+    # A rebuilt time is in microseconds, as pandas 3 has them too.
+    labs["drawn"] = labs.drawn.dt.as_unit("us")
     study["events"]["labs"]["source"] = labs[["id", "drawn", "test", "code"]]
 
     def features(seen):
@@ -343,7 +345,9 @@ def test_a_rebuilt_feature_keeps_its_form():
     leaky = features(labs[labs.id % 9 > 0])
     study["events"]["labs"]["source"] = study["events"]["labs"]["source"].query("id % 9 > 0")
     fixed = knowable.repair(leaky, **study, columns={"age": "before"}).examples
-    pd.testing.assert_frame_equal(fixed, features(labs[(labs.id % 9 > 0) & (labs.days < 0)]))
+    expected = features(labs[(labs.id % 9 > 0) & (labs.days < 0)])
+    # pandas 2 has both None and NaN for a missing text.
+    pd.testing.assert_frame_equal(fixed.where(fixed.notna()), expected.where(expected.notna()))
 
 
 @pytest.mark.parametrize("kind", ["parquet", "polars"])
