@@ -102,6 +102,15 @@ def test_the_price_keeps_a_coarser_reading_whole_and_tells_no_name(tmp_path):
     assert "secret-00001_01" in str(report.to_dict(show_ids=True)["notes"])
 
 
+@pytest.mark.parametrize(
+    "name", ["GBM-{s:05}_{v}1/{z}.png", "{either}/patient{s}_{z}.png", "{n}.dcm"]
+)
+def test_a_doubt_survives_in_a_manifest(name, tmp_path):
+    two_visits(tmp_path / "scans", f"{{side}}/{name}", header=lambda *_: {}, slices=1)
+    knowable.repair(tmp_path / "scans", tmp_path / "copy")
+    assert knowable.audit(tmp_path / "copy/study.toml")["hidden-groups"].verdict == "unchecked"
+
+
 def test_namesakes_that_cross_the_split_are_unchecked_until_they_are_declared(tmp_path):
     two_visits(tmp_path, "{side}/{either}/patient{s}_{z}.png")
     for entity in (None, "subject"):
@@ -228,6 +237,16 @@ def test_dicom_files_whose_patient_is_in_doubt_are_unchecked(header, tmp_path):
 def test_dicom_identifiers_that_strangers_share(name, header, tmp_path):
     two_visits(tmp_path, f"{{side}}/{name}.dcm", leaky=False, header=header, slices=1)
     assert overlap(tmp_path) == (PEOPLE, 0)
+
+
+def test_a_damaged_file_does_not_take_the_sites_away(tmp_path):
+    def header(s, v, side):
+        return {"PatientID": f"M{s}", "InstitutionName": f"H{s % 4}"}
+
+    two_visits(tmp_path, "{side}/{n}.dcm", leaky=False, header=header, slices=1)
+    (tmp_path / "train/broken.dcm").write_bytes(b"broken")
+    found = knowable.audit(tmp_path, claim="new-sites")["site-overlap"]
+    assert (found.verdict, found.counts["unchecked"]) == ("unchecked", 1)
 
 
 def test_an_array_of_many_pictures_is_unchecked_and_a_volume_is_not(tmp_path):

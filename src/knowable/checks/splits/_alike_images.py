@@ -5,7 +5,16 @@ from collections.abc import Iterator
 import numpy as np
 
 from knowable.checks.splits._clusters import crossing, with_clusters
-from knowable.findings import Figure, Finding, Private, SplitAgain, Text, Verdict, sentences
+from knowable.findings import (
+    Evidence,
+    Figure,
+    Finding,
+    Private,
+    SplitAgain,
+    Text,
+    Verdict,
+    sentences,
+)
 from knowable.grouping import Grouping
 from knowable.grouping.hidden_units.pictures import comparable_images, picture_groups
 from knowable.grouping.hidden_units.readings import Weighed, known_subjects, plausible_readings
@@ -74,14 +83,12 @@ def _other_reading(data: Data, weighed: Weighed) -> Finding | None:
     if not (is_shown or _has_split(data)) or not len(rows := _cut_rows(data, reading.numbers)):
         return None
     files = data.sources.image_examples.images.files
-    one, other = (Private("/".join(files[row].parts[-2:])) for row in weighed.pair)
+    pair = [Private("/".join(files[row].parts[-2:])) for row in weighed.pair]
     found = Text(
-        "In {n:group}, {whose} share {shared}, as {one} and {other} do.",
+        "In {n:group}, {whose} share {shared}.",
         n=weighed.count,
         whose="images that were taken for several subjects" if data.examples.entity else "images",
         shared=reading.shared,
-        one=one,
-        other=other,
     )
     if_one = Text(
         "If each group is one subject, split with knowable split, which keeps the groups whole, or "
@@ -97,6 +104,7 @@ def _other_reading(data: Data, weighed: Weighed) -> Finding | None:
         sentences(if_one, if_several),
         SplitAgain(),
         counts=counts | {"compared": data.examples.count},
+        evidence=(Evidence("Two images of one group", ["one", "the other"], [[*pair]]),),
         tables={"rows": lambda: with_clusters(data, reading.numbers, rows)},
         causes=("duplicate-rows",) if is_shown else (),
     )

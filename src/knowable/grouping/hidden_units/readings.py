@@ -92,6 +92,8 @@ def _weigh(
     # What was guessed to be a subject may be a single slice, of which a person has hundreds.
     if data.examples.entity and not data.sources.image_examples.doubts.are_guessed:
         largest = min(largest, _MOST_VISITS)
+    if reading.is_likely and len(sizes) > _PAIR:
+        largest = max(largest, _MOST_UNPROVEN)
     if size > largest and not reading.remedy:
         return None
     # Neighbouring rows are often of one class because of their folder, so the second is drawn.
@@ -108,16 +110,12 @@ def _weigh(
         if data.examples.entity and size > _MOST_WITH_MIXED_LABELS and kappa < _MIXED_LABELS:
             return None
         evidence = "pictures"
-    # Where a subject's images fall into many groups, those are its slices or its series.
-    elif (
-        not data.examples.entity
-        or len(firsts) >= 2 * count
-        or (size > _MOST_UNPROVEN and not reading.remedy)
-    ):
+    elif not data.examples.entity or len(firsts) >= 2 * count:
+        # Where a subject's images fall into many groups, those are its slices or its series.
         return None
     elif reading.is_identifier and kappa >= max(_SAME_LABELS, _STANDARD_ERRORS * error):
         evidence = "labels"
-    elif _stays_open(data, reading, kappa):
+    elif (size <= _MOST_UNPROVEN or reading.remedy) and _stays_open(data, reading, kappa):
         # Every number in every class is how a paired design looks, whatever its pictures show.
         is_firm = sizes.sum() == count if reading.remedy else reading.is_likely
         are_unlike = len(ones) >= _FEWEST_TO_REFUTE and likeness < _UNLIKE

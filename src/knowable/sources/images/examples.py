@@ -13,7 +13,7 @@ from knowable.sources.images.layout import Names
 from knowable.sources.images.namings import named_subject
 from knowable.sources.images.readings import readings_of
 from knowable.sources.images.table import LABEL, SITE, SPLIT, SUBJECT, VISIT, ImageTable
-from knowable.study import Study
+from knowable.study import Claim, Study
 from knowable.study.units import EntitySpec
 from knowable.tables.images import Doubts, ImageExamples
 from knowable.tables.manifests import PATH
@@ -60,10 +60,12 @@ def as_examples(read: ImageTable, study: Study) -> ImageStudy:
     if table.side_of_file:
         inferred.pop("split", None)
     sites = _cells(table, SITE)
-    if "site" in inferred and (None in sites or len({*sites}) < 2):
+    # Unless the claim asks for the sites, a few images without one should not leave the split unchecked.
+    lack_sites = None in sites and any(sites) and study.claim is not Claim.NEW_SITES
+    if "site" in inferred and (lack_sites or len({*sites} - {None}) < 2):
         del inferred["site"]
     notes = [*_describe(read, study, inferred), *table.notes]
-    if None in sites and any(sites) and not spec.site:
+    if lack_sites and not spec.site:
         says = "The site of {n:image} is unknown, so the sites count only with --site site."
         notes.append(Text(says, n=sites.count(None)))
     if "entity" in inferred:

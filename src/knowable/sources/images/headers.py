@@ -102,7 +102,7 @@ def _by_issuer(headers: Sequence[Header], identifiers: Names) -> Names:
     issuers, of_several = differ("IssuerOfPatientID", "InstitutionName")
     of_several &= differ("PatientBirthDate", "PatientName")[1]
     return [
-        f"{issuer}/{identifier}" if identifier in of_several else identifier
+        f"{issuer}:{identifier}" if identifier in of_several else identifier
         for identifier, issuer in zip(identifiers, issuers, strict=True)
     ]
 
