@@ -98,6 +98,12 @@ def _compare(data: Data, unit: Unit) -> Iterator[Finding]:
             says = f"Of {{n:{unit.role}}} ({{column}}), none is held out and also trained on."
         finding = partly_compared(Text(says, n=measured.all_units, column=column), counts)
         rows_by_cause = {"missing-key": measured.unknown, "id-mismatch": measured.near}
+        images = data.sources.image_examples
+        if images and unit.role == "entity" and data.sources.is_inferred("entity"):
+            # A DICOM study stands for a subject only for want of a patient.
+            rows_by_cause["hidden-groups"] = images.doubts.only_studies
+            unchecked += images.doubts.only_studies
+            finding = replace(finding, counts=counts | {"unchecked": unchecked})
         causes = tuple(cause for cause, rows in rows_by_cause.items() if rows)
         # Identifiers that nearly match may be one entity on both sides.
         yield replace(finding, repair=SplitAgain() if measured.near else None, causes=causes)
