@@ -119,3 +119,60 @@ def test_a_bare_horizon_is_refused_for_a_duration_that_is_named_for_months():
     rows = cohort()
     with pytest.raises(knowable.InputError, match="with its unit"):
         auc(rows.assign(os_months=rows.days * DAY), "os_months", 24)
+
+
+def test_the_price_censors_the_training_rows_and_does_not_drop_them():
+    from sksurv.linear_model import CoxPHSurvivalAnalysis
+
+    seen = []
+
+    class Recording(CoxPHSurvivalAnalysis):
+        def fit(self, rows, labels):
+            seen.append(labels)
+            return super().fit(rows, labels)
+
+    rows = cohort(dropouts=False).drop(columns="split")
+    price = knowable.audit(rows, estimator=Recording(alpha=1), **LATER).price
+    assert not price.remaining
+    # The last of five folds trains on five sixths of the rows, as they were known by then.
+    ordered = rows.sort_values("entered")
+    cut = ordered.entered.iloc[len(rows) * 5 // 6]
+    known = censored_at(ordered[ordered.entered < cut], cut)
+    last_day = (cut - DAY - known.entered).dt.days
+    assert sorted(np.minimum(known.days, last_day)) in [sorted(labels["time"]) for labels in seen]
+    assert (len(known), known.dead.sum()) in [(len(y), y["event"].sum()) for y in seen]
+
+
+def test_split_says_what_setting_rows_aside_does_and_when_it_cannot():
+    assert "overstate the risk" in repr(knowable.split(cohort(), split="split", **LATER))
+    with pytest.raises(knowable.InputError, match="censor the earlier rows"):
+        knowable.split(cohort(dropouts=False), split="split", **LATER)
+
+
+@pytest.mark.parametrize("unit", ["s", "ns"])
+def test_a_duration_stays_one_in_parquet(tmp_path, unit):
+    rows = cohort()
+    lasting = rows.assign(days=(rows.days * DAY).astype(f"timedelta64[{unit}]"))
+    lasting.to_parquet(tmp_path / "in.parquet")
+    assert auc(tmp_path / "in.parquet", "days", "2y") == pytest.approx(auc(rows, "days", "2y"))
+    knowable.split(tmp_path / "in.parquet", tmp_path / "out.parquet", split="split", **LATER)
+    assert list(pd.read_parquet(tmp_path / "out.parquet").days) == list(lasting.days)
+    with pytest.raises(knowable.InputError, match="Write Parquet"):
+        knowable.split(lasting, tmp_path / "out.csv", split="split", **LATER)
+
+
+@pytest.mark.parametrize("name", ["survivor", "survival", "ongoing", "is_surviving"])
+def test_an_event_that_is_named_for_lasting_is_asked_about(name):
+    rows = cohort().assign(**{name: lambda rows: 1 - rows.dead})
+    target = {"time": "days", "event": name}
+    with pytest.raises(knowable.InputError, match="--positive 0"):
+        knowable.score(rows, "marker", target=target)
+    notes = knowable.score(rows, "marker", target=target, positive="0").to_dict()["notes"]
+    assert any(f"`{name}` is `0`" in note for note in notes)
+
+
+@pytest.mark.parametrize("values", [("survivor", "non-survivor"), ("0:LIVING", "1:DECEASED")])
+def test_values_in_words_say_which_is_the_event(values):
+    rows = cohort().assign(survival_status=lambda rows: np.array(values)[rows.dead])
+    scores = knowable.score(rows, "marker", target={"time": "days", "event": "survival_status"})
+    assert any(f"is `{values[1]}`" in note for note in scores.to_dict()["notes"])

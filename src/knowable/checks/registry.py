@@ -59,6 +59,8 @@ class Traits(TypedDict, total=False):
     """Whether what it finds in a source would go unseen, and yet remain, if that became a `history`."""
     excused_in_price: Callable[[Study], bool]
     """Whether the price already allows for what it may find in the price's own folds."""
+    mended_by_censoring: bool
+    """Whether its fault is gone once the price has censored the training rows at each cut-off."""
 
 
 @dataclass(frozen=True, eq=False)

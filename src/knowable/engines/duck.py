@@ -110,11 +110,17 @@ class DuckDB(Engine):
         scan = f"read_parquet([{listed}], union_by_name = true, {options})"
         names, types, *_ = zip(*self.rows(f"DESCRIBE FROM {scan}"), strict=True)
         # DuckDB forgets a column's zone, and renames `pid` to `pid_1` when it follows `PID`.
-        if not any(name.endswith("_1") for name in names) and Kind.ZONED not in map(_kind, types):
+        # It also reads a duration as a plain BIGINT.
+        may_differ = "BIGINT" in types or Kind.ZONED in map(_kind, types)
+        if not (may_differ or any(name.endswith("_1") for name in names)):
             return self._view(scan, names, {})
         from pyarrow.parquet import read_schema
 
         schema = read_schema(files[0])
+        if units := _duration_units(schema):
+            if any(_duration_units(read_schema(file)) != units for file in files[1:]):
+                raise QueryError("the files do not all hold their durations in the same unit.")
+            scan = _with_durations(scan, [units.get(name) for name in schema.names], len(names))
         return self._view(scan, [*schema.names, *names[len(schema) :]], _zones(schema))
 
     def attach_delimited(
@@ -196,6 +202,24 @@ def _placeholders(count: int) -> list[str]:
 
 def _exact_path(file: Path) -> str:
     return literal(glob.escape(str(file.absolute())))
+
+
+def _duration_units(schema: "pa.Schema") -> dict[str, str]:
+    import pyarrow as pa
+
+    return {field.name: field.type.unit for field in schema if pa.types.is_duration(field.type)}
+
+
+def _with_durations(scan: str, units: Sequence[str | None], width: int) -> str:
+    """`units` has that of each column that counts a duration, and None for the others."""
+    columns = _placeholders(width)
+    to_micros = {"s": "* 1000000", "ms": "* 1000", "us": "", "ns": "// 1000"}
+    replaced = ", ".join(
+        f"to_microseconds({column} {to_micros[unit]}) AS {column}"
+        for column, unit in zip(columns, units, strict=False)
+        if unit
+    )
+    return f"(SELECT * REPLACE ({replaced}) FROM {scan} AS stored({', '.join(columns)}))"
 
 
 def _zones(schema: "pa.Schema") -> dict[str, str]:

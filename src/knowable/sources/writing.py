@@ -53,6 +53,10 @@ def write_table(
             raise InputError(
                 f"The column {nested[0]!r} holds lists, which text cannot. Write Parquet."
             )
+        elif lengths := [field.name for field in table.schema if pa.types.is_duration(field.type)]:
+            raise InputError(
+                f"The column {lengths[0]!r} holds durations, whose unit text would lose. Write Parquet."
+            )
         else:
             mark = delimiter_for(path, delimiter)
             with pa.output_stream(draft, "gzip" if name.endswith(".gz") else None) as stream:

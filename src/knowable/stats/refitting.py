@@ -17,7 +17,6 @@ from knowable.stats.intervals import Jackknife
 from knowable.stats.metrics import Metric, Predictions
 from knowable.stats.models import Design, boosted, estimate, linear_design, one_thread, trivial
 from knowable.stats.sample import Sample, inner_parts
-from knowable.stats.targets import Target
 from knowable.stats.variables import Floats, Fold, Ints, Variable, renumber
 
 Model = Callable[[Sample, Fold], Sequence[Floats]]
@@ -49,8 +48,8 @@ def refit(
     The folds are fitted `at_once` only where the model is known to allow it.
     """
     by_target = [
-        _refit_one(model, *_of_one(samples, folds, target), metric, at_once=at_once)
-        for target in samples[0].target.each
+        _refit_one(model, *_of_one(samples, folds, place), metric, at_once=at_once)
+        for place in range(len(samples[0].target.each))
     ]
     return _mean(by_target)
 
@@ -128,15 +127,16 @@ def _leave_sites_out(sample: Sample, folds: Sequence[Fold]) -> bool:
 
 
 def _of_one(
-    samples: Sequence[Sample], folds: Sequence[Fold], target: Target
+    samples: Sequence[Sample], folds: Sequence[Fold], place: int
 ) -> tuple[list[Sample], list[Fold]]:
     """The samples and folds for one target, without the rows that lack its label."""
+    target = samples[0].target.each[place]
     labelled = ~np.isnan(target.y)
     kept_samples, kept_folds = [], []
     for sample, fold in zip(samples, folds, strict=True):
         training, held_out = (side[labelled[side]] for side in fold)
         if len(training) and len(held_out):
-            kept_samples.append(sample.predicting(target))
+            kept_samples.append(sample.predicting(sample.target.each[place]))
             kept_folds.append((training, held_out))
     if not kept_folds:
         name = target.variable.name

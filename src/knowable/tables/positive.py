@@ -8,6 +8,7 @@ from enum import Enum, auto
 from knowable.engines import Column, Kind, double, literal
 from knowable.errors import InputError, suggest
 from knowable.tables.data import Data, once
+from knowable.tables.vocabulary import WORDS
 from knowable.tables.words import tokens, word_set
 
 _YES = {"true", "yes", "y", "t", "positive", "pos"}
@@ -21,7 +22,7 @@ _EVENTS = word_set(
 )
 _NON_EVENTS = word_set(
     "active alive benign censored control good ham healthy living none normal ok paid retained "
-    "stayed survived"
+    "ongoing stayed survive survived survives surviving survivor survivors"
 )
 # In the name of an event's column, these leave open whether 1 is the event. Tables that call it
 # `censor` or `cens` are coded in both ways.
@@ -119,9 +120,11 @@ def _event(data: Data, target: Column) -> Positive:
             "The others then count as censored."
         )
     chosen, basis = _choose(classes)
-    words = set(tokens(name))
-    is_reversible = _leaning(name, Basis.WORDING) < 0 or words & _PERHAPS_REVERSED
-    if classes and basis is Basis.STATED and is_reversible:
+    words, leaning = set(tokens(name)), _leaning(name, Basis.WORDING)
+    is_of_lasting = name in WORDS["lasting"] and leaning <= 0
+    is_reversible = leaning < 0 or is_of_lasting or words & _PERHAPS_REVERSED
+    is_worded = bool(set(tokens(str(chosen))) & _EVENTS)
+    if classes and basis is Basis.STATED and is_reversible and not is_worded:
         raise InputError(
             f"By its name, {name!r} may mark the rows in which the event was not seen. {advice} "
             "That is --positive 0 if 1 means censored, and --positive 1 if it means the event."

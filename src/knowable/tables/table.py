@@ -146,8 +146,13 @@ class Table:
 
     def fetch(self, clauses: str) -> "pa.Table":
         """Whole rows under their own names, given the clauses from FROM onwards."""
-        selected = ", ".join(column.sql for column in self.columns)
+        # The engine's own type for a duration is one that no file can hold.
+        durations = [column for column in self.columns if column.kind is Kind.DURATION]
+        micros = {one: f"micros_of_duration({one.sql}) AS {one.sql}" for one in durations}
+        selected = ", ".join(micros.get(column, column.sql) for column in self.columns)
         rows = self.engine.arrow(f"SELECT {selected} {clauses}")
+        for place in map(self.columns.index, durations):
+            rows = rows.set_column(place, "", rows[place].cast("duration[us]"))
         names: list[str] = []
         for column in self.columns:
             names.append(f"{column.name}_{column.sql}" if column.name in names else column.name)

@@ -67,7 +67,7 @@ class ColumnScreens:
 
     def __init__(self, data: Data, eligible: Mask, original: Data) -> None:
         """`data` has a single target. `original` is the same, unless that is part of a survival target."""
-        self.data, self._whole = data, original
+        self.data, self.original = data, original
         columns = opened_features(data).features
         affordable = _MOST_CELLS // max(1, len(columns))
         most_rows = int(np.clip(affordable, _FEWEST_ROWS, _MOST_ROWS))
@@ -105,8 +105,8 @@ class ColumnScreens:
 
     @cached_property
     def identities(self) -> IdentitiesAtFault:
-        features = others(self.validator.features, self._target_lags, self.identifiers)
-        found = find_identities(self.validator, features, self.hints, self._target_lags)
+        features = others(self.validator.features, self.target_lags, self.identifiers)
+        found = find_identities(self.validator, features, self.hints, self.target_lags)
         return [(one, others(at_fault, self._starts) or at_fault) for one, at_fault in found]
 
     @cached_property
@@ -122,7 +122,7 @@ class ColumnScreens:
     @cached_property
     def survival(self) -> Survival | None:
         """The survival target on the sample's rows, if the study has one."""
-        target = whole_target(self._whole)
+        target = whole_target(self.original)
         if not isinstance(target, Survival):
             return None
         sampled = target.take(self.sample.rows)
@@ -132,7 +132,7 @@ class ColumnScreens:
     def recorded_later(self) -> list[Recorded]:
         if not self.survival:
             return []
-        examples, rows = self._whole.examples, self.sample.rows
+        examples, rows = self.original.examples, self.sample.rows
         assert examples.follow_up
         (time,) = load(self.data, [examples.follow_up], rows)
         moments = [
@@ -276,7 +276,7 @@ class ColumnScreens:
         }
 
     @cached_property
-    def _target_lags(self) -> set[Variable]:
+    def target_lags(self) -> set[Variable]:
         """The features that are made from the target's own past, which is strong and fair."""
         past = (formula for formula in find_formulas(self.data) if formula.reads is Reads.PAST)
         lags = {formula.column for formula in past if formula.source == self.data.examples.target}
@@ -285,9 +285,7 @@ class ColumnScreens:
     @cached_property
     def _fair(self) -> set[Variable]:
         """The features that may dominate, however strong they are."""
-        return self._target_lags | set(
-            filter(self.tells_only_of_censoring, self.validator.features)
-        )
+        return self.target_lags | set(filter(self.tells_only_of_censoring, self.validator.features))
 
     def _notes(self) -> list[Text]:
         examples, sample, eligible = self.data.examples, self.sample, self._eligible_count
@@ -297,11 +295,11 @@ class ColumnScreens:
             says += " from {units:entity}." if examples.entity else "."
             units, seed = sample.unit_count, self.data.seed
             notes.append(Text(says, n=len(sample), all=eligible, seed=seed, units=units))
-        if unlabelled := int(np.isnan(whole_target(self._whole).y).sum()):
+        if unlabelled := int(np.isnan(whole_target(self.original).y).sum()):
             says = "The column screens left out {n:row} with no target in {names}."
-            names = named(self._whole.examples.outcome_columns)
+            names = named(self.original.examples.outcome_columns)
             notes.append(Text(says, n=unlabelled, names=names))
-        columns = (*examples.features, *self._whole.examples.outcome_columns)
+        columns = (*examples.features, *self.original.examples.outcome_columns)
         if stray := named(column for column in columns if typed(self.data, column).stray):
             says = "In {columns}, the few cells that are no numbers count as missing."
             notes.append(Text(says, columns=stray))

@@ -40,6 +40,7 @@ def _notes_on_a_new_split(data: Data) -> Iterator[Text]:
     queries=_queries,
     keeps_whole=_notes_on_a_new_split,
     excused_in_price=claim_is_assumed,
+    mended_by_censoring=True,
 )
 def horizon_overlap(data: Data) -> Iterator[Finding]:
     """Training labels are not yet known when the held-out period starts.

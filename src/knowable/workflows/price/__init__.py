@@ -123,6 +123,9 @@ def _price(refits: Refits, estimator: Any, notes: list[Text]) -> Price:
     of_suspects = _describe(suspected, "If confirmed, with", "No column is suspect")
     if_confirmed = refits.fit(refits.proven | refits.suspected)
     notes += refits.changes.notes
+    is_censored = bool(refits.censoring and refits.splits_again)
+    if is_censored:
+        notes.append(Text("In a repaired split, training rows are censored where testing starts."))
     of_pixels = bool(repairs.data.sources.image_examples)
     if not of_pixels and len(refits.changes.dropped) == len(repairs.data.examples.features):
         notes.append(Text("No feature is left, so the repaired score is that of guessing."))
@@ -145,7 +148,7 @@ def _price(refits: Refits, estimator: Any, notes: list[Text]) -> Price:
         last_value=last_value(refits),
         control=negative_control(refits),
         notes=tuple(notes),
-        remaining=repairs.remaining(refits.new_folds()),
+        remaining=repairs.remaining(refits.new_folds(), is_censored=is_censored),
         moments=tuple(at_each_moment(refits)),
         external=tuple(on_each_external_set(refits)),
     )

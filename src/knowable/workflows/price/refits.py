@@ -25,6 +25,7 @@ from knowable.tables.elements import whole
 from knowable.tables.in_memory import load
 from knowable.workflows.mending import Mend
 
+from .censoring import Censoring
 from .repairs import Repairs
 
 # What a study with no split is taken to be scored in: scikit-learn's usual number of folds.
@@ -53,6 +54,9 @@ class Refits:
     def __init__(
         self, repairs: Repairs, sample: Sample, planner: Planner, model: Model, metric: Metric
     ) -> None:
+        self.censoring = Censoring.of(repairs.edited, planner)
+        if self.censoring:
+            planner = self.censoring.without_embargo(planner)
         self.repairs, self.sample, self.planner = repairs, sample, planner
         self.model, self.metric = model, metric
         self.fitted: dict[State, Refit] = {}
@@ -110,6 +114,8 @@ class Refits:
             if isinstance(edit.of, Mend) and edit.of.changes.set_aside is not None:
                 kept &= ~np.isin(self.sample.rows, edit.of.changes.set_aside)
         left = [(training[kept[training]], tested[kept[tested]]) for training, tested in folds]
+        if NEW_SPLIT in state and self.censoring:
+            left = [fold for fold in left if self.censoring.leaves_events(self.sample, fold)]
         if not (usable := [fold for fold in left if all(map(len, fold))]):
             raise InputError("The study cannot be priced. Its repair sets a whole side aside.")
         return usable
@@ -139,7 +145,10 @@ class Refits:
                     features.append(replace(feature, values=values[rows]))
                 elif version:
                     features.append(version)
-            samples.append(replace(self.sample, features=tuple(features)))
+            sample = replace(self.sample, features=tuple(features))
+            if NEW_SPLIT in state and self.censoring:
+                sample = self.censoring.apply(sample, (training, held_out))
+            samples.append(sample)
         return samples
 
     def _version(self, feature: Variable, state: State) -> Variable | Refitted | None:

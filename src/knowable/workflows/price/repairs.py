@@ -40,9 +40,12 @@ class Repairs:
         # Copies may show only once the column that told them apart is gone.
         return faults or [one for one in self._in_own_split if isinstance(one.repair, SplitAgain)]
 
-    def remaining(self, new_folds: Sequence[Fold] | None) -> tuple[str, ...]:
+    def remaining(self, new_folds: Sequence[Fold] | None, *, is_censored: bool) -> tuple[str, ...]:
         """The checks that still find something in the repaired study."""
         of_split = self._in_new_folds(new_folds) if new_folds else self._in_own_split
+        if is_censored:
+            mended = {one.name for one in self._of_splits if one.traits.get("mended_by_censoring")}
+            of_split = [finding for finding in of_split if finding.check not in mended]
         left = [*self._beyond_the_split, *of_split]
         found = {one.check for finding in left for one in (finding, *finding.signs)}
         return tuple(name for name in all_checks() if name in found)

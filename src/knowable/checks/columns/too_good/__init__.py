@@ -63,10 +63,10 @@ def _giveaways(screens: Screens) -> list["Giveaway"]:
 
     features = (one for one in screens.sample.features if one not in screens.known_in_time)
     columns = [one.column for one in features if one.column not in screens.data.examples.sites]
-    found = list(find_giveaways(screens._whole, columns))
+    found = list(find_giveaways(screens.original, columns))
     if not found:
         return []
-    explained = {feature.column for feature in screens.flagged | screens._target_lags}
+    explained = {feature.column for feature in screens.flagged | screens.target_lags}
     found = [giveaway for giveaway in found if giveaway.column not in explained]
     if not found:
         return []
