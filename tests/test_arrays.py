@@ -259,3 +259,8 @@ def test_score_takes_labels_and_predictions_as_values():
 def test_a_natural_mistake_is_named(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+def test_a_matrix_inside_a_dict_is_named():
+    with pytest.raises(InputError, match=r"'data' is not.*audit\(X, y\)"):
+        knowable.audit({"data": np.eye(40), "target": np.arange(40) % 2}, target="target")

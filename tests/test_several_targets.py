@@ -120,3 +120,13 @@ def test_the_study_files_keep_the_form_of_the_target(target, tmp_path):
         assert tomllib.loads((tmp_path / name).read_text())["examples"]["target"] == target
     prompt = knowable.sort(file, target=target, prompt=True).prompt
     assert '"name": "cost"' in prompt.partition('"columns": [\n')[0]
+
+
+@pytest.mark.parametrize(("days", "verdict"), [(5, "clear"), (-5, "violation")])
+def test_a_dated_outcome_says_which_label_it_covers(days, verdict):
+    rows = table().assign(moment=pd.Timestamp("2024-03-01"))
+    rows["happened"] = (rows.moment + pd.Timedelta(days=days)).where(rows["first"] == 1)
+    declared = {"target": LABELS, "time": "moment", "outcome": {"time": "happened"}}
+    (finding,) = knowable.audit(rows, **declared, only="outcome-before-moment").findings
+    assert finding.verdict == verdict
+    assert "`first`, so the time of `cost` and `last` was not compared" in finding.message

@@ -1,5 +1,7 @@
 """Rows that are set aside count towards what a side was due, and a remnant gets no score."""
 
+import re
+
 import numpy as np
 import pytest
 from hospitals import ROLES, hospitals, with_sides
@@ -17,15 +19,22 @@ def numbered_within(patients, **sides):
 
 
 @pytest.mark.parametrize("internal", [{}, {"Cedar": "test"}])
-@pytest.mark.parametrize(
-    "command",
-    [knowable.split, knowable.Splitter, lambda *a, **k: knowable.audit(*a, **k, price=True)],
-)
+@pytest.mark.parametrize("command", [knowable.split, knowable.Splitter])
 def test_a_remnant_beside_an_external_set_is_refused(command, internal):
     rows = numbered_within((215, 200, 60), Birch="external", **internal)
     rows = rows if internal else rows[rows.hospital != "Cedar"]
     with pytest.raises(InputError, match=f"only .* an external set has .*{HINT}"):
         command(rows, **DECLARED)
+
+
+@pytest.mark.parametrize("internal", [{}, {"Cedar": "test"}])
+def test_a_remnant_has_no_price_and_keeps_its_findings(internal):
+    rows = numbered_within((215, 200, 60), Birch="external", **internal)
+    rows = rows if internal else rows[rows.hospital != "Cedar"]
+    report = knowable.audit(rows, **DECLARED, price=True)
+    assert (report.verdict, report.price) == ("violation", None)
+    said = " ".join(repr(report).split())
+    assert re.search(f"There is no price.* only .* an external set has .*{HINT}", said)
 
 
 def test_repair_does_not_call_a_remnant_clear():

@@ -90,3 +90,10 @@ def test_repair_keeps_the_unit(tmp_path, write):
     report = knowable.audit(tmp_path / "fixed" / "study.toml")
     assert report.study.examples.entity.columns == tuple(UNIT)
     assert report["entity-overlap"].verdict == "clear"
+
+
+def test_a_unit_from_a_pattern_is_not_called_by_its_whole_column():
+    rows = windows().assign(file=lambda rows: "s" + rows.trial + "_" + rows.index.astype(str))
+    entity = {"column": "file", "pattern": "^(.*)_"}
+    report = knowable.audit(rows, entity=entity, split="side", only="entity-overlap")
+    assert report.findings[0].remedy.startswith("Split by the matched part of `file`,")

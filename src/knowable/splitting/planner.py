@@ -43,6 +43,19 @@ _FOLDS_OF_MANY_SITES = 10
 _CUTS_TRIED = 60
 # Assignment is nearly greedy, so if this many seeds fail then more are unlikely to succeed.
 _SEEDS_TRIED = 10
+
+
+class NoSplitError(InputError):
+    """No split of these rows honours the claim."""
+
+    def __init__(self, why: Text) -> None:
+        super().__init__(why)
+        self.why = why
+
+    def __str__(self) -> str:
+        return f"No such split exists. {in_words(self.why)}"
+
+
 # Of many classes, a side may lack one so rare that its share would be under two rows.
 _FEWEST_DUE = 2
 
@@ -197,8 +210,8 @@ class Planner:
             raise self._impossible(Text(says, n=len(left), all=len(training), why=why))
         return left
 
-    def _impossible(self, why: Text) -> InputError:
-        return InputError(f"No such split exists. {in_words(sentences(why, self.hint))}")
+    def _impossible(self, why: Text) -> NoSplitError:
+        return NoSplitError(sentences(why, self.hint))
 
     def _are_in_order(self, sides: Ints) -> bool:
         cuts = [self.timing.starts[sides == side].min() for side in np.unique(sides)[1:]]

@@ -25,8 +25,10 @@ def as_table(source: Any) -> Any:
     if isinstance(source, Mapping) and any(
         is_array(one) and _is_column(one) for one in source.values()
     ):
+        odd = next(name for name, values in source.items() if not _is_column(values))
         raise InputError(
-            "In a dict of columns, each is a list or an array with one value for each row."
+            "In a dict of columns, each is a list or an array with one value for each row, "
+            f"and {odd!r} is not. Give a matrix of features apart, as in audit(X, y)."
         )
     if isinstance(source, list | tuple) and source:
         return _from_rows(source)

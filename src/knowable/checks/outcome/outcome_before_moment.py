@@ -1,11 +1,12 @@
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 from knowable.checks.needs import TIME
 from knowable.checks.offenders import offenders
 from knowable.checks.outcome._positive_class import whichever_is_positive
 from knowable.checks.registry import Need, check
-from knowable.findings import Finding
+from knowable.findings import Finding, Name, Text, sentences
 from knowable.tables import Data
 from knowable.tables.boundary import TimeComparison
 from knowable.tables.labels import outcomes, time_of
@@ -27,9 +28,22 @@ def outcome_before_moment(data: Data) -> Iterator[Finding]:
     Leave out those who already have the outcome, as `knowable build` does.
     """
     if data.study.outcome.time:
-        yield whichever_is_positive(data, partial(_by_its_column, data))
+        yield _of_the_first_label(data, whichever_is_positive(data, partial(_by_its_column, data)))
     if data.study.outcome.from_:
-        yield whichever_is_positive(data, partial(_by_its_records, data))
+        yield _of_the_first_label(data, whichever_is_positive(data, partial(_by_its_records, data)))
+
+
+def _of_the_first_label(data: Data, finding: Finding) -> Finding:
+    """A study dates one outcome, so among several labels the finding says which it covers."""
+    names = tuple(Name(target.name) for target in data.examples.targets)
+    if len(names) < 2:
+        return finding
+    scope = Text(
+        "[outcome] dates the first target, {first}, so the time of {others} was not compared.",
+        first=names[0],
+        others=names[1:],
+    )
+    return replace(finding, says=sentences(finding.says, scope))
 
 
 def _by_its_column(data: Data, positive: str) -> Finding:

@@ -86,7 +86,7 @@ def entity_overlap(data: Data) -> Iterator[Finding]:
 
 def _compare(data: Data, unit: Unit) -> Iterator[Finding]:
     assert data.split
-    measured, column = overlap(data, unit.sql), Name(unit.name)
+    measured, column = overlap(data, unit.sql), _named(data, unit)
     counts = {"rows": measured.rows, "entities": measured.units, "units": measured.all_units}
     unchecked = measured.unknown + measured.near
     counts |= {"compared": measured.compared, "unchecked": unchecked, "total": data.examples.count}
@@ -116,7 +116,7 @@ def _shared(data: Data, unit: Unit, measured: Overlap, counts: dict[str, int]) -
     verdict, why = failure.verdict, failure.says
     if unit.role == "entity" and data.sources.is_inferred("entity"):
         verdict, why = Verdict.SUSPECT, _INFERRED
-    column = Name(unit.name)
+    column = _named(data, unit)
     by_unit = f"""SELECT {unit.sql}, COUNT(DISTINCT row_no) AS held_out_rows FROM {measured.shared}
         GROUP BY 1 ORDER BY 2 DESC, 1"""
     worst = [[Identifier(u), n] for u, n in data.engine.rows(f"{by_unit} LIMIT {SAMPLE_ROWS}")]
@@ -161,7 +161,14 @@ def _remedy(data: Data, unit: Unit) -> Text:
     if data.split.external:
         says += " Leave out of training any that an external set has."
     hint = numbered_within_sites(data) if unit.role == "entity" else None
-    return sentences(Text(says, column=Name(unit.name)), hint)
+    return sentences(Text(says, column=_named(data, unit)), hint)
+
+
+def _named(data: Data, unit: Unit) -> Name | Text:
+    entity = data.study.examples.entity
+    if unit.role == "entity" and entity and entity.pattern:
+        return Text("the matched part of {column}", column=Name(unit.name))
+    return Name(unit.name)
 
 
 def _expected_by_chance(data: Data, unit: Unit) -> float:

@@ -15,7 +15,7 @@ from knowable.findings import Changes, Name, Text
 from knowable.findings.scores import METHOD, Price, Step
 from knowable.findings.small_cells import is_small, risky_counts
 from knowable.sources.loading import load_data
-from knowable.splitting.planner import Planner
+from knowable.splitting.planner import NoSplitError, Planner
 from knowable.stats import refitting
 from knowable.stats.graphs import join
 from knowable.stats.sample import Sample
@@ -49,6 +49,17 @@ def price(data: Data, metric: str | None, estimator: Any) -> tuple[Price | None,
     """The price, and notes for the report. They say why, where there is no price."""
     if not data.examples.target:
         raise InputError("--price needs a target (--target).")
+    try:
+        return _price_of_all_targets(data, metric, estimator)
+    except NoSplitError as error:
+        # The findings still stand, and a study that cannot be repaired needs them most.
+        says = "There is no price, since no split honours the claim. {why}"
+        return None, [Text(says, why=error.why)]
+
+
+def _price_of_all_targets(
+    data: Data, metric: str | None, estimator: Any
+) -> tuple[Price | None, list[Text]]:
     images = data.sources.image_examples
     if not (data.examples.features or images):
         return None, [
