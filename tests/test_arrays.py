@@ -264,3 +264,12 @@ def test_a_natural_mistake_is_named(call, message):
 def test_a_matrix_inside_a_dict_is_named():
     with pytest.raises(InputError, match=r"'data' is not.*audit\(X, y\)"):
         knowable.audit({"data": np.eye(40), "target": np.arange(40) % 2}, target="target")
+
+
+def test_a_named_index_is_no_feature_beside_y():
+    frame = pd.DataFrame(X, columns=NAMES, index=pd.Index(Y, name="diagnosis"))
+    assert knowable.audit(frame, Y, only="target-copy").verdict == "clear"
+    assert knowable.audit(frame.assign(y=Y), target="y", only="target-copy").verdict == "violation"
+    frame = frame.set_axis(pd.Index(GROUPS, name="patient"))
+    report = knowable.audit(frame, Y, entity="patient", cv=SHUFFLED, only="entity-overlap")
+    assert report.verdict == "violation"

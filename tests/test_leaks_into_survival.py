@@ -104,3 +104,12 @@ def test_an_arm_that_took_a_year_to_join_is_a_suspect_and_is_named():
     finding = recorded_later(rows)
     assert finding.verdict == "suspect"
     assert "`surgery`" in finding.message or "other than `medical`" in finding.message
+
+
+@pytest.mark.parametrize(("followed", "verdict"), [(1, "suspect"), (0, "clear")])
+def test_the_year_of_the_last_contact_is_held_against_the_moment(followed, verdict):
+    rows, rng = cohort(scale=60)
+    rows["entered"] = pd.Timestamp("2010") + pd.to_timedelta(rng.integers(3650, size=400), "D")
+    rows["g"] = (rows.entered + pd.to_timedelta(30 * rows.months * followed, "D")).dt.year
+    report = knowable.audit(rows, target=SURVIVAL, time="entered", only="follow-up-time")
+    assert report["follow-up-time"].verdict == verdict

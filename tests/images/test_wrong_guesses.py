@@ -326,3 +326,14 @@ def test_a_pattern_keeps_the_participants(tmp_path, write):
     knowable.split(tmp_path / "bids/**/*_T1w.png", tmp_path / "split.csv")
     rows = pd.read_csv(tmp_path / "split.csv")
     assert list(rows.label) == ["ab"[(int(name[4:]) - 1) % 2] for name in rows.subject]
+
+
+@pytest.mark.parametrize("name", ["P{s:03}_{time}", "OAS2_{s:04}_MR{v}", "7{s:03}_202{v}0110"])
+@pytest.mark.parametrize("leaky", [True, False])
+def test_a_patient_id_that_carries_the_visit(name, leaky, tmp_path):
+    def header(s, v, _):
+        return {"PatientID": name.format(s=s, v=v + 1, time=("pre", "post")[v])}
+
+    two_visits(tmp_path, "{side}/{label}/IM{n:05}.dcm", leaky=leaky, header=header, slices=1)
+    found = knowable.audit(tmp_path, only="hidden-groups")["hidden-groups"]
+    assert found.verdict == ("suspect" if leaky else "clear")

@@ -226,7 +226,8 @@ class Binary(Target):
         return all(not column.ordered or set(column.levels) <= classes for column in predictions)
 
     def class_numbers(self, values: Floats) -> Floats:
-        return np.asarray(values == self.classes[1], dtype=float)
+        spellings = np.append(self.variable.values[self.y == 1], self.classes[1])
+        return np.isin(values, spellings).astype(float)
 
 
 def recognise_target(variable: Variable, happened: Floats | None, task: str | None) -> Target:

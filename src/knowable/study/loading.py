@@ -10,7 +10,7 @@ from knowable.errors import InputError, suggest
 from knowable.study.arrays import as_table
 from knowable.study.model import ExamplesSpec, MomentSpec, Study
 from knowable.study.recipes import OutcomeSpec
-from knowable.study.roles_by_value import with_roles_as_columns
+from knowable.study.roles_by_value import holds_values, index_beside, with_roles_as_columns
 from knowable.study.values import Section
 
 _SECTIONS: dict[str, type[Section]] = {
@@ -42,7 +42,9 @@ def as_study(data: Any, test: object = None, **options: Any) -> Study:
     replaced = _files_named_in(data, page)
     own = _declared(page.get("examples", {})).get("source")
     given = options.get("source")
-    source, test, options = with_roles_as_columns(own if given is None else given, test, options)
+    source = own if given is None else given
+    unseen = index_beside(source) if holds_values(options.get("y"), source) else []
+    source, test, options = with_roles_as_columns(source, test, options)
     if test is not None:
         options["source"] = {"train": source, "test": test}
     elif source is not own:
@@ -61,7 +63,16 @@ def as_study(data: Any, test: object = None, **options: Any) -> Study:
         else:
             valid = [*Study.model_fields, *_SECTION_OF]
             raise InputError(f"Unknown option {key!r}. {suggest(key, valid)}")
-    return Study.from_dict(page).also_naming(replaced)
+    return _ignoring(Study.from_dict(page), unseen).also_naming(replaced)
+
+
+def _ignoring(study: Study, names: list[str]) -> Study:
+    spec = study.examples
+    names = [name for name in names if name not in spec.named_columns]
+    if not names or spec.features is not None:
+        return study
+    examples = spec.model_copy(update={"ignore": (*spec.ignore, *names)})
+    return study.model_copy(update={"examples": examples})
 
 
 def is_study_file(data: object) -> TypeGuard[str | os.PathLike[str]]:

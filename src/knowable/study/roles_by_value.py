@@ -55,6 +55,12 @@ def with_roles_as_columns(
     return source, test, options
 
 
+def index_beside(features: Any) -> list[str]:
+    """The named levels of a pandas index, which no model that is fitted on the frame sees."""
+    levels = getattr(getattr(features, "index", None), "names", ())
+    return [str(name) for name in levels if name is not None and name not in features.columns]
+
+
 def with_predictions(source: Any, values: Any, keyword: str) -> tuple[Any, list[str]]:
     """The table with a column for each of `values`, and the names of those."""
     columns = _columns(keyword, values)

@@ -1,21 +1,20 @@
 """When each row's own follow-up ends. A survival label is known then, whatever the horizon is."""
 
 from dataclasses import dataclass, replace
-
-import numpy as np
-import pyarrow as pa
+from typing import TYPE_CHECKING
 
 from knowable.engines import double
 from knowable.findings import Name, Text
-from knowable.stats.variables import Floats
 from knowable.study.durations import DAY, SECOND
 from knowable.tables.data import Data, once
 from knowable.tables.embargo import label_end
 from knowable.tables.follow_up_units import MONTH, follow_up_unit
 from knowable.tables.horizons import LONGEST_OVERRUN
-from knowable.tables.in_memory import typed, whole_target
 from knowable.tables.positive import is_positive
 from knowable.tables.times import WHOLE_DAY, Scale, Time
+
+if TYPE_CHECKING:
+    from knowable.stats.variables import Floats
 
 # People also take a month as 30 days, and a year as 365.
 _SHORTEST_READING = {MONTH: 30 * DAY, 12 * MONTH: 365 * DAY}
@@ -70,6 +69,8 @@ def follow_up_end(data: Data) -> FollowUpEnd | None:
     examples = data.examples
     if not (examples.follow_up and examples.target and examples.time_column) or why_no_end(data):
         return None
+    from knowable.tables.in_memory import typed, whole_target
+
     moment, known = examples.moment, follow_up_unit(data)
     assert known
     unit, size = known
@@ -100,14 +101,19 @@ def follow_up_end(data: Data) -> FollowUpEnd | None:
     return FollowUpEnd(written, earliest, unit, size, lengths)
 
 
-def followed_until(data: Data, end: FollowUpEnd) -> Floats:
+def followed_until(data: Data, end: FollowUpEnd) -> "Floats":
     """For each row, the last microsecond that its label looks at. NaN where it has none."""
+    import numpy as np
+    import pyarrow as pa
+
     last = f"CAST({label_end(end.written, data.study.moment.boundary)} AS DOUBLE)"
     ends = data.engine.arrow(f"SELECT {last} FROM {end.beside(data.examples.core)} ORDER BY row_no")
     return np.asarray(ends[0].cast(pa.float64()))
 
 
-def _rounding_step(times: Floats) -> float:
+def _rounding_step(times: "Floats") -> float:
+    import numpy as np
+
     for decimals in range(_MOST_DECIMALS + 1):
         # The tolerance is that of 32-bit floats.
         if np.allclose(times, times.round(decimals), rtol=1e-6, atol=0, equal_nan=True):

@@ -27,8 +27,12 @@ _PERSON_WORDS = word_set(
     "account address agent author birth buyer cardholder caller client clinician contact customer "
     "dob doctor driver email employee firstname fullname guest iban ip lastname login mail member "
     "mobile mrn nurse operator owner participant passport patient person phone physician provider "
-    "seller speaker ssn student subject surgeon surname tel telephone user username who"
+    "seller speaker ssn student subject surgeon surname tel telephone user username who "
+    "annotator assessor attending consultant dentist dr examiner gp grader interviewer midwife "
+    "observer pharmacist practitioner prescriber rater reader referrer registrar reviewer teacher"
 )
+# How most specialists are called: a radiologist, an anaesthetist, a technician, a sonographer.
+_PROFESSION = re.compile(r"(ologist|iatrist|thetist|scopist|therapist|ician|grapher)s?$")
 # `customer_type` and `test_name` are kinds of thing, though `customer` and `name` are people.
 _KIND_WORDS = word_set(
     "category class code concept condition diagnosis drug event group item kind lab measurement "
@@ -36,11 +40,21 @@ _KIND_WORDS = word_set(
 )
 # An email address, a URL, or nine digits, as in a telephone or social security number.
 _ADDRESS_OR_NUMBER = re.compile(r"\S@\S|://|(\d[ ().-]{0,2}){9}")
+# A name with a title is a person's, whatever its column is called.
+_TITLED = re.compile(r"(Dr|Prof|Mr|Mrs|Ms)\.? \w")
 
 
 def names_people(column: Column) -> bool:
-    words = set(tokens(column.name))
-    return bool(words & {*_PERSON_WORDS, "name", "id"}) and not words & _KIND_WORDS
+    words = tokens(column.name)
+    # `test_read_by` holds people, though `test` is a kind of thing.
+    if list(words[-1:]) == ["by"]:
+        return True
+    is_named_so = {*words} & {*_PERSON_WORDS, "name", "id"} or any(map(_PROFESSION.search, words))
+    return bool(is_named_so) and not {*words} & _KIND_WORDS
+
+
+def _is_personal(value: str) -> bool:
+    return bool(_ADDRESS_OR_NUMBER.search(value) or _TITLED.match(value))
 
 
 def is_category(study: Study, examples: Examples, column: Column, value: str, rows: str) -> bool:
@@ -49,7 +63,7 @@ def is_category(study: Study, examples: Examples, column: Column, value: str, ro
     if lists_images(examples.table) and column not in examples.targets:
         return False
     identifying = {*examples.key, *examples.unit_columns}
-    if column in identifying or names_people(column) or _ADDRESS_OR_NUMBER.search(value):
+    if column in identifying or names_people(column) or _is_personal(value):
         return False
     fewest = _FEWEST_SHARING_ALL_OF_US if study.private else _FEWEST_SHARING
 
@@ -75,7 +89,7 @@ def is_category(study: Study, examples: Examples, column: Column, value: str, ro
 def kinds_of_record(events: Events, column: Column, values: Collection[str]) -> set[str]:
     """Those `values` of a source's column that may be named, since several entities share them."""
     owner = events.entity.sql if events.entity else events.owners[0][0]
-    plain = [value for value in values if not _ADDRESS_OR_NUMBER.search(value)]
+    plain = [value for value in values if not _is_personal(value)]
     if not plain or events.identifies(column) or names_people(column):
         return set()
     text = events.table.text(column, category=True)

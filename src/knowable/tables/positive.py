@@ -8,6 +8,12 @@ from enum import Enum, auto
 from knowable.engines import Column, Kind, double, literal
 from knowable.errors import InputError, suggest
 from knowable.tables.data import Data, once
+from knowable.tables.label_codings import (
+    MOST_SPELLINGS,
+    coded_in_several_ways,
+    pairs_by_place,
+    yes_and_no,
+)
 from knowable.tables.vocabulary import WORDS
 from knowable.tables.words import tokens, word_set
 
@@ -30,6 +36,9 @@ _PERHAPS_REVERSED = word_set("cens cnsr censor censoring free")
 # A label with more numbers than this is a quantity, which `positive` for other labels leaves alone.
 _MOST_NUMBERED_CLASSES = 10
 _TRUTHS = {"true": "1", "false": "0", "1": "true", "0": "false"}
+_NAME_THE_EVENT = (
+    "Name the value that means the event happened, with --positive (examples.positive)."
+)
 
 
 class Basis(Enum):
@@ -66,7 +75,10 @@ def positive_class(data: Data) -> Positive | None:
 
 @once
 def positive_of(data: Data, target: Column) -> Positive | None:
-    if (declared := declared_positive(data, target)) is not None:
+    declared = declared_positive(data, target)
+    if joined := _over_several_codings(data, target, declared):
+        return joined
+    if declared is not None:
         return _declared(data, target, str(declared).strip())
     if data.examples.follow_up:
         return _event(data, target)
@@ -81,6 +93,44 @@ def positive_of(data: Data, target: Column) -> Positive | None:
     named_for_absence = basis is Basis.STATED and _leaning(target.name, Basis.WORDING) < 0
     sure = basis is not Basis.RARITY and not named_for_absence
     return Positive(_equals(label, chosen), basis, sure)
+
+
+def _over_several_codings(
+    data: Data, target: Column, declared: bool | str | None
+) -> Positive | None:
+    """`Y`, `Yes` and 1 are one class. Other mixtures, such as 0 and 1 beside 1 and 2, are refused."""
+    if data.examples.spec.task == "regression":
+        return None
+    label = _label(data, target)
+    classes = _classes(data, label, f"LIMIT {MOST_SPELLINGS + 1}")
+    if not 2 < len(classes) <= MOST_SPELLINGS:
+        return None
+    if spellings := yes_and_no(classes):
+        yes, no = spellings
+        if declared is None:
+            _refuse_if_reversible(data, target)
+            is_sure = _leaning(target.name, Basis.WORDING) >= 0
+            return Positive(_is_among(label, yes), Basis.STATED, is_sure)
+        if (found := _find(str(declared).strip(), classes)) is not None:
+            return Positive(_is_among(label, yes if found in yes else no), Basis.STATED)
+    elif data.examples.spec.task is None and (by_place := pairs_by_place(data, label)):
+        place, pairs = by_place
+        if all(map(_is_a_coding, pairs)):
+            spelled = [" and ".join(map(_spelled, pair)) for pair in pairs]
+            raise coded_in_several_ways(target, place, spelled)
+    return None
+
+
+def _is_a_coding(pair: Sequence[str | float]) -> bool:
+    """Whether two classes are a usual way to write a yes or no."""
+    spelled = {_spelled(value) for value in pair}
+    if spelled in ({"0", "1"}, {"1", "2"}, {"-1", "1"}):
+        return True
+    return all(isinstance(one, str) for one in pair) and _choose(pair)[1] is not Basis.RARITY
+
+
+def _is_among(label: str, spellings: Sequence[str]) -> str:
+    return f"({label} IN ({', '.join(map(literal, spellings))}))"
 
 
 def declared_positive(data: Data, target: Column) -> bool | str | None:
@@ -108,7 +158,6 @@ def _event(data: Data, target: Column) -> Positive:
     """A survival target that is read backwards gives a wrong result, so its event is never guessed."""
     label, name = _label(data, target), target.name
     classes = _classes(data, label, f"LIMIT {_MOST_NUMBERED_CLASSES + 1}")
-    advice = "Name the value that means the event happened, with --positive (examples.positive)."
     if len(classes) > _MOST_NUMBERED_CLASSES:
         raise InputError(
             f"The event {name!r} has many different values, and should only say whether the event "
@@ -116,22 +165,28 @@ def _event(data: Data, target: Column) -> Positive:
         )
     if len(classes) > 2:
         raise InputError(
-            f"The event {name!r} has {len(classes)} different values. {advice} "
+            f"The event {name!r} has {len(classes)} different values. {_NAME_THE_EVENT} "
             "The others then count as censored."
         )
     chosen, basis = _choose(classes)
+    is_worded = bool(set(tokens(str(chosen))) & _EVENTS)
+    if classes and basis is Basis.STATED and not is_worded:
+        _refuse_if_reversible(data, target)
+    if basis is Basis.RARITY:
+        raise InputError(f"Nothing says which value of {name!r} is the event. {_NAME_THE_EVENT}")
+    return Positive(_equals(label, chosen), basis)
+
+
+def _refuse_if_reversible(data: Data, target: Column) -> None:
+    """Raise for a survival target's event whose name leaves open what a yes means."""
+    name = target.name
     words, leaning = set(tokens(name)), _leaning(name, Basis.WORDING)
     is_of_lasting = name in WORDS["lasting"] and leaning <= 0
-    is_reversible = leaning < 0 or is_of_lasting or words & _PERHAPS_REVERSED
-    is_worded = bool(set(tokens(str(chosen))) & _EVENTS)
-    if classes and basis is Basis.STATED and is_reversible and not is_worded:
+    if data.examples.follow_up and (leaning < 0 or is_of_lasting or words & _PERHAPS_REVERSED):
         raise InputError(
-            f"By its name, {name!r} may mark the rows in which the event was not seen. {advice} "
+            f"By its name, {name!r} may mark the rows in which the event was not seen. {_NAME_THE_EVENT} "
             "That is --positive 0 if 1 means censored, and --positive 1 if it means the event."
         )
-    if basis is Basis.RARITY:
-        raise InputError(f"Nothing says which value of {name!r} is the event. {advice}")
-    return Positive(_equals(label, chosen), basis)
 
 
 def _label(data: Data, target: Column, *, fold_case: bool = True) -> str:

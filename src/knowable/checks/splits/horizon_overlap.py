@@ -11,7 +11,6 @@ from knowable.checks.splits._claims import (
 )
 from knowable.checks.splits._order import TimeConflict, open_labels, with_evidence
 from knowable.findings import Finding, Name, Text, Verdict, sentences
-from knowable.splitting.planner import claim_of
 from knowable.study import Claim
 from knowable.tables import Data
 from knowable.tables.follow_up_ends import FollowUpEnd, follow_up_end, has_embargo, why_no_end
@@ -25,6 +24,8 @@ def _queries(data: Data) -> Iterator[tuple[str, str]]:
 
 
 def _notes_on_a_new_split(data: Data) -> Iterator[Text]:
+    from knowable.splitting.planner import claim_of
+
     if data.examples.follow_up and claim_of(data).later and (unknown := why_no_end(data)):
         says = "A training row's follow-up may run into a later side, since {why}."
         yield sentences(Text(says, why=unknown[0]), unknown[1])

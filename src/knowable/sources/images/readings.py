@@ -12,7 +12,13 @@ import numpy as np
 from knowable.findings import Text
 from knowable.sources.images.layout import Names
 from knowable.sources.images.listing import image_ending
-from knowable.sources.images.namings import DATE, POSITION_WORDS, SUBJECT_WORDS
+from knowable.sources.images.namings import (
+    DATE,
+    POSITION_WORDS,
+    SUBJECT_WORDS,
+    named_subject,
+    without_occasion,
+)
 from knowable.sources.images.stems import LONG_NUMBER
 from knowable.stats.graphs import first_in_group
 from knowable.stats.variables import Ints
@@ -51,16 +57,14 @@ def readings_of(
     of_classes = {word for name in {*classes} if name for word in _PART.findall(name.lower())}
     of_classes = {word for word in of_classes if not word.isdigit()}
     found: dict[bytes, OtherReading] = {}
-    if are_guessed and any(subjects):
-        parts = _split([name and name.rpartition("/")[2] for name in subjects], ())
-        as_written = numbered([name and name.rpartition("/")[2] for name in subjects])
-        for start, end, numbers in _runs(parts):
-            if np.array_equal(numbers, as_written):
-                continue
-            is_start = start == 0 and _mostly(parts, numbers, end - 1, r"\d+")
-            shared = "the start of their name" if start == 0 else "a part of their name"
-            reading = OtherReading(numbers, shared, end == start + 1 or start == 0, is_start)
-            found.setdefault(numbers.tobytes(), reading)
+    of_names = list(_within_names(subjects)) if any(subjects) else []
+    # A DICOM PatientID may carry the visit too, as `P001_V2` does.
+    across_visits = numbered([name and _without_visit(name) for name in subjects])
+    if not np.array_equal(across_visits, numbered(subjects)):
+        shared = "their name, but for a visit or a side of the body"
+        found[across_visits.tobytes()] = OtherReading(across_visits, shared, True, is_likely=True)
+    for reading in of_names if are_guessed else ():
+        found.setdefault(reading.numbers.tobytes(), reading)
     levels = [_without_ending(path or "").split("/")[::-1] for path in paths]
     own = _split(subjects, of_classes)
     for level in range(_LEVELS):
@@ -69,7 +73,27 @@ def readings_of(
             is_identifier = end == start + 1 and _is_identifier(parts, own, numbers, start)
             shared = "a part of a folder's name" if level else "a part of their files' names"
             found.setdefault(numbers.tobytes(), OtherReading(numbers, shared, is_identifier))
+    for reading in of_names:
+        # A part of a name that was no guess counts only if the pictures speak for it.
+        found.setdefault(reading.numbers.tobytes(), OtherReading(reading.numbers, reading.shared))
     return (*_namesakes(subjects, classes, [path[0] for path in levels]), *found.values())
+
+
+def _within_names(subjects: Names) -> Iterator[OtherReading]:
+    names = [name and name.rpartition("/")[2] for name in subjects]
+    parts, as_written = _split(names, ()), numbered(names)
+    for start, end, numbers in _runs(parts):
+        if not np.array_equal(numbers, as_written):
+            is_start = start == 0 and _mostly(parts, numbers, end - 1, r"\d+")
+            shared = "the start of their name" if start == 0 else "a part of their name"
+            yield OtherReading(numbers, shared, end == start + 1 or start == 0, is_start)
+
+
+def _without_visit(subject: str) -> str:
+    named = named_subject(subject)
+    if named and named[1].groupdict().get("visit"):
+        return named[1]["subject"]
+    return without_occasion(subject)
 
 
 def _namesakes(subjects: Names, classes: Names, stems: Sequence[str]) -> Iterator[OtherReading]:

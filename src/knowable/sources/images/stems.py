@@ -1,7 +1,7 @@
 """Finds the subject in file names that have no word for it, such as `017_034` or `img12_rot90`."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 
 from knowable.sources.images.layout import Names
@@ -11,7 +11,7 @@ from knowable.tables.words import word_set
 
 # What tools append to the name of an altered copy. The first is Roboflow's.
 _ALTERATION = re.compile(
-    r"(?i)_(?:jpe?g|png|tiff?|bmp)\.rf\.[0-9a-f]+$|[ _-]+copy(?: \(\d+\))?$|^copy of "
+    r"(?i)_(?:jpe?g|png|tiff?|bmp)\.rf\.[0-9a-f]+$|[ _-]+copy(?: \(\d+\))?$|^(?:copy of )+"
 )
 _ALTERED = word_set(
     "orig original flip flipped hflip vflip fliph flipv mirror mirrored zoom zoomed noise noisy "
@@ -40,6 +40,14 @@ _LEAST_REPEATED = 0.05
 _LEAST_TIMES = 0.8
 # Subjects come early in a name.
 _MOST_PARTS = 8
+_LEADING_AUG = re.compile(r"(?i)^(\D*?)(?<![a-z])aug(?:mented)?[ _-]?(\d+)(.*)")
+# `x` and `y` are coordinates only together. A small `z` or `t` is a slice or a time even alone.
+_LEADING_LETTER = re.compile(r"^(?i:aug(?:mented)?[ _-]?)?([XYZTxy])(\d+)")
+_BOTH_COORDINATES = re.compile(r"(?i)x\d+[ _,-]?y\d|y\d+[ _,-]?x\d")
+# Random endings, as Keras gives its copies, differ on this share of the files at least.
+_LEAST_RANDOM = 0.8
+# Among numbered subjects, a bare word that starts this share of the names is a kind of image.
+_SHARE_OF_A_KIND = 0.1
 
 
 def subjects_in_stems(stems: Sequence[str], sides: Names, classes: Names, views: Names) -> Names:
@@ -48,13 +56,15 @@ def subjects_in_stems(stems: Sequence[str], sides: Names, classes: Names, views:
     One name in the folders of two `views` is two images of a subject.
     """
     of_classes = {word.lower() for name in {*classes} if name for word in re.split(r"[\W_]+", name)}
-    parsed = [_parse(stem, of_classes) for stem in _without_times(_with_numbers_kept(stems))]
+    stems = _with_originals_numbers(_without_times(_with_numbers_kept(stems)))
+    letters = _letters_of_subjects(stems)
+    parsed = [_parse(stem, of_classes, letters) for stem in stems]
     parts = _aligned([own for own, _ in parsed])
     wholes = [f"{view}/{whole}" for view, (_, whole) in zip(views, parsed, strict=True)]
     fewest = max(_FEWEST_SUBJECTS, len({*zip(sides, classes, strict=True)}) + 1)
     chosen: list[str] = []
     for length in range(1, min(max(map(len, parts)), _MOST_PARTS) + 1):
-        keys = ["_".join(own[:length]) for own in parts]
+        keys = _starts(parts, length)
         if len({*keys}) < fewest or not _repeat(keys, wholes):
             continue
         if not chosen or _is_finer(keys, chosen):
@@ -84,6 +94,42 @@ def _without_times(stems: Sequence[str]) -> Sequence[str]:
     return [_AFTER_A_DATE.sub(r"\1_", stem) for stem in stems]
 
 
+def _with_originals_numbers(stems: Sequence[str]) -> Sequence[str]:
+    """In `aug_12_3`, 12 is the original and not the version, if it is the number with many values."""
+    found = [match for match in map(_LEADING_AUG.match, stems) if match]
+    numbers, endings = {match[2] for match in found}, {match[3] for match in found}
+    if not _SURELY_SUBJECTS <= len(numbers) <= len({match[0] for match in found}) / 1.5:
+        return stems
+    if len(numbers) <= len(endings) < _LEAST_RANDOM * len(found):
+        return stems
+    return [_LEADING_AUG.sub(r"\1\2\3", stem) for stem in stems]
+
+
+def _letters_of_subjects(stems: Sequence[str]) -> set[str]:
+    """The letters of axes that start many different names, as in `Y12`, and so name subjects."""
+    starts = {
+        (match[1].lower(), match[2])
+        for stem in stems
+        if (match := _LEADING_LETTER.match(stem)) and not _BOTH_COORDINATES.search(stem)
+    }
+    counts = Counter(letter for letter, _ in starts)
+    return {letter for letter, count in counts.items() if count >= _SURELY_SUBJECTS}
+
+
+def _starts(parts: Sequence[list[str]], length: int) -> list[str]:
+    """The first parts of each name. A word that only some have, as in `tumor_012` beside `013`, is extra."""
+    keys = ["_".join(own[:length]) for own in parts]
+    sizes = Counter(keys)
+    words = [key for key in sizes if key and not re.search(r"\d", key)]
+    if 2 * len(words) >= len(sizes):
+        return keys
+    kinds = {word for word in words if sizes[word] >= _SHARE_OF_A_KIND * len(keys)}
+    return [
+        "_".join(own[: length + 1]) if key in kinds else key
+        for key, own in zip(keys, parts, strict=True)
+    ]
+
+
 def _aligned(parts: list[list[str]]) -> list[list[str]]:
     """In `NYU_0050001` and `UCLA_1_0050002`, all that comes before the long number is one part."""
     places = [
@@ -94,16 +140,20 @@ def _aligned(parts: list[list[str]]) -> list[list[str]]:
     return [["_".join(own[:at]), *own[at:]] for own, at in zip(parts, places, strict=True)]
 
 
-def _parse(stem: str, of_classes: Collection[str]) -> tuple[list[str], str]:
+def _parse(
+    stem: str, of_classes: Collection[str], letters: Collection[str]
+) -> tuple[list[str], str]:
     """The parts that may name a subject, and the whole name less its class and its side."""
     original = _NO_SUBJECT.sub(" ", _ALTERATION.sub("", stem))
-    parts, whole, is_position = [], [], False
+    parts: list[str] = []
+    whole, is_position = [], False
     for part in _WORD_AND_NUMBER.findall(original.lower()):
         word = part.rstrip("0123456789")
         if word and part == word and (word in of_classes or (len(word) > 2 and is_side(word))):
             continue
         whole.append(part)
-        if word in POSITION_WORDS - {"vol"} or word in _ALTERED:
+        starts_the_name = word in letters and not parts
+        if (word in POSITION_WORDS - {"vol"} or word in _ALTERED) and not starts_the_name:
             # Its number may follow as a part of its own. A tile has two.
             is_position = part == word and word not in _ALTERED
         elif is_position and not word:

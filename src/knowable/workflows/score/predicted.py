@@ -68,6 +68,10 @@ def read_predictions(
     values = np.array(columns)[:, scored & predicted.complete]
     predicted = replace(predicted, metrics=_metrics(predicted, values, options, notes))
     if predicted.is_cut:
+        # In single precision 0.35 is stored as a little less, and still means 0.35.
+        stored = float(np.float32(options.cut))
+        columns = [np.where(column == stored, options.cut, column) for column in columns]
+        predicted = replace(predicted, columns=columns)
         says = "A prediction of {cut} or more counts as positive."
         notes.append(Text(says, cut=f"{options.cut:g}"))
     elif options.threshold is not None:

@@ -37,6 +37,8 @@ _SLIPS = 0.02
 _DIFFERENCE, _ROUNDED_DIFFERENCE = 0.9, 0.4
 # Only so many columns are tried in pairs and sums, since the cost grows with their square.
 _MOST_PAIRED = 300
+# Each date that the time may run from costs a pass over all columns, and the moment comes first.
+_MOST_STARTS = 5
 # In standard errors. Many columns are tried, so it is four, and less for one that its name picks out.
 _SURE, _SURE_IF_NAMED = 4.0, 3.0
 # The sizes of `Trend`, for the event and for censoring alike, from which a column knows the length of
@@ -163,7 +165,15 @@ class RecordedLater:
             yield from (
                 (one, says) for one in columns if one.column in at_fault and one not in self.spared
             )
-        for end, start in _differences([one.values[rows] for one in columns], time[rows]):
+        pairs = dict(_differences([one.values[rows] for one in columns], time[rows]))
+        starts = [at for at, one in enumerate(columns) if one in origins or one.kind == "time"]
+        for start in starts[:_MOST_STARTS]:
+            for end, column in enumerate(columns):
+                if _is_end_in_other_units(
+                    column.values[rows], columns[start].values[rows], time[rows]
+                ):
+                    pairs.setdefault(end, start)
+        for end, start in pairs.items():
             says = Text(
                 "Less {start}, it gives {time}.", start=Name(columns[start].name), **self._names
             )
@@ -327,6 +337,19 @@ def _groups(feature: Variable) -> Iterator[tuple[str, float | None, Mask]]:
         for cut in feature.levels[cuts]:
             yield "is above {value}", cut, feature.values > cut
             yield "is at most {value}", cut, feature.values <= cut
+
+
+def _is_end_in_other_units(end: Floats, start: Floats, time: Floats) -> bool:
+    """Whether it rises with the start, and what is left follows the time, as the year of death does."""
+    both = ~np.isnan(end) & ~np.isnan(start)
+    columns = np.array([end[both], start[both], time[both]])
+    if both.sum() < _FEWEST_ROWS or not np.ptp(columns, axis=1).all():
+        return False
+    (_, with_start, with_time), (_, _, between) = np.corrcoef(columns)[:2]
+    # Of a column that is the start in another unit, nothing is left.
+    unexplained = max((1 - with_start**2) * (1 - between**2), 1e-9)
+    partial_correlation = (with_time - with_start * between) / np.sqrt(unexplained)
+    return bool(partial_correlation >= _DIFFERENCE and with_start > with_time * between)
 
 
 def _differences(columns: Sequence[Floats], time: Floats) -> Iterator[tuple[int, int]]:

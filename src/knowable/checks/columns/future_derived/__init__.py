@@ -16,6 +16,7 @@ computes it again without the rows that it should not have read.
 | `scalings.py`, `range_scalings.py` | |
 
 `series.py` and `ordering.py` put the rows in order of time, and `panels.py` finds undeclared series.
+`scopes.py` lists the sets of rows on which an encoding, a scaling or a fill may have been fitted.
 """
 
 from collections.abc import Iterator
@@ -71,7 +72,8 @@ def future_derived(data: Data) -> Iterator[Finding | Extras]:
     - An aggregate, a rank or a share over all rows of an entity, or of an hour, day, week, month,
       quarter or year, and a value that is centred or scaled by one.
     - Z-scores, min-max and robust scalings, and target encodings by the mean or the median, that
-      were fitted on all rows.
+      were fitted on all rows or on all but the external ones, and an encoding of a test set by its
+      own labels.
 
     Rows are taken in order of `examples.time` within each entity. Where times repeat, the columns
     that make them unique are tried as the entity too.

@@ -26,6 +26,7 @@ from .fill_cells import further_categories
 from .formula import FEWEST_ROWS, Formula, Mended, Reads
 from .raw_columns import in_codes_of
 from .scalings import training_rows
+from .scopes import labelled_scopes
 
 # Among fewer values, a class's commonest one is often its median too.
 _FEWEST_VALUES = 12
@@ -201,14 +202,16 @@ def _judge(
     """Whether the `fills` are their classes' averages, of all rows or of the training rows."""
     if not fills or np.sum(~feature.missing) < FEWEST_ROWS:
         return None
-    scopes = {"": np.ones(len(classes), dtype=bool)}
+    scopes = [(Text(""), np.ones(len(classes), dtype=bool))]
     if data.split:
-        scopes[" among the training rows"] = _training(data)
+        scopes.append((Text(" among the training rows"), _training(data)))
+    for part in labelled_scopes(data)[1:]:
+        scopes.append((Text(" among {rows}", rows=part.says), part.rows))
     statistics = ["mean", "median"] if feature.ordered else []
     if raw:
         statistics.append("mode")
-    best: tuple[dict[float, Fill], str, str] = ({}, statistics[0], "")
-    for statistic, (scope, fitted) in product(statistics, scopes.items()):
+    best: tuple[dict[float, Fill], str, Text] = ({}, statistics[0], Text(""))
+    for statistic, (scope, fitted) in product(statistics, scopes):
         exact = {
             label: fill
             for label, fill in fills.items()
@@ -230,7 +233,7 @@ def _judge(
         }
         if not _are_beyond_chance(near, fills, is_exact=False):
             return None
-        exact, scope = near, ""
+        exact, scope = near, Text("")
     rows = sum(fill.count for fill in exact.values())
     says = Text(
         "the {statistic} of the row's own class of {target}{also}{scope}, in {n:cell} that were gaps",

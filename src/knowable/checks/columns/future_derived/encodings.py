@@ -1,4 +1,4 @@
-"""Finds target encodings that were computed over every row: plain, smoothed, leave-one-out or median.
+"""Finds target encodings that were computed over held-out rows: plain, smoothed, leave-one-out or median.
 
 The sample shortlists each feature that could be a mean of the target, and the *keys* by whose
 values the rows could have been grouped. The means are then computed over the whole table.
@@ -6,6 +6,7 @@ values the rows could have been grouped. The means are then computed over the wh
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from knowable.tables.in_memory import load, whole_target
 from .formula import FEWEST_ROWS, Encoding, Formula, Reads, agrees, are_few, tolerance
 from .medians import FEWEST_LABELS, could_be_a_median, reproduce_median
 from .scalings import training_rows
+from .scopes import Scope, labelled_scopes
 
 # Means that lie within fewer steps of rounding of each other would fit any column near them.
 _FEWEST_STEPS = 20
@@ -26,7 +28,9 @@ MOST_KEY_VALUES = 0.8
 _LEAST_OF_THE_MEAN = 0.1
 # Each feature is held against each key, so that is done on this many rows only, for speed.
 _ROWS_PER_KEY = 2000
-_MEDIAN = "a target encoding: the median of {target} over all rows with the same {key}"
+# A test set is small, so a well calibrated risk with fewer values may equal its rates by chance.
+_FEWEST_MEANS_OF_A_SIDE = 4
+_MEDIAN = "a target encoding: the median of {target} over {scope} with the same {key}"
 
 
 def find_encodings(
@@ -55,18 +59,22 @@ def find_encodings(
     # Of keys that group the rows alike the first is named, and an amount says least about a group.
     columns = [*load(data, roles, rows), *sorted(sample, key=lambda each: each.ordered)]
     keys = [key for key in columns if 1 < len(key.levels) <= MOST_KEY_VALUES * len(rows)]
+    scopes = [Scope(~held_out, Text("the training rows"))] if of_training else labelled_scopes(data)
     encodings: dict[Variable, Formula] = {}
-    for y in labels:
-        if np.sum(~np.isnan(y)) < FEWEST_ROWS:
+    for scope, y in product(scopes, labels):
+        learned = np.where(scope.rows, y, np.nan)
+        if np.sum(~np.isnan(learned)) < FEWEST_ROWS:
             continue
-        learned, judged = y, ~np.isnan(y)
-        if of_training:
-            learned, judged = np.where(held_out, np.nan, y), held_out
+        judged = held_out if of_training else ~np.isnan(learned)
         sampled = np.where(judged, np.nan_to_num(learned), np.nan)[rows]
         for feature in sample:
+            if feature in encodings and _merit(encodings[feature]) == (True, True):
+                continue
+            if scope.is_one_side and len(feature.levels) < _FEWEST_MEANS_OF_A_SIDE:
+                continue
             as_mean = _could_be_a_mean(feature, y)
             as_median = has_median and could_be_a_median(feature, learned[rows])
-            if feature in encodings or not (as_mean or as_median):
+            if not (as_mean or as_median):
                 continue
             likely_keys = [key.column for key in keys if _could_be_its_key(key, feature, sampled)]
             if not likely_keys and feature not in keys:
@@ -76,15 +84,32 @@ def find_encodings(
             formulas: list[Formula] = []
             for key in (*whole_keys, whole):
                 if as_mean:
-                    formulas += _reproduce(whole, key, learned, judged, name)
+                    formulas += _reproduce(whole, key, learned, judged, name, scope)
                 if as_median:
-                    says = Text(_MEDIAN, target=name, key=_key_name(key, whole))
+                    says = Text(_MEDIAN, target=name, scope=scope.says, key=_key_name(key, whole))
                     formulas += reproduce_median(whole, key, learned, judged, training, says)
-            if formulas:
-                best = min(formulas, key=lambda formula: formula.misses)
+            if not formulas:
+                continue
+            best = min(formulas, key=lambda formula: formula.misses)
+            if training is not None:
+                # Rounded, the means of large categories are the same with or without the held-out rows.
+                of_training_rows = np.where(held_out, np.nan, y)
+                honest = (
+                    formula
+                    for key in (*whole_keys, whole)
+                    for formula in _reproduce(whole, key, of_training_rows, judged, name, scope)
+                )
+                if any(formula.rows >= best.rows for formula in honest):
+                    continue
+            if feature not in encodings or _merit(best) > _merit(encodings[feature]):
                 assert best.encoding
                 encodings[feature] = replace(best, encoding=replace(best.encoding, labels=y))
     return list(encodings.values())
+
+
+def _merit(formula: Formula) -> tuple[bool, bool]:
+    """An exact formula is best, and then one whose category is in the table, since it can be refitted."""
+    return formula.is_exact, formula.source is not None
 
 
 def _could_be_a_mean(variable: Variable, y: Floats) -> bool:
@@ -124,10 +149,12 @@ def _key_name(key: Variable, feature: Variable) -> Name | str:
 
 
 def _reproduce(
-    feature: Variable, key: Variable, y: Floats, judged: Mask, target: Name
+    feature: Variable, key: Variable, y: Floats, judged: Mask, target: Name, scope: Scope
 ) -> Iterator[Formula]:
     """Each kind of encoding by `key` that gives the feature on the `judged` rows, or on all but a few."""
     labelled = ~np.isnan(y)
+    if not labelled.any():
+        return
     own_label, overall = np.nan_to_num(y), np.nanmean(y)
     sizes = np.bincount(key.codes, labelled).astype(float)[key.codes]
     sums = np.bincount(key.codes, own_label).astype(float)[key.codes]
@@ -147,11 +174,13 @@ def _reproduce(
             return
         # A column that is simply the target is no encoding, and nor is a constant.
         if np.ptp(computed[same]) > least_spread and not np.allclose(computed[same], y[same]):
-            says = Text(template, target=target, key=key_name, weight=Figure(weight, 1))
+            says = Text(
+                template, target=target, scope=scope.says, key=key_name, weight=Figure(weight, 1)
+            )
             formula = Formula(feature.column, says, Reads.ALL_ROWS, matched, source, misses)
             yield replace(formula, from_target=True, encoding=Encoding(y, weight))
 
-    plain = "target encoding: the mean of {target} over all rows with the same {key}"
+    plain = "target encoding: the mean of {target} over {scope} with the same {key}"
     yield from matching(sums, sizes, f"a {plain}")
     if key is feature:
         return

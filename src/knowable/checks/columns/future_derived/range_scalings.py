@@ -22,7 +22,8 @@ from knowable.tables.vocabulary import Words
 
 from .formula import FEWEST_ROWS, Formula, Mended, Reads, tolerance
 from .groups import Groups, Summary
-from .scalings import COARSEST_ROUNDING, possible_sources, source_of, training_rows
+from .scalings import COARSEST_ROUNDING, WHOLE_SAMPLE, possible_sources, source_of, training_rows
+from .scopes import Scope, pooled_scopes
 
 # With fewer values a column is a grade or a code, whose ends are known in advance.
 _FEWEST_VALUES = 8
@@ -81,8 +82,18 @@ _SCALERS = (
 
 def find_range_scalings(data: Data, sample: Sequence[Variable], rows: Ints) -> list[Formula]:
     """`sample` holds the features at `rows`, and shortlists those that are worth reading whole."""
+    formulas: dict[Column, Formula] = {}
+    for scope in pooled_scopes(data):
+        for formula in _scalings_within(data, sample, rows, scope):
+            formulas.setdefault(formula.column, formula)
+    return list(formulas.values())
+
+
+def _scalings_within(
+    data: Data, sample: Sequence[Variable], rows: Ints, scope: Scope
+) -> list[Formula]:
     sampled = {each.column: each for each in sample}
-    scaled, sources = _scaled_columns(data, sample), possible_sources(data, sample, rows)
+    scaled, sources = _scaled_columns(data, sample, scope), possible_sources(data, sample, rows)
     quantities = [
         each for each in sample if each.kind == "number" and len(each.levels) >= _FEWEST_VALUES
     ]
@@ -109,7 +120,8 @@ def find_range_scalings(data: Data, sample: Sequence[Variable], rows: Ints) -> l
         if not (is_shown_by_source or is_scaled_table or is_shown_by_digits):
             continue
         says = Text(
-            "a {scaler} over the whole sample: {formula}, where x is {source}",
+            "a {scaler} over {scope}: {formula}, where x is {source}",
+            scope=WHOLE_SAMPLE if scope.rows.all() else scope.says,
             scaler=scaler.name,
             formula=scaler.says,
             source=Name(source.name) if source else "a column that is no longer in the table",
@@ -119,7 +131,9 @@ def find_range_scalings(data: Data, sample: Sequence[Variable], rows: Ints) -> l
         )
         from_target = source is not None and source == data.examples.target
         formula = replace(formula, from_target=from_target, scaling=scaler.name)
-        formulas.append(replace(formula, mend=partial(_refitted, feature.values, scaler, source)))
+        formulas.append(
+            replace(formula, mend=partial(_refitted, data, feature.column, scaler, source))
+        )
     return formulas
 
 
@@ -132,15 +146,17 @@ def range_scaled_on_training(data: Data, sample: Sequence[Variable]) -> dict[Col
         for scaler in _SCALERS:
             seen = feature.take(training)
             if _fits_training(data, feature, scaler) and _chance(seen, scaler) < _MOST_CHANCE:
-                refitted[feature.column] = _refitted(feature.values, scaler, None)
+                refitted[feature.column] = _refitted(data, feature.column, scaler, None)
     return refitted
 
 
-def _scaled_columns(data: Data, sample: Sequence[Variable]) -> list[tuple[Variable, _Scaler]]:
+def _scaled_columns(
+    data: Data, sample: Sequence[Variable], scope: Scope
+) -> list[tuple[Variable, _Scaler]]:
     rounding = {each.column: _rounding(each) for each in sample if _could_be_scaled(each)}
     return [
         (feature, scaler)
-        for feature in load_in_batches(data, list(rounding))
+        for feature in map(scope.of, load_in_batches(data, list(rounding)))
         for scaler in _SCALERS
         if scaler.gives(feature.values, rounding[feature.column])
     ]
@@ -228,8 +244,9 @@ def _is_scaled_at_each_moment(data: Data, feature: Variable, scaler: _Scaler) ->
     return bool(np.mean(np.abs(spreads - scaler.width) <= 2 * COARSEST_ROUNDING) > 0.5)
 
 
-def _refitted(values: Floats, scaler: _Scaler, source: Column | None) -> Mended:
+def _refitted(data: Data, column: Column, scaler: _Scaler, source: Column | None) -> Mended:
     """The scaling of a scaled column is that of the original, so the original is not needed."""
+    values = load(data, [column])[0].values
 
     def fit(fold: Fold) -> Floats:
         seen = values[fold[0]]

@@ -17,6 +17,7 @@ from knowable.tables.data import once
 from knowable.tables.in_memory import load, moments, unit_numbers
 
 from .formula import FEWEST_ROWS, Formula, Reads, agrees, are_few, tolerance
+from .scopes import pooled_scopes
 
 # Two decimals move a value by up to 0.005. With fewer, a mean of 0 and a spread of 1 could be those
 # of any sample.
@@ -27,6 +28,7 @@ _LINE_ROWS = 300
 _LEAST_CORRELATION = 0.9999
 # Where a z-score rises, its source does too, except once for each odd cell. This many are allowed.
 _MOST_ODD_CELLS = 3
+WHOLE_SAMPLE = Text("the whole sample")
 
 
 def find_scalings(data: Data, sample: Sequence[Variable], rows: Ints) -> list[Formula]:
@@ -53,6 +55,13 @@ def find_scalings(data: Data, sample: Sequence[Variable], rows: Ints) -> list[Fo
             if misses is not None:
                 formulas.append(_formula(data, feature, source, reads, misses))
                 break
+        else:
+            everyone = groupings[Reads.ALL_ROWS]
+            for scope in pooled_scopes(data)[1:]:
+                if _is_standardised((part := scope.of(feature)).values, everyone, rounding):
+                    source = source_of(sampled, sources, everyone[rows], exact=True)
+                    formulas.append(_formula(data, part, source, Reads.ALL_ROWS, 0, scope.says))
+                    break
     return formulas
 
 
@@ -71,9 +80,13 @@ def _is_standardised_at_each_moment(data: Data, feature: Variable, rounding: flo
 
 
 def _formula(
-    data: Data, feature: Variable, source: Column | None, reads: Reads, misses: int
+    data: Data,
+    feature: Variable,
+    source: Column | None,
+    reads: Reads,
+    misses: int,
+    scope: Text = WHOLE_SAMPLE,
 ) -> Formula:
-    scope = Text("the whole sample")
     if reads is Reads.WHOLE_ENTITY and data.examples.entity:
         scope = Text("all rows of the same {entity}", entity=Name(data.examples.entity.name))
     template = "a z-score over {scope}: (x - mean) / sd, where x is {source}"
