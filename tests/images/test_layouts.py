@@ -153,6 +153,11 @@ def test_counters_are_no_subjects(template):
     assert roles.classes == [label for _, label, _ in truth.values()]
 
 
+def test_sides_with_their_percentages():
+    assert roles_of(["Train_80/a/1", "Test_20/a/2"])[0] == ["train", "test"]
+    assert roles_of(["a/test_80/1", "a/test_20/2"])[0] == [None, None]
+
+
 def test_a_test_set_without_the_classes_folders():
     paths = [f"train/{'AB'[s % 2]}/{s:03}/{z}" for s in range(12) for z in range(2)]
     roles = roles_of([*paths, "test/003/5", "test/020/0"])[1]

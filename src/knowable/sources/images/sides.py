@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from knowable.errors import InputError
 from knowable.sources.images.layout import Folders, Names
@@ -23,6 +23,7 @@ _MOST_SIDES = 4
 def take_sides(paths: Sequence[Folders]) -> tuple[Names, list[Folders]]:
     """Each image's side, and its other folders. A path is the folders and then the file's stem."""
     side_of = {name: _side(name) for name in {name for path in paths for name in path[:-1]}}
+    side_of |= _with_percentages(side_of)
     found = [[side for name in path[:-1] if (side := side_of[name])] for path in paths]
     if len({sides[0] for sides in found if sides[1:] and _is_fold(sides[0])}) > 1:
         raise InputError(
@@ -46,6 +47,15 @@ def take_sides(paths: Sequence[Folders]) -> tuple[Names, list[Folders]]:
         tuple(classes.get(name, name) for name in path[:-1] if not is_the_side(name, side))
         for path, side in zip(paths, sides, strict=True)
     ]
+
+
+def _with_percentages(folders: Iterable[str]) -> dict[str, str | None]:
+    """The sides of `Train_80` and `Test_20`, whose numbers add up to 100."""
+    matches = (re.fullmatch(r"(\D{3,})[ _-](\d\d?)%?", name) for name in folders)
+    numbered = [match for match in matches if match and _side(match[1])]
+    sides = {match[0]: _side(match[1]) for match in numbered}
+    is_one_each = len({*sides.values()}) == len(sides)
+    return sides if is_one_each and sum(int(match[2]) for match in numbered) == 100 else {}
 
 
 def _beside_sides(
