@@ -30,13 +30,21 @@ PEERS = {
 }
 
 
+def with_one_label(case):
+    """The peers take one label, so they get a survival target's event, or the first of several."""
+    target = case.declared["target"]
+    if isinstance(target, dict):
+        target = [target["event"], target["time"]]
+    label, *others = [target] if isinstance(target, str) else target
+    return case.rows.drop(columns=others).rename(columns={label: "y"})
+
+
 def trial(task):
     name, share, seed, folder = task
     case = Case(seed, share)
     check, count = KINDS[name](case)
     study = case.study()
-    for_peers = case.rows.rename(columns={case.declared["target"]: "y"})
-    for_peers.to_parquet(Path(folder) / f"{name}-{share}-{seed}.parquet")
+    with_one_label(case).to_parquet(Path(folder) / f"{name}-{share}-{seed}.parquet")
     # A twin has to pass the whole audit. A leak has to be found by its own check, or one that explains it better.
     family = all_checks()[check].family == "columns"
     only = () if not share else "columns" if family else check

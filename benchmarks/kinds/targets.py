@@ -13,6 +13,8 @@ def _follow(case):
     rows["days"] = np.ceil(np.minimum(until_event, until_censored))
     rows["y"] = (until_event <= until_censored).astype(int)
     case.declared["target"] = {"time": "days", "event": "y"}
+    # Follow-up runs years into the test period, which a claim about later times would forbid.
+    case.declared["claim"] = "new-entities"
     return rows
 
 
