@@ -12,7 +12,7 @@ computes it again without the rows that it should not have read.
 | `interpolation.py`, `average_fills.py` | `raw_columns.py` finds the column that still has the gaps |
 | `class_fills.py` | `fill_cells.py` shortlists a further category, and `fill_averages.py` tests a fill |
 | `aggregates.py` | The statistics of `groups.py`, `group_forms.py`, `group_matching.py` and `schedules.py` |
-| `encodings.py` | `medians.py` tests a median |
+| `encodings.py` | `encoding_keys.py` shortlists categories, and `medians.py` tests a median |
 | `scalings.py`, `range_scalings.py` | |
 
 `series.py` and `ordering.py` put the rows in order of time, and `panels.py` finds undeclared series.

@@ -15,6 +15,7 @@ from knowable.stats.variables import Floats, Ints, Mask, Variable
 from knowable.tables import Data
 from knowable.tables.in_memory import load, whole_target
 
+from .encoding_keys import Keys
 from .formula import FEWEST_ROWS, Encoding, Formula, Reads, agrees, are_few, tolerance
 from .medians import FEWEST_LABELS, could_be_a_median, reproduce_median
 from .scalings import training_rows
@@ -26,10 +27,10 @@ _FEWEST_STEPS = 20
 MOST_KEY_VALUES = 0.8
 # Even in a small sample, an encoding averages more than this share of the label's own mean.
 _LEAST_OF_THE_MEAN = 0.1
-# Each feature is held against each key, so that is done on this many rows only, for speed.
-_ROWS_PER_KEY = 2000
 # A test set is small, so a well calibrated risk with fewer values may equal its rates by chance.
 _FEWEST_MEANS_OF_A_SIDE = 4
+# A sample's slope may be out by chance. This many standard errors lose no true encoding in practice.
+_STANDARD_ERRORS = 5
 _MEDIAN = "a target encoding: the median of {target} over {scope} with the same {key}"
 
 
@@ -66,7 +67,7 @@ def find_encodings(
         if np.sum(~np.isnan(learned)) < FEWEST_ROWS:
             continue
         judged = held_out if of_training else ~np.isnan(learned)
-        sampled = np.where(judged, np.nan_to_num(learned), np.nan)[rows]
+        shortlist = Keys(keys, np.where(judged, np.nan_to_num(learned), np.nan)[rows])
         for feature in sample:
             if feature in encodings and _merit(encodings[feature]) == (True, True):
                 continue
@@ -76,8 +77,11 @@ def find_encodings(
             as_median = has_median and could_be_a_median(feature, learned[rows])
             if not (as_mean or as_median):
                 continue
-            likely_keys = [key.column for key in keys if _could_be_its_key(key, feature, sampled)]
-            if not likely_keys and feature not in keys:
+            likely_keys = [key.column for key in shortlist.likely(feature)]
+            may_group_itself = feature in keys and (
+                of_training or as_median or _is_calibrated(feature, learned[rows])
+            )
+            if not (likely_keys or may_group_itself):
                 continue
             whole, *whole_keys = load(data, [feature.column, *likely_keys])
             # Without the category in the table, the encoding's own values still group the rows.
@@ -126,22 +130,16 @@ def _could_be_a_mean(variable: Variable, y: Floats) -> bool:
     return bool(abs(inside.mean() - np.nanmean(y)) < 0.5 * np.nanstd(y))
 
 
-def _could_be_its_key(key: Variable, feature: Variable, y: Floats) -> bool:
-    """Whether, for each value of the key, the feature is constant or falls with the row's own label.
-
-    A leave-one-out mean falls, since it leaves that label out.
-    """
-    if key is feature:
-        return False
-    known = np.flatnonzero(~feature.missing & ~np.isnan(y))[:_ROWS_PER_KEY]
-    order = known[np.lexsort((y[known], key.codes[known]))]
-    same_key = np.diff(key.codes[order]) == 0
-    steps, label_steps = np.diff(feature.values[order])[same_key], np.diff(y[order])[same_key]
-    # Both ends of a step may have been rounded.
-    slack = 2 * tolerance(feature)[order[1:]][same_key]
-    wrong = np.sum((steps > slack) | ((label_steps == 0) & (steps < -slack)))
-    # Most steps must fit. One odd cell spoils two: the step to it and the step from it.
-    return bool(len(steps) > 2 * wrong and are_few(wrong / 2, len(steps)))
+def _is_calibrated(feature: Variable, y: Floats) -> bool:
+    """Whether the labels rise one for one with the feature, as they do with their own plain means."""
+    known = ~feature.missing & ~np.isnan(y)
+    if not known.any():
+        return True
+    values = feature.values[known]
+    errors = y[known] - values
+    products = (values - values.mean()) * errors
+    rounding = np.sum(np.abs(values - values.mean()) * tolerance(feature)[known])
+    return bool(abs(products.sum()) <= _STANDARD_ERRORS * np.linalg.norm(products) + rounding)
 
 
 def _key_name(key: Variable, feature: Variable) -> Name | str:
