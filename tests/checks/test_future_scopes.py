@@ -74,3 +74,13 @@ def test_rounded_training_means_that_equal_those_of_all_rows_are_honest():
     )
     rows["made"] = encoded(rows, rows[rows.split == "train"]).round(2)
     assert derived(rows).verdict == "clear"
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_an_encoding_of_a_rare_label_is_found_without_its_category(seed):
+    rng = np.random.default_rng(seed)
+    rows = pd.DataFrame({"code": rng.integers(20, size=60_000)})
+    rows["y"] = (rng.random(len(rows)) < rows.code / 20_000).astype(int)
+    rows["split"] = rng.choice(["train", "test"], len(rows))
+    rows["made"] = encoded(rows, rows)
+    assert derived(rows.drop(columns="code")).verdict == "violation"

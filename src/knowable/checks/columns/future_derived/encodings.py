@@ -5,7 +5,7 @@ values the rows could have been grouped. The means are then computed over the wh
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
@@ -29,9 +29,25 @@ MOST_KEY_VALUES = 0.8
 _LEAST_OF_THE_MEAN = 0.1
 # A test set is small, so a well calibrated risk with fewer values may equal its rates by chance.
 _FEWEST_MEANS_OF_A_SIDE = 4
-# A sample's slope may be out by chance. This many standard errors lose no true encoding in practice.
+# A plain encoding has a slope of exactly 1. This many standard errors leave room for a few odd cells.
 _STANDARD_ERRORS = 5
 _MEDIAN = "a target encoding: the median of {target} over {scope} with the same {key}"
+
+
+@dataclass(frozen=True, eq=False)
+class _Fitting:
+    """One way in which an encoder may have been fitted."""
+
+    scope: Scope
+    labels: Floats
+    learned: Floats
+    """The labels within the scope, and NaN elsewhere."""
+    judged: Mask
+    """The rows on which the encoding must give the feature."""
+    keys: Keys
+    training: Ints | None
+    """If these rows alone give the feature too, it is no leak."""
+    is_honest: bool
 
 
 def find_encodings(
@@ -53,62 +69,90 @@ def find_encodings(
     if not of_training and target.variable.missing[held_out].all():
         # No held-out row has a label, so the mean over all rows is that over the training rows.
         return []
-    training = np.flatnonzero(~held_out) if not (of_training or held_out.all()) else None
-    has_median = target.variable.ordered and len(target.variable.levels) >= FEWEST_LABELS
-    name = Name(target.variable.name)
     roles = [*examples.unit_columns, *examples.sites]
     # Of keys that group the rows alike the first is named, and an amount says least about a group.
     columns = [*load(data, roles, rows), *sorted(sample, key=lambda each: each.ordered)]
     keys = [key for key in columns if 1 < len(key.levels) <= MOST_KEY_VALUES * len(rows)]
     scopes = [Scope(~held_out, Text("the training rows"))] if of_training else labelled_scopes(data)
-    encodings: dict[Variable, Formula] = {}
+    training = np.flatnonzero(~held_out) if not (of_training or held_out.all()) else None
+    fittings = []
     for scope, y in product(scopes, labels):
         learned = np.where(scope.rows, y, np.nan)
-        if np.sum(~np.isnan(learned)) < FEWEST_ROWS:
-            continue
         judged = held_out if of_training else ~np.isnan(learned)
-        shortlist = Keys(keys, np.where(judged, np.nan_to_num(learned), np.nan)[rows])
-        for feature in sample:
-            if feature in encodings and _merit(encodings[feature]) == (True, True):
-                continue
-            if scope.is_one_side and len(feature.levels) < _FEWEST_MEANS_OF_A_SIDE:
-                continue
-            as_mean = _could_be_a_mean(feature, y)
-            as_median = has_median and could_be_a_median(feature, learned[rows])
-            if not (as_mean or as_median):
-                continue
-            likely_keys = [key.column for key in shortlist.likely(feature)]
-            may_group_itself = feature in keys and (
-                of_training or as_median or _is_calibrated(feature, learned[rows])
-            )
-            if not (likely_keys or may_group_itself):
-                continue
-            whole, *whole_keys = load(data, [feature.column, *likely_keys])
+        if np.sum(~np.isnan(learned)) >= FEWEST_ROWS:
+            shortlist = Keys(keys, np.where(judged, np.nan_to_num(learned), np.nan)[rows])
+            fittings.append(_Fitting(scope, y, learned, judged, shortlist, training, of_training))
+    encodings = []
+    for feature in sample:
+        found = []
+        for formula in _formulas(data, feature, rows, fittings, repeats=feature in keys):
+            found.append(formula)
+            if all(_merit(formula)):
+                break
+        if found:
+            encodings.append(max(found, key=_merit))
+    return encodings
+
+
+def _formulas(
+    data: Data, feature: Variable, rows: Ints, fittings: Sequence[_Fitting], *, repeats: bool
+) -> Iterator[Formula]:
+    """The best formula of each fitting that gives the feature."""
+    label = whole_target(data).variable
+    has_median = label.ordered and len(label.levels) >= FEWEST_LABELS
+    whole = None
+    for fitting in fittings:
+        if fitting.scope.is_one_side and len(feature.levels) < _FEWEST_MEANS_OF_A_SIDE:
+            continue
+        as_mean = _could_be_a_mean(feature, fitting.labels)
+        as_median = has_median and could_be_a_median(feature, fitting.learned[rows])
+        if not (as_mean or as_median):
+            continue
+        likely_keys = [key.column for key in fitting.keys.likely(feature)]
+        if not (likely_keys or repeats):
+            continue
+        whole = whole or load(data, [feature.column])[0]
+        # This takes every row, since a sample of a rare label can have any slope.
+        if likely_keys or fitting.is_honest or as_median or _is_calibrated(whole, fitting.learned):
             # Without the category in the table, the encoding's own values still group the rows.
-            formulas: list[Formula] = []
-            for key in (*whole_keys, whole):
-                if as_mean:
-                    formulas += _reproduce(whole, key, learned, judged, name, scope)
-                if as_median:
-                    says = Text(_MEDIAN, target=name, scope=scope.says, key=_key_name(key, whole))
-                    formulas += reproduce_median(whole, key, learned, judged, training, says)
-            if not formulas:
-                continue
-            best = min(formulas, key=lambda formula: formula.misses)
-            if training is not None:
-                # Rounded, the means of large categories are the same with or without the held-out rows.
-                of_training_rows = np.where(held_out, np.nan, y)
-                honest = (
-                    formula
-                    for key in (*whole_keys, whole)
-                    for formula in _reproduce(whole, key, of_training_rows, judged, name, scope)
-                )
-                if any(formula.rows >= best.rows for formula in honest):
-                    continue
-            if feature not in encodings or _merit(best) > _merit(encodings[feature]):
-                assert best.encoding
-                encodings[feature] = replace(best, encoding=replace(best.encoding, labels=y))
-    return list(encodings.values())
+            keys = [*load(data, likely_keys), whole]
+            yield from _best(whole, keys, fitting, Name(label.name), as_mean, as_median)
+
+
+def _best(
+    feature: Variable,
+    keys: Sequence[Variable],
+    fitting: _Fitting,
+    target: Name,
+    as_mean: bool,
+    as_median: bool,
+) -> Iterator[Formula]:
+    scope, learned, judged, training = (
+        fitting.scope,
+        fitting.learned,
+        fitting.judged,
+        fitting.training,
+    )
+    formulas: list[Formula] = []
+    for key in keys:
+        if as_mean:
+            formulas += _reproduce(feature, key, learned, judged, target, scope)
+        if as_median:
+            says = Text(_MEDIAN, target=target, scope=scope.says, key=_key_name(key, feature))
+            formulas += reproduce_median(feature, key, learned, judged, training, says)
+    if not formulas:
+        return
+    best = min(formulas, key=lambda formula: formula.misses)
+    if training is not None:
+        # Rounded, the means of large categories are the same with or without the held-out rows.
+        of_training = np.full(len(learned), np.nan)
+        of_training[training] = fitting.labels[training]
+        for key in keys:
+            honest = _reproduce(feature, key, of_training, judged, target, scope)
+            if any(formula.rows >= best.rows for formula in honest):
+                return
+    assert best.encoding
+    yield replace(best, encoding=replace(best.encoding, labels=fitting.labels))
 
 
 def _merit(formula: Formula) -> tuple[bool, bool]:
