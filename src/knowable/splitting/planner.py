@@ -43,6 +43,8 @@ _FOLDS_OF_MANY_SITES = 10
 _CUTS_TRIED = 60
 # Assignment is nearly greedy, so if this many seeds fail then more are unlikely to succeed.
 _SEEDS_TRIED = 10
+# Of many classes, a side may lack one so rare that its share would be under two rows.
+_FEWEST_DUE = 2
 
 
 class NoSplitError(InputError):
@@ -54,10 +56,6 @@ class NoSplitError(InputError):
 
     def __str__(self) -> str:
         return f"No such split exists. {in_words(self.why)}"
-
-
-# Of many classes, a side may lack one so rare that its share would be under two rows.
-_FEWEST_DUE = 2
 
 
 def claim_of(data: Data) -> Claim:

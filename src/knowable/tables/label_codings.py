@@ -16,7 +16,9 @@ _CODINGS = (
     ({"positive", "pos"}, {"negative", "neg"}),
     ({"1", "1.0"}, {"0", "0.0"}),
 )
-MOST_SPELLINGS = sum(len(yes) + len(no) for yes, no in _CODINGS)
+YES = {word for yes, _ in _CODINGS for word in yes}
+NO = {word for _, no in _CODINGS for word in no}
+MOST_SPELLINGS = len(YES) + len(NO)
 # On fewer rows, a place may lack one of three classes by chance.
 _FEWEST_ROWS = 20
 

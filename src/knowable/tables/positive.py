@@ -10,6 +10,8 @@ from knowable.errors import InputError, suggest
 from knowable.tables.data import Data, once
 from knowable.tables.label_codings import (
     MOST_SPELLINGS,
+    NO,
+    YES,
     coded_in_several_ways,
     pairs_by_place,
     yes_and_no,
@@ -17,8 +19,6 @@ from knowable.tables.label_codings import (
 from knowable.tables.vocabulary import WORDS
 from knowable.tables.words import tokens, word_set
 
-_YES = {"true", "yes", "y", "t", "positive", "pos"}
-_NO = {"false", "no", "n", "f", "negative", "neg"}
 _NEGATIONS = {"no", "not", "non", "never", "without"}
 # What people commonly call an outcome, and its absence.
 _EVENTS = word_set(
@@ -84,9 +84,7 @@ def positive_of(data: Data, target: Column) -> Positive | None:
         return _event(data, target)
     if data.examples.spec.task == "regression":
         return None
-    label = _label(data, target)
-    # A third class is enough to show that it is no yes or no.
-    classes = _classes(data, label, "LIMIT 3")
+    label, classes = _label(data, target), _commonest_classes(data, target)
     if len(classes) > 2:
         return None
     chosen, basis = _choose(classes)
@@ -101,8 +99,7 @@ def _over_several_codings(
     """`Y`, `Yes` and 1 are one class. Other mixtures, such as 0 and 1 beside 1 and 2, are refused."""
     if data.examples.spec.task == "regression":
         return None
-    label = _label(data, target)
-    classes = _classes(data, label, f"LIMIT {MOST_SPELLINGS + 1}")
+    label, classes = _label(data, target), _commonest_classes(data, target)
     if not 2 < len(classes) <= MOST_SPELLINGS:
         return None
     if spellings := yes_and_no(classes):
@@ -157,7 +154,7 @@ def _having_the_positive(data: Data) -> list[Column]:
 def _event(data: Data, target: Column) -> Positive:
     """A survival target that is read backwards gives a wrong result, so its event is never guessed."""
     label, name = _label(data, target), target.name
-    classes = _classes(data, label, f"LIMIT {_MOST_NUMBERED_CLASSES + 1}")
+    classes = _commonest_classes(data, target)
     if len(classes) > _MOST_NUMBERED_CLASSES:
         raise InputError(
             f"The event {name!r} has many different values, and should only say whether the event "
@@ -203,6 +200,13 @@ def _classes(data: Data, label: str, limit: str = "") -> list[str | float]:
         SELECT class, COUNT(*) FROM (SELECT {label} AS class FROM {data.examples.table.sql})
         WHERE class IS NOT NULL GROUP BY class ORDER BY 2 DESC, 1 {limit}""")
     return [value for value, _ in rows]
+
+
+@once
+def _commonest_classes(data: Data, target: Column) -> list[str | float]:
+    """Enough of them to show that there are too many for a yes or no, or for an event."""
+    most = max(MOST_SPELLINGS, _MOST_NUMBERED_CLASSES)
+    return _classes(data, _label(data, target), f"LIMIT {most + 1}")
 
 
 def _equals(label: str, value: str | float | None) -> str:
@@ -262,7 +266,7 @@ def reads_backwards(of_zero: str, of_one: str) -> bool:
 def _leaning(label: str, basis: Basis) -> int:
     """1 if the label says that the outcome happened, -1 if that it did not, and otherwise 0."""
     if basis is Basis.STATED:
-        return (label in _YES or label == "1") - (label in _NO or label == "0")
+        return (label in YES) - (label in NO)
     # cBioPortal writes its classes as 1:DECEASED and 0:LIVING.
     if coded := re.match(r"([01]) ?:", label):
         return 1 if coded[1] == "1" else -1

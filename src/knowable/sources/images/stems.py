@@ -44,6 +44,8 @@ _LEADING_AUG = re.compile(r"(?i)^(\D*?)(?<![a-z])aug(?:mented)?[ _-]?(\d+)(.*)")
 # `x` and `y` are coordinates only together. A small `z` or `t` is a slice or a time even alone.
 _LEADING_LETTER = re.compile(r"^(?i:aug(?:mented)?[ _-]?)?([XYZTxy])(\d+)")
 _BOTH_COORDINATES = re.compile(r"(?i)x\d+[ _,-]?y\d|y\d+[ _,-]?x\d")
+# An original has this many copies on average at least, whereas a running number has one file.
+_LEAST_COPIES = 1.5
 # Random endings, as Keras gives its copies, differ on this share of the files at least.
 _LEAST_RANDOM = 0.8
 # Among numbered subjects, a bare word that starts this share of the names is a kind of image.
@@ -98,7 +100,8 @@ def _with_originals_numbers(stems: Sequence[str]) -> Sequence[str]:
     """In `aug_12_3`, 12 is the original and not the version, if it is the number with many values."""
     found = [match for match in map(_LEADING_AUG.match, stems) if match]
     numbers, endings = {match[2] for match in found}, {match[3] for match in found}
-    if not _SURELY_SUBJECTS <= len(numbers) <= len({match[0] for match in found}) / 1.5:
+    names = {match[0] for match in found}
+    if len(numbers) < _SURELY_SUBJECTS or len(names) < _LEAST_COPIES * len(numbers):
         return stems
     if len(numbers) <= len(endings) < _LEAST_RANDOM * len(found):
         return stems

@@ -73,6 +73,7 @@ class _Scaler:
         return (values - anchor) / (spread or 1) * self.width + self.origin
 
 
+_Scaled = list[tuple[Variable, _Scaler]]
 _SCALERS = (
     _Scaler("min-max scaling", "(x - min) / (max - min)", 0, 1, 0),
     _Scaler("min-max scaling", "2 * (x - min) / (max - min) - 1", 0, 1, 0, origin=-1, width=2),
@@ -83,17 +84,21 @@ _SCALERS = (
 def find_range_scalings(data: Data, sample: Sequence[Variable], rows: Ints) -> list[Formula]:
     """`sample` holds the features at `rows`, and shortlists those that are worth reading whole."""
     formulas: dict[Column, Formula] = {}
-    for scope in pooled_scopes(data):
-        for formula in _scalings_within(data, sample, rows, scope):
+    sources = possible_sources(data, sample, rows)
+    for scope, scaled in _scaled_columns(data, sample).items():
+        for formula in _scalings_within(data, sample, sources, scope, scaled):
             formulas.setdefault(formula.column, formula)
     return list(formulas.values())
 
 
 def _scalings_within(
-    data: Data, sample: Sequence[Variable], rows: Ints, scope: Scope
+    data: Data,
+    sample: Sequence[Variable],
+    sources: Sequence[Variable],
+    scope: Scope,
+    scaled: _Scaled,
 ) -> list[Formula]:
     sampled = {each.column: each for each in sample}
-    scaled, sources = _scaled_columns(data, sample, scope), possible_sources(data, sample, rows)
     quantities = [
         each for each in sample if each.kind == "number" and len(each.levels) >= _FEWEST_VALUES
     ]
@@ -109,7 +114,8 @@ def _scalings_within(
         ):
             continue
         others = [each for each in sources if all(each.column != done.column for done, _ in scaled)]
-        source = source_of(sampled[feature.column], others, np.zeros_like(rows), exact=True)
+        one_group = np.zeros(len(sampled[feature.column].values), dtype=np.intp)
+        source = source_of(sampled[feature.column], others, one_group, exact=True)
         if source and _has_known_ends(data, source, scaler):
             continue
         is_shown_by_source = source and data.split
@@ -150,16 +156,17 @@ def range_scaled_on_training(data: Data, sample: Sequence[Variable]) -> dict[Col
     return refitted
 
 
-def _scaled_columns(
-    data: Data, sample: Sequence[Variable], scope: Scope
-) -> list[tuple[Variable, _Scaler]]:
+def _scaled_columns(data: Data, sample: Sequence[Variable]) -> dict[Scope, _Scaled]:
+    """For each scope, the columns that meet a scaler's marks on its rows."""
     rounding = {each.column: _rounding(each) for each in sample if _could_be_scaled(each)}
-    return [
-        (feature, scaler)
-        for feature in map(scope.of, load_in_batches(data, list(rounding)))
-        for scaler in _SCALERS
-        if scaler.gives(feature.values, rounding[feature.column])
-    ]
+    scaled: dict[Scope, _Scaled] = {scope: [] for scope in pooled_scopes(data)}
+    for feature in load_in_batches(data, list(rounding)):
+        for scope, found in scaled.items():
+            part = scope.of(feature)
+            found += [
+                (part, one) for one in _SCALERS if one.gives(part.values, rounding[part.column])
+            ]
+    return scaled
 
 
 def _could_be_scaled(sampled: Variable) -> bool:

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from knowable.findings import Name, Text
-from knowable.stats.variables import Ints, Mask, Variable
+from knowable.stats.variables import Mask, Variable
 from knowable.tables import Data
 from knowable.tables.data import once_for_each_split
+from knowable.tables.places import rows_on
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,13 +32,13 @@ def pooled_scopes(data: Data) -> list[Scope]:
     An external set often arrives after the features were made, and rows are often excluded before.
     """
     scopes = [Scope(np.ones(data.examples.count, dtype=bool), Text("all rows"))]
-    if not data.split or data.cv is not None:
+    if not (data.split and data.split.sides) or data.cv is not None:
         return scopes
-    sides = _side_of_each_row(data)
-    is_internal, is_placed = ~np.isin(sides, data.split.external), sides >= 0
+    is_placed = rows_on(data, range(len(data.split.sides)))
     parts = [Scope(is_placed, Text("all rows that are on a side"))]
     # With no internal score, the rows that are not external are the training rows.
-    if len(data.split.test_sets()) > len(data.split.external):
+    if 0 < len(data.split.external) < len(data.split.test_sets()):
+        is_internal = ~rows_on(data, data.split.external)
         parts.append(Scope(is_internal, Text("all rows that are not external")))
         parts.append(Scope(is_internal & is_placed, Text("all rows of the internal sides")))
     for part in parts:
@@ -55,15 +56,5 @@ def labelled_scopes(data: Data) -> list[Scope]:
     for name, sides in data.split.test_sets().items():
         if len(sides) == 1:
             says = Text("the rows of {side}", side=Name(name))
-            scopes.append(Scope(_side_of_each_row(data) == sides[0], says, is_one_side=True))
+            scopes.append(Scope(rows_on(data, sides), says, is_one_side=True))
     return scopes
-
-
-@once_for_each_split
-def _side_of_each_row(data: Data) -> Ints:
-    """A position in the split's sides, or -1."""
-    assert data.split
-    placed = data.engine.arrow(f"SELECT row_no - 1, side FROM {data.split.rows} WHERE round = 0")
-    sides = np.full(data.examples.count, -1)
-    sides[np.asarray(placed[0])] = np.asarray(placed[1])
-    return sides
