@@ -163,10 +163,6 @@ def test_a_block_is_watched_and_nothing_stays_patched(folder):
         (f"if False: import torch\n{SPLIT}\n{FIT}\n{SCORE}", "PyTorch"),
         (f"if False: from keras import layers\n{SPLIT}\n{FIT}\n{SCORE}", "Keras"),
         (
-            f"import multiprocessing\nmultiprocessing.Pool(1).terminate()\n{SPLIT}\n{FIT}\n{SCORE}",
-            "worker processes",
-        ),
-        (
             (
                 f"rng = np.random.default_rng(0)\nX, y = rng.random((90, 3)), "
                 f"rng.random(90) > 0.5\n{SPLIT}\n{FIT}\n{SCORE}"
@@ -180,6 +176,20 @@ def test_what_was_not_seen_is_unchecked(folder, body, cause):
     report = knowable.watch("train.py", only="training").report
     assert (report.exit_code(), cause in report["scored-on-training"].message) == (3, True)
     assert all([report.to_html(), report.to_markdown(), json.dumps(report.to_dict())])
+
+
+def test_what_worker_processes_do_is_unchecked(folder):
+    pool = "import multiprocessing\nmultiprocessing.Pool(1).terminate()"
+    (folder / "train.py").write_text(f"{PREAMBLE}{LOAD}{pool}\n{SPLIT}\n{FIT}\n{SCORE}")
+    # DuckDB 1.5 reserves so much memory for earlier tests' connections that a fork here may fail.
+    watching = """
+import json, knowable
+report = knowable.watch("train.py", only="training").report
+assert (report.exit_code(), "worker processes" in report["scored-on-training"].message) == (3, True)
+assert all([report.to_html(), report.to_markdown(), json.dumps(report.to_dict())])
+"""
+    done = python("-c", watching)
+    assert done.returncode == 0, done.stderr
 
 
 def test_a_fault_of_ours_does_not_stop_the_script(folder, monkeypatch, capsys):
