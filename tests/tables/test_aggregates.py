@@ -29,6 +29,14 @@ ORACLES = {
     "first": lambda records: records["value"].iloc[0],
     "last": lambda records: records["value"].iloc[-1],
     "time-since-last": lambda records: (records["t"] - records["at"]).min().days,
+    "median": lambda records: records["value"].median(),
+    "sd": lambda records: records["value"].std(),
+    "sd-population": lambda records: records["value"].std(ddof=0),
+    "range": lambda records: records["value"].max() - records["value"].min(),
+    "change": lambda records: records["value"].iloc[-1] - records["value"].iloc[0],
+    "time-since-first": lambda records: (records["t"] - records["at"]).max().days,
+    "days": lambda records: records["at"].nunique(),
+    "age": lambda records: 0,
 }
 
 
@@ -102,9 +110,11 @@ def test_in_sql(declared, expected, monkeypatch, way):
         way == "sweep",
     )
     computed = events.engine.arrow(f"SELECT * FROM {relation} ORDER BY row_no").to_pandas()
-    features = expected.fillna(dict.fromkeys(["count", "distinct", "any", "sum"], 0))
+    features = expected.fillna(dict.fromkeys(["count", "distinct", "any", "sum", "days"], 0))
     for i, name in enumerate(NAMES):
-        np.testing.assert_allclose(computed[f"f{i}"].astype(float), features[name], err_msg=name)
+        np.testing.assert_allclose(
+            computed[f"f{i}"].astype(float), features[name], atol=1e-12, err_msg=name
+        )
 
 
 @pytest.mark.parametrize("days", [0, 1, 5])

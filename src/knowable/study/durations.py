@@ -8,6 +8,8 @@ SECOND = 1_000_000
 MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
+YEAR = 365 * DAY + 6 * HOUR
+"""The average year, which is only a unit for the time since a record."""
 
 _SPELLINGS = {
     1: "us microsecond microseconds",

@@ -20,7 +20,7 @@ from knowable.errors import InputError, suggest
 from knowable.study.claims import Claim
 from knowable.study.durations import micros, parse_offset
 from knowable.study.reading import Reading
-from knowable.study.recipes import ColumnSpec, OutcomeSpec, PopulationSpec
+from knowable.study.recipes import ColumnSpec, Drawing, OutcomeSpec, PopulationSpec
 from knowable.study.targets import Survival, TargetNames
 from knowable.study.units import EntitySpec, Groups, OneOrSeveral, as_names
 from knowable.study.values import (
@@ -240,7 +240,11 @@ class Study(Section):
         if self.population and not self.population.from_:
             raise ValueError("population.from is required")
         columns = {f"columns.{name}": spec for name, spec in (self.columns or {}).items()}
-        drawing = {"outcome": self.outcome, "population": self.population, **columns}
+        drawing: dict[str, Drawing | None] = {"outcome": self.outcome}
+        drawing |= {"population": self.population, **columns}
+        for key, column in columns.items():
+            marks = {f"{key}.since": column.since, f"{key}.until": column.until}
+            drawing |= {place: mark for place, mark in marks.items() if isinstance(mark, Drawing)}
         # A clinical layout brings sources that the study does not list.
         has_layout = self.omop or self.meds
         for key, spec in drawing.items():

@@ -4,17 +4,45 @@ from contextlib import suppress
 from datetime import date, datetime, timedelta
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, StrictBool, StrictFloat, StrictInt, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    StrictBool,
+    StrictFloat,
+    StrictInt,
+    model_validator,
+)
 
-from knowable.study.durations import parse_duration
-from knowable.study.values import Duration, Section, Unit, When, WrittenHorizon, parse_when
+from knowable.errors import suggest
+from knowable.study.durations import MONTHS_IN, YEAR, parse_duration, unit_size
+from knowable.study.values import Duration, Section, When, WrittenHorizon, parse_when
 
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 LATE_BINS = ("after", "future")
 
 Aggregate = Literal[
-    "count", "distinct", "any", "sum", "mean", "min", "max", "first", "last", "time-since-last"
+    "count",
+    "distinct",
+    "any",
+    "sum",
+    "mean",
+    "min",
+    "max",
+    "first",
+    "last",
+    "time-since-last",
+    "median",
+    "sd",
+    "sd-population",
+    "range",
+    "change",
+    "time-since-first",
+    "days",
+    "age",
 ]
+_TIMES_SINCE = ("time-since-last", "time-since-first", "age")
+_NEED_NO_VALUE = ("count", "any", "days", *_TIMES_SINCE)
 Bin = Literal["before", "at", "after", "future", "unsure"]
 Scalar = StrictBool | StrictInt | StrictFloat | str
 
@@ -26,10 +54,66 @@ class Range(Section):
     below: float | None = None
 
 
-def _condition(given: object) -> object:
-    if isinstance(given, dict):
-        return Range.model_validate(given)
+def _listed(given: object) -> object:
     return [given] if isinstance(given, str | int | float) else given
+
+
+def _codes_or_values(given: object) -> object:
+    return Codes.model_validate(given) if isinstance(given, dict) else _listed(given)
+
+
+def _as_codes(given: object) -> object:
+    codes = _listed(given)
+    for code in codes if isinstance(codes, list | tuple) else ():
+        if isinstance(code, float):
+            raise ValueError(
+                f"write the code {code} in quotes, since a number loses its last zeros"
+            )
+        if not str(code).strip():
+            raise ValueError("a code cannot be empty")
+    return codes
+
+
+class Codes(Section):
+    """A set of codes: those that meet any of the first three keys, less those of `excluding`."""
+
+    among: Annotated[tuple[Scalar, ...], BeforeValidator(_listed)] = ()
+    starts_with: Annotated[tuple[str, ...], BeforeValidator(_as_codes)] = ()
+    descendants_of: Annotated[tuple[str, ...], BeforeValidator(_as_codes)] = ()
+    """Each of these concepts is included itself."""
+    excluding: Annotated["tuple[Scalar, ...] | Codes", BeforeValidator(_codes_or_values)] = ()
+
+    @model_validator(mode="after")
+    def _names_some_code(self) -> Self:
+        chooses = self.among or self.starts_with or self.descendants_of
+        # With `excluding` alone it is every other code, which an empty list must not come to mean.
+        if not chooses and (self.model_fields_set != {"excluding"} or not self.excluding):
+            raise ValueError("give at least one code, in among, starts_with or descendants_of")
+        return self
+
+
+def _condition(given: object) -> object:
+    if not isinstance(given, dict):
+        return _listed(given)
+    keys = [*Range.model_fields, *Codes.model_fields]
+    for key in given:
+        if key not in keys:
+            raise ValueError(f"unknown key {key!r}. {suggest(str(key), keys)}")
+    if given.keys() <= Range.model_fields.keys():
+        return Range.model_validate(given)
+    if given.keys() <= Codes.model_fields.keys():
+        return Codes.model_validate(given)
+    raise ValueError("a condition is either a range of numbers or a set of codes, not both")
+
+
+def _is_year(unit: str) -> bool:
+    return MONTHS_IN.get(unit.strip().lower()) == 12
+
+
+def _unit_or_year(unit: str) -> str:
+    if not _is_year(unit):
+        unit_size(unit)
+    return unit
 
 
 def _hyphenated(given: object) -> object:
@@ -51,7 +135,7 @@ def _schedule(given: object) -> object:
     return step
 
 
-Condition = Annotated[tuple[Scalar, ...], Field(min_length=1)] | Range
+Condition = Annotated[tuple[Scalar, ...], Field(min_length=1)] | Range | Codes
 Where = dict[str, Annotated[Condition, BeforeValidator(_condition)]]
 
 
@@ -60,6 +144,16 @@ class Drawing(Section):
 
     from_: Annotated[str | None, Field(alias="from")] = None
     where: Where = {}
+
+
+def _column_or_records(given: object) -> object:
+    if not isinstance(given, str | dict | Drawing):
+        raise ValueError("give the name of a column of times, or records as { from, where }")
+    return Drawing.model_validate(given) if isinstance(given, dict) else given
+
+
+MarkSpec = Annotated[str | Drawing, BeforeValidator(_column_or_records)]
+"""A column of the examples that holds times, or the records that give each example one."""
 
 
 class OutcomeSpec(Drawing):
@@ -89,7 +183,10 @@ class ColumnSpec(Drawing):
     aggregate: Annotated[Aggregate, BeforeValidator(_hyphenated)] | None = None
     value: str | None = None
     window: Duration | None = None
-    unit: Unit = "d"
+    since: MarkSpec | None = None
+    until: MarkSpec | None = None
+    same: str | None = None
+    unit: Annotated[str, AfterValidator(_unit_or_year)] = "d"
     known: str | None = None
     accumulates: bool = False
     period: tuple[When, When] | None = None
@@ -104,10 +201,13 @@ class ColumnSpec(Drawing):
     @model_validator(mode="after")
     def _says_enough(self) -> Self:
         recipe = self.aggregate or self.value or self.where or self.window is not None
-        if (recipe or self.from_) and not (self.aggregate and self.from_):
+        limits = self.since or self.until or self.same
+        if (recipe or limits or self.from_) and not (self.aggregate and self.from_):
             raise ValueError("a recipe needs both from and aggregate")
-        if not self.value and self.aggregate not in (None, "count", "any", "time-since-last"):
+        if not self.value and self.aggregate not in (None, *_NEED_NO_VALUE):
             raise ValueError(f"the aggregate {self.aggregate} needs a value: the column to read")
+        if _is_year(self.unit) and (self.accumulates or self.aggregate not in _TIMES_SINCE):
+            raise ValueError("years vary in length, so only an age or a time since takes that unit")
         says_when = {"bin", "from_", "known", "period", "accumulates", "concept"}
         if not self.model_fields_set & says_when:
             raise ValueError("give a bin: before, at, after, future or unsure")
@@ -118,6 +218,19 @@ class ColumnSpec(Drawing):
         if self.by and self.says_how_or_when:
             raise ValueError("a recipe or a time when it is known is a person's word, so remove by")
         return self
+
+    @property
+    def computed_as(self) -> Aggregate:
+        """The recipe's aggregate. An age in some unit is no longer one in completed years."""
+        assert self.aggregate
+        if self.aggregate == "age" and "unit" in self.model_fields_set:
+            return "time-since-first"
+        return self.aggregate
+
+    @property
+    def unit_length(self) -> int:
+        """In microseconds."""
+        return YEAR if _is_year(self.unit) else unit_size(self.unit)
 
     @property
     def says_how_or_when(self) -> bool:

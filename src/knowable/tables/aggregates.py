@@ -44,6 +44,32 @@ class Subsets:
     def mean(self) -> Floats:
         return self.sum() / np.maximum(self.count(), 1)
 
+    def median(self) -> Floats:
+        order = np.argsort(self.values)
+        seen, count = self.included[:, order].cumsum(axis=1), self.count()[:, None]
+        lower, upper = ((seen > place).argmax(axis=1) for place in ((count - 1) // 2, count // 2))
+        return np.asarray((self.values[order][lower] + self.values[order][upper]) / 2)
+
+    def sd(self) -> Floats:
+        """It is NaN for a single record, as if none counted."""
+        count = self.count()
+        return np.where(count > 1, np.sqrt(self._squares() / np.maximum(count - 1, 1)), np.nan)
+
+    def sd_population(self) -> Floats:
+        return np.asarray(np.sqrt(self._squares() / np.maximum(self.count(), 1)))
+
+    def _squares(self) -> Floats:
+        """The sum of squares about the mean. Counted from the least value, that of equal ones is 0."""
+        above = np.where(self.included, self.values - self.min()[:, None], 0)
+        mean = above.sum(axis=1) / np.maximum(self.count(), 1)
+        return np.asarray((np.where(self.included, above - mean[:, None], 0) ** 2).sum(axis=1))
+
+    def range(self) -> Floats:
+        return self.max() - self.min()
+
+    def change(self) -> Floats:
+        return self.last() - self.first()
+
     def min(self) -> Floats:
         return self._first_in(np.argsort(self.values))
 
@@ -66,29 +92,44 @@ class Subsets:
 class Aggregation:
     """How one aggregate is computed, and what else the code needs to know about it."""
 
-    result: Literal["count", "flag", "total", "average", "extreme", "earliest", "latest", "age"]
+    result: Literal[
+        "count",
+        "flag",
+        "total",
+        "average",
+        "extreme",
+        "spread",
+        "change",
+        "earliest",
+        "latest",
+        "age",
+        "years",
+    ]
     """The kind of value that it gives, from which the properties below follow.
 
     `earliest` and `latest` are also the names of the SQL functions that every engine supplies.
     """
     sql: str
-    """The SQL aggregate, with `{}` for its argument.
+    """The SQL aggregate, with `{0}` for its argument, and `{over}` where a window may follow a call.
 
-    For `earliest`, `latest` and `age` it chooses among the records' times, and not their values.
+    For `earliest`, `latest`, `age` and `years` it chooses among the records' times, and not their
+    values. A `change` is made of the two that pick by time, and has no SQL of its own.
     """
     in_memory: Callable[[Subsets], Floats]
-    """The same in numpy. For `age`, the values that it is given are the records' ages."""
+    """The same in numpy. It is given the values of `Aggregation.reads`."""
     phrase: str
     """Completes "the ... cost in visits"."""
     hints: str
     """The words that suggest it in a feature's name, with spaces between them."""
     reads_value: bool = True
     """Whether it reads a column of the records, beyond their presence and their times."""
+    reads: Literal["value", "elapsed", "day", "years"] = "value"
+    """What it takes from a record: its value, the time or the completed years since it, or its day."""
 
     @property
     def is_whole(self) -> bool:
         """Whether it gives only whole numbers, which no rounding changes."""
-        return self.result in ("count", "flag")
+        return self.result in ("count", "flag", "years")
 
     @property
     def zero_if_none(self) -> bool:
@@ -97,7 +138,7 @@ class Aggregation:
 
     @property
     def needs_numbers(self) -> bool:
-        return self.result in ("total", "average", "extreme")
+        return self.result in ("total", "average", "extreme", "spread", "change")
 
     @property
     def picks_by_time(self) -> bool:
@@ -116,7 +157,7 @@ class Aggregation:
 AGGREGATIONS: dict[Aggregate, Aggregation] = {
     "count": Aggregation(
         result="count",
-        sql="COUNT({})",
+        sql="COUNT({0}){over}",
         in_memory=Subsets.count,
         phrase="count of",
         hints="n num number count counts cnt nb freq frequency total",
@@ -124,14 +165,14 @@ AGGREGATIONS: dict[Aggregate, Aggregation] = {
     ),
     "distinct": Aggregation(
         result="count",
-        sql="COUNT(DISTINCT {})",
+        sql="COUNT(DISTINCT {0}){over}",
         in_memory=Subsets.distinct,
         phrase="count of distinct",
         hints="distinct unique nunique different",
     ),
     "any": Aggregation(
         result="flag",
-        sql="COUNT({})",
+        sql="COUNT({0}){over}",
         in_memory=Subsets.any,
         phrase="presence of",
         hints="any has had ever flag is prior history hx",
@@ -139,42 +180,42 @@ AGGREGATIONS: dict[Aggregate, Aggregation] = {
     ),
     "sum": Aggregation(
         result="total",
-        sql="SUM({})",
+        sql="SUM({0}){over}",
         in_memory=Subsets.sum,
         phrase="sum of",
         hints="sum total cumulative",
     ),
     "mean": Aggregation(
         result="average",
-        sql="AVG({})",
+        sql="AVG({0}){over}",
         in_memory=Subsets.mean,
         phrase="mean of",
         hints="mean avg average",
     ),
     "min": Aggregation(
         result="extreme",
-        sql="MIN({})",
+        sql="MIN({0}){over}",
         in_memory=Subsets.min,
         phrase="min of",
         hints="min minimum lowest",
     ),
     "max": Aggregation(
         result="extreme",
-        sql="MAX({})",
+        sql="MAX({0}){over}",
         in_memory=Subsets.max,
         phrase="max of",
         hints="max maximum highest peak",
     ),
     "first": Aggregation(
         result="earliest",
-        sql="MIN({})",
+        sql="MIN({0}){over}",
         in_memory=Subsets.first,
         phrase="first",
         hints="first earliest initial",
     ),
     "last": Aggregation(
         result="latest",
-        sql="MAX({})",
+        sql="MAX({0}){over}",
         in_memory=Subsets.last,
         phrase="last",
         hints="last latest recent current",
@@ -182,10 +223,73 @@ AGGREGATIONS: dict[Aggregate, Aggregation] = {
     # The record with the latest time has the least age.
     "time-since-last": Aggregation(
         result="age",
-        sql="MAX({})",
+        sql="MAX({0}){over}",
         in_memory=Subsets.min,
         phrase="time since the last",
         hints="since recency ago",
         reads_value=False,
+        reads="elapsed",
+    ),
+    "median": Aggregation(
+        result="average",
+        sql="MEDIAN({0}){over}",
+        in_memory=Subsets.median,
+        phrase="median of",
+        hints="median p50",
+    ),
+    "sd": Aggregation(
+        result="spread",
+        sql="STDDEV_SAMP({0}){over}",
+        in_memory=Subsets.sd,
+        phrase="standard deviation of",
+        hints="sd std stdev stddev variability",
+    ),
+    "sd-population": Aggregation(
+        result="spread",
+        sql="STDDEV_POP({0}){over}",
+        in_memory=Subsets.sd_population,
+        phrase="population standard deviation of",
+        hints="sd std stdev stddev variability",
+    ),
+    "range": Aggregation(
+        result="spread",
+        sql="(MAX({0}){over} - MIN({0}){over})",
+        in_memory=Subsets.range,
+        phrase="range of",
+        hints="range spread",
+    ),
+    "change": Aggregation(
+        result="change",
+        sql="",
+        in_memory=Subsets.change,
+        phrase="change in",
+        hints="change delta diff",
+    ),
+    "time-since-first": Aggregation(
+        result="age",
+        sql="MIN({0}){over}",
+        in_memory=Subsets.max,
+        phrase="time since the first",
+        hints="since tenure",
+        reads_value=False,
+        reads="elapsed",
+    ),
+    "days": Aggregation(
+        result="count",
+        sql="COUNT(DISTINCT {0}){over}",
+        in_memory=Subsets.distinct,
+        phrase="count of days with",
+        hints="days",
+        reads_value=False,
+        reads="day",
+    ),
+    "age": Aggregation(
+        result="years",
+        sql="MIN({0}){over}",
+        in_memory=Subsets.max,
+        phrase="completed years since the first",
+        hints="age",
+        reads_value=False,
+        reads="years",
     ),
 }

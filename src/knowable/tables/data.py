@@ -136,7 +136,7 @@ class Data:
     @once
     def events(self, name: str) -> Events:
         """A source's records inside the engine, tied to their examples."""
-        return Events(self.sources.events(name), self.study, name, self.examples)
+        return Events(self.sources, name, self.examples)
 
     @once
     def scan(self, name: str) -> EventScan:

@@ -3,17 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
-from knowable.engines import Aliased, Column, Kind, select_list
-from knowable.errors import InputError
+from knowable.engines import Aliased, Column, Engine, Kind, select_list
+from knowable.errors import InputError, suggest
 from knowable.findings import Text
-from knowable.study import Study
 from knowable.tables.boundary import TimeComparison
 from knowable.tables.examples import Examples
 from knowable.tables.identifiers import loose, settle_id
 from knowable.tables.records import Records
-from knowable.tables.table import Table
 from knowable.tables.times import Time, settle_time
+
+if TYPE_CHECKING:
+    from knowable.tables.data import Sources
 
 
 @dataclass(frozen=True)
@@ -34,10 +36,22 @@ class Moments:
 
 
 class Events(Records):
-    def __init__(self, table: Table, study: Study, name: str, examples: Examples) -> None:
-        super().__init__(table, study, name)
-        self.examples, self.private = examples, study.private
-        self._brought: dict[str, str] = {}
+    def __init__(self, sources: "Sources", name: str, examples: Examples) -> None:
+        super().__init__(sources.events(name), sources.study, name, sources)
+        self.examples, self.private = examples, sources.study.private
+        self._sources = sources
+        self._brought: dict[tuple[Engine, str], str] = {}
+        self._siblings: dict[str, Events] = {}
+
+    def sibling(self, name: str, key: str) -> "Events":
+        """The source that the study's `key` names, tied to the same examples."""
+        if name == self.name:
+            return self
+        if name not in (declared := self._sources.study.events):
+            raise InputError(f"{key}: there is no [events.{name}]. {suggest(name, declared)}")
+        if name not in self._siblings:
+            self._siblings[name] = Events(self._sources, name, self.examples)
+        return self._siblings[name]
 
     @property
     def midnight_doubt(self) -> Text | None:
@@ -63,7 +77,8 @@ class Events(Records):
             assert self.entity
             return [(self.entity.sql, self.entity.like("entity"))]
         targets = self._link_targets()
-        owners = [self._linked(*pair) for pair in zip(self.spec.link, targets, strict=True)]
+        key = f"events.{self.name}.link"
+        owners = [self.linked(*pair, key) for pair in zip(self.spec.link, targets, strict=True)]
         # A link to another entity's example is no link.
         unit = self.examples.entity
         if self.entity and unit and not set(unit.columns) <= set(targets):
@@ -111,9 +126,13 @@ class Events(Records):
         moment, _ = examples.moment.stored("moment")
         selected = select_list("row_no", "entity", *self._examples_owners, *moment, *extra)
         rows = examples.rows if self.spec.link or extra else examples.core
-        if (query := f"SELECT {selected} FROM {rows} WHERE {only}") not in self._brought:
-            self._brought[query] = self.engine.bring(examples.engine, query)
-        return self._brought[query]
+        return self.brought(examples.engine, f"SELECT {selected} FROM {rows} WHERE {only}")
+
+    def brought(self, origin: Engine, query: str) -> str:
+        """SQL beside the records for the result of a query on `origin`, which is run only once."""
+        if (origin, query) not in self._brought:
+            self._brought[origin, query] = self.engine.bring(origin, query)
+        return self._brought[origin, query]
 
     @property
     def placeable(self) -> str:
@@ -195,8 +214,9 @@ class Events(Records):
             "or one column for each of examples.key."
         )
 
-    def _linked(self, name: str, target: Column) -> tuple[str, str]:
-        column, examples = self.table.column(name, f"events.{self.name}.link"), self.examples
+    def linked(self, name: str, target: Column, key: str) -> tuple[str, str]:
+        """SQL for the column `name` and for the examples' `target`, in terms that can be equated."""
+        column, examples = self.table.column(name, key), self.examples
         if target == examples.time_column:
             linked, twin = settle_time(self.table, column, self._zone), examples.moment
         elif column.kind.temporal or target.kind.temporal:

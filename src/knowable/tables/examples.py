@@ -75,6 +75,7 @@ class Examples:
     def __init__(self, table: Table, study: Study) -> None:
         self.spec = spec = study.examples
         self._zone = study.moment.zone
+        self._times: dict[Column, Time] = {}
         self.table, self._side_label = table, table.side_of_file
         self.engine = self.table.engine
         several = isinstance(spec.source, Mapping) and len(spec.source) > 1
@@ -144,7 +145,13 @@ class Examples:
     @cached_property
     def raw_moment(self) -> Time:
         assert self.time_column
-        return settle_time(self.table, self.time_column, self._zone)
+        return self.time_in(self.time_column)
+
+    def time_in(self, column: Column) -> Time:
+        """A column of times, as SQL over `table`. Settling one reads the table, so it is done once."""
+        if column not in self._times:
+            self._times[column] = settle_time(self.table, column, self._zone)
+        return self._times[column]
 
     @cached_property
     def core(self) -> str:

@@ -6,10 +6,12 @@ from typing import Literal
 
 from knowable.engines import Aliased, Column, select_list
 from knowable.study import Boundary, ColumnSpec, Study
-from knowable.study.durations import DAY, micros, unit_size
+from knowable.study.durations import DAY, micros
+from knowable.tables.ages import completed_years, day_number
 from knowable.tables.aggregates import AGGREGATIONS, Aggregation
 from knowable.tables.boundary import TimeComparison
 from knowable.tables.events import Events
+from knowable.tables.marks import Mark, Same, with_marks
 from knowable.tables.numbers import no_number
 from knowable.tables.times import INSTANT, Time
 
@@ -25,13 +27,15 @@ RECIPES_AT_ONCE = 40
 class Reach:
     """Which records a feature reads, however old."""
 
-    kind: Literal["allowed", "not refused", "undated too", "by event time", "days", "all"]
+    kind: Literal["allowed", "not refused", "undated too", "by event time", "days", "until", "all"]
     """`allowed` is honest. Each of the others is a way in which an extraction reads too much."""
     boundary: Boundary | None = None
     days: int = 0
     """For the kind `days`, the last day after the moment that is read."""
     months: int = 0
     """If given, the last day is this many calendar months on, and `days` is the most that can be."""
+    mark: Mark | None = None
+    """For the kind `until`, the time through which it reads, whatever the moment."""
 
     def sql(self, events: Events, moment: Time) -> str:
         match self.kind:
@@ -53,6 +57,9 @@ class Reach:
                 if self.months:
                     last_day = moment.plus_months(self.months)
                 return TimeComparison(events.time(), last_day).allowed(Boundary.THROUGH_DAY)
+            case "until":
+                assert self.mark
+                return self.mark.admits(events)
             case _:
                 return "TRUE"
 
@@ -78,23 +85,43 @@ class Recipe:
     """What to read in place of `value_of`, such as a date as a number."""
     gives: Literal["feature", "summary", "time"] = "feature"
     """A `summary` is empty wherever no record counts. `time` is that of the `first` or `last`."""
+    since: Mark | None = None
+    until: Mark | None = None
+    """It ends the records as well as `reach` does, and never in its place."""
+    same: Same | None = None
+
+    @property
+    def limits(self) -> list[Mark | Same]:
+        """What must admit a record, besides the reach and the window."""
+        return [limit for limit in (self.since, self.until, self.same) if limit]
+
+    @property
+    def marks(self) -> list[Mark | Same]:
+        """All that `with_marks` must add to the examples."""
+        return [*self.limits, *filter(None, [self.reach.mark])]
 
     @classmethod
     def declared(cls, study: Study, name: str, spec: ColumnSpec, events: Events) -> "Recipe":
-        assert spec.aggregate
-        value = events.table.column(spec.value, f"columns.{name}.value") if spec.value else None
-        aggregate = AGGREGATIONS[spec.aggregate]
+        key, offset = f"columns.{name}", study.offset_of(spec) or 0
+        value = events.table.column(spec.value, f"{key}.value") if spec.value else None
+        aggregate = AGGREGATIONS[spec.computed_as]
         if value and (aggregate.needs_numbers or spec.accumulates) and not events.number(value):
             raise no_number(events.table, value, f"the column has no {spec.aggregate}")
+        lookback = None if spec.since or spec.aggregate == "age" else events.history
+        since = Mark.of(events, spec.since, "since", offset, f"{key}.since") if spec.since else None
+        until = Mark.of(events, spec.until, "until", offset, f"{key}.until") if spec.until else None
         return cls(
             aggregate,
             value,
-            events.where(spec.where, f"columns.{name}.where"),
-            events.history if spec.window is None else micros(spec.window),
+            events.where(spec.where, f"{key}.where"),
+            lookback if spec.window is None else micros(spec.window),
             Reach("allowed", boundary_of(spec, events)),
-            study.offset_of(spec) or 0,
-            unit_size(spec.unit),
+            offset,
+            spec.unit_length,
             spec.accumulates,
+            since=since,
+            until=until,
+            same=Same.of(events, spec.same, f"{key}.same") if spec.same else None,
         )
 
 
@@ -122,7 +149,8 @@ def evaluate(events: Events, recipes: Sequence[Recipe], examples: str) -> str:
     if many_examples and events.engine.sweeps and all(_frame(events, recipe) for recipe in recipes):
         computed = _sweep(events, inputs, records, examples)
     else:
-        computed = _join(events, inputs, records, examples, many_examples)
+        marked = with_marks(events, examples, (mark for r in recipes for mark in r.marks))
+        computed = _join(events, inputs, records, marked, many_examples)
     finished = ", ".join(f"{_finish(recipe, f'g{i}')} AS f{i}" for i, recipe in enumerate(recipes))
     return f"(SELECT *, {finished} FROM {examples} LEFT JOIN ({computed}) USING (row_no))"
 
@@ -134,6 +162,7 @@ def tied_values(events: Events, recipe: Recipe, examples: str, time: str) -> str
     """
     records = events.records(extra=[f"{_cell(events, recipe)} AS recorded"])
     value, reached, recent = _reading(events, recipe, "recorded")
+    examples = with_marks(events, examples, recipe.marks)
     return f"""
         SELECT DISTINCT row_no, {value} AS tied
         FROM {records} JOIN {examples} USING ({events.owner_columns})
@@ -141,7 +170,10 @@ def tied_values(events: Events, recipe: Recipe, examples: str, time: str) -> str
 
 
 def is_read(events: Events, recipe: Recipe) -> tuple[Aliased, str]:
-    """What `Events.records` must select, and then SQL for: the recipe reads this record for this example."""
+    """What `Events.records` must select, and then SQL for: the recipe reads this record for this example.
+
+    The examples must come from `with_marks`, given `Recipe.marks`.
+    """
     _, reached, recent = _reading(events, recipe, "recorded")
     cell = Aliased(_cell(events, recipe), "recorded")
     return cell, f"recorded IS NOT NULL AND {reached} AND {recent}"
@@ -180,7 +212,7 @@ def _reading(events: Events, recipe: Recipe, cell: str) -> tuple[str, str, str]:
         began = held.allowed(recipe.reach.boundary or events.boundary, events.gap)
         reached = f"({reached} OR {began})"
     recent = "TRUE" if recipe.lookback is None else f"NOT {held.older_than(recipe.lookback)}"
-    return cell, reached, recent
+    return cell, reached, " AND ".join([recent, *(limit.admits(events) for limit in recipe.limits)])
 
 
 def _join(events: Events, inputs: _Inputs, records: str, examples: str, many_examples: bool) -> str:
@@ -205,15 +237,24 @@ def _join(events: Events, inputs: _Inputs, records: str, examples: str, many_exa
 def _grouped(events: Events, recipe: Recipe, value: str) -> str:
     """The aggregate under GROUP BY. `value` is NULL for the records that do not count."""
     aggregate, time = recipe.aggregate, events.time()
-    if aggregate.result == "age":
-        elapsed = TimeComparison(time, events.examples.moment.plus(recipe.offset)).elapsed
-        chosen = aggregate.sql.format(f"CASE WHEN {value} IS NOT NULL THEN {elapsed} END")
-        return f"-{chosen} / {recipe.unit}"
+    moment = events.examples.moment.plus(recipe.offset)
+
+    def over_counted(sql: str) -> str:
+        return aggregate.sql.format(f"CASE WHEN {value} IS NOT NULL THEN {sql} END", over="")
+
+    if aggregate.reads == "elapsed":
+        return f"-{over_counted(TimeComparison(time, moment).elapsed)} / {recipe.unit}"
+    if aggregate.reads == "years":
+        return f"-{over_counted(f'-{completed_years(time, moment)}')}"
+    if aggregate.reads == "day":
+        return over_counted(day_number(time))
     if recipe.gives == "time":
-        return aggregate.sql.format(f"CASE WHEN {value} IS NOT NULL THEN {time.at} END")
+        return over_counted(time.at)
     if aggregate.picks_by_time:
         return f"{aggregate.result}({time.at}, {value})"
-    return aggregate.sql.format(value)
+    if aggregate.result == "change":
+        return f"(latest({time.at}, {value}) - earliest({time.at}, {value}))"
+    return aggregate.sql.format(value, over="")
 
 
 def _in_periods(
@@ -248,6 +289,8 @@ def _frame(events: Events, recipe: Recipe) -> str | None:
     """The records that count, as a fixed range of time around the moment, if they are one."""
     if events.spec.available or recipe.accumulates or recipe.reach.kind != "allowed":
         return None
+    if recipe.limits:
+        return None
     held = TimeComparison(events.time(), events.examples.moment)
     last = held.last_allowed(recipe.reach.boundary or events.boundary, events.gap)
     if last is None:
@@ -277,21 +320,32 @@ def _sweep(events: Events, inputs: _Inputs, records: str, examples: str) -> str:
         UNION ALL BY NAME
         SELECT row_no, {owners}, {start} AS place, {select_list(*moment.stored("moment")[0])}
         FROM {examples} WHERE {start} IS NOT NULL"""
-    selected = []
-    for i, (recipe, cell) in enumerate(inputs):
-        over = f"OVER (PARTITION BY {owners} ORDER BY place {_frame(events, recipe)})"
-        present, aggregate = f"FILTER (WHERE {cell} IS NOT NULL) {over}", recipe.aggregate
-        if aggregate.result == "age":
-            chosen = replace(
-                time, at=f"{aggregate.sql.format(time.at)} {present}", stored_wall=None
-            )
-            sql = f"-{TimeComparison(chosen, moment.plus(recipe.offset)).elapsed} / {recipe.unit}"
-        elif recipe.gives == "time":
-            sql = f"{aggregate.sql.format(time.at)} {present}"
-        elif aggregate.picks_by_time:
-            # Structures compare field by field: by time, and then by value.
-            sql = f"({aggregate.sql.format(f'{{t: {time.at}, v: {cell}}}')} {present}).v"
-        else:
-            sql = f"{aggregate.sql.format(cell)} {over}"
-        selected.append(f"{sql} AS g{i}")
+    selected = [f"{_windowed(events, *pair)} AS g{i}" for i, pair in enumerate(inputs)]
     return f"SELECT row_no, {', '.join(selected)} FROM ({timeline}) QUALIFY row_no IS NOT NULL"
+
+
+def _windowed(events: Events, recipe: Recipe, cell: str) -> str:
+    """The aggregate over the timeline of `_sweep`."""
+    aggregate, time = recipe.aggregate, replace(events.time(), stored_wall=None)
+    moment = events.examples.moment.plus(recipe.offset)
+    over = f" OVER (PARTITION BY {events.owner_columns} ORDER BY place {_frame(events, recipe)})"
+    present = f" FILTER (WHERE {cell} IS NOT NULL){over}"
+
+    def picked(end: Aggregation) -> str:
+        # Structures compare field by field: by time, and then by value.
+        return f"({end.sql.format(f'{{t: {time.at}, v: {cell}}}', over=present)}).v"
+
+    if aggregate.reads == "day":
+        return aggregate.sql.format(day_number(time), over=present)
+    chosen = replace(time, at=aggregate.sql.format(time.at, over=present))
+    if aggregate.reads == "elapsed":
+        return f"-{TimeComparison(chosen, moment).elapsed} / {recipe.unit}"
+    if aggregate.reads == "years":
+        return completed_years(chosen, moment)
+    if recipe.gives == "time":
+        return chosen.at
+    if aggregate.picks_by_time:
+        return picked(aggregate)
+    if aggregate.result == "change":
+        return f"({picked(AGGREGATIONS['last'])} - {picked(AGGREGATIONS['first'])})"
+    return aggregate.sql.format(cell, over=over)

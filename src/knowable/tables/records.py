@@ -2,22 +2,28 @@
 
 from dataclasses import replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
-from knowable.engines import Aliased, Column, Kind, double, literal
+from knowable.engines import Aliased, Column
 from knowable.study import Boundary, Study
-from knowable.study.durations import DAY, micros
-from knowable.study.recipes import Condition, Range, Where
+from knowable.study.durations import micros
+from knowable.study.recipes import Where
+from knowable.tables.ages import day_number
 from knowable.tables.boundary import TimeComparison
+from knowable.tables.conditions import Conditions
 from knowable.tables.identifiers import Id, settle_unit
-from knowable.tables.numbers import no_number, settle_numbers
 from knowable.tables.table import Table, fold_name
-from knowable.tables.times import WHOLE_DAY, Time, WidthByRow, settle_time, start_of_day
+from knowable.tables.times import WHOLE_DAY, Time, WidthByRow, settle_time
 
-_COMPARISONS = {"min": ">=", "max": "<=", "above": ">", "below": "<"}
+if TYPE_CHECKING:
+    from knowable.tables.data import Sources
 
 
 class Records:
-    def __init__(self, table: Table, study: Study, name: str) -> None:
+    def __init__(
+        self, table: Table, study: Study, name: str, sources: "Sources | None" = None
+    ) -> None:
+        """`sources` supply the hierarchy, if a `where` asks for a concept's descendants."""
         self.table, self.engine, self.name = table, table.engine, name
         self.spec = spec = study.events[name]
         self.boundary = spec.boundary or study.moment.boundary
@@ -33,7 +39,7 @@ class Records:
         if "datetime" not in self.columns and (twin := self._datetime_twin()):
             self.columns["datetime"] = twin
         self._times: dict[str, tuple[list[Aliased], Time]] = {}
-        self._numbers: dict[Column, str | None] = {}
+        self._conditions = Conditions(table, lambda: sources.hierarchy if sources else None)
 
     @property
     def count(self) -> int:
@@ -58,8 +64,7 @@ class Records:
     @property
     def day(self) -> str:
         """SQL over `table` for the day of a record, counted from 1970."""
-        time = settle_time(self.table, self.columns["time"], self._zone)
-        return f"CAST({start_of_day(time.wall)} / {DAY} AS BIGINT)"
+        return day_number(settle_time(self.table, self.columns["time"], self._zone))
 
     def selected(self, *keys: str) -> list[Aliased]:
         """What to select from `table` for the times of availability and of `keys`."""
@@ -97,35 +102,15 @@ class Records:
 
     def number(self, column: Column) -> str | None:
         """SQL for the column, if it holds nothing but numbers."""
-        if column not in self._numbers:
-            self._numbers[column] = settle_numbers(self.table, [column]).get(column)
-        return self._numbers[column]
+        return self._conditions.number(column)
 
     def where(self, conditions: Where, key: str) -> str:
         """SQL over `table` for the `conditions` that the study gives under `key`."""
-        each = [self._meets(self.table.column(name, key), conditions[name]) for name in conditions]
+        each = [
+            self._conditions.meets(self.table.column(name, key), condition, f"{key}.{name}")
+            for name, condition in conditions.items()
+        ]
         return f"({' AND '.join(each)})" if each else "TRUE"
-
-    def _meets(self, column: Column, condition: Condition) -> str:
-        if isinstance(condition, Range):
-            if not (number := self.number(column)):
-                raise no_number(self.table, column, "the column has no range")
-            bounds = condition.model_dump(exclude_none=True).items()
-            each = [f"{number} {_COMPARISONS[side]} {double(bound)}" for side, bound in bounds]
-            return " AND ".join(each) or "TRUE"
-        if column.kind is Kind.INTEGER and all(type(value) is int for value in condition):
-            return f"{column.sql} IN ({', '.join(map(str, condition))})"
-        return f"({' OR '.join(self._equals(column, value) for value in condition)})"
-
-    def _equals(self, column: Column, value: bool | float | str) -> str:
-        text = self.table.text(column, category=True)
-        if isinstance(value, bool):
-            return f"lower({text}) IN " + ("('true', '1')" if value else "('false', '0')")
-        if not isinstance(value, str) and abs(value) < 2**53 and (number := self.number(column)):
-            stored = f"CAST({double(value)} AS FLOAT)" if column.kind is Kind.FLOAT32 else None
-            return f"{number} = {stored or double(value)}"
-        # What the study asks for by name is a value, even if it looks like a missing one.
-        return f"{self.table.as_written(column)} = {literal(str(value).strip())}"
 
     def _datetime_twin(self) -> Column | None:
         name = fold_name(self.columns["time"].name)

@@ -1,6 +1,6 @@
 """A few examples with their records, summarised inside the engine for drawing."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from knowable.engines import literal
@@ -37,6 +37,8 @@ class FeatureReads:
     offset: int
     lookback: int | None
     boundary: Boundary
+    with_marks: Callable[[str], str]
+    """Adds to a relation of examples what `is_read` needs of them."""
 
 
 def timelines(
@@ -121,8 +123,9 @@ def placed_records(events: Events, only: str, feature: FeatureReads | None) -> s
     """The records of `only` some examples: `row_no`, `entity`, how far `away`, `place`, and `late` as 1 or 0."""
     moment, stamps = events.examples.moment, events.stamps
     records, counted, late = events.records(), "TRUE", events.refused(moment)
+    examples = events.each_example(only=only)
     if feature:
-        moment = moment.plus(feature.offset)
+        moment, examples = moment.plus(feature.offset), feature.with_marks(examples)
         records, counted = events.records(extra=[feature.cell]), feature.is_read
         late = f"NOT COALESCE({events.allowed(moment, feature.boundary)}, FALSE)"
     away, place = known_offset(stamps, moment), place_of(stamps, moment)
@@ -132,7 +135,7 @@ def placed_records(events: Events, only: str, feature: FeatureReads | None) -> s
         place = f"COALESCE({place}, {place_of(stamps[:1], moment)})"
     return f"""(
         SELECT row_no, entity, {away} AS away, {place} AS place, CASE WHEN {late} THEN 1 ELSE 0 END AS late
-        FROM {records} JOIN {events.each_example(only=only)} USING ({events.owner_columns})
+        FROM {records} JOIN {examples} USING ({events.owner_columns})
         WHERE {counted})"""
 
 

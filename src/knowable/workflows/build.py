@@ -198,6 +198,7 @@ class _Builder:
             self.data.sources.events(study.population.from_),
             self.data.study,
             study.population.from_,
+            self.data.sources,
         )
         own = {*spec.entity.columns, spec.time, spec.episode, *self.recipes}
         own |= {*spec.labels, spec.follow_up, study.outcome.time} if study.outcome.from_ else set()

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from knowable.engines import Column, Kind
 from knowable.stats.variables import Floats, Ints, Mask
+from knowable.tables.ages import completed_years, day_number
 from knowable.tables.aggregates import Aggregation, Subsets
 from knowable.tables.boundary import TimeComparison
 from knowable.tables.events import Events
@@ -66,6 +67,7 @@ class Histories:
         record, start = held.starts
         age = f"{start} - {record} - {held.record.width}"
         selected = ["row_no - 1", age, held.record.at, held.elapsed]
+        selected += [day_number(held.record), completed_years(held.record, moment)]
         selected += [reach.sql(events, moment) for reach in reaches]
         selected += [f"v{i}" for i in range(len(cells))]
         table = events.engine.arrow(f"""
@@ -73,6 +75,7 @@ class Histories:
             WHERE {_among(list(self._sizes))}""")
         fetched = iter(table.sort_by([("s0", "ascending")]).columns)
         self._row, ages, self._time, self._elapsed = (_floats(next(fetched)) for _ in range(4))
+        self._day, self._years = (_floats(next(fetched)) for _ in range(2))
         # A record with no time lies in no window, and counts only where there is none.
         self.age = np.where(np.isnan(ages), np.inf, ages)
         self.reached = np.array([_flags(next(fetched)) for _ in reaches], dtype=bool)
@@ -106,8 +109,10 @@ class Histories:
 
     def summarise(self, recipe: Recipe, records: Ints, counted: Mask, values: Floats) -> Floats:
         """One example's feature for each row of `counted`, or NaN where none of `records` counts."""
-        if recipe.aggregate.result == "age":
+        if recipe.aggregate.reads == "elapsed":
             values = -self._elapsed[records] / recipe.unit
+        elif recipe.aggregate.reads != "value":
+            values = (self._day if recipe.aggregate.reads == "day" else self._years)[records]
         return recipe.aggregate.compute(Subsets(counted, values, self._time[records]))
 
     def tied(self, aggregate: Aggregation, records: Ints, counted: Mask) -> Mask:

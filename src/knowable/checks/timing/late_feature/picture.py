@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from knowable.findings import Name, Text
 from knowable.findings.pictures import Picture
 from knowable.tables import Data
+from knowable.tables.marks import with_marks
 from knowable.tables.recipes import ALL_RECORDS, is_read
 from knowable.tables.timelines import LANES, FeatureReads, among, placed_records, timelines
 
@@ -27,7 +29,10 @@ def records_read(data: Data, result: Recognised) -> Iterator[Picture]:
     if recipe.offset:
         says += ", from when it is said to be known"
     cell, counted = is_read(result.events, recipe)
-    feature = FeatureReads(str(cell), counted, recipe.offset, recipe.lookback, result.boundary)
+    marked = partial(with_marks, result.events, marks=recipe.marks)
+    feature = FeatureReads(
+        str(cell), counted, recipe.offset, recipe.lookback, result.boundary, marked
+    )
     title = Text(says, source=Name(source), name=Name(result.column.name))
     yield timelines(data, title, [(row, source) for row in _clearest(result, feature)], feature)
 

@@ -17,7 +17,7 @@ from knowable.findings.repairs import Rebuilt
 from knowable.stats.association import moves_with
 from knowable.stats.variables import Floats, Variable
 from knowable.study import ColumnSpec
-from knowable.study.durations import DAY, HOUR, MINUTE, micros
+from knowable.study.durations import DAY, HOUR, MINUTE, YEAR, micros
 from knowable.tables import Data
 from knowable.tables.aggregates import AGGREGATIONS
 from knowable.tables.data import once
@@ -29,7 +29,7 @@ from knowable.tables.recipes import RECIPES_AT_ONCE, Reach, Recipe, evaluate
 from .cells import like_the_feature, to_compute
 from .outcomes import Outcome, Recognised, recognise
 
-_UNITS = {DAY: "d", HOUR: "h", MINUTE: "min"}
+_UNITS = {DAY: "d", HOUR: "h", MINUTE: "min", YEAR: "y"}
 # A recipe with no window would take the study's history, so one that has no limit gets 200 years.
 _NO_LIMIT = 200 * 365 * DAY
 _PERHAPS_LATE = (Outcome.EITHER, Outcome.LATE_PERHAPS)
