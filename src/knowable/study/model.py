@@ -125,6 +125,8 @@ class EventsSpec(Reading):
     concept: str | None = None
     episode: str | None = None
     boundary: Boundary | None = None
+    static: bool = False
+    """Whether it holds facts that never change, such as sex, dated at birth. They are only history."""
 
 
 class MomentSpec(Section):

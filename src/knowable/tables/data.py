@@ -136,7 +136,16 @@ class Data:
     @once
     def events(self, name: str) -> Events:
         """A source's records inside the engine, tied to their examples."""
-        return Events(self.sources, name, self.examples)
+        events = Events(self.sources, name, self.examples)
+        if events.spec.static:
+            # A fact such as sex neither grows stale nor falls in the gap.
+            events.history, events.gap = None, 0
+        return events
+
+    @property
+    def timed_sources(self) -> list[str]:
+        """The names of the sources of events, as opposed to those of static facts."""
+        return [name for name, spec in self.study.events.items() if not spec.static]
 
     @once
     def scan(self, name: str) -> EventScan:
@@ -144,8 +153,8 @@ class Data:
         return EventScan(self.events(name), self.sources.local_engine)
 
     def scans(self) -> Iterator[EventScan]:
-        """The scan of each source."""
-        return map(self.scan, self.study.events)
+        """The scan of each source of events."""
+        return map(self.scan, self.timed_sources)
 
     def folds(self) -> list["Fold"]:
         """The positions of the training rows and of the held-out ones, for each side that is scored."""

@@ -4,9 +4,13 @@ import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-from knowable.engines import Column, Kind, literal
+from knowable.engines import Column, literal
 from knowable.tables.identifiers import settle_id
 from knowable.tables.table import Table
+
+# A longer list goes to the engine as data. BigQuery refuses a query of a million characters, and
+# translating one is slow long before that.
+_MOST_SPELLED_OUT = 200
 
 
 @dataclass(frozen=True)
@@ -18,12 +22,21 @@ class Relative:
 
 
 def is_among(table: Table, column: Column, concepts: Collection[str]) -> str:
-    if column.kind is Kind.INTEGER:
+    """SQL for a WHERE clause, whose length is bounded however many the concepts are."""
+    code = settle_id(table, column)
+    if code.integer:
         # Any 18 digits fit in a 64-bit integer.
-        listed = [concept for concept in concepts if re.fullmatch(r"[0-9]{1,18}", concept)]
-        return f"{column.sql} IN ({', '.join(sorted(listed))})" if listed else "FALSE"
-    listed = list(map(literal, sorted(concepts)))
-    return f"{settle_id(table, column).text} IN ({', '.join(listed)})" if listed else "FALSE"
+        concepts = [concept for concept in concepts if re.fullmatch(r"[0-9]{1,18}", concept)]
+    if not concepts:
+        return "FALSE"
+    listed = sorted(concepts)
+    if len(listed) <= _MOST_SPELLED_OUT:
+        return f"{code.sql} IN ({', '.join(listed if code.integer else map(literal, listed))})"
+    import pyarrow as pa
+
+    values = list(map(int, listed)) if code.integer else listed
+    sent = table.engine.attach_named(pa.table({"concept": values}))
+    return f"{code.sql} IN (SELECT concept FROM {sent})"
 
 
 class Hierarchy:
@@ -48,6 +61,45 @@ class Hierarchy:
 
     def above(self, targets: Collection[str]) -> dict[str, Relative]:
         return self._walk(targets, self._child, self._parent)
+
+    def ancestors_of(self, concepts: Collection[str]) -> list[tuple[str, str]]:
+        """A pair (ancestor, concept) for every ancestor of each concept. None is its own ancestor."""
+        parents = self._parents_upwards(concepts)
+        ancestors: dict[str, set[str]] = {}
+        # Those nearest the top come first, so that most concepts can reuse their parents' results.
+        last_found_first = reversed(parents)
+        for concept in sorted(last_found_first, key=lambda concept: len(parents[concept])):
+            found: set[str] = set()
+            waiting = sorted(parents[concept], key=lambda parent: len(ancestors.get(parent, ())))
+            while waiting:
+                if (parent := waiting.pop()) in found:
+                    continue
+                found.add(parent)
+                if parent in ancestors:
+                    found |= ancestors[parent]
+                else:
+                    waiting += parents[parent]
+            ancestors[concept] = found
+        return [
+            (ancestor, concept)
+            for concept in sorted(set(concepts))
+            for ancestor in sorted(ancestors[concept] - {concept})
+        ]
+
+    def _parents_upwards(self, concepts: Collection[str]) -> dict[str, list[str]]:
+        """The links that the table gives for `concepts`, and for all that lies above them."""
+        table, parents = self.table, dict[str, list[str]]()
+        parent, child = (settle_id(table, end).text for end in (self._parent, self._child))
+        frontier = set(concepts)
+        while frontier:
+            parents |= {concept: [] for concept in frontier}
+            links = table.engine.rows(f"""
+                SELECT {parent}, {child} FROM {table.sql}
+                WHERE {is_among(table, self._child, frontier)} AND {parent} <> {child}""")
+            for above, below in links:
+                parents.setdefault(below, []).append(above)
+            frontier = {above for above, _ in links} - parents.keys()
+        return parents
 
     def linked(self, concepts: Collection[str]) -> set[str]:
         """Those of `concepts` that have a parent or a child."""

@@ -95,7 +95,7 @@ def timeline(
 
 
 def _worst(data: Data, count: int) -> tuple[Text, list[tuple[int, str | None]]]:
-    if not data.study.events:
+    if not data.timed_sources:
         raise InputError("A timeline draws records. Declare an [events.NAME] source.")
     scans = list(data.scans())
     at_fault = [
@@ -116,7 +116,7 @@ def _of_entity(data: Data, entity: str) -> tuple[Text, list[tuple[int, str | Non
     query = f"SELECT row_no FROM {data.examples.core} WHERE entity = {literal(entity)} ORDER BY moment, row_no"
     if not (rows := data.engine.rows(query)):
         raise InputError(f"No example has the entity {entity!r}.")
-    sources: list[str | None] = [*data.study.events] or [None]
+    sources: list[str | None] = [*data.timed_sources] or [None]
     lanes = [(row, source) for (row,) in rows for source in sources]
     says = "The examples of {entity}"
     if len(lanes) > _MOST_LANES:

@@ -13,7 +13,7 @@ from knowable.tables.labels import time_of
 
 def _sources(data: Data) -> list[Events]:
     name = data.study.examples.episode
-    sources = map(data.events, data.study.events)
+    sources = map(data.events, data.timed_sources)
     return [
         events for events in sources if events.spec.episode or (name and events.table.find(name))
     ]

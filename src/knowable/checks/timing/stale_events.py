@@ -26,8 +26,9 @@ def stale_events(data: Data) -> Iterator[Finding]:
 
     Bound the extraction at both ends, or declare the history that was really used.
     """
-    for name, spec in data.study.events.items():
-        yield whole_record(name) if spec.role == "history" else _finding(data, data.scan(name))
+    for name in data.timed_sources:
+        is_history = data.study.events[name].role == "history"
+        yield whole_record(name) if is_history else _finding(data, data.scan(name))
 
 
 def _finding(data: Data, scan: EventScan) -> Finding:

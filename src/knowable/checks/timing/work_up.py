@@ -94,7 +94,7 @@ def work_up(data: Data) -> Iterator[Finding]:
 
     Set `moment.gap` to the length that it proposes, and rebuild the features.
     """
-    samples = [_sample(data, data.events(name)) for name in data.study.events]
+    samples = [_sample(data, data.events(name)) for name in data.timed_sources]
     # A source of biopsies may hold nothing but the work-up. The others show how far records go back.
     span = max((sample.span for sample in samples if isinstance(sample, _Sample)), default=0)
     for sample in samples:

@@ -115,7 +115,7 @@ class Cutter:
     def parts(self, cut: Cut, days: int | None = None) -> Parts:
         """What the cut takes. With `days`, it is made at the end of the day that many days later."""
         parts: Parts = {}
-        for source in self._data.study.events:
+        for source in self._data.timed_sources:
             parts |= self._parts_of_source(source, cut, days)
         until = cut.examples
         if days is not None:

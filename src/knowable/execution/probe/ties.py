@@ -17,7 +17,7 @@ def tied_rows(runner: Runner, features: list[str]) -> dict[str, Mask]:
     """For each feature that breaks ties by chance, the examples that have tied records."""
     data = runner.data
     tied, edits = np.zeros(data.examples.count, dtype=bool), {}
-    for events in map(data.events, data.study.events):
+    for events in map(data.events, data.timed_sources):
         if len(rows := _examples_with_ties(events)):
             tied[rows] = True
             edits[events.name] = Edit(order=_owners_shuffled(events, data.seed))

@@ -32,7 +32,11 @@ class Meds(Preset):
         timed = f"(SELECT * FROM {table.sql} WHERE {time.sql} IS NOT NULL)"
         self.sources["data"] = replace(table, sql=timed)
         usual = {"entity": "subject_id", "time": "time", "concept": "code", "role": self._spec.role}
-        self._complete({"data": self._spec_for("data", usual, self._spec.source)})
+        events = {"data": self._spec_for("data", usual, self._spec.source)}
+        if not self._is_replaced("static", self._spec.source) and (static := _static_rows(table)):
+            self.sources["static"] = static
+            events["static"] = self._static_spec("static", usual, self._spec.source)
+        self._complete(events)
         if study.examples.source is None and not study.population:
             self._labels = self._read_labels()
 
@@ -92,3 +96,19 @@ class Meds(Preset):
     def _open(self, path: Path) -> Table:
         reading = Reading(source=None, precision="instant")
         return open_table(self.connections, path, reading, path.name, [])
+
+
+def _static_rows(data: Table) -> Table | None:
+    """The rows with no time, each dated at its subject's first record, which is the birth if given."""
+    subject, time = (data.column(name, "MEDS data").sql for name in ("subject_id", "time"))
+    if not data.any_row(f"{time} IS NULL"):
+        return None
+    # A subject with no timed record takes the first time of the whole data set.
+    firsts = f"""
+        SELECT {subject} AS subject, COALESCE(MIN({time}), MIN(MIN({time})) OVER ()) AS first_time
+        FROM {data.sql} GROUP BY 1"""
+    dated = data.engine.keep(f"""
+        SELECT facts.* REPLACE (first_time AS {time}) FROM {data.sql} AS facts
+        JOIN ({firsts}) ON subject = {subject} WHERE {time} IS NULL ORDER BY ALL""")
+    # The files and what was noted of them belong to the source `data`.
+    return replace(data, sql=dated, files=(), fingerprints=(), notes=())

@@ -7,9 +7,10 @@ from pathlib import Path
 from knowable.engines import Column, Kind
 from knowable.engines.connections import Connections
 from knowable.errors import EmptyError, InputError, suggest
-from knowable.findings import Name, Text
+from knowable.findings import Name, Private, Text
 from knowable.sources.files import Shards, is_table_file, open_table
 from knowable.sources.presets.omop_files import CDM_TABLES, is_cdm_table, list_folder, named_in
+from knowable.sources.presets.omop_person import BIRTH, as_records
 from knowable.sources.presets.preset import Preset
 from knowable.study import EventsSpec, Reading, Study
 from knowable.study.warehouses import Warehouse
@@ -62,7 +63,7 @@ class Omop(Preset):
             raise InputError(
                 "omop.source holds no OMOP event table with rows, such as condition_occurrence."
             )
-        self._complete(events)
+        self._complete(events | self._person())
         left = [name for name in (*_EVENTS, *_NOT_EVENTS) if name in self._places]
         if left := [name for name in left if name not in self.study.events]:
             says = "OMOP tables that were not examined, being empty, not chosen, or no events: {names}."
@@ -107,9 +108,7 @@ class Omop(Preset):
         given = self.study.events.get(name)
         if given and given.source is not None:
             return None
-        declared = given.declared() if given else {}
-        reading = {key: value for key, value in declared.items() if key in Reading.model_fields}
-        if not (table := self._open(name, **reading)):
+        if not (table := self._open(name, **self._declared_reading(name))):
             return None
         concept, start, end = _EVENTS[name].split()
         usual = {"entity": "person_id", "time": start, "role": self._spec.role}
@@ -117,6 +116,34 @@ class Omop(Preset):
         usual |= {key: column for key, column in optional.items() if table.find(column)}
         self.sources[name] = table
         return self._spec_for(name, usual, self._places[name])
+
+    def _person(self) -> dict[str, EventsSpec]:
+        place = self._places.get("person")
+        if self._is_replaced("person", place):
+            return {}
+        try:
+            person = self._open("person", **self._declared_reading("person"))
+            records = person and as_records(person, self._periods, self.study.moment.zone)
+        except InputError as error:
+            if "person" in self.study.events:
+                raise
+            # The audit of the events does not depend on it. The error may quote a cell.
+            self.notes.append(Text("The person table was not read: {why}", why=Private(str(error))))
+            return {}
+        if not records:
+            return {}
+        self.sources["person"] = records
+        usual = {"entity": "person_id", "time": BIRTH}
+        return {"person": self._static_spec("person", usual, place)}
+
+    @cached_property
+    def _periods(self) -> Table | None:
+        return self._open("observation_period")
+
+    def _declared_reading(self, name: str) -> dict[str, object]:
+        given = self.study.events.get(name)
+        declared = given.declared() if given else {}
+        return {key: value for key, value in declared.items() if key in Reading.model_fields}
 
     def _open(self, name: str, **reading: object) -> Table | None:
         if name not in self._places:

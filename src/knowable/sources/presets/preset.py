@@ -33,6 +33,18 @@ class Preset(ABC):
         spec = EventsSpec.model_validate({**usual, **declared})
         return spec.model_copy(update={"source": source})
 
+    def _is_replaced(self, name: str, source: object) -> bool:
+        """Whether the study has a source of its own under the name of the layout's static one."""
+        given = self.study.events.get(name)
+        if not given or given.source is None:
+            return False
+        return not (given.static and given.source == source)
+
+    def _static_spec(self, name: str, usual: Mapping[str, object], source: object) -> EventsSpec:
+        """Facts about a person are known from the day of birth, whatever the study's boundary."""
+        spec = self._spec_for(name, {"boundary": "through-day", **usual}, source)
+        return spec.model_copy(update={"role": "history", "static": True})
+
     def _complete(self, events: Mapping[str, EventsSpec]) -> None:
         """Add the layout's sources to the study, and refuse any other that it names with no rows."""
         study = self.study

@@ -71,7 +71,7 @@ class MomentSigns:
             middle = np.mean([times.mean() for times in dated])
             yield Sign(Text("is in the later period"), self.moments > middle)
         yield from self._own_rows()
-        for name in self.data.study.events:
+        for name in self.data.timed_sources:
             yield from self._records(name)
 
     def _is_censoring(self, of_cases: Floats, of_controls: Floats) -> bool:

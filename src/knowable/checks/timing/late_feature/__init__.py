@@ -85,7 +85,8 @@ def late_feature(data: Data) -> Iterator[Finding | Extras]:
 
 
 def _histories(data: Data) -> list[str]:
-    return [name for name, spec in data.study.events.items() if spec.role == "history"]
+    """Static facts are searched beside these, but do not by themselves ask for a search."""
+    return [name for name in data.timed_sources if data.study.events[name].role == "history"]
 
 
 def _needs_verifying(data: Data, column: Column) -> bool:
