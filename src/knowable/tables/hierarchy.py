@@ -4,13 +4,15 @@ import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-from knowable.engines import Column, literal
-from knowable.tables.identifiers import settle_id
+from knowable.engines import Column, Engine, literal
+from knowable.tables.identifiers import Id, settle_id
 from knowable.tables.table import Table
 
 # A longer list goes to the engine as data. BigQuery refuses a query of a million characters, and
 # translating one is slow long before that.
 _MOST_SPELLED_OUT = 200
+# What a concept's name loses on its way into that of a column.
+_PUNCTUATION = " _-,.'\"()[]/:;+&%^<>=#*"
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,15 @@ class Relative:
 
 def is_among(table: Table, column: Column, concepts: Collection[str]) -> str:
     """SQL for a WHERE clause, whose length is bounded however many the concepts are."""
-    code = settle_id(table, column)
+    return _is_listed(table.engine, settle_id(table, column), concepts)
+
+
+def name_key(name: str) -> str:
+    """A name without its letter case, spaces and punctuation."""
+    return name.lower().translate(str.maketrans("", "", _PUNCTUATION))
+
+
+def _is_listed(engine: Engine, code: Id, concepts: Collection[str]) -> str:
     if code.integer:
         # Any 18 digits fit in a 64-bit integer.
         concepts = [concept for concept in concepts if re.fullmatch(r"[0-9]{1,18}", concept)]
@@ -35,7 +45,7 @@ def is_among(table: Table, column: Column, concepts: Collection[str]) -> str:
     import pyarrow as pa
 
     values = list(map(int, listed)) if code.integer else listed
-    sent = table.engine.attach_named(pa.table({"concept": values}))
+    sent = engine.attach_named(pa.table({"concept": values}))
     return f"{code.sql} IN (SELECT concept FROM {sent})"
 
 
@@ -103,6 +113,8 @@ class Hierarchy:
 
     def linked(self, concepts: Collection[str]) -> set[str]:
         """Those of `concepts` that have a parent or a child."""
+        if not concepts:
+            return set()
         table = self.table
         return {
             concept
@@ -128,15 +140,34 @@ class Hierarchy:
         return {code: concepts[meaning] for code, meaning in pairs}
 
     def names(self, concepts: Collection[str]) -> dict[str, str]:
-        table = self._names
-        code = table and (table.find("concept_id") or table.find("code"))
-        name = table and (table.find("concept_name") or table.find("description"))
-        if not (table and code and name):
+        if not (concepts and (found := self._name_columns())):
             return {}
+        table, code, name = found
         rows = table.engine.rows(f"""
             SELECT {settle_id(table, code).text}, {name.sql} FROM {table.sql}
             WHERE {is_among(table, code, concepts)} AND {name.sql} IS NOT NULL""")
         return dict(rows)
+
+    def named(self, keys: Collection[str]) -> dict[str, list[str]]:
+        """The concepts whose names have each of these `name_key`s."""
+        if not (keys and (found := self._name_columns())):
+            return {}
+        table, code, name = found
+        key = f"translate(lower({table.as_written(name)}), {literal(_PUNCTUATION)}, '')"
+        wanted = _is_listed(table.engine, Id(key, False, table.place(name)), keys)
+        concepts: dict[str, list[str]] = {}
+        for spelled, concept in table.engine.rows(f"""
+            SELECT {key}, {settle_id(table, code).text} FROM {table.sql}
+            WHERE {wanted} AND {code.sql} IS NOT NULL ORDER BY 1, 2"""):
+            concepts.setdefault(spelled, []).append(concept)
+        return concepts
+
+    def _name_columns(self) -> tuple[Table, Column, Column] | None:
+        """The table of names, with its columns for the concept and for the name."""
+        table = self._names
+        code = table and (table.find("concept_id") or table.find("code"))
+        name = table and (table.find("concept_name") or table.find("description"))
+        return (table, code, name) if table and code and name else None
 
     def _walk(self, targets: Collection[str], start: Column, end: Column) -> dict[str, Relative]:
         """Step by step, since a table may hold only direct links, or a closure that was pruned."""

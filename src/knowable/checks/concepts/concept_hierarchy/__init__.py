@@ -1,3 +1,5 @@
+"""The check `concept-hierarchy`. `features.py` finds the concepts that each column stands for."""
+
 import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -22,14 +24,14 @@ from knowable.tables.events import Events
 from knowable.tables.hierarchy import Hierarchy, Relative, is_among
 from knowable.tables.identifiers import settle_id
 
+from .features import UNMAPPED, Coding, coded_features
+
 _TARGETS = Need(
     "target concepts, under [omop], [meds] or [hierarchy]", lambda data: data.study.target_concepts
 )
 _REMEDY = Text(
     "Leave the target and its descendants out of the features, and ask what each ancestor stands for."
 )
-# OMOP gives this concept to a record whose code could not be mapped.
-_UNMAPPED = "0"
 # Concepts to keep out of the features are listed up to this many, since a target may have thousands.
 _MOST_LISTED = 10 * BREAKDOWN_ROWS
 _RELATIONS = {
@@ -37,10 +39,6 @@ _RELATIONS = {
     "descendant": "{concept}, a descendant {n:level} below {target}",
     "ancestor": "{concept}, an ancestor {n:level} above {target}",
 }
-
-
-_Candidates = Mapping[Column, list[str]]
-"""The concepts that each feature may stand for."""
 
 
 class _Relative(NamedTuple):
@@ -103,9 +101,12 @@ def concept_hierarchy(data: Data) -> Iterator[Finding]:
 
     "Concussion with loss of consciousness" is a concussion, so a model that is given one to predict
     the other predicts nothing. That is a violation, or a suspect if the outcome `recurs`. An
-    ancestor, such as "injury of head", may hold the target, and is a suspect. The check reads the
-    concepts of `used` sources, a column's declared `concept`, and concept ids in column names, with
-    or without the three digits that OHDSI's FeatureExtraction adds.
+    ancestor, such as "injury of head", may hold the target, and is a suspect.
+
+    The check reads the concepts of `used` sources. A column's concepts are its declared `concept`, or
+    the codes that its recipe reads, or else those in its name: a concept id, a covariate id of OHDSI's
+    FeatureExtraction, or a concept's name. A concept's name among words such as `hx` or `count` is at
+    most a suspect.
 
     An absent or empty hierarchy is unchecked, and so are concept 0 and a code that matches but for
     its punctuation or prefix. Digits in a name count as a concept only if the vocabulary holds them. A
@@ -120,13 +121,12 @@ def concept_hierarchy(data: Data) -> Iterator[Finding]:
     findings, compared = [], 0
     for events in coded_sources:
         counts = _concept_counts(events, family)
-        mapped = sum(n for concept, n in counts.items() if concept not in (None, _UNMAPPED))
+        mapped = sum(n for concept, n in counts.items() if concept not in (None, UNMAPPED))
         for finding in (*_of_records(events, family, counts), *_nearly_matching(events, family)):
             findings.append(_with_compared(finding, mapped))
         compared += mapped
-    candidates = {column: _concepts_of(data, column) for column in data.examples.features}
-    coded = _coded_features(data, family, candidates)
-    findings += [_with_compared(finding, len(coded)) for finding in _of_columns(family, candidates)]
+    coded = coded_features(data, family.kin)
+    findings += [_with_compared(finding, len(coded)) for finding in _of_columns(family, coded)]
     if lost := tuple(t for t in targets if not (hierarchy and hierarchy.linked([t]))):
         lack = "does not hold {lost}" if hierarchy else "is absent or empty"
         template = f"The hierarchy {lack}, so only the targets themselves were looked for."
@@ -137,7 +137,7 @@ def concept_hierarchy(data: Data) -> Iterator[Finding]:
     elif coded_sources or coded:
         says = Text("No feature's concept is the target, or above or below it.")
         uncoded = tuple(Name(name) for name in used if not data.study.events[name].concept)
-        uncoded += named(column for column in candidates if column not in coded)
+        uncoded += named(column for column in data.examples.features if column not in coded)
         note = Text("Not compared, for want of a known concept: {names}.", names=uncoded)
         says = sentences(says, note if uncoded else None)
         yield Finding(Verdict.CLEAR, says, counts={"compared": compared + len(coded)})
@@ -166,14 +166,6 @@ def _with_compared(finding: Finding, compared: int) -> Finding:
     return replace(finding, counts={"compared": compared, **finding.counts})
 
 
-def _coded_features(data: Data, family: _Family, candidates: _Candidates) -> set[Column]:
-    """Those with a declared concept, or with one in their name that the vocabulary knows."""
-    known = set(family.kin)
-    if family.hierarchy:
-        known |= family.hierarchy.known(set().union(*candidates.values()))
-    return {c for c in candidates if _declared(data, c) or known.intersection(candidates[c])}
-
-
 def _cohort_records(events: Events) -> str:
     owners = f"(SELECT DISTINCT {events.owner_columns}, entity FROM {events.each_example()})"
     return f"{events.records()} JOIN {owners} USING ({events.owner_columns})"
@@ -183,7 +175,7 @@ def _concept_counts(events: Events, family: _Family) -> dict[str | None, int]:
     """The cohort's records of each related concept. All unrelated ones are counted under ""."""
     table, column = events.table, events.columns["concept"]
     concept = settle_id(table, column).text
-    apart = f"{concept} IS NULL OR {is_among(table, column, [*family.kin, _UNMAPPED])}"
+    apart = f"{concept} IS NULL OR {is_among(table, column, [*family.kin, UNMAPPED])}"
     kinds = f"SELECT CASE WHEN {apart} THEN {concept} ELSE '' END AS kind FROM {_cohort_records(events)}"
     return dict(events.engine.rows(f"SELECT kind, COUNT(*) FROM ({kinds}) GROUP BY kind"))
 
@@ -192,7 +184,7 @@ def _of_records(
     events: Events, family: _Family, counts: Mapping[str | None, int]
 ) -> Iterator[Finding]:
     table, column, rows = events.table, events.columns["concept"], _cohort_records(events)
-    present = family.describe([concept for concept in counts if concept and concept != _UNMAPPED])
+    present = family.describe([concept for concept in counts if concept and concept != UNMAPPED])
     headings = ["concept", "relation", "levels", "target", "records"]
     for verdict in (Verdict.VIOLATION, Verdict.SUSPECT):
         relatives = {c: relative for c, relative in present.items() if family.verdict(c) is verdict}
@@ -213,7 +205,7 @@ def _of_records(
             evidence=(Evidence("Concepts", headings, lines[:BREAKDOWN_ROWS]),),
             tables={"rows": partial(table.fetch, f"FROM {offending}")},
         )
-    if unknown := counts.get(None, 0) + counts.get(_UNMAPPED, 0):
+    if unknown := counts.get(None, 0) + counts.get(UNMAPPED, 0):
         template = "{rows} {n:has|have} concept 0 or none, and could be anything."
         says = Text(template, rows=part_of(unknown, events.count, "record"), n=unknown)
         remedy = "Map those records, or leave them out of the features."
@@ -249,47 +241,20 @@ def _bare(code: str) -> str:
     return re.sub(r"^.*[/:]|[\W_]", "", code).casefold()
 
 
-def _of_columns(family: _Family, candidates: _Candidates) -> Iterator[Finding]:
-    related = {column: [c for c in candidates[column] if c in family.kin] for column in candidates}
-    relatives = family.describe({concepts[0] for concepts in related.values() if concepts})
-    for column, concepts in related.items():
+def _of_columns(family: _Family, coded: Mapping[Column, Coding]) -> Iterator[Finding]:
+    relatives = family.describe(
+        {c for one in coded.values() for c in one.concepts if c in family.kin}
+    )
+    rank = {concept: place for place, concept in enumerate(relatives)}
+    for column, coding in coded.items():
         name = column.name
-        if concepts:
-            what = relatives[concepts[0]].in_words
-            says = Text("{name} is for {what}.", name=Name(name), what=what)
-            yield Finding(family.verdict(concepts[0]), says, _REMEDY, DropColumns(name))
-        elif candidates[column] == [_UNMAPPED]:
+        if related := [concept for concept in coding.concepts if concept in relatives]:
+            gravest = min(related, key=rank.__getitem__)
+            what = relatives[gravest].in_words
+            says = Text("{name} {how} {what}.", name=Name(name), how=coding.how, what=what)
+            verdict = family.verdict(gravest) if coding.is_sure else Verdict.SUSPECT
+            yield Finding(verdict, says, _REMEDY, DropColumns(name))
+        elif coding.concepts == [UNMAPPED]:
             says = Text("{name} is for concept 0, which could be anything.", name=Name(name))
             remedy = Text("Leave it out, or map its records.")
             yield Finding(Verdict.UNCHECKED, says, remedy, columns=(name,))
-
-
-def _declared(data: Data, column: Column) -> list[str]:
-    """The concepts that the study gives a feature, itself or through its recipe."""
-    # Looking it up by name refuses a name that two columns share.
-    spec = data.examples.bins.get(data.examples.table.column(column.name, "a feature"))
-    if spec and spec.concept is not None:
-        return [str(spec.concept)]
-    if not (spec and spec.from_):
-        return []
-    concept_column = data.study.events[spec.from_].concept
-    chosen = spec.where.get(concept_column) if concept_column else None
-    return list(map(str, chosen)) if isinstance(chosen, tuple) else []
-
-
-def _concepts_of(data: Data, column: Column) -> list[str]:
-    """The concepts that a feature may stand for."""
-    if declared := _declared(data, column):
-        return declared
-    name = column.name
-    if re.fullmatch(r"(?i)(concept|condition|drug|procedure|measurement|observation)_0", name):
-        return [_UNMAPPED]
-    # Numbers of under four digits are too common in names to be taken for concepts, and the 1825 of
-    # `n_labs_1825d` is a length of time.
-    numbers = re.findall(r"(?i)(?<!\d)\d{4,}(?!\d|_?(?:d|days?|h|hours?|min)(?![a-z]))", name)
-    # FeatureExtraction appends three digits for the analysis, which makes seven or more.
-    concepts = numbers + [str(int(number[:-3])) for number in numbers if len(number) >= 7]
-    if "/" in name or not data.study.omop:
-        # A code that is not a number may be the whole name, or follow any prefix.
-        concepts += [name, *(name[mark.end() :] for mark in re.finditer("[_ ]", name))]
-    return concepts
