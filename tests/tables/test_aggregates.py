@@ -10,11 +10,12 @@ import pytest
 from knowable.checks.timing.late_feature.histories import Histories
 from knowable.sources.loading import load_data
 from knowable.study import as_study
-from knowable.study.recipes import Aggregate, ColumnSpec
+from knowable.study.recipes import AGES, Aggregate, ColumnSpec
 from knowable.tables import recipes
 from knowable.tables.aggregates import AGGREGATIONS
 
-NAMES = get_args(Aggregate)
+# Intervals have tests of their own, in test_intervals.py.
+NAMES = tuple(name for name in get_args(Aggregate) if name != "days-covered")
 START = pd.Timestamp("2021-01-01")
 WINDOW = pd.Timedelta(days=6)
 # Each takes an example's records, sorted by time and then by value, and gives its feature.
@@ -37,6 +38,7 @@ ORACLES = {
     "time-since-first": lambda records: (records["t"] - records["at"]).max().days,
     "days": lambda records: records["at"].nunique(),
     "age": lambda records: 0,
+    "calendar-age": lambda records: 0,
 }
 
 
@@ -78,6 +80,9 @@ def declared(tables):
     """The source of records, and a recipe over it for each aggregate."""
     examples, log = tables
     recipe = {"from": "log", "value": "value", "window": f"{WINDOW.days}d"}
+    columns = {name: recipe | {"aggregate": name} for name in NAMES}
+    for name in AGES:
+        columns[name] |= {"value": None, "where": {"value": {"min": -9}}}
     study = as_study(
         {
             "examples": {
@@ -86,7 +91,7 @@ def declared(tables):
                 "time": "t",
             },
             "events": {"log": {"source": log, "time": "at"}},
-            "columns": {name: recipe | {"aggregate": name} for name in NAMES},
+            "columns": columns,
         }
     )
     events = load_data(study).events("log")
@@ -96,7 +101,7 @@ def declared(tables):
 
 
 def test_every_aggregate_has_a_definition_and_an_oracle():
-    assert set(AGGREGATIONS) == set(ORACLES) == set(NAMES)
+    assert set(AGGREGATIONS) == {*ORACLES, "days-covered"} == set(get_args(Aggregate))
 
 
 @pytest.mark.parametrize("way", ["join", "join in periods", "sweep"])
@@ -137,7 +142,7 @@ def test_in_memory(declared, expected, name):
     events, each = declared
     recipe, rows = each[NAMES.index(name)], list(expected.index)
     histories = Histories(events, 0, rows, [], [recipe.reach], [recipe], [], {})
-    values, _ = histories.values(recipe.value)
+    values = np.where(histories.meets[recipe.where], histories.values(recipe.value)[0], np.nan)
     computed = np.full(len(rows), np.nan)
     for row in rows:
         records = np.arange(len(values))[histories.records_of(row)]

@@ -40,9 +40,12 @@ Aggregate = Literal[
     "time-since-first",
     "days",
     "age",
+    "calendar-age",
+    "days-covered",
 ]
+AGES = ("age", "calendar-age")
 _TIMES_SINCE = ("time-since-last", "time-since-first", "age")
-_NEED_NO_VALUE = ("count", "any", "days", *_TIMES_SINCE)
+_NEED_NO_VALUE = ("count", "any", "days", "days-covered", "calendar-age", *_TIMES_SINCE)
 Bin = Literal["before", "at", "after", "future", "unsure"]
 Scalar = StrictBool | StrictInt | StrictFloat | str
 
@@ -206,6 +209,15 @@ class ColumnSpec(Drawing):
             raise ValueError("a recipe needs both from and aggregate")
         if not self.value and self.aggregate not in (None, *_NEED_NO_VALUE):
             raise ValueError(f"the aggregate {self.aggregate} needs a value: the column to read")
+        if self.value and self.aggregate in AGES:
+            raise ValueError(
+                "an age counts from a record's time, and reads no value. Give [events] a source "
+                f'whose time is the birth, such as time = "{self.value}", with static = true'
+            )
+        if self.accumulates and self.aggregate == "days-covered":
+            raise ValueError("days-covered cuts each interval at the moment, so remove accumulates")
+        if "unit" in self.model_fields_set and self.aggregate in ("calendar-age", "days-covered"):
+            raise ValueError(f"{self.aggregate} has a unit of its own, so remove unit")
         if _is_year(self.unit) and (self.accumulates or self.aggregate not in _TIMES_SINCE):
             raise ValueError("years vary in length, so only an age or a time since takes that unit")
         says_when = {"bin", "from_", "known", "period", "accumulates", "concept"}

@@ -70,6 +70,17 @@ class Subsets:
     def change(self) -> Floats:
         return self.last() - self.first()
 
+    def days_covered(self) -> Floats:
+        """`times` and `values` are first and last days, with a row for each subset as it cuts them."""
+        order = np.argsort(self.times, axis=1)
+        first = np.take_along_axis(self.times, order, axis=1)
+        last = np.take_along_axis(np.where(self.included, self.values, -np.inf), order, axis=1)
+        furthest = np.maximum.accumulate(last, axis=1)
+        before = first - 1
+        before[:, 1:] = np.maximum(before[:, 1:], furthest[:, :-1])
+        days = np.where(last > before, last - before, 0).sum(axis=1)
+        return np.where(days > 0, days, np.nan)
+
     def min(self) -> Floats:
         return self._first_in(np.argsort(self.values))
 
@@ -113,7 +124,8 @@ class Aggregation:
     """The SQL aggregate, with `{0}` for its argument, and `{over}` where a window may follow a call.
 
     For `earliest`, `latest`, `age` and `years` it chooses among the records' times, and not their
-    values. A `change` is made of the two that pick by time, and has no SQL of its own.
+    values. A `change` is made of the two that pick by time, and has no SQL of its own. That for
+    an `interval` is in `tables.intervals`.
     """
     in_memory: Callable[[Subsets], Floats]
     """The same in numpy. It is given the values of `Aggregation.reads`."""
@@ -123,8 +135,8 @@ class Aggregation:
     """The words that suggest it in a feature's name, with spaces between them."""
     reads_value: bool = True
     """Whether it reads a column of the records, beyond their presence and their times."""
-    reads: Literal["value", "elapsed", "day", "years"] = "value"
-    """What it takes from a record: its value, the time or the completed years since it, or its day."""
+    reads: Literal["value", "elapsed", "day", "years", "calendar years", "interval"] = "value"
+    """What it takes from a record: its value, the time or the years since it, its day, or all its days."""
 
     @property
     def is_whole(self) -> bool:
@@ -291,5 +303,23 @@ AGGREGATIONS: dict[Aggregate, Aggregation] = {
         hints="age",
         reads_value=False,
         reads="years",
+    ),
+    "calendar-age": Aggregation(
+        result="years",
+        sql="MIN({0}){over}",
+        in_memory=Subsets.max,
+        phrase="calendar years since the first",
+        hints="age",
+        reads_value=False,
+        reads="calendar years",
+    ),
+    "days-covered": Aggregation(
+        result="count",
+        sql="",
+        in_memory=Subsets.days_covered,
+        phrase="days covered by",
+        hints="days covered coverage exposed exposure",
+        reads_value=False,
+        reads="interval",
     ),
 }

@@ -29,6 +29,8 @@ def describe(
     same: "Same | str | None" = None,
 ) -> Text:
     template = f"the {aggregate.phrase} " + ("{value} in {source}" if value else "{source}")
+    if value and aggregate.reads == "interval":
+        template = f"the {aggregate.phrase} {{source}}, each lasting its {{value}},"
     conditions = _conditions(where)
     if same:
         shared = same if isinstance(same, str) else same.name

@@ -1,19 +1,23 @@
 """Computes features from records. `build` and `late-feature` share it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Literal
 
-from knowable.engines import Aliased, Column, select_list
+from knowable.engines import Aliased, Column
+from knowable.errors import InputError
 from knowable.study import Boundary, ColumnSpec, Study
 from knowable.study.durations import DAY, micros
-from knowable.tables.ages import completed_years, day_number
+from knowable.study.recipes import AGES
+from knowable.tables.ages import YEARS, day_number
 from knowable.tables.aggregates import AGGREGATIONS, Aggregation
 from knowable.tables.boundary import TimeComparison
 from knowable.tables.events import Events
+from knowable.tables.intervals import cut_interval, days_covered, last_day_of_record
 from knowable.tables.marks import Mark, Same, with_marks
 from knowable.tables.numbers import no_number
-from knowable.tables.times import INSTANT, Time
+from knowable.tables.sweep import frame, sweep
+from knowable.tables.times import INSTANT, Scale, Time
 
 # A join pairs each record with every example of its owner, so its cost grows with their number.
 # Above this many, sorting or cutting time into periods is taken to be worth its own overhead.
@@ -27,7 +31,9 @@ RECIPES_AT_ONCE = 40
 class Reach:
     """Which records a feature reads, however old."""
 
-    kind: Literal["allowed", "not refused", "undated too", "by event time", "days", "until", "all"]
+    kind: Literal[
+        "allowed", "not refused", "undated too", "by event time", "days", "until", "uncut", "all"
+    ]
     """`allowed` is honest. Each of the others is a way in which an extraction reads too much."""
     boundary: Boundary | None = None
     days: int = 0
@@ -60,6 +66,9 @@ class Reach:
             case "until":
                 assert self.mark
                 return self.mark.admits(events)
+            case "uncut":
+                # It takes the intervals that start in time, and reads each to its end.
+                return events.allowed(moment, self.boundary)
             case _:
                 return "TRUE"
 
@@ -82,7 +91,7 @@ class Recipe:
     unit: int = DAY
     accumulates: bool = False
     value_sql: str | None = None
-    """What to read in place of `value_of`, such as a date as a number."""
+    """What to read in place of `value_of`, such as a date as a number, or an interval's last day."""
     gives: Literal["feature", "summary", "time"] = "feature"
     """A `summary` is empty wherever no record counts. `time` is that of the `first` or `last`."""
     since: Mark | None = None
@@ -107,7 +116,10 @@ class Recipe:
         aggregate = AGGREGATIONS[spec.computed_as]
         if value and (aggregate.needs_numbers or spec.accumulates) and not events.number(value):
             raise no_number(events.table, value, f"the column has no {spec.aggregate}")
-        lookback = None if spec.since or spec.aggregate == "age" else events.history
+        if aggregate.reads == "calendar years" and events.time().scale is not Scale.CALENDAR:
+            raise InputError(f'{key}: calendar-age needs calendar dates. Use aggregate = "age".')
+        lookback = None if spec.since or spec.aggregate in AGES else events.history
+        last_day = last_day_of_record(events, value, key) if aggregate.reads == "interval" else None
         since = Mark.of(events, spec.since, "since", offset, f"{key}.since") if spec.since else None
         until = Mark.of(events, spec.until, "until", offset, f"{key}.until") if spec.until else None
         return cls(
@@ -119,14 +131,17 @@ class Recipe:
             offset,
             spec.unit_length,
             spec.accumulates,
+            last_day,
             since=since,
             until=until,
             same=Same.of(events, spec.same, f"{key}.same") if spec.same else None,
         )
 
 
-_Inputs = Sequence[tuple[Recipe, str]]
-"""Each recipe, with the column of the records that holds its `_cell`."""
+Inputs = Mapping[str, tuple[Recipe, str]]
+"""By the name of its result, each recipe with the column of the records that holds its `_cell`."""
+_Way = Callable[[Events, Inputs, str, str], str]
+"""Given the records and the examples, it makes a query for `row_no` and the results."""
 
 
 def boundary_of(spec: ColumnSpec | None, events: Events) -> Boundary:
@@ -144,15 +159,23 @@ def evaluate(events: Events, recipes: Sequence[Recipe], examples: str) -> str:
     """`examples`, a relation from `Events.each_example`, with `f0`, `f1`... for the recipes."""
     cells = list(dict.fromkeys(_cell(events, recipe) for recipe in recipes))
     records = events.records(extra=[f"{sql} AS v{i}" for i, sql in enumerate(cells)])
-    inputs = [(recipe, f"v{cells.index(_cell(events, recipe))}") for recipe in recipes]
-    many_examples = events.examples_per_record > _MANY_EXAMPLES
-    if many_examples and events.engine.sweeps and all(_frame(events, recipe) for recipe in recipes):
-        computed = _sweep(events, inputs, records, examples)
-    else:
-        marked = with_marks(events, examples, (mark for r in recipes for mark in r.marks))
-        computed = _join(events, inputs, records, marked, many_examples)
+    ways: dict[_Way, dict[str, tuple[Recipe, str]]] = {}
+    for i, recipe in enumerate(recipes):
+        cell = f"v{cells.index(_cell(events, recipe))}"
+        ways.setdefault(_way(events, recipe), {})[f"g{i}"] = recipe, cell
+    joined = examples
+    for way, inputs in ways.items():
+        marked = with_marks(events, examples, (m for r, _ in inputs.values() for m in r.marks))
+        joined += f" LEFT JOIN ({way(events, inputs, records, marked)}) USING (row_no)"
     finished = ", ".join(f"{_finish(recipe, f'g{i}')} AS f{i}" for i, recipe in enumerate(recipes))
-    return f"(SELECT *, {finished} FROM {examples} LEFT JOIN ({computed}) USING (row_no))"
+    return f"(SELECT *, {finished} FROM {joined})"
+
+
+def _way(events: Events, recipe: Recipe) -> _Way:
+    if recipe.aggregate.reads == "interval":
+        return _cover
+    many_examples = events.examples_per_record > _MANY_EXAMPLES
+    return sweep if many_examples and events.engine.sweeps and frame(events, recipe) else _join
 
 
 def tied_values(events: Events, recipe: Recipe, examples: str, time: str) -> str:
@@ -205,6 +228,10 @@ def _reading(events: Events, recipe: Recipe, cell: str) -> tuple[str, str, str]:
     """For a record beside an example: its value, whether it is in reach, and whether in the window."""
     moment = events.examples.moment.plus(recipe.offset)
     held, reached = TimeComparison(events.time(), moment), recipe.reach.sql(events, moment)
+    if recipe.aggregate.reads == "interval":
+        first, last = cut_interval(events, recipe, cell)
+        dated = f"{events.time().at} IS NOT NULL AND {cell} IS NOT NULL AND {first} <= {last}"
+        return cell, reached, f"{dated} AND {recipe.same.admits(events)}" if recipe.same else dated
     if recipe.accumulates:
         # A quantity that was still growing at the moment counts for the time that had passed.
         so_far = f"-{held.elapsed} / {recipe.unit}"
@@ -215,19 +242,27 @@ def _reading(events: Events, recipe: Recipe, cell: str) -> tuple[str, str, str]:
     return cell, reached, " AND ".join([recent, *(limit.admits(events) for limit in recipe.limits)])
 
 
-def _join(events: Events, inputs: _Inputs, records: str, examples: str, many_examples: bool) -> str:
+def _cover(events: Events, inputs: Inputs, records: str, examples: str) -> str:
+    cuts = {}
+    for name, (recipe, cell) in inputs.items():
+        _, reached, recent = _reading(events, recipe, cell)
+        cuts[name] = (f"{reached} AND {recent}", *cut_interval(events, recipe, cell))
+    return days_covered(events, cuts, f"{records} JOIN {examples} USING ({events.owner_columns})")
+
+
+def _join(events: Events, inputs: Inputs, records: str, examples: str) -> str:
     """Pair each record with each example that might have used it, and group by example."""
     selected, reaches = [], []
-    for i, (recipe, cell) in enumerate(inputs):
+    for name, (recipe, cell) in inputs.items():
         value, reached, recent = _reading(events, recipe, cell)
         reaches.append(reached)
         counted = f"CASE WHEN {reached} AND {recent} THEN {value} END"
-        selected.append(f"{_grouped(events, recipe, counted)} AS g{i}")
-    keys, recipes = events.owner_columns, [recipe for recipe, _ in inputs]
+        selected.append(f"{_grouped(events, recipe, counted)} AS {name}")
+    keys, recipes = events.owner_columns, [recipe for recipe, _ in inputs.values()]
     has_both_ends = (
         r.lookback is not None and r.reach.kind in ("allowed", "days") for r in recipes
     )
-    if many_examples and all(has_both_ends):
+    if events.examples_per_record > _MANY_EXAMPLES and all(has_both_ends):
         records, examples = _in_periods(events, recipes, records, examples)
         keys += ", period"
     return f"""SELECT row_no, {", ".join(selected)} FROM {records} JOIN {examples} USING ({keys})
@@ -244,8 +279,8 @@ def _grouped(events: Events, recipe: Recipe, value: str) -> str:
 
     if aggregate.reads == "elapsed":
         return f"-{over_counted(TimeComparison(time, moment).elapsed)} / {recipe.unit}"
-    if aggregate.reads == "years":
-        return f"-{over_counted(f'-{completed_years(time, moment)}')}"
+    if aggregate.reads in YEARS:
+        return f"-{over_counted(f'-{YEARS[aggregate.reads](time, moment)}')}"
     if aggregate.reads == "day":
         return over_counted(day_number(time))
     if recipe.gives == "time":
@@ -283,69 +318,3 @@ def _in_periods(
         f"SELECT *, {opening} + {n} AS period FROM {examples}" for n in (0, 1)
     )
     return f"(SELECT *, {period(record)} AS period FROM {records})", f"({both})"
-
-
-def _frame(events: Events, recipe: Recipe) -> str | None:
-    """The records that count, as a fixed range of time around the moment, if they are one."""
-    if events.spec.available or recipe.accumulates or recipe.reach.kind != "allowed":
-        return None
-    if recipe.limits:
-        return None
-    held = TimeComparison(events.time(), events.examples.moment)
-    last = held.last_allowed(recipe.reach.boundary or events.boundary, events.gap)
-    if last is None:
-        return None
-    last += recipe.offset - (micros(events.spec.lag) if events.spec.lag else 0)
-    if recipe.lookback is None:
-        return f"RANGE BETWEEN UNBOUNDED PRECEDING AND {_bound(last)}"
-    first = recipe.offset - recipe.lookback
-    return f"RANGE BETWEEN {_bound(first)} AND {_bound(last)}" if first <= last else None
-
-
-def _bound(offset: int) -> str:
-    return f"{-offset} PRECEDING" if offset < 0 else f"{offset} FOLLOWING"
-
-
-def _sweep(events: Events, inputs: _Inputs, records: str, examples: str) -> str:
-    """Sort records and examples into one timeline, and aggregate with window functions.
-
-    The cost is then the sum of their numbers, where that of a join is their product.
-    """
-    time, moment, owners = events.time(), events.examples.moment, events.owner_columns
-    record, start = TimeComparison(time, moment).starts
-    cells = ", ".join(dict.fromkeys(cell for _, cell in inputs))
-    timeline = f"""
-        SELECT {owners}, {record} + {time.width} AS place, {time.at}, {cells} FROM {records}
-        SEMI JOIN {examples} USING ({owners}) WHERE {time.at} IS NOT NULL
-        UNION ALL BY NAME
-        SELECT row_no, {owners}, {start} AS place, {select_list(*moment.stored("moment")[0])}
-        FROM {examples} WHERE {start} IS NOT NULL"""
-    selected = [f"{_windowed(events, *pair)} AS g{i}" for i, pair in enumerate(inputs)]
-    return f"SELECT row_no, {', '.join(selected)} FROM ({timeline}) QUALIFY row_no IS NOT NULL"
-
-
-def _windowed(events: Events, recipe: Recipe, cell: str) -> str:
-    """The aggregate over the timeline of `_sweep`."""
-    aggregate, time = recipe.aggregate, replace(events.time(), stored_wall=None)
-    moment = events.examples.moment.plus(recipe.offset)
-    over = f" OVER (PARTITION BY {events.owner_columns} ORDER BY place {_frame(events, recipe)})"
-    present = f" FILTER (WHERE {cell} IS NOT NULL){over}"
-
-    def picked(end: Aggregation) -> str:
-        # Structures compare field by field: by time, and then by value.
-        return f"({end.sql.format(f'{{t: {time.at}, v: {cell}}}', over=present)}).v"
-
-    if aggregate.reads == "day":
-        return aggregate.sql.format(day_number(time), over=present)
-    chosen = replace(time, at=aggregate.sql.format(time.at, over=present))
-    if aggregate.reads == "elapsed":
-        return f"-{TimeComparison(chosen, moment).elapsed} / {recipe.unit}"
-    if aggregate.reads == "years":
-        return completed_years(chosen, moment)
-    if recipe.gives == "time":
-        return chosen.at
-    if aggregate.picks_by_time:
-        return picked(aggregate)
-    if aggregate.result == "change":
-        return f"({picked(AGGREGATIONS['last'])} - {picked(AGGREGATIONS['first'])})"
-    return aggregate.sql.format(cell, over=over)

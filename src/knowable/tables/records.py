@@ -39,6 +39,7 @@ class Records:
         if "datetime" not in self.columns and (twin := self._datetime_twin()):
             self.columns["datetime"] = twin
         self._times: dict[str, tuple[list[Aliased], Time]] = {}
+        self._settled: dict[Column, Time] = {}
         self._conditions = Conditions(table, lambda: sources.hierarchy if sources else None)
 
     @property
@@ -61,10 +62,16 @@ class Records:
             self._times[key] = time.stored(f"record_{key}")
         return self._times[key]
 
+    def time_in(self, column: Column) -> Time:
+        """A column of times, as SQL over `table`. Settling one reads the table, so it is done once."""
+        if column not in self._settled:
+            self._settled[column] = settle_time(self.table, column, self._zone)
+        return self._settled[column]
+
     @property
     def day(self) -> str:
         """SQL over `table` for the day of a record, counted from 1970."""
-        return day_number(settle_time(self.table, self.columns["time"], self._zone))
+        return day_number(self.time_in(self.columns["time"]))
 
     def selected(self, *keys: str) -> list[Aliased]:
         """What to select from `table` for the times of availability and of `keys`."""

@@ -132,6 +132,8 @@ def _reach(reach: Reach, *, gap: bool) -> str:
             return f"through {Horizon(reach.months, 'months')} after the moment"
         case "days" if reach.days:
             return f"through day {reach.days} after the moment"
+        case "uncut":
+            return "with each interval read to its end, and not cut at the moment"
         case "undated too":
             return "with the records that do not say when they were available"
         case "by event time" if gap:

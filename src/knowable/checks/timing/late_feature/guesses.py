@@ -14,6 +14,7 @@ from knowable.tables.recipes import Recipe
 from knowable.tables.words import tokens
 
 from .histories import Histories
+from .intervals import last_days
 from .trials import Trial
 
 # What the letter after a number in a name may stand for. A month is 30 days, or half a day more,
@@ -82,6 +83,9 @@ def _recipes(feature: Variable, histories: Histories) -> Iterator[Recipe]:
             # Values of any type can be counted. The other aggregates keep the type that they read.
             readable = columns if aggregate.result == "count" else same_type
             yield from (Recipe(aggregate, column) for column in readable)
+        elif aggregate.reads == "interval":
+            lasts = last_days(histories.events) if aggregate in hinted else []
+            yield from (Recipe(aggregate, value_sql=sql) for sql in lasts)
         elif aggregate.result != "age":
             yield Recipe(aggregate)
         elif aggregate in hinted:

@@ -8,12 +8,14 @@ import pyarrow.compute as pc
 
 from knowable.engines import Column, Kind
 from knowable.stats.variables import Floats, Ints, Mask
-from knowable.tables.ages import completed_years, day_number
+from knowable.tables.ages import YEARS, day_number
 from knowable.tables.aggregates import Aggregation, Subsets
 from knowable.tables.boundary import TimeComparison
 from knowable.tables.events import Events
 from knowable.tables.recipes import Reach, Recipe, value_of
 from knowable.tables.words import tokens
+
+from .intervals import Cuts, last_days
 
 # The records in memory at once: 8 MB for each column of numbers. A lower limit leaves fewer examples
 # to screen on, and never a wrong match, since results are always tried on every row and record.
@@ -57,17 +59,19 @@ class Histories:
         conditions = list(dict.fromkeys(recipe.where for recipe in declared))
         read = list(dict.fromkeys([*(r.value for r in declared if r.value), *columns]))
         numbers = [*(r.value_sql for r in declared if r.value_sql), *dates.values()]
+        numbers += last_days(events)
         cells = [*conditions, *numbers, *(value_of(events, column) for column in read)]
         cells += [events.table.text(column, category=True) for column in read]
         records = events.records(extra=[f"{sql} AS v{i}" for i, sql in enumerate(cells)])
         examples = events.each_example(only=_among([*needed, *wanted]))
+        self.cuts = Cuts(events, examples, offset, reaches)
         pairs = f"{records} JOIN {examples} USING ({events.owner_columns})"
         sizes = events.engine.rows(f"SELECT row_no - 1, COUNT(*) FROM {pairs} GROUP BY row_no")
         self._sizes = _fitting(needed, wanted, dict(sizes))
         record, start = held.starts
         age = f"{start} - {record} - {held.record.width}"
         selected = ["row_no - 1", age, held.record.at, held.elapsed]
-        selected += [day_number(held.record), completed_years(held.record, moment)]
+        selected += [day_number(held.record), *(sql(held.record, moment) for sql in YEARS.values())]
         selected += [reach.sql(events, moment) for reach in reaches]
         selected += [f"v{i}" for i in range(len(cells))]
         table = events.engine.arrow(f"""
@@ -75,7 +79,7 @@ class Histories:
             WHERE {_among(list(self._sizes))}""")
         fetched = iter(table.sort_by([("s0", "ascending")]).columns)
         self._row, ages, self._time, self._elapsed = (_floats(next(fetched)) for _ in range(4))
-        self._day, self._years = (_floats(next(fetched)) for _ in range(2))
+        self.by_time = {name: _floats(next(fetched)) for name in ("day", *YEARS)}
         # A record with no time lies in no window, and counts only where there is none.
         self.age = np.where(np.isnan(ages), np.inf, ages)
         self.reached = np.array([_flags(next(fetched)) for _ in reaches], dtype=bool)
@@ -112,7 +116,7 @@ class Histories:
         if recipe.aggregate.reads == "elapsed":
             values = -self._elapsed[records] / recipe.unit
         elif recipe.aggregate.reads != "value":
-            values = (self._day if recipe.aggregate.reads == "day" else self._years)[records]
+            values = self.by_time[recipe.aggregate.reads][records]
         return recipe.aggregate.compute(Subsets(counted, values, self._time[records]))
 
     def tied(self, aggregate: Aggregation, records: Ints, counted: Mask) -> Mask:

@@ -17,6 +17,7 @@ from knowable.tables.recipes import ALL_RECORDS, Reach, Recipe
 from knowable.tables.times import INSTANT, Scale, start_of_day
 
 from .histories import Histories
+from .intervals import uncut_reaches
 from .trials import Leeway, can_fill, is_own_fill, roundings_of
 
 # How far past the moment a faulty extraction may read: each day of two weeks, and then common
@@ -86,7 +87,7 @@ def reaches_to_try(events: Events, to_the_horizon: Sequence[Reach]) -> list[Reac
         usual = [Reach("days", days=days) for days in _DAYS_PAST]
         past = sorted({*usual, *to_the_horizon}, key=lambda reach: (reach.days, reach.months))
         # Where the records end sooner, no end at all is the plainer account of the same values.
-        return [*reaches, past[0], ALL_RECORDS, *past[1:]]
+        return [*reaches, past[0], *uncut_reaches(events, boundaries), ALL_RECORDS, *past[1:]]
     return [*reaches, ALL_RECORDS]
 
 
@@ -187,14 +188,22 @@ class Screen:
         """For each span: whether no record counts, which roundings match, and whether by a tie."""
         histories, part = self._histories, self._histories.records_of(row)
         group, first = self._groups(row)
+        if cuts_intervals := recipe.aggregate.reads == "interval":
+            # Spans that take the same intervals still cut them differently.
+            group = first = np.arange(len(self._reach))
         group, low, high = group[spans], bounds[:, :1], bounds[:, 1:]
         empty, by_tie = np.ones(len(first), dtype=bool), np.zeros(len(first), dtype=bool)
         same = np.zeros((len(bounds), len(first)), dtype=bool)
         records = part.start + np.flatnonzero(~np.isnan(values[part]))
         for batch in _batches(np.flatnonzero(np.bincount(group)), len(records)):
             counted = histories.reached[:, records][self._reach[first[batch]]]
-            counted &= histories.age[records] <= self._lookback[first[batch], None]
-            computed = histories.summarise(recipe, records, counted, values[records])
+            if cuts_intervals:
+                days = histories.by_time["day"][records], values[records]
+                cut_by = self._reach[batch], self._lookback[batch]
+                computed = histories.cuts.covered(recipe, row, counted, days, cut_by)
+            else:
+                counted &= histories.age[records] <= self._lookback[first[batch], None]
+                computed = histories.summarise(recipe, records, counted, values[records])
             empty[batch] = np.isnan(computed)
             matches = (low <= computed) & (computed <= high)
             if recipe.aggregate.picks_by_time:
