@@ -11,7 +11,7 @@ from knowable.tables.vocabulary import WORDS
 from knowable.tables.words import tokens
 
 _MONTHS = (
-    "jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|"
+    "jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sept?(?:ember)?|"
     "oct(?:ober)?|nov(?:ember)?|dec(?:ember)?"
 )
 _YEAR, _NUMBERED_MONTH = "(?:19|20)[0-9]{2}", "0[1-9]|1[0-2]"
