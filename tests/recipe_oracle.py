@@ -34,8 +34,8 @@ OF_VALUES = {
     "range": lambda values: max(values) - min(values),
     "change": lambda values: values[-1] - values[0],
 }
-AGGREGATES = [*OF_VALUES, "count", "any", "days", "time-since-first", "days-covered"]
-ZERO_IF_NONE = {"sum", "count", "any", "days", "days-covered"}
+AGGREGATES = [*OF_VALUES, "count", "any", "days", "time-since-first", "days-covered", "duration"]
+ZERO_IF_NONE = {"sum", "count", "any", "days", "days-covered", "duration"}
 LIMITS = [
     {},
     {"window": "9d"},
@@ -202,7 +202,30 @@ class Hospital:
             if not any(is_before(record["at"], start) for start in opens)
             and not (until and is_before(until, record["at"]))
         ]
+        if aggregate == "duration":
+            return sum(self._length(r, recipe, moment, until, days_late, uncut) for r in records)
         return _summary(aggregate, records, moment) if records else nothing
+
+    def _length(self, record, recipe, moment, until, days_late, uncut):
+        """As `(end.clip(upper=cut) - start)` in pandas."""
+        start, end = record["at"], record["end"]
+
+        def edge(when, boundary):
+            if is_date(start):
+                return day_of(when)
+            if boundary == "through-day":
+                return first_instant(day_of(when) + DAY)
+            return first_instant(day_of(when) if boundary == "before-day" else when)
+
+        cut = edge(moment - self.lag * (recipe["from"] == "log"), self.boundary)
+        # An interval with no end has nothing to be read to, so it stays cut at the moment.
+        if days_late is not None and (end or days_late < 999):
+            cut = edge(moment + days_late * DAY, "through-day")
+        ends = [end if end and uncut else min(end or max(cut, start), max(cut, start))]
+        if until:
+            ends.append(edge(until, "through-day" if is_date(until) else "through"))
+        unit = {"d": DAY, "h": DAY / 24}[recipe.get("unit", "d")]
+        return (min(ends) - start) / unit
 
     def _score(self, recipe, example, **fault):
         shared = {key: given for key, given in recipe.items() if key not in ("sum_of", "plus")}
@@ -304,5 +327,7 @@ def recipes(seed, rounds=2):
                 recipe["value"] = "value"
             elif aggregate == "days-covered" and number % 2:
                 recipe["value"] = "supply"
+            elif aggregate == "duration" and number % 2:
+                recipe["unit"] = "h"
             columns[f"{aggregate} {number}"] = recipe | rng.choice(LIMITS)
     return columns | {age: {"from": "people", "aggregate": age} for age in ("age", "calendar-age")}

@@ -15,7 +15,7 @@ from knowable.tables import recipes
 from knowable.tables.aggregates import AGGREGATIONS
 
 # Intervals have tests of their own, in test_intervals.py.
-NAMES = tuple(name for name in get_args(Aggregate) if name != "days-covered")
+NAMES = tuple(name for name in get_args(Aggregate) if name not in ("days-covered", "duration"))
 START = pd.Timestamp("2021-01-01")
 WINDOW = pd.Timedelta(days=6)
 # Each takes an example's records, sorted by time and then by value, and gives its feature.
@@ -101,7 +101,7 @@ def declared(tables):
 
 
 def test_every_aggregate_has_a_definition_and_an_oracle():
-    assert set(AGGREGATIONS) == {*ORACLES, "days-covered"} == set(get_args(Aggregate))
+    assert set(AGGREGATIONS) == {*ORACLES, "days-covered", "duration"} == set(get_args(Aggregate))
 
 
 @pytest.mark.parametrize("way", ["join", "join in periods", "sweep"])

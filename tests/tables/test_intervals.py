@@ -1,6 +1,6 @@
-"""Days covered by intervals: in SQL, in memory, and under an audit."""
+"""Days covered by intervals, and their durations: in SQL, in memory, and under an audit."""
 
-from datetime import date
+from datetime import date, datetime
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +12,7 @@ from knowable.tables.aggregates import AGGREGATIONS, Subsets
 
 COVERED = {"from": "log", "aggregate": "days-covered"}
 DRUG = COVERED | {"where": {"code": {"starts_with": "I5"}}, "window": "30d"}
+DURATION = {"from": "log", "aggregate": "duration"}
 
 
 def audited(world, recipe, cells, name="covered"):
@@ -71,6 +72,57 @@ def test_repair_cuts_the_intervals(tmp_path):
     world = hospital(0, people=60)
     study = world.study({"covered": DRUG}, features={"covered": world.column(DRUG, uncut=True)})
     assert knowable.repair(study).examples["covered"].to_pylist() == world.column(DRUG)
+
+
+@pytest.mark.parametrize("boundary", ["before", "before-day", "through", "through-day"])
+@pytest.mark.parametrize("seed", range(4))
+def test_build_adds_up_lengths(seed, boundary):
+    world = hospital(seed, boundary=boundary)
+    columns = {str(place): DURATION | limit for place, limit in enumerate(LIMITS)}
+    columns["hours"] = DURATION | {"unit": "h"}
+    built = knowable.build(world.study(columns)).examples
+    for name, recipe in columns.items():
+        assert built[name].to_pylist() == pytest.approx(world.column(recipe)), recipe
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(
+    ("fault", "says"), [({"uncut": True}, "not cut at"), ({"days_late": 7}, "through day 7")]
+)
+def test_a_duration_that_is_not_cut_at_the_moment_is_convicted(seed, fault, says):
+    world, recipe = hospital(seed, people=60), DRUG | DURATION
+    finding = audited(world, recipe, world.column(recipe, **fault))
+    assert (finding.verdict, says in finding.message) == ("violation", True)
+
+
+@pytest.mark.parametrize(("unit", "seed"), [("d", 0), ("h", 3)])
+def test_a_duration_is_recognised_and_repaired_without_a_recipe(unit, seed):
+    world = hospital(seed, people=60, boundary="before")
+    recipe = DURATION | {"window": "30d", "unit": unit}
+    assert audited(world, None, world.column(recipe), "los_30d").verdict == "clear"
+    study = world.study(None, features={"los_30d": world.column(recipe, uncut=True)})
+    repaired = knowable.repair(study).examples
+    assert repaired["los_30d"].to_pylist() == pytest.approx(world.column(recipe))
+
+
+def test_a_duration_keeps_out_of_the_gap_and_counts_the_time_that_passed():
+    def on(day, hour=0):
+        return datetime(2021, 3, day, hour)
+
+    # Berlin's clocks went forward on the 28th.
+    log = pa.table({"id": [1, 2], "start": [on(27), on(29)], "end": [on(29), on(31)]})
+    source = {"source": log, "time": "start", "end": "end", "precision": "instant"}
+    study = {
+        "examples": {
+            "source": pa.table({"id": [1, 2], "t": [on(30, 12)] * 2}),
+            "entity": "id",
+            "time": "t",
+        },
+        "moment": {"zone": "Europe/Berlin", "gap": "6h"},
+        "events": {"log": source},
+        "columns": {"hours": DURATION | {"unit": "h"}},
+    }
+    assert knowable.build(study).examples["hours"].to_pylist() == [47, 30]
 
 
 def test_a_source_with_no_end_is_refused():

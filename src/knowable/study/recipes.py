@@ -42,10 +42,12 @@ Aggregate = Literal[
     "age",
     "calendar-age",
     "days-covered",
+    "duration",
 ]
 AGES = ("age", "calendar-age")
 _TIMES_SINCE = ("time-since-last", "time-since-first", "age")
-_NEED_NO_VALUE = ("count", "any", "days", "days-covered", "calendar-age", *_TIMES_SINCE)
+_OF_INTERVALS = ("days-covered", "duration")
+_NEED_NO_VALUE = ("count", "any", "days", "calendar-age", *_OF_INTERVALS, *_TIMES_SINCE)
 Bin = Literal["before", "at", "after", "future", "unsure"]
 Scalar = StrictBool | StrictInt | StrictFloat | str
 
@@ -214,8 +216,15 @@ class ColumnSpec(Drawing):
                 "an age counts from a record's time, and reads no value. Give [events] a source "
                 f'whose time is the birth, such as time = "{self.value}", with static = true'
             )
-        if self.accumulates and self.aggregate == "days-covered":
-            raise ValueError("days-covered cuts each interval at the moment, so remove accumulates")
+        if self.value and self.aggregate == "duration":
+            raise ValueError(
+                "a duration runs from each record's time to its end, and reads no value. "
+                'To add up a column of lengths, use aggregate = "sum"'
+            )
+        if self.accumulates and self.aggregate in _OF_INTERVALS:
+            raise ValueError(
+                f"{self.aggregate} cuts each interval at the moment, so remove accumulates"
+            )
         if "unit" in self.model_fields_set and self.aggregate in ("calendar-age", "days-covered"):
             raise ValueError(f"{self.aggregate} has a unit of its own, so remove unit")
         if _is_year(self.unit) and (self.accumulates or self.aggregate not in _TIMES_SINCE):

@@ -81,6 +81,10 @@ class Subsets:
         days = np.where(last > before, last - before, 0).sum(axis=1)
         return np.where(days > 0, days, np.nan)
 
+    def duration(self) -> Floats:
+        """`times` and `values` are starts and ends, with a row for each subset as it cuts them."""
+        return np.asarray(np.where(self.included, self.values - self.times, 0).sum(axis=1))
+
     def min(self) -> Floats:
         return self._first_in(np.argsort(self.values))
 
@@ -125,7 +129,7 @@ class Aggregation:
 
     For `earliest`, `latest`, `age` and `years` it chooses among the records' times, and not their
     values. A `change` is made of the two that pick by time, and has no SQL of its own. That for
-    an `interval` is in `tables.intervals`.
+    days covered is in `tables.intervals`.
     """
     in_memory: Callable[[Subsets], Floats]
     """The same in numpy. It is given the values of `Aggregation.reads`."""
@@ -136,7 +140,22 @@ class Aggregation:
     reads_value: bool = True
     """Whether it reads a column of the records, beyond their presence and their times."""
     reads: Literal["value", "elapsed", "day", "years", "calendar years", "interval"] = "value"
-    """What it takes from a record: its value, the time or the years since it, its day, or all its days."""
+    """What it takes from a record: its value, the time or the years since it, its day, or its start and end."""
+
+    @property
+    def is_duration(self) -> bool:
+        """Whether it adds up the lengths of intervals, so that an overlap counts twice."""
+        return self.reads == "interval" and self.result == "total"
+
+    @property
+    def covers_days(self) -> bool:
+        """Whether it counts the days that intervals cover, each once."""
+        return self.reads == "interval" and self.result == "count"
+
+    @property
+    def takes_unit(self) -> bool:
+        """Whether it gives a length of time, in the recipe's `unit`."""
+        return self.result == "age" or self.is_duration
 
     @property
     def is_whole(self) -> bool:
@@ -319,6 +338,15 @@ AGGREGATIONS: dict[Aggregate, Aggregation] = {
         in_memory=Subsets.days_covered,
         phrase="days covered by",
         hints="days covered coverage exposed exposure",
+        reads_value=False,
+        reads="interval",
+    ),
+    "duration": Aggregation(
+        result="total",
+        sql="SUM({0}){over}",
+        in_memory=Subsets.duration,
+        phrase="total duration of",
+        hints="duration length los days hours exposed exposure",
         reads_value=False,
         reads="interval",
     ),

@@ -35,15 +35,22 @@ def last_day_of_record(events: Events, length: Column | None = None, key: str = 
             raise no_number(events.table, length, "the column is no number of days")
         whole = f"CASE WHEN ABS({days}) < {NEVER} THEN CAST(CEIL({days}) AS BIGINT) END"
         return f"({events.day} + {whole} - 1)"
+    or_else = ", or give the recipe a value that holds its length in days"
+    end = end_of_record(events, key, "days-covered", or_else)
+    return f"COALESCE({_last_day_of(end)}, {NEVER})"
+
+
+def end_of_record(events: Events, key: str, aggregate: str, or_else: str = "") -> Time:
+    """As SQL over the source's table. The other arguments are for the error if it has no `end`."""
     if not events.spec.end:
         raise InputError(
-            f"{key}: days-covered needs to know when each record ends. Give [events.{events.name}] "
-            "an end column, or give the recipe a value that holds its length in days."
+            f"{key}: {aggregate} needs to know when each record ends. "
+            f"Give [events.{events.name}] an end column{or_else}."
         )
     end = events.time_in(events.columns["end"])
     # This refuses an end that is on another clock than the start.
     TimeComparison(end, events.time()).need_one_clock()
-    return f"COALESCE({_last_day_of(end)}, {NEVER})"
+    return end
 
 
 def first_day_read(recipe: "Recipe", moment: Time) -> str:

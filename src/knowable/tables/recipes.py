@@ -12,6 +12,7 @@ from knowable.study.recipes import AGES
 from knowable.tables.ages import YEARS, day_number
 from knowable.tables.aggregates import AGGREGATIONS, Aggregation
 from knowable.tables.boundary import TimeComparison
+from knowable.tables.durations import cut_length, end_time
 from knowable.tables.events import Events
 from knowable.tables.intervals import cut_interval, days_covered, last_day_of_record
 from knowable.tables.marks import Mark, Same, with_marks
@@ -91,7 +92,7 @@ class Recipe:
     unit: int = DAY
     accumulates: bool = False
     value_sql: str | None = None
-    """What to read in place of `value_of`, such as a date as a number, or an interval's last day."""
+    """What to read in place of `value_of`, such as a date as a number, or an interval's end."""
     gives: Literal["feature", "summary", "time"] = "feature"
     """A `summary` is empty wherever no record counts. `time` is that of the `first` or `last`."""
     since: Mark | None = None
@@ -119,7 +120,11 @@ class Recipe:
         if aggregate.reads == "calendar years" and events.time().scale is not Scale.CALENDAR:
             raise InputError(f'{key}: calendar-age needs calendar dates. Use aggregate = "age".')
         lookback = None if spec.since or spec.aggregate in AGES else events.history
-        last_day = last_day_of_record(events, value, key) if aggregate.reads == "interval" else None
+        end = None
+        if aggregate.covers_days:
+            end = last_day_of_record(events, value, key)
+        elif aggregate.is_duration:
+            end = end_time(events, key)
         since = Mark.of(events, spec.since, "since", offset, f"{key}.since") if spec.since else None
         until = Mark.of(events, spec.until, "until", offset, f"{key}.until") if spec.until else None
         return cls(
@@ -131,7 +136,7 @@ class Recipe:
             offset,
             spec.unit_length,
             spec.accumulates,
-            last_day,
+            end,
             since=since,
             until=until,
             same=Same.of(events, spec.same, f"{key}.same") if spec.same else None,
@@ -173,7 +178,7 @@ def evaluate(events: Events, recipes: Sequence[Recipe], examples: str) -> str:
 
 def _way(events: Events, recipe: Recipe) -> _Way:
     if recipe.aggregate.reads == "interval":
-        return _cover
+        return _cover if recipe.aggregate.covers_days else _join
     many_examples = events.examples_per_record > _MANY_EXAMPLES
     return sweep if many_examples and events.engine.sweeps and frame(events, recipe) else _join
 
@@ -228,10 +233,13 @@ def _reading(events: Events, recipe: Recipe, cell: str) -> tuple[str, str, str]:
     """For a record beside an example: its value, whether it is in reach, and whether in the window."""
     moment = events.examples.moment.plus(recipe.offset)
     held, reached = TimeComparison(events.time(), moment), recipe.reach.sql(events, moment)
-    if recipe.aggregate.reads == "interval":
+    if recipe.aggregate.covers_days:
         first, last = cut_interval(events, recipe, cell)
         dated = f"{events.time().at} IS NOT NULL AND {cell} IS NOT NULL AND {first} <= {last}"
         return cell, reached, f"{dated} AND {recipe.same.admits(events)}" if recipe.same else dated
+    if recipe.aggregate.is_duration:
+        # As a double, since a sum of microseconds can outgrow an integer.
+        cell = f"CAST({cut_length(events, recipe, cell)} AS DOUBLE)"
     if recipe.accumulates:
         # A quantity that was still growing at the moment counts for the time that had passed.
         so_far = f"-{held.elapsed} / {recipe.unit}"
@@ -279,6 +287,8 @@ def _grouped(events: Events, recipe: Recipe, value: str) -> str:
 
     if aggregate.reads == "elapsed":
         return f"-{over_counted(TimeComparison(time, moment).elapsed)} / {recipe.unit}"
+    if aggregate.is_duration:
+        return f"{aggregate.sql.format(value, over='')} / {recipe.unit}"
     if aggregate.reads in YEARS:
         return f"-{over_counted(f'-{YEARS[aggregate.reads](time, moment)}')}"
     if aggregate.reads == "day":

@@ -14,7 +14,7 @@ from knowable.tables.recipes import Recipe
 from knowable.tables.words import tokens
 
 from .histories import Histories
-from .intervals import last_days
+from .intervals import interval_recipes
 from .trials import Trial
 
 # What the letter after a number in a name may stand for. A month is 30 days, or half a day more,
@@ -84,8 +84,7 @@ def _recipes(feature: Variable, histories: Histories) -> Iterator[Recipe]:
             readable = columns if aggregate.result == "count" else same_type
             yield from (Recipe(aggregate, column) for column in readable)
         elif aggregate.reads == "interval":
-            lasts = last_days(histories.events) if aggregate in hinted else []
-            yield from (Recipe(aggregate, value_sql=sql) for sql in lasts)
+            yield from interval_recipes(histories.events, aggregate) if aggregate in hinted else []
         elif aggregate.result != "age":
             yield Recipe(aggregate)
         elif aggregate in hinted:

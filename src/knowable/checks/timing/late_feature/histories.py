@@ -15,7 +15,7 @@ from knowable.tables.events import Events
 from knowable.tables.recipes import Reach, Recipe, value_of
 from knowable.tables.words import tokens
 
-from .intervals import Cuts, last_days
+from .intervals import Cuts, interval_ends, interval_starts
 
 # The records in memory at once: 8 MB for each column of numbers. A lower limit leaves fewer examples
 # to screen on, and never a wrong match, since results are always tried on every row and record.
@@ -59,7 +59,7 @@ class Histories:
         conditions = list(dict.fromkeys(recipe.where for recipe in declared))
         read = list(dict.fromkeys([*(r.value for r in declared if r.value), *columns]))
         numbers = [*(r.value_sql for r in declared if r.value_sql), *dates.values()]
-        numbers += last_days(events)
+        numbers += interval_ends(events)
         cells = [*conditions, *numbers, *(value_of(events, column) for column in read)]
         cells += [events.table.text(column, category=True) for column in read]
         records = events.records(extra=[f"{sql} AS v{i}" for i, sql in enumerate(cells)])
@@ -72,6 +72,7 @@ class Histories:
         age = f"{start} - {record} - {held.record.width}"
         selected = ["row_no - 1", age, held.record.at, held.elapsed]
         selected += [day_number(held.record), *(sql(held.record, moment) for sql in YEARS.values())]
+        selected += [interval_starts(events)]
         selected += [reach.sql(events, moment) for reach in reaches]
         selected += [f"v{i}" for i in range(len(cells))]
         table = events.engine.arrow(f"""
@@ -79,7 +80,7 @@ class Histories:
             WHERE {_among(list(self._sizes))}""")
         fetched = iter(table.sort_by([("s0", "ascending")]).columns)
         self._row, ages, self._time, self._elapsed = (_floats(next(fetched)) for _ in range(4))
-        self.by_time = {name: _floats(next(fetched)) for name in ("day", *YEARS)}
+        self.by_time = {name: _floats(next(fetched)) for name in ("day", *YEARS, "start")}
         # A record with no time lies in no window, and counts only where there is none.
         self.age = np.where(np.isnan(ages), np.inf, ages)
         self.reached = np.array([_flags(next(fetched)) for _ in reaches], dtype=bool)
@@ -118,6 +119,25 @@ class Histories:
         elif recipe.aggregate.reads != "value":
             values = self.by_time[recipe.aggregate.reads][records]
         return recipe.aggregate.compute(Subsets(counted, values, self._time[records]))
+
+    def cut(
+        self,
+        recipe: Recipe,
+        row: int,
+        records: Ints,
+        counted: Mask,
+        ends: Floats,
+        spans: tuple[Ints, Floats],
+    ) -> Floats:
+        """`summarise` for a recipe that reads intervals. The arguments are those of `Cuts.covered`."""
+        if recipe.aggregate.covers_days:
+            days = self.by_time["day"][records], ends
+            return self.cuts.covered(recipe, row, counted, days, spans)
+        reach, lookback = spans
+        counted = counted & (self.age[records] <= lookback[:, None]) & (self.age[records] < np.inf)
+        return self.cuts.lengths(
+            recipe, row, counted, (self.by_time["start"][records], ends), reach
+        )
 
     def tied(self, aggregate: Aggregation, records: Ints, counted: Mask) -> Mask:
         """For each row of `counted`, the records that share its first or last time."""

@@ -191,7 +191,7 @@ def _spec(result: Recognised) -> ColumnSpec:
         keys["where"] = result.where
     if window is not None or events.history is not None:
         keys["window"] = _length(window)
-    if recipe.aggregate.result == "age":
+    if recipe.aggregate.takes_unit:
         keys["unit"] = _UNITS[recipe.unit]
     return ColumnSpec.model_validate(keys)
 

@@ -198,9 +198,8 @@ class Screen:
         for batch in _batches(np.flatnonzero(np.bincount(group)), len(records)):
             counted = histories.reached[:, records][self._reach[first[batch]]]
             if cuts_intervals:
-                days = histories.by_time["day"][records], values[records]
                 cut_by = self._reach[batch], self._lookback[batch]
-                computed = histories.cuts.covered(recipe, row, counted, days, cut_by)
+                computed = histories.cut(recipe, row, records, counted, values[records], cut_by)
             else:
                 counted &= histories.age[records] <= self._lookback[first[batch], None]
                 computed = histories.summarise(recipe, records, counted, values[records])
