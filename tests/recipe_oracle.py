@@ -5,11 +5,14 @@ import random
 import statistics
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
+from functools import partial
 
 import pyarrow as pa
 
 DAY = timedelta(days=1)
 START = datetime(2019, 12, 10)
+NO_END = 999
+"""The `days_late` that stands for the whole history."""
 # `_` and `%` mean something to LIKE, and `.` to a regular expression.
 CODES = ["I50", "I50.1", "I5091", "I51", "E11.9", "E1109", "E_1", "A%", "O'Neil", None]
 PARENTS = {11: [10], 12: [10], 13: [11, 20], 14: [13], 21: [20]}
@@ -193,7 +196,13 @@ class Hospital:
             and (not value or record[value] is not None)
         ]
         if aggregate == "days-covered":
-            days = {day for record in records for day in _days(record, value, is_reached, uncut)}
+            limit = is_reached
+            if days_late == NO_END:
+                limit, uncut = (
+                    partial(self._known, "log", moment=moment, boundary=self.boundary),
+                    True,
+                )
+            days = {day for record in records for day in _days(record, value, limit, uncut)}
             days = {day for day in days if all(day >= day_of(start) for start in opens)}
             return sum(until is None or day <= day_of(until) for day in days)
         records = [
@@ -219,7 +228,7 @@ class Hospital:
 
         cut = edge(moment - self.lag * (recipe["from"] == "log"), self.boundary)
         # An interval with no end has nothing to be read to, so it stays cut at the moment.
-        if days_late is not None and (end or days_late < 999):
+        if days_late is not None and (end or days_late < NO_END):
             cut = edge(moment + days_late * DAY, "through-day")
         ends = [end if end and uncut else min(end or max(cut, start), max(cut, start))]
         if until:
@@ -317,7 +326,7 @@ def hospital(seed, people=25, each=2, boundary=None):
     return Hospital(boundary, rng.choice([0, 0, 2]) * DAY, examples, sources)
 
 
-def recipes(seed, rounds=2):
+def recipes(seed, rounds=2, limits=LIMITS):
     """Each aggregate, with `rounds` random conditions and limits, and both kinds of age."""
     rng, columns = random.Random(seed), {}
     for aggregate in AGGREGATES:
@@ -329,5 +338,5 @@ def recipes(seed, rounds=2):
                 recipe["value"] = "supply"
             elif aggregate == "duration" and number % 2:
                 recipe["unit"] = "h"
-            columns[f"{aggregate} {number}"] = recipe | rng.choice(LIMITS)
+            columns[f"{aggregate} {number}"] = recipe | rng.choice(limits)
     return columns | {age: {"from": "people", "aggregate": age} for age in ("age", "calendar-age")}

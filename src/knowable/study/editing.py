@@ -8,6 +8,7 @@ import tomlkit
 from tomlkit.items import InlineTable, Table
 
 from knowable.errors import InputError
+from knowable.study.families import written_out
 from knowable.study.recipes import ColumnSpec
 from knowable.study.writing import as_entry, as_key, as_string
 
@@ -32,9 +33,8 @@ def with_bins(
     if "columns" not in page:
         page["columns"] = tomlkit.table().add(tomlkit.comment(CONFIRMING))
     table: Any = page["columns"]
-    written = tomllib.loads(plain).get("columns", {})
-    keys = {column_of(key): key for key in written}
-    expected = {key: ColumnSpec.model_validate(entry) for key, entry in written.items()}
+    expected = _specs(tomllib.loads(plain).get("columns", {}))
+    keys = {column_of(key): key for key in expected}
     for name in bins.keys() & keys:
         old = expected[keys[name]]
         if (new := old.taking(bins[name])) != old:
@@ -47,6 +47,10 @@ def with_bins(
     if "\r\n" in text:
         updated = updated.replace("\n", "\r\n")
     return _MARK * text.startswith(_MARK) + updated
+
+
+def _specs(entries: Mapping[str, Any]) -> dict[str, ColumnSpec]:
+    return {key: ColumnSpec.model_validate(one) for key, one in written_out(entries).items()}
 
 
 def _add(table: Any, bins: Mapping[str, ColumnSpec]) -> None:
@@ -81,7 +85,7 @@ def _refuse_if_garbled(before: str, after: str, expected: Mapping[str, ColumnSpe
     """TOML has many ways to lay a table out, and a person's file must survive the rarest."""
     try:
         old, new = tomllib.loads(before), tomllib.loads(after)
-        columns = {key: ColumnSpec.model_validate(one) for key, one in new["columns"].items()}
+        columns = _specs(new["columns"])
         others = (old.keys() | new.keys()) - {"columns", "question"}
         if columns == expected and all(old.get(key) == new.get(key) for key in others):
             return

@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
+    BeforeValidator,
     Field,
     PrivateAttr,
     ValidationError,
@@ -19,6 +20,7 @@ from pydantic import (
 from knowable.errors import InputError, suggest
 from knowable.study.claims import Claim
 from knowable.study.durations import micros, parse_offset
+from knowable.study.families import written_out
 from knowable.study.reading import Reading
 from knowable.study.recipes import ColumnSpec, Drawing, OutcomeSpec, PopulationSpec
 from knowable.study.targets import Survival, TargetNames
@@ -32,6 +34,7 @@ from knowable.study.values import (
     Section,
     Zone,
     beside_the_study_file,
+    describe_problem,
 )
 from knowable.study.warehouses import WORKBENCH, Concepts, MedsSpec, OmopSpec, Warehouse
 
@@ -182,7 +185,7 @@ class Study(Section):
     moment: MomentSpec = MomentSpec()
     outcome: OutcomeSpec = OutcomeSpec()
     events: dict[str, EventsSpec] = {}
-    columns: dict[str, ColumnSpec] | None = None
+    columns: Annotated[dict[str, ColumnSpec] | None, BeforeValidator(written_out)] = None
     moments: dict[str, Offset] = {}
     population: PopulationSpec | None = None
     serving: Reading | None = None
@@ -242,19 +245,14 @@ class Study(Section):
         if self.population and not self.population.from_:
             raise ValueError("population.from is required")
         columns = {f"columns.{name}": spec for name, spec in (self.columns or {}).items()}
-        drawing: dict[str, Drawing | None] = {"outcome": self.outcome}
-        drawing |= {"population": self.population, **columns}
-        for key, column in columns.items():
-            marks = {f"{key}.since": column.since, f"{key}.until": column.until}
-            drawing |= {place: mark for place, mark in marks.items() if isinstance(mark, Drawing)}
         # A clinical layout brings sources that the study does not list.
         has_layout = self.omop or self.meds
-        for key, spec in drawing.items():
-            if spec and spec.from_ and spec.from_ not in self.events and not has_layout:
+        for key, spec in self.drawings.items():
+            if spec.from_ and spec.from_ not in self.events and not has_layout:
                 hint = suggest(spec.from_, self.events) if self.events else ""
                 raise ValueError(f"{key}.from: there is no [events.{spec.from_}]. {hint}".strip())
         for key, column in columns.items():
-            if column.from_ and column.known and self.offset_of(column) is None:
+            if column.has_recipe and column.known and self.offset_of(column) is None:
                 raise ValueError(f"{key}.known: a recipe is taken at a named moment or an offset")
             if (column.known or column.accumulates) and not self.examples.time:
                 raise ValueError(f"{key} needs examples.time")
@@ -264,6 +262,18 @@ class Study(Section):
             if whole and "role" not in events.model_fields_set:
                 self.events[name] = events.model_copy(update={"role": "history"})
         return self
+
+    @property
+    def drawings(self) -> dict[str, Drawing]:
+        """All that may name a source of records, by its place in the study."""
+        recipes: dict[str, ColumnSpec] = {}
+        for name, column in (self.columns or {}).items():
+            recipes[f"columns.{name}"] = column
+            recipes |= {f"columns.{name}.sum_of.{key}": term for key, term in column.terms.items()}
+        places: dict[str, object] = {"outcome": self.outcome, "population": self.population}
+        for key, recipe in recipes.items():
+            places |= {key: recipe, f"{key}.since": recipe.since, f"{key}.until": recipe.until}
+        return {key: spec for key, spec in places.items() if isinstance(spec, Drawing)}
 
     @property
     def sources(self) -> list[Reading]:
@@ -344,16 +354,6 @@ class Study(Section):
         try:
             study = cls.model_validate(page, context={"folder": file.parent if file else Path()})
         except ValidationError as error:
-            problems = "\n".join(map(_describe, error.errors()))
+            problems = "\n".join(map(describe_problem, error.errors()))
             raise InputError(f"{file}: {problems}" if file else problems) from None
         return study.also_naming([file]) if file else study
-
-
-def _describe(problem: Mapping[str, Any]) -> str:
-    place = ".".join(map(str, problem["loc"]))
-    if problem["type"] == "missing":
-        return f"{place} is required."
-    said = str(problem["msg"]).removeprefix("Value error, ")
-    if problem["type"] in ("enum", "literal_error"):
-        said += f", not {problem['input']!r}"
-    return (f"{place}: " if place else "") + said + ("" if said[-1] in ".?" else ".")

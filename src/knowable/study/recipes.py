@@ -1,13 +1,15 @@
 """The keys that say how examples, labels and features come from records."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import date, datetime, timedelta
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
     BeforeValidator,
     Field,
+    FiniteFloat,
     StrictBool,
     StrictFloat,
     StrictInt,
@@ -16,7 +18,7 @@ from pydantic import (
 
 from knowable.errors import suggest
 from knowable.study.durations import MONTHS_IN, YEAR, parse_duration, unit_size
-from knowable.study.values import Duration, Section, When, WrittenHorizon, parse_when
+from knowable.study.values import Duration, Names, Section, When, WrittenHorizon, parse_when
 
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 LATE_BINS = ("after", "future")
@@ -48,6 +50,22 @@ AGES = ("age", "calendar-age")
 _TIMES_SINCE = ("time-since-last", "time-since-first", "age")
 _OF_INTERVALS = ("days-covered", "duration")
 _NEED_NO_VALUE = ("count", "any", "days", "calendar-age", *_OF_INTERVALS, *_TIMES_SINCE)
+RECIPE_KEYS = frozenset(
+    [
+        "from",
+        "from_",
+        "where",
+        "aggregate",
+        "value",
+        "window",
+        "since",
+        "until",
+        "same",
+        "unit",
+        "accumulates",
+    ]
+)
+"""Those that say how a value comes from records."""
 Bin = Literal["before", "at", "after", "future", "unsure"]
 Scalar = StrictBool | StrictInt | StrictFloat | str
 
@@ -180,6 +198,24 @@ class PopulationSpec(Drawing):
     at: Literal["start", "end"] = "start"
 
 
+Weight = StrictInt | Annotated[FiniteFloat, Field(strict=True)]
+
+
+def _shared_with_terms(entry: Mapping[str, Any]) -> dict[str, Any]:
+    """The entry of a sum, with its keys of a recipe moved into the terms that lack their own."""
+    shared = {key.removesuffix("_"): entry[key] for key in entry if key in RECIPE_KEYS}
+    terms = dict(entry["sum_of"])
+    for name, given in terms.items():
+        if isinstance(given, Mapping):
+            own = {"from" if key == "from_" else key: value for key, value in given.items()}
+            terms[name] = {"aggregate": "any"} | shared | own
+            if all(isinstance(keys.get("where"), Mapping) for keys in (shared, own)):
+                terms[name]["where"] = {**shared["where"], **own["where"]}
+    if shared and not any(isinstance(given, Mapping) for given in entry["sum_of"].values()):
+        raise ValueError(f"each term has its entry's whole recipe, so remove {min(shared)}")
+    return {key: entry[key] for key in entry if key not in RECIPE_KEYS} | {"sum_of": terms}
+
+
 class ColumnSpec(Drawing):
     bin: Bin = "before"
     why: str | None = None
@@ -192,6 +228,9 @@ class ColumnSpec(Drawing):
     until: MarkSpec | None = None
     same: str | None = None
     unit: Annotated[str, AfterValidator(_unit_or_year)] = "d"
+    sum_of: "dict[str, Term] | None" = None
+    """Each term has a whole recipe, since those keys of the entry that they share are moved there."""
+    plus: Weight = 0
     known: str | None = None
     accumulates: bool = False
     period: tuple[When, When] | None = None
@@ -200,7 +239,9 @@ class ColumnSpec(Drawing):
 
     @model_validator(mode="before")
     @classmethod
-    def _from_a_bin(cls, given: object) -> object:
+    def _from_a_short_form(cls, given: object) -> object:
+        if isinstance(given, Mapping) and isinstance(given.get("sum_of"), Mapping):
+            return _shared_with_terms(given)
         return {"bin": given} if isinstance(given, str) else given
 
     @model_validator(mode="after")
@@ -229,7 +270,7 @@ class ColumnSpec(Drawing):
             raise ValueError(f"{self.aggregate} has a unit of its own, so remove unit")
         if _is_year(self.unit) and (self.accumulates or self.aggregate not in _TIMES_SINCE):
             raise ValueError("years vary in length, so only an age or a time since takes that unit")
-        says_when = {"bin", "from_", "known", "period", "accumulates", "concept"}
+        says_when = {"bin", "from_", "sum_of", "known", "period", "accumulates", "concept"}
         if not self.model_fields_set & says_when:
             raise ValueError("give a bin: before, at, after, future or unsure")
         if self.accumulates and "unit" not in self.model_fields_set:
@@ -239,6 +280,39 @@ class ColumnSpec(Drawing):
         if self.by and self.says_how_or_when:
             raise ValueError("a recipe or a time when it is known is a person's word, so remove by")
         return self
+
+    @model_validator(mode="after")
+    def _terms_add_up(self) -> Self:
+        if self.sum_of == {}:
+            raise ValueError("sum_of needs at least one term")
+        if "plus" in self.model_fields_set and not self.sum_of:
+            raise ValueError("plus is the constant of a sum, so it needs sum_of")
+        for name, term in self.terms.items():
+            for milder in term.replaces:
+                if milder not in self.terms:
+                    hint = suggest(milder, self.terms)
+                    raise ValueError(f"{name} replaces {milder!r}, which is no term. {hint}")
+        for name in self.terms:
+            if name in self.replaced_by(name):
+                raise ValueError(f"{name} replaces itself, directly or through another term")
+        return self
+
+    @property
+    def terms(self) -> dict[str, "Term"]:
+        return self.sum_of or {}
+
+    def replaced_by(self, name: str) -> set[str]:
+        """The terms that this one replaces, and those that they replace in turn."""
+        found: set[str] = set()
+        newest = {name}
+        while newest := {one for term in newest for one in self.terms[term].replaces} - found:
+            found |= newest
+        return found
+
+    @property
+    def has_recipe(self) -> bool:
+        """Whether it says how to compute the column, by one recipe or by a sum of them."""
+        return bool(self.from_ or self.sum_of)
 
     @property
     def computed_as(self) -> Aggregate:
@@ -255,7 +329,7 @@ class ColumnSpec(Drawing):
 
     @property
     def says_how_or_when(self) -> bool:
-        return bool(self.from_ or self.known or self.accumulates)
+        return bool(self.has_recipe or self.known or self.accumulates)
 
     @property
     def confirmed_bin(self) -> Bin:
@@ -279,6 +353,29 @@ class ColumnSpec(Drawing):
             return self
         others = {key: value for key, value in self.declared().items() if key not in ("why", "by")}
         return ColumnSpec(**others | new.declared())
+
+
+class Term(ColumnSpec):
+    """One recipe in a sum."""
+
+    weight: Weight = 1
+    at_least: Weight | None = None
+    """If given, the term is 1 where the recipe reaches this, and otherwise 0."""
+    replaces: Names = ()
+    """The terms that count for nothing where this one is present, as a milder form of it."""
+
+    @model_validator(mode="after")
+    def _is_only_a_recipe(self) -> Self:
+        if (
+            others := self.model_fields_set
+            - RECIPE_KEYS
+            - {"weight", "at_least", "replaces", "why"}
+        ):
+            raise ValueError(f"{min(others)} is no key of a term. Give it beside sum_of")
+        return self
+
+
+ColumnSpec.model_rebuild()
 
 
 class Unasked(ColumnSpec):

@@ -102,3 +102,14 @@ class Section(BaseModel):
             if key not in (*keys, *cls.model_fields):
                 raise ValueError(f"unknown key {key!r}. {suggest(str(key), keys)}")
         return given
+
+
+def describe_problem(problem: Mapping[str, Any]) -> str:
+    """One of pydantic's errors, as a sentence."""
+    place = ".".join(map(str, problem["loc"]))
+    if problem["type"] == "missing":
+        return f"{place} is required."
+    said = str(problem["msg"]).removeprefix("Value error, ")
+    if problem["type"] in ("enum", "literal_error"):
+        said += f", not {problem['input']!r}"
+    return (f"{place}: " if place else "") + said + ("" if said[-1] in ".?" else ".")

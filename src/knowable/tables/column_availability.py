@@ -32,13 +32,13 @@ def named_moments(data: Data) -> dict[str, int]:
 def availability(data: Data, column: Column, offset: int) -> Availability | None:
     examples = data.examples
     spec = examples.bins.get(column)
-    if not spec or not (spec.known or spec.accumulates or spec.from_):
+    if not spec or not spec.says_how_or_when:
         return None
     filled = f"{examples.table.text(column, category=True)} IS NOT NULL"
     declared = data.study.offset_of(spec)
-    if spec.from_ or declared is not None:
+    if spec.has_recipe or declared is not None:
         known_from = declared or 0
-        at_moment = known_from == offset and (spec.bin == "at" or not spec.from_)
+        at_moment = known_from == offset and (spec.bin == "at" or not spec.has_recipe)
         return Availability(filled if known_from > offset else "FALSE", str(at_moment).upper())
     moment = examples.moment.plus(offset)
     held = TimeComparison(_known_at(data, column), moment)

@@ -57,6 +57,8 @@ def describe(
 
 
 def describe_declared(spec: ColumnSpec) -> Text:
+    if spec.sum_of:
+        return Text("the weighted sum of {terms}", terms=_listed(list(spec.sum_of)))
     assert spec.from_
     window = None if spec.window is None else micros(spec.window)
     return describe(

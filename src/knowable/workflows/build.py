@@ -1,19 +1,18 @@
 """Build examples, labels and features as they stood at each moment."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Unpack
 
 import narwhals as nw
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from knowable.engines import Column, Kind
 from knowable.errors import InputError
 from knowable.findings import Evidence, Name, Text, in_words
 from knowable.findings.small_cells import HIDDEN
 from knowable.output import refuse_input
-from knowable.progress import announce
 from knowable.reports.page import Page
 from knowable.sources.inputs import Inputs
 from knowable.sources.loading import Loader
@@ -28,12 +27,12 @@ from knowable.study import Location, Study, StudyKeys, StudyOrTable, as_study
 from knowable.study.durations import DAY
 from knowable.tables import Data
 from knowable.tables.events import Events
+from knowable.tables.features import declared_features
 from knowable.tables.follow_up import end_of_observation, fully_observed, refuse_if_often_empty
 from knowable.tables.identifiers import unit_parts
 from knowable.tables.labels import outcomes
 from knowable.tables.numbers import decimal_mark
 from knowable.tables.population import Candidates, as_column, candidates
-from knowable.tables.recipes import RECIPES_AT_ONCE, Recipe, evaluate
 from knowable.tables.records import Records
 from knowable.tables.table import Table
 from knowable.tables.time_to_event import time_to_event
@@ -129,6 +128,13 @@ def _refuse_unclear_labels(study: Study) -> None:
         )
 
 
+def _is_idle(cells: pa.Array | pa.ChunkedArray) -> bool:
+    """Whether a feature is empty, or a count of nothing, on every row."""
+    if pa.types.is_integer(cells.type):
+        return not pc.any(pc.not_equal(cells, 0)).as_py()
+    return bool(cells.null_count == len(cells))
+
+
 class _Builder:
     def __init__(self, study: Study) -> None:
         self.study, spec = study, study.examples
@@ -136,7 +142,7 @@ class _Builder:
             raise InputError("knowable build needs examples.entity and examples.time.")
         if study.outcome.from_:
             _refuse_unclear_labels(study)
-        self.recipes = {name: one for name, one in (study.columns or {}).items() if one.from_}
+        self.recipes = {name: one for name, one in (study.columns or {}).items() if one.has_recipe}
         self.steps: list[tuple[Text, int]] = []
         self.notes: list[Text] = []
         self.added: dict[str, str] = {}
@@ -167,11 +173,11 @@ class _Builder:
     def finished(self, output: Path | None) -> pa.Table:
         if self.study.outcome.from_:
             self._label()
-        self._add_features()
+        features = self._features()
         table, engine = self.data.examples.table, self.data.engine
-        names = ["row_no", *self.added]
         chosen = ", ".join(["row_no - 1", *self.added.values()])
         new = engine.arrow(f"SELECT {chosen} FROM {self.rows} ORDER BY row_no")
+        added = dict(zip(self.added, new.columns[1:], strict=True)) | features
         zone, as_text = self.study.moment.zone, output is not None and is_text(output)
         mark = decimal_mark(table) if as_text else None
         if mark and self.study.population:
@@ -182,9 +188,9 @@ class _Builder:
             old = table.fetch(f"FROM {table.sql}")
         else:
             old = typed_rows(table, zone, keep_text=True)
-        replaced = [column.name for name in self.added if (column := table.find(name))]
+        replaced = [column.name for name in added if (column := table.find(name))]
         rows = old.drop_columns(replaced).take(new[0])
-        for name, cells in zip(names[1:], new.columns[1:], strict=True):
+        for name, cells in added.items():
             rows = rows.append_column(name, cells)
         if replaced:
             self.notes.append(Text("Computed anew: {names}.", names=tuple(map(Name, replaced))))
@@ -301,36 +307,13 @@ class _Builder:
         if spec.time:
             self.added[spec.time] = as_column(replace(events.time(), at=happened))[0]
 
-    def _add_features(self) -> None:
-        by_source: dict[str, list[str]] = {}
-        for name, spec in self.recipes.items():
-            by_source.setdefault(str(spec.from_), []).append(name)
-        sql = {name: f"feature_{at}" for at, name in enumerate(self.recipes)}
-        for source, names in by_source.items():
-            announce(f"Computing features from {source}")
-            events = self._events(source)
-            examples = events.each_example(only=f"row_no IN (SELECT row_no FROM {self.rows})")
-            for start in range(0, len(names), RECIPES_AT_ONCE):
-                some = names[start : start + RECIPES_AT_ONCE]
-                recipes = [
-                    Recipe.declared(self.study, one, self.recipes[one], events) for one in some
-                ]
-                named = ", ".join(f"f{at} AS {sql[name]}" for at, name in enumerate(some))
-                kept = self.data.engine.keep(
-                    f"SELECT row_no, {named} FROM {evaluate(events, recipes, examples)}"
-                )
-                self.rows = f"(SELECT * FROM {self.rows} JOIN {kept} USING (row_no))"
-        self.added |= sql
-        self._note_idle(sql)
-
-    def _note_idle(self, features: Mapping[str, str]) -> None:
-        if not features:
-            return
-        tests = (f"COUNT(NULLIF(CAST({sql} AS VARCHAR), '0')) = 0" for sql in features.values())
-        idle = self.data.engine.row(f"SELECT {', '.join(tests)} FROM {self.rows}")
-        if names := tuple(Name(name) for name, empty in zip(features, idle, strict=True) if empty):
+    def _features(self) -> dict[str, pa.Array | pa.ChunkedArray]:
+        only = f"row_no IN (SELECT row_no FROM {self.rows})"
+        features = declared_features(self.study, self.recipes, self._events, only)
+        if names := tuple(Name(name) for name, cells in features.items() if _is_idle(cells)):
             says = "No record counted for {names}. Check the where, the window and the identifiers."
             self.notes.append(Text(says, names=names))
+        return features
 
     def _events(self, name: str) -> Events:
         events = self.data.events(name)

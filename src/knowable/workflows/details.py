@@ -92,7 +92,8 @@ def gather_details(data: Data, extras: Sequence[Extras], *, in_full: bool) -> De
 
 
 def _declared_recipes(data: Data) -> dict[Column, Text]:
-    if not (recipes := {column: spec for column, spec in data.examples.bins.items() if spec.from_}):
+    recipes = {column: spec for column, spec in data.examples.bins.items() if spec.has_recipe}
+    if not recipes:
         return {}
     # The aggregates need numpy, which an audit of records alone does not wait for.
     from knowable.tables.recipe_words import describe_declared

@@ -49,7 +49,7 @@ class Preset(ABC):
         """Add the layout's sources to the study, and refuse any other that it names with no rows."""
         study = self.study
         every = {**study.events, **events}
-        specs = filter(None, (study.outcome, study.population, *(study.columns or {}).values()))
+        specs = study.drawings.values()
         for name in (*study.events, *(spec.from_ for spec in specs if spec.from_)):
             if name not in every or every[name].source is None:
                 raise InputError(

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 _RECORDS = Need(
     'a recipe in [columns], or a source with role = "history"',
-    lambda data: _histories(data) or any(spec.from_ for spec in data.examples.bins.values()),
+    lambda data: _histories(data) or any(spec.has_recipe for spec in data.examples.bins.values()),
 )
 
 
@@ -43,6 +43,8 @@ def late_feature(data: Data) -> Iterator[Finding | Extras]:
     time of an event in place of when it became available, the whole history, or 0 for those with
     only later records beside empty for those with none. If that gives every row, it is a violation,
     and if all but a few, a suspect. A recipe that nothing reproduces is unchecked.
+    The same goes for a `sum_of`, whose terms may all read late, or those of one source, or one alone.
+    For `days-covered` and `duration` it also tries intervals that start in time and are read to their ends.
 
     A value must equal the recipe's, or that of a record which ties with the first or last. A column
     may be rounded in one way throughout, and hold one constant where no record counts. If records
@@ -58,11 +60,15 @@ def late_feature(data: Data) -> Iterator[Finding | Extras]:
     """
     from .faults import fault_of
     from .outcomes import Outcome, recognise
+    from .sum_findings import findings_on_sums
+    from .sums import verify_sums
 
     results = recognise(data)
     honest = [result for result in results if result.outcome is Outcome.HONEST]
     yield from (fault_of(data, r) for r in results if r.outcome is not Outcome.HONEST)
+    yield from findings_on_sums(data)
     derivations = {result.column: result.in_words for result in results}
+    derivations |= {result.column: result.in_words for result in verify_sums(data)}
     yield Extras(derivations=derivations)
     if unmatched := [result.column for result in honest if not result.events.any_match]:
         says = "No record of {names:its|their} source belongs to any example, so {names} could not be compared."
@@ -78,7 +84,7 @@ def late_feature(data: Data) -> Iterator[Finding | Extras]:
         )
         yield _unchecked(data, unverified, says, remedy, *_not_searched(data))
     others = [column for column in unrecognised if column not in unverified]
-    if others and (_histories(data) or not results):
+    if others and (_histories(data) or not derivations):
         says = "No recipe is declared or recognised for {names}, so {names:it was|they were} not checked."
         with_notes = sentences(Text(says, names=named(others)), *_not_searched(data))
         yield Finding(Verdict.SKIPPED, with_notes, counts={"features": len(others)})

@@ -105,6 +105,8 @@ def recognise(data: Data, *also: str) -> list[Recognised]:
         for column in examples.features
         if column.kind is not Kind.OTHER and (searched or column in declared)
     ]
+    # `sums` verifies those that are declared as a sum of recipes.
+    columns = [c for c in columns if not (c in examples.bins and examples.bins[c].sum_of)]
     size = max(_FEWEST_AT_ONCE, _CELLS_AT_ONCE // max(1, examples.count))
     best: dict[Column, Recognised] = {}
     for start in range(0, len(columns), size):

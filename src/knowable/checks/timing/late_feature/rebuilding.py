@@ -28,6 +28,7 @@ from knowable.tables.recipes import RECIPES_AT_ONCE, Reach, Recipe, evaluate
 
 from .cells import like_the_feature, to_compute
 from .outcomes import Outcome, Recognised, recognise
+from .sums import verify_sums
 
 _UNITS = {DAY: "d", HOUR: "h", MINUTE: "min", YEAR: "y"}
 # A recipe with no window would take the study's history, so one that has no limit gets 200 years.
@@ -63,8 +64,11 @@ def rebuild_from_source(data: Data, source: str) -> Changes:
     recognised = {result.column for result in results}
     others = [c for c in data.examples.features if c not in recognised and _is_said_known(data, c)]
     is_explained = faulty or any(result.outcome in _PERHAPS_LATE for result in own)
+    # A sum that reads late has a finding and a repair of its own.
+    sums = [result for result in verify_sums(data) if result.reads(source)]
+    is_explained = is_explained or any(result.late for result in sums)
     # Unless some feature explains those records, one that would be taken on trust may have read them.
-    if not is_explained and (others or not own):
+    if not is_explained and (others or not (own or sums)):
         says = (
             "No feature is recognised as made from those records of {source}, so none can be rebuilt. "
             'Give recipes in [columns] to those that are. If none is, set role = "history".'
@@ -94,7 +98,7 @@ def _reads_too_far_back(result: Recognised) -> bool:
 
 def _is_said_known(data: Data, column: Column) -> bool:
     spec = data.examples.bins.get(column)
-    return bool(spec and spec.confirmed_bin in ("before", "at") and not spec.from_)
+    return bool(spec and spec.confirmed_bin in ("before", "at") and not spec.has_recipe)
 
 
 def _follow_the_late_records(data: Data, events: Events, columns: Sequence[Column]) -> list[Column]:

@@ -1,0 +1,142 @@
+"""Puts in words what `sums` has shown, and plans the repair."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import pyarrow as pa
+
+from knowable.checks.offenders import sample_of_times
+from knowable.checks.wording import SAMPLE_ROWS, named, part_of
+from knowable.findings import (
+    Changes,
+    Evidence,
+    Finding,
+    Name,
+    Private,
+    RebuildFeatures,
+    Text,
+    Verdict,
+    sentences,
+)
+from knowable.findings.repairs import Rebuilt
+from knowable.study import Boundary
+from knowable.tables import Data
+from knowable.tables.in_memory import load
+from knowable.tables.recipes import boundary_of
+from knowable.tables.sums import as_cells
+
+from .faults import _reach
+from .sums import Summed, verify_sums
+
+# Among hundreds of ways to read one term late, one may well fit a corrected cell or two.
+_FEWEST_ROWS_FOR_SOME_TERMS = 3
+
+
+def findings_on_sums(data: Data) -> Iterator[Finding]:
+    honest = []
+    for result in verify_sums(data):
+        sources = (data.events(str(term.from_)) for term in result.spec.terms.values())
+        if len(result.differing):
+            yield _fault(data, result)
+        elif any(events.any_match for events in sources):
+            honest.append(result)
+        else:
+            says = (
+                "No record of its sources belongs to any example, so {name} could not be compared."
+            )
+            yield Finding(
+                Verdict.UNCHECKED,
+                Text(says, name=Name(result.column.name)),
+                Text("Check that the tables use the same identifiers."),
+                columns=(result.column.name,),
+                counts=_counts(data, 0),
+            )
+    if honest:
+        counts = _counts(data, min(result.compared for result in honest))
+        says = "Records within the boundary reproduce the {names:sum|sums} {names} on every row"
+        says += " but {n}, for want of an entity or a time." if counts["unchecked"] else "."
+        recipes = [(Name(result.column.name), result.in_words) for result in honest]
+        yield Finding(
+            Verdict.UNCHECKED if counts["unchecked"] else Verdict.CLEAR,
+            Text(says, names=named(result.column for result in honest), n=counts["unchecked"]),
+            counts={"features": len(honest), **counts},
+            evidence=(Evidence("Recognised", ["feature", "recipe"], recipes),),
+            causes=("missing-key",),
+        )
+
+
+def _counts(data: Data, compared: int) -> dict[str, int]:
+    total = data.examples.count
+    return {"compared": compared, "unchecked": total - compared, "total": total}
+
+
+def _fault(data: Data, result: Summed) -> Finding:
+    examples, engine, rows = data.examples, data.engine, result.differing
+    numbers = f"SELECT row_no FROM {engine.attach_named(pa.table({'row_no': rows + 1}))}"
+    affected = f"{examples.core} WHERE row_no IN ({numbers})"
+    entities = engine.value(f"SELECT COUNT(DISTINCT entity) FROM {affected}")
+    verdict, says, remedy = _judge(data, result, entities)
+    counts = {"rows": len(rows), "entities": entities, **_counts(data, result.compared)}
+    if verdict is Verdict.UNCHECKED:
+        counts["unchecked"] += len(rows)
+    sample = sample_of_times("Some of them", engine, affected, examples.moment, {})
+    feature = load(data, [result.column])[0]
+    lines = [
+        [
+            *line,
+            Private(feature.spell(feature.values[row])),
+            Private(feature.as_numbers().spell(result.as_it_stood[row])),
+        ]
+        for line, row in zip(sample.rows, rows[:SAMPLE_ROWS], strict=False)
+    ]
+    repair = RebuildFeatures(result.column.name, plan=partial(_rebuild, result))
+    return Finding(
+        verdict,
+        says,
+        Text(remedy),
+        None if verdict is Verdict.UNCHECKED else repair,
+        source=result.spec.terms[result.late.terms[0]].from_ if result.late else None,
+        columns=(result.column.name,),
+        counts=counts,
+        evidence=(
+            Evidence(sample.title, [*sample.headings, "in the table", "as it stood"], lines),
+        ),
+        tables={"rows": lambda: examples.fetch(numbers)},
+    )
+
+
+def _judge(data: Data, result: Summed, entities: int) -> tuple[Verdict, Text, str]:
+    late, rows = result.late, len(result.differing)
+    words = partial(Text, name=Name(result.column.name), recipe=result.in_words)
+    if not (late and late.reach):
+        says = "{name} differs from its recipe, {recipe}, on {missed}. No wider reading gives it either."
+        missed = part_of(rows, result.compared, "row")
+        remedy = "Correct the terms and their weights, or find what else the feature reads."
+        return Verdict.UNCHECKED, words(says, missed=missed), remedy
+    is_every_term = len(late.terms) == len(result.spec.terms)
+    says = "{name} equals {recipe}, with {terms} read {reach}, on every row"
+    equals = words(
+        says + (" but {missed}." if result.unexplained else "."),
+        terms="each term" if is_every_term else tuple(map(Name, late.terms)),
+        reach=_reach(late.reach, gap=bool(data.study.moment.gap)),
+        missed=part_of(result.unexplained, result.compared, "row"),
+    )
+    found = sentences(
+        equals, Text("That matters for {n:entity} ({rows:row}).", n=entities, rows=rows)
+    )
+    if late.reach.kind == "undated too":
+        return Verdict.UNCHECKED, found, "Date those records, or leave them out."
+    source = data.events(str(result.spec.terms[late.terms[0]].from_))
+    if late.reach.kind == "not refused" and boundary_of(result.spec, source) is Boundary.THROUGH:
+        doubt = Text("A date cannot tell which of that day's records came first.")
+        remedy = 'Supply times of day, or set boundary = "through-day".'
+        return Verdict.UNCHECKED, sentences(found, doubt), remedy
+    is_sure = not result.unexplained and (is_every_term or rows >= _FEWEST_ROWS_FOR_SOME_TERMS)
+    remedy = "Rebuild it from the records available before the moment."
+    return Verdict.VIOLATION if is_sure else Verdict.SUSPECT, found, remedy
+
+
+def _rebuild(result: Summed) -> Changes:
+    says = Text("{how}, as it stood at the moment", how=result.in_words)
+    rebuilt = Rebuilt(says, as_cells(result.spec, result.as_it_stood))
+    return Changes(rebuilt={result.column.name: rebuilt})
