@@ -68,7 +68,7 @@ class EventScan:
 
     @cached_property
     def marked_records(self) -> str:
-        return f"(SELECT *, {self._marks()} AS marks FROM {self.events.matched()})"
+        return _with_marks(self.events)
 
     @cached_property
     def groups(self) -> str:
@@ -79,7 +79,7 @@ class EventScan:
         owner = "entity" if events.spec.link else "owner_0"
         counts = f"""
             SELECT CAST(who AS VARCHAR) AS entity, {by} AS record_by, marks, COUNT(*) AS records
-            FROM (SELECT *, CASE WHEN marks > 0 THEN {owner} END AS who FROM {self.marked_records})
+            FROM (SELECT *, CASE WHEN marks > 0 THEN {owner} END AS who FROM {_with_marks(events.by_day)})
             GROUP BY who, marks{", record_by" if by == "record_by" else ""}"""
         return self.engine.bring(events.engine, counts)
 
@@ -140,7 +140,13 @@ class EventScan:
         events = self.events
         if self._all_matched or not (events.entity and events.examples.entity):
             return None
-        identifier, cohort = events.entity, events.each_example()
+        identifier = events.entity
+        if identifier.integer and self._examples_have_integers:
+            # Two integers never nearly match, so only the missing ones are left to count.
+            nameless = events.engine.count(f"{events.table.sql} WHERE {identifier.sql} IS NULL")
+            nothing = "CAST(NULL AS VARCHAR)"
+            return f"(SELECT {nothing} AS found, {nothing} AS resembles, {nameless} AS records)"
+        cohort = events.each_example()
         unknown = events.engine.keep(f"""
             SELECT CAST(id AS VARCHAR) AS found, records
             FROM (SELECT {identifier.sql} AS id, COUNT(*) AS records FROM {events.table.sql} GROUP BY 1)
@@ -154,45 +160,62 @@ class EventScan:
             LEFT JOIN ({alike} GROUP BY 1) USING (alike) WHERE found IS NULL OR resembles IS NOT NULL"""
         return self.engine.bring(events.engine, pairs)
 
-    def _marks(self) -> str:
-        """SQL for the sum of a record's marks. The usual case, no mark, is tested first."""
-        events, moments = self.events, self.events.moments
-        first, last = moments.first, moments.last
-        undated = " OR ".join(f"{stamp.at} IS NULL" for stamp in events.stamps)
-        happened = TimeComparison(events.time(), last)
-        in_time = happened.allowed(events.boundary, events.gap)
-        cause = f"""CASE WHEN {in_time} THEN {Mark.DELAYED.value}
-            WHEN {happened.same_day} THEN {Mark.DAY_ZERO.value} ELSE 0 END"""
-        single = f"{first.at} = {last.at}" if moments.several else "TRUE"
-        timing = f"""CASE
-            WHEN {undated} THEN {Mark.UNDATED.value}
-            WHEN {moments.incomplete} THEN {Mark.UNATTRIBUTED.value}
-            WHEN {events.refused(last)} THEN {Mark.LATE.value} + {self._position(last)} + {cause}
-            WHEN {events.allowed(first)} THEN {self._position(first)}
-            WHEN {single} THEN {Mark.UNORDERED.value} + {self._position(first)}
-            ELSE {Mark.UNATTRIBUTED.value} END"""
-        # The stricter of being before and being allowed implies the other, and this runs for every record.
-        strict = events.gap or events.boundary in (Boundary.BEFORE, Boundary.BEFORE_DAY)
-        surely_before = events.allowed(first) if strict else self._before(first)
-        plain = [surely_before, f"NOT {moments.incomplete}"]
-        if events.midnight_doubt:
-            plain.append(events.allowed(first))
-        if events.history is not None:
-            too_old_for_all = TimeComparison(events.time(), first).older_than(events.history)
-            too_old_for_some = happened.older_than(events.history)
-            plain.append(f"NOT {too_old_for_some}")
-            timing += f""" + CASE
-                WHEN {events.time().at} IS NULL THEN {Mark.AGELESS.value}
-                WHEN {moments.incomplete} THEN {Mark.STALE_FOR_SOME.value}
-                WHEN {too_old_for_all} THEN {Mark.STALE.value}
-                WHEN {too_old_for_some} THEN {Mark.STALE_FOR_SOME.value} ELSE 0 END"""
-        return f"""CASE WHEN {" AND ".join(plain)} THEN 0
-            WHEN {first.at} IS NULL THEN {Mark.NO_MOMENT.value} ELSE {timing} END"""
+    @property
+    def _examples_have_integers(self) -> bool:
+        """Whether each entity is an integer, written in the one usual way."""
+        events, examples = self.events, self.events.examples
+        assert events.entity
+        if events.engine.for_any_data:
+            return False
+        odd = f"entity IS NOT NULL AND ({events.entity.like('entity')}) IS NULL"
+        return not examples.engine.has_rows(f"{examples.core} WHERE {odd}")
 
-    def _before(self, moment: Time) -> str:
-        return " AND ".join(TimeComparison(stamp, moment).before for stamp in self.events.stamps)
 
-    def _position(self, moment: Time) -> str:
-        after = " OR ".join(TimeComparison(stamp, moment).after for stamp in self.events.stamps)
-        return f"""CASE WHEN {self._before(moment)} THEN 0
-            WHEN {after} THEN {Mark.AFTER.value} ELSE {Mark.AT.value} END"""
+def _with_marks(events: Events) -> str:
+    return f"(SELECT *, {_marks(events)} AS marks FROM {events.matched()})"
+
+
+def _marks(events: Events) -> str:
+    """SQL for the sum of a record's marks. The usual case, no mark, is tested first."""
+    moments = events.moments
+    first, last = moments.first, moments.last
+    undated = " OR ".join(f"{stamp.at} IS NULL" for stamp in events.stamps)
+    happened = TimeComparison(events.time(), last)
+    in_time = happened.allowed(events.boundary, events.gap)
+    cause = f"""CASE WHEN {in_time} THEN {Mark.DELAYED.value}
+        WHEN {happened.same_day} THEN {Mark.DAY_ZERO.value} ELSE 0 END"""
+    single = f"{first.at} = {last.at}" if moments.several else "TRUE"
+    timing = f"""CASE
+        WHEN {undated} THEN {Mark.UNDATED.value}
+        WHEN {moments.incomplete} THEN {Mark.UNATTRIBUTED.value}
+        WHEN {events.refused(last)} THEN {Mark.LATE.value} + {_position(events, last)} + {cause}
+        WHEN {events.allowed(first)} THEN {_position(events, first)}
+        WHEN {single} THEN {Mark.UNORDERED.value} + {_position(events, first)}
+        ELSE {Mark.UNATTRIBUTED.value} END"""
+    # The stricter of being before and being allowed implies the other, and this runs for every record.
+    strict = events.gap or events.boundary in (Boundary.BEFORE, Boundary.BEFORE_DAY)
+    surely_before = events.allowed(first) if strict else _before(events, first)
+    plain = [surely_before, f"NOT {moments.incomplete}"]
+    if events.midnight_doubt:
+        plain.append(events.allowed(first))
+    if events.history is not None:
+        too_old_for_all = TimeComparison(events.time(), first).older_than(events.history)
+        too_old_for_some = happened.older_than(events.history)
+        plain.append(f"NOT {too_old_for_some}")
+        timing += f""" + CASE
+            WHEN {events.time().at} IS NULL THEN {Mark.AGELESS.value}
+            WHEN {moments.incomplete} THEN {Mark.STALE_FOR_SOME.value}
+            WHEN {too_old_for_all} THEN {Mark.STALE.value}
+            WHEN {too_old_for_some} THEN {Mark.STALE_FOR_SOME.value} ELSE 0 END"""
+    return f"""CASE WHEN {" AND ".join(plain)} THEN 0
+        WHEN {first.at} IS NULL THEN {Mark.NO_MOMENT.value} ELSE {timing} END"""
+
+
+def _before(events: Events, moment: Time) -> str:
+    return " AND ".join(TimeComparison(stamp, moment).before for stamp in events.stamps)
+
+
+def _position(events: Events, moment: Time) -> str:
+    after = " OR ".join(TimeComparison(stamp, moment).after for stamp in events.stamps)
+    return f"""CASE WHEN {_before(events, moment)} THEN 0
+        WHEN {after} THEN {Mark.AFTER.value} ELSE {Mark.AT.value} END"""

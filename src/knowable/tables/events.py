@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING
 from knowable.engines import Aliased, Column, Engine, Kind, select_list
 from knowable.errors import InputError, suggest
 from knowable.findings import Text
+from knowable.study import Boundary
+from knowable.study.durations import DAY, micros
 from knowable.tables.boundary import TimeComparison
 from knowable.tables.examples import Examples
 from knowable.tables.identifiers import loose, settle_id
 from knowable.tables.records import Records
-from knowable.tables.times import Time, settle_time
+from knowable.tables.times import WHOLE_DAY, Time, settle_time
 
 if TYPE_CHECKING:
     from knowable.tables.data import Sources
@@ -52,6 +54,21 @@ class Events(Records):
         if name not in self._siblings:
             self._siblings[name] = Events(self._sources, name, self.examples)
         return self._siblings[name]
+
+    @cached_property
+    def by_day(self) -> "Events":
+        """The same records, without their times of day where those cannot move one against a moment.
+
+        An OMOP record takes its time from two columns. A warehouse works that out anew for each
+        comparison, which costs several times as much as reading the table.
+        """
+        lengths = (self.gap, self.history or 0, micros(self.spec.lag) if self.spec.lag else 0)
+        moment, dated = self.examples.moment, self.without_datetime_twin()
+        in_days = moment.width == WHOLE_DAY and not any(length % DAY for length in lengths)
+        # `through` allows a date that is the moment's, and cannot place a time of day on it.
+        if not in_days or self.boundary is Boundary.THROUGH or dated.midnight_doubt:
+            return self
+        return dated
 
     @property
     def midnight_doubt(self) -> Text | None:

@@ -1,8 +1,9 @@
 """A source of dated records, on its own."""
 
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from knowable.engines import Aliased, Column
 from knowable.study import Boundary, Study
@@ -67,6 +68,15 @@ class Records:
         if column not in self._settled:
             self._settled[column] = settle_time(self.table, column, self._zone)
         return self._settled[column]
+
+    def without_datetime_twin(self) -> Self:
+        """The same records, timed by the `time` column alone."""
+        if not (self._refined and "datetime" in self.columns):
+            return self
+        dated = copy(self)
+        dated._refined, dated._times = False, {}
+        vars(dated).pop("stamps", None)
+        return dated
 
     @property
     def day(self) -> str:

@@ -68,7 +68,7 @@ class Uncompared:
 
 def uncompared(scan: EventScan, marks: Mark, unattributed: int = 0) -> Uncompared:
     """The records with one of `marks`, and those that should have met an example but did not."""
-    strays, doubt = scan.strays, scan.events.midnight_doubt
+    strays, doubt = scan.strays, scan.events.by_day.midnight_doubt
     near = 0 if strays.unlinked else strays.near
     why = dict(_WHY_UNCOMPARED)
     if doubt:
