@@ -1,6 +1,7 @@
 """A real PostgreSQL server, and a BigQuery client that answers from Google's analyzer."""
 
 import json
+import math
 import os
 import re
 import shutil
@@ -9,15 +10,36 @@ import subprocess
 import tempfile
 from contextlib import contextmanager
 from datetime import UTC, date, datetime, timedelta
+from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
 
+import duckdb
 import psycopg
 import pyarrow as pa
-from google.api_core.exceptions import BadRequest
+import sqlglot
+from google.api_core.exceptions import BadRequest, InternalServerError, NotFound
 from google.cloud import bigquery
+from sqlglot.optimizer.pushdown_projections import pushdown_projections
+from sqlglot.optimizer.qualify import qualify
+from sqlglot.optimizer.scope import traverse_scope
 
 ZONE = "America/Los_Angeles"
+_ARROW_TYPES = {
+    "INT64": pa.int64(),
+    "FLOAT64": pa.float64(),
+    "BOOL": pa.bool_(),
+    "STRING": pa.string(),
+    "DATE": pa.date32(),
+    "DATETIME": pa.timestamp("us"),
+    "TIMESTAMP": pa.timestamp("us", "UTC"),
+}
+
+
+def free_port():
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        return free.getsockname()[1]
 
 
 @contextmanager
@@ -30,9 +52,7 @@ def postgres_server():
     user = {"user": "nobody"} if os.geteuid() == 0 else {}
     if user:
         shutil.chown(folder, "nobody")
-    with socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
-        port = free.getsockname()[1]
+    port = free_port()
 
     def run(program, *arguments):
         command = [programs / program, "-D", f"{folder}/data", *arguments]
@@ -56,24 +76,130 @@ def postgres_server():
 
 
 class ZetaClient(bigquery.Client):
-    """Type-checks and runs each query with zetasql. It has no credentials, and reaches nothing."""
+    """Type-checks and runs each query with zetasql. It has no credentials, and reaches nothing.
 
-    def __init__(self):
-        self.stored, self.jobs = {}, []
+    It has the service's limits on a request, its hidden tables of results, and its way of billing.
+    """
+
+    def __init__(self, scale=1):
+        """Each stored row is billed as `scale` rows."""
+        self.stored, self.jobs, self.scale = {}, [], scale
+        self.billed, self.sent, self.fetched = 0, [], 0
+        self.unscaled, self.external = set(), set()
+        """Tables that are billed as they are, and those for which a dry run reports 0 bytes."""
+        self._results, self.expired = {}, set()
+
+    def expire_results(self):
+        self.expired |= self._results.keys()
 
     def list_tables(self, dataset):
         return [SimpleNamespace(table_id=name) for name in self.stored]
 
-    def query(self, sql, job_config):
+    def get_table(self, name):
+        rows = len(self.stored[name.rpartition(".")[2]])
+        return SimpleNamespace(table_type="TABLE", num_rows=rows, streaming_buffer=None)
+
+    def query(self, sql, job_config, location=None):
         self.jobs.append(job_config)
-        used = {name: rows for name, rows in self.stored.items() if f"`{name}`" in sql}
-        if job_config.dry_run and not sql.startswith("SELECT * FROM `"):
-            return SimpleNamespace(total_bytes_processed=sum(rows.nbytes for rows in used.values()))
-        schema, rows = evaluate(
-            sql.replace("`project`.`cdr`.", ""), used, job_config.query_parameters
-        )
-        result = type("Rows", (list,), {"schema": schema})(rows)
-        return SimpleNamespace(total_bytes_processed=0, schema=schema, result=lambda: result)
+        parameters = job_config.query_parameters
+        if len(sql) > 1024_000 or len(json.dumps(job_config.to_api_repr())) + len(sql) > 10**7:
+            raise BadRequest("The query is too large.")
+        sql = re.sub(r"`project`\.`(cdr|_hidden)`\.", "", sql)
+        named = set(re.findall("`([^`]+)`", sql))
+        if gone := named & self.expired:
+            raise NotFound(f"Not found: Table project:_hidden.{min(gone)} was not found")
+        used = {name: rows for name, rows in self.stored.items() if name in named}
+        used |= {name: self._results[name]() for name in named & self._results.keys()}
+        sizes = self._bytes_read(sql, used)
+        if job_config.dry_run:
+            is_description = sql.startswith("SELECT * FROM ") and sql.endswith(" AS source")
+            empty = {name: rows[:0] for name, rows in used.items()}
+            return SimpleNamespace(
+                total_bytes_processed=sum(
+                    n for name, n in sizes.items() if name not in self.external
+                ),
+                referenced_tables=list(used),
+                schema=self._evaluate(sql, empty, parameters)[0] if is_description else None,
+                location="EU",
+            )
+        if not used and parameters and location != "EU":
+            raise BadRequest("The result would lie in another location than the data set.")
+        billed = max(math.ceil(sum(sizes.values()) / 2**20), 10 * len(used)) * 2**20
+        if billed > job_config.maximum_bytes_billed:
+            said = f"Query exceeded limit for bytes billed: {job_config.maximum_bytes_billed}."
+            raise InternalServerError(said, errors=[{"reason": "bytesBilledLimitExceeded"}])
+        self.billed += billed
+        self.sent += [parameter.value for parameter in parameters]
+        name = f"anon{len(self._results)}"
+        schema, rows = self._evaluate(sql, used, parameters)
+        self._results[name] = cache(lambda: self._as_table(sql, used, parameters, schema, rows))
+
+        def result(max_results=None):
+            self.fetched += len(rows[:max_results])
+            return type("Rows", (list,), {"schema": schema})(rows[:max_results])
+
+        table = SimpleNamespace(project="project", dataset_id="_hidden", table_id=name)
+        return SimpleNamespace(total_bytes_billed=billed, destination=table, result=result)
+
+    def _evaluate(self, sql, tables, parameters):
+        return evaluate(sql, tables, parameters)
+
+    def _as_table(self, sql, tables, parameters, schema, rows):
+        types = [_ARROW_TYPES[field.field_type] for field in schema]
+        assert len({field.name for field in schema}) == len(schema), "a table's names must differ"
+        if times := [f.name for f in schema if f.field_type in ("TIMESTAMP", "DATETIME")]:
+            # The wrapper loses their fractions, or all of them.
+            exact = ", ".join(f"UNIX_MICROS(CAST({t} AS TIMESTAMP)) AS {t}" for t in times)
+            rows = self._evaluate(f"SELECT * REPLACE ({exact}) FROM ({sql})", tables, parameters)[1]
+        cells = [pa.array([row[at] for row in rows], kind) for at, kind in enumerate(types)]
+        return pa.table(cells, names=[field.name for field in schema])
+
+    def _bytes_read(self, sql, tables):
+        """Each column that the query needs counts once, and in full."""
+        if not tables:
+            return {}
+        schema = {
+            name.lower(): dict.fromkeys(rows.column_names, "INT") for name, rows in tables.items()
+        }
+        tree = sqlglot.parse_one(sql, "bigquery")
+        tree = qualify(tree, dialect="bigquery", schema=schema, validate_qualify_columns=False)
+        read = set()
+        for scope in traverse_scope(pushdown_projections(tree)):
+            for column in scope.columns:
+                if isinstance(table := scope.sources.get(column.table), sqlglot.exp.Table):
+                    read.add((table.name, column.name.lower()))
+        return {
+            name: (self.scale if name in self.stored.keys() - self.unscaled else 1)
+            * sum(
+                cells.nbytes if cells.type == pa.string() else 8 * len(cells)
+                for heading, cells in zip(rows.column_names, rows.columns, strict=True)
+                if (name.lower(), heading.lower()) in read
+            )
+            for name, rows in tables.items()
+        }
+
+
+class LargeClient(ZetaClient):
+    """The same stand-in, for more rows than zetasql can take. DuckDB runs its queries."""
+
+    def _evaluate(self, sql, tables, parameters):
+        sql = re.sub(r"UNNEST\(JSON_QUERY_ARRAY\(@\w+\)\) AS line", "sent", sql)
+        with duckdb.connect(config={"threads": 1}) as connection:
+            connection.execute("""SET TimeZone = 'UTC';
+                CREATE MACRO farm_fingerprint(x) AS CAST(hash(x) >> 1 AS BIGINT);
+                CREATE MACRO normalize(x) AS nfc_normalize(x)""")
+            for parameter in parameters:
+                lines = pa.array(map(json.dumps, json.loads(parameter.value)), pa.string())
+                connection.register("sent", pa.table({"line": lines}))
+            for name, rows in tables.items():
+                connection.register(name, rows)
+            query = sqlglot.transpile(sql, "bigquery", "duckdb")[0]
+            answer = connection.sql(query).to_arrow_table()
+        # A sum of integers is an integer in BigQuery.
+        cells = [c.cast(pa.int64()) if pa.types.is_decimal(c.type) else c for c in answer.columns]
+        types = (_type_of(column.type) for column in cells)
+        schema = list(map(bigquery.SchemaField, answer.column_names, types))
+        return schema, list(zip(*(column.to_pylist() for column in cells), strict=True))
 
 
 def evaluate(sql, tables, parameters=()):

@@ -8,7 +8,7 @@ import psycopg
 import pyarrow as pa
 import pytest
 from pyarrow import parquet
-from servers import ZONE, ZetaClient, postgres_server
+from servers import ZONE, ZetaClient, free_port, postgres_server
 
 NAMES = (f"Table {number}" for number in itertools.count())
 POSTGRES_TYPES = {"int": "bigint", "dou": "float8", "boo": "boolean", "dat": "date"}
@@ -58,6 +58,9 @@ def session():
         "spark.sql.adaptive.enabled": False,
         "spark.sql.codegen.wholeStage": False,
         "spark.sql.warehouse.dir": tempfile.mkdtemp(),
+        "spark.plugins": "org.apache.spark.sql.connect.SparkConnectPlugin",
+        "spark.connect.grpc.binding.address": "127.0.0.1",
+        "spark.connect.grpc.binding.port": free_port(),
         "spark.ui.enabled": False,
         "spark.ui.showConsoleProgress": False,
     }

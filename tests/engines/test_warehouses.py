@@ -151,7 +151,7 @@ def test_the_workbench(bigquery, client, monkeypatch):
     client.jobs.clear()
     report = knowable.audit(omop(bigquery), only="late-events")
     assert "2021" not in json.dumps(report.to_dict(show_ids=True)) + str(report)
-    assert "BigQuery read 0.00 GB" in str(report)
+    assert "BigQuery billed 0." in str(report)
     billed = [place for place, job in enumerate(client.jobs) if not job.dry_run]
     assert all(
         client.jobs[place - 1].dry_run and client.jobs[place].maximum_bytes_billed

@@ -42,7 +42,7 @@ _DECLARING = {
     "claim": "Whom the model is for: new-entities, later-times, new-entities-later or new-sites.",
     "horizon": "How far ahead the label looks, such as 30d, 3mo, 1y or '5 rows'.",
     "privacy": "all-of-us hides row-level values and small counts.",
-    "max_gigabytes": "The most that BigQuery may read for one audit. Default: 100.",
+    "max_gigabytes": "The most that BigQuery may bill for one command. Default: 100.",
     "zone": "The clock in which zoned times are compared, such as UTC.",
 }
 # Its columns are not separated by commas, since a measure's name may hold one, as "PM2,5" does.

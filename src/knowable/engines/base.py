@@ -22,6 +22,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from knowable.columns import Column, Kind
+from knowable.engines.billing import Bill
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -61,6 +62,15 @@ class Engine(ABC):
     """Whether its queries will be run on other rows than these."""
     sweeps = False
     """Whether every aggregate runs over a range of time in one sorted pass."""
+    bill: Bill | None = None
+    """Set for an engine that charges by the bytes that it reads."""
+
+    def cost(self, query: str) -> int:
+        """The bytes that the query would add to `bill`. Asking is free."""
+        return 0
+
+    def will_read_often(self, relation: str) -> None:  # noqa: B027
+        """A hint about a source of modest size, which may be costly to compute."""
 
     @abstractmethod
     def rows(self, query: str) -> list[tuple[Any, ...]]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from knowable.engines.base import Engine, Relation
+from knowable.engines.billing import current_bill
 from knowable.engines.duck import DuckDB
 from knowable.errors import InputError
 from knowable.study.warehouses import Warehouse
@@ -19,7 +20,7 @@ _CLASSES = {"postgres": "Postgres", "spark": "Spark", "bigquery": "BigQuery"}
 
 class Connections:
     def __init__(self, max_gigabytes: float = 0) -> None:
-        self.local, self._max_gigabytes = DuckDB(), max_gigabytes
+        self.local, self._bill = DuckDB(), current_bill(max_gigabytes)
         self.remote: dict[object, Remote] = {}
 
     def open(self, place: Warehouse) -> tuple[Engine, Relation]:
@@ -51,7 +52,7 @@ class Connections:
                 raise InputError(f"This source needs the {place.kind} extra: {install}.") from None
             if handle is None:
                 handle = _expanded(str(place.url))
-            billing = {"max_gigabytes": self._max_gigabytes} if place.kind == "bigquery" else {}
+            billing = {"bill": self._bill} if place.kind == "bigquery" else {}
             self.remote[key] = getattr(module, _CLASSES[place.kind])(handle, **billing)
         return self.remote[key]
 

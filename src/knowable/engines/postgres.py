@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from knowable.columns import Kind
 from knowable.engines.base import by_type_name
 from knowable.engines.remote import Remote, as_table
+from knowable.engines.stopping import stopped
 from knowable.errors import WarehouseError
 
 _KINDS = {
@@ -113,7 +114,10 @@ class Postgres(Remote):
         except psycopg.Error as error:
             why = error.diag.message_primary or str(error).splitlines()[0]
             if self._connection.closed or self._connection.broken:
-                why = f"the connection was lost: {why}"
+                raise stopped(f"PostgreSQL: the connection was lost: {why}.") from None
+            # Such as a time limit, a full disk, or a replica that cancels a query to catch up.
+            if isinstance(error, psycopg.OperationalError):
+                raise stopped(f"PostgreSQL: {why}.") from None
             raise WarehouseError(f"PostgreSQL: {why}.") from None
 
 

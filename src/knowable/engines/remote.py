@@ -1,7 +1,9 @@
-"""The base of read-only engines. They create no table: what they keep becomes a WITH clause."""
+"""The base of read-only engines. Each relation is a WITH clause, unless the engine can store it."""
 
+import hashlib
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from decimal import Decimal
 from itertools import count
 from typing import Any, ClassVar
@@ -11,10 +13,16 @@ import pyarrow as pa
 from knowable.columns import Column, Kind
 from knowable.engines.base import Engine, Relation
 from knowable.engines.dialects import quoted, translate
+from knowable.engines.stopping import StoppedError, stopped
 from knowable.errors import InputError
 
 # Shared, so that two audits in one Spark session do not take each other's names.
 _NUMBERS = count()
+# Answers of up to this many rows are remembered, since several checks ask the same questions.
+_MOST_REMEMBERED = 1000
+# Up to this many rows take a few seconds to send with each query. More are computed anew instead.
+_MOST_HELD = 1_000_000
+_SENT_AS = {Kind.INTEGER: pa.int64(), Kind.BOOLEAN: pa.bool_(), Kind.TEXT: pa.string()}
 _ARROW_TYPES = {
     Kind.TEXT: pa.string(),
     Kind.BOOLEAN: pa.bool_(),
@@ -34,10 +42,13 @@ class Remote(Engine):
     dialect: ClassVar[str]
 
     def __init__(self) -> None:
-        self.bytes_read: int | None = None
-        """Counted only by an engine that bills for them."""
         self._clauses: dict[str, tuple[str, frozenset[str]]] = {}
         self._bound: dict[str, Any] = {}
+        self._sent: dict[bytes, str] = {}
+        self._kept: dict[str, str] = {}
+        self._brought: dict[tuple[Engine | None, str], str] = {}
+        self._answers: dict[str, pa.Table] = {}
+        self._why_stopped: str | None = None
 
     @abstractmethod
     def _execute(self, sql: str, bound: Sequence[tuple[str, Any]]) -> pa.Table:
@@ -65,22 +76,41 @@ class Remote(Engine):
         return self._attach(f"({query.strip().removesuffix(';')}\n)")
 
     def attach_arrow(self, table: pa.Table) -> Relation:
-        name, kinds = self._name(), [kind_of(field.type) for field in table.schema]
-        types = {Kind.INTEGER: pa.int64(), Kind.BOOLEAN: pa.bool_(), Kind.TEXT: pa.string()}
-        fields = [(f"c{index}", types.get(kind, pa.float64())) for index, kind in enumerate(kinds)]
+        kinds = [kind_of(field.type) for field in table.schema]
+        fields = [(f"c{at}", _SENT_AS.get(kind, pa.float64())) for at, kind in enumerate(kinds)]
         plain = table.rename_columns([name for name, _ in fields]).cast(pa.schema(fields))
-        query, self._bound[name] = self._bind(name, plain)
-        self._clauses[name] = (query, frozenset())
-        return Relation(name, tuple(map(Column, table.column_names, plain.column_names, kinds)))
+        # The same rows are one relation, however many sources and checks ask for them.
+        if (digest := _digest(plain)) not in self._sent:
+            name = self._name()
+            query, self._bound[name] = self._bind(name, plain)
+            self._clauses[name], self._sent[digest] = (query, frozenset()), name
+        columns = map(Column, table.column_names, plain.column_names, kinds)
+        return Relation(self._sent[digest], tuple(columns))
 
     def keep(self, query: str) -> str:
-        self._clauses[name := self._name()] = translate(query, self.dialect)
-        return name
+        if query not in self._kept:
+            with self._until_stopped():
+                self._kept[query] = self._keep(query)
+        return self._kept[query]
+
+    def bring(self, origin: Engine, query: str) -> str:
+        key = (None if origin is self else origin, query)
+        if key not in self._brought:
+            is_held = origin is self and not self.stores
+            self._brought[key] = self._hold(query) if is_held else super().bring(origin, query)
+        return self._brought[key]
 
     def arrow(self, query: str) -> pa.Table:
-        sql, needed = self.render(query)
-        bound = [(name, self._bound[name]) for name in needed if name in self._bound]
-        return self._execute(sql, bound)
+        if query in self._answers:
+            return self._answers[query]
+        with self._until_stopped():
+            self._prepare(query)
+            sql, needed = self.render(query)
+            bound = [(name, self._bound[name]) for name in needed if name in self._bound]
+            answer = self._execute(sql, bound)
+        if len(answer) <= _MOST_REMEMBERED:
+            self._answers[query] = answer
+        return answer
 
     def rows(self, query: str) -> list[tuple[Any, ...]]:
         columns = (map(_plain, column.to_pylist()) for column in self.arrow(query).columns)
@@ -96,6 +126,35 @@ class Remote(Engine):
         clauses = ",\n".join(self._clause(name) for name in needed)
         return (f"WITH {clauses}\n{sql}" if needed else sql), needed
 
+    @contextmanager
+    def _until_stopped(self) -> Iterator[None]:
+        """Once the engine has stopped, nothing more is asked of it."""
+        if self._why_stopped:
+            raise stopped(self._why_stopped)
+        try:
+            yield
+        except StoppedError as stop:
+            self._why_stopped = str(stop)
+            raise
+
+    def _prepare(self, query: str) -> None:
+        """Make ready the relations that the query reads."""
+
+    def _keep(self, query: str) -> str:
+        self._clauses[name := self._name()] = translate(query, self.dialect)
+        return name
+
+    def _hold(self, query: str) -> str:
+        """In place of storing: fetch the rows once, and send them back with each query.
+
+        The planner then knows their number too, and can share them between its workers.
+        """
+        rows = self.arrow(f"SELECT * FROM ({query}) LIMIT {_MOST_HELD + 1}")
+        can_be_sent = set(rows.schema.types) <= {*_SENT_AS.values(), pa.float64()}
+        if can_be_sent and len(rows) <= _MOST_HELD:
+            return self.attach_named(rows)
+        return self.keep(query)
+
     def _clause(self, name: str) -> str:
         return f"{name} AS ({self._clauses[name][0]})"
 
@@ -109,13 +168,25 @@ class Remote(Engine):
         columns, selected = [], []
         for index, (heading, kind) in enumerate(described):
             columns.append(Column(heading, f"c{index}", kind))
-            selected.append(f"{self._standard(quoted(heading, self.dialect), kind)} AS c{index}")
+            selected.append(f"{self._standard(qualified(heading, self.dialect), kind)} AS c{index}")
         self._clauses[name] = (f"SELECT {', '.join(selected)} FROM {source} AS source", frozenset())
         return Relation(name, tuple(columns))
 
     @staticmethod
     def _name() -> str:
         return f"knowable_{next(_NUMBERS)}"
+
+
+def qualified(column: str, dialect: str) -> str:
+    """A user's column. On its own, one named `source` would mean the whole row in BigQuery."""
+    return f"source.{quoted(column, dialect)}"
+
+
+def _digest(table: pa.Table) -> bytes:
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write_table(table.combine_chunks())
+    return hashlib.sha256(sink.getvalue()).digest()
 
 
 def kind_of(stored: pa.DataType) -> Kind:
@@ -136,7 +207,8 @@ def as_table(columns: Sequence[tuple[str, Kind]], rows: Sequence[Sequence[Any]])
     """A reply as columns. One with no value in it keeps the type that the engine declared."""
     arrays = []
     for place, (_, kind) in enumerate(columns):
-        cells = pa.array([_plain(row[place]) for row in rows])
+        values = [row[place] for row in rows]
+        cells = pa.array(list(map(_plain, values)) if kind is Kind.DECIMAL else values)
         arrays.append(cells.cast(_ARROW_TYPES[kind]) if pa.types.is_null(cells.type) else cells)
     return pa.table(arrays, names=[name for name, _ in columns])
 

@@ -9,7 +9,7 @@ from knowable.columns import Kind
 from knowable.engines.base import QueryError, Relation
 from knowable.engines.dialects import quoted, translate
 from knowable.engines.duck import run_alone
-from knowable.engines.remote import Remote, kind_of
+from knowable.engines.remote import Remote, kind_of, qualified
 
 
 class Script(Remote):
@@ -25,12 +25,12 @@ class Script(Remote):
         """`source` is what the printed queries read in place of `rows`."""
         self._stand_ins[stand_in := f"stand_in_{len(self._stand_ins)}"] = rows
         relation = self._attach(stand_in)
-        selected = (f"{quoted(c.name, self.target)} AS {c.sql}" for c in relation.columns)
+        selected = (f"{qualified(c.name, self.target)} AS {c.sql}" for c in relation.columns)
         self._printed[relation.sql] = f"SELECT {', '.join(selected)} FROM {source} AS source"
         return relation
 
-    def keep(self, query: str) -> str:
-        name = super().keep(query)
+    def _keep(self, query: str) -> str:
+        name = super()._keep(query)
         self._printed[name] = translate(query, self.target)[0]
         return name
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from knowable.engines import Engine, literal
+from knowable.engines.billing import in_gigabytes
 from knowable.engines.connections import Connections
 from knowable.errors import EmptyError, InputError
 from knowable.findings import Text
@@ -171,8 +172,6 @@ class Loader(Sources):
     def notes(self) -> list[Text]:
         notes = [note for table in self.tables_read() for note in table.notes]
         notes += self._preset.notes if self._preset else []
-        for engine in self._connections.remote.values():
-            if engine.bytes_read is not None:
-                gigabytes = f"{engine.bytes_read / 1e9:,.2f}"
-                notes.append(Text("BigQuery read {size} GB.", size=gigabytes))
+        for bill in (engine.bill for engine in self._connections.remote.values() if engine.bill):
+            notes.append(Text("BigQuery billed {size}.", size=in_gigabytes(bill.spent)))
         return notes

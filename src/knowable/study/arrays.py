@@ -60,7 +60,7 @@ def came_as_vector(source: Any) -> bool:
 
 
 def _origin(source: Any) -> Any:
-    return source.schema.metadata if hasattr(source, "num_columns") else None
+    return source.schema.metadata if hasattr(type(source), "num_columns") else None
 
 
 def as_column(values: Any) -> "pa.Array":
@@ -111,7 +111,8 @@ def _is_scalar(value: object) -> bool:
 
 
 def _is_sparse(source: object) -> bool:
-    return hasattr(source, "tocsc")
+    # A frame of Spark Connect takes any attribute for the name of a column.
+    return hasattr(type(source), "tocsc")
 
 
 def _is_column(values: Any) -> bool:

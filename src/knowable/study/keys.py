@@ -44,7 +44,7 @@ class KeysButEntity(TypedDict, total=False):
     """Whom the model is for, which decides what a split must keep apart."""
     privacy: Literal["standard", "all-of-us"]
     max_gigabytes: float
-    """The most that BigQuery may read."""
+    """The most that BigQuery may bill for one command."""
     waive: Sequence[Keys]
     """Each names a `check`, and says `why` its finding is accepted."""
     test: Source

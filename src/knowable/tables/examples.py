@@ -78,6 +78,7 @@ class Examples:
         self._times: dict[Column, Time] = {}
         self.table, self._side_label = table, table.side_of_file
         self.engine = self.table.engine
+        self.engine.will_read_often(table.sql)
         several = isinstance(spec.source, Mapping) and len(spec.source) > 1
         self.file_number = "part" if several else None
         """What to group `table` by, to keep the sides' separate files apart."""
