@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from knowable.engines import Engine
 from knowable.errors import InputError
 from knowable.findings import Name, Text
 from knowable.study.durations import DAY
@@ -31,7 +32,7 @@ def fully_observed(data: Data, rows: str, until: Time) -> tuple[Text, str]:
     if not isinstance(spec.observed_until, str):
         return Text("observed for the whole horizon"), observed
     # Near the end of all follow-up the negatives go, so the positives must go too.
-    in_period = f"NOT {immature(data, _latest(data, until, data.examples.rows))}"
+    in_period = f"NOT {immature(data, _latest(data.engine, until, data.examples.rows))}"
     observed += f" OR ({_ends_at_the_outcome(data, until)} AND {in_period})"
     if "censoring" not in spec.model_fields_set:
         _refuse_if_cases_are_lost(data, f"(SELECT * FROM {rows} WHERE {in_period})", observed)
@@ -43,7 +44,7 @@ def censored_whatever_the_label(data: Data) -> str:
     spec, until = data.study.outcome, time_of(data, "observed_until")
     if not isinstance(spec.observed_until, str):
         return immature(data, until)
-    censored = immature(data, _latest(data, until, data.examples.rows))
+    censored = immature(data, _latest(data.engine, until, data.examples.rows))
     if spec.time:
         goes_on = f"{TimeComparison(until, time_of(data, 'time')).offset} > {DAY}"
         censored += f" OR ({immature(data, until)} AND {goes_on})"
@@ -56,15 +57,15 @@ def end_of_observation(data: Data) -> tuple[Time, list[Text]]:
         return time_of(data, "observed_until"), []
     assert data.study.outcome.from_
     events = data.events(data.study.outcome.from_)
-    end = _latest(data, events.time(), events.records())
+    end = _latest(events.engine, events.time(), events.records())
     says = "Observation was taken to end with the last record of {source}, on {end}. "
     says += "If it went on longer, declare outcome.observed_until."
     shown = replace(end, zone=None).show(int(end.at))
     return end, [Text(says, source=Name(events.name), end=shown)]
 
 
-def _latest(data: Data, time: Time, rows: str) -> Time:
-    latest = data.engine.value(f"SELECT MAX({time.at}) FROM {rows}")
+def _latest(engine: Engine, time: Time, rows: str) -> Time:
+    latest = engine.value(f"SELECT MAX({time.at}) FROM {rows}")
     if latest is None:
         raise InputError(f"{time.place} holds no time. Declare outcome.observed_until as a date.")
     return time.moved_to(str(latest))

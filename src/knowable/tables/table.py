@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -59,6 +59,15 @@ class Table:
     def of(engine: Engine, label: str, relation: Relation, reading: Reading) -> "Table":
         """The table for a relation that was just attached to `engine`."""
         return Table(engine, label, relation.sql, relation.columns, reading)
+
+    def copied_to(self, engine: Engine) -> "Table":
+        """The same rows in another engine, in the order of their numbers."""
+        if engine is self.engine:
+            return self
+        selected = ", ".join(column.sql for column in self.columns)
+        rows = self.engine.arrow(f"SELECT {selected} FROM {self.in_order}")
+        relation = engine.attach_arrow(rows.rename_columns([c.name for c in self.columns]))
+        return replace(self, engine=engine, sql=relation.sql, columns=relation.columns)
 
     def any_row(self, condition: str) -> bool:
         return self.engine.has_rows(f"{self.sql} WHERE {condition}")

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from knowable.engines import Column, Kind
+from knowable.engines.stopping import never_passing_over_a_stop
 from knowable.errors import InputError
 from knowable.findings import Evidence, Name, Text, in_words
 from knowable.findings.small_cells import HIDDEN
@@ -90,8 +91,9 @@ def build(
     with guarded(study):
         if output is not None:
             refuse_input(Path(output), Inputs(study))
-        builder = _Builder(study)
-        table = builder.finished(None if output is None else Path(output))
+        with never_passing_over_a_stop():
+            builder = _Builder(study)
+            table = builder.finished(None if output is None else Path(output))
         if output is not None:
             write_table(table, Path(output), Inputs(study), builder.data.examples.table.delimiter)
     frame = nw.from_arrow(table, backend=study.library).to_native()
@@ -158,10 +160,10 @@ class _Builder:
             study.model_copy(update={"examples": bare, "columns": None, "outcome": outcome})
         )
         self.data = Data(loader)
-        if any(one.remote for one in self.data.study.sources):
-            raise InputError("knowable build reads files and frames. Export the records first.")
         if study.population:
             loader.examples = self._candidates()
+        # The examples are put together here. Their records stay where they are.
+        loader.examples = loader.examples.copied_to(loader.local_engine)
         examples = self.data.examples
         self.rows = f"(SELECT * FROM {examples.rows})"
         if not study.population:
@@ -236,15 +238,21 @@ class _Builder:
                 FROM {records.table.sql} GROUP BY 1) USING (entity)"""
             columns.append(Column(until, *as_column(replace(last, at="until")), last.zone))
         selected = ", ".join(f"{column.sql} AS c{at}" for at, column in enumerate(columns))
-        kept = records.engine.keep(
-            f"SELECT * FROM (SELECT {selected} FROM {relation}) ORDER BY ALL"
-        )
+        local = self.data.sources.local_engine
+        if records.engine is not local:
+            relation = local.bring(records.engine, f"SELECT * FROM {relation}")
+        kept = local.keep(f"SELECT * FROM (SELECT {selected} FROM {relation}) ORDER BY ALL")
         self._need_rows()
         placed = tuple(replace(column, sql=f"c{at}") for at, column in enumerate(columns))
         # The few columns that are carried may no longer show what the source's marks mean.
         reading = records.table.reading.model_copy(update={"decimal": decimal_mark(records.table)})
         return replace(
-            records.table, label="the examples", sql=kept, columns=placed, reading=reading
+            records.table,
+            engine=local,
+            label="the examples",
+            sql=kept,
+            columns=placed,
+            reading=reading,
         )
 
     def _features_among(self, records: Records, carried: list[Column]) -> list[Column]:
@@ -278,7 +286,8 @@ class _Builder:
                 )
             says = "The moments are whole days: an outcome on that day is at the moment, and in no label."
             self.notes.append(Text(says))
-        found = data.engine.keep(f"SELECT * FROM {outcomes(data, events.each_example())}")
+        query = f"SELECT * FROM {outcomes(data, events.each_example())}"
+        found = data.engine.bring(events.engine, query)
         self.rows = f"(SELECT * FROM {self.rows} LEFT JOIN {found} USING (row_no))"
         if not data.engine.has_rows(found):
             self.notes.append(
