@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from importlib import import_module
 from importlib.metadata import entry_points
-from typing import TypedDict, TypeVar, Unpack, get_args
+from typing import Literal, TypedDict, TypeVar, Unpack, get_args
 
 from knowable.checks.contract import enforce
 from knowable.checks.outside import taken_in
@@ -36,6 +36,21 @@ class Need:
     """Returns something true if the data has it."""
 
 
+@dataclass(frozen=True)
+class Passes:
+    """How often a check reads each source's identifiers and times, at most, to report a fault."""
+
+    count: int
+    """Beyond `Data.scan`, which the checks share."""
+    needing: str | None = None
+    """The key of a column that is read with them. A source without it is not read."""
+    labelled_by: str | None = None
+    """The key of a column that is read with them, if the source has it."""
+    role: Literal["used", "history"] | None = None
+    """Set if only such sources are read."""
+    whole_rows: bool = False
+
+
 class Traits(TypedDict, total=False):
     """What a check may tell the rest of knowable, so that nothing else needs to know its name."""
 
@@ -51,6 +66,8 @@ class Traits(TypedDict, total=False):
     """Whether an honest column can give its sign too, so that a model's `before` makes that a note."""
     queries: Callable[[Data], Iterable[tuple[str, str]]]
     """For `knowable sql`: each query from which it takes its counts, with a title."""
+    passes: Passes
+    """For the estimate of a warehouse's bill: what it reads of the sources."""
     keeps_whole: Callable[[Data], Iterable[Grouping | Text]]
     """For a new split: the sets of rows that it would object to parting, and any notes."""
     fitted_on_training: Callable[[Data], Changes]

@@ -63,8 +63,19 @@ class Hierarchy:
         self.table, self._names, self._mappings = table, names, mappings
         self._parent = table.column(parent, "hierarchy.parent")
         self._child = table.column(child, "hierarchy.child")
-        levels = table.find(distance) if distance else None
+        self._levels = levels = table.find(distance) if distance else None
         self._distance = f"CAST({levels.sql} AS BIGINT)" if levels else "1"
+
+    def columns_read(self) -> list[tuple[Table, list[Column | None]]]:
+        """For the estimate of a bill: the links' table and columns, and then those of any others."""
+        read = [(self.table, [self._parent, self._child, self._levels])]
+        for table, headings in (
+            (self._names, ("concept_id", "concept_name", "code", "description")),
+            (self._mappings, ("concept_id_1", "concept_id_2", "relationship_id")),
+        ):
+            if table:
+                read.append((table, list(map(table.find, headings))))
+        return read
 
     def below(self, targets: Collection[str]) -> dict[str, Relative]:
         return self._walk(targets, self._parent, self._child)

@@ -5,11 +5,13 @@ from dataclasses import replace
 from typing import Any, Unpack
 
 from knowable.checks import Check, all_checks, families, select_checks
+from knowable.engines.billing import one_bill
+from knowable.engines.stopping import StoppedError, never_passing_over_a_stop
 from knowable.errors import InputError, suggest
 from knowable.findings import Finding, Text, Verdict
 from knowable.findings.details import Details
 from knowable.findings.scores import Price
-from knowable.findings.small_cells import redacted
+from knowable.findings.small_cells import redacted, without_values
 from knowable.reports import Report
 from knowable.sources.inputs import Inputs
 from knowable.sources.loading import load_data
@@ -27,8 +29,9 @@ from knowable.workflows.details import (
     refusing_changed_files,
     with_pictures,
 )
+from knowable.workflows.estimate import estimate_bill
 from knowable.workflows.excuses import note_for_the_price
-from knowable.workflows.judging import Judged, judge
+from knowable.workflows.judging import Judged, judge_what_can_be
 from knowable.workflows.model_option import Dictionary, sorter_for, with_dictionary
 from knowable.workflows.privacy import guarded
 
@@ -79,20 +82,37 @@ def audit(
     study = with_dictionary(as_study(data, y=y, **declared), dictionary)
     sorter = sorter_for(model, dictionary, study)
     checks, demanded = chosen_checks(study, only, skip)
-    with guarded(study):
+    with guarded(study), one_bill(study.max_gigabytes):
         cv = with_given_groups(cv, declared.get("groups"), study)
-        loaded = with_estimators_task(load_data(study, cv, seed), estimator)
-        notes: list[Text] = []
+        loaded = load_data(study, cv, seed)
+        notes = estimate_bill(loaded, checks, pictures=bool(details))
+        loaded = with_estimators_task(loaded, estimator)
         if sorter:
-            loaded, notes = sorter.sorted(loaded)
-        judged, priced = judge(loaded, checks), None
-        notes += note_on_a_number_of_folds(loaded)
-        if price or estimator is not None:
-            from knowable.workflows import price as pricing
+            loaded, remarks = sorter.sorted(loaded)
+            notes += remarks
+        # Counted first, since a report needs them even if a warehouse stops.
+        _ = loaded.examples.count, loaded.examples.entity_count
+        judged, priced = judge_what_can_be(loaded, checks), None
+        wants_price = price or estimator is not None
+        try:
+            if judged.stop:
+                raise judged.stop
+            with never_passing_over_a_stop():
+                remarks = [*notes, *note_on_a_number_of_folds(loaded)]
+                if wants_price:
+                    from knowable.workflows import price as pricing
 
-            priced, remarks = pricing.price(loaded, metric, estimator)
-            notes += [*remarks, *note_for_the_price(judged.excused if priced else ())]
-        return to_report(loaded, judged, demanded, details=details, price=priced, notes=notes)
+                    priced, on_price = pricing.price(loaded, metric, estimator)
+                    remarks += [*on_price, *note_for_the_price(judged.excused if priced else ())]
+                return to_report(
+                    loaded, judged, demanded, details=details, price=priced, notes=remarks
+                )
+        except StoppedError as stop:
+            why = without_values(str(stop), ()) if study.private else str(stop)
+        # This report runs no query.
+        notes.append(Text("The audit stopped early. {why}", why=why))
+        report = to_report(loaded, judged, demanded, details=False, notes=notes)
+        return replace(report, demanded=report.demanded | {"price"}) if wants_price else report
 
 
 def chosen_checks(

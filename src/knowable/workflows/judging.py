@@ -1,16 +1,23 @@
 """Runs checks, folds the signs of one cause together, and applies the waivers."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from knowable.checks import Check, by_precedence
-from knowable.findings import Extras, Finding, Text
+from knowable.checks.contract import enforce
+from knowable.checks.registry import skipped
+from knowable.engines.stopping import StoppedError, never_passing_over_a_stop
+from knowable.errors import InputError
+from knowable.findings import Extras, Finding, Text, Verdict
 from knowable.findings.signs import merge_signs
 from knowable.findings.waivers import WaiverUse, apply_waivers
 from knowable.progress import announce
 from knowable.tables import Data
 from knowable.tables.data import once_for_each_split
 from knowable.workflows.excuses import as_notes, excuse
+
+_Result = tuple[list[Finding], list[Extras]]
 
 
 @dataclass(frozen=True)
@@ -20,6 +27,8 @@ class Judged:
     extras: list[Extras]
     excused: list[Finding] = field(default_factory=list)
     """The statistical signs that a model's `before` turned into notes."""
+    stop: StoppedError | None = None
+    """Why a warehouse stopped, if one did."""
 
     @property
     def notes(self) -> list[Text]:
@@ -33,7 +42,56 @@ class Judged:
 
 def judge(data: Data, checks: Collection[Check], *, heed_model: bool = True) -> Judged:
     """Without `heed_model`, a statistical sign stays a suspect whatever a model said of its column."""
-    results = [_run(data, check) for check in checks]
+    results, stop = _until_stopped(data, checks)
+    if stop:
+        raise stop
+    return _judged(data, checks, results, heed_model=heed_model)
+
+
+def judge_what_can_be(data: Data, checks: Sequence[Check]) -> Judged:
+    """Like `judge`. If a warehouse stops, what was finished is kept, and the rest is unchecked."""
+    results, stop = _until_stopped(data, checks)
+    if not stop:
+        return _judged(data, checks, results, heed_model=True)
+    if all(finding.verdict is Verdict.SKIPPED for found, _ in results for finding in found):
+        raise stop
+    finished, rest = checks[: len(results)], checks[len(results) :]
+    # A model's excuses would read the data again. No waiver was written for a check that did not run.
+    judged = _judged(data, finished, results, heed_model=False)
+    findings = [*judged.findings, *(_unfinished(data, check) for check in rest)]
+    return replace(judged, findings=findings, stop=stop)
+
+
+def _until_stopped(
+    data: Data, checks: Iterable[Check]
+) -> tuple[list[_Result], StoppedError | None]:
+    results: list[_Result] = []
+    for check in checks:
+        try:
+            with never_passing_over_a_stop():
+                result = _run(data, check)
+        except StoppedError as stop:
+            return results, stop
+        results.append(result)
+    return results, None
+
+
+def _unfinished(data: Data, check: Check) -> Finding:
+    says = Text("The audit stopped before this check was finished.")
+    remedy = Text("The notes say why it stopped. Mend that, and audit again.")
+    finding = Finding(Verdict.UNCHECKED, says, remedy)
+    with suppress(InputError):
+        with never_passing_over_a_stop():
+            lacking = [need for need in check.needs if not need.met(data)]
+        if lacking:
+            finding = skipped(*lacking)
+    (finding,) = enforce(check.name, [finding], proves=check.proves)
+    return replace(finding, check=check.name, about=check.summary, topics=check.topics)
+
+
+def _judged(
+    data: Data, checks: Collection[Check], results: list[_Result], *, heed_model: bool
+) -> Judged:
     findings = [finding for found, _ in results for finding in found]
     extras = [one for _, some in results for one in some]
     if not heed_model:
@@ -50,9 +108,7 @@ def judge_without_examples(data: Data, checks: Collection[Check]) -> Judged:
     return _settled(data, checks, [check.run(data) for check in checks])
 
 
-def _settled(
-    data: Data, checks: Collection[Check], results: list[tuple[list[Finding], list[Extras]]]
-) -> Judged:
+def _settled(data: Data, checks: Collection[Check], results: list[_Result]) -> Judged:
     ranked = [
         check.name
         for check in by_precedence(checks)
@@ -65,6 +121,6 @@ def _settled(
 
 
 @once_for_each_split
-def _run(data: Data, check: Check) -> tuple[list[Finding], list[Extras]]:
+def _run(data: Data, check: Check) -> _Result:
     announce(f"Checking {check.name}")
     return check.run(data)

@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 from knowable.checks.needs import UNIT
 from knowable.checks.offenders import usual_counts
-from knowable.checks.registry import check
+from knowable.checks.registry import Passes, check
 from knowable.checks.wording import SAMPLE_ROWS
 from knowable.engines import Engine
 from knowable.findings import Evidence, Finding, Identifier, Name, Text, Verdict
@@ -17,7 +17,7 @@ _REMEDY = Text(
 )
 
 
-@check("id-mismatch", UNIT, family="grain", leakage="dependence")
+@check("id-mismatch", UNIT, family="grain", leakage="dependence", passes=Passes(0))
 def id_mismatch(data: Data) -> Iterator[Finding]:
     """Identifiers nearly match: they differ only in leading zeros, letter case or number style.
 

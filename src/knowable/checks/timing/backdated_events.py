@@ -2,7 +2,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from knowable.checks.needs import EVENTS
-from knowable.checks.registry import Need, check
+from knowable.checks.registry import Need, Passes, check
 from knowable.checks.timing._records import offending_records, whole_record
 from knowable.findings import Finding, Verdict
 from knowable.tables import Data
@@ -17,7 +17,13 @@ _DATETIME = Need(
 
 
 @check(
-    "backdated-events", EVENTS, _DATETIME, family="timing", leakage="time", needs_used_records=True
+    "backdated-events",
+    EVENTS,
+    _DATETIME,
+    family="timing",
+    leakage="time",
+    needs_used_records=True,
+    passes=Passes(3, needing="datetime", role="used"),
 )
 def backdated_events(data: Data) -> Iterator[Finding]:
     """A record is dated in time, but its own datetime says that it came too late.

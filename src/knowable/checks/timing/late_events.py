@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from knowable.checks.needs import EVENTS
 from knowable.checks.offenders import sample_of_times, verdict_of
 from knowable.checks.pictures import records_around_the_moment
-from knowable.checks.registry import check
+from knowable.checks.registry import Passes, check
 from knowable.checks.timing._records import rebuilding_from, uncompared, whole_rows
 from knowable.checks.wording import BREAKDOWN_ROWS, SAMPLE_ROWS, part_of
 from knowable.engines import literal
@@ -42,7 +42,13 @@ def _queries(data: Data) -> Iterator[tuple[str, str]]:
 
 
 @check(
-    "late-events", EVENTS, family="timing", leakage="time", answers="record-times", queries=_queries
+    "late-events",
+    EVENTS,
+    family="timing",
+    leakage="time",
+    answers="record-times",
+    queries=_queries,
+    passes=Passes(1, labelled_by="by", role="used"),
 )
 def late_events(data: Data) -> Iterator[Finding]:
     """Records behind the features were not yet available at the moment of prediction.

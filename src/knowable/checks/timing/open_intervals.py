@@ -2,7 +2,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from knowable.checks.needs import EVENTS
-from knowable.checks.registry import Need, check
+from knowable.checks.registry import Need, Passes, check
 from knowable.checks.timing._records import offending_records, whole_record
 from knowable.findings import Finding, Verdict
 from knowable.study import Boundary
@@ -24,6 +24,7 @@ _END = Need(
     proves=False,
     leakage="time",
     needs_used_records=True,
+    passes=Passes(4, needing="end", role="used"),
 )
 def open_intervals(data: Data) -> Iterator[Finding]:
     """Records behind the features start in time, but end after the moment.

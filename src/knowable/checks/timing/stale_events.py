@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 from knowable.checks.needs import EVENTS, HISTORY
 from knowable.checks.offenders import usual_counts, verdict_of
-from knowable.checks.registry import check
+from knowable.checks.registry import Passes, check
 from knowable.checks.timing._records import (
     rebuilding_from,
     sample,
@@ -16,7 +16,9 @@ from knowable.tables import Data
 from knowable.tables.event_scan import EventScan, Mark, marked
 
 
-@check("stale-events", EVENTS, HISTORY, family="timing", leakage="time")
+@check(
+    "stale-events", EVENTS, HISTORY, family="timing", leakage="time", passes=Passes(1, role="used")
+)
 def stale_events(data: Data) -> Iterator[Finding]:
     """Records behind the features are older than the declared history.
 

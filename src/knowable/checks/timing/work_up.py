@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from knowable.checks.needs import EVENTS, TARGET
-from knowable.checks.registry import Need, check
+from knowable.checks.registry import Need, Passes, check
 from knowable.engines import Column, literal
 from knowable.findings import (
     Evidence,
@@ -82,6 +82,7 @@ class _Sample:
     family="timing",
     proves=False,
     leakage="features",
+    passes=Passes(1, labelled_by="concept"),
 )
 def work_up(data: Data) -> Iterator[Finding]:
     """Records bunch just before the moment, in cases only.

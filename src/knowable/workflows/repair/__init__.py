@@ -9,12 +9,15 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Unpack
 
+from knowable.engines.billing import one_bill
+from knowable.engines.stopping import never_passing_over_a_stop
 from knowable.errors import InputError
 from knowable.sources.loading import load_data
 from knowable.study import Location, StudyKeys, StudyOrTable, as_study
 from knowable.study.roles_by_value import refuse_labels_by_position
 from knowable.workflows.assumed_time import with_assumed_time
 from knowable.workflows.audit import chosen_checks, to_report
+from knowable.workflows.estimate import estimate_bill
 from knowable.workflows.judging import judge
 from knowable.workflows.privacy import guarded, shown_notes
 
@@ -59,13 +62,15 @@ def repair(
     refuse_labels_by_position(output, "repair")
     study = as_study(data, **declared)
     checks, _ = chosen_checks(study, (), ())
-    with guarded(study):
+    with guarded(study), one_bill(study.max_gigabytes):
         loaded = load_data(study, seed=seed)
         if links and not (output and loaded.sources.image_examples):
             raise InputError("Links need a study of images, and a folder to write to.")
         # A manifest names further inputs.
         study = study.also_naming(loaded.study.named_files)
         destination = Destination() if output is None else Folder(Path(output), study, links=links)
+        # The study is audited as it stands, and again when it is repaired.
+        estimate_bill(loaded, checks, audits=2)
         saver = Saver(study, destination)
         choice = Choice(loaded, suspects, [accept] if isinstance(accept, str) else accept)
         judged = judge(loaded, checks)
@@ -76,7 +81,8 @@ def repair(
         rounds: list[Round] = []
         while len(rounds) < _MOST_ROUNDS:
             chosen = choice.among(judged.still_open, rounds)
-            done = make_repairs(loaded, chosen, judged.still_open, is_first=not rounds)
+            with never_passing_over_a_stop():
+                done = make_repairs(loaded, chosen, judged.still_open, is_first=not rounds)
             rounds.append(done)
             if not done.changed:
                 break

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
-from knowable.checks.registry import Need, check
+from knowable.checks.registry import Need, Passes, check
 from knowable.checks.wording import BREAKDOWN_ROWS, named, part_of
 from knowable.engines import Column, Kind
 from knowable.findings import (
@@ -95,6 +95,7 @@ class _Family:
     precedence=50,
     judges_features=True,
     needs_used_records=True,
+    passes=Passes(2, needing="concept", role="used"),
 )
 def concept_hierarchy(data: Data) -> Iterator[Finding]:
     """A feature's concept is the target, a descendant of it, or an ancestor.

@@ -5,7 +5,7 @@ from functools import partial
 
 from knowable.checks.each_target import for_each_label
 from knowable.checks.needs import TARGET, TIME
-from knowable.checks.registry import Need, check
+from knowable.checks.registry import Need, Passes, check
 from knowable.findings import Finding, Share, Text, Verdict
 from knowable.tables import Data
 from knowable.tables.positive import is_positive, positive_of
@@ -28,6 +28,7 @@ def _has_a_yes_or_no(data: Data) -> bool:
     family="outcome",
     proves=False,
     leakage="sampling",
+    passes=Passes(1),
 )
 @for_each_label
 def label_dependent_moment(data: Data) -> Iterator[Finding]:

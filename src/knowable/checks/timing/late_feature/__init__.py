@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from knowable.checks.needs import FEATURES
-from knowable.checks.registry import Need, check
+from knowable.checks.registry import Need, Passes, check
 from knowable.checks.wording import BREAKDOWN_ROWS, named
 from knowable.engines import Column
 from knowable.findings import Evidence, Extras, Finding, Name, Text, Verdict, sentences
@@ -34,6 +34,7 @@ _RECORDS = Need(
     answers="record-times",
     precedence=30,
     judges_features=True,
+    passes=Passes(6, role="history", whole_rows=True),
 )
 def late_feature(data: Data) -> Iterator[Finding | Extras]:
     """A feature's values are reproduced only by reading past the boundary.
