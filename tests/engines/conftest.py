@@ -14,6 +14,16 @@ NAMES = (f"Table {number}" for number in itertools.count())
 POSTGRES_TYPES = {"int": "bigint", "dou": "float8", "boo": "boolean", "dat": "date"}
 
 
+@pytest.fixture(autouse=True)
+def no_google_credentials(monkeypatch):
+    """A real client would search for some, and ask a metadata server too."""
+
+    def refuse(*_, **__):
+        pytest.fail("A test made a real BigQuery client. Give it a ZetaClient.")
+
+    monkeypatch.setattr("google.auth.default", refuse)
+
+
 @pytest.fixture(scope="session")
 def server():
     """A PostgreSQL server on loopback, and the URLs of its owner and of a role that may only read."""
@@ -61,6 +71,8 @@ def session():
         "spark.plugins": "org.apache.spark.sql.connect.SparkConnectPlugin",
         "spark.connect.grpc.binding.address": "127.0.0.1",
         "spark.connect.grpc.binding.port": free_port(),
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.bindAddress": "127.0.0.1",
         "spark.ui.enabled": False,
         "spark.ui.showConsoleProgress": False,
     }
