@@ -72,6 +72,14 @@ class Engine(ABC):
     def will_read_often(self, relation: str) -> None:  # noqa: B027
         """A hint about a source of modest size, which may be costly to compute."""
 
+    def computed_once(self, rows: str) -> str:
+        """A hint that later steps read costly columns of `rows` many times. Both follow FROM."""
+        return rows
+
+    def key_of_a_whole_pass(self, integer: str) -> str:
+        """A hint that a join on this identifier reads its whole table, and is then grouped."""
+        return integer
+
     @abstractmethod
     def rows(self, query: str) -> list[tuple[Any, ...]]:
         """The result of a query that returns aggregates or a bounded sample."""

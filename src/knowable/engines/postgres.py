@@ -42,6 +42,9 @@ _SETTINGS = {
     "enable_mergejoin": "off",
     "enable_nestloop": "off",
     "enable_sort": "off",
+    # An array has no statistics either. A planner that sees a long one fears that its values repeat,
+    # and hashes all of the records instead, in one process. A generic plan does not see it.
+    "plan_cache_mode": "force_generic_plan",
 }
 
 
@@ -62,6 +65,15 @@ class Postgres(Remote):
             ON n.oid = relnamespace WHERE nspname = $1 AND relkind IN ('r', 'v', 'm', 'p', 'f')"""
         with self._cursor() as cursor:
             return [name for (name,) in cursor.execute(query, [schema or "public"])]
+
+    def computed_once(self, rows: str) -> str:
+        # The planner pastes a column's expression into each use of it, but not across an OFFSET.
+        return f"(SELECT * FROM {rows} OFFSET 0)"
+
+    def key_of_a_whole_pass(self, integer: str) -> str:
+        # It takes the cohort for ten people, and so would not group in its workers. Without the
+        # column's statistics it expects a twentieth of the records to match.
+        return f"({integer} + 0)"
 
     def _execute(self, sql: str, bound: Sequence[tuple[str, Any]]) -> pa.Table:
         values: list[str] = []

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from decimal import Decimal
 from itertools import count
+from operator import itemgetter
 from typing import Any, ClassVar
 
 import pyarrow as pa
@@ -113,8 +114,7 @@ class Remote(Engine):
         return answer
 
     def rows(self, query: str) -> list[tuple[Any, ...]]:
-        columns = (map(_plain, column.to_pylist()) for column in self.arrow(query).columns)
-        return list(zip(*columns, strict=True))
+        return list(zip(*map(_as_list, self.arrow(query).columns), strict=True))
 
     def named_counts(self, query: str) -> dict[str, int]:
         return {name: int(count) for name, count in self.arrow(query).to_pylist()[0].items()}
@@ -207,10 +207,15 @@ def as_table(columns: Sequence[tuple[str, Kind]], rows: Sequence[Sequence[Any]])
     """A reply as columns. One with no value in it keeps the type that the engine declared."""
     arrays = []
     for place, (_, kind) in enumerate(columns):
-        values = [row[place] for row in rows]
+        values = list(map(itemgetter(place), rows))
         cells = pa.array(list(map(_plain, values)) if kind is Kind.DECIMAL else values)
         arrays.append(cells.cast(_ARROW_TYPES[kind]) if pa.types.is_null(cells.type) else cells)
     return pa.table(arrays, names=[name for name, _ in columns])
+
+
+def _as_list(cells: pa.ChunkedArray) -> list[Any]:
+    values: list[Any] = cells.to_pylist()
+    return list(map(_plain, values)) if pa.types.is_decimal(cells.type) else values
 
 
 def _plain(value: Any) -> Any:

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from enum import IntFlag, auto
 from functools import cached_property
 
-from knowable.engines import Engine
+from knowable.engines import Engine, select_list
 from knowable.study import Boundary
 from knowable.tables.boundary import TimeComparison
 from knowable.tables.events import Events
 from knowable.tables.identifiers import loose, refuse_rounded
-from knowable.tables.times import Time
+from knowable.tables.times import WHOLE_DAY, Time
 
 
 class Mark(IntFlag):
@@ -68,20 +68,59 @@ class EventScan:
 
     @cached_property
     def marked_records(self) -> str:
-        return _with_marks(self.events)
+        return _with_marks(self.events, self.events.matched())
 
     @cached_property
     def groups(self) -> str:
         """A relation of `entity`, `record_by`, `marks` and `records`."""
-        events = self.events
+        events = self.events.by_day
+        records = _with_marks(events, events.whole_pass(events.moments.sql))
+        if self._notes_extremes:
+            time = events.time().at
+            counts = f"""
+                SELECT CAST(owner_0 AS VARCHAR) AS entity, marks, COUNT(*) AS records,
+                    MIN({time}) AS earliest, MAX({time}) AS latest
+                FROM {records} GROUP BY owner_0, marks"""
+            brought = self.engine.bring(events.engine, counts)
+            return f"(SELECT *, CAST(NULL AS VARCHAR) AS record_by FROM {brought})"
         by = "record_by" if "by" in events.columns else "CAST(NULL AS VARCHAR)"
         # Unmarked records, nearly all of them, fall into one group, and carry no text to it.
         owner = "entity" if events.spec.link else "owner_0"
         counts = f"""
             SELECT CAST(who AS VARCHAR) AS entity, {by} AS record_by, marks, COUNT(*) AS records
-            FROM (SELECT *, CASE WHEN marks > 0 THEN {owner} END AS who FROM {_with_marks(events.by_day)})
+            FROM (SELECT *, CASE WHEN marks > 0 THEN {owner} END AS who FROM {records})
             GROUP BY who, marks{", record_by" if by == "record_by" else ""}"""
         return self.engine.bring(events.engine, counts)
+
+    @cached_property
+    def _notes_extremes(self) -> bool:
+        """Whether `groups` has the times behind `extremes`, which spares a warehouse another pass.
+
+        A group must then lie wholly before its entity's one moment, or wholly not.
+        """
+        events = self.events.by_day
+        is_warehouse = not (events.engine.keeps_order or events.engine.for_any_data)
+        # Only a comparison of cases with controls asks for them.
+        if not (is_warehouse and events.examples.target) or events.spec.link or events.spec.by:
+            return False
+        has_one_time = events.stamps == (events.time(),) and len(events.selected()) == 1
+        return has_one_time and events.moments.one_each and not events.midnight_doubt
+
+    def extremes(self) -> tuple[Engine, str]:
+        """Records of `events.by_day` beside each example's `row_no` and moment, and where they lie.
+
+        Among them are its first and last before the moment, and its last of all.
+        """
+        events, examples = self.events.by_day, self.events.examples
+        if not self._notes_extremes:
+            return events.engine, events.whole_pass(events.each_example())
+        ends = " UNION ALL ".join(
+            f"SELECT entity, {end} AS {events.time().at} FROM {self.groups}"
+            for end in ("earliest", "latest")
+        )
+        moments = select_list("row_no", "entity", *examples.moment.stored("moment")[0])
+        each = self.engine.bring(examples.engine, f"SELECT {moments} FROM {examples.core}")
+        return self.engine, f"({ends}) JOIN {each} USING (entity)"
 
     @cached_property
     def _totals(self) -> Counter[int]:
@@ -171,8 +210,8 @@ class EventScan:
         return not examples.engine.has_rows(f"{examples.core} WHERE {odd}")
 
 
-def _with_marks(events: Events) -> str:
-    return f"(SELECT *, {_marks(events)} AS marks FROM {events.matched()})"
+def _with_marks(events: Events, matched: str) -> str:
+    return f"(SELECT *, {_marks(events)} AS marks FROM {matched})"
 
 
 def _marks(events: Events) -> str:
@@ -207,7 +246,12 @@ def _marks(events: Events) -> str:
             WHEN {moments.incomplete} THEN {Mark.STALE_FOR_SOME.value}
             WHEN {too_old_for_all} THEN {Mark.STALE.value}
             WHEN {too_old_for_some} THEN {Mark.STALE_FOR_SOME.value} ELSE 0 END"""
-    return f"""CASE WHEN {" AND ".join(plain)} THEN 0
+    later_day = ""
+    if events.stamps == (events.time(),) and events.time().width == last.width == WHOLE_DAY:
+        # In a whole record this is nearly all the rest, and it is late under every boundary.
+        surely_late = f"{happened.after} AND NOT {moments.incomplete}"
+        later_day = f"WHEN {surely_late} THEN {(Mark.LATE | Mark.AFTER).value}"
+    return f"""CASE WHEN {" AND ".join(plain)} THEN 0 {later_day}
         WHEN {first.at} IS NULL THEN {Mark.NO_MOMENT.value} ELSE {timing} END"""
 
 

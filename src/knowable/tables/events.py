@@ -14,7 +14,7 @@ from knowable.tables.boundary import TimeComparison
 from knowable.tables.examples import Examples
 from knowable.tables.identifiers import loose, settle_id
 from knowable.tables.records import Records
-from knowable.tables.times import WHOLE_DAY, Time, settle_time
+from knowable.tables.times import WHOLE_DAY, Time, WidthByRow, settle_time
 
 if TYPE_CHECKING:
     from knowable.tables.data import Sources
@@ -35,6 +35,11 @@ class Moments:
     @property
     def several(self) -> bool:
         return self.first != self.last
+
+    @property
+    def one_each(self) -> bool:
+        """Whether all the examples of an entity or link have one and the same moment."""
+        return not self.several and self.incomplete == "FALSE"
 
 
 class Events(Records):
@@ -118,11 +123,6 @@ class Events(Records):
         kept = self.engine.bring(examples.engine, query)
         flags = f"SELECT bool_or(incomplete), bool_or(several) FROM {kept}"
         incomplete, several = self.engine.row(flags)
-        if not self.engine.stores:
-            # Grouped once more, or a planner with no statistics on it may hash the records instead.
-            times = [f"MIN({time.name}) AS {time.name}" for time in (*first_columns, *last_columns)]
-            kept = f"""(SELECT {self.owner_columns}, MIN(entity) AS entity, bool_or(incomplete) AS incomplete,
-                {", ".join(times)} FROM {kept} GROUP BY {self.owner_columns})"""
         if self.engine.for_any_data:
             incomplete = several = True
         # The join is the whole cost of an audit, and each column that it carries adds to it.
@@ -188,10 +188,19 @@ class Events(Records):
         sizes = f"SELECT COUNT(*) AS n FROM {rows} WHERE {self.placeable} GROUP BY {twins}"
         return float(self.examples.engine.value(f"SELECT SUM(n * n) / SUM(n) FROM ({sizes})") or 1)
 
-    def records(self, *keys: str, extra: Sequence[str] = (), numbered: bool = False) -> str:
+    def records(
+        self,
+        *keys: str,
+        extra: Sequence[str] = (),
+        numbered: bool = False,
+        whole_pass: bool = False,
+    ) -> str:
         """The rows with `owner_0`..., `record_by`, the times of availability and of `keys`, and `extra`."""
         selected: list[Aliased | str] = [*self.selected(*keys), *extra]
-        selected += [f"{sql} AS owner_{index}" for index, (sql, _) in enumerate(self.owners)]
+        owners = [sql for sql, _ in self.owners]
+        if whole_pass and self.entity and self.entity.integer and not self.spec.link:
+            owners = [self.engine.key_of_a_whole_pass(self.entity.sql)]
+        selected += [f"{sql} AS owner_{index}" for index, sql in enumerate(owners)]
         if by := self.columns.get("by"):
             selected.append(f"{self.table.text(by, category=True)} AS record_by")
         return f"(SELECT *, {select_list(*selected)} FROM {self.table.numbered if numbered else self.table.sql})"
@@ -203,6 +212,12 @@ class Events(Records):
     def matched(self, *keys: str) -> str:
         """`records` beside their `moments`. No record appears twice."""
         return f"{self.records(*keys)} JOIN {self.moments.sql} USING ({self.owner_columns})"
+
+    def whole_pass(self, beside: str, extra: Sequence[str] = ()) -> str:
+        """`records` joined to a relation with their owners, for a query that groups all of them."""
+        rows = f"{self.records(extra=extra, whole_pass=True)} JOIN {beside} USING ({self.owner_columns})"
+        is_costly = any(isinstance(stamp.width, WidthByRow) for stamp in self.stamps)
+        return self.engine.computed_once(rows) if is_costly else rows
 
     def against_each_example(self, condition: str, *keys: str) -> str:
         """The records that meet `condition`, each beside the first `examples.moment` that fits."""

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from knowable.checks.needs import EVENTS, TARGET
 from knowable.checks.registry import Need, Passes, check
-from knowable.engines import Column, literal
+from knowable.engines import Column, literal, select_list
 from knowable.findings import (
     Evidence,
     Figure,
@@ -66,6 +66,10 @@ class _Sample:
     events: Events
     pairs: str
     """A relation that counts each sampled example's records, by kind and by interval."""
+    records: dict[str | None, _Tally]
+    """For each common kind of record, and under None for all of them together."""
+    latest: dict[str | None, _Tally]
+    """Likewise, the examples by the interval in which their latest record lies."""
     sizes: dict[bool, int]
     """The numbers of cases (True) and of controls that were sampled."""
     limit: int
@@ -95,7 +99,7 @@ def work_up(data: Data) -> Iterator[Finding]:
 
     Set `moment.gap` to the length that it proposes, and rebuild the features.
     """
-    samples = [_sample(data, data.events(name)) for name in data.timed_sources]
+    samples = [_sample(data, data.events(name).by_day) for name in data.timed_sources]
     # A source of biopsies may hold nothing but the work-up. The others show how far records go back.
     span = max((sample.span for sample in samples if isinstance(sample, _Sample)), default=0)
     for sample in samples:
@@ -111,32 +115,58 @@ def _sample(data: Data, events: Events) -> _Sample | Finding:
     if events.time().scale is Scale.NUMBER:
         return skipped("The times are plain numbers, so days cannot be counted. Set time_unit.")
     limit = max(_SMALLEST_SAMPLE, int(_SAMPLE_SIZE / max(1, events.examples_per_record)))
+    moment, column = data.examples.moment, _kind_column(events)
     # Multiplying by one prime, modulo another, shuffles the rows in the same way on every engine.
-    examples = events.engine.keep(f"""
-        SELECT * FROM (
+    moment_columns = select_list(*(column.name for column in moment.stored("moment")[0]))
+    chosen = f"""
+        SELECT row_no, is_case, {events.owner_columns}, {moment_columns} FROM (
             SELECT *, ROW_NUMBER() OVER (PARTITION BY is_case ORDER BY (row_no * 7919) % 1000003, row_no) AS nth
             FROM {events.each_example([f"{is_positive(data)} AS is_case"], only=events.placeable)}
             WHERE is_case IS NOT NULL)
-        WHERE nth <= {limit}""")
+        WHERE nth <= {limit}"""
+    examples = events.brought(events.engine, chosen)
     sizes = dict(events.engine.rows(f"SELECT is_case, COUNT(*) FROM {examples} GROUP BY is_case"))
     if min(sizes.get(True, 0), sizes.get(False, 0)) < _FEWEST_CASES:
         return skipped(f"Too few cases or controls: the comparison needs {_FEWEST_CASES} of each.")
-    moment, column = data.examples.moment, _kind_column(events)
     kind = events.table.text(column, category=True) if column else "CAST(NULL AS VARCHAR)"
     age = f"(-{TimeComparison(events.time(), moment).offset} - {events.gap})"
-    interval = " ".join(f"WHEN {age} <= {edge * DAY} THEN {edge}" for edge in _EDGES)
+    recent = events.engine.computed_once(f"""(
+        SELECT kind, is_case, row_no, {age} AS age FROM {events.whole_pass(examples, [f"{kind} AS kind"])}
+        WHERE {events.allowed(moment)} AND {age} <= {_EDGES[-1] * DAY})""")
+    interval = " ".join(f"WHEN age <= {edge * DAY} THEN {edge}" for edge in _EDGES)
     pairs = events.engine.keep(f"""
-        SELECT kind, is_case, row_no, edge, COUNT(*) AS n, MAX(age) AS age FROM (
-            SELECT kind, is_case, row_no, CASE {interval} END AS edge, {age} AS age
-            FROM {events.records(extra=[f"{kind} AS kind"])} JOIN {examples} USING ({events.owner_columns})
-            WHERE {events.allowed(moment)})
-        WHERE edge IS NOT NULL GROUP BY kind, is_case, row_no, edge""")
-    oldest, cases = events.engine.row(
-        f"SELECT MAX(age), COUNT(DISTINCT CASE WHEN is_case THEN row_no END) FROM {pairs}"
-    )
-    if cases < _FEWEST_CASES:
+        SELECT kind, is_case, row_no, edge, COUNT(*) AS n, MAX(age) AS age
+        FROM (SELECT *, CASE {interval} END AS edge FROM {recent}) GROUP BY kind, is_case, row_no, edge""")
+    records, latest, oldest = _tallies(events, pairs)
+    if sum(latest[None][True, edge] for edge in _EDGES) < _FEWEST_CASES:
         return skipped(f"Too few cases have a record before the moment: it needs {_FEWEST_CASES}.")
-    return _Sample(events, pairs, sizes, limit, oldest / DAY)
+    return _Sample(events, pairs, records, latest, sizes, limit, oldest / DAY)
+
+
+def _tallies(
+    events: Events, pairs: str
+) -> tuple[dict[str | None, _Tally], dict[str | None, _Tally], int]:
+    """`records` and `latest` of a `_Sample`, and the greatest age.
+
+    It is one query, since a warehouse that stores nothing would read the source again for each.
+    """
+    labelled = f"""SELECT CAST(NULL AS VARCHAR) AS label, is_case, row_no, edge, CAST(SUM(n) AS BIGINT) AS n,
+        MAX(age) AS age FROM {pairs} GROUP BY is_case, row_no, edge"""
+    if _kind_column(events):
+        # A rarer kind of record cannot pass the test, and a vocabulary has very many of them.
+        common = f"SELECT kind FROM {pairs} WHERE is_case GROUP BY kind HAVING COUNT(*) >= {_FEWEST_CASES}"
+        labelled += f" UNION ALL SELECT kind, is_case, row_no, edge, n, age FROM {pairs} WHERE kind IN ({common})"
+    records: dict[str | None, _Tally] = defaultdict(Counter)
+    latest: dict[str | None, _Tally] = defaultdict(Counter)
+    oldest = 0
+    for kind, is_case, edge, record_count, examples, age in events.engine.rows(f"""
+        SELECT label, is_case, edge, SUM(n), COUNT(CASE WHEN edge = nearest THEN 1 END), MAX(age)
+        FROM (SELECT *, MIN(edge) OVER (PARTITION BY row_no, label) AS nearest FROM ({labelled}))
+        GROUP BY label, is_case, edge"""):
+        records[kind][is_case, edge] = int(record_count)
+        latest[kind][is_case, edge] = examples
+        oldest = max(oldest, age)
+    return records, latest, oldest
 
 
 def _finding(data: Data, sample: _Sample, span: float) -> Finding:
@@ -187,24 +217,8 @@ def _named(events: Events, kind: str) -> Name | Private:
 
 def _surges(sample: _Sample, span: float) -> Iterator[_Surge]:
     """Look at all of the records together, and then at each kind."""
-    pairs, groupings = sample.pairs, {"CAST(NULL AS VARCHAR)": "TRUE"}
-    if _kind_column(sample.events):
-        # A rarer kind of record cannot pass the test, and a vocabulary has very many of them.
-        common = f"SELECT kind FROM {pairs} WHERE is_case GROUP BY kind HAVING COUNT(*) >= {_FEWEST_CASES}"
-        groupings["kind"] = f"kind IN ({common})"
-    records: dict[str | None, _Tally] = defaultdict(Counter)
-    latest: dict[str | None, _Tally] = defaultdict(Counter)
-    for label, condition in groupings.items():
-        for kind, is_case, edge, record_count, examples in sample.events.engine.rows(f"""
-            SELECT label, is_case, edge, SUM(n), COUNT(CASE WHEN edge = nearest THEN 1 END) FROM (
-                SELECT *, MIN(edge) OVER (PARTITION BY label, row_no) AS nearest FROM (
-                    SELECT {label} AS label, is_case, row_no, edge, SUM(n) AS n FROM {pairs}
-                    WHERE {condition} GROUP BY 1, 2, 3, 4))
-            GROUP BY label, is_case, edge"""):
-            records[kind][is_case, edge] = int(record_count)
-            latest[kind][is_case, edge] = examples
-    for kind in records:
-        if surge := _longest_surge(kind, records[kind], latest[kind], sample.sizes, span):
+    for kind, records in sample.records.items():
+        if surge := _longest_surge(kind, records, sample.latest[kind], sample.sizes, span):
             yield surge
 
 
@@ -223,12 +237,11 @@ def _longest_surge(
 
     intervals = [(low, high) for low, high in pairwise((0, *_EDGES)) if low < span]
     for low, high in reversed(intervals):
-        cases, controls = with_record(True, high), with_record(False, high)
         # At least half of the span must be left over, as the baseline.
-        if (
-            high > min(_LONGEST_WORK_UP, span / 2)
-            or min(records[True, high], cases) < _FEWEST_CASES
-        ):
+        if high > min(_LONGEST_WORK_UP, span / 2) or records[True, high] < _FEWEST_CASES:
+            continue
+        cases, controls = with_record(True, high), with_record(False, high)
+        if cases < _FEWEST_CASES:
             continue
         baseline = max(rate(True, high, _EDGES[-1]), rate(False, low, high))
         # A two-proportion z-test on the shares of examples with a record in the last days.

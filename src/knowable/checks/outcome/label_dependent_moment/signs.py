@@ -198,12 +198,11 @@ class MomentSigns:
         yield from self._cut(says, (last - first)[entity])
 
     def _records(self, name: str) -> Iterator[Sign]:
-        events = self.data.events(name)
-        held = TimeComparison(events.time(), self.data.examples.moment)
-        pairs = f"{events.records()} JOIN {events.each_example()} USING ({events.owner_columns})"
+        held = TimeComparison(self.data.events(name).by_day.time(), self.data.examples.moment)
+        engine, pairs = self.data.scan(name).extremes()
         earlier = f"CASE WHEN {held.before} THEN {held.offset} END"
         first, latest_known, last = self._by_row(
-            events.engine,
+            engine,
             f"""SELECT row_no, MIN({earlier}) AS first_known, MAX({earlier}) AS latest_known,
                 MAX({held.offset}) AS latest FROM {pairs} GROUP BY row_no""",
         )
