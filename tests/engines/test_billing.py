@@ -112,7 +112,8 @@ def test_the_estimate_is_near_the_bill(examples, scale):
     report = knowable.audit(study(client, role, max_gigabytes=500), **keys, details=False)
     billed = gigabytes(report, "BigQuery billed")
     assert billed == pytest.approx(client.billed / 1e9, abs=0.006)
-    assert 0.9 * billed < gigabytes(report, "bill about") < 1.7 * billed
+    # It allows for the passes that a fault, or a time of day in the moments, would call for.
+    assert billed <= gigabytes(report, "bill about") < 2 * billed
 
 
 @pytest.mark.parametrize("command", [knowable.audit, knowable.repair])

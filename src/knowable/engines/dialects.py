@@ -109,16 +109,25 @@ def translate(query: str, dialect: str) -> tuple[str, frozenset[str]]:
         if isinstance(node, exp.Subquery) and isinstance(node.parent, exp.From | exp.Join):
             if not node.alias and isinstance(node.this, exp.Query):
                 node.set("alias", exp.TableAlias(this=exp.to_identifier(next(names))))
-        elif isinstance(node, exp.Window) and node.args.get("spec") and dialect == "bigquery":
-            # BigQuery cannot put NULL last in a window's frame. Ours are ordered by columns
-            # that have no NULL, so putting it first changes nothing.
-            for ordered in node.find_all(exp.Ordered):
-                ordered.set("nulls_first", True)
+        elif dialect == "bigquery" and isinstance(node, exp.Window | exp.Select):
+            _fit_to_bigquery(node)
         elif (call := _call(node)) and (template := _FUNCTIONS[dialect].get(call[0])):
             arguments = [_spelled(argument, dialect) for argument in call[1]]
             write = template if callable(template) else template.format
             node.replace(exp.var(write(*arguments)))
     return _spelled(tree, dialect), tables
+
+
+def _fit_to_bigquery(node: exp.Window | exp.Select) -> None:
+    if isinstance(node, exp.Select):
+        # Some releases of its analyzer take QUALIFY only after another clause.
+        if node.args.get("qualify") and not node.args.get("where"):
+            node.set("where", exp.Where(this=exp.true()))
+    elif node.args.get("spec") or isinstance(node.this, exp.Min | exp.Max | exp.Sum | exp.Count):
+        # In a window's frame, NULL can only be the least value. Ours are ordered by columns that
+        # have no NULL, so that changes nothing.
+        for ordered in node.find_all(exp.Ordered):
+            ordered.set("nulls_first", not ordered.args.get("desc"))
 
 
 def quoted(name: str, dialect: str) -> str:

@@ -159,7 +159,8 @@ class Remote(Engine):
         return f"{name} AS ({self._clauses[name][0]})"
 
     def _needed(self, tables: frozenset[str]) -> Iterator[str]:
-        for name in sorted(tables & self._clauses.keys()):
+        # In the order in which they were made. As text, number 1000 would come before 999.
+        for name in sorted(tables & self._clauses.keys(), key=lambda name: (len(name), name)):
             yield from self._needed(self._clauses[name][1])
             yield name
 

@@ -31,7 +31,7 @@ _HIERARCHY_PASSES = 6
 # Concepts are named and mapped for the features, and again for the findings.
 _LOOKUPS = 2
 # Most queries read only stored results, and bill the least that there is. These are as measured.
-_SMALL_QUERIES_FOR_A_SOURCE = 12
+_SMALL_QUERIES_FOR_A_SOURCE = {"used": 12, "history": 4}
 _SMALL_QUERIES_FOR_THE_EXAMPLES = 20
 # Sources beyond these would bury the advice.
 _MOST_NAMED = 3
@@ -111,7 +111,7 @@ def _of_a_source(study: Study, records: Records, passes: Sequence[Passes]) -> It
     unit = spec.entity or study.examples.entity
     owners = [table.find(name) for name in (*(unit.columns if unit else ()), *spec.link)]
     timing = [*owners, declared.get("time"), declared.get("available")]
-    yield table, (), _SMALL_QUERIES_FOR_A_SOURCE
+    yield table, (), _SMALL_QUERIES_FOR_A_SOURCE[spec.role]
     if study.examples.source is None:
         yield table, [*timing, declared.get("concept")], 1
     if passes:
