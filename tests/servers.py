@@ -84,7 +84,7 @@ class ZetaClient(bigquery.Client):
     def __init__(self, scale=1):
         """Each stored row is billed as `scale` rows."""
         self.stored, self.jobs, self.scale = {}, [], scale
-        self.billed, self.sent, self.fetched = 0, [], 0
+        self.billed, self.sent, self.fetched, self.longest_query = 0, [], 0, 0
         self.unscaled, self.external = set(), set()
         """Tables that are billed as they are, and those for which a dry run reports 0 bytes."""
         self._results, self.expired = {}, set()
@@ -101,6 +101,7 @@ class ZetaClient(bigquery.Client):
 
     def query(self, sql, job_config, location=None):
         self.jobs.append(job_config)
+        self.longest_query = max(self.longest_query, len(sql))
         parameters = job_config.query_parameters
         if len(sql) > 1024_000 or len(json.dumps(job_config.to_api_repr())) + len(sql) > 10**7:
             raise BadRequest("The query is too large.")

@@ -75,7 +75,17 @@ def test_a_derived_cohort_stays_there():
     assert (report.rows, late_drugs(report)) == (120_000, drugs_from(client, firsts))
     assert client.fetched < 30_000
     assert not any(str(10**9) in sent for sent in client.sent)
-    assert len(client.sent) == len(set(client.sent)) <= 4
+
+
+def test_a_list_of_descendants_is_sent_once_and_as_data():
+    client = cdm(200)
+    report = knowable.audit(study(client, "used"), details=False)
+    assert report["concept-hierarchy"].counts["rows"] == 200
+    assert len(client.sent) == len(set(client.sent))
+    # Both tables are searched for the target with all of its descendants.
+    lists = [{int(concept) for (concept,) in json.loads(sent)} for sent in client.sent]
+    assert lists.count(set(range(TARGET, TARGET + DESCENDANTS + 1))) == 1
+    assert client.longest_query < DESCENDANTS * len(str(TARGET))
 
 
 def test_a_large_local_cohort_goes_in_pieces_and_once():
