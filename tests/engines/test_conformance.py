@@ -1,6 +1,7 @@
 """Every engine gives DuckDB's findings, word for word."""
 
 from datetime import UTC, date, datetime, timedelta
+from itertools import product
 
 import numpy as np
 import pyarrow as pa
@@ -305,3 +306,15 @@ def test_a_late_feature_in_a_crowded_table(store, monkeypatch):
     report = knowable.audit(rows, entity="shop", time="day", events=events, only="late-feature")
     finding = report["late-feature"]
     assert (finding.verdict, finding.columns) == ("violation", ("n_sales_7d",))
+
+
+def test_the_greatest_and_the_least_skip_missing_values(store):
+    rows = list(product([None, -1, 2], repeat=3))
+    source = store(pa.table(dict(zip("abc", zip(*rows, strict=True), strict=True))))
+    table = load_data(as_study(source)).examples.table
+    query = f"SELECT c0, c1, c2, GREATEST(c0, c1, c2), LEAST(c0, c1, c2) FROM {table.sql}"
+    answers = table.engine.rows(query)
+    assert len(answers) == len(rows)
+    for *values, greatest, least in answers:
+        known = [value for value in values if value is not None]
+        assert (greatest, least) == (max(known, default=None), min(known, default=None))

@@ -22,6 +22,18 @@ _POSTGRES_NAIVE = (
 _SECOND = "FLOOR({0} / 1000000.0)"
 _POSTGRES_DAY = f"({_EPOCH} + CAST(FLOOR({{0}} / {DAY}.0) AS int))"
 _SPARK_DAY = f"date_from_unix_date(CAST(FLOOR({{0}} / {DAY}) AS INT))"
+
+
+def _skipping_nulls(function: str) -> Template:
+    """BigQuery's GREATEST and LEAST are NULL if any argument is, so the others stand in for it."""
+
+    def write(*values: str) -> str:
+        turns = (", ".join(values[at:] + values[:at]) for at in range(len(values)))
+        return f"{function}({', '.join(f'COALESCE({turn})' for turn in turns)})"
+
+    return write
+
+
 _FUNCTIONS: Mapping[str, Mapping[str, Template]] = {
     "duckdb": PRINTABLE,
     "postgres": {
@@ -89,6 +101,8 @@ _FUNCTIONS: Mapping[str, Mapping[str, Template]] = {
         "latest": "ARRAY_AGG({1} IGNORE NULLS ORDER BY {0} DESC, {1} DESC LIMIT 1)[SAFE_OFFSET(0)]",
         "matches": "REGEXP_CONTAINS({0}, {1})",
         "extract": "COALESCE(REGEXP_EXTRACT({0}, {1}), '')",
+        "greatest": _skipping_nulls("GREATEST"),
+        "least": _skipping_nulls("LEAST"),
     },
 }
 DIALECTS = tuple(_FUNCTIONS)
@@ -145,6 +159,8 @@ def _call(node: exp.Expr) -> tuple[str, list[exp.Expr]] | None:
     match node:
         case exp.Anonymous():
             return node.name.lower(), node.expressions
+        case exp.Greatest() | exp.Least():
+            return node.key, [node.this, *node.expressions]
         case exp.BitwiseXor():
             return "xor", [node.this, node.expression]
         case exp.RegexpLike():
