@@ -20,7 +20,8 @@ def planted(form):
     rng, people = np.random.default_rng(0), np.arange(60)
     days, cases = np.datetime64("2021-03-01") + rng.integers(0, 200, 60), people[::2]
     rows = [(who, days[who] - n, 1) for who in people for n in rng.integers(-20, 300, 3)]
-    rows += [(who, days[who] - rng.integers(4, 7), 2) for who in cases]
+    # With or without a gap of two days, these lie in one of work-up's intervals.
+    rows += [(who, days[who] - rng.integers(6, 8), 2) for who in cases]
     rows += [(who, days[who] + 30, 1) for who in cases]
     rows += [(1, days[1], 1), (99, days[0], 1)]
     who, dates, concepts = map(np.array, zip(*rows, strict=True))
