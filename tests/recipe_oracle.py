@@ -340,3 +340,17 @@ def recipes(seed, rounds=2, limits=LIMITS):
                 recipe["unit"] = "h"
             columns[f"{aggregate} {number}"] = recipe | rng.choice(limits)
     return columns | {age: {"from": "people", "aggregate": age} for age in ("age", "calendar-age")}
+
+
+def over_sets_of_codes(seed):
+    """Entries that take `recipes` over sets of codes which overlap, and each column's own recipe."""
+    sets = [where["code"] for where in CONDITIONS if "code" in where] + ["I50", "none such"]
+    by_word = {f"set{place}": codes for place, codes in enumerate(sets)}
+    families, each = {}, {}
+    for name, recipe in recipes(seed, rounds=1).items():
+        if recipe["from"] == "log":
+            where = {column: given for column, given in recipe["where"].items() if column != "code"}
+            families[f"{name} {{code}}"] = recipe | {"where": where, "each": {"code": by_word}}
+            for word, codes in by_word.items():
+                each[f"{name} {word}"] = recipe | {"where": where | {"code": codes}}
+    return families, each

@@ -4,7 +4,7 @@ from datetime import timedelta
 from itertools import product
 
 import pytest
-from recipe_oracle import hospital
+from recipe_oracle import hospital, over_sets_of_codes
 
 import knowable
 from knowable.study import ColumnSpec, as_study
@@ -35,6 +35,16 @@ def test_a_family_is_built_in_order_and_verified():
     report = knowable.audit(world.study(columns, features=expected), only=["late-feature"])
     faults = [finding for finding in report.findings if finding.verdict != "clear"]
     assert [(f.verdict, f.columns) for f in faults] == [("violation", ("chf_count_week",))]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_many_sets_of_codes_are_built_by_one_grouping(seed, monkeypatch):
+    monkeypatch.setattr("knowable.tables.features._SETS_AT_ONCE", 4)
+    world = hospital(seed, people=12) if seed < 4 else hospital(seed, people=4, each=15)
+    families, each = over_sets_of_codes(seed)
+    built = knowable.build(world.study(families)).examples
+    for name, recipe in each.items():
+        assert built[name].to_pylist() == pytest.approx(world.column(recipe)), recipe
 
 
 def test_plain_lists_name_themselves_and_other_braces_are_left_alone():

@@ -119,6 +119,16 @@ def test_repair_rebuilds_it_and_writes_a_study_that_reads_back(tmp_path, role):
     assert knowable.audit(again, only=["late-feature"])["late-feature"].verdict == "clear"
 
 
+@pytest.mark.parametrize(("target", "verdict"), [(14, "violation"), (21, "clear")])
+def test_a_term_that_reads_the_target_is_found(target, verdict):
+    world = hospital(0)
+    study = world.study({"score": INDEX}, features={"score": world.column(INDEX)})
+    study["events"]["log"]["concept"] = "concept"
+    study["hierarchy"]["targets"] = [target]
+    finding = knowable.audit(study, only=["concept-hierarchy"])["concept-hierarchy"]
+    assert finding.verdict == verdict
+
+
 @pytest.mark.parametrize(
     ("entry", "says"),
     [

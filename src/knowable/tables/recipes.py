@@ -24,6 +24,8 @@ from knowable.tables.times import INSTANT, Scale, Time
 # Above this many, sorting or cutting time into periods is taken to be worth its own overhead.
 # That is a judgement, and it changes only the speed.
 _MANY_EXAMPLES = 12
+# One join serves many sets of codes, where each needs its own sorted pass, so it wins for longer.
+_MANY_EXAMPLES_BY_SET = 200
 # One scan of the records serves this many recipes. More would take much memory for each example.
 RECIPES_AT_ONCE = 40
 
@@ -162,18 +164,51 @@ def value_of(events: Events, column: Column) -> str:
 
 def evaluate(events: Events, recipes: Sequence[Recipe], examples: str) -> str:
     """`examples`, a relation from `Events.each_example`, with `f0`, `f1`... for the recipes."""
-    cells = list(dict.fromkeys(_cell(events, recipe) for recipe in recipes))
-    records = events.records(extra=[f"{sql} AS v{i}" for i, sql in enumerate(cells)])
+    records, every = _inputs(events, recipes)
     ways: dict[_Way, dict[str, tuple[Recipe, str]]] = {}
-    for i, recipe in enumerate(recipes):
-        cell = f"v{cells.index(_cell(events, recipe))}"
-        ways.setdefault(_way(events, recipe), {})[f"g{i}"] = recipe, cell
+    for name, (recipe, cell) in every.items():
+        ways.setdefault(_way(events, recipe), {})[name] = recipe, cell
     joined = examples
     for way, inputs in ways.items():
         marked = with_marks(events, examples, (m for r, _ in inputs.values() for m in r.marks))
         joined += f" LEFT JOIN ({way(events, inputs, records, marked)}) USING (row_no)"
-    finished = ", ".join(f"{_finish(recipe, f'g{i}')} AS f{i}" for i, recipe in enumerate(recipes))
-    return f"(SELECT *, {finished} FROM {joined})"
+    return f"(SELECT *, {_finished(recipes)} FROM {joined})"
+
+
+def evaluate_by_set(
+    events: Events, recipes: Sequence[Recipe], examples: str, code: Column, members: str
+) -> str:
+    """A query for `row_no`, `set_no` and `f0`, `f1`..., for each example and set of codes with a record.
+
+    `members` is a relation of `code` and `set_no`. Each recipe must be one that `suits_sets`.
+    """
+    records, inputs = _inputs(events, recipes)
+    records = f"(SELECT * FROM {records} JOIN {members} USING ({code.sql}))"
+    marked = with_marks(events, examples, (mark for recipe in recipes for mark in recipe.marks))
+    grouped = _join(events, inputs, records, marked, by="row_no, set_no")
+    return f"SELECT row_no, set_no, {_finished(recipes)} FROM ({grouped})"
+
+
+def suits_sets(events: Events, recipe: Recipe) -> bool:
+    way = _way(events, recipe)
+    return way is _join or (way is sweep and events.examples_per_record <= _MANY_EXAMPLES_BY_SET)
+
+
+def _inputs(events: Events, recipes: Sequence[Recipe]) -> tuple[str, Inputs]:
+    """The records that some recipe may count, with a column for each different `_cell`."""
+    columns: dict[str, str] = {}
+    inputs = {}
+    for i, recipe in enumerate(recipes):
+        inputs[f"g{i}"] = recipe, columns.setdefault(_cell(events, recipe), f"v{len(columns)}")
+    records = events.records(extra=[f"{sql} AS {name}" for sql, name in columns.items()])
+    if all(recipe.where != "TRUE" for recipe in recipes):
+        counts = " OR ".join(f"{name} IS NOT NULL" for name in columns.values())
+        records = f"(SELECT * FROM {records} WHERE {counts})"
+    return records, inputs
+
+
+def _finished(recipes: Sequence[Recipe]) -> str:
+    return ", ".join(f"{_finish(recipe, f'g{i}')} AS f{i}" for i, recipe in enumerate(recipes))
 
 
 def _way(events: Events, recipe: Recipe) -> _Way:
@@ -258,7 +293,7 @@ def _cover(events: Events, inputs: Inputs, records: str, examples: str) -> str:
     return days_covered(events, cuts, f"{records} JOIN {examples} USING ({events.owner_columns})")
 
 
-def _join(events: Events, inputs: Inputs, records: str, examples: str) -> str:
+def _join(events: Events, inputs: Inputs, records: str, examples: str, by: str = "row_no") -> str:
     """Pair each record with each example that might have used it, and group by example."""
     selected, reaches = [], []
     for name, (recipe, cell) in inputs.items():
@@ -273,8 +308,8 @@ def _join(events: Events, inputs: Inputs, records: str, examples: str) -> str:
     if events.examples_per_record > _MANY_EXAMPLES and all(has_both_ends):
         records, examples = _in_periods(events, recipes, records, examples)
         keys += ", period"
-    return f"""SELECT row_no, {", ".join(selected)} FROM {records} JOIN {examples} USING ({keys})
-        WHERE {" OR ".join(dict.fromkeys(reaches))} GROUP BY row_no"""
+    return f"""SELECT {by}, {", ".join(selected)} FROM {records} JOIN {examples} USING ({keys})
+        WHERE {" OR ".join(dict.fromkeys(reaches))} GROUP BY {by}"""
 
 
 def _grouped(events: Events, recipe: Recipe, value: str) -> str:

@@ -50,34 +50,39 @@ def _codes_read(data: Data) -> dict[Column, list[str]]:
 
 
 def _codes_of_recipes(data: Data) -> dict[Column, list[str]]:
+    """A sum reads the codes of all its terms."""
     codes: dict[Column, list[str]] = {}
-    sets_by_source: dict[str, dict[Column, Condition]] = {}
+    sets_by_source: dict[str, list[tuple[Column, Condition]]] = {}
     for column in data.examples.features:
-        spec = data.examples.bins.get(column)
-        if not (spec and spec.from_ and data.study.events[spec.from_].concept):
-            continue
-        events = data.events(spec.from_)
-        for name, condition in spec.where.items():
-            if events.table.find(name) != events.columns["concept"]:
+        entry = data.examples.bins.get(column)
+        for spec in (entry, *entry.terms.values()) if entry else ():
+            if not (spec.from_ and data.study.events[spec.from_].concept):
                 continue
-            if isinstance(condition, tuple):
-                codes[column] = list(map(str, condition))
-            elif isinstance(condition, Codes):
-                sets_by_source.setdefault(spec.from_, {})[column] = condition
+            events = data.events(spec.from_)
+            for name, condition in spec.where.items():
+                if events.table.find(name) != events.columns["concept"]:
+                    continue
+                if isinstance(condition, tuple):
+                    codes.setdefault(column, []).extend(map(str, condition))
+                elif isinstance(condition, Codes):
+                    sets_by_source.setdefault(spec.from_, []).append((column, condition))
     for source, sets in sets_by_source.items():
-        codes |= _members(data, source, sets)
-    return codes
+        for column, members in _members(data, source, sets):
+            codes.setdefault(column, []).extend(members)
+    return {column: list(dict.fromkeys(listed)) for column, listed in codes.items()}
 
 
-def _members(data: Data, source: str, sets: dict[Column, Condition]) -> dict[Column, list[str]]:
+def _members(
+    data: Data, source: str, sets: list[tuple[Column, Condition]]
+) -> list[tuple[Column, list[str]]]:
     """Those of the source's codes that are in each set."""
     events = data.events(source)
     table, concept = events.table, events.columns["concept"]
-    tests = {
-        column: events.where({concept.name: condition}, f"columns.{column.name}.where")
-        for column, condition in sets.items()
-    }
-    distinct = list(dict.fromkeys(tests.values()))
+    tests = [
+        (column, events.where({concept.name: condition}, f"columns.{column.name}.where"))
+        for column, condition in sets
+    ]
+    distinct = list(dict.fromkeys(test for _, test in tests))
     codes = events.engine.keep(f"SELECT DISTINCT {concept.sql} FROM {table.sql}")
     members: dict[str, list[str]] = {}
     for start in range(0, len(distinct), RECIPES_AT_ONCE):
@@ -87,7 +92,7 @@ def _members(data: Data, source: str, sets: dict[Column, Condition]) -> dict[Col
             WHERE {" OR ".join(some)} ORDER BY 1""")
         for place, test in enumerate(some, 1):
             members[test] = [row[0] for row in rows if row[0] and row[place]]
-    return {column: members[test] for column, test in tests.items()}
+    return [(column, members[test]) for column, test in tests]
 
 
 def _by_code_in_name(
