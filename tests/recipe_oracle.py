@@ -30,15 +30,22 @@ CONDITIONS = [
 ]
 OF_VALUES = {
     "sum": math.fsum,
+    "mean": statistics.mean,
+    "min": min,
     "max": max,
+    "first": lambda values: values[0],
+    "last": lambda values: values[-1],
+    "distinct": lambda values: len(set(values)),
     "median": statistics.median,
     "sd": lambda values: statistics.stdev(values) if len(values) > 1 else None,
     "sd-population": statistics.pstdev,
     "range": lambda values: max(values) - min(values),
     "change": lambda values: values[-1] - values[0],
 }
-AGGREGATES = [*OF_VALUES, "count", "any", "days", "time-since-first", "days-covered", "duration"]
-ZERO_IF_NONE = {"sum", "count", "any", "days", "days-covered", "duration"}
+TIMES_SINCE = {"time-since-first": min, "time-since-last": max}
+LENGTHS = ["duration"]
+AGGREGATES = [*OF_VALUES, "count", "any", "days", *TIMES_SINCE, "days-covered", *LENGTHS]
+ZERO_IF_NONE = {"sum", "count", "distinct", "any", "days", "days-covered", *LENGTHS}
 LIMITS = [
     {},
     {"window": "9d"},
@@ -268,10 +275,11 @@ def _summary(aggregate, records, moment):
     if aggregate in OF_VALUES:
         in_order = sorted((record["at"], record["value"]) for record in records)
         return OF_VALUES[aggregate]([value for _, value in in_order])
+    if aggregate in TIMES_SINCE:
+        when = TIMES_SINCE[aggregate](record["at"] for record in records)
+        in_days = is_date(when) or is_date(moment)
+        return (day_of(moment) - day_of(when) if in_days else moment - when) / DAY
     first = min(record["at"] for record in records)
-    if aggregate == "time-since-first":
-        in_days = is_date(first) or is_date(moment)
-        return (day_of(moment) - day_of(first) if in_days else moment - first) / DAY
     return {
         "count": len(records),
         "any": 1,

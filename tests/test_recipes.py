@@ -1,13 +1,19 @@
-"""Random recipes with code sets, marks and every newer aggregate, against plain Python."""
+"""Random recipes with code sets, marks and every aggregate, against plain Python."""
 
 import random
 from datetime import date
+from typing import get_args
 
 import pyarrow as pa
 import pytest
 from recipe_oracle import LIMITS, hospital, recipes
 
 import knowable
+from knowable.study.recipes import Aggregate
+
+
+def test_the_oracle_has_every_aggregate():
+    assert {recipe["aggregate"] for recipe in recipes(0).values()} == set(get_args(Aggregate))
 
 
 @pytest.mark.parametrize("seed", range(12))

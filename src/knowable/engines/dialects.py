@@ -99,6 +99,9 @@ _FUNCTIONS: Mapping[str, Mapping[str, Template]] = {
         " INTERVAL {1} MONTH), 'UTC'))",
         "earliest": "ARRAY_AGG({1} IGNORE NULLS ORDER BY {0}, {1} LIMIT 1)[SAFE_OFFSET(0)]",
         "latest": "ARRAY_AGG({1} IGNORE NULLS ORDER BY {0} DESC, {1} DESC LIMIT 1)[SAFE_OFFSET(0)]",
+        # Its own exact percentiles are window functions, which cannot be grouped.
+        "median": "((ARRAY_AGG({0} IGNORE NULLS ORDER BY {0})[SAFE_OFFSET(DIV(COUNT({0}) - 1, 2))]"
+        " + ARRAY_AGG({0} IGNORE NULLS ORDER BY {0})[SAFE_OFFSET(DIV(COUNT({0}), 2))]) / 2)",
         "matches": "REGEXP_CONTAINS({0}, {1})",
         "extract": "COALESCE(REGEXP_EXTRACT({0}, {1}), '')",
         "greatest": _skipping_nulls("GREATEST"),
@@ -163,6 +166,8 @@ def _call(node: exp.Expr) -> tuple[str, list[exp.Expr]] | None:
             return node.key, [node.this, *node.expressions]
         case exp.BitwiseXor():
             return "xor", [node.this, node.expression]
+        case exp.Median():
+            return "median", [node.this]
         case exp.RegexpLike():
             return "matches", [node.this, node.expression]
         case exp.RegexpExtract():
