@@ -43,7 +43,7 @@ OF_VALUES = {
     "change": lambda values: values[-1] - values[0],
 }
 TIMES_SINCE = {"time-since-first": min, "time-since-last": max}
-LENGTHS = ["duration"]
+LENGTHS = ["duration", "duration-inclusive", "overlap", "overlap-inclusive"]
 AGGREGATES = [*OF_VALUES, "count", "any", "days", *TIMES_SINCE, "days-covered", *LENGTHS]
 ZERO_IF_NONE = {"sum", "count", "distinct", "any", "days", "days-covered", *LENGTHS}
 LIMITS = [
@@ -215,16 +215,17 @@ class Hospital:
         records = [
             record
             for record in records
-            if not any(is_before(record["at"], start) for start in opens)
-            and not (until and is_before(until, record["at"]))
+            if "overlap" in aggregate or not any(is_before(record["at"], start) for start in opens)
+            if not (until and is_before(until, record["at"]))
         ]
-        if aggregate == "duration":
-            return sum(self._length(r, recipe, moment, until, days_late, uncut) for r in records)
+        if aggregate in LENGTHS:
+            limits = moment, opens, until
+            return sum(self._length(r, recipe, limits, days_late, uncut) for r in records)
         return _summary(aggregate, records, moment) if records else nothing
 
-    def _length(self, record, recipe, moment, until, days_late, uncut):
+    def _length(self, record, recipe, limits, days_late, uncut):
         """As `(end.clip(upper=cut) - start)` in pandas."""
-        start, end = record["at"], record["end"]
+        (moment, opens, until), start, end = limits, record["at"], record["end"]
 
         def edge(when, boundary):
             if is_date(start):
@@ -241,7 +242,14 @@ class Hospital:
         if until:
             ends.append(edge(until, "through-day" if is_date(until) else "through"))
         unit = {"d": DAY, "h": DAY / 24}[recipe.get("unit", "d")]
-        return (min(ends) - start) / unit
+        if "overlap" in recipe["aggregate"]:
+            start = max([start, *map(day_of if is_date(start) else first_instant, opens)])
+            if min(ends) < start:
+                return 0
+        length = min(ends) - start
+        return (
+            (length.days + 1) * DAY / unit if "inclusive" in recipe["aggregate"] else length / unit
+        )
 
     def _score(self, recipe, example, **fault):
         shared = {key: given for key, given in recipe.items() if key not in ("sum_of", "plus")}
@@ -344,7 +352,7 @@ def recipes(seed, rounds=2, limits=LIMITS):
                 recipe["value"] = "value"
             elif aggregate == "days-covered" and number % 2:
                 recipe["value"] = "supply"
-            elif aggregate == "duration" and number % 2:
+            elif aggregate in ("duration", "overlap") and number % 2:
                 recipe["unit"] = "h"
             columns[f"{aggregate} {number}"] = recipe | rng.choice(limits)
     return columns | {age: {"from": "people", "aggregate": age} for age in ("age", "calendar-age")}

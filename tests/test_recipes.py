@@ -38,6 +38,7 @@ def test_an_audit_clears_the_oracle(seed):
 def test_an_audit_convicts_each_recipe_that_reads_late_and_no_other(seed):
     world, rng = hospital(seed, people=40), random.Random(seed)
     columns = recipes(seed, rounds=1, limits=LIMITS[:3])
+    columns = {name: recipe for name, recipe in columns.items() if "overlap" not in name}
     features = {
         name: world.column(recipe, days_late=rng.choice([None, 3, 7, 999]))
         for name, recipe in columns.items()

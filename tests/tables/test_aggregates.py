@@ -6,6 +6,7 @@ from typing import get_args
 import numpy as np
 import pandas as pd
 import pytest
+from recipe_oracle import LENGTHS
 
 from knowable.checks.timing.late_feature.histories import Histories
 from knowable.sources.loading import load_data
@@ -15,7 +16,8 @@ from knowable.tables import recipes
 from knowable.tables.aggregates import AGGREGATIONS
 
 # Intervals have tests of their own, in test_intervals.py.
-NAMES = tuple(name for name in get_args(Aggregate) if name not in ("days-covered", "duration"))
+OF_INTERVALS = ("days-covered", *LENGTHS)
+NAMES = tuple(name for name in get_args(Aggregate) if name not in OF_INTERVALS)
 START = pd.Timestamp("2021-01-01")
 WINDOW = pd.Timedelta(days=6)
 # Each takes an example's records, sorted by time and then by value, and gives its feature.
@@ -101,7 +103,7 @@ def declared(tables):
 
 
 def test_every_aggregate_has_a_definition_and_an_oracle():
-    assert set(AGGREGATIONS) == {*ORACLES, "days-covered", "duration"} == set(get_args(Aggregate))
+    assert set(AGGREGATIONS) == {*ORACLES, *OF_INTERVALS} == set(get_args(Aggregate))
 
 
 @pytest.mark.parametrize("way", ["join", "join in periods", "sweep"])

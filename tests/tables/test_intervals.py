@@ -1,11 +1,12 @@
 """Days covered by intervals, and their durations: in SQL, in memory, and under an audit."""
 
 from datetime import date, datetime
+from itertools import product
 
 import numpy as np
 import pyarrow as pa
 import pytest
-from recipe_oracle import LIMITS, hospital
+from recipe_oracle import LENGTHS, LIMITS, hospital
 
 import knowable
 from knowable.tables.aggregates import AGGREGATIONS, Subsets
@@ -78,27 +79,56 @@ def test_repair_cuts_the_intervals(tmp_path):
 @pytest.mark.parametrize("seed", range(4))
 def test_build_adds_up_lengths(seed, boundary):
     world = hospital(seed, boundary=boundary)
-    columns = {str(place): DURATION | limit for place, limit in enumerate(LIMITS)}
+    each = [DURATION | {"aggregate": name} | limit for name in LENGTHS for limit in LIMITS]
+    columns = {str(place): recipe for place, recipe in enumerate(each)}
     columns["hours"] = DURATION | {"unit": "h"}
     built = knowable.build(world.study(columns)).examples
     for name, recipe in columns.items():
         assert built[name].to_pylist() == pytest.approx(world.column(recipe)), recipe
 
 
-@pytest.mark.parametrize("seed", range(4))
+def test_each_length_of_three_prescriptions():
+    # One began before the window, one lies inside it, and one runs on past the moment.
+    starts, ends = ([date(2021, 3, day) for day in days] for days in ((1, 12, 18), (13, 14, 30)))
+    log = {
+        "source": pa.table({"id": [1] * 3, "at": starts, "end": ends}),
+        "time": "at",
+        "end": "end",
+    }
+    family = {"from": "log", "aggregate": [*LENGTHS, "days-covered"], "window": "10d"}
+    declared = {
+        "entity": "id",
+        "time": "t",
+        "events": {"log": log},
+        "columns": {"{aggregate}": family},
+    }
+    # With so many examples, the other aggregates would meet only the records that start near each.
+    moments = pa.table({"id": [1] * 20, "t": [date(2021, 3, day) for day in range(1, 21)]})
+    assert knowable.build(moments, **declared).examples.drop(["id", "t"]).to_pylist()[-1] == {
+        "duration": 2 + 2,
+        "duration_inclusive": 3 + 3,
+        "overlap": 3 + 2 + 2,
+        "overlap_inclusive": 4 + 3 + 3,
+        "days_covered": 5 + 2,
+    }
+
+
+@pytest.mark.parametrize(("aggregate", "seed"), list(product(LENGTHS[:2], [0, 3])))
 @pytest.mark.parametrize(
     ("fault", "says"), [({"uncut": True}, "not cut at"), ({"days_late": 7}, "through day 7")]
 )
-def test_a_duration_that_is_not_cut_at_the_moment_is_convicted(seed, fault, says):
-    world, recipe = hospital(seed, people=60), DRUG | DURATION
+def test_a_duration_that_is_not_cut_at_the_moment_is_convicted(aggregate, seed, fault, says):
+    world, recipe = hospital(seed, people=60), DRUG | {"aggregate": aggregate}
     finding = audited(world, recipe, world.column(recipe, **fault))
     assert (finding.verdict, says in finding.message) == ("violation", True)
 
 
-@pytest.mark.parametrize(("unit", "seed"), [("d", 0), ("h", 3)])
-def test_a_duration_is_recognised_and_repaired_without_a_recipe(unit, seed):
+@pytest.mark.parametrize(
+    ("aggregate", "unit", "seed"), [("duration", "h", 3), *product(LENGTHS[:2], ["d"], [0])]
+)
+def test_a_duration_is_recognised_and_repaired_without_a_recipe(aggregate, unit, seed):
     world = hospital(seed, people=60, boundary="before")
-    recipe = DURATION | {"window": "30d", "unit": unit}
+    recipe = DURATION | {"aggregate": aggregate, "window": "30d", "unit": unit}
     assert audited(world, None, world.column(recipe), "los_30d").verdict == "clear"
     study = world.study(None, features={"los_30d": world.column(recipe, uncut=True)})
     repaired = knowable.repair(study).examples

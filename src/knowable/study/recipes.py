@@ -45,10 +45,14 @@ Aggregate = Literal[
     "calendar-age",
     "days-covered",
     "duration",
+    "duration-inclusive",
+    "overlap",
+    "overlap-inclusive",
 ]
 AGES = ("age", "calendar-age")
 _TIMES_SINCE = ("time-since-last", "time-since-first", "age")
-_OF_INTERVALS = ("days-covered", "duration")
+_DURATIONS = ("duration", "duration-inclusive", "overlap", "overlap-inclusive")
+_OF_INTERVALS = ("days-covered", *_DURATIONS)
 _NEED_NO_VALUE = ("count", "any", "days", "calendar-age", *_OF_INTERVALS, *_TIMES_SINCE)
 RECIPE_KEYS = frozenset(
     [
@@ -257,7 +261,7 @@ class ColumnSpec(Drawing):
                 "an age counts from a record's time, and reads no value. Give [events] a source "
                 f'whose time is the birth, such as time = "{self.value}", with static = true'
             )
-        if self.value and self.aggregate == "duration":
+        if self.value and self.aggregate in _DURATIONS:
             raise ValueError(
                 "a duration runs from each record's time to its end, and reads no value. "
                 'To add up a column of lengths, use aggregate = "sum"'

@@ -5,12 +5,13 @@ To add one, give it an entry in `AGGREGATIONS`, and its name in `study.recipes.A
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from knowable.stats.variables import Floats, Ints, Mask
+from knowable.study.durations import DAY
 from knowable.study.recipes import Aggregate
 
 
@@ -85,6 +86,10 @@ class Subsets:
         """`times` and `values` are starts and ends, with a row for each subset as it cuts them."""
         return np.asarray(np.where(self.included, self.values - self.times, 0).sum(axis=1))
 
+    def duration_inclusive(self) -> Floats:
+        days = np.floor((self.values - self.times) / DAY) + 1
+        return np.asarray(np.where(self.included, days, 0).sum(axis=1) * DAY)
+
     def min(self) -> Floats:
         return self._first_in(np.argsort(self.values))
 
@@ -141,6 +146,10 @@ class Aggregation:
     """Whether it reads a column of the records, beyond their presence and their times."""
     reads: Literal["value", "elapsed", "day", "years", "calendar years", "interval"] = "value"
     """What it takes from a record: its value, the time or the years since it, its day, or its start and end."""
+    inclusive: bool = False
+    """Whether an interval's length is its whole days and one more, so that its last date counts."""
+    clips_start: bool = False
+    """Whether a duration also takes the intervals that began before the window, from its start."""
 
     @property
     def is_duration(self) -> bool:
@@ -351,3 +360,17 @@ AGGREGATIONS: dict[Aggregate, Aggregation] = {
         reads="interval",
     ),
 }
+AGGREGATIONS["duration-inclusive"] = replace(
+    AGGREGATIONS["duration"],
+    in_memory=Subsets.duration_inclusive,
+    phrase="total days, counting both ends, of",
+    inclusive=True,
+)
+AGGREGATIONS["overlap"] = replace(
+    AGGREGATIONS["duration"], phrase="clipped duration of", clips_start=True
+)
+AGGREGATIONS["overlap-inclusive"] = replace(
+    AGGREGATIONS["duration-inclusive"],
+    phrase="clipped days, counting both ends, of",
+    clips_start=True,
+)

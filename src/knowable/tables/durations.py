@@ -22,8 +22,7 @@ ENDLESS = 2**62
 
 def start_time(events: Events) -> str:
     """SQL over `Events.records`."""
-    time = events.time()
-    return start_of_day(time.wall) if _in_whole_days(events) else time.utc
+    return _start_of(events, events.time())
 
 
 def end_time(events: Events, key: str = "") -> str:
@@ -71,13 +70,35 @@ def time_if_open(events: Events, reach: "Reach", moment: Time) -> str:
     return f"(CASE WHEN {reached} < {ENDLESS} THEN {reached} ELSE {known} END)"
 
 
+def time_opened(events: Events, recipe: "Recipe", moment: Time) -> str:
+    """SQL over an example with its marks. It is `ENDLESS` if the window does not open."""
+    times = [] if recipe.lookback is None else [moment.plus(-recipe.lookback)]
+    times += [recipe.since.time] if recipe.since else []
+    starts = [f"COALESCE({_start_of(events, time)}, {ENDLESS})" for time in times]
+    return f"GREATEST({', '.join([str(-ENDLESS), *starts])})" if starts else str(-ENDLESS)
+
+
 def cut_length(events: Events, recipe: "Recipe", cell: str) -> str:
-    """The length of a record beside an example. `cell` holds `end_time`."""
+    """The length of a record beside an example, or NULL if it has none. `cell` holds `end_time`.
+
+    It is a double, since a sum of microseconds can outgrow an integer.
+    """
     moment, start = events.examples.moment.plus(recipe.offset), start_time(events)
     if_open = f"GREATEST({time_if_open(events, recipe.reach, moment)}, {start})"
     own = f"CASE WHEN {cell} < {ENDLESS} THEN {cell} ELSE {if_open} END"
     ends = [own, time_reached(events, recipe.reach, moment), time_until(events, recipe.until)]
-    return f"CASE WHEN {cell} IS NOT NULL THEN LEAST({', '.join(ends)}) - {start} END"
+    end, has_length = f"LEAST({', '.join(ends)})", f"{cell} IS NOT NULL AND {start} IS NOT NULL"
+    if recipe.aggregate.clips_start:
+        start = f"GREATEST({start}, {time_opened(events, recipe, moment)})"
+        has_length += f" AND {start} <= {end}"
+    length = f"CAST({end} - {start} AS DOUBLE)"
+    if recipe.aggregate.inclusive:
+        length = f"(FLOOR({length} / {DAY}) + 1) * {DAY}"
+    return f"CASE WHEN {has_length} THEN {length} END"
+
+
+def _start_of(events: Events, time: Time) -> str:
+    return start_of_day(time.wall) if _in_whole_days(events) else time.utc
 
 
 def _in_whole_days(events: Events) -> bool:

@@ -273,8 +273,10 @@ def _reading(events: Events, recipe: Recipe, cell: str) -> tuple[str, str, str]:
         dated = f"{events.time().at} IS NOT NULL AND {cell} IS NOT NULL AND {first} <= {last}"
         return cell, reached, f"{dated} AND {recipe.same.admits(events)}" if recipe.same else dated
     if recipe.aggregate.is_duration:
-        # As a double, since a sum of microseconds can outgrow an integer.
-        cell = f"CAST({cut_length(events, recipe, cell)} AS DOUBLE)"
+        cell = cut_length(events, recipe, cell)
+    if recipe.aggregate.clips_start:
+        limits = (limit.admits(events) for limit in (recipe.until, recipe.same) if limit)
+        return cell, reached, " AND ".join([f"{cell} IS NOT NULL", *limits])
     if recipe.accumulates:
         # A quantity that was still growing at the moment counts for the time that had passed.
         so_far = f"-{held.elapsed} / {recipe.unit}"
@@ -303,7 +305,10 @@ def _join(events: Events, inputs: Inputs, records: str, examples: str, by: str =
         selected.append(f"{_grouped(events, recipe, counted)} AS {name}")
     keys, recipes = events.owner_columns, [recipe for recipe, _ in inputs.values()]
     has_both_ends = (
-        r.lookback is not None and r.reach.kind in ("allowed", "days") for r in recipes
+        r.lookback is not None
+        and r.reach.kind in ("allowed", "days")
+        and not r.aggregate.clips_start
+        for r in recipes
     )
     if events.examples_per_record > _MANY_EXAMPLES and all(has_both_ends):
         records, examples = _in_periods(events, recipes, records, examples)
