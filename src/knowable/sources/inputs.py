@@ -20,7 +20,7 @@ class Inputs:
             return output.exists() and output.samefile(named)
         omop, meds = self.study.omop, self.study.meds
         # A layout's folder holds its tables by their names, and may hold other things too.
-        if omop and named == omop.source:
+        if omop and named in (omop.source, omop.vocabulary):
             if not output.resolve().is_relative_to(named.resolve()):
                 return False
             parts = output.resolve().relative_to(named.resolve()).parts

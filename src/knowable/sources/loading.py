@@ -21,6 +21,7 @@ from knowable.sources.presets.preset import Preset
 from knowable.study import Study
 from knowable.tables.data import Data, FeatureCode, Sources
 from knowable.tables.hierarchy import Hierarchy
+from knowable.tables.layout import Layout
 from knowable.tables.manifests import lists_images
 from knowable.tables.table import Table
 
@@ -46,7 +47,7 @@ class Edited(Sources):
     table: Table
 
     def __post_init__(self) -> None:
-        self.local_engine = self.original.local_engine
+        self.local_engine, self.layout = self.original.local_engine, self.original.layout
         self.image_examples = self.original.image_examples
 
     @property
@@ -83,7 +84,10 @@ class Loader(Sources):
         if study.omop or study.meds:
             self._preset = (Omop if study.omop else Meds)(study, self._connections)
         self.study = self._preset.study if self._preset else study
+        self.layout: Layout = self._preset or Layout()
         self._read = {**(self._preset.sources if self._preset else {}), **events}
+        if study.omop and self._preset and study.examples.source is not None:
+            self.study = self._preset.fitted_to(self.examples)
 
     def open_images(self) -> None:
         """If the examples are a folder of images or its manifest, read them, and fill in the study."""
@@ -113,23 +117,27 @@ class Loader(Sources):
         spec = self.study.examples
         if spec.source is None:
             if self._preset and not self.study.population:
-                return self._preset.examples()
+                return self._preset.examples(lambda: self.hierarchy)
             raise InputError(
                 "The study has no examples.source yet. Make it with knowable build -o FILE."
             )
-        wanted = spec.named_columns
         if not isinstance(spec.source, Mapping):
-            return open_table(self._connections, spec.source, spec, "examples", wanted)
+            return self._open_examples(spec.source, "examples")
         if not spec.source:
             raise InputError(
                 'examples.source names no file. Write { train = "...", test = "..." }.'
             )
         tables, cases = [], []
         for position, (side, file) in enumerate(spec.source.items()):
-            tables.append(open_table(self._connections, file, spec, side, wanted))
+            tables.append(self._open_examples(file, side))
             cases.append(f"WHEN {position} THEN {literal(side)}")
         table, part = stack(tables)
         return replace(table, side_of_file=f"CASE {part} {' '.join(cases)} END")
+
+    def _open_examples(self, source: object, name: str) -> Table:
+        spec = self.study.examples
+        table = open_table(self._connections, source, spec, name, spec.named_columns)
+        return self._preset.prepared(table) if self._preset else table
 
     def events(self, name: str) -> Table:
         if name not in self._read:

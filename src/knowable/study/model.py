@@ -238,10 +238,8 @@ class Study(Section):
 
     @model_validator(mode="after")
     def _records_come_from_declared_sources(self) -> Self:
-        derived = self.population or self.meds or (self.omop and self.omop.target_concepts)
-        if self.examples.source is None and not derived:
-            otherwise = ", or omop.target_concepts" if self.omop else ""
-            raise ValueError(f"examples.source is required{otherwise}")
+        if self.examples.source is None and not (self.population or self.meds or self.omop):
+            raise ValueError("examples.source is required")
         if self.population and not self.population.from_:
             raise ValueError("population.from is required")
         columns = {f"columns.{name}": spec for name, spec in (self.columns or {}).items()}
@@ -332,10 +330,12 @@ class Study(Section):
 
     @property
     def _places(self) -> Iterator[object]:
-        for spec in (*self.sources, self.hierarchy, self.omop, self.meds):
+        for spec in (*self.sources, self.hierarchy, self.meds):
             if spec:
                 sides = spec.source if isinstance(spec.source, Mapping) else {"": spec.source}
                 yield from sides.values()
+        if self.omop:
+            yield from self.omop.places
         if self.meds:
             yield self.meds.labels
 

@@ -113,22 +113,61 @@ def _each_as_text(given: object) -> object:
 Concepts = Annotated[tuple[str, ...], BeforeValidator(_each_as_text)]
 
 
+class Beside(Section):
+    """Another schema or table of the database that `omop.source` names."""
+
+    schema_: Annotated[str | None, Field(alias="schema")] = None
+    table: str | None = None
+
+
+def _of_tables(source: object, info: ValidationInfo) -> object:
+    """Like `located`, for a place that holds several tables."""
+    file = sqlite_file(source.get("url")) if isinstance(source, Mapping) else None
+    return located(file or source, info)
+
+
 class OmopSpec(Section):
     source: Annotated[Any, Field(validate_default=True)] = None
+    vocabulary: Any = None
+    cohort_table: Any = None
+    cohort: Concepts = ()
+    outcome_cohort: Concepts = ()
     target_concepts: Concepts = ()
     role: Literal["used", "history"] = "history"
     tables: Names | None = None
+
+    @property
+    def places(self) -> tuple[object, ...]:
+        return self.source, self.vocabulary, self.cohort_table
 
     @field_validator("source")
     @classmethod
     def _located(cls, source: object, info: ValidationInfo) -> object:
         if source is None and not os.environ.get(WORKBENCH):
             raise ValueError(
-                f"give a folder, a DuckDB file or a warehouse, since {WORKBENCH} is not set"
+                f"give a folder, a database file or a warehouse, since {WORKBENCH} is not set"
             )
-        place = located({"url": "bigquery:"} if source is None else source, info)
-        is_database = isinstance(place, Path) and place.is_file()
-        return Warehouse(url=f"duckdb:///{place}") if is_database else place
+        return _of_tables({"url": "bigquery:"} if source is None else source, info)
+
+    @field_validator("vocabulary", "cohort_table")
+    @classmethod
+    def _elsewhere(cls, source: object, info: ValidationInfo) -> object:
+        is_vocabulary = info.field_name == "vocabulary"
+        if isinstance(source, Mapping) and not source.keys() & {"url", "connection"}:
+            place: object = Beside.model_validate(source)
+        else:
+            place = _of_tables(source, info) if is_vocabulary else located(source, info)
+        if not isinstance(place, Path | Warehouse | Beside | None):
+            raise ValueError('give a path, a warehouse, or a schema as { schema = "..." }')
+        if is_vocabulary and isinstance(place, Warehouse | Beside) and place.table:
+            raise ValueError("give the folder, the file or the schema, and not one of its tables")
+        return place
+
+    @model_validator(mode="after")
+    def _outcome_is_another_cohort(self) -> Self:
+        if shared := set(self.cohort) & set(self.outcome_cohort):
+            raise ValueError(f"{min(shared)} is both the cohort and the outcome_cohort")
+        return self
 
 
 class MedsSpec(Section):

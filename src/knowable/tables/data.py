@@ -15,6 +15,7 @@ from knowable.tables.event_scan import EventScan
 from knowable.tables.events import Events
 from knowable.tables.examples import Examples
 from knowable.tables.hierarchy import Hierarchy
+from knowable.tables.layout import Layout
 from knowable.tables.sides import Split, split_from_labels
 from knowable.tables.table import Table
 
@@ -32,6 +33,7 @@ class Sources(Protocol):
     study: Study
     """With all that its clinical layout fills in."""
     local_engine: Engine
+    layout: Layout
     image_examples: "ImageExamples | None" = None
     """Set where the examples are a folder of images, or its manifest."""
 

@@ -45,6 +45,11 @@ def read_sqlite(
     return pa.table(columns, names), notes
 
 
+def table_names(file: Path, scratch: Path) -> list[str]:
+    with _opened(file, scratch, None) as database:
+        return list(_columns_by_table(database))
+
+
 @contextmanager
 def _opened(file: Path, scratch: Path, encoding: str | None) -> Iterator[sqlite3.Connection]:
     plain = unpacked(file, scratch).resolve()

@@ -1,16 +1,20 @@
 """A data set in the Medical Event Data Standard, version 0.4."""
 
+import re
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from knowable.engines import Column, Kind
+from knowable.engines import Column, Kind, literal
 from knowable.engines.connections import Connections
-from knowable.errors import InputError
+from knowable.errors import EmptyError, InputError
+from knowable.findings import Name, Text
 from knowable.sources.files import is_table_file, matching_files, open_table
 from knowable.sources.presets.preset import Preset
 from knowable.study import Reading, Study
 from knowable.tables.hierarchy import Hierarchy
+from knowable.tables.side_labels import is_side
 from knowable.tables.table import Table
 
 _LABELS = ("boolean_value", "integer_value", "float_value", "categorical_value")
@@ -40,7 +44,7 @@ class Meds(Preset):
         if study.examples.source is None and not study.population:
             self._labels = self._read_labels()
 
-    def examples(self) -> Table:
+    def examples(self, hierarchy: Callable[[], Hierarchy | None]) -> Table:
         return self._labels
 
     def _read_labels(self) -> Table:
@@ -56,32 +60,50 @@ class Meds(Preset):
         update: dict[str, object] = {"target": spec.target or (filled[0].name if filled else None)}
         if spec.features is None:
             update["ignore"] = (*spec.ignore, *(column.name for column in values))
-        splits = self._spec.source / "metadata" / "subject_splits.parquet"
-        if not spec.split and splits.exists():
+        if not spec.split and (splits := self._metadata("subject_splits.parquet")):
             labels, update["split"] = self._with_split(labels, splits), "split"
         self.study = self.study.model_copy(update={"examples": spec.model_copy(update=update)})
         return labels
 
-    def _with_split(self, labels: Table, file: Path) -> Table:
-        """The labels with a column `split`, for the side that `file` gives to each subject."""
-        splits = self._open(file)
+    def _with_split(self, labels: Table, splits: Table) -> Table:
+        """The labels with a column `split`, for the side that `splits` gives to each subject."""
         ours, theirs = (table.column("subject_id", "MEDS").sql for table in (labels, splits))
         side = Column("split", f"c{len(labels.columns)}", Kind.TEXT)
         # A subject that is listed on two sides stays on both, for entity-overlap to find.
-        label = splits.column("split", "MEDS").sql
+        label = self._side(splits)
         sides = f"SELECT DISTINCT {theirs} AS subject, {label} AS {side.sql} FROM {splits.sql}"
         joined = labels.engine.keep(f"""
             SELECT * EXCLUDE (row_no, subject) FROM {labels.numbered}
             LEFT JOIN ({sides}) ON subject = {ours} ORDER BY row_no, {side.sql}""")
-        files, fingerprints = (*labels.files, file), labels.fingerprints + splits.fingerprints
+        files, fingerprints = labels.files + splits.files, labels.fingerprints + splits.fingerprints
         columns = (*labels.columns, side)
         return replace(labels, sql=joined, columns=columns, files=files, fingerprints=fingerprints)
 
+    def _side(self, splits: Table) -> str:
+        """SQL for a subject's side. MEDS allows any name beside train, tuning and held_out."""
+        name = splits.text(splits.column("split", "MEDS"), category=True)
+        query = f"SELECT DISTINCT {name} FROM {splits.sql} WHERE {name} IS NOT NULL ORDER BY 1"
+        sides = {one: _side_for(one) for (one,) in splits.engine.rows(query) if not is_side(one)}
+        for further, side in sides.items():
+            says = "The split {name} was taken as {side}."
+            self.notes.append(Text(says, name=Name(further), side=Name(side)))
+        cases = " ".join(f"WHEN {literal(one)} THEN {literal(side)}" for one, side in sides.items())
+        return f"CASE {name} {cases} ELSE {name} END" if sides else name
+
+    def _metadata(self, name: str) -> Table | None:
+        """None if it is absent or empty. `meds_etl` writes an empty one where it has nothing to say."""
+        file = self._spec.source / "metadata" / name
+        if not file.exists() or not file.stat().st_size:
+            return None
+        try:
+            return self._open(file)
+        except EmptyError:
+            return None
+
     @cached_property
     def hierarchy(self) -> Hierarchy | None:
-        if not (file := self._spec.source / "metadata" / "codes.parquet").exists():
+        if not (codes := self._metadata("codes.parquet")):
             return None
-        codes = self._open(file)
         if not (parents := codes.find("parent_codes")):
             return None
         code = codes.column("code", "MEDS codes")
@@ -96,6 +118,18 @@ class Meds(Preset):
     def _open(self, path: Path) -> Table:
         reading = Reading(source=None, precision="instant")
         return open_table(self.connections, path, reading, path.name, [])
+
+
+def _side_for(name: str) -> str:
+    """A further split is a test set of its own, unless its name says that a model learns from it."""
+    words = re.findall(r"[^\W_]+", name.casefold())
+    is_denied = bool({"no", "non", "not"} & set(words))
+    if re.search("train|fine.?tun", name.casefold()) and not is_denied:
+        return "train"
+    if is_side(spaced := "_".join(["external", *words])):
+        return spaced
+    # A word such as `not` would keep the name from being read as that of a test set.
+    return f"external_{''.join(words)}_set" if is_denied else "excluded"
 
 
 def _static_rows(data: Table) -> Table | None:

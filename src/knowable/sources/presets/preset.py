@@ -1,7 +1,7 @@
 """What a layout gives to a study."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 
 from knowable.engines.connections import Connections
@@ -9,18 +9,27 @@ from knowable.errors import InputError, suggest
 from knowable.findings import Text
 from knowable.study import EventsSpec, Study
 from knowable.tables.hierarchy import Hierarchy
+from knowable.tables.layout import Layout
 from knowable.tables.table import Table
 
 
-class Preset(ABC):
+class Preset(Layout, ABC):
     def __init__(self, study: Study, connections: Connections) -> None:
         self.study, self.connections = study, connections
         self.sources: dict[str, Table] = {}
         self.notes: list[Text] = []
 
     @abstractmethod
-    def examples(self) -> Table:
-        """For a study that names none of its own."""
+    def examples(self, hierarchy: Callable[[], Hierarchy | None]) -> Table:
+        """For a study that names none of its own. Its `hierarchy` may be another than the layout's."""
+
+    def prepared(self, examples: Table) -> Table:
+        """The study's own examples, read by the layout's conventions."""
+        return examples
+
+    def fitted_to(self, examples: Table) -> Study:
+        """The study, with any names that follow from its own examples."""
+        return self.study
 
     @cached_property
     @abstractmethod

@@ -60,8 +60,9 @@ class Folder(Destination):
         self._file = folder / "study.toml"
         if folder.exists() and not folder.is_dir():
             raise InputError(f"{folder} is a file. Name a folder for the repaired study.")
-        for spec in (*study.events.values(), study.serving, study.hierarchy, study.omop):
-            if spec and isinstance(spec.source, Warehouse) and not spec.source.url:
+        specs = filter(None, (*study.events.values(), study.serving, study.hierarchy))
+        for place in (*(spec.source for spec in specs), *(study.omop.places if study.omop else ())):
+            if isinstance(place, Warehouse) and not place.url:
                 raise InputError("A study file cannot hold a live connection. Give a url instead.")
         self._earlier = [file for pattern in _OUR_FILES for file in sorted(folder.glob(pattern))]
         for file in (self._file, *self._earlier):
