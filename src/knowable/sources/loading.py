@@ -86,8 +86,15 @@ class Loader(Sources):
         self.study = self._preset.study if self._preset else study
         self.layout: Layout = self._preset or Layout()
         self._read = {**(self._preset.sources if self._preset else {}), **events}
-        if study.omop and self._preset and study.examples.source is not None:
-            self.study = self._preset.fitted_to(self.examples)
+        if study.omop and self._preset and (examples := self._readable_examples()):
+            self.study = self._preset.fitted_to(examples)
+
+    def _readable_examples(self) -> Table | None:
+        """A table that cannot be read is left to fail where it is needed, which in `watch` is never."""
+        if self.study.examples.source is not None:
+            with suppress(InputError):
+                return self.examples
+        return None
 
     def open_images(self) -> None:
         """If the examples are a folder of images or its manifest, read them, and fill in the study."""
@@ -106,10 +113,9 @@ class Loader(Sources):
         self.study, self.examples, self.image_examples = filled.study, filled.table, filled.examples
 
     def _has_manifest(self) -> bool:
-        """A table that cannot be read is left to fail where it is needed, which in `watch` is never."""
-        if self.study.examples.source is not None and not self.study.examples.remote:
+        if not self.study.examples.remote and (examples := self._readable_examples()):
             with suppress(InputError):
-                return lists_images(self.examples)
+                return lists_images(examples)
         return False
 
     @cached_property

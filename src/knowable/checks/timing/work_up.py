@@ -1,6 +1,6 @@
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from knowable.checks.needs import EVENTS, TARGET
@@ -95,15 +95,32 @@ def work_up(data: Data) -> Iterator[Finding]:
     dated before the moment, yet they record that someone already knew, so a model that reads them
     predicts nothing. The check compares the last days with the months before them, in cases and in
     controls, for each source and each value of its `concept` or `by`, on up to 20,000 of each.
-    It needs 10 controls, 10 cases with a record, and two days of records.
+    It needs 10 controls, 10 cases with a record, and two days of records. OMOP's eras and
+    `visit_detail` repeat other tables, so a rise in both is one finding.
 
     Set `moment.gap` to the length that it proposes, and rebuild the features.
     """
     samples = [_sample(data, data.events(name).by_day) for name in data.timed_sources]
     # A source of biopsies may hold nothing but the work-up. The others show how far records go back.
     span = max((sample.span for sample in samples if isinstance(sample, _Sample)), default=0)
-    for sample in samples:
-        yield _finding(data, sample, span) if isinstance(sample, _Sample) else sample
+    findings = [_finding(data, one, span) if isinstance(one, _Sample) else one for one in samples]
+    yield from _each_fact_once(findings, data.sources.layout.repeats)
+
+
+def _each_fact_once(findings: list[Finding], repeats: Mapping[str, str]) -> Iterator[Finding]:
+    """Of the suspects on sources that hold the same facts, the one whose gap covers them all."""
+    by_origin: dict[str, list[Finding]] = defaultdict(list)
+    for finding in findings:
+        if finding.verdict is Verdict.SUSPECT:
+            by_origin[repeats.get(str(finding.source), str(finding.source))].append(finding)
+        else:
+            yield finding
+    for origin, suspects in by_origin.items():
+        first = max(suspects, key=lambda one: (one.figures["gap_days"], one.source == origin))
+        if others := tuple(Name(str(one.source)) for one in suspects if one is not first):
+            also = Text("They bunch in {others} too, where the same facts are told again.", others=others)
+            first = replace(first, says=sentences(first.says, also))
+        yield first
 
 
 def _sample(data: Data, events: Events) -> _Sample | Finding:

@@ -124,12 +124,12 @@ def _side_for(name: str) -> str:
     """A further split is a test set of its own, unless its name says that a model learns from it."""
     words = re.findall(r"[^\W_]+", name.casefold())
     is_denied = bool({"no", "non", "not"} & set(words))
-    if re.search("train|fine.?tun", name.casefold()) and not is_denied:
+    if re.search(r"\b(pre)?train|\bfine ?tun", " ".join(words)) and not is_denied:
         return "train"
     if is_side(spaced := "_".join(["external", *words])):
         return spaced
     # A word such as `not` would keep the name from being read as that of a test set.
-    return f"external_{''.join(words)}_set" if is_denied else "excluded"
+    return f"external_{''.join(words)}" if is_denied else "excluded"
 
 
 def _static_rows(data: Table) -> Table | None:
