@@ -140,6 +140,12 @@ class OmopSpec(Section):
     def places(self) -> tuple[object, ...]:
         return self.source, self.vocabulary, self.cohort_table
 
+    @property
+    def derives_its_cohort(self) -> bool:
+        """Whether a study with no examples of its own takes them from the target concepts."""
+        names_a_cohort = self.cohort or self.cohort_table or self.outcome_cohort
+        return bool(self.target_concepts) and not names_a_cohort
+
     @field_validator("source")
     @classmethod
     def _located(cls, source: object, info: ValidationInfo) -> object:

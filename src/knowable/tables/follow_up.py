@@ -1,14 +1,19 @@
 """Which examples were followed for long enough to be given a label."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
-from knowable.engines import Engine
+from knowable.engines import Engine, select_list
 from knowable.errors import InputError
 from knowable.findings import Name, Text
 from knowable.study.durations import DAY
 from knowable.tables.boundary import TimeComparison
 from knowable.tables.data import Data
+from knowable.tables.horizons import horizon_end
 from knowable.tables.labels import immature, time_of
+from knowable.tables.observation import Observation, observation
+from knowable.tables.outcome_records import has_outcome_records, outcome_records, outcomes_by_row
+from knowable.tables.records import Records
 from knowable.tables.times import Time
 
 # Censoring that has nothing to do with the outcome takes about as large a share of each class.
@@ -21,47 +26,71 @@ _LEAST_SHARE = 0.25
 # A few empty ends are slips. More than this share suggests that empty means "still followed".
 _MOST_EMPTY = 0.02
 
+ALL_DATED = "NOT COALESCE(undated, FALSE)"
+STILL_TO_COME = "NOT COALESCE(earlier OR at_moment, FALSE)"
+"""Both are SQL over the examples with their `outcomes`."""
 
-def fully_observed(data: Data, rows: str, until: Time) -> tuple[Text, str]:
+
+def fully_observed(data: Data, rows: str, seen: Observation) -> tuple[Text, str]:
     """The step of the attrition, and its condition over `rows`: the examples with their `outcomes`."""
     spec = data.study.outcome
-    observed = f"NOT {immature(data, until)}"
+    observed = f"NOT {immature(data, seen.until)}"
     if spec.censoring == "keep-positive":
         says = Text("observed for the whole horizon, or positive")
         return says, f"{observed} OR first_within IS NOT NULL"
-    if not isinstance(spec.observed_until, str):
+    if not seen.differs_by_row:
         return Text("observed for the whole horizon"), observed
     # Near the end of all follow-up the negatives go, so the positives must go too.
-    in_period = f"NOT {immature(data, _latest(data.engine, until, data.examples.rows))}"
-    observed += f" OR ({_ends_at_the_outcome(data, until)} AND {in_period})"
+    in_period = f"NOT {immature(data, _end_of_all(data, seen))}"
+    observed += f" OR ({_ends_at_the_outcome(data, seen.until)} AND {in_period})"
     if "censoring" not in spec.model_fields_set:
-        _refuse_if_cases_are_lost(data, f"(SELECT * FROM {rows} WHERE {in_period})", observed)
+        among = f"(SELECT * FROM {rows} WHERE {in_period})"
+        _refuse_if_cases_are_lost(data, among, observed, seen)
     return Text("observed for the whole horizon, or until the outcome"), observed
 
 
-def censored_whatever_the_label(data: Data) -> str:
-    """SQL over labelled examples for: follow-up is too short, and not because the outcome ended it."""
-    spec, until = data.study.outcome, time_of(data, "observed_until")
-    if not isinstance(spec.observed_until, str):
-        return immature(data, until)
-    censored = immature(data, _latest(data.engine, until, data.examples.rows))
-    if spec.time:
+def censored_whatever_the_label(data: Data, seen: Observation) -> str:
+    """A query for the `row_no` where follow-up is too short, and not because the outcome ended it."""
+    until, rows = seen.until, seen.beside(horizon_end(data).beside(data.examples.rows))
+    if not seen.differs_by_row:
+        return f"SELECT row_no FROM {rows} WHERE {immature(data, until)}"
+    goes_on = "FALSE"
+    if data.study.outcome.time:
         goes_on = f"{TimeComparison(until, time_of(data, 'time')).offset} > {DAY}"
-        censored += f" OR ({immature(data, until)} AND {goes_on})"
-    return censored
+    elif seen.ends and has_outcome_records(data):
+        rows += f" LEFT JOIN {outcomes_by_row(data)[0]} USING (row_no)"
+        goes_on = f"NOT {_ends_at_the_outcome(data, until)}"
+    near_the_end = immature(data, _end_of_all(data, seen))
+    return (
+        f"SELECT row_no FROM {rows} WHERE {near_the_end} OR ({immature(data, until)} AND {goes_on})"
+    )
 
 
-def end_of_observation(data: Data) -> tuple[Time, list[Text]]:
-    """The declared end, or else the last record of the outcome's source, with a note that says so."""
-    if data.study.outcome.observed_until:
-        return time_of(data, "observed_until"), []
-    assert data.study.outcome.from_
-    events = data.events(data.study.outcome.from_)
-    end = _latest(events.engine, events.time(), events.records())
+def end_of_observation(data: Data) -> tuple[Observation, list[Text]]:
+    """The end that is known, or else the last record of the outcome's source, with a note that says so."""
+    if seen := observation(data):
+        return seen, [Text("Each follow-up ends with its observation period.")] if seen.ends else []
+    if source := data.study.outcome.from_:
+        sources: Sequence[Records] = [data.events(source)]
+    else:
+        sources = outcome_records(data).sources
+    ends = {
+        records.name: _latest(
+            records.engine,
+            records.time(),
+            f"(SELECT {select_list(*records.selected())} FROM {records.table.sql})",
+        )
+        for records in sources
+    }
+    name, end = max(ends.items(), key=lambda pair: int(pair[1].at))
     says = "Observation was taken to end with the last record of {source}, on {end}. "
     says += "If it went on longer, declare outcome.observed_until."
     shown = replace(end, zone=None).show(int(end.at))
-    return end, [Text(says, source=Name(events.name), end=shown)]
+    return Observation(end, differs_by_row=False), [Text(says, source=Name(name), end=shown)]
+
+
+def _end_of_all(data: Data, seen: Observation) -> Time:
+    return seen.last or _latest(data.engine, seen.until, data.examples.rows)
 
 
 def _latest(engine: Engine, time: Time, rows: str) -> Time:
@@ -83,15 +112,14 @@ def refuse_if_often_empty(data: Data, rows: str, until: Time) -> None:
 
 def _ends_at_the_outcome(data: Data, until: Time) -> str:
     """Follow-up that a death ends is not cut short. The two are often stamped up to a day apart."""
-    assert data.study.outcome.from_
-    time = data.events(data.study.outcome.from_).time()
+    time = outcomes_by_row(data)[1]
     first, last = (
         TimeComparison(until, time.moved_to(name)) for name in ("first_within", "last_within")
     )
     return f"({first.offset} >= {-DAY} AND {last.offset} <= {DAY})"
 
 
-def _refuse_if_cases_are_lost(data: Data, rows: str, observed: str) -> None:
+def _refuse_if_cases_are_lost(data: Data, rows: str, observed: str, seen: Observation) -> None:
     """Follow-up may end because of the outcome and yet some days from it, as at the end of that month."""
     counts = data.engine.rows(f"""
         SELECT COUNT(*), COUNT(CASE WHEN NOT COALESCE({observed}, FALSE) THEN 1 END)
@@ -103,7 +131,7 @@ def _refuse_if_cases_are_lost(data: Data, rows: str, observed: str) -> None:
     many = lost_cases >= _FEWEST_CASES or lost_cases == cases > 1
     if many and share >= max(_LEAST_SHARE, _TIMES_AS_OFTEN * lost_controls / controls):
         raise InputError(
-            f"outcome.observed_until would drop {lost_cases:,} of {cases:,} positives, and only "
+            f"{seen.name} would drop {lost_cases:,} of {cases:,} positives, and only "
             f"{lost_controls:,} of {controls:,} negatives, so follow-up seems to end because of the outcome. "
             'Set outcome.censoring = "keep-positive" to keep them, or "drop" if they are really censored.'
         )

@@ -65,6 +65,7 @@ class Hierarchy:
         self._child = table.column(child, "hierarchy.child")
         self._levels = levels = table.find(distance) if distance else None
         self._distance = f"CAST({levels.sql} AS BIGINT)" if levels else "1"
+        self._below: dict[tuple[str, ...], dict[str, Relative]] = {}
 
     def columns_read(self) -> list[tuple[Table, list[Column | None]]]:
         """For the estimate of a bill: the links' table and columns, and then those of any others."""
@@ -78,7 +79,10 @@ class Hierarchy:
         return read
 
     def below(self, targets: Collection[str]) -> dict[str, Relative]:
-        return self._walk(targets, self._parent, self._child)
+        """The cohort, its outcomes and several checks all ask, so each answer is kept."""
+        if (key := tuple(targets)) not in self._below:
+            self._below[key] = self._walk(targets, self._parent, self._child)
+        return dict(self._below[key])
 
     def above(self, targets: Collection[str]) -> dict[str, Relative]:
         return self._walk(targets, self._child, self._parent)

@@ -2,6 +2,7 @@
 
 from datetime import date
 
+from knowable.engines import Engine
 from knowable.tables.boundary import TimeComparison
 from knowable.tables.data import Data, once
 from knowable.tables.horizons import horizon_end
@@ -25,21 +26,28 @@ def outcomes(data: Data, examples: str) -> str:
     spec = data.study.outcome
     assert spec.from_
     events = data.events(spec.from_)
-    time, moment = events.time(), events.examples.moment
-    held = TimeComparison(time, moment)
-    within = held.after
-    if spec.horizon is not None:
-        end = horizon_end(data)
-        examples = end.beside(examples, events.engine)
-        within += f" AND NOT COALESCE({TimeComparison(time, end.latest).after}, FALSE)"
     records = events.records(extra=[f"{events.where(spec.where, 'outcome.where')} AS is_outcome"])
+    joined = f"USING ({events.owner_columns}) WHERE is_outcome"
+    return summary_of_outcomes(data, events.engine, events.time(), records, examples, joined)
+
+
+def summary_of_outcomes(
+    data: Data, engine: Engine, time: Time, records: str, examples: str, joined: str
+) -> str:
+    """What `outcomes` gives, for any `records` in `engine`. `joined` is what follows their JOIN."""
+    held = TimeComparison(time, data.examples.moment)
+    within = held.after
+    if data.study.outcome.horizon is not None:
+        end = horizon_end(data)
+        examples = end.beside(examples, engine)
+        within += f" AND NOT COALESCE({TimeComparison(time, end.latest).after}, FALSE)"
     return f"""(
         SELECT row_no, bool_or({held.before}) AS earlier,
             bool_or(NOT {held.before} AND NOT {held.after}) AS at_moment,
             bool_or({time.at} IS NULL) AS undated,
             MIN(CASE WHEN {within} THEN {time.at} END) AS first_within,
             MAX(CASE WHEN {within} THEN {time.at} END) AS last_within
-        FROM {records} JOIN {examples} USING ({events.owner_columns}) WHERE is_outcome GROUP BY row_no)"""
+        FROM {records} JOIN {examples} {joined} GROUP BY row_no)"""
 
 
 def immature(data: Data, observed: Time) -> str:

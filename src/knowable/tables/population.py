@@ -31,51 +31,66 @@ class Candidates:
     """Those of `carried` that a model will read, and so must have been available."""
     attrition: list[tuple[Text, int]] = field(default_factory=list)
 
+    def count_step(self, records: Records, says: str, rows: str | None = None) -> None:
+        """Add to the attrition how many `rows` there are, by default as it now stands."""
+        count = records.engine.count(rows or self.sql)
+        self.attrition.append((Text(says, source=Name(records.name)), count))
 
-def candidates(
-    study: Study, records: Records, carried: list[Column], features: list[Column]
-) -> Candidates:
-    """`carried` are columns of the source that each example takes from its event, `features` among them."""
-    spec, engine, entity = study.population, records.engine, records.entity
+
+def members(study: Study, records: Records) -> Candidates:
+    """The records that `[population]` chooses, each with its own time as the moment."""
+    spec, entity = study.population, records.entity
     assert spec
     if not entity:
         raise InputError("knowable build needs examples.entity.")
     time = records.time()
     if time.scale is not Scale.CALENDAR:
         raise InputError(f"{time.place} holds {time.scale.value}, and [population] needs dates.")
-    grain = study.examples.grain or _implied_grain(study)
     ends = ["end"] if "end" in records.columns else []
     selected = select_list(f"{entity.sql} AS entity", *records.selected(*ends))
     rows = f"(SELECT *, {selected} FROM {records.table.sql}"
     rows += f" WHERE {records.where(spec.where, 'population.where')})"
     dated = f"(SELECT * FROM {rows} WHERE entity IS NOT NULL AND {time.at} IS NOT NULL)"
-    carried = [] if grain == "snapshot" else carried
-    cohort = Candidates(dated, time, carried, grain == "episode", features)
-
-    def step(says: str, relation: str) -> None:
-        cohort.attrition.append((Text(says, source=Name(records.name)), engine.count(relation)))
-
-    step("Records in {source}", records.table.sql)
+    chosen = Candidates(dated, time, [], episodes=False, features=[])
+    chosen.count_step(records, "Records in {source}", records.table.sql)
     if spec.where:
-        step("that meet population.where", rows)
-    step("with an entity and a time", dated)
+        chosen.count_step(records, "that meet population.where", rows)
+    chosen.count_step(records, "with an entity and a time")
+    return chosen
+
+
+def candidates(
+    study: Study, records: Records, carried: list[Column], features: list[Column]
+) -> Candidates:
+    """`carried` are columns of the source that each example takes from its event, `features` among them."""
+    spec, engine, cohort = study.population, records.engine, members(study, records)
+    assert spec
+    grain, dated = study.examples.grain or _implied_grain(study), cohort.sql
+    cohort.carried = [] if grain == "snapshot" else carried
+    cohort.episodes, cohort.features = grain == "episode", features
     set_moments = {"event": _events, "episode": _episodes, "snapshot": _snapshots}[grain]
     says = set_moments(study, records, cohort)
     cohort.sql = engine.keep(cohort.sql)
-    step(says, cohort.sql)
+    cohort.count_step(records, says)
     if grain != "snapshot" and (spec.start or spec.end):
-        moment = cohort.moment
-        outside = (
-            [TimeComparison(moment, fixed_time(spec.start, moment)).before] if spec.start else []
-        )
-        outside += [TimeComparison(moment, fixed_time(spec.end, moment)).after] if spec.end else []
-        cohort.sql = f"(SELECT * FROM {cohort.sql} WHERE NOT ({' OR '.join(outside)}))"
-        step("between population.start and population.end", cohort.sql)
+        cohort.sql = f"(SELECT * FROM {cohort.sql} WHERE {within_dates(study, cohort.moment)})"
+        cohort.count_step(records, "between population.start and population.end")
     if grain == "snapshot" or spec.active_within is not None:
-        cohort.sql = engine.keep(_active(study, records, cohort, dated))
+        cohort.sql = engine.keep(active(study, records, cohort, dated))
         within = "" if spec.active_within is None else ", within population.active_within"
-        step("with a record in {source} by then" + within, cohort.sql)
+        cohort.count_step(records, "with a record in {source} by then" + within)
     return cohort
+
+
+def within_dates(study: Study, moment: Time) -> str:
+    """SQL for: the moment lies between `population.start` and `population.end`."""
+    spec, outside = study.population, []
+    assert spec
+    if spec.start:
+        outside.append(TimeComparison(moment, fixed_time(spec.start, moment)).before)
+    if spec.end:
+        outside.append(TimeComparison(moment, fixed_time(spec.end, moment)).after)
+    return f"NOT ({' OR '.join(outside)})" if outside else "TRUE"
 
 
 def _implied_grain(study: Study) -> str:
@@ -196,7 +211,7 @@ def _schedule(every: str | timedelta, first: int, last: int) -> range | list[int
     return [day for day, date in dates if WEEKDAYS[date.weekday()] == every]
 
 
-def _active(study: Study, records: Records, cohort: Candidates, dated: str) -> str:
+def active(study: Study, records: Records, cohort: Candidates, dated: str) -> str:
     """Eligibility reads only what a feature could, or the cohort would be chosen with hindsight."""
     assert study.population
     known = records.allowed(cohort.moment)

@@ -9,7 +9,8 @@ from knowable.tables.boundary import TimeComparison
 from knowable.tables.data import Data
 from knowable.tables.follow_up_units import units_named
 from knowable.tables.horizons import horizon_end
-from knowable.tables.times import Time
+from knowable.tables.observation import Observation
+from knowable.tables.outcome_records import outcomes_by_row
 
 # An enrolment that a death ends is often closed some days before it, or at the end of the month before.
 _SOON_AFTER = 31 * DAY
@@ -28,14 +29,13 @@ class TimeToEvent:
     notes: tuple[Text, ...]
 
 
-def time_to_event(data: Data, rows: str, until: Time, name: str) -> TimeToEvent:
+def time_to_event(data: Data, rows: str, seen: Observation, name: str) -> TimeToEvent:
     """Follow-up ends with the first outcome, the end of observation or the horizon, whichever is first.
 
     `name` is that of the column for the time, and may say its unit.
     """
     spec, moment = data.study.outcome, data.examples.moment
-    assert spec.from_
-    first = data.events(spec.from_).time().moved_to("first_within")
+    until, first = seen.until, outcomes_by_row(data)[1].moved_to("first_within")
     observed, overrun = TimeComparison(until, moment), TimeComparison(first, until)
     followed = f"NOT {observed.before}"
     event = f"COALESCE(NOT {overrun.after}, FALSE)"
@@ -52,9 +52,9 @@ def time_to_event(data: Data, rows: str, until: Time, name: str) -> TimeToEvent:
         SELECT COUNT(first_within), COUNT(CASE WHEN {overrun.after} THEN 1 END),
             COUNT(CASE WHEN {overrun.after} AND {overrun.offset} <= {_SOON_AFTER} THEN 1 END)
         FROM {rows} WHERE {followed}""")
-    if isinstance(spec.observed_until, str) and soon >= max(_FEWEST_CASES, cases / 2):
+    if seen.differs_by_row and soon >= max(_FEWEST_CASES, cases / 2):
         raise InputError(
-            "Most outcomes come within a month after outcome.observed_until, and would count as "
+            f"Most outcomes come within a month after {seen.name}, and would count as "
             "censored. If the outcome itself ends the follow-up, move that end to the outcome's time."
         )
     if later:

@@ -1,6 +1,7 @@
 """Build examples, labels and features as they stood at each moment."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -29,10 +30,16 @@ from knowable.study.durations import DAY
 from knowable.tables import Data
 from knowable.tables.events import Events
 from knowable.tables.features import declared_features
-from knowable.tables.follow_up import end_of_observation, fully_observed, refuse_if_often_empty
+from knowable.tables.follow_up import (
+    ALL_DATED,
+    STILL_TO_COME,
+    end_of_observation,
+    fully_observed,
+    refuse_if_often_empty,
+)
 from knowable.tables.identifiers import unit_parts
-from knowable.tables.labels import outcomes
 from knowable.tables.numbers import decimal_mark
+from knowable.tables.outcome_records import has_outcome_records, outcomes_by_row
 from knowable.tables.population import Candidates, as_column, candidates
 from knowable.tables.records import Records
 from knowable.tables.table import Table
@@ -40,6 +47,7 @@ from knowable.tables.time_to_event import time_to_event
 from knowable.tables.times import WHOLE_DAY, settle_time
 from knowable.tables.typed_export import typed_rows
 from knowable.workflows.privacy import guarded, shown_counts, shown_notes
+from knowable.workflows.risk_sets import RiskSets
 
 
 @dataclass(frozen=True, repr=False)
@@ -77,7 +85,7 @@ def build(
 ) -> Built:
     """Make the examples of `[population]`, or take those of `examples.source`, and complete them.
 
-    Labels come from `outcome.from`, and features from the recipes in `[columns]`.
+    Labels come from `outcome.from` or `[omop]`, and features from the recipes in `[columns]`.
 
     Example, on the files that `demo` writes:
         >>> recipe = {"from": "labs", "aggregate": "count", "window": "7d"}
@@ -115,6 +123,11 @@ def _refuse_unclear_labels(study: Study) -> None:
             'censoring = "time-to-event" writes two columns. Name them, as in '
             'target = { time = "days", event = "died" }.'
         )
+    if spec.follow_up and study.population and study.population.controls:
+        raise InputError(
+            "population.controls gives cases and controls, and a survival target needs a whole "
+            "cohort. Give examples.target one name, with outcome.horizon, or remove controls."
+        )
     is_declared = "censoring" in outcome.model_fields_set
     if spec.follow_up and is_declared and outcome.censoring != "time-to-event":
         raise InputError(
@@ -142,8 +155,6 @@ class _Builder:
         self.study, spec = study, study.examples
         if not (spec.entity and spec.time):
             raise InputError("knowable build needs examples.entity and examples.time.")
-        if study.outcome.from_:
-            _refuse_unclear_labels(study)
         self.recipes = {name: one for name, one in (study.columns or {}).items() if one.has_recipe}
         self.steps: list[tuple[Text, int]] = []
         self.notes: list[Text] = []
@@ -160,6 +171,9 @@ class _Builder:
             study.model_copy(update={"examples": bare, "columns": None, "outcome": outcome})
         )
         self.data = Data(loader)
+        self.makes_labels = self._makes_labels()
+        if self.makes_labels:
+            _refuse_unclear_labels(study)
         if study.population:
             loader.examples = self._candidates()
         # The examples are put together here. Their records stay where they are.
@@ -172,8 +186,26 @@ class _Builder:
                 Text("with an entity and a time"), "entity IS NOT NULL AND moment IS NOT NULL"
             )
 
+    def _makes_labels(self) -> bool:
+        """A layout's outcomes replace no label that the user made."""
+        study, sources = self.study, self.data.sources
+        if study.outcome.from_:
+            return True
+        if study.population and study.population.controls:
+            if not has_outcome_records(self.data):
+                raise InputError(
+                    "population.controls needs outcome.from, which says who is a case."
+                )
+            return True
+        if not (study.examples.labels and has_outcome_records(self.data)):
+            return False
+        table = (
+            sources.events(str(study.population.from_)) if study.population else sources.examples
+        )
+        return not any(map(table.find, study.examples.labels))
+
     def finished(self, output: Path | None) -> pa.Table:
-        if self.study.outcome.from_:
+        if self.makes_labels:
             self._label()
         features = self._features()
         table, engine = self.data.examples.table, self.data.engine
@@ -209,19 +241,28 @@ class _Builder:
             self.data.sources,
         )
         own = {*spec.entity.columns, spec.time, spec.episode, *self.recipes}
-        own |= {*spec.labels, spec.follow_up, study.outcome.time} if study.outcome.from_ else set()
+        own |= {*spec.labels, spec.follow_up, study.outcome.time} if self.makes_labels else set()
         known = (one.known for one in (study.columns or {}).values())
-        until = study.outcome.observed_until
         wanted = [*spec.key, *spec.group_columns, *spec.sites, spec.split, *spec.labels]
         wanted += [spec.follow_up]
         wanted += [*(study.columns or {}), *known]
         wanted += [*(name for one in study.events.values() for name in one.link), *spec.ignore]
         found = (records.table.find(name) for name in wanted if name and name not in own)
         carried = list(dict.fromkeys(filter(None, found)))
-        made = candidates(study, records, carried, self._features_among(records, carried))
-        self._note_unavailable(records, made)
+        if study.population.controls:
+            risk_sets = RiskSets(self.data, records, partial(self._as_examples, records))
+            made = risk_sets.sample()
+            self.notes += risk_sets.notes
+        else:
+            made = candidates(study, records, carried, self._features_among(records, carried))
+            self._note_unavailable(records, made)
         self.steps += made.attrition
-        assert records.entity
+        self._need_rows()
+        return self._as_examples(records, made)
+
+    def _as_examples(self, records: Records, made: Candidates) -> Table:
+        study, spec, until = self.study, self.study.examples, self.study.outcome.observed_until
+        assert records.entity and spec.entity and spec.time
         moment, kind = as_column(made.moment)
         entity_kind = Kind.INTEGER if records.entity.integer else Kind.TEXT
         parts = unit_parts("entity", len(spec.entity.columns))
@@ -242,7 +283,6 @@ class _Builder:
         if records.engine is not local:
             relation = local.bring(records.engine, f"SELECT * FROM {relation}")
         kept = local.keep(f"SELECT * FROM (SELECT {selected} FROM {relation}) ORDER BY ALL")
-        self._need_rows()
         placed = tuple(replace(column, sql=f"c{at}") for at, column in enumerate(columns))
         # The few columns that are carried may no longer show what the source's marks mean.
         reading = records.table.reading.model_copy(update={"decimal": decimal_mark(records.table)})
@@ -277,44 +317,46 @@ class _Builder:
 
     def _label(self) -> None:
         data, spec = self.data, self.study.outcome
-        assert spec.from_ and self.study.examples.target
-        events = self._events(spec.from_)
-        if data.examples.moment.width == WHOLE_DAY != events.time().width:
+        if spec.from_:
+            self._events(spec.from_)
+        found, time = outcomes_by_row(data)
+        if data.examples.moment.width == WHOLE_DAY != time.width:
             if spec.horizon and spec.horizon.unit == "microseconds" and spec.horizon.size % DAY:
                 raise InputError(
                     "The moments are whole days, so outcome.horizon must be whole days too."
                 )
             says = "The moments are whole days: an outcome on that day is at the moment, and in no label."
             self.notes.append(Text(says))
-        query = f"SELECT * FROM {outcomes(data, events.each_example())}"
-        found = data.engine.bring(events.engine, query)
         self.rows = f"(SELECT * FROM {self.rows} LEFT JOIN {found} USING (row_no))"
         if not data.engine.has_rows(found):
+            key = "outcome.where" if spec.from_ else "the outcome under [omop]"
             self.notes.append(
-                Text("No record is an outcome. Check outcome.where and the identifiers.")
+                Text("No record is an outcome. Check {key} and the identifiers.", key=key)
             )
         if data.engine.has_rows(f"{found} WHERE undated"):
-            self._step(Text("with no undated outcome"), "NOT COALESCE(undated, FALSE)")
+            self._step(Text("with no undated outcome"), ALL_DATED)
         if not spec.recurs:
-            self._step(
-                Text("whose outcome is still to come"), "NOT COALESCE(earlier OR at_moment, FALSE)"
-            )
-        until, assumed = end_of_observation(data)
+            self._step(Text("whose outcome is still to come"), STILL_TO_COME)
+        seen, assumed = end_of_observation(data)
+        self.rows = seen.beside(self.rows)
         self.notes += assumed
+        if seen.ends:
+            says = "whose observation had begun by the moment"
+            self._step(Text(says), f"{seen.until.at} IS NOT NULL")
         if isinstance(spec.observed_until, str):
-            refuse_if_often_empty(data, self.rows, until)
+            refuse_if_often_empty(data, self.rows, seen.until)
         label, happened = self.study.examples.labels[0], "first_within"
         if follow_up := self.study.examples.follow_up:
-            survival = time_to_event(data, self.rows, until, follow_up)
+            survival = time_to_event(data, self.rows, seen, follow_up)
             self._step(Text("still observed at the moment"), survival.followed)
             self.notes += survival.notes
             self.added |= {follow_up: survival.time, label: survival.event}
             happened = f"(CASE WHEN {survival.event} = 1 THEN first_within END)"
         else:
-            self._step(*fully_observed(data, self.rows, until))
+            self._step(*fully_observed(data, self.rows, seen))
             self.added[label] = "CAST(first_within IS NOT NULL AS INTEGER)"
         if spec.time:
-            self.added[spec.time] = as_column(replace(events.time(), at=happened))[0]
+            self.added[spec.time] = as_column(replace(time, at=happened))[0]
 
     def _features(self) -> dict[str, pa.Array | pa.ChunkedArray]:
         only = f"row_no IN (SELECT row_no FROM {self.rows})"

@@ -11,13 +11,14 @@ from knowable.findings import Finding, Text, Verdict
 from knowable.tables import Data
 from knowable.tables.follow_up import censored_whatever_the_label
 from knowable.tables.horizons import horizon_end
-from knowable.tables.labels import immature, time_of
+from knowable.tables.labels import immature
+from knowable.tables.observation import Observation, has_observation, observation
 from knowable.tables.positive import is_positive
 
 if TYPE_CHECKING:
     from knowable.stats.variables import Ints
 
-_UNTIL = Need("outcome.observed_until", lambda data: data.study.outcome.observed_until)
+_UNTIL = Need("outcome.observed_until", has_observation)
 
 
 @check("immature-label", _UNTIL, HORIZON, TARGET, TIME, family="outcome", leakage="time")
@@ -28,7 +29,8 @@ def immature_label(data: Data) -> Iterator[Finding]:
     Such a row is not a negative but an unknown. Recent rows then look safer than they are, and a
     model learns the calendar. Where the target is no yes or no, every label needs its whole horizon.
     A horizon in rows may end after its series does, and is unchecked if observation ends about then.
-    Under a survival target such a row is censored, and the check is skipped.
+    Under a survival target such a row is censored, and the check is skipped. Under `[omop]`, the
+    end of observation is by default that of the last `observation_period` begun by the moment.
 
     Leave out every example whose horizon passes the end of observation, positive or not.
     """
@@ -39,9 +41,14 @@ def immature_label(data: Data) -> Iterator[Finding]:
         yield Finding(Verdict.SKIPPED, Text(says))
         return
     labelled = f"{examples.table.text(examples.target, category=True)} IS NOT NULL"
-    until = time_of(data, "observed_until")
+    seen = observation(data)
+    assert seen
+    until = seen.until
     unless = ", with no outcome seen" if is_positive(data) else ""
     end = horizon_end(data)
+    lacking = "a time, or of the row at which the horizon ends" if end.counted else "a time"
+    if seen.ends:
+        lacking = "an observation period that had begun by the moment"
 
     def judge(positive: str) -> Finding:
         return offenders(
@@ -50,21 +57,19 @@ def immature_label(data: Data) -> Iterator[Finding]:
             "{n:has|have} a label whose horizon passes the end of observation" + unless,
             "Leave out every example whose horizon passes the end of observation, positive or not.",
             times={"observed until": until},
-            lacking="a time, or of the row at which the horizon ends" if end.counted else "a time",
-            prepared=end.beside(examples.rows),
+            lacking=lacking,
+            prepared=seen.beside(end.beside(examples.rows)),
             testable=labelled,
-            repair=lambda offending: set_aside(partial(_with_positives, data, offending)),
+            repair=lambda offending: set_aside(partial(_with_positives, data, seen, offending)),
         )
 
     yield whichever_is_positive(data, judge)
 
 
-def _with_positives(data: Data, offending: Rows) -> "Ints":
+def _with_positives(data: Data, seen: Observation, offending: Rows) -> "Ints":
     """If only the negatives went, the last weeks would seem to hold nothing but outcomes."""
     import numpy as np
 
     if data.study.outcome.censoring == "keep-positive":
         return offending()
-    rows = horizon_end(data).beside(data.examples.rows)
-    query = f"SELECT row_no FROM {rows} WHERE {censored_whatever_the_label(data)}"
-    return np.union1d(offending(), positions(data, query))
+    return np.union1d(offending(), positions(data, censored_whatever_the_label(data, seen)))

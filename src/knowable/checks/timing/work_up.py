@@ -118,7 +118,9 @@ def _each_fact_once(findings: list[Finding], repeats: Mapping[str, str]) -> Iter
     for origin, suspects in by_origin.items():
         first = max(suspects, key=lambda one: (one.figures["gap_days"], one.source == origin))
         if others := tuple(Name(str(one.source)) for one in suspects if one is not first):
-            also = Text("They bunch in {others} too, where the same facts are told again.", others=others)
+            also = Text(
+                "They bunch in {others} too, where the same facts are told again.", others=others
+            )
             first = replace(first, says=sentences(first.says, also))
         yield first
 

@@ -64,7 +64,7 @@ class Omop(Preset):
             raise InputError(
                 "omop.source holds no OMOP event table with rows, such as condition_occurrence."
             )
-        self._complete(events | self._person() | self._cohort_as_source())
+        self._complete(events | self._person() | self._on_request())
         left = [name for name in (*EVENT_TABLES, *_NOT_EVENTS) if name in self._places]
         if left := [name for name in left if name not in self.study.events]:
             says = "OMOP tables that were not examined, being empty, not chosen, or no events: {names}."
@@ -73,7 +73,7 @@ class Omop(Preset):
     def examples(self, hierarchy: Callable[[], Hierarchy | None]) -> Table:
         """A cohort of the cohort table, or else each person's first record of a target."""
         spec = self._spec
-        if spec.cohort or spec.cohort_table or spec.outcome_cohort or not spec.target_concepts:
+        if not spec.derives_its_cohort:
             return self._cohorts.as_examples(self.study)
         targets, links = spec.target_concepts, hierarchy()
         if not (links and len(links.linked(targets)) == len(set(targets))):
@@ -127,8 +127,9 @@ class Omop(Preset):
 
     @cached_property
     def observation_periods(self) -> Unlisted | None:
-        table, spec = self._periods, EventsSpec.model_validate(_PERIODS)
-        if not table or not all(map(table.find, ("person_id", spec.time, str(spec.end)))):
+        table, spec = self._periods, self._spec_for("observation_period", _PERIODS, None)
+        assert spec.entity and spec.end
+        if not table or not all(map(table.find, (*spec.entity.columns, spec.time, spec.end))):
             return None
         return Unlisted("observation_period", table, spec)
 
@@ -152,7 +153,7 @@ class Omop(Preset):
         if own := self._tables.open("cohort", **reading):
             return cohorts.CohortTable(own)
         lacks = "omop.source has no cohort table with rows."
-        if self._spec.cohort or self._spec.outcome_cohort or self._names_the_cohort():
+        if self._spec.cohort or self._spec.outcome_cohort or self._is_requested("cohort"):
             raise InputError(f"{lacks} If it is kept elsewhere, give omop.cohort_table.")
         raise InputError(
             f"{lacks} Give examples.source, omop.cohort_table, or omop.target_concepts."
@@ -167,18 +168,22 @@ class Omop(Preset):
             return place.model_copy(update={"table": place.table or "cohort"}), {}
         return place or self._places["cohort"], {}
 
-    def _names_the_cohort(self) -> bool:
-        given, population = self.study.events.get("cohort"), self.study.population
+    def _is_requested(self, name: str) -> bool:
+        given, population = self.study.events.get(name), self.study.population
         if given:
             return given.source is None
-        return bool(population and population.from_ == "cohort")
+        return bool(population and population.from_ == name)
 
-    def _cohort_as_source(self) -> dict[str, EventsSpec]:
-        """For `population.from`. It holds no clinical events, so it is a source only on request."""
-        if not self._names_the_cohort():
-            return {}
-        self.sources["cohort"] = self._cohorts.population(self.study)
-        return {"cohort": self._spec_for("cohort", _COHORT, self._cohort_place()[0])}
+    def _on_request(self) -> dict[str, EventsSpec]:
+        """Tables that hold no clinical events, and so are sources only where the study names them."""
+        events = {}
+        if self._is_requested("cohort"):
+            self.sources["cohort"] = self._cohorts.population(self.study)
+            events["cohort"] = self._spec_for("cohort", _COHORT, self._cohort_place()[0])
+        if self._is_requested(name := "observation_period") and self._periods:
+            self.sources[name] = self._periods
+            events[name] = self._spec_for(name, _PERIODS, self._places[name])
+        return events
 
     def _find_vocabulary(self) -> OmopTables:
         if (place := self._spec.vocabulary) is not None:
@@ -236,7 +241,10 @@ class Omop(Preset):
 
     @cached_property
     def _periods(self) -> Table | None:
-        return self._tables.open("observation_period")
+        name = "observation_period"
+        if not (given := self.study.events.get(name)) or given.source is None:
+            return self._open(name)
+        return open_table(self.connections, given.source, given, name, [])
 
     def _open(self, name: str) -> Table | None:
         """With any keys that the study gives for reading it."""

@@ -14,6 +14,10 @@ from knowable.tables.positive import is_positive, positive_of
 _STANDARD_ERRORS = 5.0
 # The usual rule of thumb for the normal approximation, on which the test of shares rests.
 _FEWEST_UNITS = 10
+_REMEDY = Text(
+    "Choose every example's moment by one rule that does not read the outcome. Or give each case's "
+    "moment to controls who were at risk then: set population.controls, and run knowable build."
+)
 
 
 def _has_a_yes_or_no(data: Data) -> bool:
@@ -47,9 +51,11 @@ def label_dependent_moment(data: Data) -> Iterator[Finding]:
       stretch of time in which most of the other class do.
 
     Rows that follow a schedule, such as hourly readings or monthly snapshots, were not dated by
-    their label. An outcome that follows the clock is no sign there.
+    their label. An outcome that follows the clock is no sign there. Cases may be dated from their
+    outcome if each has controls with the very same moment.
 
-    Choose every example's moment by one rule that does not read the outcome.
+    Choose every example's moment by one rule that does not read the outcome. Or give each case's
+    moment to controls who were at risk then, as `knowable build` does with `population.controls`.
     """
     import numpy as np
     import pyarrow as pa
@@ -89,7 +95,7 @@ def label_dependent_moment(data: Data) -> Iterator[Finding]:
                     cases=Share(int(sign.rows[cases].sum()), int(cases.sum())),
                     controls=Share(int(sign.rows[controls].sum()), int(controls.sum())),
                 ),
-                Text("Choose every example's moment by one rule that does not read the outcome."),
+                _REMEDY,
                 columns=(examples.time_column.name,) if examples.time_column else (),
                 counts={"compared": int(labelled.sum()), "rows": len(shown)},
                 tables={"rows": partial(examples.table.take, shown)},

@@ -16,6 +16,7 @@ from knowable.tables import Data
 from knowable.tables.boundary import TimeComparison
 from knowable.tables.in_memory import moments, on_each_row, typed, unit_numbers
 from knowable.tables.labels import time_of
+from knowable.tables.observation import observation
 from knowable.tables.times import Scale, Time, settle_time
 
 # The shares of cases and of controls that show a sign must differ by more than this. It is a
@@ -33,6 +34,11 @@ _MOST_BEYOND_A_CUT = 0.01
 # Rows follow a schedule if this share of the steps between them are about as long as the usual one.
 # Working days, with their weekends, reach it.
 _ON_SCHEDULE = 0.7
+# Chi-square for each degree of freedom, in the table of moments by class, is 0 for matched sets and
+# about 1 where the label is independent of the moment. Half allows for sets that have lost a few rows.
+_MOST_DISPERSION_IF_MATCHED = 0.5
+# With this many moments, independent labels fall below that less than 3 times in 100.
+_FEWEST_MATCHED_SETS = 25
 # A fixed number of months varies by up to three days.
 _SHORTEST_MONTH, _MONTHS_VARY = 28 * DAY, 3 * DAY
 _MINUTE, _HOUR = DAY // 1440, DAY // 24
@@ -127,8 +133,8 @@ class MomentSigns:
             offsets = self._offsets(time_of(data, "time"))
             yield from self._fixed(Text("the outcome"), offsets, self.cases)
             yield from self._fixed(Text("the outcome"), offsets, self.controls)
-        if isinstance(spec.observed_until, str):
-            offsets = self._offsets(time_of(data, "observed_until"))
+        if (seen := observation(data)) and seen.differs_by_row:
+            offsets = self._offsets(seen.until, seen.beside(data.examples.rows))
             yield from self._before_an_end(Text("the end of observation"), offsets)
 
     def _other_dates(self) -> Iterator[Sign]:
@@ -149,11 +155,11 @@ class MomentSigns:
         is_unit = column in self.data.examples.unit_columns
         return could_be and not is_unit and typed(self.data, column).kind == "time"
 
-    def _offsets(self, time: Time) -> Floats:
+    def _offsets(self, time: Time, rows: str | None = None) -> Floats:
         examples = self.data.examples
         offset = TimeComparison(time, examples.moment).offset
         (offsets,) = self._by_row(
-            examples.engine, f"SELECT row_no, {offset} AS ahead FROM {examples.rows}"
+            examples.engine, f"SELECT row_no, {offset} AS ahead FROM {rows or examples.rows}"
         )
         return offsets
 
@@ -168,7 +174,8 @@ class MomentSigns:
     def _fixed(self, what: Text, offsets: Floats, rows: Mask) -> Iterator[Sign]:
         """Whether `rows` have their moment at `what`, or a fixed time before it."""
         usual = _usual(offsets[rows])
-        if not usual >= 0:
+        # Matched cases are dated from their outcome by design, and their controls share those dates.
+        if not usual >= 0 or (rows is self.cases and self._is_matched):
             return
         others = ~rows & (self.cases | self.controls)
         says = Text("is a fixed time before {what}" if usual else "is that of {what}", what=what)
@@ -229,6 +236,17 @@ class MomentSigns:
             # The line is drawn at the class's own extreme, which a few rows would put anywhere.
             if np.mean(lengths[others] > line) > _LEAST_DIFFERENCE + 1.5 / np.sqrt(len(known)):
                 yield Sign(Text(says, length=Length(int(abs(line))), **names), lengths <= line)
+
+    @cached_property
+    def _is_matched(self) -> bool:
+        """Whether each moment has the same share of cases, more exactly than chance would give."""
+        rows = (self.cases | self.controls) & ~np.isnan(self.moments)
+        _, moment, sizes = np.unique(self.moments[rows], return_inverse=True, return_counts=True)
+        if len(sizes) < _FEWEST_MATCHED_SETS or not 0 < (share := self.cases[rows].mean()) < 1:
+            return False
+        excess = np.bincount(moment, self.cases[rows]) - sizes * share
+        chi_square = np.sum(excess**2 / (sizes * share * (1 - share)))
+        return bool(chi_square / (len(sizes) - 1) < _MOST_DISPERSION_IF_MATCHED)
 
     @cached_property
     def _is_scheduled(self) -> bool:
