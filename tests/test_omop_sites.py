@@ -7,6 +7,7 @@ from datetime import date, timedelta
 import duckdb
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import knowable
@@ -100,6 +101,23 @@ def test_cohorts_come_from_a_folder_or_a_database_file(store, tmp_path):
 def test_an_unclear_cohort_is_refused(keys, says, tmp_path):
     with pytest.raises(knowable.InputError, match=says):
         knowable.audit({"omop": {"source": as_folder(tmp_path, tables()), **keys}})
+
+
+def test_a_cohort_gets_its_label_from_build(tmp_path):
+    omop = {"source": as_folder(tmp_path, tables()), "cohort": 1, "outcome_cohort": 3}
+    study = {"omop": omop, "examples": {"target": "y"}}
+    study["outcome"] = {"horizon": "30d", "observed_until": day(99)}
+    with pytest.raises(knowable.InputError, match="knowable build -o FILE makes it"):
+        knowable.audit(study)
+    built = knowable.build(study).examples.to_pydict()
+    assert (built["person_id"], built["y"]) == (["2", "3"], [1, 0])
+
+
+def test_identifiers_that_sqlite_holds_as_real_are_whole_numbers(tmp_path):
+    omop = {"source": as_eunomia(tmp_path / "cdm.sqlite", tables()), "cohort": 1, "role": "used"}
+    late = pa.table(knowable.audit({"omop": omop}, only="late-events")["late-events"].rows())
+    assert late["CONDITION_CONCEPT_ID"].cast(pa.string()).to_pylist() == [str(CHILD)]
+    assert pa.types.is_integer(late["PERSON_ID"].type)
 
 
 def test_a_cohort_table_as_the_examples_is_never_pooled_in_silence(tmp_path):

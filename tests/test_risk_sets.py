@@ -121,6 +121,17 @@ def test_it_mends_controls_that_were_dated_from_their_last_day():
     assert knowable.audit(declared, source=built, only="outcome").verdict == "clear"
 
 
+@pytest.mark.parametrize("cases", [15, 80])
+def test_a_risk_that_comes_soon_after_joining_is_no_fault_of_the_sample(cases):
+    joined = [START + timedelta(3 * person) for person in range(600)]
+    members = pd.DataFrame({"id": range(600), "joined": joined, "left": date(2030, 1, 1)})
+    ids = range(599, 599 - 5 * cases, -5)
+    outcomes = pd.DataFrame({"id": ids, "on": [joined[n] + timedelta(35 + n % 9) for n in ids]})
+    declared = study(members, outcomes, 4, time="happened")
+    built = knowable.build(declared).examples
+    assert knowable.audit(declared, source=built, only="label-dependent-moment").verdict == "clear"
+
+
 @pytest.mark.parametrize(
     ("section", "keys", "says"),
     [

@@ -28,6 +28,8 @@ MOST_LOCAL_EXAMPLES = 1_000_000
 _PICTURES, _LABELS = Passes(3), Passes(2, labelled_by="concept")
 # Each level of a walk up or down the hierarchy is a pass, and a closure takes two levels each way.
 _HIERARCHY_PASSES = 6
+# Observation periods are read for each example's end, and for the last end of all.
+_PERIOD_PASSES = 2
 # Concepts are named and mapped for the features, and again for the findings.
 _LOOKUPS = 2
 # Most queries read only stored results, and bill the least that there is. These are as measured.
@@ -45,9 +47,9 @@ def estimate_bill(
 ) -> list[Text]:
     """A note with the estimate, if any source is billed. Raises if the work cannot be afforded."""
     study = data.study
-    sources = (*study.sources, study.omop, study.hierarchy)
-    places = [spec.source for spec in sources if spec and isinstance(spec.source, Warehouse)]
-    if not any(place.kind == "bigquery" for place in places):
+    places = [spec.source for spec in (*study.sources, study.hierarchy) if spec]
+    places += study.omop.places if study.omop else ()
+    if not any(isinstance(place, Warehouse) and place.kind == "bigquery" for place in places):
         return []
     announce("Estimating what BigQuery will bill")
     cost, costs, bill = cache(_cost), Counter[str](), None
@@ -93,26 +95,39 @@ def _readings(data: Data, checks: Collection[Check], pictures: bool) -> Iterator
     passes = [check.traits["passes"] for check in running if "passes" in check.traits]
     if pictures:
         passes.append(_PICTURES)
+    layout, judges_labels = data.sources.layout, any(one.family == "outcome" for one in running)
+    # One pass finds a layout's outcomes, or else the cohort that is derived from them.
+    is_named = study.outcome.from_ or (study.omop and study.omop.outcome_cohort)
+    seeks_targets = judges_labels and not is_named
+    if not examples and study.omop and study.omop.derives_its_cohort:
+        seeks_targets = True
+    with_targets = layout.outcome_sources if seeks_targets else []
     for name, table in tables.items():
         if table.engine.bill:
-            yield from _of_a_source(study, Records(table, study, name), passes)
+            records = Records(table, study, name)
+            yield from _of_a_source(study, records, passes, name in with_targets)
+    reads_periods = judges_labels and study.examples.target and not study.outcome.observed_until
+    if reads_periods and (periods := layout.observation_periods):
+        yield periods.table, periods.table.columns, _PERIOD_PASSES
     if not examples:
         yield next(iter(tables.values())), (), _SMALL_QUERIES_FOR_THE_EXAMPLES
     compares_concepts = any(some.needing == "concept" for some in passes)
-    walks = study.target_concepts and (compares_concepts or not examples)
+    walks = study.target_concepts and (compares_concepts or with_targets)
     if walks and (hierarchy := data.sources.hierarchy):
         links, *lookups = hierarchy.columns_read()
         yield *links, _HIERARCHY_PASSES
         yield from ((table, columns, _LOOKUPS) for table, columns in lookups)
 
 
-def _of_a_source(study: Study, records: Records, passes: Sequence[Passes]) -> Iterator[_Reading]:
+def _of_a_source(
+    study: Study, records: Records, passes: Sequence[Passes], has_targets: bool
+) -> Iterator[_Reading]:
     table, spec, declared = records.table, records.spec, records.columns
     unit = spec.entity or study.examples.entity
     owners = [table.find(name) for name in (*(unit.columns if unit else ()), *spec.link)]
     timing = [*owners, declared.get("time"), declared.get("available")]
     yield table, (), _SMALL_QUERIES_FOR_A_SOURCE[spec.role]
-    if study.examples.source is None:
+    if has_targets:
         yield table, [*timing, declared.get("concept")], 1
     if passes:
         # Whether a timestamp is always midnight, and so a date.

@@ -15,7 +15,7 @@ from knowable.sources.presets.omop_tables import (
     ERAS,
     EVENT_TABLES,
     OmopTables,
-    with_dates_from_seconds,
+    with_cdm_types,
 )
 from knowable.sources.presets.preset import Preset
 from knowable.study import EventsSpec, Reading, Study
@@ -101,7 +101,7 @@ class Omop(Preset):
         return self.study.model_copy(update={"examples": spec.model_copy(update=names)})
 
     def prepared(self, examples: Table) -> Table:
-        return with_dates_from_seconds(examples)
+        return with_cdm_types(examples)
 
     @cached_property
     def hierarchy(self) -> Hierarchy | None:
@@ -149,7 +149,7 @@ class Omop(Preset):
             spec = Reading.model_validate({**reading, **choice, "source": None})
             wanted = (cohorts.DEFINITION, cohorts.SUBJECT, cohorts.START)
             table = open_table(self.connections, place, spec, "omop.cohort_table", wanted)
-            return cohorts.CohortTable(with_dates_from_seconds(table))
+            return cohorts.CohortTable(with_cdm_types(table))
         if own := self._tables.open("cohort", **reading):
             return cohorts.CohortTable(own)
         lacks = "omop.source has no cohort table with rows."

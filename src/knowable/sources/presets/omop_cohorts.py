@@ -82,6 +82,11 @@ class CohortTable:
         """Under the study's names. The end of a cohort is left out, since it lies in the future."""
         assert study.omop
         rows, spec = self.population(study), study.examples
+        if lacking := [label for label in spec.labels if not rows.find(label)]:
+            raise InputError(
+                f"The cohort has no column {lacking[0]!r} (given as examples.target). knowable build "
+                "-o FILE makes it from the outcome. Then audit that file, with --examples FILE."
+            )
         names = {
             rows.column(SUBJECT, "the cohort's person"): spec.entity_columns[0],
             rows.column(START, "the cohort's index date"): str(spec.time),

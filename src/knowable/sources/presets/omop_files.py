@@ -10,9 +10,10 @@ from knowable.tables.words import word_set
 
 # Every table of CDM 5.3 and 5.4.
 CDM_TABLES = word_set(
-    "attribute_definition care_site cdm_source cohort cohort_definition concept concept_ancestor "
-    "concept_class concept_relationship concept_synonym condition_era condition_occurrence cost "
-    "death device_exposure domain dose_era drug_era drug_exposure drug_strength episode "
+    "attribute_definition care_site cdm_source cohort cohort_attribute cohort_definition concept "
+    "concept_ancestor concept_class concept_relationship concept_synonym condition_era "
+    "condition_occurrence cost death "
+    "device_exposure domain dose_era drug_era drug_exposure drug_strength episode "
     "episode_event fact_relationship location measurement metadata note note_nlp observation "
     "observation_period payer_plan_period person procedure_occurrence provider relationship "
     "source_to_concept_map specimen visit_detail visit_occurrence vocabulary"

@@ -68,6 +68,8 @@ _VOCABULARY_PLACES = (
 _FEWEST_SECONDS = 1e8
 # This many seconds reach the year 9999. Milliseconds pass it for any date after 1978.
 _MOST_SECONDS = 2.6e11
+# Beyond this a REAL has lost digits, and must not pass for a sound identifier.
+_MOST_EXACT = 2**53
 # Enough for the longest header of a vocabulary table.
 _HEADER_BYTES = 1000
 
@@ -121,7 +123,7 @@ class OmopTables:
             return None
         if name in self._in_sqlite:
             table = replace(table, label=f"{table.label}, table {name}")
-        return table if name in VOCABULARY else with_dates_from_seconds(table)
+        return table if name in VOCABULARY else with_cdm_types(table)
 
     def schema_beside(self, place: Beside, key: str) -> Warehouse:
         if not isinstance(self._source, Warehouse):
@@ -185,16 +187,17 @@ def _is_from_athena(place: Place) -> bool:
     return b"\t" in header and b'"' not in header
 
 
-def with_dates_from_seconds(table: Table) -> Table:
-    """SQLite has no type for dates, and OHDSI's tools store them there as seconds since 1970."""
-    reading = table.reading
-    if table.format != formats.SQLITE.name or reading.date_format or reading.time_unit:
+def with_cdm_types(table: Table) -> Table:
+    """In SQLite, OHDSI's tools store dates as seconds since 1970, and identifiers as REAL."""
+    if table.format != formats.SQLITE.name:
         return table
-    numbers = [column for column in table.columns if column.kind.numeric and _is_dated(column)]
+    is_declared = table.reading.date_format or table.reading.time_unit
     selected, columns = [], []
     for column in table.columns:
         sql = column.sql
-        if column in numbers and _counts_seconds(table, column):
+        if _is_whole_identifier(table, column):
+            sql, column = f"CAST({sql} AS BIGINT)", replace(column, kind=Kind.INTEGER)
+        elif _is_dated(column) and not is_declared and _counts_seconds(table, column):
             stamp = f"make_timestamp(CAST(ROUND(CAST({sql} AS DOUBLE) * {SECOND}) AS BIGINT))"
             if table.any_row(f"{sql} % {DAY // SECOND} <> 0"):
                 sql, column = stamp, replace(column, kind=Kind.NAIVE)
@@ -206,8 +209,14 @@ def with_dates_from_seconds(table: Table) -> Table:
     return replace(table, sql=relation, columns=tuple(columns))
 
 
+def _is_whole_identifier(table: Table, column: Column) -> bool:
+    if column.kind is not Kind.FLOAT64 or not fold_name(column.name).endswith("_id"):
+        return False
+    return not table.any_row(f"{column.sql} % 1 <> 0 OR ABS({column.sql}) > {_MOST_EXACT}")
+
+
 def _is_dated(column: Column) -> bool:
-    return fold_name(column.name).endswith(("_date", "_datetime"))
+    return column.kind.numeric and fold_name(column.name).endswith(("_date", "_datetime"))
 
 
 def _counts_seconds(table: Table, column: Column) -> bool:

@@ -192,7 +192,7 @@ class MomentSigns:
 
     def _own_rows(self) -> Iterator[Sign]:
         """Where an entity has one label on many rows, those rows are its history."""
-        if not self.data.examples.entity:
+        if not self.data.examples.entity or self._are_risk_sets:
             return
         entity = renumber(unit_numbers(self.data, "entity"))
         has_both = (np.bincount(entity, self.cases) > 0) & (np.bincount(entity, self.controls) > 0)
@@ -220,7 +220,7 @@ class MomentSigns:
         source = Name(name)
         if not self._is_scheduled and np.any(last > 0):
             yield from self._before_an_end(Text("the last record in {source}", source=source), last)
-        if not is_outcome:
+        if not (is_outcome or self._are_risk_sets):
             says = "comes after a history in {source} of {length} or less"
             yield from self._cut(says, -first, source=source)
             says = "comes {length} or more after the latest earlier record in {source}"
@@ -237,12 +237,23 @@ class MomentSigns:
             if np.mean(lengths[others] > line) > _LEAST_DIFFERENCE + 1.5 / np.sqrt(len(known)):
                 yield Sign(Text(says, length=Length(int(abs(line))), **names), lengths <= line)
 
+    @property
+    def _declares_controls(self) -> bool:
+        population = self.data.study.population
+        return bool(population and population.controls)
+
+    @property
+    def _are_risk_sets(self) -> bool:
+        """One rule admitted both classes, so if cases have shorter histories, the risk comes early."""
+        return self._declares_controls and self._is_matched
+
     @cached_property
     def _is_matched(self) -> bool:
         """Whether each moment has the same share of cases, more exactly than chance would give."""
         rows = (self.cases | self.controls) & ~np.isnan(self.moments)
         _, moment, sizes = np.unique(self.moments[rows], return_inverse=True, return_counts=True)
-        if len(sizes) < _FEWEST_MATCHED_SETS or not 0 < (share := self.cases[rows].mean()) < 1:
+        fewest = 2 if self._declares_controls else _FEWEST_MATCHED_SETS
+        if len(sizes) < fewest or not 0 < (share := self.cases[rows].mean()) < 1:
             return False
         excess = np.bincount(moment, self.cases[rows]) - sizes * share
         chi_square = np.sum(excess**2 / (sizes * share * (1 - share)))
