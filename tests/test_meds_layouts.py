@@ -44,6 +44,14 @@ def test_empty_metadata_is_as_none(audit, codes):
     assert report["concept-hierarchy"].verdict == "unchecked"
 
 
+def test_metadata_with_no_columns_is_as_none_and_a_damaged_file_is_not(audit, tmp_path):
+    report = audit(codes=pa.table({}), subject_splits=pa.table({}))
+    assert report["entity-overlap"].verdict == "skipped"
+    (tmp_path / "metadata/subject_splits.parquet").write_bytes(b"PAR1 cut short")
+    with pytest.raises(knowable.InputError, match="subject_splits"):
+        audit()
+
+
 @pytest.mark.parametrize(
     ("name", "side"),
     [("site b's", "external_site_b_s"), ("pretrain", "train"), ("no_train", "external_notrain")],

@@ -134,6 +134,11 @@ def test_a_cohort_table_as_the_examples_is_never_pooled_in_silence(tmp_path):
     )
 
 
+def test_the_definition_of_one_cohort_is_no_feature(tmp_path):
+    rows, omop = tables()["cohort"][:3], {"source": as_folder(tmp_path / "cdm", tables())}
+    assert knowable.audit(rows, omop=omop)["late-feature"].columns == ("cohort_end_date",)
+
+
 def test_a_cohort_and_a_vocabulary_in_other_schemas(tmp_path):
     frames = tables()
     frames["results.mine"] = frames.pop("cohort")[:3]

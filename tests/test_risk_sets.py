@@ -132,6 +132,15 @@ def test_a_risk_that_comes_soon_after_joining_is_no_fault_of_the_sample(cases):
     assert knowable.audit(declared, source=built, only="label-dependent-moment").verdict == "clear"
 
 
+@pytest.mark.parametrize(("cases", "rows"), [(12, None), (50, 250)])
+def test_all_of_us_hides_a_total_that_gives_away_few_cases(cases, rows):
+    members = pd.DataFrame({"id": range(600), "joined": START, "left": date(2020, 1, 1)})
+    outcomes = pd.DataFrame({"id": range(cases), "on": date(2016, 1, 1)})
+    built = knowable.build(study(members, outcomes, 4), privacy="all-of-us")
+    assert (len(built.examples), built.to_dict()["rows"]) == (5 * cases, rows)
+    assert 60 not in dict(built.attrition).values()
+
+
 @pytest.mark.parametrize(
     ("section", "keys", "says"),
     [

@@ -47,7 +47,7 @@ from knowable.tables.time_to_event import time_to_event
 from knowable.tables.times import WHOLE_DAY, settle_time
 from knowable.tables.typed_export import typed_rows
 from knowable.workflows.privacy import guarded, shown_counts, shown_notes
-from knowable.workflows.risk_sets import RiskSets
+from knowable.workflows.risk_sets import MATCHED, RiskSets
 
 
 @dataclass(frozen=True, repr=False)
@@ -107,7 +107,11 @@ def build(
     frame = nw.from_arrow(table, backend=study.library).to_native()
     says, counts = zip(*builder.steps, strict=True)
     notes = {repr(note): note for note in (*builder.data.sources.notes(), *builder.notes)}
-    steps = tuple(zip(says, shown_counts(study, counts), strict=True))
+    shown = shown_counts(study, counts)
+    if MATCHED in says and shown[place := says.index(MATCHED)] is None:
+        # The later counts are a known multiple of the cases, and would give them away.
+        shown[place:] = [None] * len(shown[place:])
+    steps = tuple(zip(says, shown, strict=True))
     return Built(frame, steps, shown_notes(study, list(notes.values()), *counts))
 
 

@@ -38,6 +38,9 @@ _GROWTH = 4
 # The pairs of an entity and a moment that are tested at once, which bounds the memory.
 _BATCH = 1_000_000
 
+MATCHED = Text("with someone else at risk then")
+"""The step of the attrition that counts the cases who are kept."""
+
 Pair = tuple[str, int]
 """An entity, and a moment in microseconds."""
 
@@ -72,15 +75,14 @@ class RiskSets:
         matched = [(entity, moment) for entity, moment in cases if drawn[moment]]
         controls = [(entity, moment) for moment, some in drawn.items() for entity in some]
         which = "Their outcomes" if self._data.study.outcome.recurs else "Their first outcomes"
-        steps = [
-            ("Entities in {source}", len(entities)),
-            (which, len(outcomes)),
-            ("Cases, who were at risk throughout the horizon", len(cases)),
-            ("with someone else at risk then", len(matched)),
-            ("Cases, and up to {n:control} for each", len(matched) + len(controls)),
+        together = Text("Cases, and up to {n:control} for each", n=self._controls)
+        attrition = [
+            (Text("Entities in {source}", source=Name(self._records.name)), len(entities)),
+            (Text(which), len(outcomes)),
+            (Text("Cases, who were at risk throughout the horizon"), len(cases)),
+            (MATCHED, len(matched)),
+            (together, len(matched) + len(controls)),
         ]
-        source = Name(self._records.name)
-        attrition = [(Text(says, source=source, n=self._controls), n) for says, n in steps]
         self._note(matched, wanted, drawn)
         sampled = self._candidates(matched + controls)
         return replace(sampled, attrition=[*self._members.attrition, *attrition])

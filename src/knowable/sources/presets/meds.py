@@ -97,8 +97,10 @@ class Meds(Preset):
             return None
         try:
             return self._open(file)
-        except EmptyError:
-            return None
+        except InputError as error:
+            if isinstance(error, EmptyError) or _has_no_columns(file):
+                return None
+            raise
 
     @cached_property
     def hierarchy(self) -> Hierarchy | None:
@@ -118,6 +120,16 @@ class Meds(Preset):
     def _open(self, path: Path) -> Table:
         reading = Reading(source=None, precision="instant")
         return open_table(self.connections, path, reading, path.name, [])
+
+
+def _has_no_columns(file: Path) -> bool:
+    """As when a frame was made from an empty list. DuckDB refuses such a file."""
+    from pyarrow import parquet
+
+    try:
+        return not parquet.read_schema(file).names
+    except (OSError, ValueError):
+        return False
 
 
 def _side_for(name: str) -> str:

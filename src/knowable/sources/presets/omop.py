@@ -92,8 +92,14 @@ class Omop(Preset):
         spec = self.study.examples
         if not cohorts.has_cohort_columns(examples):
             return self.study
-        cohorts.CohortTable(examples).refuse_if_pooled(self.study)
+        table = cohorts.CohortTable(examples)
+        table.refuse_if_pooled(self.study)
         names: dict[str, object] = {}
+        named = map(examples.find, (*spec.named_columns, *(self.study.columns or {})))
+        is_unnamed = spec.features is None and examples.find(cohorts.DEFINITION) not in named
+        if is_unnamed and len(table.definitions) == 1:
+            # It is the same on every row, and so is no feature.
+            names["ignore"] = (*spec.ignore, cohorts.DEFINITION)
         if spec.entity_columns == ("person_id",) and not examples.find("person_id"):
             names["entity"] = EntitySpec.model_validate(cohorts.SUBJECT)
         if spec.time == "index_date" and not examples.find("index_date"):
