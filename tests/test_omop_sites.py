@@ -280,6 +280,14 @@ def test_outcomes_that_could_not_be_seen_are_not_clear(target, lacking, tmp_path
     assert knowable.audit(rows, omop=omop, only="outcome-before-moment").verdict == "unchecked"
 
 
+@pytest.mark.parametrize(("person", "verdict"), [(3, "clear"), (99, "unchecked")])
+def test_a_cohort_free_of_the_outcome_is_clear_if_it_has_other_records(person, verdict, tmp_path):
+    rows = pd.DataFrame({"person_id": [person], "index_date": DAY_0})
+    omop = {"source": as_folder(tmp_path, tables()), "target_concepts": TARGET}
+    report = knowable.audit(rows, omop=omop, only="outcome-before-moment")
+    assert report["outcome-before-moment"].verdict == verdict
+
+
 def test_work_up_is_reported_once_though_eras_repeat_it(tmp_path):
     people = range(80)
     records = [(person, OTHER, day(-300 - person)) for person in people]

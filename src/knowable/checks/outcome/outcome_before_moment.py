@@ -11,7 +11,7 @@ from knowable.study import Boundary
 from knowable.tables import Data
 from knowable.tables.boundary import TimeComparison
 from knowable.tables.labels import outcomes, time_of
-from knowable.tables.outcome_records import has_outcome_records, outcomes_by_row
+from knowable.tables.outcome_records import has_outcome_records, outcome_records, outcomes_by_row
 
 _WHEN = Need("outcome.time", lambda data: data.study.outcome.time or has_outcome_records(data))
 _FOUND = "{n:has its|have their} outcome at or before the moment"
@@ -103,7 +103,7 @@ def _by_the_layout(data: Data) -> Finding:
     remedy = _REMEDY
     if not study.outcome.recurs:
         remedy += " If the outcome can happen again, set outcome.recurs."
-    any_found = data.engine.has_rows(found)
+    any_found = data.engine.has_rows(found) or _only_others_have_it(data)
 
     def judge(positive: str) -> Finding:
         offends = _offends(data, f"COALESCE({positive}, FALSE)", moment_is_fair=is_fair)
@@ -128,6 +128,16 @@ def _by_the_layout(data: Data) -> Finding:
             Verdict.UNCHECKED, sentences(origin, Text(says)), Text(remedy), causes=causes
         )
     return replace(finding, says=sentences(finding.says, origin))
+
+
+def _only_others_have_it(data: Data) -> bool:
+    """Whether the concepts are in use and the identifiers match, so that finding none means something."""
+    layout = data.sources.layout
+    if layout.outcome_cohort:
+        return False
+    if not any(data.events(name).any_match for name in layout.outcome_sources):
+        return False
+    return any(engine.has_rows(rows) for engine, rows in outcome_records(data).relations.items())
 
 
 def _why_some_may_be_missed(data: Data, any_found: bool) -> tuple[str, str] | None:
