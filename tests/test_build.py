@@ -1,6 +1,6 @@
 """`build` against plain Python, with ties, late arrivals and several examples for each entity."""
 
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from statistics import mean
 
 import pyarrow as pa
@@ -204,3 +204,36 @@ def test_identifiers_that_nearly_match_stop_the_build(write):
     write("log.csv", "who,at,kind\n7,2021-03-02,b\n8,2021-03-02,b\n")
     with pytest.raises(knowable.InputError, match="have '007' and log has '7'"):
         knowable.build(write("study.toml", STUDY))
+
+
+def after_admission(times, **population):
+    """The second record comes before the moment at 24 hours, and the third after it."""
+    log = pa.table({"who": [1] * 3, "at": times, "kind": ["admitted", "pulse", "pulse"]})
+    return {
+        "examples": {"entity": "who", "time": "t"},
+        "population": {"from": "log", "where": {"kind": "admitted"}, "after": "24h"} | population,
+        "events": {"log": {"source": log, "time": "at"}},
+        "columns": {"pulses": {"from": "log", "aggregate": "count", "where": {"kind": "pulse"}}},
+    }
+
+
+@pytest.mark.parametrize("population", [{}, {"episode_gap": "3d"}])
+def test_a_moment_some_time_after_its_record(population):
+    times = [datetime(2021, 3, 1, 8), datetime(2021, 3, 2, 7), datetime(2021, 3, 2, 9)]
+    built = knowable.build(after_admission(times, **population)).examples
+    assert built.select(["t", "pulses"]).to_pylist() == [
+        {"t": datetime(2021, 3, 2, 8), "pulses": 1}
+    ]
+
+
+@pytest.mark.parametrize(
+    ("population", "says"),
+    [
+        ({"after": "6h"}, "must be whole days"),
+        ({"every": "monday"}, "remove population.after"),
+        ({"controls": 2}, "remove after"),
+    ],
+)
+def test_a_delay_that_cannot_be_laid_is_refused(population, says):
+    with pytest.raises(knowable.InputError, match=says):
+        knowable.build(after_admission([day(0), day(1), day(2)], **population))

@@ -200,13 +200,15 @@ class PopulationSpec(Drawing):
     active_within: Duration | None = None
     episode_gap: Duration | None = None
     at: Literal["start", "end"] = "start"
+    after: Duration | None = None
     controls: Annotated[StrictInt, Field(ge=1)] | None = None
     """How many to draw for each case, from those who were at risk at its moment."""
     seed: Annotated[StrictInt, Field(ge=0)] = 0
 
     @model_validator(mode="after")
     def _one_rule_for_the_moments(self) -> Self:
-        if self.controls and (others := self.model_fields_set & {"every", "episode_gap", "at"}):
+        others = self.model_fields_set & {"every", "episode_gap", "at", "after"}
+        if self.controls and others:
             raise ValueError(f"with controls, the cases give the moments, so remove {min(others)}")
         return self
 

@@ -113,12 +113,22 @@ def _as_available(records: Records, cohort: Candidates, moment: Time) -> list[st
     return [*selected, f"COALESCE({known}, FALSE) AS in_time"]
 
 
+def _delayed(study: Study, time: Time) -> Time:
+    """The moment that `population.after` lays after the time of an event or an episode."""
+    assert study.population
+    after = micros(study.population.after) if study.population.after else 0
+    if time.width == WHOLE_DAY and after % DAY:
+        raise InputError(f"{time.place} holds dates, so population.after must be whole days.")
+    return time.plus(after)
+
+
 def _events(study: Study, records: Records, cohort: Candidates) -> str:
-    stored, cohort.moment = records.time().stored("moment")
+    moment = _delayed(study, records.time())
+    stored, cohort.moment = moment.stored("moment")
     keys = [c.sql for c in cohort.carried if c in map(records.table.find, study.examples.key)]
     carried = [column.sql for column in cohort.carried]
     cohort.sql = f"""
-        SELECT entity, {select_list(*stored, *_as_available(records, cohort, records.time()))} FROM {cohort.sql}
+        SELECT entity, {select_list(*stored, *_as_available(records, cohort, moment))} FROM {cohort.sql}
         QUALIFY ROW_NUMBER() OVER (PARTITION BY {", ".join(["entity", "record_time", *keys])}
             ORDER BY {", ".join(["entity", *carried])}) = 1"""
     return "Events, counting those that share a key as one"
@@ -156,6 +166,7 @@ def _episodes(study: Study, records: Records, cohort: Candidates) -> str:
         width = INSTANT if INSTANT in (time.width, end.width) else time.width
         moment = Time(time.place, time.scale, ended, width, time.absolute, time.zone, time.zoned)
         moment = moment.plus(0 if spec.episode_gap is None else micros(spec.episode_gap))
+    moment = _delayed(study, moment)
     stored, cohort.moment = moment.stored("moment")
     carried = [column.sql for column in cohort.carried]
     order = ", ".join([moment.at + (" DESC" if spec.at == "end" else ""), *carried])
@@ -173,6 +184,8 @@ def _snapshots(study: Study, records: Records, cohort: Candidates) -> str:
     assert spec
     if not spec.every:
         raise InputError('Snapshots need population.every, such as "monday" or "30d".')
+    if spec.after:
+        raise InputError("A schedule gives the moments itself, so remove population.after.")
     low, high, entities = engine.row(f"""
         SELECT MIN({start_of_day(time.wall)}), MAX({time.wall}), COUNT(DISTINCT entity)
         FROM {cohort.sql}""")
