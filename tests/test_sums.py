@@ -68,6 +68,17 @@ def test_a_term_may_be_a_threshold():
     assert built["points"].to_pylist() == expected
 
 
+def test_a_shared_window_spares_an_age_and_a_lasting_fact():
+    world = hospital(0)
+    facts = {"age": {"from": "people", "aggregate": "age"}, "born": {"from": "people"}}
+    score = INDEX | {"sum_of": facts | {"heart": TERMS["heart"]}}
+    expected = world.column(
+        {"from": "log", "sum_of": facts | {"heart": TERMS["heart"] | {"window": "20d"}}}
+    )
+    assert knowable.build(world.study({"score": score})).examples["score"].to_pylist() == expected
+    assert audited(world, score, expected).verdict == "clear"
+
+
 @pytest.mark.parametrize("seed", [0, 3])
 @pytest.mark.parametrize(
     ("days_late", "says"), [(None, "reproduce"), (7, "through day 7"), (999, "whole history")]

@@ -27,7 +27,7 @@ def start_time(events: Events) -> str:
 
 def end_time(events: Events, key: str = "") -> str:
     """SQL over the source's table."""
-    end = end_of_record(events, key, "duration")
+    end = end_of_record(events, key, "a duration")
     if _in_whole_days(events):
         return f"COALESCE({end.last_day}, {ENDLESS})"
     # A date among times of day lasts until midnight, or it would show an end that is still to come.

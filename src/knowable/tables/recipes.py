@@ -304,13 +304,9 @@ def _join(events: Events, inputs: Inputs, records: str, examples: str, by: str =
         counted = f"CASE WHEN {reached} AND {recent} THEN {value} END"
         selected.append(f"{_grouped(events, recipe, counted)} AS {name}")
     keys, recipes = events.owner_columns, [recipe for recipe, _ in inputs.values()]
-    has_both_ends = (
-        r.lookback is not None
-        and r.reach.kind in ("allowed", "days")
-        and not r.aggregate.clips_start
-        for r in recipes
-    )
-    if events.examples_per_record > _MANY_EXAMPLES and all(has_both_ends):
+    has_start = all(r.lookback is not None and not r.aggregate.clips_start for r in recipes)
+    has_end = all(r.reach.kind in ("allowed", "days") for r in recipes)
+    if events.examples_per_record > _MANY_EXAMPLES and has_start and has_end:
         records, examples = _in_periods(events, recipes, records, examples)
         keys += ", period"
     return f"""SELECT {by}, {", ".join(selected)} FROM {records} JOIN {examples} USING ({keys})

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from knowable.stats.variables import Floats
 from knowable.study import ColumnSpec, Study
+from knowable.study.recipes import AGES
 from knowable.tables.aggregates import AGGREGATIONS
 from knowable.tables.events import Events
 from knowable.tables.numbers import no_number
@@ -16,6 +17,9 @@ from knowable.tables.recipes import Recipe
 def term_recipe(study: Study, name: str, spec: ColumnSpec, label: str, events: Events) -> Recipe:
     """The recipe of one term of the column `name`, which is taken when the sum is."""
     term = spec.terms[label].model_copy(update={"bin": spec.bin, "known": spec.known})
+    if events.spec.static or term.aggregate in AGES:
+        # These are dated at birth, so a window that the terms share would leave them all out.
+        term = term.model_copy(update=dict.fromkeys(("window", "since", "until", "same")))
     recipe = Recipe.declared(study, f"{name}.sum_of.{label}", term, events)
     if recipe.value and recipe.aggregate.picks_by_time and not events.number(recipe.value):
         raise no_number(events.table, recipe.value, f"{name} cannot add it up")
