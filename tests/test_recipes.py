@@ -6,7 +6,7 @@ from typing import get_args
 
 import pyarrow as pa
 import pytest
-from recipe_oracle import LIMITS, hospital, recipes
+from recipe_oracle import NO_END, hospital, recipes
 
 import knowable
 from knowable.study.recipes import Aggregate
@@ -37,8 +37,7 @@ def test_an_audit_clears_the_oracle(seed):
 @pytest.mark.parametrize("seed", range(4))
 def test_an_audit_convicts_each_recipe_that_reads_late_and_no_other(seed):
     world, rng = hospital(seed, people=40), random.Random(seed)
-    columns = recipes(seed, rounds=1, limits=LIMITS[:3])
-    columns = {name: recipe for name, recipe in columns.items() if "overlap" not in name}
+    columns = recipes(seed, rounds=1)
     features = {
         name: world.column(recipe, days_late=rng.choice([None, 3, 7, 999]))
         for name, recipe in columns.items()
@@ -48,6 +47,17 @@ def test_an_audit_convicts_each_recipe_that_reads_late_and_no_other(seed):
     faults = {f.columns[0]: f.verdict for f in report.findings if f.verdict != "clear"}
     assert faults == dict.fromkeys(late, "violation")
     assert late
+
+
+@pytest.mark.parametrize("seed", [0, 3])
+@pytest.mark.parametrize("until", ["moved", {"from": "stays"}])
+def test_a_feature_of_the_whole_stay_is_convicted_and_repaired(seed, until):
+    world = hospital(seed, people=60)
+    recipe = {"from": "log", "aggregate": "max", "value": "value"}
+    recipe |= {"since": "admitted", "until": until}
+    study = world.study({"peak": recipe}, features={"peak": world.column(recipe, days_late=NO_END)})
+    assert knowable.audit(study, only=["late-feature"])["late-feature"].verdict == "violation"
+    assert knowable.repair(study).examples["peak"].to_pylist() == world.column(recipe)
 
 
 def ages(born, moments, **reading):

@@ -416,6 +416,6 @@ def test_trials_on_some_rows_first_lose_no_conviction(monkeypatch):
         return {one.columns: one.counts for one in report.findings if one.verdict == "violation"}
 
     plain = convictions()
-    monkeypatch.setattr("knowable.checks.timing.late_feature.search._CROWDED_FROM", 0)
+    monkeypatch.setattr("knowable.checks.timing.late_feature.rounds._CROWDED_FROM", 0)
     assert ("total_delay",) in plain
     assert convictions() == plain

@@ -291,8 +291,8 @@ def test_a_horizon_in_rows(store, purged):
 
 def test_a_late_feature_in_a_crowded_table(store, monkeypatch):
     """Its recipe is tried on some rows first, and its records are joined in periods."""
-    monkeypatch.setattr("knowable.checks.timing.late_feature.search._CROWDED_FROM", 0)
-    monkeypatch.setattr("knowable.checks.timing.late_feature.search._ROWS_TRIED_FIRST", 30)
+    monkeypatch.setattr("knowable.checks.timing.late_feature.rounds._CROWDED_FROM", 0)
+    monkeypatch.setattr("knowable.checks.timing.late_feature.rounds._ROWS_TRIED_FIRST", 30)
     rng = np.random.default_rng(0)
     days, sold = rng.permutation(200)[:90], rng.integers(0, 200, 400)
     ahead = [int(np.sum((day <= sold) & (sold <= day + 7))) for day in days]

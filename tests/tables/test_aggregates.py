@@ -8,7 +8,9 @@ import pandas as pd
 import pytest
 from recipe_oracle import LENGTHS
 
-from knowable.checks.timing.late_feature.histories import Histories
+from knowable.checks.timing.late_feature.histories import Histories, Reading
+from knowable.checks.timing.late_feature.selection import Selection
+from knowable.checks.timing.late_feature.spans import Limits, Span, Spans
 from knowable.sources.loading import load_data
 from knowable.study import as_study
 from knowable.study.recipes import AGES, Aggregate, ColumnSpec
@@ -78,8 +80,7 @@ def expected(tables):
 
 
 @pytest.fixture(scope="module")
-def declared(tables):
-    """The source of records, and a recipe over it for each aggregate."""
+def data(tables):
     examples, log = tables
     recipe = {"from": "log", "value": "value", "window": f"{WINDOW.days}d"}
     columns = {name: recipe | {"aggregate": name} for name in NAMES}
@@ -96,7 +97,13 @@ def declared(tables):
             "columns": columns,
         }
     )
-    events = load_data(study).events("log")
+    return load_data(study)
+
+
+@pytest.fixture(scope="module")
+def declared(data):
+    """The source of records, and a recipe over it for each aggregate."""
+    study, events = data.study, data.events("log")
     return events, [
         recipes.Recipe.declared(study, name, study.columns[name], events) for name in NAMES
     ]
@@ -140,19 +147,17 @@ def test_a_reach_past_the_moment_in_periods(tables, declared, monkeypatch, days)
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_in_memory(declared, expected, name):
+def test_in_memory(data, declared, expected, name):
     events, each = declared
     recipe, rows = each[NAMES.index(name)], list(expected.index)
-    histories = Histories(events, 0, rows, [], [recipe.reach], [recipe], [], {})
-    values = np.where(histories.meets[recipe.where], histories.values(recipe.value)[0], np.nan)
-    computed = np.full(len(rows), np.nan)
-    for row in rows:
-        records = np.arange(len(values))[histories.records_of(row)]
-        records = records[~np.isnan(values[records])]
-        if len(records):
-            counted = histories.reached[:, records] & (histories.age[records] <= recipe.lookback)
-            (computed[row],) = histories.summarise(recipe, records, counted, values[records])
-    np.testing.assert_allclose(computed, expected[name])
+    limits = Limits(data, events, [], [recipe])
+    histories = Histories(events, 0, limits, Reading([], [recipe]), rows, [], 0)
+    spans = Spans([Span(recipe.reach, recipe.lookback, recipe.lookback)], limits)
+    selection = Selection(histories, spans, histories.meets[recipe.where])
+    for row, value in expected[name].items():
+        bounds = np.array([[value - 1e-9, value + 1e-9]])
+        empty, same, by_tie = selection.of(row).holds(recipe, np.array([0]), bounds)
+        assert empty[0] if np.isnan(value) else same[0, 0] and not by_tie[0]
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -113,7 +113,7 @@ def test_each_length_of_three_prescriptions():
     }
 
 
-@pytest.mark.parametrize(("aggregate", "seed"), list(product(LENGTHS[:2], [0, 3])))
+@pytest.mark.parametrize(("aggregate", "seed"), list(product(LENGTHS, [0, 3])))
 @pytest.mark.parametrize(
     ("fault", "says"), [({"uncut": True}, "not cut at"), ({"days_late": 7}, "through day 7")]
 )
@@ -124,7 +124,7 @@ def test_a_duration_that_is_not_cut_at_the_moment_is_convicted(aggregate, seed, 
 
 
 @pytest.mark.parametrize(
-    ("aggregate", "unit", "seed"), [("duration", "h", 3), *product(LENGTHS[:2], ["d"], [0])]
+    ("aggregate", "unit", "seed"), [("duration", "h", 3), *product(LENGTHS, ["d"], [0])]
 )
 def test_a_duration_is_recognised_and_repaired_without_a_recipe(aggregate, unit, seed):
     world = hospital(seed, people=60, boundary="before")

@@ -22,18 +22,18 @@ def calendar_years(born: Time, moment: Time) -> str:
     """The moment's year less that of birth, as FeatureExtraction counts an age. It needs dates."""
     if moment.scale is not Scale.CALENDAR:
         return "CAST(NULL AS BIGINT)"
-    return f"CAST({_part('YEAR', moment)} - {_part('YEAR', born)} AS BIGINT)"
+    return f"CAST({calendar_part('YEAR', moment)} - {calendar_part('YEAR', born)} AS BIGINT)"
 
 
 YEARS = {"years": completed_years, "calendar years": calendar_years}
 """The ways to count years, by their names in `Aggregation.reads`."""
 
 
-def _part(part: str, time: Time) -> str:
+def calendar_part(part: str, time: Time) -> str:
     return f"EXTRACT({part} FROM date_of({day_number(time)}))"
 
 
 def _digits(time: Time) -> str:
     """The date as a number such as 20240331."""
-    year, month, day = (_part(part, time) for part in ("YEAR", "MONTH", "DAY"))
+    year, month, day = (calendar_part(part, time) for part in ("YEAR", "MONTH", "DAY"))
     return f"({year} * 10000 + {month} * 100 + {day})"

@@ -6,6 +6,7 @@ To add one, give it an entry in `AGGREGATIONS`, and its name in `study.recipes.A
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -23,31 +24,41 @@ class Subsets:
     """
 
     included: Mask
-    """A row for each subset, and a column for each record."""
+    """A row for each subset, and a column for each record, or for each bundle of them."""
     values: Floats
     times: Floats
+    bundles: Ints | None = None
+    """Each record's column. Records that every subset takes or leaves together may share one."""
+
+    @cached_property
+    def _column(self) -> Ints:
+        return np.arange(self.included.shape[1]) if self.bundles is None else self.bundles
+
+    def _by_column(self, values: Floats | None = None) -> Floats:
+        return np.bincount(self._column, values, self.included.shape[1]).astype(float)
 
     def count(self) -> Floats:
-        return np.asarray(self.included.sum(axis=1))
+        return np.asarray(self.included @ self._by_column())
 
     def distinct(self) -> Floats:
         order = np.argsort(self.values)
         starts = np.unique(self.values[order], return_index=True)[1]
-        has_value = np.logical_or.reduceat(self.included[:, order], starts, axis=1)
+        has_value = np.logical_or.reduceat(self.included[:, self._column[order]], starts, axis=1)
         return np.asarray(has_value.sum(axis=1))
 
     def any(self) -> Floats:
         return np.ones(len(self.included))
 
     def sum(self) -> Floats:
-        return np.asarray(self.included @ self.values)
+        return np.asarray(self.included @ self._by_column(self.values))
 
     def mean(self) -> Floats:
         return self.sum() / np.maximum(self.count(), 1)
 
     def median(self) -> Floats:
         order = np.argsort(self.values)
-        seen, count = self.included[:, order].cumsum(axis=1), self.count()[:, None]
+        seen = self.included[:, self._column[order]].cumsum(axis=1, dtype=np.int32)
+        count = seen[:, -1:]
         lower, upper = ((seen > place).argmax(axis=1) for place in ((count - 1) // 2, count // 2))
         return np.asarray((self.values[order][lower] + self.values[order][upper]) / 2)
 
@@ -60,10 +71,13 @@ class Subsets:
         return np.asarray(np.sqrt(self._squares() / np.maximum(self.count(), 1)))
 
     def _squares(self) -> Floats:
-        """The sum of squares about the mean. Counted from the least value, that of equal ones is 0."""
-        above = np.where(self.included, self.values - self.min()[:, None], 0)
-        mean = above.sum(axis=1) / np.maximum(self.count(), 1)
-        return np.asarray((np.where(self.included, above - mean[:, None], 0) ** 2).sum(axis=1))
+        """The sum of squares about the mean: within the bundles, and between them."""
+        sizes = self._by_column()
+        means = self._by_column(self.values) / np.maximum(sizes, 1)
+        within = self.included @ self._by_column((self.values - means[self._column]) ** 2)
+        between = np.where(self.included, means - self.mean()[:, None], 0) ** 2 @ sizes
+        # Equal values have none, though their mean may be off in its last digit.
+        return np.where(self.range() == 0, 0, within + between)
 
     def range(self) -> Floats:
         return self.max() - self.min()
@@ -105,7 +119,9 @@ class Subsets:
         return self._first_in(np.lexsort((self.values, self.times))[::-1])
 
     def _first_in(self, order: Ints) -> Floats:
-        return np.asarray(self.values[order][self.included[:, order].argmax(axis=1)])
+        if len(order) > self.included.shape[1]:
+            order = order[np.sort(np.unique(self._column[order], return_index=True)[1])]
+        return np.asarray(self.values[order][self.included[:, self._column[order]].argmax(axis=1)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -190,7 +206,7 @@ class Aggregation:
 
     def compute(self, subsets: Subsets) -> Floats:
         """The aggregate of each subset, or NaN for an empty one."""
-        return np.where(subsets.included.any(axis=1), self.in_memory(subsets), np.nan)
+        return np.where(subsets.count() > 0, self.in_memory(subsets), np.nan)
 
 
 # `late-feature` tries those that a feature's name hints at, and then the rest in this order.

@@ -41,6 +41,15 @@ def time_reached(events: Events, reach: "Reach", moment: Time) -> str:
     match reach.kind:
         case "allowed" | "undated too":
             return _time_known(events, moment, boundary)
+        case "before mark":
+            assert reach.mark
+            known = _time_known(events, moment, boundary)
+            if reach.mark.side == "until":
+                return f"LEAST({known}, {time_until(events, reach.mark)})"
+            before = _edge(events, reach.mark.time, Boundary.BEFORE)
+            return f"LEAST({known}, COALESCE({before}, {-ENDLESS}))"
+        case "shifted":
+            return _time_known(events, moment.plus(reach.shift), boundary)
         case "not refused":
             return _time_known(events, moment, _through(moment))
         case "by event time":

@@ -69,6 +69,15 @@ def last_day_reached(events: Events, reach: "Reach", moment: Time) -> str:
     match reach.kind:
         case "allowed" | "undated too":
             return _last_day_known(events, moment, boundary)
+        case "before mark":
+            assert reach.mark
+            known = _last_day_known(events, moment, boundary)
+            if reach.mark.side == "until":
+                return f"LEAST({known}, {last_day_until(reach.mark)})"
+            before = _last_day_before(events, reach.mark.time, Boundary.BEFORE)
+            return f"LEAST({known}, COALESCE({before}, {-NEVER}))"
+        case "shifted":
+            return _last_day_known(events, moment.plus(reach.shift), boundary)
         case "not refused":
             return _last_day_known(events, moment, Boundary.THROUGH_DAY)
         case "by event time":

@@ -34,6 +34,8 @@ class Mark:
     engine: Engine = field(compare=False, repr=False)
     query: str = field(compare=False, repr=False)
     """On `engine`, for `row_no` and the columns of `time`."""
+    words: str = field(default="", compare=False)
+    """For one that no study can declare, and whose `spec` is therefore empty."""
 
     @classmethod
     def of(
@@ -61,7 +63,7 @@ class Mark:
     @property
     def in_words(self) -> Text:
         """Such as "since `admittime`"."""
-        return describe_mark(self.spec, self.side)
+        return Text(self.words) if self.words else describe_mark(self.spec, self.side)
 
     def admits(self, events: Events) -> str:
         """SQL on a record beside an example, for: it lies on the right side of the mark."""

@@ -21,6 +21,8 @@ class Observation:
     """Where it comes from periods: the relation that holds each end by `row_no`."""
     last: Time | None = None
     """And the end of the last period, whoever's it is."""
+    since: Time | None = None
+    """And the start of each row's own."""
 
     @property
     def name(self) -> str:
@@ -64,10 +66,11 @@ def _by_periods(data: Data, periods: Unlisted) -> Observation:
     day = replace(end, width=WHOLE_DAY, absolute=False, stored_wall=None, or_instant=None)
     is_later = TimeComparison(day.moved_to("opened"), data.examples.moment).after
     query = f"""
-        SELECT row_no, MAX(closes) AS observed_until
+        SELECT row_no, MAX(closes) AS observed_until, MAX(opened) AS observed_since
         FROM {examples_in(data, records.engine)} JOIN {merged} ON observed = entity
         WHERE NOT {is_later} GROUP BY row_no"""
     ends = data.engine.bring(records.engine, query)
     latest = records.engine.value(f"SELECT MAX(closes) FROM {days}")
     last = day.missing() if latest is None else day.moved_to(str(latest))
-    return Observation(day.moved_to("observed_until"), differs_by_row=True, ends=ends, last=last)
+    until, since = day.moved_to("observed_until"), day.moved_to("observed_since")
+    return Observation(until, differs_by_row=True, ends=ends, last=last, since=since)

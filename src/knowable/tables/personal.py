@@ -86,6 +86,13 @@ def is_category(study: Study, examples: Examples, column: Column, value: str, ro
     return is_common and (value == "0" or counts(examples.content(column))[1] <= _MOST_LEVELS)
 
 
+def may_name_kind(events: Events, column: Column, value: str, entities: int) -> bool:
+    """Whether a code, or the start of one, that so many entities have may be named."""
+    fewest = _FEWEST_SHARING_ALL_OF_US if events.private else _FEWEST_SHARING
+    is_about_people = events.identifies(column) or names_people(column) or _is_personal(value)
+    return entities >= fewest and not is_about_people
+
+
 def kinds_of_record(events: Events, column: Column, values: Collection[str]) -> set[str]:
     """Those `values` of a source's column that may be named, since several entities share them."""
     owner = events.entity.sql if events.entity else events.owners[0][0]

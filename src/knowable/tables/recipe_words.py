@@ -31,7 +31,7 @@ def describe(
     template = f"the {aggregate.phrase} " + ("{value} in {source}" if value else "{source}")
     if value and aggregate.reads == "interval":
         template = f"the {aggregate.phrase} {{source}}, each lasting its {{value}},"
-    conditions = _conditions(where)
+    conditions = describe_conditions(where)
     if same:
         shared = same if isinstance(same, str) else same.name
         conditions += (Text("the same {name}", name=Name(shared)),)
@@ -43,9 +43,10 @@ def describe(
     for side, mark in (("since", since), ("until", until)):
         if mark:
             template += f" {{{side}}}"
-            marks[side] = describe_mark(
-                mark if isinstance(mark, str | Drawing) else mark.spec, side
-            )
+            if isinstance(mark, str | Drawing):
+                marks[side] = describe_mark(mark, side)
+            else:
+                marks[side] = mark.in_words
     return Text(
         template,
         value=Name(value) if value else None,
@@ -82,10 +83,10 @@ def describe_mark(spec: str | Drawing, side: str) -> Text:
         template += " of {source}"
     if spec.where:
         template += " with {conditions}"
-    return Text(template, source=Name(spec.from_ or ""), conditions=_conditions(spec.where))
+    return Text(template, source=Name(spec.from_ or ""), conditions=describe_conditions(spec.where))
 
 
-def _conditions(where: Where) -> tuple[Text, ...]:
+def describe_conditions(where: Where) -> tuple[Text, ...]:
     return tuple(
         Text("{column} {meets}", column=Name(column), meets=_meets(condition))
         for column, condition in where.items()

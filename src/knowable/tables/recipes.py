@@ -35,28 +35,61 @@ class Reach:
     """Which records a feature reads, however old."""
 
     kind: Literal[
-        "allowed", "not refused", "undated too", "by event time", "days", "until", "uncut", "all"
+        "allowed",
+        "before mark",
+        "shifted",
+        "not refused",
+        "undated too",
+        "by event time",
+        "days",
+        "until",
+        "uncut",
+        "all",
     ]
-    """`allowed` is honest. Each of the others is a way in which an extraction reads too much."""
+    """`allowed` is honest, and so are `before mark` and `shifted` to an earlier time.
+
+    Each of the others is a way in which an extraction reads too much.
+    """
     boundary: Boundary | None = None
     days: int = 0
     """For the kind `days`, the last day after the moment that is read."""
     months: int = 0
     """If given, the last day is this many calendar months on, and `days` is the most that can be."""
     mark: Mark | None = None
-    """For the kind `until`, the time through which it reads, whatever the moment."""
+    """For the kind `until`, the time through which it reads, whatever the moment.
+
+    For `before mark`, the start or the end of a stay, which ends the records if it comes first.
+    """
+    shift: int = 0
+    """For the kind `shifted`, how long after the moment the boundary is laid."""
+
+    @property
+    def ends_early(self) -> bool:
+        """Whether it may stop short of the boundary, and never passes it."""
+        return self.kind == "before mark" or self.shift < 0
 
     def sql(self, events: Events, moment: Time) -> str:
         match self.kind:
             case "allowed":
                 return events.allowed(moment, self.boundary)
+            case "before mark":
+                assert self.mark
+                admitted = self.mark.admits(events)
+                earlier = admitted if self.mark.side == "until" else f"NOT {admitted}"
+                return f"({events.allowed(moment)} AND {earlier})"
+            case "shifted" if self.shift < 0:
+                held = TimeComparison(events.time(), moment.plus(self.shift))
+                early = held.allowed(self.boundary or events.boundary)
+                return f"({events.allowed(moment)} AND {early})"
+            case "shifted":
+                return events.allowed(moment.plus(self.shift), self.boundary)
             case "not refused":
                 return f"(NOT {events.refused(moment, self.boundary)})"
             case "undated too":
                 in_time = TimeComparison(events.stamps[0], moment).allowed(
                     events.boundary, events.gap
                 )
-                return f"({in_time} AND COALESCE({events.allowed(moment)}, TRUE))"
+                return f"(COALESCE({in_time}, TRUE) AND COALESCE({events.allowed(moment)}, TRUE))"
             case "by event time":
                 return TimeComparison(events.time(), moment).allowed(
                     self.boundary or events.boundary

@@ -33,7 +33,11 @@ class Coding:
 def coded_features(data: Data, related: Collection[str]) -> dict[Column, Coding]:
     """The features whose concepts are known. `related` are the targets and their relatives."""
     features = data.examples.features
-    coded = {column: Coding(codes, "reads") for column, codes in _codes_read(data).items() if codes}
+    coded = {
+        column: Coding(codes, "reads")
+        for column, codes in _codes_read(data, related).items()
+        if codes
+    }
     for column in features:
         # Looking it up by name refuses a name that two columns share.
         spec = data.examples.bins.get(data.examples.table.column(column.name, "a feature"))
@@ -44,9 +48,13 @@ def coded_features(data: Data, related: Collection[str]) -> dict[Column, Coding]
     return {column: coded[column] for column in features if column in coded}
 
 
-def _codes_read(data: Data) -> dict[Column, list[str]]:
-    """For each feature, the codes of the records that it is known to read."""
-    return _codes_of_recipes(data)
+def _codes_read(data: Data, related: Collection[str]) -> dict[Column, list[str]]:
+    """For each feature, the codes of the records that it is declared or recognised to read."""
+    if not any(spec.role == "history" and spec.concept for spec in data.study.events.values()):
+        return _codes_of_recipes(data)
+    from knowable.checks.timing.late_feature.concepts import concepts_read
+
+    return concepts_read(data, related) | _codes_of_recipes(data)
 
 
 def _codes_of_recipes(data: Data) -> dict[Column, list[str]]:

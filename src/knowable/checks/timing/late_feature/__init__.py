@@ -1,9 +1,9 @@
 """Recomputes features from their records, to see whether they read past the boundary.
 
-`guesses` proposes recipes. `screening` tries them on the few examples that `histories` holds in
-memory, and `trials` tries the best on every row. `search` repeats those steps, `outcomes` decides
-what a search has shown, and `faults` puts that in words. All of them need numpy, so they are
-imported only when the check runs.
+`guesses` and `codes` propose recipes, and `spans` their windows. `screening` tries them on the few
+examples that `histories` holds in memory, and `trials` tries the best on every row. `rounds` repeats
+those steps, `outcomes` decides what a search has shown, and `faults` puts that in words. `formulas`
+takes the features that are left. All need numpy, so they are imported only when the check runs.
 """
 
 from collections.abc import Iterator, Sequence
@@ -51,24 +51,29 @@ def late_feature(data: Data) -> Iterator[Finding | Extras]:
     may be rounded in one way throughout, and hold one constant where no record counts. If records
     within the boundary give it only with such leeway, and a late reading needs less, it is a suspect.
 
-    For a feature with no recipe, it tries the plausible ones over each `history` source, guided by
-    the name. Such a recipe convicts only if it gives every row, beyond coincidence, and none within
-    the boundary does. Giving a `history` source asks for the features to be verified, so one that is
+    For a feature with no recipe, it finds the codes, the aggregate and the window from the values,
+    over each `history` source. It also tries formulas of other features and of times, such as a
+    ratio, a score or an age. What it finds convicts only if it gives every row, beyond coincidence,
+    and nothing within the boundary does. Giving a `history` source asks for the features to be verified, so one that is
     neither reproduced nor sorted in `[columns]` by a person is unchecked. A population's bare list of
     members, with only identifiers and times, is searched but asks for nothing.
 
     Rebuild the feature with a strict `<` on the time of availability, or with `knowable repair`.
     """
     from .faults import fault_of
+    from .formulas import find_formulas
+    from .formulas.findings import findings_on_formulas
     from .outcomes import Outcome, recognise
     from .sum_findings import findings_on_sums
     from .sums import verify_sums
 
-    results = recognise(data)
+    formulas = {formula.column: formula.in_words for formula in find_formulas(data)}
+    results = [result for result in recognise(data) if result.column not in formulas]
     honest = [result for result in results if result.outcome is Outcome.HONEST]
     yield from (fault_of(data, r) for r in results if r.outcome is not Outcome.HONEST)
     yield from findings_on_sums(data)
-    derivations = {result.column: result.in_words for result in results}
+    yield from findings_on_formulas(data)
+    derivations = formulas | {result.column: result.in_words for result in results}
     derivations |= {result.column: result.in_words for result in verify_sums(data)}
     yield Extras(derivations=derivations)
     if unmatched := [result.column for result in honest if not result.events.any_match]:

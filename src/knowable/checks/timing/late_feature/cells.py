@@ -1,18 +1,33 @@
-"""Gives a rebuilt feature the form of the old one: its type, its words, and its value for "no record"."""
+"""Computes a feature again, in the form of the old one: its type, its words, and its value for "no record"."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 
 from knowable.engines import Kind
-from knowable.stats.variables import Variable, label_numbers
+from knowable.stats.variables import Floats, Variable, label_numbers
 from knowable.study.durations import DAY
 from knowable.tables import Data
+from knowable.tables.events import Events
 from knowable.tables.in_memory import load
-from knowable.tables.recipes import Recipe
+from knowable.tables.recipes import RECIPES_AT_ONCE, Recipe, evaluate
 
 from .outcomes import Recognised
+
+
+def computed_cells(events: Events, recipes: Sequence[Recipe]) -> Iterator[pa.ChunkedArray]:
+    """Each recipe's value on every example."""
+    for start in range(0, len(recipes), RECIPES_AT_ONCE):
+        some = recipes[start : start + RECIPES_AT_ONCE]
+        selected = ", ".join(f"f{place}" for place in range(len(some)))
+        computed = evaluate(events, some, events.each_example())
+        yield from events.engine.arrow(f"SELECT {selected} FROM {computed} ORDER BY row_no").columns
+
+
+def to_floats(cells: pa.ChunkedArray) -> Floats:
+    return np.asarray(cells.cast(pa.float64(), safe=False))
 
 
 def to_compute(data: Data, result: Recognised, recipe: Recipe) -> Recipe:
@@ -49,7 +64,7 @@ def like_the_feature(data: Data, result: Recognised, cells: pa.ChunkedArray) -> 
     if column.kind is Kind.BOOLEAN:
         return filled.cast(pa.bool_())
     if old.is_flag:
-        return _in_its_words(old, filled)
+        return in_its_words(old, filled)
     is_whole = aggregate.is_whole and (np.isnan(fill) or fill % 1 == 0)
     return filled.cast(pa.int64()) if is_whole and not column.kind.floating else filled
 
@@ -66,6 +81,6 @@ def _as_times(result: Recognised, cells: pa.ChunkedArray) -> pa.ChunkedArray:
     return cells
 
 
-def _in_its_words(old: Variable, flags: pa.ChunkedArray) -> pa.ChunkedArray:
+def in_its_words(old: Variable, flags: pa.ChunkedArray) -> pa.ChunkedArray:
     words = {0.0: "no", 1.0: "yes"} | dict(zip(label_numbers(old.labels), old.labels, strict=True))
     return pa.array([words[0], words[1]]).take(flags.cast(pa.int64()))

@@ -2,15 +2,11 @@
 
 from functools import partial
 
-import pyarrow as pa
-
-from knowable.checks.offenders import sample_of_times
 from knowable.checks.wording import part_of
 from knowable.findings import (
-    Evidence,
     Finding,
+    Length,
     Name,
-    Private,
     RebuildFeatures,
     Text,
     Verdict,
@@ -21,11 +17,15 @@ from knowable.study.horizons import Horizon
 from knowable.tables import Data
 from knowable.tables.recipes import Reach
 
+from .affected import Affected
+from .index_records import tells_of_the_index_record
 from .outcomes import Outcome, Recognised
 from .picture import records_read
 from .rebuilding import rebuild_feature
+from .trials import Leeway
 
 _REBUILD = "Rebuild it from the records available before the moment."
+_DECLARE = "Give it a recipe in [columns], which settles it."
 _THROUGH = {
     Boundary.BEFORE_DAY: "before day 0",
     Boundary.BEFORE: "up to the moment",
@@ -36,13 +36,9 @@ _THROUGH = {
 
 def fault_of(data: Data, result: Recognised) -> Finding:
     events, honest = result.events, result.as_it_stood
-    examples, engine = data.examples, data.engine
-    attached = engine.attach_arrow(pa.table({"row_no": honest.affected + 1}))
-    numbers = f"SELECT c0 AS row_no FROM {attached.sql}"
-    affected = f"{examples.core} WHERE row_no IN ({numbers})"
-    rows, compared = len(honest.affected), result.fit.compared
-    entities = engine.value(f"SELECT COUNT(DISTINCT entity) FROM {affected}")
-    verdict, says, remedy = _judge(result, rows, entities)
+    examples, affected = data.examples, Affected(data, honest.affected)
+    rows, entities, compared = affected.rows, affected.entities, result.fit.compared
+    verdict, says, remedy = _judge(result, affected)
     unchecked = examples.count - compared
     if unchecked:
         lacking = "{n:row} could not be compared, for want of an entity or a time."
@@ -52,11 +48,6 @@ def fault_of(data: Data, result: Recognised) -> Finding:
     counts = {"rows": rows, "entities": entities, "compared": compared, "total": examples.count}
     if unchecked:
         counts["unchecked"] = unchecked
-    sample = sample_of_times("Some of them", engine, affected, examples.moment, {})
-    headings = [*sample.headings, "in the table", "as it stood"]
-    lines = [
-        [*row, *map(Private, cells)] for row, cells in zip(sample.rows, honest.cells, strict=False)
-    ]
     repair = RebuildFeatures(result.column.name, plan=partial(rebuild_feature, data, result))
     return Finding(
         verdict,
@@ -66,15 +57,14 @@ def fault_of(data: Data, result: Recognised) -> Finding:
         source=events.name,
         columns=(result.column.name,),
         counts=counts,
-        evidence=(Evidence(sample.title, headings, lines),),
+        evidence=(affected.evidence(["in the table", "as it stood"], honest.cells),),
         draw=partial(records_read, data, result),
-        tables={"rows": lambda: examples.fetch(numbers)},
+        tables={"rows": affected.fetch},
     )
 
 
-def _judge(result: Recognised, rows: int, entities: int) -> tuple[Verdict, Text, str]:
-    """The verdict, its words and its remedy. `rows` and `entities` are those that are affected."""
-
+def _judge(result: Recognised, affected: Affected) -> tuple[Verdict, Text, str]:
+    """The verdict, its words and its remedy."""
     fit = result.fit
     words = partial(
         Text,
@@ -82,11 +72,9 @@ def _judge(result: Recognised, rows: int, entities: int) -> tuple[Verdict, Text,
         recipe=result.in_words,
         reach=_late_part(result),
         missed=part_of(fit.misses, fit.compared, "row"),
-        n=entities,
-        rows=rows,
+        matters=affected.matters,
     )
     equals = "{name} equals {recipe} {reach}, on every row"
-    matters = "That matters for {n:entity} ({rows:row})."
     match result.outcome:
         case Outcome.DIFFERENT:
             says = "{name} differs from its recipe, {recipe}, on {missed}. No wider reading gives it either."
@@ -95,39 +83,53 @@ def _judge(result: Recognised, rows: int, entities: int) -> tuple[Verdict, Text,
         case Outcome.NEARLY_HONEST:
             says = "{name} equals {recipe} within the boundary, but not on {missed}."
             return Verdict.SUSPECT, words(says), "Find where those rows got their values."
+        case Outcome.PARTLY_FOUND:
+            says = "{name} equals {recipe} within the boundary, but not on {missed}, which may need other codes."
+            return Verdict.UNCHECKED, words(says), "Give it its whole recipe in [columns]."
+        case Outcome.EITHER if Leeway.RARE_CODES not in fit.leeway and result.as_it_stood.misses:
+            also = "Records within the boundary give it too, with codes that few entities have."
+            return Verdict.SUSPECT, words(f"{equals}. {also} {{matters}}"), _DECLARE
         case Outcome.EITHER:
             also = "Records within the boundary give it too, but only by a fill, a tie or rounding."
-            return Verdict.SUSPECT, words(f"{equals}. {also} {matters}"), _REBUILD
+            return Verdict.SUSPECT, words(f"{equals}. {also} {{matters}}"), _REBUILD
         case Outcome.LATE_PERHAPS if fit.misses:
-            return Verdict.SUSPECT, words(f"{equals} but {{missed}}. {matters}"), _REBUILD
+            return Verdict.SUSPECT, words(f"{equals} but {{missed}}. {{matters}}"), _REBUILD
         case Outcome.LATE_PERHAPS:
-            says = f"{equals}, though with so few values that may be chance. {matters}"
-            return Verdict.SUSPECT, words(says), "Give it a recipe in [columns], which settles it."
-    says, kind = f"{equals}. {matters}", fit.trial.recipe.reach.kind
+            says = f"{equals}, though with so few values that may be chance. {{matters}}"
+            return Verdict.SUSPECT, words(says), _DECLARE
+    says, kind = f"{equals}. {{matters}}", fit.trial.recipe.reach.kind
     if kind == "not refused" and result.boundary is Boundary.THROUGH:
         says += " A date cannot tell which of that day's records came first."
         remedy = 'Supply times of day, or set boundary = "through-day".'
+        return Verdict.UNCHECKED, words(says), remedy
+    if tells_of_the_index_record(result):
+        says += " It tells of the very record that sets the moment, such as the first prescription."
+        remedy = 'If that is known when the prediction is made, give it bin = "at" in [columns].'
         return Verdict.UNCHECKED, words(says), remedy
     if kind == "undated too":
         return Verdict.UNCHECKED, words(says), "Date those records, or leave them out."
     return Verdict.VIOLATION, words(says), _REBUILD
 
 
-def _late_part(result: Recognised) -> str:
+def _late_part(result: Recognised) -> Text:
     """How far the recipe reads, in words that follow its description."""
     trial = result.fit.trial
-    words = _reach(trial.recipe.reach, gap=bool(result.events.gap))
+    words = "{reach}"
     if trial.recipe.offset:
         words += ", counting from when it is said to be known"
     if trial.presence and trial.presence.kind == "all":
         words += ", and is empty only where there is no record at all, earlier or later"
-    return words
+    return Text(words, reach=_reach(trial.recipe.reach, gap=bool(result.events.gap)))
 
 
-def _reach(reach: Reach, *, gap: bool) -> str:
+def _reach(reach: Reach, *, gap: bool) -> str | Text:
     match reach.kind:
         case "all":
             return "with no end, over the whole history"
+        case "until" if reach.mark:
+            return reach.mark.in_words
+        case "shifted":
+            return Text("up to {length} after the moment", length=Length(reach.shift))
         case "days" if reach.months:
             return f"through {Horizon(reach.months, 'months')} after the moment"
         case "days" if reach.days:

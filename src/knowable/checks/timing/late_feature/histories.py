@@ -1,162 +1,242 @@
-"""A few examples' records in memory, on which thousands of recipes can be tried at once."""
+"""Some examples' records in memory, on which thousands of recipes can be tried at once."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from knowable.engines import Column, Kind
-from knowable.stats.variables import Floats, Ints, Mask
+from knowable.stats.variables import Floats, Ints, Mask, renumber
 from knowable.tables.ages import YEARS, day_number
-from knowable.tables.aggregates import Aggregation, Subsets
 from knowable.tables.boundary import TimeComparison
 from knowable.tables.events import Events
-from knowable.tables.recipes import Reach, Recipe, value_of
+from knowable.tables.marks import with_marks
+from knowable.tables.recipes import Recipe, value_of
 from knowable.tables.words import tokens
 
 from .intervals import Cuts, interval_ends, interval_starts
+from .spans import Limits, Scope
 
 # The records in memory at once: 8 MB for each column of numbers. A lower limit leaves fewer examples
 # to screen on, and never a wrong match, since results are always tried on every row and record.
-_MOST_RECORDS = 1_000_000
+_MOST_RECORDS = 1_500_000
 # Each column adds to that memory, and to the recipes that are screened. The report names the rest.
 _MOST_COLUMNS = 24
-# Each label is looked for in each feature's name. A column with more is free text or an identifier,
-# or a large vocabulary whose further values then go untried.
-_MOST_LABELS = 20_000
 # A history of more records than this is slow to screen, so it is fetched only where it is needed:
-# as a counterexample, or to make up the number below.
+# as a counterexample, or to make up enough examples.
 _LONG_HISTORY = 20_000
-# A judgement: with fewer examples, more wrong recipes pass the screen, and each costs a round.
-_ENOUGH_EXAMPLES = 8
+# A record's hundred or so flags are fetched as the bits of a few numbers. Every engine's integers
+# hold this many.
+_BITS = 30
+# A column with more values is free text or an identifier, or a large vocabulary, whose codes are
+# then found by the features' values and not in their names.
+_MOST_LABELS = 20_000
+# A flag or a grade has no more values than this, and a measurement shows more in its first records.
+_FEW_VALUES, _FIRST_LOOK = 12, 5000
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What each record is fetched with."""
+
+    columns: Sequence[Column]
+    declared: Sequence[Recipe] = ()
+    """Whatever these read is fetched too."""
+    dates: Mapping[Column, str] = field(default_factory=dict)
+    """SQL for some columns of dates, as numbers."""
 
 
 class Histories:
     """The records of some examples, as arrays that are sorted by example.
 
-    Rows are positions among the examples, from 0.
+    Rows are positions among the examples, from 0. Records that lie alike against every reach and
+    every scope of the `limits` have the same `pattern`.
     """
 
     def __init__(
         self,
         events: Events,
         offset: int,
+        limits: Limits,
+        reading: Reading,
         needed: Sequence[int],
         wanted: Sequence[int],
-        reaches: Sequence[Reach],
-        declared: Sequence[Recipe],
-        columns: Sequence[Column],
-        dates: Mapping[Column, str],
+        enough: int,
     ) -> None:
         """Fetch the `needed` rows, and then the `wanted` ones, as far as they fit.
 
-        Besides what the `declared` recipes read, each record has `columns` and the SQL of `dates`.
+        Long histories among the latter are left out once there are `enough` examples.
         """
-        self.events, self.reaches, self.dates = events, reaches, dates
-        moment = events.examples.moment.plus(offset)
+        self.events, self.limits, self.dates = events, limits, reading.dates
+        declared, moment = reading.declared, events.examples.moment.plus(offset)
         held = TimeComparison(events.time(), moment)
         conditions = list(dict.fromkeys(recipe.where for recipe in declared))
-        read = list(dict.fromkeys([*(r.value for r in declared if r.value), *columns]))
-        numbers = [*(r.value_sql for r in declared if r.value_sql), *dates.values()]
+        read = list(dict.fromkeys([*(r.value for r in declared if r.value), *reading.columns]))
+        numbers = [*(r.value_sql for r in declared if r.value_sql), *self.dates.values()]
         numbers += interval_ends(events)
-        cells = [*conditions, *numbers, *(value_of(events, column) for column in read)]
-        cells += [events.table.text(column, category=True) for column in read]
+        measured = [column for column in read if events.number(column)]
+        spelled = [column for column in read if not _is_measurement(events, column)]
+        cells = [*conditions, *numbers, *(value_of(events, column) for column in measured)]
+        cells += [events.table.text(column, category=True) for column in spelled]
         records = events.records(extra=[f"{sql} AS v{i}" for i, sql in enumerate(cells)])
         examples = events.each_example(only=_among([*needed, *wanted]))
-        self.cuts = Cuts(events, examples, offset, reaches)
-        pairs = f"{records} JOIN {examples} USING ({events.owner_columns})"
-        sizes = events.engine.rows(f"SELECT row_no - 1, COUNT(*) FROM {pairs} GROUP BY row_no")
-        self._sizes = _fitting(needed, wanted, dict(sizes))
+        self.cuts = Cuts(events, examples, offset, limits.reaches, limits.scopes)
+        sizes = events.engine.rows(f"""
+            SELECT row_no - 1, COUNT(*) FROM {records} JOIN {examples} USING ({events.owner_columns})
+            GROUP BY row_no""")
+        fitting = _fitting(needed, wanted, dict(sizes), enough)
+        self.rows = np.array(sorted(fitting), dtype=np.intp)
+        self.sizes = np.array([fitting[row] for row in self.rows], dtype=np.intp)
+
+        marks = list(dict.fromkeys(mark for scope in limits.scopes for mark in scope if mark))
+        flags = [reach.sql(events, moment) for reach in limits.reaches]
+        flags += [mark.admits(events) for mark in marks]
+        packed = list(_packed(flags))
+        examples = with_marks(events, examples, [*marks, *(r.mark for r in limits.reaches)])
         record, start = held.starts
-        age = f"{start} - {record} - {held.record.width}"
-        selected = ["row_no - 1", age, held.record.at, held.elapsed]
-        selected += [day_number(held.record), *(sql(held.record, moment) for sql in YEARS.values())]
+        selected = ["row_no - 1", f"{start} - {record} - {held.record.width}", held.record.at]
+        selected += [held.elapsed, day_number(held.record)]
+        selected += [years(held.record, moment) for years in YEARS.values()]
         selected += [interval_starts(events)]
-        selected += [reach.sql(events, moment) for reach in reaches]
-        selected += [f"v{i}" for i in range(len(cells))]
+        selected += [*packed, *(f"v{i}" for i in range(len(cells)))]
         table = events.engine.arrow(f"""
-            SELECT {", ".join(f"{sql} AS s{i}" for i, sql in enumerate(selected))} FROM {pairs}
-            WHERE {_among(list(self._sizes))}""")
+            SELECT {", ".join(f"{sql} AS s{i}" for i, sql in enumerate(selected))}
+            FROM {records} JOIN {examples} USING ({events.owner_columns})
+            WHERE {_among(list(fitting))}""")
+
         fetched = iter(table.sort_by([("s0", "ascending")]).columns)
-        self._row, ages, self._time, self._elapsed = (_floats(next(fetched)) for _ in range(4))
+        self.place: Ints = self.rows.searchsorted(_floats(next(fetched)))
+        """For each record, its example's position in `rows`."""
+        self._starts = self.place.searchsorted(np.arange(len(self.rows) + 1))
+        ages, self.time, self.elapsed = (_floats(next(fetched)) for _ in range(3))
         self.by_time = {name: _floats(next(fetched)) for name in ("day", *YEARS, "start")}
         # A record with no time lies in no window, and counts only where there is none.
         self.age = np.where(np.isnan(ages), np.inf, ages)
-        self.reached = np.array([_flags(next(fetched)) for _ in reaches], dtype=bool)
+        self.pattern, by_pattern = _patterns([next(fetched) for _ in packed])
+        self.reached: Mask = by_pattern[: len(limits.reaches)]
+        """For each reach, by row, and each pattern, by column."""
+        self._admitted = dict(zip(marks, by_pattern[len(limits.reaches) :], strict=False))
+        self.scoped: Mask = np.array([self.in_scope(scope) for scope in limits.scopes])
+        self.same_stay: Mask = np.array([self.in_scope(Scope(same=s.same)) for s in limits.scopes])
+        """Like `scoped`, for intervals, which a scope's times cut and do not leave out."""
         self.meets = {sql: _flags(next(fetched)) for sql in conditions}
         self._numbers = {sql: _floats(next(fetched)) for sql in numbers}
-        self._values = {column: self._decode(column, next(fetched)) for column in read}
-        self._texts = {column: next(fetched).cast(pa.large_string()) for column in read}
-        self.labels = {
-            column: pc.unique(self._texts[column].drop_null())[:_MOST_LABELS].to_pylist()
-            for column in columns
-            if not column.kind.floating
-        }
-        self.varying = [column for column in columns if self._changes(column)]
+        self._measured = {column: _floats(next(fetched)) for column in measured}
+        self._coded = {column: _encode(next(fetched)) for column in spelled}
+        self.labels = {c: self._coded[c][1] for c in reading.columns if c in self._coded}
+        """The sorted values of each column that may hold codes."""
+        self.columns = reading.columns
+        self.varying = [column for column in reading.columns if self._changes(column)]
+        self._ranges: dict[Column, tuple[Floats, Floats]] = {}
 
     def cheapest_first(self, rows: Sequence[int]) -> list[int]:
         """Those of `rows` that were fetched, in their order but with the long histories last."""
-        fetched = [row for row in dict.fromkeys(rows) if row in self._sizes]
-        return sorted(fetched, key=lambda row: self._sizes[row] > _LONG_HISTORY)
+        sizes = dict(zip(self.rows.tolist(), self.sizes.tolist(), strict=True))
+        fetched = [row for row in dict.fromkeys(rows) if row in sizes]
+        return sorted(fetched, key=lambda row: sizes[row] > _LONG_HISTORY)
 
     def records_of(self, row: int) -> slice:
-        return slice(*self._row.searchsorted([row, row + 1]))
+        place = self.rows.searchsorted(row)
+        return slice(self._starts[place], self._starts[place + 1])
+
+    def in_scope(self, scope: Scope) -> Mask:
+        """For each pattern."""
+        admitted = np.ones(self.reached.shape[1], dtype=bool)
+        for mark in (scope.since, scope.until, scope.same):
+            if mark:
+                admitted &= self._admitted[mark]
+        return admitted
+
+    def alike(self, records: Ints) -> Ints:
+        """For each `Spans.pair`, a number that is shared by those that take the same records."""
+        present = np.flatnonzero(np.bincount(self.pattern[records]))
+        sums = (self.reached[:, present] * self._weights[present]) @ self.scoped[:, present].T
+        return renumber(sums.ravel())
+
+    @cached_property
+    def _weights(self) -> Floats:
+        """Whole numbers that add up exactly, and hardly ever to the same sum in two ways."""
+        return np.asarray(np.random.default_rng(0).integers(1, 2**36, self.reached.shape[1]), float)
+
+    @cached_property
+    def labels_by_words(self) -> dict[Column, dict[str, list[str]]]:
+        """The `labels` under their `words_of`, to look for in features' names."""
+        spelled: dict[Column, dict[str, list[str]]] = {}
+        for column, labels in self.labels.items():
+            for label in labels[:_MOST_LABELS] if not column.kind.floating else ():
+                spelled.setdefault(column, {}).setdefault(words_of(label), []).append(label)
+        return spelled
+
+    def codes(self, column: Column) -> Ints:
+        """Positions in the column's `labels`, and -1 where a record has none."""
+        return self._coded[column][0]
 
     def equal(self, column: Column, label: str) -> Mask:
-        return _flags(pc.equal(self._texts[column], label))
+        return np.asarray(self.codes(column) == self.labels[column].index(label))
 
     def values(self, column: Column | None, sql: str | None = None) -> tuple[Floats, list[str]]:
         """Numbers, or positions in the sorted labels that come with them."""
         if sql:
             return self._numbers[sql], []
-        return self._values[column] if column else (np.ones(len(self._row)), [])
+        if column is None:
+            return np.broadcast_to(1.0, len(self.place)), []
+        if column in self._measured:
+            return self._measured[column], []
+        return self._positions[column], self._coded[column][1]
 
-    def summarise(self, recipe: Recipe, records: Ints, counted: Mask, values: Floats) -> Floats:
-        """One example's feature for each row of `counted`, or NaN where none of `records` counts."""
+    def has_few_values(self, column: Column) -> bool:
+        return len(np.unique(self.values(column)[0][:_FIRST_LOOK])) <= _FEW_VALUES
+
+    def keep(self, sql: str, values: Floats) -> None:
+        """Give the `values` of a recipe's `value_sql` that was not fetched."""
+        self._numbers[sql] = values
+
+    @cached_property
+    def _positions(self) -> dict[Column, Floats]:
+        texts = (column for column in self._coded if column not in self._measured)
+        return {c: np.where(self.codes(c) < 0, np.nan, self.codes(c)) for c in texts}
+
+    def possible(
+        self, recipe: Recipe, rows: Sequence[int]
+    ) -> tuple[Floats | float, Floats | float]:
+        """The least and the most that a recipe can give for these examples, whichever records count."""
+        places, column, result = self.rows.searchsorted(rows), recipe.value, recipe.aggregate.result
+        if result == "count":
+            return 0, self.sizes[places].astype(float)
+        if column not in self._measured:
+            return -np.inf, np.inf
+        if column not in self._ranges:
+            least, most = np.full(len(self.rows), np.inf), np.full(len(self.rows), -np.inf)
+            some, values = self.sizes > 0, self._measured[column]
+            least[some] = np.fmin.reduceat(values, self._starts[:-1][some])
+            most[some] = np.fmax.reduceat(values, self._starts[:-1][some])
+            self._ranges[column] = least, most
+        least, most = (end[places] for end in self._ranges[column])
+        if result in ("average", "extreme", "earliest", "latest"):
+            return least, most
+        if result in ("spread", "change"):
+            return least - most, most - least
+        return -np.inf, np.inf
+
+    def read_by(self, recipe: Recipe, records: Ints, values: Floats) -> Floats:
+        """What the recipe's aggregate takes from these records, which is not always their `values`."""
         if recipe.aggregate.reads == "elapsed":
-            values = -self._elapsed[records] / recipe.unit
-        elif recipe.aggregate.reads != "value":
-            values = self.by_time[recipe.aggregate.reads][records]
-        return recipe.aggregate.compute(Subsets(counted, values, self._time[records]))
-
-    def cut(
-        self,
-        recipe: Recipe,
-        row: int,
-        records: Ints,
-        counted: Mask,
-        ends: Floats,
-        spans: tuple[Ints, Floats],
-    ) -> Floats:
-        """`summarise` for a recipe that reads intervals. The arguments are those of `Cuts.covered`."""
-        if recipe.aggregate.covers_days:
-            days = self.by_time["day"][records], ends
-            return self.cuts.covered(recipe, row, counted, days, spans)
-        reach, lookback = spans
-        counted = counted & (self.age[records] <= lookback[:, None]) & (self.age[records] < np.inf)
-        return self.cuts.lengths(
-            recipe, row, counted, (self.by_time["start"][records], ends), reach
-        )
-
-    def tied(self, aggregate: Aggregation, records: Ints, counted: Mask) -> Mask:
-        """For each row of `counted`, the records that share its first or last time."""
-        times = self._time[records] if aggregate.result == "latest" else -self._time[records]
-        end = np.where(counted & ~np.isnan(times), times, -np.inf).max(axis=1, keepdims=True)
-        return np.asarray(counted & (times == end))
-
-    def _decode(self, column: Column, cells: pa.ChunkedArray) -> tuple[Floats, list[str]]:
-        if self.events.number(column):
-            return _floats(cells), []
-        cells = cells.cast(pa.large_string())
-        labels = pc.unique(cells.drop_null()).sort()
-        return _floats(pc.index_in(cells, labels)), labels.to_pylist()
+            return -self.elapsed[records] / recipe.unit
+        return self.by_time.get(recipe.aggregate.reads, values)[records]
 
     def _changes(self, column: Column) -> bool:
         """A value that an entity keeps for life reads no future, whichever record it is taken from."""
         values = self.values(column)[0]
         known = ~np.isnan(values)
-        return bool(np.any((np.diff(values[known]) != 0) & (np.diff(self._row[known]) == 0)))
+        return bool(np.any((np.diff(values[known]) != 0) & (np.diff(self.place[known]) == 0)))
+
+
+def words_of(text: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+", text.casefold()))
 
 
 def columns_to_search(events: Events) -> tuple[list[Column], list[Column]]:
@@ -176,13 +256,21 @@ def columns_to_search(events: Events) -> tuple[list[Column], list[Column]]:
     return columns[:_MOST_COLUMNS], columns[_MOST_COLUMNS:]
 
 
-def _fitting(needed: Sequence[int], wanted: Sequence[int], sizes: dict[int, int]) -> dict[int, int]:
+def _is_measurement(events: Events, column: Column) -> bool:
+    """Whether it needs no labels. Codes are often stored as fractions, if some are missing."""
+    is_code = column == events.columns.get("concept") or {"code", "id"} & set(tokens(column.name))
+    return bool(column.kind.floating and events.number(column) and not is_code)
+
+
+def _fitting(
+    needed: Sequence[int], wanted: Sequence[int], sizes: dict[int, int], enough: int
+) -> dict[int, int]:
     """The rows whose records fit in memory, each with its number of records."""
     chosen: dict[int, int] = {}
-    room = _MOST_RECORDS
+    room, must_have = _MOST_RECORDS, set(needed)
     for row in dict.fromkeys([*needed, *sorted(wanted, key=lambda row: sizes.get(row, 0))]):
         size = sizes.get(row, 0)
-        dispensable = size > _LONG_HISTORY and row not in needed and len(chosen) >= _ENOUGH_EXAMPLES
+        dispensable = size > _LONG_HISTORY and row not in must_have and len(chosen) >= enough
         if size <= room and not dispensable:
             chosen[row], room = size, room - size
     return chosen
@@ -190,6 +278,33 @@ def _fitting(needed: Sequence[int], wanted: Sequence[int], sizes: dict[int, int]
 
 def _among(rows: Sequence[int]) -> str:
     return f"row_no IN ({', '.join(str(row + 1) for row in sorted(set(rows))) or 0})"
+
+
+def _packed(flags: Sequence[str]) -> Iterator[str]:
+    for start in range(0, len(flags), _BITS):
+        bits = enumerate(flags[start : start + _BITS])
+        yield " + ".join(f"CASE WHEN {flag} THEN {2**bit} ELSE 0 END" for bit, flag in bits)
+
+
+def _patterns(packed: Sequence[pa.ChunkedArray]) -> tuple[Ints, Mask]:
+    """Each record's pattern, and each flag of each pattern."""
+    numbers = [np.asarray(cells.cast(pa.int64())) for cells in packed]
+    pattern = np.zeros(len(numbers[0]), dtype=np.intp)
+    for number in numbers:
+        # Hashing is several times faster here than sorting.
+        pattern = np.asarray(
+            pa.array(pattern << _BITS | number).dictionary_encode().indices, np.intp
+        )
+    one_record = np.zeros(pattern.max(initial=-1) + 1, dtype=np.intp)
+    one_record[pattern] = np.arange(len(pattern))
+    bits = [number[one_record] >> bit & 1 for number in numbers for bit in range(_BITS)]
+    return pattern, np.array(bits, dtype=bool)
+
+
+def _encode(cells: pa.ChunkedArray) -> tuple[Ints, list[str]]:
+    cells = cells.cast(pa.large_string())
+    labels = pc.unique(cells.drop_null()).sort()
+    return np.asarray(pc.index_in(cells, labels).fill_null(-1), np.intp), labels.to_pylist()
 
 
 def _floats(cells: pa.ChunkedArray) -> Floats:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,12 +12,13 @@ from knowable.errors import InputError
 from knowable.stats.variables import Floats, Ints, Mask
 from knowable.study import Boundary
 from knowable.study.durations import DAY, HOUR, MINUTE
-from knowable.tables.aggregates import Aggregation, Subsets
+from knowable.tables.aggregates import AGGREGATIONS, Aggregation, Subsets
 from knowable.tables.durations import (
     ENDLESS,
     end_time,
     start_time,
     time_if_open,
+    time_opened,
     time_reached,
     time_until,
 )
@@ -32,6 +34,12 @@ from knowable.tables.intervals import (
 from knowable.tables.marks import with_marks
 from knowable.tables.recipes import Reach, Recipe
 from knowable.tables.times import Time
+
+if TYPE_CHECKING:
+    from .spans import Scope
+
+# The numbers that `Cuts._marked` has for each scope.
+_FOR_A_SCOPE = 5
 
 
 def last_days(events: Events) -> list[str]:
@@ -56,8 +64,8 @@ def interval_recipes(events: Events, aggregate: Aggregation) -> list[Recipe]:
     """The ways to apply an aggregate that reads intervals to the source's own starts and ends."""
     lasts = last_days(events)
     if lasts and aggregate.is_duration:
-        end = end_time(events)
-        return [Recipe(aggregate, value_sql=end, unit=unit) for unit in (DAY, HOUR, MINUTE)]
+        units = (DAY,) if aggregate.inclusive else (DAY, HOUR, MINUTE)
+        return [Recipe(aggregate, value_sql=end_time(events), unit=unit) for unit in units]
     return [Recipe(aggregate, value_sql=last) for last in lasts]
 
 
@@ -73,46 +81,59 @@ class Cuts:
     """Where each reach cuts intervals off, for some examples. Nothing is fetched until it is used."""
 
     def __init__(
-        self, events: Events, examples: str, offset: int, reaches: Sequence[Reach]
+        self,
+        events: Events,
+        examples: str,
+        offset: int,
+        reaches: Sequence[Reach],
+        scopes: Sequence["Scope"],
     ) -> None:
         """`examples` is a relation from `Events.each_example`."""
         self._events, self._examples, self._reaches = events, examples, reaches
         self._moment = events.examples.moment.plus(offset)
-        self._by_marks: dict[object, dict[int, Floats]] = {}
+        self._scopes = scopes
 
     def covered(
         self,
         recipe: Recipe,
         row: int,
         counted: Mask,
-        days: tuple[Floats, Floats],
-        spans: tuple[Ints, Floats],
+        times: tuple[Floats, Floats],
+        spans: tuple[Ints, Ints, Floats],
     ) -> Floats:
         """One example's days covered over each span, or NaN where there is none.
 
         `counted` has a row for each span, with the records that it takes, however old they are.
-        `days` are the records' first and last. `spans` are each one's place among the reaches, and
-        its lookback, which is infinite for none.
+        `times` are the records' first and last days. `spans` are each one's place among the reaches and
+        the scopes, and its lookback, which is infinite for none.
         """
-        (first, last), (reach, lookback) = days, spans
+        (first, last), (reach, scope, lookback) = times, spans
         moment, ends = self._ends[row][0], self._ends[row][1:].reshape(-1, 2)[reach]
-        since, until = self._marked(recipe)[row][:2]
+        since, until, *_ = self._marked[row].reshape(-1, _FOR_A_SCOPE)[scope].T
         opens = np.maximum(np.floor((moment - lookback) / DAY), since)
-        last = np.minimum(np.where(last < NEVER, last, ends[:, 1:]), ends[:, :1]).clip(max=until)
+        last = np.minimum(np.where(last < NEVER, last, ends[:, 1:]), ends[:, :1]).clip(
+            max=until[:, None]
+        )
         cut = Subsets(counted, last, np.maximum(first, opens[:, None]))
         return recipe.aggregate.compute(cut)
 
     def lengths(
-        self, recipe: Recipe, row: int, counted: Mask, times: tuple[Floats, Floats], reach: Ints
+        self,
+        recipe: Recipe,
+        row: int,
+        counted: Mask,
+        times: tuple[Floats, Floats],
+        spans: tuple[Ints, Ints, Floats],
     ) -> Floats:
-        """One example's total duration over each span, or NaN where no record counts.
-
-        `counted` has a row for each span, with the records that start within it. `times` are the
-        records' starts and ends. `reach` is each span's place among the reaches.
-        """
-        (start, end), ends = times, self._end_times[row][1:].reshape(-1, 2)[reach]
+        """Like `covered`, for the total duration. `times` are the records' starts and ends."""
+        (start, end), (reach, scope, lookback) = times, spans
+        *_, until, since, moment = self._marked[row].reshape(-1, _FOR_A_SCOPE)[scope].T
+        ends = self._end_times[row][1:].reshape(-1, 2)[reach]
         end = np.where(end < ENDLESS, end, np.maximum(ends[:, 1:], start))
-        end = np.minimum(end, ends[:, :1]).clip(max=self._marked(recipe)[row][2])
+        end = np.minimum(end, ends[:, :1]).clip(max=until[:, None])
+        if recipe.aggregate.clips_start:
+            start = np.maximum(start, np.maximum(moment - lookback, since)[:, None])
+            counted = counted & (start <= end)
         return recipe.aggregate.compute(Subsets(counted, end, start)) / recipe.unit
 
     @cached_property
@@ -131,15 +152,18 @@ class Cuts:
         marks = [reach.mark for reach in self._reaches]
         return self._fetch(selected, with_marks(self._events, self._examples, marks))
 
-    def _marked(self, recipe: Recipe) -> dict[int, Floats]:
-        """The first and last day that the recipe's own marks allow, and the last time."""
-        marks = recipe.since, recipe.until
-        if marks not in self._by_marks:
-            since = first_day_read(replace(recipe, lookback=None), self._moment)
-            selected = [since, last_day_until(recipe.until), time_until(self._events, recipe.until)]
-            examples = with_marks(self._events, self._examples, marks)
-            self._by_marks[marks] = self._fetch(selected, examples)
-        return self._by_marks[marks]
+    @cached_property
+    def _marked(self) -> dict[int, Floats]:
+        """The first and last day that each scope allows, its last and first time, and the moment."""
+        selected = []
+        for since, until, _ in self._scopes:
+            opening = Recipe(AGGREGATIONS["days-covered"], since=since)
+            selected += [first_day_read(opening, self._moment), last_day_until(until)]
+            selected += [time_until(self._events, until)]
+            for one in (opening, replace(opening, since=None, lookback=0)):
+                selected += [time_opened(self._events, one, self._moment)]
+        marks = [mark for scope in self._scopes for mark in (scope.since, scope.until)]
+        return self._fetch(selected, with_marks(self._events, self._examples, marks))
 
     def _fetch(self, selected: Sequence[str], examples: str) -> dict[int, Floats]:
         named = ", ".join(f"{sql} AS s{place}" for place, sql in enumerate(selected))

@@ -1,6 +1,6 @@
 """Searches every source for every feature's recipe, and decides what each search has shown."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import IntEnum, auto
@@ -9,7 +9,7 @@ import numpy as np
 
 from knowable.engines import Column, Kind
 from knowable.errors import InputError
-from knowable.findings import Text
+from knowable.findings import Length, Text
 from knowable.progress import announce
 from knowable.stats.variables import Ints, Variable
 from knowable.study import Boundary
@@ -19,24 +19,21 @@ from knowable.tables import Data
 from knowable.tables.data import once
 from knowable.tables.events import Events
 from knowable.tables.in_memory import load, unit_numbers
+from knowable.tables.marks import Mark
 from knowable.tables.recipe_words import describe
 from knowable.tables.recipes import Reach, Recipe, boundary_of
 from knowable.tables.times import settle_time
 
+from .chance import is_beyond_chance
 from .guesses import name_suggests_records
-from .screening import reaches_to_the_horizon
-from .search import Search, run
+from .rounds import try_codes, try_plain_recipes
+from .search import FEW_ROWS, Search
 from .trials import Fit, Leeway, Trial, compare
 
 # Features are read whole, about 80 MB of them at a time.
 _CELLS_AT_ONCE = 10_000_000
 # Each batch reads the records again, so even a very long table gets a few features in each.
 _FEWEST_AT_ONCE = 4
-# A search tries some 100,000 recipes, so one in a billion (30 bits) is safely beyond coincidence.
-_BITS_FOR_ANY_NAME = 30
-# A name such as `n_visits` points to a few recipes before the values are looked at, so one in 4,096
-# is taken to be enough. It is a judgement: more would leave small tables unverified.
-_BITS_FOR_A_SUGGESTIVE_NAME = 12
 # A near match may miss only this many rows for each that lacks the column's commonest value. A
 # sparse column would otherwise be nearly matched by any recipe that is mostly 0. The share is a
 # judgement: lower loses rare flags with a few odd cells.
@@ -56,6 +53,8 @@ class Outcome(IntEnum):
     """A late reading gives all but a few rows, or too few rows to rule out a coincidence."""
     NEARLY_HONEST = auto()
     """Records within the boundary give all but a few rows."""
+    PARTLY_FOUND = auto()
+    """They do so with codes that were found from its values, which may be incomplete."""
     DIFFERENT = auto()
     """Nothing gives the feature, not even its declared recipe."""
 
@@ -74,19 +73,62 @@ class Recognised:
     """The fit of the same recipe within the boundary."""
 
     @property
+    def is_settled(self) -> bool:
+        """Whether no other source could give a better account. One diagnosis may imply one drug."""
+        found = self.fit.trial.found
+        return self.outcome is Outcome.HONEST and (not found or found.is_named)
+
+    @property
+    def rank(self) -> tuple[Outcome, int, bool, int]:
+        """Of the accounts that several sources give, the lowest counts."""
+        found = self.fit.trial.found
+        is_unnamed = bool(found and not found.is_named)
+        return self.outcome, self.fit.misses, is_unnamed, found.groups if found else 0
+
+    @property
     def in_words(self) -> Text:
         trial, recipe = self.fit.trial, self.fit.trial.recipe
         value = recipe.value.name if recipe.value else None
-        return describe(recipe.aggregate, value, self.events.name, self.where, trial.window)
+        where = trial.found.shown if trial.found else self.where
+        until = None if recipe.reach.kind == "until" else recipe.until
+        source, since, same = self.events.name, self.since, recipe.same
+        words = describe(
+            recipe.aggregate,
+            value,
+            source,
+            where,
+            trial.window,
+            since=since,
+            until=until,
+            same=same,
+        )
+        if trial.found and trial.found.unit:
+            words = Text("{words}, {unit}", words=words, unit=trial.found.unit)
+        return _with_its_early_end(words, recipe.reach)
+
+    @property
+    def since(self) -> Mark | None:
+        """The start of its window, unless that is some calendar months, which its `window` states."""
+        since = self.fit.trial.recipe.since
+        return since if since and (since.spec or since.words) else None
 
     @property
     def where(self) -> Where:
-        """A guessed value is spelled in the feature's own name, and so is no secret."""
         if self.fit.trial.where:
-            column, label = self.fit.trial.where
-            return {column.name: (label,)}
+            return self.fit.trial.where
         spec = self.events.examples.bins.get(self.column)
         return spec.where if spec else {}
+
+
+def _with_its_early_end(words: Text, reach: Reach) -> Text:
+    if reach.kind == "shifted" and reach.shift < 0:
+        return Text(
+            "{words}, up to {length} before the moment", words=words, length=Length(-reach.shift)
+        )
+    if reach.kind == "before mark" and reach.mark:
+        says = "{words}, without those {mark}" if reach.mark.side == "since" else "{words} {mark}"
+        return Text(says, words=words, mark=reach.mark.in_words)
+    return words
 
 
 @once
@@ -111,50 +153,78 @@ def recognise(data: Data, *also: str) -> list[Recognised]:
     best: dict[Column, Recognised] = {}
     for start in range(0, len(columns), size):
         features = load(data, columns[start : start + size])
-        for name in data.study.events:
-            for result in _in_source(data, name, features, is_searched=name in searched):
-                earlier = best.get(result.column, result)
-                best[result.column] = result if result.outcome < earlier.outcome else earlier
-            honest = [column for column in best if best[column].outcome is Outcome.HONEST]
-            features = [feature for feature in features if feature.column not in honest]
+        best |= _in_every_source(data, features, searched)
     return [best[column] for column in columns if column in best]
 
 
-def _in_source(
-    data: Data, name: str, features: Sequence[Variable], *, is_searched: bool
-) -> Iterator[Recognised]:
-    def belongs(feature: Variable) -> bool:
-        spec = data.examples.bins.get(feature.column)
-        if spec and spec.from_:
-            return spec.from_ == name
-        # Countless recipes give a constant, so none of them could be believed.
-        return is_searched and feature.varies
+def _in_every_source(
+    data: Data, features: Sequence[Variable], searched: Sequence[str]
+) -> dict[Column, Recognised]:
+    """Plain recipes over any source come before codes, which could stand in for them."""
+    best: dict[Column, Recognised] = {}
 
-    features = list(filter(belongs, features))
-    if not features:
-        return
-    announce(f"Recomputing features from {name}")
-    events = data.events(name)
+    def is_open(feature: Variable) -> bool:
+        return feature.column not in best or not best[feature.column].is_settled
+
+    def keep(results: Iterable[Recognised]) -> None:
+        for result in results:
+            earlier = best.get(result.column, result)
+            best[result.column] = min(earlier, result, key=lambda one: one.rank)
+
+    searches = {}
+    for name in data.study.events:
+        own = [f for f in features if is_open(f) and _may_come_from(data, f, name, searched)]
+        if own:
+            announce(f"Recomputing features from {name}")
+            searches[name] = _with_plain_recipes(data, data.events(name), own)
+            keep(_results(data.events(name), searches[name]))
+    for name, begun in searches.items():
+        if left := [search for search in begun if is_open(search.feature) and not search.declared]:
+            announce(f"Searching for features' codes in {name}")
+            for alike in _by_offset(left):
+                try_codes(data, data.events(name), alike)
+            keep(_results(data.events(name), [s for s in left if s.best and s.best.trial.found]))
+    return best
+
+
+def _may_come_from(data: Data, feature: Variable, source: str, searched: Sequence[str]) -> bool:
+    spec = data.examples.bins.get(feature.column)
+    if spec and spec.from_:
+        return spec.from_ == source
+    # Countless recipes give a constant, so none of them could be believed.
+    return source in searched and feature.varies
+
+
+def _with_plain_recipes(data: Data, events: Events, features: Sequence[Variable]) -> list[Search]:
     placeable = f"SELECT row_no - 1 FROM {data.examples.rows} WHERE {events.placeable} ORDER BY 1"
     placed = np.asarray(data.engine.arrow(placeable)[0]).astype(np.intp)
-    searches = [_search(data, events, feature, placed) for feature in features]
+    entities = unit_numbers(data, "entity")
+    searches = [_search(data, events, feature, placed, entities) for feature in features]
     dates = {}
     if any(feature.kind == "time" for feature in features):
         stamps = [c for c in events.table.columns if c.kind.temporal or c == events.columns["time"]]
         dates = {column: sql for column in stamps if (sql := _in_days(data, events, column))}
+    for alike in _by_offset(searches):
+        try_plain_recipes(data, events, alike, dates)
+    return searches
+
+
+def _by_offset(searches: Sequence[Search]) -> Iterator[list[Search]]:
     for offset in sorted({search.offset for search in searches}):
-        alike = [search for search in searches if search.offset == offset]
-        run(events, alike, reaches_to_the_horizon(data), dates)
+        yield [search for search in searches if search.offset == offset]
+
+
+def _results(events: Events, searches: Sequence[Search]) -> Iterator[Recognised]:
     as_it_stood = _within_the_boundary(events, searches)
     for search in searches:
-        if judged := _judge(data, events, search):
+        if judged := _judge(events, search, as_it_stood):
             outcome, fit = judged
-            stood = search.best if outcome is Outcome.EITHER else as_it_stood.get(fit)
+            stood = as_it_stood.get(fit) or search.best
             column = search.feature.column
             yield Recognised(column, events, search.boundary, outcome, fit, stood or fit)
 
 
-def _search(data: Data, events: Events, feature: Variable, placed: Ints) -> Search:
+def _search(data: Data, events: Events, feature: Variable, placed: Ints, entities: Ints) -> Search:
     spec, declared = data.examples.bins.get(feature.column), None
     if spec and spec.by:
         # Only a person's `at` lets a feature read the moment itself.
@@ -166,7 +236,7 @@ def _search(data: Data, events: Events, feature: Variable, placed: Ints) -> Sear
         declared = Trial(recipe, recipe.lookback)
     # A column that is said to be known earlier or later is held against that time.
     offset = (data.study.offset_of(spec) if spec else None) or 0
-    return Search(feature, boundary_of(spec, events), offset, placed, declared)
+    return Search(feature, boundary_of(spec, events), offset, placed, entities, declared)
 
 
 def _in_days(data: Data, events: Events, column: Column) -> str | None:
@@ -184,11 +254,15 @@ def _within_the_boundary(events: Events, searches: Sequence[Search]) -> dict[Fit
     well, the reach past the boundary found no record that mattered, and is no fault.
     """
     late = [(s, s.best) for s in searches if s.best and s.is_late(s.best) and s.is_near(s.best)]
+    # Where only rare codes give the rows that a late reading explains, they show no loose rows.
+    late += [(s, s.rival) for s in searches if s.rival and s.best and not len(s.best.affected)]
     trials = []
     for search, fit in late:
         trial = replace(fit.trial, presence=None)
         recipe = replace(trial.recipe, reach=Reach("allowed", search.boundary))
         stated = search.declared or replace(trial, recipe=replace(recipe, lookback=trial.window))
+        # The end of a stay may lie before the moment.
+        recipe = replace(recipe, until=trial.recipe.reach.mark or recipe.until)
         twin = replace(trial, recipe=recipe, window=recipe.lookback)
         trials += [(search.feature, replace(stated, fill=fit.fill)), (search.feature, twin)]
     fits = compare(events, trials)
@@ -199,24 +273,31 @@ def _within_the_boundary(events: Events, searches: Sequence[Search]) -> dict[Fit
     return as_it_stood
 
 
-def _judge(data: Data, events: Events, search: Search) -> tuple[Outcome, Fit] | None:
+def _judge(
+    events: Events, search: Search, as_it_stood: Mapping[Fit, Fit]
+) -> tuple[Outcome, Fit] | None:
     if not (best := search.best):
         return None
     if search.declared:
         return _judge_declared(search, best)
-    suggestive = name_suggests_records(search.feature.name, events.name)
-    needed = _BITS_FOR_A_SUGGESTIVE_NAME if suggestive else _BITS_FOR_ANY_NAME
-    if search.rival and _bits(data, search, search.rival) >= needed:
+    if search.rival and is_beyond_chance(search, search.rival, events.name):
         return Outcome.EITHER, search.rival
-    late = search.is_late(best)
+    late, is_sure = search.is_late(best), is_beyond_chance(search, best, events.name)
     if best.misses:
         most = max(1, _MOST_UNUSUAL_MISSED * len(search.unusual))
-        if not search.is_near(best) or best.misses > most or _bits(data, search, best) < needed:
+        if not search.is_near(best) or best.misses > most or not is_sure:
             return None
+        if best.trial.found and not (late and as_it_stood[best].misses > 2 * best.misses + 1):
+            # The search may lack a code or a rule for outliers, which is no fault of the feature.
+            return Outcome.PARTLY_FOUND, as_it_stood.get(best, best)
         return Outcome.LATE_PERHAPS if late else Outcome.NEARLY_HONEST, best
-    if _bits(data, search, best) >= needed:
+    if is_sure and late and best.trial.found and as_it_stood[best].misses <= FEW_ROWS:
+        # Those few may have an earlier record with a rare code, which the search did not find.
+        return Outcome.LATE_PERHAPS, best
+    if is_sure:
         return Outcome.LATE if late else Outcome.HONEST, best
     # A small table cannot rule out a coincidence. A plain match that the name suggests still counts.
+    suggestive = not best.trial.found and name_suggests_records(search.feature.name, events.name)
     if suggestive and best.leeway is Leeway.NONE and len(search.unusual):
         return Outcome.LATE_PERHAPS if late else Outcome.HONEST, best
     return None
@@ -237,22 +318,3 @@ def _judge_declared(search: Search, best: Fit) -> tuple[Outcome, Fit]:
     if search.is_near(best) and best.misses <= declared.misses / 2:
         return Outcome.LATE_PERHAPS, best
     return Outcome.DIFFERENT, declared
-
-
-def _bits(data: Data, search: Search, fit: Fit) -> float:
-    """How unlikely the match is for an unrelated column with these values: -log2 of its chance."""
-    feature, placed = search.feature, search.placed
-    counts = np.bincount(feature.codes[placed], minlength=len(feature.levels) + 1)
-    chances = counts[feature.codes] / len(placed)
-    if fit.tie_chances:
-        rows, shares = fit.tie_chances
-        chances[rows] = np.maximum(chances[rows], shares)
-    chances[fit.differing] = 1
-    # An entity's rows that repeat one value are one piece of evidence.
-    pairs = unit_numbers(data, "entity")[placed] * len(counts) + feature.codes[placed]
-    independent = placed[np.unique(pairs, return_index=True)[1]]
-    # Each miss could have fallen on any row, and a fill could have been any of the values.
-    choices = fit.misses * np.log2(len(placed))
-    if Leeway.FILL in fit.leeway:
-        choices += np.log2(len(counts))
-    return float(-np.log2(chances[independent]).sum() - choices)

@@ -1,12 +1,11 @@
 """Computes the features that `outcomes` recognised again, from the records within the boundary."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from knowable.checks.wording import named
@@ -15,18 +14,20 @@ from knowable.errors import InputError
 from knowable.findings import Changes, Name, Text
 from knowable.findings.repairs import Rebuilt
 from knowable.stats.association import moves_with
-from knowable.stats.variables import Floats, Variable
+from knowable.stats.variables import Variable
 from knowable.study import ColumnSpec
 from knowable.study.durations import DAY, HOUR, MINUTE, YEAR, micros
+from knowable.study.recipes import AGES
 from knowable.tables import Data
 from knowable.tables.aggregates import AGGREGATIONS
 from knowable.tables.data import once
 from knowable.tables.events import Events
 from knowable.tables.in_memory import load, unit_numbers, whole_target
 from knowable.tables.recipe_words import describe_declared
-from knowable.tables.recipes import RECIPES_AT_ONCE, Reach, Recipe, evaluate
+from knowable.tables.recipes import Reach, Recipe
 
-from .cells import like_the_feature, to_compute
+from .cells import computed_cells, like_the_feature, to_compute, to_floats
+from .formulas import find_formulas
 from .outcomes import Outcome, Recognised, recognise
 from .sums import verify_sums
 
@@ -41,15 +42,16 @@ def rebuild_feature(data: Data, result: Recognised) -> Changes:
     name, every = result.column.name, _rebuild_faulty(data)
     if name in every.dropped:
         return Changes(dropped={name: every.dropped[name]})
-    declared = {**_honest_recipes(data, recognise(data)), name: every.declared[name]}
+    declared = {**honest_entries(data), name: every.declared[name]}
     return Changes(rebuilt={name: every.rebuilt[name]}, declared=declared)
 
 
 @once
 def _rebuild_faulty(data: Data) -> Changes:
     """All at once, since one pass over the records serves many recipes."""
-    sound = (Outcome.HONEST, Outcome.DIFFERENT)
-    return _rebuild(data, [result for result in recognise(data) if result.outcome not in sound])
+    sound = (Outcome.HONEST, Outcome.PARTLY_FOUND, Outcome.DIFFERENT)
+    faulty = [result for result in recognise(data) if result.outcome not in sound]
+    return _rebuild(data, faulty)
 
 
 @once
@@ -106,7 +108,9 @@ def _follow_the_late_records(data: Data, events: Events, columns: Sequence[Colum
     if not columns:
         return []
     count = Recipe(AGGREGATIONS["count"])
-    every, timely = map(_floats, _computed(events, [count, replace(count, reach=Reach("allowed"))]))
+    every, timely = map(
+        to_floats, computed_cells(events, [count, replace(count, reach=Reach("allowed"))])
+    )
     beside = [timely, *([whole_target(data).y] if data.examples.target else [])]
     entities = unit_numbers(data, "entity")
 
@@ -122,7 +126,12 @@ def _rebuild(data: Data, results: Sequence[Recognised]) -> Changes:
     for source in dict.fromkeys(result.events.name for result in results):
         events, recipes = data.events(source), {}
         for result in (result for result in results if result.events.name == source):
-            name, spec = result.column.name, _spec(result)
+            name = result.column.name
+            if not _can_be_declared(result):
+                recipes[result] = result.as_it_stood.trial.recipe
+                declared[name] = known_in_time(source)
+                continue
+            spec = _spec(result)
             try:
                 recipes[result] = Recipe.declared(data.study, name, spec, events)
             except InputError:
@@ -131,8 +140,11 @@ def _rebuild(data: Data, results: Sequence[Recognised]) -> Changes:
                 declared[name] = spec
         summaries = [to_compute(data, result, recipe) for result, recipe in recipes.items()]
         placed = np.asarray(data.engine.arrow(_is_placed(data, events))[0])
-        for result, cells in zip(recipes, _computed(events, summaries), strict=True):
-            how = describe_declared(declared[result.column.name])
+        for result, cells in zip(recipes, computed_cells(events, summaries), strict=True):
+            spec = declared[result.column.name]
+            is_found = result.fit.trial.found or not spec.from_
+            # The words of a recipe that was found leave out the codes that few entities have.
+            how = result.in_words if is_found else describe_declared(spec)
             says = Text("{how}, as it stood at the moment", how=how)
             cells = pc.if_else(placed, like_the_feature(data, result, cells), None)
             rebuilt[result.column.name] = Rebuilt(says, cells)
@@ -143,27 +155,41 @@ def _is_placed(data: Data, events: Events) -> str:
     return f"SELECT {events.placeable} FROM {data.examples.rows} ORDER BY row_no"
 
 
-def _computed(events: Events, recipes: Sequence[Recipe]) -> Iterator[pa.ChunkedArray]:
-    """Each recipe's value on every example."""
-    for start in range(0, len(recipes), RECIPES_AT_ONCE):
-        some = recipes[start : start + RECIPES_AT_ONCE]
-        selected = ", ".join(f"f{place}" for place in range(len(some)))
-        computed = evaluate(events, some, events.each_example())
-        yield from events.engine.arrow(f"SELECT {selected} FROM {computed} ORDER BY row_no").columns
-
-
-def _floats(cells: pa.ChunkedArray) -> Floats:
-    return np.asarray(cells.cast(pa.float64(), safe=False))
+def honest_entries(data: Data) -> dict[str, ColumnSpec]:
+    """Once a study has `[columns]`, each feature belongs there."""
+    specs = _honest_recipes(data, recognise(data))
+    why = "It follows from what was known at the moment."
+    for formula in find_formulas(data):
+        if formula.outcome is Outcome.HONEST and formula.column not in data.examples.bins:
+            specs[formula.column.name] = ColumnSpec(bin="before", why=why)
+    return specs
 
 
 def _honest_recipes(data: Data, results: Sequence[Recognised]) -> dict[str, ColumnSpec]:
-    """Once a study has `[columns]`, each feature belongs there."""
     specs = {}
     for result in results:
         if result.outcome is Outcome.HONEST and result.column not in data.examples.bins:
-            why = f"Records of {result.events.name} within the boundary reproduce it."
-            specs[result.column.name] = ColumnSpec(bin="before", why=why)
+            specs[result.column.name] = known_in_time(result.events.name)
     return specs
+
+
+def known_in_time(source: str) -> ColumnSpec:
+    return ColumnSpec(bin="before", why=f"Records of {source} within the boundary reproduce it.")
+
+
+def _can_be_declared(result: Recognised) -> bool:
+    """A study has no keys for the calendar's periods, an early end, or a unit such as the month."""
+    spec, recipe = result.events.examples.bins.get(result.column), result.as_it_stood.trial.recipe
+    if spec and spec.from_:
+        return True
+    has_odd_unit = recipe.aggregate.takes_unit and recipe.unit not in _UNITS
+    is_converted = result.fit.trial.found and result.fit.trial.found.unit
+    return not (
+        has_odd_unit
+        or is_converted
+        or recipe.reach.ends_early
+        or (recipe.since and recipe.since.words)
+    )
 
 
 def _spec(result: Recognised) -> ColumnSpec:
@@ -193,7 +219,12 @@ def _spec(result: Recognised) -> ColumnSpec:
         keys["value"] = recipe.value.name
     if result.where:
         keys["where"] = result.where
-    if window is not None or events.history is not None:
+    if result.since:
+        keys["since"] = result.since.spec
+    if recipe.same:
+        keys["same"] = recipe.same.name
+    takes_the_history = not result.since and keys["aggregate"] not in AGES
+    if window is not None or (events.history is not None and takes_the_history):
         keys["window"] = _length(window)
     if recipe.aggregate.takes_unit:
         keys["unit"] = _UNITS[recipe.unit]

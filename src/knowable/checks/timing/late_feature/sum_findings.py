@@ -3,16 +3,12 @@
 from collections.abc import Iterator
 from functools import partial
 
-import pyarrow as pa
-
-from knowable.checks.offenders import sample_of_times
 from knowable.checks.wording import SAMPLE_ROWS, named, part_of
 from knowable.findings import (
     Changes,
     Evidence,
     Finding,
     Name,
-    Private,
     RebuildFeatures,
     Text,
     Verdict,
@@ -25,6 +21,7 @@ from knowable.tables.in_memory import load
 from knowable.tables.recipes import boundary_of
 from knowable.tables.sums import as_cells
 
+from .affected import Affected
 from .faults import _reach
 from .sums import Summed, verify_sums
 
@@ -71,24 +68,16 @@ def _counts(data: Data, compared: int) -> dict[str, int]:
 
 
 def _fault(data: Data, result: Summed) -> Finding:
-    examples, engine, rows = data.examples, data.engine, result.differing
-    numbers = f"SELECT row_no FROM {engine.attach_named(pa.table({'row_no': rows + 1}))}"
-    affected = f"{examples.core} WHERE row_no IN ({numbers})"
-    entities = engine.value(f"SELECT COUNT(DISTINCT entity) FROM {affected}")
-    verdict, says, remedy = _judge(data, result, entities)
-    counts = {"rows": len(rows), "entities": entities, **_counts(data, result.compared)}
+    affected, rows = Affected(data, result.differing), result.differing
+    verdict, says, remedy = _judge(data, result, affected)
+    counts = {"rows": len(rows), "entities": affected.entities, **_counts(data, result.compared)}
     if verdict is Verdict.UNCHECKED:
         counts["unchecked"] += len(rows)
-    sample = sample_of_times("Some of them", engine, affected, examples.moment, {})
     feature = load(data, [result.column])[0]
-    lines = [
-        [
-            *line,
-            Private(feature.spell(feature.values[row])),
-            Private(feature.as_numbers().spell(result.as_it_stood[row])),
-        ]
-        for line, row in zip(sample.rows, rows[:SAMPLE_ROWS], strict=False)
-    ]
+    cells = (
+        (feature.spell(feature.values[row]), feature.as_numbers().spell(result.as_it_stood[row]))
+        for row in rows[:SAMPLE_ROWS]
+    )
     repair = RebuildFeatures(result.column.name, plan=partial(_rebuild, result))
     return Finding(
         verdict,
@@ -98,14 +87,12 @@ def _fault(data: Data, result: Summed) -> Finding:
         source=result.spec.terms[result.late.terms[0]].from_ if result.late else None,
         columns=(result.column.name,),
         counts=counts,
-        evidence=(
-            Evidence(sample.title, [*sample.headings, "in the table", "as it stood"], lines),
-        ),
-        tables={"rows": lambda: examples.fetch(numbers)},
+        evidence=(affected.evidence(["in the table", "as it stood"], cells),),
+        tables={"rows": affected.fetch},
     )
 
 
-def _judge(data: Data, result: Summed, entities: int) -> tuple[Verdict, Text, str]:
+def _judge(data: Data, result: Summed, affected: Affected) -> tuple[Verdict, Text, str]:
     late, rows = result.late, len(result.differing)
     words = partial(Text, name=Name(result.column.name), recipe=result.in_words)
     if not (late and late.reach):
@@ -121,9 +108,7 @@ def _judge(data: Data, result: Summed, entities: int) -> tuple[Verdict, Text, st
         reach=_reach(late.reach, gap=bool(data.study.moment.gap)),
         missed=part_of(result.unexplained, result.compared, "row"),
     )
-    found = sentences(
-        equals, Text("That matters for {n:entity} ({rows:row}).", n=entities, rows=rows)
-    )
+    found = sentences(equals, affected.matters)
     if late.reach.kind == "undated too":
         return Verdict.UNCHECKED, found, "Date those records, or leave them out."
     source = data.events(str(result.spec.terms[late.terms[0]].from_))

@@ -24,7 +24,7 @@ from knowable.tables.sums import as_floats, is_whole, term_recipe, weighted_sum
 from knowable.tables.timelines import among
 from knowable.tables.times import INSTANT
 
-from .screening import reaches_to_the_horizon, reaches_to_try
+from .spans import Limits
 from .trials import is_permitted
 
 # Other readings are first tried on this many of the rows that differ, and as many of the rest.
@@ -141,10 +141,8 @@ class _Search:
 
     def _other_readings(self) -> Iterator[list[_Reading]]:
         """Each reach for all the terms, for those of one source, and for one term. The plainest come first."""
-        to_the_horizon, labels = reaches_to_the_horizon(self._data), tuple(self._declared)
-        suits = {
-            events: reaches_to_try(events, to_the_horizon) for events in {*self._sources.values()}
-        }
+        labels, sources = tuple(self._declared), {*self._sources.values()}
+        suits = {events: Limits(self._data, events, [], []).reaches for events in sources}
         reaches = dict.fromkeys(reach for label in labels for reach in suits[self._sources[label]])
         by_source = [
             tuple(label for label in labels if self._sources[label] is events)

@@ -1,7 +1,7 @@
 """Holds a recipe against a feature on every row. Each verdict of `late-feature` rests on this."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import Flag, auto
 
 import numpy as np
@@ -9,10 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from knowable.checks.wording import SAMPLE_ROWS
-from knowable.engines import Column
 from knowable.stats.rounding import UNROUNDED, Rounding
 from knowable.stats.variables import Floats, Ints, Mask, Variable, label_numbers, look_up
 from knowable.study import Boundary
+from knowable.study.recipes import Where
 from knowable.tables.aggregates import AGGREGATIONS, Aggregation
 from knowable.tables.events import Events
 from knowable.tables.recipes import ALL_RECORDS, Reach, Recipe, evaluate, tied_values
@@ -32,6 +32,27 @@ class Leeway(Flag):
     """It takes another of the records that share the first or last time."""
     FILL = auto()
     """It holds a constant of its own where no record counts."""
+    RARE_CODES = auto()
+    """A few rows need codes that may fit them by chance."""
+
+
+@dataclass(frozen=True)
+class Found:
+    """A condition that was found from a feature's values."""
+
+    bits: float
+    """What it takes to say which of all possible conditions it is."""
+    has_rare_codes: bool
+    shown: Where
+    """As a report may give it: with concepts' names, and without codes that few entities have."""
+    concepts: tuple[str, ...]
+    """The codes that it was seen to take, if they are those of the source's `concept`."""
+    groups: int = 1
+    """How many codes, prefixes and ancestors it lists."""
+    is_named: bool = False
+    """Whether the feature's name shares a word with one of them."""
+    unit: str = ""
+    """Words for the unit into which it converts the values."""
 
 
 @dataclass(frozen=True)
@@ -41,12 +62,18 @@ class Trial:
     recipe: Recipe
     window: int | None = None
     """As a person would state it. The recipe's `lookback` may be a day less, or move with its reach."""
-    where: tuple[Column, str] | None = None
-    """The column and the value behind the recipe's `where`, if they were guessed."""
+    where: Where = field(default_factory=dict)
+    """What a study would say for the recipe's `where`, if it was guessed or found."""
+    found: Found | None = None
     fill: float | None = None
     """What must stand where no record counts: NaN for empty, and None for any one value."""
     presence: Reach | None = None
     """Where no record counts, the cell is empty only if there is none within this reach either."""
+
+    @property
+    def leeway(self) -> Leeway:
+        """What it needs before it is held against any row."""
+        return Leeway.RARE_CODES if self.found and self.found.has_rare_codes else Leeway.NONE
 
     def is_permitted(self, boundary: Boundary) -> bool:
         reaches = (self.recipe.reach, self.presence)
@@ -80,6 +107,8 @@ class Fit:
 
 
 def is_permitted(reach: Reach, boundary: Boundary) -> bool:
+    if reach.ends_early:
+        return True
     used = reach.boundary or boundary
     return reach.kind == "allowed" and _BOUNDARIES.index(used) <= _BOUNDARIES.index(boundary)
 
@@ -162,7 +191,7 @@ class _Comparison:
         differing = np.flatnonzero(~(same | filled))
         shown = differing if len(differing) else np.flatnonzero(loose)
         cells = [self._spell(i) for i in shown[:SAMPLE_ROWS].tolist()]
-        rows = self.rows
+        rows, leeway = self.rows, leeway | trial.leeway
         return Fit(trial, len(rows), rows[differing], fill, leeway, rows[loose], chances, cells)
 
     def _with_leeway(
@@ -231,9 +260,10 @@ class _Comparison:
             return None
         tried = self.trial.recipe
         recipes = [
-            Recipe(AGGREGATIONS["any"], where=where, reach=reach, offset=tried.offset)
+            Recipe(AGGREGATIONS["any"], None, where, None, reach, tried.offset, same=same)
             for reach in (tried.reach, ALL_RECORDS)
             for where in dict.fromkeys([tried.where, "TRUE"])
+            for same in dict.fromkeys([tried.same, None])
         ]
         computed = evaluate(self.events, recipes, self.examples)
         _, *results = _fetch(self.events, computed, len(recipes))

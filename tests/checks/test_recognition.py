@@ -1,0 +1,229 @@
+"""Features made in pandas, whose codes, windows and formulas must be found from their values."""
+
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import knowable
+from knowable.checks.timing.late_feature.formulas import find_formulas
+from knowable.checks.timing.late_feature.outcomes import recognise
+from knowable.findings import in_words
+from knowable.sources.loading import load_data
+from knowable.study import as_study
+
+HOUR = pd.Timedelta(hours=1)
+RNG = np.random.default_rng(0)
+N = 240
+STAYS = pd.DataFrame({"id": range(N)})
+STAYS["admitted"] = pd.Timestamp("2020-01-01") + RNG.integers(0, 9000, N) * HOUR + HOUR / 7
+STAYS["hours"] = RNG.integers(30, 200, N)
+STAYS["born"] = (STAYS.admitted - RNG.integers(7000, 33000, N) * 24 * HOUR).dt.normalize()
+STAYS["t"] = STAYS.admitted + 24 * HOUR
+DIAGNOSES = [f"DX//{letter}{n}{d}" for letter in "EIJK" for n in (10, 25, 50) for d in range(4)]
+
+
+def records(size, codes, earliest, latest):
+    rows = STAYS[["id", "admitted", "hours"]].sample(size, replace=True, random_state=size)
+    rows["hour"] = RNG.uniform(earliest, latest, size).round(2)
+    return rows.assign(code=RNG.choice(codes, size), value=np.nan)
+
+
+LABS = records(40_000, [f"LAB//{n}" for n in range(100, 112)], -40, 220)
+# Two devices measure the same thing, and other tests have much the same range.
+LABS["value"] = (RNG.normal(90, 12, len(LABS)) + LABS.code.str[-1].astype(int) // 2).round(1)
+LANDMARKS = [
+    STAYS.assign(code="ADMISSION", hour=0),
+    STAYS.assign(code="DISCHARGE", hour=STAYS.hours),
+    STAYS.assign(code="BIRTH", hour=(STAYS.born - STAYS.admitted) / HOUR),
+]
+EVENTS = pd.concat(
+    [LABS, records(2600, DIAGNOSES, -9000, 4000), records(700, ["RX//a", "RX//b"], -99, 220)]
+    + LANDMARKS,
+    ignore_index=True,
+)
+EVENTS["time"] = (EVENTS.admitted + EVENTS.hour * HOUR).dt.round("us")
+EVENTS = EVENTS.sort_values("time")
+
+
+def summary(read, how, *items):
+    rows = read[read.code.isin([f"LAB//{n}" for n in items]) & (read.hour >= 0)]
+    return rows.groupby("id").value.agg(how).reindex(STAYS.id)
+
+
+def count(read, *prefixes):
+    return read[read.code.str.startswith(prefixes)].groupby("id").size().reindex(STAYS.id).fillna(0)
+
+
+def flag(read, *prefixes):
+    return (count(read, *prefixes) > 0).astype(int)
+
+
+def matrix(read):
+    """The names say nothing of the codes."""
+    x = pd.DataFrame(
+        {
+            "pulse_max": summary(read, "max", 101),
+            "pulse_median": summary(read, "median", 101),
+            "pressure_mean": summary(read, "mean", 104, 105).round(1),
+            "pressure_sd": summary(read, "std", 106).round(2),
+            "warmth": ((summary(read, "max", 108) - 32) / 1.8).round(1),
+            "spiked": (summary(read, "max", 110) > 115).astype(int),
+            "first_illness": flag(read, "DX//I50"),
+            "second_illness": flag(read, "DX//E10", "DX//K25"),
+            "doses": count(read[read.hour >= 0], "RX//a"),
+        }
+    )
+    return x.assign(
+        ratio=(x.pulse_max / x.pressure_mean).round(3),
+        burden=x.first_illness + 2 * x.second_illness,
+        pulse_band=pd.cut(x.pulse_max, [0, 100, 112, 999], labels=["low", "mid", "high"]),
+    )
+
+
+HONEST = matrix(EVENTS[EVENTS.hour < 24])
+WHOLE_STAY = matrix(EVENTS[EVENTS.hour <= EVENTS.hours])
+WHOLE_RECORD = matrix(EVENTS)
+DIAGNOSED = ["first_illness", "second_illness", "burden"]
+LEAKY = WHOLE_STAY.assign(**WHOLE_RECORD[DIAGNOSED])
+FROM_TIMES = pd.DataFrame(
+    {
+        "age": ((STAYS.admitted - STAYS.born).dt.days / 365.25).round(1),
+        "weekend": (STAYS.admitted.dt.day_of_week >= 5).astype(int),
+    }
+)
+
+
+def study(features, events=EVENTS, **more):
+    source = {"source": events[["id", "time", "code", "value"]], "time": "time", "concept": "code"}
+    return {
+        "examples": {"source": STAYS[["id", "t"]].join(features), "entity": "id", "time": "t"},
+        "events": {"log": source | {"role": "history"}},
+        **more,
+    }
+
+
+def verdicts(report):
+    return {c: f.verdict for f in report.findings if f.check == "late-feature" for c in f.columns}
+
+
+@cache
+def audit_of_leaks():
+    features = LEAKY.assign(stay_days=(STAYS.hours / 24).round(2))
+    return knowable.audit(study(features), only="late-feature")
+
+
+def test_honest_features_are_all_reproduced():
+    data = load_data(as_study(study(HONEST.join(FROM_TIMES))))
+    results = [*recognise(data), *find_formulas(data)]
+    words = {r.column.name: in_words(r.in_words) for r in results if r.outcome.name == "HONEST"}
+    assert set(words) == {*HONEST, *FROM_TIMES}
+    assert "max of `value` in `log` with `code` = `LAB//101` over 1d" in words["pulse_max"]
+    assert "`LAB//104` and `LAB//105`" in words["pressure_mean"]
+    assert "starting with `DX//I50`" in words["first_illness"]
+    assert "Celsius" in words["warmth"]
+    assert "115" in words["spiked"]
+    assert words["ratio"] == "`pulse_max` / `pressure_mean`"
+
+
+@pytest.mark.parametrize("name", LEAKY)
+def test_each_leak_is_convicted_on_the_rows_that_it_changes(name):
+    (finding,) = (f for f in audit_of_leaks().findings if f.columns == (name,))
+    changed = HONEST[name].astype(object).fillna(-1) != LEAKY[name].astype(object).fillna(-1)
+    assert finding.verdict == "violation"
+    # A half may be rounded either way, and a band's cut is only known to lie between two values.
+    is_inexact = name in ("pressure_mean", "ratio", "pulse_band")
+    assert finding.counts["rows"] == pytest.approx(changed.sum(), abs=2 if is_inexact else 0)
+
+
+def test_the_length_of_the_whole_stay_is_a_leak():
+    assert verdicts(audit_of_leaks())["stay_days"] == "violation"
+
+
+def test_repair_gives_the_features_as_they_stood(tmp_path):
+    names = ["pulse_max", "pressure_mean", "ratio", "warmth", *DIAGNOSED]
+    features = LEAKY[names].assign(stay_days=(STAYS.hours / 24).round(2)).join(FROM_TIMES)
+    repaired = knowable.repair(study(features), tmp_path / "out")
+    (table,) = (path for path in (tmp_path / "out").glob("*.parquet") if "log" not in path.name)
+    mended = pd.read_parquet(table)
+    assert "stay_days" not in mended
+    pd.testing.assert_frame_equal(
+        mended[names], HONEST[names].reset_index(drop=True), check_dtype=False, atol=0.051
+    )
+    assert repaired.report["late-feature"].verdict == "clear"
+
+
+def test_shuffled_features_match_nothing():
+    """Thousands of rare codes give each odd row one of its own."""
+    rare = records(12_000, [f"DX//Z{n}" for n in range(4000)], -9000, 4000)
+    rare["time"] = (rare.admitted + rare.hour * HOUR).dt.round("us")
+    shuffled = HONEST.sample(frac=1, random_state=1).reset_index(drop=True)
+    for share in (0.02, 0.05, 0.1, 0.3):
+        shuffled[f"flag_{share}"] = (np.random.default_rng(7).random(N) < share).astype(int)
+    report = knowable.audit(study(shuffled, pd.concat([EVENTS, rare])), only="late-feature")
+    assert verdicts(report) == dict.fromkeys(shuffled, "unchecked")
+
+
+def test_what_was_fitted_to_the_label_is_no_plain_formula():
+    honest = HONEST[["pulse_max", "pressure_mean", "doses", "first_illness"]]
+    label = pd.Series(np.random.default_rng(3).integers(0, 2, N))
+    fitted = {
+        "encoded": label.groupby(honest.doses).transform("mean"),
+        "encoded_flag": label.groupby(honest.first_illness).transform("mean"),
+        "model_score": honest.fillna(0) @ [0.0137, -0.0291, 0.4153, 0.7719],
+        "blanked": honest.pulse_max.where(label == 1) * 2,
+    }
+    report = knowable.audit(study(honest.assign(**fitted)), only="late-feature")
+    assert verdicts(report) == dict.fromkeys(fitted, "unchecked")
+
+
+def test_a_formula_of_an_unverified_feature_proves_nothing():
+    unknown = pd.Series(np.random.default_rng(4).normal(size=N))
+    features = pd.DataFrame({"a": unknown, "b": unknown * 2, "c": unknown + HONEST.pulse_max})
+    report = knowable.audit(study(features.join(HONEST.pulse_max)), only="late-feature")
+    assert verdicts(report) == dict.fromkeys("abc", "unchecked")
+
+
+def test_a_recognised_feature_s_codes_go_to_the_hierarchy():
+    def of(name):
+        declared = study(HONEST[[name]], hierarchy={"targets": ["DX//I501"]})
+        return knowable.audit(declared, only="concept-hierarchy")
+
+    assert verdicts_of_concepts(of("first_illness")) == {"first_illness"}
+    assert not verdicts_of_concepts(of("second_illness"))
+
+
+def verdicts_of_concepts(report):
+    return {column for f in report.findings if f.verdict != "clear" for column in f.columns}
+
+
+@pytest.mark.parametrize(("drug", "verdict"), [("index", "unchecked"), ("added", "violation")])
+def test_the_drug_that_sets_the_moment_is_no_violation(drug, verdict):
+    rng = np.random.default_rng(5)
+    cohort = pd.DataFrame({"id": range(N), "t": STAYS.t.dt.normalize()})
+    index = cohort.assign(code=rng.choice(["index", "comparator"], N))
+    added = cohort.sample(60, random_state=0).assign(code="added")
+    earlier = cohort.assign(t=cohort.t - 900 * HOUR * 24, code="other")
+    drugs = pd.concat([index, added, earlier])
+    cohort["exposed"] = cohort.id.isin(drugs.id[drugs.code == drug]).astype(int)
+    events = {"drugs": {"source": drugs, "time": "t", "concept": "code", "role": "history"}}
+    report = knowable.audit(cohort, entity="id", time="t", events=events, only="late-feature")
+    assert verdicts(report) == {"exposed": verdict}
+
+
+@pytest.mark.parametrize("is_cut", [True, False])
+def test_days_of_treatment_within_a_window(is_cut):
+    rng, day = np.random.default_rng(6), 24 * HOUR
+    cohort = pd.DataFrame({"id": range(N), "t": STAYS.t.dt.normalize()})
+    fills = cohort.sample(1500, replace=True, random_state=0).reset_index(drop=True)
+    first = pd.Series(rng.integers(-500, 100, len(fills)))
+    last = first + rng.integers(1, 90, len(fills))
+    fills = fills.assign(start=fills.t + first * day, end=fills.t + last * day)
+    days = (last.clip(upper=-1) if is_cut else last) - first.clip(lower=-365) + 1
+    counted = days[(first < 0) & (last >= -365)].groupby(fills.id).sum()
+    cohort["drug_days_1y"] = counted.reindex(cohort.id, fill_value=0)
+    source = {"source": fills[["id", "start", "end"]], "time": "start", "end": "end"}
+    events = {"fills": source | {"role": "history"}}
+    report = knowable.audit(cohort, entity="id", time="t", events=events, only="late-feature")
+    assert report["late-feature"].verdict == ("clear" if is_cut else "violation")
