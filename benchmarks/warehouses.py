@@ -1,14 +1,16 @@
-"""The audit inside PostgreSQL and Spark: python benchmarks/warehouses.py [postgres] [spark]"""
+"""The audit inside PostgreSQL and Spark: python benchmarks/warehouses.py [postgres] [omop] [spark]"""
 
 import json
 import os
 import sys
+import tempfile
 import time
 from pathlib import Path
 from urllib.request import urlopen
 
 import duckdb
 import psycopg
+import synthetic_cdm
 from events import prepared
 from harness import goal, knowable, python, side_by_side
 
@@ -24,6 +26,14 @@ time = "index_date"
 [events.events]
 source = {{ url = "{url}", table = "events" }}
 time = "event_date"
+"""
+OMOP_STUDY = """
+[omop]
+source = {{ url = "{url}", schema = "public" }}
+target_concepts = [{target}]
+[examples]
+source = {cohort}
+target = "outcome"
 """
 BY_HAND = """
 import psycopg, sys
@@ -71,6 +81,38 @@ def postgres():
         goal(f"{name}, MB", audit.megabytes, 300)
 
 
+def omop():
+    """Every check that an OMOP cohort allows, against the queries of omop_by_hand.py."""
+    with postgres_server() as (owner, reader), tempfile.TemporaryDirectory() as folder:
+        with psycopg.connect(owner, autocommit=True) as connection:
+            synthetic_cdm.fill(connection)
+            with connection.cursor().copy("COPY study_cohort TO STDOUT CSV HEADER") as copy:
+                Path(folder, "cohort.csv").write_bytes(b"".join(copy))
+        commands = {"by hand": [sys.executable, Path(__file__).parent / "omop_by_hand.py", reader]}
+        for place, cohort in (
+            ("local", '"cohort.csv"'),
+            ("remote", f'{{ url = "{reader}", table = "study_cohort" }}'),
+        ):
+            study = Path(folder, f"{place}.toml")
+            page = OMOP_STUDY.format(cohort=cohort, url=reader, target=synthetic_cdm.TARGET)
+            study.write_text(page)
+            commands[f"OMOP, {place} cohort"] = knowable("audit", study, "--format", "json")
+        by_hand, *audits = side_by_side(commands).values()
+    for name, audit in zip(list(commands)[1:], audits, strict=True):
+        assert timing(audit.output) == json.loads(by_hand.output), "the two ways disagree"
+        goal(f"{name} / by hand", audit.seconds / by_hand.seconds, 1.5)
+
+
+def timing(report):
+    """The counts of `late-events`, in the form in which omop_by_hand.py prints them."""
+    keys = ("total", "before", "at", "after", "entities")
+    return {
+        finding["source"]: [finding["counts"][key] for key in keys]
+        for finding in json.loads(report)["findings"]
+        if finding["check"] == "late-events"
+    }
+
+
 def spark():
     """On two worker processes. Spark's own metrics say how much each task sent to the driver."""
     import pyspark
@@ -108,6 +150,6 @@ def spark():
 
 
 if __name__ == "__main__":
-    for part in (postgres, spark):
+    for part in (postgres, omop, spark):
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             part()
