@@ -1,10 +1,12 @@
 """The audit inside PostgreSQL and Spark: python benchmarks/warehouses.py [postgres] [omop] [spark]"""
 
+import compileall
 import json
 import os
 import sys
 import tempfile
 import time
+from importlib.util import find_spec
 from pathlib import Path
 from urllib.request import urlopen
 
@@ -150,6 +152,8 @@ def spark():
 
 
 if __name__ == "__main__":
+    # As pip does when it installs. An editable install may otherwise compile its source in each run.
+    compileall.compile_dir(Path(find_spec("knowable").origin).parent, quiet=1)
     for part in (postgres, omop, spark):
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             part()

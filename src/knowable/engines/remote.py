@@ -19,8 +19,9 @@ from knowable.errors import InputError
 
 # Shared, so that two audits in one Spark session do not take each other's names.
 _NUMBERS = count()
-# Answers of up to this many rows are remembered, since several checks ask the same questions.
-_MOST_REMEMBERED = 1000
+# Several checks ask the same questions, so the latest answers are remembered, up to this many bytes.
+# That is a few columns of a large cohort. Counts are small, and are all remembered.
+_MOST_REMEMBERED, _SMALL_ANSWER = 16_000_000, 50_000
 # Up to this many rows take a few seconds to send with each query. More are computed anew instead.
 _MOST_HELD = 1_000_000
 _SENT_AS = {Kind.INTEGER: pa.int64(), Kind.BOOLEAN: pa.bool_(), Kind.TEXT: pa.string()}
@@ -49,6 +50,7 @@ class Remote(Engine):
         self._kept: dict[str, str] = {}
         self._brought: dict[tuple[Engine | None, str], str] = {}
         self._answers: dict[str, pa.Table] = {}
+        self._large_answers: dict[str, int] = {}
         self._why_stopped: str | None = None
 
     @abstractmethod
@@ -109,8 +111,7 @@ class Remote(Engine):
             sql, needed = self.render(query)
             bound = [(name, self._bound[name]) for name in needed if name in self._bound]
             answer = self._execute(sql, bound)
-        if len(answer) <= _MOST_REMEMBERED:
-            self._answers[query] = answer
+        self._remember(query, answer)
         return answer
 
     def rows(self, query: str) -> list[tuple[Any, ...]]:
@@ -136,6 +137,14 @@ class Remote(Engine):
         except StoppedError as stop:
             self._why_stopped = str(stop)
             raise
+
+    def _remember(self, query: str, answer: pa.Table) -> None:
+        self._answers[query] = answer
+        if (size := answer.nbytes) > _SMALL_ANSWER:
+            self._large_answers[query] = size
+            while sum(self._large_answers.values()) > _MOST_REMEMBERED:
+                oldest = next(iter(self._large_answers))
+                del self._large_answers[oldest], self._answers[oldest]
 
     def _prepare(self, query: str) -> None:
         """Make ready the relations that the query reads."""

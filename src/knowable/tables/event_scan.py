@@ -206,6 +206,8 @@ class EventScan:
         assert events.entity
         if events.engine.for_any_data:
             return False
+        if examples.entity and examples.has_integers(examples.entity):
+            return True
         odd = f"entity IS NOT NULL AND ({events.entity.like('entity')}) IS NULL"
         return not examples.engine.has_rows(f"{examples.core} WHERE {odd}")
 

@@ -96,16 +96,23 @@ class Events(Records):
     def owners(self) -> list[tuple[str, str]]:
         """What ties a record to its examples: SQL over `table`, and its twin over the examples."""
         if not self.spec.link:
-            assert self.entity
-            return [(self.entity.sql, self.entity.like("entity"))]
+            return [self._by_entity()]
         targets = self._link_targets()
         key = f"events.{self.name}.link"
         owners = [self.linked(*pair, key) for pair in zip(self.spec.link, targets, strict=True)]
         # A link to another entity's example is no link.
         unit = self.examples.entity
         if self.entity and unit and not set(unit.columns) <= set(targets):
-            owners.append((self.entity.sql, self.entity.like("entity")))
+            owners.append(self._by_entity())
         return owners
+
+    def _by_entity(self) -> tuple[str, str]:
+        assert self.entity
+        unit = self.examples.entity
+        if self.entity.integer and unit and self.examples.has_integers(unit):
+            # This spares testing each one's spelling, which is slow in PostgreSQL.
+            return self.entity.sql, "CAST(entity AS BIGINT)"
+        return self.entity.sql, self.entity.like("entity")
 
     @cached_property
     def moments(self) -> Moments:
@@ -120,15 +127,26 @@ class Events(Records):
                     AS several
             FROM {examples.rows if self.spec.link else examples.core}
             GROUP BY {", ".join(str(index + 1) for index in range(len(owners)))}"""
-        kept = self.engine.bring(examples.engine, query)
+        kept = examples.kept(query)
         flags = f"SELECT bool_or(incomplete), bool_or(several) FROM {kept}"
-        incomplete, several = self.engine.row(flags)
+        incomplete, several = examples.engine.row(flags)
         if self.engine.for_any_data:
             incomplete = several = True
         # The join is the whole cost of an audit, and each column that it carries adds to it.
         if not several:
             last, last_columns = first, first_columns
+        if not (self.engine is examples.engine and self.engine.stores):
+            needed = [column.name for column in (*owners, *first_columns, *last_columns)]
+            kept = self._beside_records(kept, [*needed, "incomplete"] if incomplete else needed)
         return Moments(kept, first, last, "incomplete" if incomplete else "FALSE", last_columns)
+
+    def _beside_records(self, moments: str, columns: list[str]) -> str:
+        """Those columns and `entity`. PostgreSQL is sent them with each query, so none is spare."""
+        selected = ", ".join(dict.fromkeys(columns))
+        if self.spec.link:
+            return self.brought(self.examples.engine, f"SELECT {selected}, entity FROM {moments}")
+        sent = self.brought(self.examples.engine, f"SELECT {selected} FROM {moments}")
+        return f"(SELECT *, CAST(owner_0 AS VARCHAR) AS entity FROM {sent})"
 
     @property
     def _examples_owners(self) -> list[Aliased]:

@@ -76,6 +76,7 @@ class Examples:
         self.spec = spec = study.examples
         self._zone = study.moment.zone
         self._times: dict[Column, Time] = {}
+        self._kept: dict[str, str] = {}
         self.table, self._side_label = table, table.side_of_file
         self.engine = self.table.engine
         self.engine.will_read_often(table.sql)
@@ -186,6 +187,12 @@ class Examples:
         """`core` with every column of `table`."""
         return f"(SELECT * FROM {self.core} JOIN {self.table.numbered} USING (row_no))"
 
+    def kept(self, query: str) -> str:
+        """`Engine.keep` for a query over the examples that each source asks for."""
+        if query not in self._kept:
+            self._kept[query] = self.engine.keep(query)
+        return self._kept[query]
+
     @cached_property
     def key_sql(self) -> dict[Column, str]:
         """The column of `core` for each part of the key."""
@@ -227,9 +234,16 @@ class Examples:
         chosen = f"WHERE row_no IN ({row_numbers}) ORDER BY row_no"
         return self.table.fetch(f"FROM {self.table.numbered} {chosen}")
 
+    def has_integers(self, unit: Unit) -> bool:
+        """Whether the unit's identifiers are stored as integers, and so each has just one spelling."""
+        is_whole_column = len(unit.columns) == 1 and self._pattern(unit) is None
+        return is_whole_column and unit.column.kind is Kind.INTEGER
+
     def _identify(self, unit: Unit) -> str:
-        pattern = self.spec.entity.pattern if self.spec.entity and unit.role == "entity" else None
-        return settle_unit(self.table, unit.columns, pattern).text
+        return settle_unit(self.table, unit.columns, self._pattern(unit)).text
+
+    def _pattern(self, unit: Unit) -> str | None:
+        return self.spec.entity.pattern if self.spec.entity and unit.role == "entity" else None
 
     def _unit(self, role: Literal["entity", "episode"], names: tuple[str, ...]) -> Unit | None:
         return Unit(role, self._several(names, role), role) if names else None

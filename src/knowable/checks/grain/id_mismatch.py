@@ -45,6 +45,8 @@ def _identified(data: Data, unit: Unit) -> int:
 
 def _within_examples(data: Data, unit: Unit) -> Iterator[Finding]:
     examples = data.examples
+    if examples.has_integers(unit):
+        return
     relaxed = loose_unit(unit.sql, len(unit.columns))
     alike = f"""(
         SELECT {relaxed} AS alike, MIN({unit.sql}) AS one, MAX({unit.sql}) AS other,
