@@ -51,23 +51,26 @@ def _by_periods(data: Data, periods: Unlisted) -> Observation:
     assert records.entity
     start, end = records.time(), records.time("end")
     days = f"""(
-        SELECT DISTINCT observed, {start_of_day(start.wall)} AS opens, {start_of_day(end.wall)} AS closes
+        SELECT observed, {start_of_day(start.wall)} AS opens, {start_of_day(end.wall)} AS closes
         FROM (SELECT {records.entity.text} AS observed, {select_list(*records.selected("end"))}
             FROM {records.table.sql})
         WHERE {start.at} IS NOT NULL AND {end.at} IS NOT NULL)"""
+    # Merging sorts the periods, so those of people outside the cohort are left out first.
+    examples = examples_in(data, records.engine)
+    ours = f"(SELECT DISTINCT * FROM {days} WHERE observed IN (SELECT entity FROM {examples}))"
     # OMOP asks that periods which overlap or touch be merged, and not every site does so.
     in_order = "PARTITION BY observed ORDER BY opens, closes ROWS BETWEEN UNBOUNDED PRECEDING AND"
     merged = f"""(
         SELECT observed, opened, MAX(closes) AS closes FROM (
             SELECT *, MAX(CASE WHEN reached IS NULL OR opens > reached + {DAY} THEN opens END)
                 OVER ({in_order} CURRENT ROW) AS opened
-            FROM (SELECT *, MAX(closes) OVER ({in_order} 1 PRECEDING) AS reached FROM {days}))
+            FROM (SELECT *, MAX(closes) OVER ({in_order} 1 PRECEDING) AS reached FROM {ours}))
         GROUP BY observed, opened)"""
     day = replace(end, width=WHOLE_DAY, absolute=False, stored_wall=None, or_instant=None)
     is_later = TimeComparison(day.moved_to("opened"), data.examples.moment).after
     query = f"""
         SELECT row_no, MAX(closes) AS observed_until, MAX(opened) AS observed_since
-        FROM {examples_in(data, records.engine)} JOIN {merged} ON observed = entity
+        FROM {examples} JOIN {merged} ON observed = entity
         WHERE NOT {is_later} GROUP BY row_no"""
     ends = data.engine.bring(records.engine, query)
     latest = records.engine.value(f"SELECT MAX(closes) FROM {days}")
