@@ -96,14 +96,51 @@ def test_every_engine_finds_the_last_records_in_the_shared_pass(store):
     assert findings(study(store(records))) == findings(study(records))
 
 
-def test_postgres_joins_a_table_twice(cdm, monkeypatch):
+@pytest.fixture
+def asked(monkeypatch):
+    """Each query that PostgreSQL gets, with the number of columns that are sent along."""
     queries, execute = [], Postgres._execute
 
     def noting(engine, sql, bound):
-        queries.append(sql)
+        queries.append((sql, sum(len(arrays) for _, arrays in bound)))
         return execute(engine, sql, bound)
 
     monkeypatch.setattr(Postgres, "_execute", noting)
+    return queries
+
+
+@pytest.mark.parametrize("place", ["local", "remote"])
+def test_postgres_joins_a_table_twice(cdm, postgres, asked, place):
     cohort, records = planted("dates")
-    findings(omop(cdm(records), cohort))
-    assert sum('"measurement"' in sql and " JOIN " in sql for sql in queries) == 2
+    findings(omop(cdm(records), postgres(cohort) if place == "remote" else cohort))
+    # The shared pass needs a person and a moment, and work-up their row and class too.
+    assert [sent for sql, sent in asked if '"measurement"' in sql and " JOIN " in sql] == [2, 4]
+
+
+def test_only_the_latest_large_answers_are_remembered(server, asked):
+    engine = Postgres(server[1])
+    small = "SELECT 1"
+    # Each answer is 6.4 MB, so two of them fit.
+    first, second, third = (
+        f"SELECT {', '.join([f'CAST(n + {more} AS BIGINT)'] * 8)} FROM GENERATE_SERIES(1, 100000) AS t(n)"
+        for more in range(3)
+    )
+    for query in (small, first, second, first, third, second, small):
+        engine.arrow(query)
+    assert len(asked) == 4
+    assert engine.arrow(first).column(0).to_pylist() == list(range(1, 100_001))
+    assert len(asked) == 5
+
+
+def test_a_part_of_an_integer_may_have_leading_zeros(store):
+    day = np.array(["2021-03-05"] * 2, "M8[D]")
+    cohort = pa.table({"id": [1007, 1123], "t": day})
+    labs = pa.table({"who": [7, 123], "t": day})
+    report = knowable.audit(
+        store(cohort),
+        entity={"column": "id", "pattern": "^1(...)"},
+        time="t",
+        events={"labs": {"source": store(labs), "entity": "who", "time": "t"}},
+        only=["late-events", "id-mismatch"],
+    )
+    assert (report["late-events"].counts["rows"], report["id-mismatch"].counts["rows"]) == (1, 1)

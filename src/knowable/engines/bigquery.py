@@ -142,7 +142,7 @@ class BigQuery(Remote):
         job = self._run(sql)
         with _translated_errors():
             result = job.result()
-            return as_table(_columns(result.schema), [tuple(row) for row in result])
+            return as_table(_columns(result.schema), [list(map(tuple, result))])
 
     def _run(self, sql: str) -> Any:
         return self._start(sql, [], self._predicted(sql, []))

@@ -28,6 +28,8 @@ _KINDS = {
 }
 _KIND_OF = {psycopg.postgres.types[name].oid: kind for name, kind in by_type_name(_KINDS).items()}
 _TYPES = {pa.int64(): "bigint", pa.bool_(): "boolean", pa.string(): "text", pa.float64(): "float8"}
+# So many rows stay in the processor's cache while they are turned into columns.
+_BATCH = 500
 _SETTINGS = {
     "TimeZone": "UTC",
     # How dates are sent. The order in which the user's own query reads them stays as it is.
@@ -83,7 +85,7 @@ class Postgres(Remote):
                 sql = sql.replace(f"${name}_{index}$", f"${len(values)}")
         with self._cursor() as cursor:
             cursor.execute(sql, values, prepare=False)
-            return as_table(_columns(cursor), cursor.fetchall())
+            return as_table(_columns(cursor), iter(lambda: cursor.fetchmany(_BATCH), []))
 
     def _describe(self, source: str) -> list[tuple[str, Kind]]:
         with self._cursor() as cursor:

@@ -2,7 +2,7 @@
 
 import hashlib
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from decimal import Decimal
 from itertools import count
@@ -213,11 +213,16 @@ def kind_of(stored: pa.DataType) -> Kind:
     return next((kind for kind, test in tests.items() if test(stored)), Kind.TEXT)
 
 
-def as_table(columns: Sequence[tuple[str, Kind]], rows: Sequence[Sequence[Any]]) -> pa.Table:
-    """A reply as columns. One with no value in it keeps the type that the engine declared."""
+def as_table(
+    columns: Sequence[tuple[str, Kind]], batches: Iterable[Sequence[Sequence[Any]]]
+) -> pa.Table:
+    """A reply's rows as columns. One with no value in it keeps the type that the engine declared."""
+    by_column: list[list[Any]] = [[] for _ in columns]
+    for rows in batches:
+        for place, values in enumerate(by_column):
+            values.extend(map(itemgetter(place), rows))
     arrays = []
-    for place, (_, kind) in enumerate(columns):
-        values = list(map(itemgetter(place), rows))
+    for values, (_, kind) in zip(by_column, columns, strict=True):
         cells = pa.array(list(map(_plain, values)) if kind is Kind.DECIMAL else values)
         arrays.append(cells.cast(_ARROW_TYPES[kind]) if pa.types.is_null(cells.type) else cells)
     return pa.table(arrays, names=[name for name, _ in columns])

@@ -11,6 +11,8 @@ from knowable.tables.table import Table
 # A longer list goes to the engine as data. BigQuery refuses a query of a million characters, and
 # translating one is slow long before that.
 _MOST_SPELLED_OUT = 200
+# Any 18 digits fit in a 64-bit integer.
+_INTEGER = re.compile("[0-9]{1,18}")
 # What a concept's name loses on its way into that of a column.
 _PUNCTUATION = " _-,.'\"()[]/:;+&%^<>=#*"
 
@@ -35,8 +37,7 @@ def name_key(name: str) -> str:
 
 def _is_listed(engine: Engine, code: Id, concepts: Collection[str]) -> str:
     if code.integer:
-        # Any 18 digits fit in a 64-bit integer.
-        concepts = [concept for concept in concepts if re.fullmatch(r"[0-9]{1,18}", concept)]
+        concepts = list(filter(_INTEGER.fullmatch, concepts))
     if not concepts:
         return "FALSE"
     listed = sorted(concepts)
