@@ -89,10 +89,11 @@ def test_a_list_of_descendants_is_sent_once_and_as_data():
 
 
 def test_a_large_local_cohort_goes_in_pieces_and_once():
-    client, examples = cdm(120_000), cohort(120_000)
+    client, examples = cdm(300_000), cohort(300_000)
     report = knowable.audit(study(client), source=examples, only="late-events", details=False)
     assert late_drugs(report) == drugs_from(client, examples["index_date"])
-    assert sum(map(len, client.sent)) > 8_000_000
+    # That is more than one request may hold.
+    assert sum(map(len, client.sent)) > 10_000_000
     assert sum(sent.count(f'["{10**9}"') for sent in client.sent) == 1
 
 
