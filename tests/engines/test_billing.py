@@ -178,6 +178,23 @@ def test_a_price_that_opens_the_sources_again_shares_the_limit():
     assert gigabytes(report, "BigQuery billed") == pytest.approx(client.billed / 1e9, abs=0.006)
 
 
+@pytest.mark.parametrize("command", [knowable.init, knowable.build])
+def test_other_commands_keep_to_the_limit(command):
+    client = cdm(200)
+    client.stored["ours"] = cohort(200).append_column("age", [np.arange(200) % 90])
+    source = {"connection": client, "table": "project.cdr.ours"}
+    keys = {"entity": "person_id", "time": "index_date"}
+    if command is knowable.build:
+        drugs = {"source": source | {"table": "project.cdr.drug_exposure"}}
+        keys["events"] = {"drugs": drugs | {"time": "drug_exposure_start_date"}}
+        keys["columns"] = {"n": {"from": "drugs", "aggregate": "count"}}
+    command(source, **keys)
+    limit, client.billed = client.billed - 1, 0
+    with pytest.raises(knowable.InputError, match="Raise max_gigabytes"):
+        command(source, **keys, max_gigabytes=limit / 1e9)
+    assert 0 < client.billed <= limit
+
+
 @pytest.fixture
 def cut_off(postgres):
     """Audits in PostgreSQL, and loses the connection as the given check starts."""

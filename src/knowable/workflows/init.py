@@ -9,6 +9,7 @@ from typing import Any, Unpack
 import tomlkit
 from tomlkit.items import Table
 
+from knowable.engines.billing import one_bill
 from knowable.errors import InputError
 from knowable.findings import in_words
 from knowable.output import refuse_input, replacing
@@ -56,7 +57,7 @@ def init(
         raise InputError(f"{output} already exists. Choose another name, or remove it first.")
     study = as_study(data, **declared)
     sorter = sorter_for(model, dictionary, study)
-    with guarded(study):
+    with guarded(study), one_bill(study.max_gigabytes):
         loaded = load_data(study)
         if output is not None and loaded.sources.image_examples:
             refuse_input(Path(output), Inputs(loaded.study))
