@@ -39,8 +39,12 @@ LANDMARKS = [
     STAYS.assign(code="BIRTH", hour=(STAYS.born - STAYS.admitted) / HOUR),
 ]
 EVENTS = pd.concat(
-    [LABS, records(2600, DIAGNOSES, -9000, 4000), records(700, ["RX//a", "RX//b"], -99, 220)]
-    + LANDMARKS,
+    [
+        LABS,
+        records(2600, DIAGNOSES, -9000, 4000),
+        records(700, ["RX//a", "RX//b"], -99, 220),
+        *LANDMARKS,
+    ],
     ignore_index=True,
 )
 EVENTS["time"] = (EVENTS.admitted + EVENTS.hour * HOUR).dt.round("us")
@@ -135,6 +139,15 @@ def test_each_leak_is_convicted_on_the_rows_that_it_changes(name):
     # A half may be rounded either way, and a band's cut is only known to lie between two values.
     is_inexact = name in ("pressure_mean", "ratio", "pulse_band")
     assert finding.counts["rows"] == pytest.approx(changed.sum(), abs=2 if is_inexact else 0)
+
+
+def test_a_feature_that_was_reproduced_is_no_relative_of_a_leak():
+    died = (count(EVENTS[EVENTS.hour > 24], "RX//b") > 0).astype(int)
+    features = pd.DataFrame({"n_rx_stay": count(EVENTS, "RX//b"), "n_rx_day": HONEST.doses})
+    declared = study(features.assign(died=died))
+    declared["examples"]["target"] = "died"
+    blamed = {c for f in knowable.audit(declared).findings if f.needs_attention for c in f.columns}
+    assert blamed == {"n_rx_stay"}
 
 
 def test_the_length_of_the_whole_stay_is_a_leak():

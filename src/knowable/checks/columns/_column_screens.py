@@ -24,6 +24,7 @@ from knowable.checks.columns.target_arithmetic.search import IdentitiesAtFault, 
 from knowable.checks.columns.target_copy.search import find_target_copies
 from knowable.checks.columns.telling_identifier.search import find_telling_identifiers
 from knowable.checks.columns.telling_nulls.search import find_telling_nulls
+from knowable.checks.timing.late_feature import reproduced_in_time
 from knowable.checks.wording import named
 from knowable.engines import Column
 from knowable.findings import Extras, Text
@@ -208,6 +209,8 @@ class ColumnScreens:
         other_parts = {term for identity, _ in self.identities for term in identity.terms}
         spared = (self._names.earlier, self.known_in_time, self._fair, other_parts, self._starts)
         candidates = others(features, self._own_leaks, *spared)
+        reproduced = reproduced_in_time(self.data) if late else set()
+        candidates = [feature for feature in candidates if feature.column not in reproduced]
         kinship = Kinship(self.validator, self.hints, self._column_order)
         return find_relatives(kinship, late, candidates)
 

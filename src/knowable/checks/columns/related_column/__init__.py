@@ -27,7 +27,8 @@ def related_column(screens: Screens) -> Iterator[Finding]:
     - or have names that speak of the aftermath, since the table was plainly drawn up afterwards.
 
     Columns that are named as earlier or as planned are spared, and so are those sorted as known in
-    time. If you waive the finding on the first column, its relatives go with it.
+    time or reproduced by `late-feature` within the boundary. If you waive the finding on the first
+    column, its relatives go with it.
 
     Find out when each gets its value, and sort it in `[columns]`.
     """

@@ -96,6 +96,19 @@ def late_feature(data: Data) -> Iterator[Finding | Extras]:
         yield Finding(Verdict.SKIPPED, with_notes, counts={"features": len(others)})
 
 
+def reproduced_in_time(data: Data) -> set[Column]:
+    """The features that records within the boundary give on every row, whatever their names suggest."""
+    from .formulas import find_formulas
+    from .outcomes import Outcome, recognise
+
+    if not _histories(data):
+        return set()
+    honest = {
+        r.column for r in recognise(data) if r.outcome is Outcome.HONEST and r.events.any_match
+    }
+    return honest | {one.column for one in find_formulas(data) if one.outcome is Outcome.HONEST}
+
+
 def _histories(data: Data) -> list[str]:
     """Static facts are searched beside these, but do not by themselves ask for a search."""
     return [name for name in data.timed_sources if data.study.events[name].role == "history"]

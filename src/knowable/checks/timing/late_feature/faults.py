@@ -13,6 +13,7 @@ from knowable.findings import (
     sentences,
 )
 from knowable.study import Boundary
+from knowable.study.durations import DAY
 from knowable.study.horizons import Horizon
 from knowable.tables import Data
 from knowable.tables.recipes import Reach
@@ -69,7 +70,7 @@ def _judge(result: Recognised, affected: Affected) -> tuple[Verdict, Text, str]:
     words = partial(
         Text,
         name=Name(result.column.name),
-        recipe=result.in_words,
+        recipe=_from_its_start(result),
         reach=_late_part(result),
         missed=part_of(fit.misses, fit.compared, "row"),
         matters=affected.matters,
@@ -111,10 +112,34 @@ def _judge(result: Recognised, affected: Affected) -> tuple[Verdict, Text, str]:
     return Verdict.VIOLATION, words(says), _REBUILD
 
 
+def _from_its_start(result: Recognised) -> Text:
+    """The recipe. A window that reaches past the moment is longer than its stated length."""
+    trial = result.fit.trial
+    reach, window, lookback = trial.recipe.reach, trial.window, trial.recipe.lookback
+    is_longer = reach.kind in ("all", "until") or reach.days > 0 or reach.shift > 0
+    if not is_longer or lookback is None:
+        return result.in_words
+    # The window may leave out its first day.
+    start = window if window and 0 <= window - lookback <= DAY else lookback
+    if start <= 0:
+        says = (
+            "{recipe} from {length} after the moment"
+            if start < -DAY
+            else "{recipe} from the moment"
+        )
+    else:
+        says = "{recipe} from {length} before the moment"
+    return Text(says, recipe=result.described(None), length=Length(abs(start)))
+
+
 def _late_part(result: Recognised) -> Text:
     """How far the recipe reads, in words that follow its description."""
     trial = result.fit.trial
     words = "{reach}"
+    if trial.recipe.reach.kind == "all" and (
+        trial.recipe.lookback is not None or trial.recipe.since
+    ):
+        words = "to the end of the whole history"
     if trial.recipe.offset:
         words += ", counting from when it is said to be known"
     if trial.presence and trial.presence.kind == "all":

@@ -76,7 +76,9 @@ class Recognised:
     def is_settled(self) -> bool:
         """Whether no other source could give a better account. One diagnosis may imply one drug."""
         found = self.fit.trial.found
-        return self.outcome is Outcome.HONEST and (not found or found.is_named)
+        return self.outcome is Outcome.HONEST and (
+            not found or found.is_named or self.events.spec.static
+        )
 
     @property
     def rank(self) -> tuple[Outcome, int, bool, int]:
@@ -87,6 +89,9 @@ class Recognised:
 
     @property
     def in_words(self) -> Text:
+        return self.described(self.fit.trial.window)
+
+    def described(self, window: int | None) -> Text:
         trial, recipe = self.fit.trial, self.fit.trial.recipe
         value = recipe.value.name if recipe.value else None
         where = trial.found.shown if trial.found else self.where
@@ -97,7 +102,7 @@ class Recognised:
             value,
             source,
             where,
-            trial.window,
+            window,
             since=since,
             until=until,
             same=same,
@@ -166,20 +171,27 @@ def _in_every_source(
     def is_open(feature: Variable) -> bool:
         return feature.column not in best or not best[feature.column].is_settled
 
+    def is_honest(feature: Variable) -> bool:
+        return feature.column in best and best[feature.column].outcome is Outcome.HONEST
+
     def keep(results: Iterable[Recognised]) -> None:
         for result in results:
             earlier = best.get(result.column, result)
             best[result.column] = min(earlier, result, key=lambda one: one.rank)
 
     searches = {}
-    for name in data.study.events:
+    # A person's lasting facts are few, and quickly settle the features that they give.
+    for name in sorted(data.study.events, key=lambda name: not data.study.events[name].static):
         own = [f for f in features if is_open(f) and _may_come_from(data, f, name, searched)]
         if own:
             announce(f"Recomputing features from {name}")
             searches[name] = _with_plain_recipes(data, data.events(name), own)
             keep(_results(data.events(name), searches[name]))
     for name, begun in searches.items():
-        if left := [search for search in begun if is_open(search.feature) and not search.declared]:
+        left = [search for search in begun if is_open(search.feature) and not search.declared]
+        if name in data.sources.layout.repeats:
+            left = [search for search in left if not is_honest(search.feature)]
+        if left:
             announce(f"Searching for features' codes in {name}")
             for alike in _by_offset(left):
                 try_codes(data, data.events(name), alike)

@@ -18,6 +18,7 @@ from knowable.study.durations import DAY
 from knowable.tables.column_names import names_identifier
 from knowable.tables.hierarchy import Hierarchy
 from knowable.tables.recipes import ALL_RECORDS, Reach
+from knowable.tables.words import tokens, word_set
 
 from ..histories import Histories
 from ..spans import Scope, Start
@@ -35,6 +36,7 @@ _LEAST_SHARED = 0.5
 _SPANS_KEPT = 32
 # A vocabulary is asked about this many codes at most. With more, prefixes and words still serve.
 _MOST_LOOKED_UP = 50_000
+_TIMES = word_set("date datetime time timestamp")
 
 
 class Stretch(NamedTuple):
@@ -68,7 +70,10 @@ class Pool:
         self.after_start: Mask = scoped & (steps[step] <= lookbacks[:, None])
         self.before_end: Mask = histories.reached[:, pattern]
         self.rough = self._rough_stretches(names)
-        columns = [column for column in histories.labels if self._holds_codes(column)]
+        columns: list[Column] = []
+        for column in filter(self._holds_codes, histories.labels):
+            if not any(_says_no_more(histories, column, earlier) for earlier in columns):
+                columns.append(column)
         self.columns = [CodedRecords(self, column, hierarchy) for column in columns]
         self.uncoded = CodedRecords(self, None, None)
 
@@ -104,7 +109,8 @@ class Pool:
     def _holds_codes(self, column: Column) -> bool:
         codes, known = self.histories.codes(column), self.histories.codes(column) >= 0
         labels = len(self.histories.labels[column])
-        if labels < 2 or _has_fractions(self.histories, column):
+        is_time = column.kind.temporal or bool(_TIMES & set(tokens(column.name)))
+        if labels < 2 or is_time or _has_fractions(self.histories, column):
             return False
         # What an entity keeps for life, such as its sex, reads no future from a later record.
         events = self.histories.events
@@ -232,6 +238,17 @@ class CodedRecords:
         """Like `rough_flags`, for the logarithm of one more than the count."""
         logarithms = np.log1p(self.rough_counts.data)
         return like(self.rough_counts, logarithms).T, like(self.rough_counts, logarithms**2).T
+
+
+def _says_no_more(histories: Histories, column: Column, earlier: Column) -> bool:
+    """Whether it only numbers the other's codes anew. As text it could have prefixes of its own."""
+    if column.kind is Kind.TEXT and not names_identifier(column.name):
+        return False
+    codes, others = histories.codes(column), histories.codes(earlier)
+    size = len(histories.labels[column])
+    partner = np.full(size + 1, -1)
+    partner[codes] = others
+    return size == len(histories.labels[earlier]) and np.array_equal(partner[codes], others)
 
 
 def _has_fractions(histories: Histories, column: Column) -> bool:
