@@ -127,6 +127,24 @@ def test_the_estimate_is_near_the_bill(examples, scale):
     assert billed <= gigabytes(report, "bill about") < 2 * billed
 
 
+def test_the_estimate_allows_for_recognising_features():
+    client, examples = cdm(1000, 100_000), cohort(1000)
+    client.unscaled = {"concept_ancestor"}
+    drugs = client.stored["drug_exposure"]
+    days, codes = (
+        np.asarray(drugs[name]).reshape(-1, 4)
+        for name in ("drug_exposure_start_date", "drug_concept_id")
+    )
+    before = days < np.asarray(examples["index_date"])[:, None]
+    examples = examples.append_column("honest", [((codes == 1) & before).sum(axis=1)])
+    examples = examples.append_column("leaky", [(codes == 2).sum(axis=1)])
+    declared = study(client, max_gigabytes=1000)
+    report = knowable.audit(declared, source=examples, target="y", details=False)
+    late = [f.columns for f in report if (f.check, f.verdict) == ("late-feature", "violation")]
+    assert late == [("leaky",)]
+    assert gigabytes(report, "BigQuery billed") <= gigabytes(report, "bill about")
+
+
 @pytest.mark.parametrize("command", [knowable.audit, knowable.repair])
 def test_what_cannot_be_afforded_is_not_started(command):
     client = cdm(200, 2_000_000)
