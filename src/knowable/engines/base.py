@@ -80,6 +80,10 @@ class Engine(ABC):
         """A hint that a join on this identifier reads its whole table, and is then grouped."""
         return integer
 
+    def join_of_a_whole_pass(self, records: str, cohort: str) -> str:
+        """Such a join, up to its USING, with its sides in the order that suits the engine."""
+        return f"{records} JOIN {cohort}"
+
     @abstractmethod
     def rows(self, query: str) -> list[tuple[Any, ...]]:
         """The result of a query that returns aggregates or a bounded sample."""

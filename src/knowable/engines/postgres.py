@@ -77,6 +77,11 @@ class Postgres(Remote):
         # column's statistics it expects a twentieth of the records to match.
         return f"({integer} + 0)"
 
+    def join_of_a_whole_pass(self, records: str, cohort: str) -> str:
+        # USING takes its column from the left. Grouping by that of the records, the planner would
+        # expect as many groups as rows, and send every row to one process.
+        return f"{cohort} JOIN {records}"
+
     def _execute(self, sql: str, bound: Sequence[tuple[str, Any]]) -> pa.Table:
         values: list[str] = []
         for name, arrays in bound:

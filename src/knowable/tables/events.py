@@ -233,7 +233,10 @@ class Events(Records):
 
     def whole_pass(self, beside: str, extra: Sequence[str] = ()) -> str:
         """`records` joined to a relation with their owners, for a query that groups all of them."""
-        rows = f"{self.records(extra=extra, whole_pass=True)} JOIN {beside} USING ({self.owner_columns})"
+        joined = self.engine.join_of_a_whole_pass(
+            self.records(extra=extra, whole_pass=True), beside
+        )
+        rows = f"{joined} USING ({self.owner_columns})"
         is_costly = any(isinstance(stamp.width, WidthByRow) for stamp in self.stamps)
         return self.engine.computed_once(rows) if is_costly else rows
 
