@@ -13,10 +13,12 @@ computes it again without the rows that it should not have read.
 | `class_fills.py` | `fill_cells.py` shortlists a further category, and `fill_averages.py` tests a fill |
 | `aggregates.py` | The statistics of `groups.py`, `group_forms.py`, `group_matching.py` and `schedules.py` |
 | `encodings.py` | `encoding_keys.py` shortlists categories, and `medians.py` tests a median |
+| `countdowns.py` | |
 | `scalings.py`, `range_scalings.py` | |
 
 `series.py` and `ordering.py` put the rows in order of time, and `panels.py` finds undeclared series.
 `scopes.py` lists the sets of rows on which an encoding, a scaling or a fill may have been fitted.
+`row_numbers.py` spares an aggregate or a scaling that the row's number gives just as well.
 """
 
 from collections.abc import Iterator
@@ -71,6 +73,7 @@ def future_derived(data: Data) -> Iterator[Finding | Extras]:
       the average or the mode of the row's own class.
     - An aggregate, a rank or a share over all rows of an entity, or of an hour, day, week, month,
       quarter or year, and a value that is centred or scaled by one.
+    - A row's place from its entity's end, or a flag for the last row, where entities differ in length.
     - Z-scores, min-max and robust scalings, and target encodings by the mean or the median, that
       were fitted on all rows or on all but the external ones, and an encoding of a test set by its
       own labels.
@@ -86,10 +89,10 @@ def future_derived(data: Data) -> Iterator[Finding | Extras]:
     each entity is major, since an entity's later values can follow from its outcome.
 
     Trailing windows and filters, true lags, forward fills, aggregates so far or over one moment, and
-    whatever was fitted on the training rows without their labels stay clear. So does the lead of a
-    calendar, such as tomorrow's holiday. What a plan could have fixed, such as a term that equals
-    the count of an entity's rows, is a suspect until it is sorted as `before`. A copy of the target
-    is left to `target-copy`.
+    whatever was fitted on the training rows without their labels stay clear. So do a row's number
+    within its entity, and the lead of a calendar, such as tomorrow's holiday. What a plan could have
+    fixed, such as a term that equals the count of an entity's rows, is a suspect until it is sorted
+    as `before`. A copy of the target is left to `target-copy`.
 
     Compute the feature from earlier rows only, and fit scalers and encoders inside each fold.
     `knowable repair` does that where the table allows it.

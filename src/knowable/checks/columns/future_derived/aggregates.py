@@ -32,7 +32,7 @@ from .ordering import (
     target_numbers,
     whole_column,
 )
-from .schedules import may_be_planned
+from .schedules import PLAN_DOUBT, may_be_planned
 
 # Forms are tried on whole groups with about this many rows in all, or on one group if that is more.
 _ROWS_TRIED = 1500
@@ -60,6 +60,13 @@ class Grouping:
     """Its words for a group, such as "all rows of the same month"."""
     is_period: bool
     reads: Reads
+    entities: Groups | None = None
+    """The same rows in the same order by entity, if each group is a part of one."""
+
+    @property
+    def numberings(self) -> list[Ints]:
+        """Each row's number in order of time, within its group and within its entity."""
+        return [groups.numbers for groups in (self.groups, self.entities) if groups]
 
 
 def find_aggregates(data: Data) -> list[Formula]:
@@ -80,14 +87,16 @@ def groupings(data: Data) -> Iterator[Grouping]:
     periods = calendar_periods(data)
     dated = np.argsort(times, kind="stable")[: np.sum(~np.isnan(times))]
 
-    def grouped(rows: Ints, keys: Ints, says: Text, is_period: bool) -> Iterator[Grouping]:
+    def grouped(
+        rows: Ints, keys: Ints, says: Text, is_period: bool, whole: Groups | None = None
+    ) -> Iterator[Grouping]:
         groups = Groups(rows, keys, times[rows])
         early = groups.moments < groups.moments[groups.ends][groups.group]
         if len(groups.starts) > 1 and early.sum() >= FEWEST_TELLING:
             # Whether a declared entity's rows leak depends on the split. See `finding.py`.
             is_declared = not (is_period or isinstance(data, Panel))
             reads = Reads.WHOLE_ENTITY if is_declared else Reads.LATER_ROWS
-            yield Grouping(groups, says, is_period, reads)
+            yield Grouping(groups, says, is_period, reads, whole)
 
     if len(dated) < FEWEST_ROWS:
         return
@@ -98,18 +107,32 @@ def groupings(data: Data) -> Iterator[Grouping]:
         says = Text("all rows of the same {entity}", entity=entity)
         yield from grouped(rows, entities[rows], says, False)
         opens = np.diff(entities[rows], prepend=-1) != 0
+        whole = Groups(rows, entities[rows], times[rows])
         for name, period in periods.items():
             keys = np.cumsum(opens | (np.diff(period[rows], prepend=0) != 0))
             says = Text("all rows of the same {entity} and {name}", entity=entity, name=name)
             # Where each entity lies within one period, the groups are the entities again.
             if keys[-1] > opens.sum():
-                yield from grouped(rows, keys, says, True)
+                yield from grouped(rows, keys, says, True, whole)
     # Periods alone are the same whatever the series are, and are searched once.
     if isinstance(data, Panel):
         return
     for name, period in periods.items():
         keys = np.cumsum(np.diff(period[dated], prepend=0) != 0)
         yield from grouped(dated, keys, Text("all rows of the same {name}", name=name), True)
+
+
+def trial_groups(groups: Groups) -> Groups:
+    """A few whole groups with several moments, evenly spread over all."""
+    usable = np.flatnonzero(groups.moments[groups.starts] < groups.moments[groups.ends])
+    sizes = groups.sizes[usable]
+    # The largest groups are slow to read, and one or two rows say little.
+    usable = usable[sizes <= max(_ROWS_TRIED, np.median(sizes))]
+    stride = int(groups.sizes[usable].sum() // _ROWS_TRIED) + 1
+    if np.median(sizes) <= _LARGE_GROUP:
+        stride = min(stride, max(1, len(usable) // _GROUPS_FOR_ORDER))
+    chosen = usable[min(stride, len(usable)) // 2 :: stride]
+    return groups.take(np.isin(groups.group, chosen))
 
 
 @dataclass
@@ -119,17 +142,7 @@ class _AggregateSearch:
 
     @cached_property
     def trial(self) -> Groups:
-        """A few whole groups with several moments, evenly spread over all."""
-        groups = self.grouping.groups
-        usable = np.flatnonzero(groups.moments[groups.starts] < groups.moments[groups.ends])
-        sizes = groups.sizes[usable]
-        # The largest groups are slow to read, and one or two rows say little.
-        usable = usable[sizes <= max(_ROWS_TRIED, np.median(sizes))]
-        stride = int(groups.sizes[usable].sum() // _ROWS_TRIED) + 1
-        if np.median(sizes) <= _LARGE_GROUP:
-            stride = min(stride, max(1, len(usable) // _GROUPS_FOR_ORDER))
-        chosen = usable[min(stride, len(usable)) // 2 :: stride]
-        return groups.take(np.isin(groups.group, chosen))
+        return trial_groups(self.grouping.groups)
 
     def formulas(self) -> Iterator[Formula]:
         data, trial = self.data, self.trial
@@ -235,6 +248,8 @@ class _AggregateSearch:
         match = GroupMatch(summary, form, feature)
         if not match.is_evidence(is_period=self.grouping.is_period):
             return None
+        if any(map(match.is_given_by, self.grouping.numberings)):
+            return None
         same, misses = match.same, match.misses
         name = Name(source.name) if source else None
         says = Text(form.says, source=name, rows=self.grouping.rows)
@@ -244,11 +259,7 @@ class _AggregateSearch:
         formula = replace(formula, from_target=from_target, mend=mend)
         if from_target or not may_be_planned(column.name, form, summary):
             return formula
-        doubt = Text(
-            "A length, a limit or a schedule that was fixed in advance would be equal too, so it "
-            "is no proof."
-        )
-        return replace(formula, doubt=doubt, may_be_planned=True)
+        return replace(formula, doubt=PLAN_DOUBT, may_be_planned=True)
 
     def _centred_in_place(self, column: Column) -> Iterator[Formula]:
         """Without its source, a centred or scaled value shows by the exact mean or sum of each group."""

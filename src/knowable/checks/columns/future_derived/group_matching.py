@@ -5,12 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from knowable.stats.variables import Floats, Mask, Variable
+from knowable.stats.variables import Floats, Ints, Mask, Variable
 
 from .formula import FEWEST_ROWS, agrees, tolerance
-from .group_forms import AGGREGATES, Form
+from .group_forms import AGGREGATES, RELATIVE, Form
 from .groups import RunningSummary, Summary
 from .matching import counts_evenly
+from .row_numbers import given_by_number
 
 FEWEST_TELLING = 10
 """At least this many rows must come before what they read, and so could not have known it."""
@@ -82,6 +83,19 @@ class GroupMatch:
             return False
         return self._is_distinctive(is_period)
 
+    def is_given_by(self, numbers: Ints) -> bool:
+        """Whether each row's number, among its entity's or its group's, explains the match as well."""
+        if self.form not in RELATIVE:
+            return False
+        # A scaling has no value on an entity's only row. If all such rows hold one fill, or are all
+        # empty, that is a part of the formula, and can show that no later row will come.
+        undefined = np.isnan(self._computed) & ~np.isnan(self.summary.values)
+        fills = self.feature.values[undefined]
+        is_filled = len(fills) >= FEWEST_TELLING and len(np.unique(fills)) == 1
+        rows = self.same | undefined if is_filled else self.same
+        given = given_by_number(self.feature, self.summary, numbers, rows)
+        return bool(np.sum(self._telling & self.same & ~given) < FEWEST_TELLING)
+
     def _misses_few(self, allowance: float) -> bool:
         is_coarse = self.form.statistic in _COARSE or self.feature.whole
         most = allowance + (_MOST_MISSED_IF_COARSE if is_coarse else _MOST_MISSED)
@@ -96,10 +110,7 @@ class GroupMatch:
         early = self._comparable & (groups.last_of_moment < groups.ends[groups.group])
         if self.form.statistic == "rank":
             # A rank in the order of time, such as a visit's number, is a running count.
-            steps = np.diff(summary.values, prepend=np.nan)
-            steps[groups.starts] = np.nan
-            turns = (groups.reduce(np.fmax, steps) > 0) & (groups.reduce(np.fmin, steps) < 0)
-            return np.asarray(early & turns)
+            return np.asarray(early & summary.turns)
         so_far = self.form.compute(RunningSummary(groups, summary.values))
         slack = tolerance(self.feature) + _RUNNING_ERROR * np.abs(self._computed)
         early &= ~(np.abs(self._computed - so_far) <= slack)

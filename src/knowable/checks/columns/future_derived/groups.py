@@ -28,6 +28,10 @@ class Groups:
         """For each row, the function over its whole group."""
         return np.asarray(function.reduceat(values, self.starts)[self.group])
 
+    def has_any(self, rows: Mask) -> Mask:
+        """For each row, whether its group holds one of `rows`."""
+        return np.asarray(np.logical_or.reduceat(rows, self.starts)[self.group])
+
     @cached_property
     def same_moment(self) -> "Groups":
         """The rows of each group that share a moment, as groups of their own in the same order."""
@@ -43,6 +47,12 @@ class Groups:
     def last_of_moment(self) -> Ints:
         ties = self.same_moment
         return np.asarray(ties.ends[ties.group])
+
+    @cached_property
+    def numbers(self) -> Ints:
+        """For each row, how many of its group's moments come before its own."""
+        moment = self.same_moment.group
+        return np.asarray(moment - moment[self.starts[self.group]])
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,6 +114,19 @@ class Summary:
             ordered[np.ceil(place).astype(np.intp)],
         )
         return np.asarray(low + (place % 1) * (high - low))
+
+    @cached_property
+    def steps(self) -> Floats:
+        """Each value less the one before it in its group."""
+        steps = np.diff(self.values, prepend=np.nan)
+        steps[self.groups.starts] = np.nan
+        return steps
+
+    @cached_property
+    def turns(self) -> Mask:
+        """Whether the values of each row's group both rise and fall."""
+        steps = Summary(self.groups, self.steps)
+        return np.asarray((steps["maximum"] > 0) & (steps["minimum"] < 0))
 
     @cached_property
     def negated(self) -> "Summary":

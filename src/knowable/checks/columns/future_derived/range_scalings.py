@@ -22,6 +22,7 @@ from knowable.tables.vocabulary import Words
 
 from .formula import FEWEST_ROWS, Formula, Mended, Reads, tolerance
 from .groups import Groups, Summary
+from .row_numbers import counts_waves
 from .scalings import COARSEST_ROUNDING, WHOLE_SAMPLE, possible_sources, source_of, training_rows
 from .scopes import Scope, pooled_scopes
 
@@ -112,6 +113,8 @@ def _scalings_within(
         if _fits_training(data, feature, scaler) or _is_scaled_at_each_moment(
             data, feature, scaler
         ):
+            continue
+        if counts_waves(data, feature):
             continue
         others = [each for each in sources if all(each.column != done.column for done, _ in scaled)]
         one_group = np.zeros(len(sampled[feature.column].values), dtype=np.intp)

@@ -17,6 +17,7 @@ from knowable.tables.data import once
 from knowable.tables.in_memory import load, moments, unit_numbers
 
 from .formula import FEWEST_ROWS, Formula, Reads, agrees, are_few, tolerance
+from .row_numbers import counts_waves
 from .scopes import pooled_scopes
 
 # Two decimals move a value by up to 0.005. With fewer, a mean of 0 and a spread of 1 could be those
@@ -46,7 +47,7 @@ def find_scalings(data: Data, sample: Sequence[Variable], rows: Ints) -> list[Fo
         rounding = _rounding(sampled)
         if rounding > COARSEST_ROUNDING or _fitted_on_training(data, feature, rounding):
             continue
-        if _is_standardised_at_each_moment(data, feature, rounding):
+        if _is_standardised_at_each_moment(data, feature, rounding) or counts_waves(data, feature):
             continue
         for reads, groups in groupings.items():
             exact = _is_standardised(feature.values, groups, rounding)

@@ -6,6 +6,7 @@ were fixed first, and the rows came of them.
 
 import numpy as np
 
+from knowable.findings import Text
 from knowable.tables.vocabulary import WORDS, Words
 
 from .group_forms import Form
@@ -34,6 +35,20 @@ _NAMES_OF = {
     "median": Words("median"),
     "standard deviation": Words("std, sd, stdev"),
 }
+_FROM_THE_END = Words("last, final, later, future, reverse*, from end, position, share")
+
+PLAN_DOUBT = Text(
+    "A length, a limit or a schedule that was fixed in advance would be equal too, so it is no proof."
+)
+
+
+def end_may_be_planned(name: str) -> bool:
+    """Whether a count towards an entity's last row could be one towards an end that was agreed."""
+    return _is_named_a_plan(name) or name in _LENGTHS or name not in _FROM_THE_END
+
+
+def _is_named_a_plan(name: str) -> bool:
+    return name in WORDS["planned"] or name in _AGREED
 
 
 def may_be_planned(name: str, form: Form, summary: Summary) -> bool:
@@ -41,7 +56,7 @@ def may_be_planned(name: str, form: Form, summary: Summary) -> bool:
     statistic = form.statistic
     # No plan settles the spread or the order of values that are not on a schedule themselves.
     can_be_agreed = statistic in ("count", "sum", "maximum", "minimum", "last value")
-    is_named_a_plan = name in WORDS["planned"] or name in _AGREED
+    is_named_a_plan = _is_named_a_plan(name)
     if statistic == "count":
         return is_named_a_plan or name in _LENGTHS or name not in _NAMES_OF["count"]
     if is_named_a_plan and can_be_agreed:
@@ -53,8 +68,7 @@ def may_be_planned(name: str, form: Form, summary: Summary) -> bool:
 
 def _is_on_a_schedule(summary: Summary) -> bool:
     """Whether the values move by steady steps within each group, as a counter or a balance does."""
-    steps = np.diff(summary.values, prepend=np.nan)
-    steps[summary.groups.starts] = np.nan
+    steps = summary.steps
     change, size = np.abs(np.diff(steps)), np.maximum(np.abs(steps[1:]), np.abs(steps[:-1]))
     moving = size > 0
     is_smooth = change[moving] <= _MOST_CHANGE_OF_STEP * size[moving]

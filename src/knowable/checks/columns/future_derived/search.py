@@ -16,6 +16,7 @@ from knowable.tables.in_memory import load, unit_numbers
 from .aggregates import find_aggregates
 from .average_fills import find_average_fills
 from .class_fills import find_class_fills
+from .countdowns import find_countdowns
 from .encodings import find_encodings
 from .filters import find_filters
 from .formula import Formula, Reads, tolerance
@@ -50,7 +51,7 @@ def find_formulas(data: Data) -> list[Formula]:
     # Of formulas that fit equally well the first says most, and so does one that names its source.
     # A z-score within each month, for one, is also a z-score of the whole sample.
     of_entities = [formula for formula in scalings if formula.reads is Reads.WHOLE_ENTITY]
-    formulas = encodings + of_entities + find_aggregates(data)
+    formulas = encodings + of_entities + find_aggregates(data) + find_countdowns(data)
     formulas.sort(key=lambda formula: formula.source is None)
     formulas += scalings
     ignored = load(data, ignored_columns(data), rows)
