@@ -158,8 +158,7 @@ def test_repair_gives_the_features_as_they_stood(tmp_path):
     names = ["pulse_max", "pressure_mean", "ratio", "warmth", *DIAGNOSED]
     features = LEAKY[names].assign(stay_days=(STAYS.hours / 24).round(2)).join(FROM_TIMES)
     repaired = knowable.repair(study(features), tmp_path / "out")
-    (table,) = (path for path in (tmp_path / "out").glob("*.parquet") if "log" not in path.name)
-    mended = pd.read_parquet(table)
+    mended = pd.read_parquet(tmp_path / "out" / "examples.parquet")
     assert "stay_days" not in mended
     pd.testing.assert_frame_equal(
         mended[names], HONEST[names].reset_index(drop=True), check_dtype=False, atol=0.051
@@ -240,3 +239,81 @@ def test_days_of_treatment_within_a_window(is_cut):
     events = {"fills": source | {"role": "history"}}
     report = knowable.audit(cohort, entity="id", time="t", events=events, only="late-feature")
     assert report["late-feature"].verdict == ("clear" if is_cut else "violation")
+
+
+def derived(read):
+    """No column holds the parts of these."""
+    pulse, pressure = summary(read, "max", 101), summary(read, "min", 106)
+    return pd.DataFrame(
+        {
+            "logged": np.log1p(pulse),
+            "capped": pressure.clip(70, 95),
+            "scaled": (pressure - pressure.mean()) / pressure.std(),
+            "filled": pulse.fillna(pulse.median()),
+        }
+    )
+
+
+def test_a_function_of_a_summary_that_no_column_holds():
+    honest, leaky = derived(EVENTS[EVENTS.hour < 24]), derived(EVENTS[EVENTS.hour <= EVENTS.hours])
+    assert knowable.audit(study(honest), only="late-feature").verdict == "clear"
+    report = knowable.audit(study(leaky), only="late-feature")
+    assert verdicts(report) == dict.fromkeys(leaky, "violation")
+
+
+def repaired_examples(declared, folder):
+    knowable.repair(declared, folder / "out")
+    return pd.read_parquet(folder / "out" / "examples.parquet")
+
+
+def test_repair_takes_a_median_anew_and_leaves_out_what_it_cannot_rebuild(tmp_path):
+    events = EVENTS[(EVENTS.id % 9 > 0) | (EVENTS.code != "LAB//101")]
+    doses = count(events[events.hour >= 0], "LAB//10")
+    features = derived(events[events.hour <= events.hours])[["filled"]].assign(
+        n_labs=doses,
+        # As it stood, the count is far below any that these bands have shown.
+        n_labs_band=pd.qcut(doses, 3, labels=["few", "some", "many"]),
+        n_discharges=count(EVENTS[EVENTS.hour < 100], "DISCHARGE"),
+    )
+    mended = repaired_examples(study(features, events), tmp_path)
+    honest = derived(events[events.hour < 24]).filled
+    np.testing.assert_allclose(mended.filled, honest)
+    assert not {"n_labs_band", "n_discharges"} & set(mended)
+
+
+ADMISSIONS = STAYS[["id", "admitted"]].assign(
+    left=STAYS.admitted + STAYS.hours * HOUR,
+    bed_hours=STAYS.hours,
+    discharge_to=np.random.default_rng(8).choice(["home", "care"], N),
+    final_grade=np.random.default_rng(9).integers(1, 5, N),
+    charges=np.random.default_rng(10).integers(100, 9999, N),
+    admission_type=np.random.default_rng(11).choice(["urgent", "planned"], N),
+)
+BY_CELL = {
+    "bed_hours": "violation",
+    "discharge_to": "violation",
+    "final_grade": "suspect",
+    "charges": "unchecked",
+}
+
+
+@pytest.mark.parametrize("is_open", [True, False])
+def test_cells_of_a_stay_that_has_not_ended(is_open):
+    examples = ADMISSIONS.drop(columns=["admitted", "left"])
+    examples["t"] = STAYS.t if is_open else ADMISSIONS.left + HOUR
+    source = {"source": ADMISSIONS, "time": "admitted", "end": "left", "role": "history"}
+    events = {"log": source}
+    report = knowable.audit(examples, entity="id", time="t", events=events, only="late-feature")
+    assert verdicts(report) == (BY_CELL if is_open else {})
+
+
+@pytest.mark.parametrize(("days", "verdict"), [(300, "violation"), (-300, "clear")])
+def test_a_date_in_a_table_of_people(days, verdict):
+    died = (STAYS.t + days * 24 * HOUR).where(np.random.default_rng(12).random(N) < 0.3)
+    people = {
+        "source": STAYS[["id", "born"]].assign(death_date=died.dt.strftime("%Y-%m-%d")),
+        "time": "born",
+    }
+    declared = study(died.notna().astype(int).rename("has_date"))
+    declared["events"]["people"] = people | {"static": True, "role": "history"}
+    assert knowable.audit(declared, only="late-feature")["late-feature"].verdict == verdict

@@ -58,6 +58,7 @@ def like_the_feature(data: Data, result: Recognised, cells: pa.ChunkedArray) -> 
     if pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type):
         return cells if np.isnan(fill) else cells.fill_null(old.spell(fill))
     values = np.asarray(cells.cast(pa.float64(), safe=False))
+    fill = _filler_as_it_stood(result, old, fill, values)
     filled = pa.chunked_array(
         [pa.array(np.where(np.isnan(values), fill, values), from_pandas=True)]
     )
@@ -67,6 +68,22 @@ def like_the_feature(data: Data, result: Recognised, cells: pa.ChunkedArray) -> 
         return in_its_words(old, filled)
     is_whole = aggregate.is_whole and (np.isnan(fill) or fill % 1 == 0)
     return filled.cast(pa.int64()) if is_whole and not column.kind.floating else filled
+
+
+def _filler_as_it_stood(result: Recognised, old: Variable, fill: float, new: Floats) -> float:
+    """A mean or a median of the leaking values holds the future too, so it is taken anew."""
+    recipe = result.fit.trial.recipe
+    if recipe.aggregate.zero_if_none or np.isnan(fill) or np.isnan(new).all() or not old.ordered:
+        return fill
+    (cells,) = computed_cells(result.events, [replace(recipe, gives="summary")])
+    measured = old.values[~np.isnan(to_floats(cells) + old.values)]
+    for average in (np.median, np.mean) if len(measured) else ():
+        stored, computed = np.array([fill]), np.array([average(measured)])
+        is_rounded = any(way.holds(stored, computed, 0)[0] for way in old.roundings[:2])
+        # The mean of rounded values is a little off that of the values themselves.
+        if is_rounded or np.isclose(stored, computed, rtol=1e-3)[0]:
+            return float(average(new[~np.isnan(new)]))
+    return fill
 
 
 def _as_times(result: Recognised, cells: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -1,11 +1,12 @@
 """The finding on a feature that records within the boundary do not plainly reproduce."""
 
+from collections.abc import Callable
 from functools import partial
+from itertools import repeat
 
 from knowable.checks.wording import part_of
 from knowable.findings import (
     Finding,
-    Length,
     Name,
     RebuildFeatures,
     Text,
@@ -13,10 +14,7 @@ from knowable.findings import (
     sentences,
 )
 from knowable.study import Boundary
-from knowable.study.durations import DAY
-from knowable.study.horizons import Horizon
 from knowable.tables import Data
-from knowable.tables.recipes import Reach
 
 from .affected import Affected
 from .index_records import tells_of_the_index_record
@@ -24,20 +22,17 @@ from .outcomes import Outcome, Recognised
 from .picture import records_read
 from .rebuilding import rebuild_feature
 from .trials import Leeway
+from .unfinished import Certainty
+from .wording import with_both_ends
 
 _REBUILD = "Rebuild it from the records available before the moment."
 _DECLARE = "Give it a recipe in [columns], which settles it."
-_THROUGH = {
-    Boundary.BEFORE_DAY: "before day 0",
-    Boundary.BEFORE: "up to the moment",
-    Boundary.THROUGH: "through day 0",
-    Boundary.THROUGH_DAY: "through the end of day 0",
-}
 
 
 def fault_of(data: Data, result: Recognised) -> Finding:
     events, honest = result.events, result.as_it_stood
-    examples, affected = data.examples, Affected(data, honest.affected)
+    examples, unfinished = data.examples, result.unfinished
+    affected = Affected(data, unfinished.rows if unfinished else honest.affected)
     rows, entities, compared = affected.rows, affected.entities, result.fit.compared
     verdict, says, remedy = _judge(result, affected)
     unchecked = examples.count - compared
@@ -49,6 +44,9 @@ def fault_of(data: Data, result: Recognised) -> Finding:
     counts = {"rows": rows, "entities": entities, "compared": compared, "total": examples.count}
     if unchecked:
         counts["unchecked"] = unchecked
+    evidence = affected.evidence(["in the table", "as it stood"], honest.cells)
+    if unfinished:
+        evidence = affected.evidence([], repeat(()))
     repair = RebuildFeatures(result.column.name, plan=partial(rebuild_feature, data, result))
     return Finding(
         verdict,
@@ -58,7 +56,7 @@ def fault_of(data: Data, result: Recognised) -> Finding:
         source=events.name,
         columns=(result.column.name,),
         counts=counts,
-        evidence=(affected.evidence(["in the table", "as it stood"], honest.cells),),
+        evidence=(evidence,),
         draw=partial(records_read, data, result),
         tables={"rows": affected.fetch},
     )
@@ -70,13 +68,15 @@ def _judge(result: Recognised, affected: Affected) -> tuple[Verdict, Text, str]:
     words = partial(
         Text,
         name=Name(result.column.name),
-        recipe=_from_its_start(result),
-        reach=_late_part(result),
+        recipe=result.in_words,
+        reading=with_both_ends(fit.trial, result.events, result.where),
         missed=part_of(fit.misses, fit.compared, "row"),
         matters=affected.matters,
     )
-    equals = "{name} equals {recipe} {reach}, on every row"
+    equals = "{name} equals {reading}, on every row"
     match result.outcome:
+        case Outcome.UNFINISHED:
+            return _on_an_unfinished_cell(result, words)
         case Outcome.DIFFERENT:
             says = "{name} differs from its recipe, {recipe}, on {missed}. No wider reading gives it either."
             remedy = "Correct the recipe, or find what else the feature reads."
@@ -85,7 +85,8 @@ def _judge(result: Recognised, affected: Affected) -> tuple[Verdict, Text, str]:
             says = "{name} equals {recipe} within the boundary, but not on {missed}."
             return Verdict.SUSPECT, words(says), "Find where those rows got their values."
         case Outcome.PARTLY_FOUND:
-            says = "{name} equals {recipe} within the boundary, but not on {missed}, which may need other codes."
+            says = "{name} equals {recipe} within the boundary, but not on {missed}."
+            says += " It may take other codes, or do more with them."
             return Verdict.UNCHECKED, words(says), "Give it its whole recipe in [columns]."
         case Outcome.EITHER if Leeway.RARE_CODES not in fit.leeway and result.as_it_stood.misses:
             also = "Records within the boundary give it too, with codes that few entities have."
@@ -108,64 +109,41 @@ def _judge(result: Recognised, affected: Affected) -> tuple[Verdict, Text, str]:
         remedy = 'If that is known when the prediction is made, give it bin = "at" in [columns].'
         return Verdict.UNCHECKED, words(says), remedy
     if kind == "undated too":
-        return Verdict.UNCHECKED, words(says), "Date those records, or leave them out."
+        remedy = "Date those records, leave them out, or give lasting facts a static source."
+        return Verdict.UNCHECKED, words(says), remedy
     return Verdict.VIOLATION, words(says), _REBUILD
 
 
-def _from_its_start(result: Recognised) -> Text:
-    """The recipe. A window that reaches past the moment is longer than its stated length."""
-    trial = result.fit.trial
-    reach, window, lookback = trial.recipe.reach, trial.window, trial.recipe.lookback
-    is_longer = reach.kind in ("all", "until") or reach.days > 0 or reach.shift > 0
-    if not is_longer or lookback is None:
-        return result.in_words
-    # The window may leave out its first day.
-    start = window if window and 0 <= window - lookback <= DAY else lookback
-    if start <= 0:
-        says = (
-            "{recipe} from {length} after the moment"
-            if start < -DAY
-            else "{recipe} from the moment"
-        )
+def _on_an_unfinished_cell(
+    result: Recognised, words: Callable[..., Text]
+) -> tuple[Verdict, Text, str]:
+    cell = result.unfinished
+    assert cell
+    says, remedy = (
+        "{name} equals {recipe}, on every row. ",
+        "Read only what was known at the moment.",
+    )
+    if cell.is_date:
+        says += "Some of those dates lie after the moment."
+    elif not result.events.spec.end:
+        says += "The name of {cell} speaks of an outcome, which is no lasting fact."
     else:
-        says = "{recipe} from {length} before the moment"
-    return Text(says, recipe=result.described(None), length=Length(abs(start)))
-
-
-def _late_part(result: Recognised) -> Text:
-    """How far the recipe reads, in words that follow its description."""
-    trial = result.fit.trial
-    words = "{reach}"
-    if trial.recipe.reach.kind == "all" and (
-        trial.recipe.lookback is not None or trial.recipe.since
-    ):
-        words = "to the end of the whole history"
-    if trial.recipe.offset:
-        words += ", counting from when it is said to be known"
-    if trial.presence and trial.presence.kind == "all":
-        words += ", and is empty only where there is no record at all, earlier or later"
-    return Text(words, reach=_reach(trial.recipe.reach, gap=bool(result.events.gap)))
-
-
-def _reach(reach: Reach, *, gap: bool) -> str | Text:
-    match reach.kind:
-        case "all":
-            return "with no end, over the whole history"
-        case "until" if reach.mark:
-            return reach.mark.in_words
-        case "shifted":
-            return Text("up to {length} after the moment", length=Length(reach.shift))
-        case "days" if reach.months:
-            return f"through {Horizon(reach.months, 'months')} after the moment"
-        case "days" if reach.days:
-            return f"through day {reach.days} after the moment"
-        case "uncut":
-            return "with each interval read to its end, and not cut at the moment"
-        case "undated too":
-            return "with the records that do not say when they were available"
-        case "by event time" if gap:
-            return f"{_THROUGH[reach.boundary or Boundary.BEFORE]}, without the gap"
-        case "by event time":
-            return f"{_THROUGH[reach.boundary or Boundary.BEFORE]} by when records happened, not when they were usable"
-        case _:
-            return _THROUGH[reach.boundary or Boundary.THROUGH]
+        says += "Some of those records end after the moment, and {cell} "
+        says += {
+            Certainty.PROVED: "is known only then.",
+            Certainty.NAMED: "is named like what is filled in at the end.",
+            Certainty.UNKNOWN: "may have been filled in only then.",
+        }[cell.certainty]
+        remedy = "Read only the records that had ended, or cut them at the moment."
+    found = words(says + " {matters}", cell=Name(cell.column.name))
+    if cell.certainty is Certainty.UNKNOWN:
+        return (
+            Verdict.UNCHECKED,
+            found,
+            "If it is known from the start, sort the feature as before.",
+        )
+    return (
+        Verdict.VIOLATION if cell.certainty is Certainty.PROVED else Verdict.SUSPECT,
+        found,
+        remedy,
+    )

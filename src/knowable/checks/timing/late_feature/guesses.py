@@ -59,8 +59,9 @@ def plausible_recipes(feature: Variable, histories: Histories) -> Iterator[Recip
         for aggregate, (column, sql) in product(ends, histories.dates.items()):
             yield Recipe(aggregate, column, value_sql=sql)
         return
-    # What an entity keeps for life is worth reading only from a source of such facts.
-    readable = histories.columns if histories.events.spec.static else histories.varying
+    # What never changes for an entity is worth reading only among its facts, or from its one stay.
+    spec = histories.events.spec
+    readable = histories.columns if spec.static or spec.end else histories.varying
     columns = sorted(readable, key=lambda column: -len(words & set(tokens(column.name))))
     if feature.ordered:
         same_type = [c for c in columns if is_number(c) and not names_identifier(c.name)]

@@ -129,8 +129,9 @@ class Histories:
         self._coded = {column: _encode(next(fetched)) for column in spelled}
         self.labels = {c: self._coded[c][1] for c in reading.columns if c in self._coded}
         """The sorted values of each column that may hold codes."""
-        self.columns = reading.columns
-        self.varying = [column for column in reading.columns if self._changes(column)]
+        self.columns = [column for column in reading.columns if self._differs(column)]
+        """Those that tell some records from others."""
+        self.varying = [column for column in self.columns if self._changes(column)]
         self._ranges: dict[Column, tuple[Floats, Floats]] = {}
 
     def cheapest_first(self, rows: Sequence[int]) -> list[int]:
@@ -227,6 +228,11 @@ class Histories:
         if recipe.aggregate.reads == "elapsed":
             return -self.elapsed[records] / recipe.unit
         return self.by_time.get(recipe.aggregate.reads, values)[records]
+
+    def _differs(self, column: Column) -> bool:
+        values = self.values(column)[0]
+        is_known = ~np.isnan(values)
+        return bool(is_known.any() and (not is_known.all() or np.ptp(values)))
 
     def _changes(self, column: Column) -> bool:
         """A value that an entity keeps for life reads no future, whichever record it is taken from."""

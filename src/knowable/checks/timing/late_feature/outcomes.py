@@ -4,12 +4,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import IntEnum, auto
+from typing import NamedTuple
 
 import numpy as np
 
 from knowable.engines import Column, Kind
 from knowable.errors import InputError
-from knowable.findings import Length, Text
+from knowable.findings import Text
 from knowable.progress import announce
 from knowable.stats.variables import Ints, Variable
 from knowable.study import Boundary
@@ -19,16 +20,17 @@ from knowable.tables import Data
 from knowable.tables.data import once
 from knowable.tables.events import Events
 from knowable.tables.in_memory import load, unit_numbers
-from knowable.tables.marks import Mark
-from knowable.tables.recipe_words import describe
 from knowable.tables.recipes import Reach, Recipe, boundary_of
 from knowable.tables.times import settle_time
+from knowable.tables.words import tokens
 
 from .chance import is_beyond_chance
 from .guesses import name_suggests_records
 from .rounds import try_codes, try_plain_recipes
 from .search import FEW_ROWS, Search
 from .trials import Fit, Leeway, Trial, compare
+from .unfinished import Unfinished, unfinished_cell
+from .wording import describe_trial
 
 # Features are read whole, about 80 MB of them at a time.
 _CELLS_AT_ONCE = 10_000_000
@@ -38,6 +40,9 @@ _FEWEST_AT_ONCE = 4
 # sparse column would otherwise be nearly matched by any recipe that is mostly 0. The share is a
 # judgement: lower loses rare flags with a few odd cells.
 _MOST_UNUSUAL_MISSED = 0.2
+# With codes that were found, a late reading must mend this many rows for each that it misses. A
+# neighbouring code, such as the end of a visit for its start, mends a few by reading later.
+_CLEARLY_MORE = 5
 
 
 class Outcome(IntEnum):
@@ -49,6 +54,8 @@ class Outcome(IntEnum):
     """They do so only with leeway that a late reading does not need."""
     LATE = auto()
     """Only a late reading gives every row."""
+    UNFINISHED = auto()
+    """Timely records give every row, but from a cell that may have been filled in later."""
     LATE_PERHAPS = auto()
     """A late reading gives all but a few rows, or too few rows to rule out a coincidence."""
     NEARLY_HONEST = auto()
@@ -71,6 +78,7 @@ class Recognised:
     """The fit of the recipe that the outcome is about."""
     as_it_stood: Fit
     """The fit of the same recipe within the boundary."""
+    unfinished: Unfinished | None = None
 
     @property
     def is_settled(self) -> bool:
@@ -89,33 +97,7 @@ class Recognised:
 
     @property
     def in_words(self) -> Text:
-        return self.described(self.fit.trial.window)
-
-    def described(self, window: int | None) -> Text:
-        trial, recipe = self.fit.trial, self.fit.trial.recipe
-        value = recipe.value.name if recipe.value else None
-        where = trial.found.shown if trial.found else self.where
-        until = None if recipe.reach.kind == "until" else recipe.until
-        source, since, same = self.events.name, self.since, recipe.same
-        words = describe(
-            recipe.aggregate,
-            value,
-            source,
-            where,
-            window,
-            since=since,
-            until=until,
-            same=same,
-        )
-        if trial.found and trial.found.unit:
-            words = Text("{words}, {unit}", words=words, unit=trial.found.unit)
-        return _with_its_early_end(words, recipe.reach)
-
-    @property
-    def since(self) -> Mark | None:
-        """The start of its window, unless that is some calendar months, which its `window` states."""
-        since = self.fit.trial.recipe.since
-        return since if since and (since.spec or since.words) else None
+        return describe_trial(self.fit.trial, self.events.name, self.where, self.fit.trial.window)
 
     @property
     def where(self) -> Where:
@@ -125,20 +107,19 @@ class Recognised:
         return spec.where if spec else {}
 
 
-def _with_its_early_end(words: Text, reach: Reach) -> Text:
-    if reach.kind == "shifted" and reach.shift < 0:
-        return Text(
-            "{words}, up to {length} before the moment", words=words, length=Length(-reach.shift)
-        )
-    if reach.kind == "before mark" and reach.mark:
-        says = "{words}, without those {mark}" if reach.mark.side == "since" else "{words} {mark}"
-        return Text(says, words=words, mark=reach.mark.in_words)
-    return words
+class Searched(NamedTuple):
+    results: list[Recognised]
+    look_alikes: dict[Column, list[tuple[str, Trial]]]
+    """For each feature that was not reproduced, some that go with it, each with its source."""
+
+
+def recognise(data: Data, *also: str) -> list[Recognised]:
+    return search_sources(data, *also).results
 
 
 @once
-def recognise(data: Data, *also: str) -> list[Recognised]:
-    """One for each declared recipe, and one for each other feature that was recognised.
+def search_sources(data: Data, *also: str) -> Searched:
+    """A result for each declared recipe, and one for each other feature that was recognised.
 
     The `history` sources are searched, and `also` some others. Columns of lists, structures or bytes
     are not compared.
@@ -155,16 +136,15 @@ def recognise(data: Data, *also: str) -> list[Recognised]:
     # `sums` verifies those that are declared as a sum of recipes.
     columns = [c for c in columns if not (c in examples.bins and examples.bins[c].sum_of)]
     size = max(_FEWEST_AT_ONCE, _CELLS_AT_ONCE // max(1, examples.count))
-    best: dict[Column, Recognised] = {}
+    whole = Searched([], {})
     for start in range(0, len(columns), size):
-        features = load(data, columns[start : start + size])
-        best |= _in_every_source(data, features, searched)
-    return [best[column] for column in columns if column in best]
+        some = _in_every_source(data, load(data, columns[start : start + size]), searched)
+        whole.results.extend(some.results)
+        whole.look_alikes.update(some.look_alikes)
+    return whole
 
 
-def _in_every_source(
-    data: Data, features: Sequence[Variable], searched: Sequence[str]
-) -> dict[Column, Recognised]:
+def _in_every_source(data: Data, features: Sequence[Variable], searched: Sequence[str]) -> Searched:
     """Plain recipes over any source come before codes, which could stand in for them."""
     best: dict[Column, Recognised] = {}
 
@@ -191,12 +171,26 @@ def _in_every_source(
         left = [search for search in begun if is_open(search.feature) and not search.declared]
         if name in data.sources.layout.repeats:
             left = [search for search in left if not is_honest(search.feature)]
+        for search in left:
+            so_far = best.get(search.feature.column)
+            if so_far and so_far.outcome in (Outcome.HONEST, Outcome.LATE):
+                search.known_aggregate = so_far.fit.trial.recipe.aggregate
         if left:
             announce(f"Searching for features' codes in {name}")
             for alike in _by_offset(left):
                 try_codes(data, data.events(name), alike)
             keep(_results(data.events(name), [s for s in left if s.best and s.best.trial.found]))
-    return best
+    look_alikes: dict[Column, list[tuple[str, Trial]]] = {}
+    for name, begun in searches.items():
+        for search in begun:
+            best_fit = search.best
+            # A recipe that gives most rows may lack only a cap, or the right length of a month.
+            close = (
+                [best_fit.trial] if best_fit and 2 * best_fit.misses < len(search.unusual) else []
+            )
+            pairs = [(name, trial) for trial in (*close, *search.look_alikes)]
+            look_alikes.setdefault(search.feature.column, []).extend(pairs)
+    return Searched([best[f.column] for f in features if f.column in best], look_alikes)
 
 
 def _may_come_from(data: Data, feature: Variable, source: str, searched: Sequence[str]) -> bool:
@@ -233,7 +227,15 @@ def _results(events: Events, searches: Sequence[Search]) -> Iterator[Recognised]
             outcome, fit = judged
             stood = as_it_stood.get(fit) or search.best
             column = search.feature.column
-            yield Recognised(column, events, search.boundary, outcome, fit, stood or fit)
+            result = Recognised(column, events, search.boundary, outcome, fit, stood or fit)
+            yield _unless_unfinished(result) if outcome is Outcome.HONEST else result
+
+
+def _unless_unfinished(result: Recognised) -> Recognised:
+    events, spec = result.events, result.events.examples.bins.get(result.column)
+    is_sorted = bool(spec and spec.confirmed_bin in ("before", "at"))
+    cell = unfinished_cell(events, result.fit.trial.recipe, result.where, is_vouched_for=is_sorted)
+    return replace(result, outcome=Outcome.UNFINISHED, unfinished=cell) if cell else result
 
 
 def _search(data: Data, events: Events, feature: Variable, placed: Ints, entities: Ints) -> Search:
@@ -299,7 +301,12 @@ def _judge(
         most = max(1, _MOST_UNUSUAL_MISSED * len(search.unusual))
         if not search.is_near(best) or best.misses > most or not is_sure:
             return None
-        if best.trial.found and not (late and as_it_stood[best].misses > 2 * best.misses + 1):
+        if not (late or best.trial.found) and not _is_named_after(search, best.trial, events):
+            # Among so many recipes, one often comes close to a flag that has another source.
+            return None
+        if best.trial.found and not (
+            late and as_it_stood[best].misses > _CLEARLY_MORE * best.misses
+        ):
             # The search may lack a code or a rule for outliers, which is no fault of the feature.
             return Outcome.PARTLY_FOUND, as_it_stood.get(best, best)
         return Outcome.LATE_PERHAPS if late else Outcome.NEARLY_HONEST, best
@@ -313,6 +320,16 @@ def _judge(
     if suggestive and best.leeway is Leeway.NONE and len(search.unusual):
         return Outcome.LATE_PERHAPS if late else Outcome.HONEST, best
     return None
+
+
+def _is_named_after(search: Search, trial: Trial, events: Events) -> bool:
+    """Whether a flag's name points to what the trial reads. Other features need no such support."""
+    name, value = search.feature.name, trial.recipe.value
+    if len(search.feature.levels) > 2 or trial.where:
+        return True
+    if value:
+        return not set(tokens(name)).isdisjoint(tokens(value.name))
+    return name_suggests_records(name, events.name)
 
 
 def _judge_declared(search: Search, best: Fit) -> tuple[Outcome, Fit]:

@@ -30,10 +30,10 @@ from .cells import computed_cells, like_the_feature, to_compute, to_floats
 from .formulas import find_formulas
 from .outcomes import Outcome, Recognised, recognise
 from .sums import verify_sums
+from .windows import NO_LIMIT
 
 _UNITS = {DAY: "d", HOUR: "h", MINUTE: "min", YEAR: "y"}
-# A recipe with no window would take the study's history, so one that has no limit gets 200 years.
-_NO_LIMIT = 200 * 365 * DAY
+WOULD_BE_CONSTANT = "as it stood at the moment, it would be the same on every row"
 _PERHAPS_LATE = (Outcome.EITHER, Outcome.LATE_PERHAPS)
 
 
@@ -127,6 +127,9 @@ def _rebuild(data: Data, results: Sequence[Recognised]) -> Changes:
         events, recipes = data.events(source), {}
         for result in (result for result in results if result.events.name == source):
             name = result.column.name
+            if result.unfinished:
+                dropped[name] = Text("the records do not say what it was at the moment")
+                continue
             if not _can_be_declared(result):
                 recipes[result] = result.as_it_stood.trial.recipe
                 declared[name] = known_in_time(source)
@@ -147,7 +150,11 @@ def _rebuild(data: Data, results: Sequence[Recognised]) -> Changes:
             how = result.in_words if is_found else describe_declared(spec)
             says = Text("{how}, as it stood at the moment", how=how)
             cells = pc.if_else(placed, like_the_feature(data, result, cells), None)
-            rebuilt[result.column.name] = Rebuilt(says, cells)
+            if len(pc.unique(cells)) > 1:
+                rebuilt[result.column.name] = Rebuilt(says, cells)
+            else:
+                dropped[result.column.name] = Text(WOULD_BE_CONSTANT)
+                del declared[result.column.name]
     return Changes(rebuilt=rebuilt, dropped=dropped, declared=declared)
 
 
@@ -202,7 +209,7 @@ def _spec(result: Recognised) -> ColumnSpec:
         keys = {key: value for key, value in keys.items() if key not in ("bin", "why")}
     window = trial.window
     if events.history is not None and events.spec.role == "used":
-        window = min(window or _NO_LIMIT, events.history)
+        window = min(window or NO_LIMIT, events.history)
     if before and before.from_:
         is_too_long = before.window is not None and micros(before.window) != window
         return before.model_copy(update={"window": _length(window)}) if is_too_long else before
@@ -219,11 +226,11 @@ def _spec(result: Recognised) -> ColumnSpec:
         keys["value"] = recipe.value.name
     if result.where:
         keys["where"] = result.where
-    if result.since:
-        keys["since"] = result.since.spec
+    if trial.since:
+        keys["since"] = trial.since.spec
     if recipe.same:
         keys["same"] = recipe.same.name
-    takes_the_history = not result.since and keys["aggregate"] not in AGES
+    takes_the_history = not trial.since and keys["aggregate"] not in AGES
     if window is not None or (events.history is not None and takes_the_history):
         keys["window"] = _length(window)
     if recipe.aggregate.takes_unit:
@@ -232,4 +239,5 @@ def _spec(result: Recognised) -> ColumnSpec:
 
 
 def _length(window: int | None) -> timedelta:
-    return timedelta(microseconds=_NO_LIMIT if window is None else window)
+    """A recipe with no window would take the study's history."""
+    return timedelta(microseconds=NO_LIMIT if window is None else window)

@@ -10,6 +10,7 @@ import numpy as np
 
 from knowable.stats.variables import Ints, Mask, Variable
 from knowable.study import Boundary
+from knowable.tables.aggregates import Aggregation
 from knowable.tables.recipes import Recipe
 
 from .screening import Screen
@@ -67,6 +68,10 @@ class Search:
     """Those that failed on some rows so plainly that they were not tried on all."""
     seen: set[int] = field(default_factory=set)
     """The entities by whose values codes were chosen."""
+    known_aggregate: Aggregation | None = None
+    """That of an exact account from another source. Only an account like it is then looked for."""
+    look_alikes: list[Trial] = field(default_factory=list)
+    """Recipes that only go with the feature. A formula may lead from them to it."""
     spared: Mask | None = None
     """While codes are searched for, the rows that are shown to the search only if it must see them."""
 
@@ -104,7 +109,7 @@ class Search:
     def unusual(self) -> Ints:
         """The rows without the column's commonest value."""
         codes = self.feature.codes[self.placed]
-        return self.placed[np.flatnonzero(codes != np.bincount(codes).argmax())]
+        return self.placed[np.flatnonzero(codes != np.bincount(codes, minlength=1).argmax())]
 
     @cached_property
     def first_examples(self) -> list[int]:
@@ -133,8 +138,14 @@ class Search:
         late = np.array([not is_permitted(reach, self.boundary) for reach in reaches])
         leeway = kept.leeway | trial.leeway.value
         ranks = np.array([kept.misses, kept.two_fills, late[spans.reach[kept.spans]], leeway])
+        value = None if self.declared else trial.recipe.value
+        is_for_life = (
+            value in selection.histories.columns and value not in selection.histories.varying
+        )
         taken: Counter[tuple[int, ...]] = Counter()
         for index, rank in zip(kept.spans.tolist(), map(tuple, ranks.T.tolist()), strict=True):
+            if is_for_life and Rank(*rank).late:
+                continue
             taken[rank] += 1
             # Of those that rank alike, only the first two that are untried can matter: one for this
             # round, and one to show that another round is worthwhile.

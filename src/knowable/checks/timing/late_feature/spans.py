@@ -19,7 +19,7 @@ from knowable.tables.times import INSTANT, Scale, start_of_day
 from .calendar import calendar_periods, months_before
 from .intervals import uncut_reaches
 from .stays import stays_of
-from .windows import first_hours, months_in_name, plausible_windows
+from .windows import NO_LIMIT, first_hours, months_in_name, plausible_windows
 
 # How far past the moment a faulty extraction may read: each day of two weeks, and then common
 # lengths. Each length comes with the day before it, for a window that counts day 0 as its first.
@@ -145,6 +145,9 @@ class Limits:
     ) -> Spans:
         spans = []
         for reach in self.reaches:
+            if declared is None and reach.kind == "until" and reach.mark and reach.mark.spec:
+                # What reads to the end of a stay most likely began with it, where the values allow both.
+                spans += [Span(reach, None, None, scope) for scope in self._stays[1:]]
             spans += [s for w in windows for s in self._windowed(reach, w, declared or Scope())]
             if declared is None:
                 spans += [Span(reach, None, None, scope) for scope in self._stays[1:]]
@@ -154,12 +157,14 @@ class Limits:
                 ]
         if declared is not None:
             spans.append(Span(ALL_RECORDS, None, None, declared))
-        return Spans(spans, self, every_end=declared is not None)
+        return Spans(list(dict.fromkeys(spans)), self, every_end=declared is not None)
 
     def _windowed(self, reach: Reach, window: int | None, scope: Scope) -> Iterator[Span]:
         """A window with and without its first day, and moved along with its end."""
         if window is None:
             yield Span(reach, None, None, scope)
+            if reach.kind == "all":
+                yield Span(reach, None, NO_LIMIT, scope)
             return
         moved = reach.days * DAY + reach.shift
         for less in dict.fromkeys([0, self._edge, moved, moved + self._edge]):
@@ -170,7 +175,8 @@ class Limits:
 
     def _in_time(self, marks: Sequence[Mark], early: set[int]) -> Iterator[Reach]:
         """`early` are lengths before the moment at which a window may close, besides the usual ones."""
-        yield from (Reach("allowed", boundary) for boundary in self._boundaries)
+        own_first = sorted(self._boundaries, key=lambda one: one is not self._events.boundary)
+        yield from (Reach("allowed", boundary) for boundary in own_first)
         yield from (Reach("before mark", mark=mark) for mark in marks)
         if self._events.time().scale is not Scale.NUMBER:
             for length in sorted({*early, *(days * DAY for days in _DAYS_EARLY)}):

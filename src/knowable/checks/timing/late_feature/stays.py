@@ -126,7 +126,9 @@ def _shared_keys(events: Events) -> Iterator[Same]:
     owners = {*events.spec.link, *(examples.entity.columns if examples.entity else ())}
     for column in events.table.columns:
         twin = next((c for c in examples.table.columns if c.name == column.name), None)
-        if not twin or twin in owners or column.name in owners or not names_identifier(column.name):
+        if not twin or twin in owners or column.name in owners or column.kind.temporal:
+            continue
+        if not (names_identifier(column.name) or _STAYS & set(tokens(column.name))):
             continue
         with suppress(InputError):
             yield Same.of(events, column.name)

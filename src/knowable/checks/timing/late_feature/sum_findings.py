@@ -22,8 +22,8 @@ from knowable.tables.recipes import boundary_of
 from knowable.tables.sums import as_cells
 
 from .affected import Affected
-from .faults import _reach
 from .sums import Summed, verify_sums
+from .wording import describe_reach
 
 # Among hundreds of ways to read one term late, one may well fit a corrected cell or two.
 _FEWEST_ROWS_FOR_SOME_TERMS = 3
@@ -105,7 +105,7 @@ def _judge(data: Data, result: Summed, affected: Affected) -> tuple[Verdict, Tex
     equals = words(
         says + (" but {missed}." if result.unexplained else "."),
         terms="each term" if is_every_term else tuple(map(Name, late.terms)),
-        reach=_reach(late.reach, gap=bool(data.study.moment.gap)),
+        reach=describe_reach(late.reach, gap=bool(data.study.moment.gap)),
         missed=part_of(result.unexplained, result.compared, "row"),
     )
     found = sentences(equals, affected.matters)

@@ -15,6 +15,7 @@ from knowable.study import Boundary
 from knowable.study.recipes import Where
 from knowable.tables.aggregates import AGGREGATIONS, Aggregation
 from knowable.tables.events import Events
+from knowable.tables.marks import Mark
 from knowable.tables.recipes import ALL_RECORDS, Reach, Recipe, evaluate, tied_values
 
 # More aggregates than this in one query make DuckDB spill, and warehouses' statements too long.
@@ -53,6 +54,8 @@ class Found:
     """Whether the feature's name shares a word with one of them."""
     unit: str = ""
     """Words for the unit into which it converts the values."""
+    correlation: float = 1
+    """How well it goes with the feature, if it only looks alike."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +77,12 @@ class Trial:
     def leeway(self) -> Leeway:
         """What it needs before it is held against any row."""
         return Leeway.RARE_CODES if self.found and self.found.has_rare_codes else Leeway.NONE
+
+    @property
+    def since(self) -> Mark | None:
+        """The start of its window, unless that is some calendar months, which its `window` states."""
+        since = self.recipe.since
+        return since if since and (since.spec or since.words) else None
 
     def is_permitted(self, boundary: Boundary) -> bool:
         reaches = (self.recipe.reach, self.presence)

@@ -20,6 +20,8 @@ _USUAL_DAYS = (1, 7, 14, 28, 30, 60, 90, 180, 365, 730, 1095, 1825, 3650)
 _USUAL_HOURS = (6, 12, 48, 72)
 # A first day's laboratory results usually take in those of the emergency room, this long before.
 _HOURS_BEFORE_ADMISSION = (2, 4, 6, 12)
+NO_LIMIT = 200 * 365 * DAY
+"""A window that takes every record with a time."""
 
 
 def plausible_windows(

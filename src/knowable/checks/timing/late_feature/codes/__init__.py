@@ -27,11 +27,12 @@ from ..screening import Screen
 from ..search import Candidate, Search, spread
 from ..selection import Selection
 from ..spans import Limits
-from ..trials import is_permitted
+from ..trials import Trial, is_permitted
 from .conditions import Proposal
 from .conversions import CONVERSIONS
 from .covering import Counted
 from .groups import stems
+from .look_alikes import look_alikes
 from .measuring import Lead, Summaries
 from .pool import CodedRecords, Pool
 from .refining import Refining
@@ -57,7 +58,7 @@ _MOST_LEADS = 3
 # Below this score a lead may be a look-alike, so other units are tried too.
 _PLAIN_LEAD = 0.45
 # Where nearly every example has a value, who has one points to no code in particular.
-_FEWEST_WITHOUT = 0.1
+_FEWEST_WITHOUT, _LEAST_WITHOUT = 30, 0.1
 
 _Attempt = Sequence[tuple[Proposal, Sequence[Recipe]]]
 """Proposals that are screened together, each with the recipes that suit it."""
@@ -155,7 +156,15 @@ class _FeatureSearch:
                 candidates += map(Candidate, (candidate.rank for candidate in kept), whole)
             if any(not (rank.misses or rank.two_fills) for rank, _ in candidates):
                 break
+        else:
+            search.look_alikes = search.look_alikes or self._look_alikes()
         return candidates
+
+    def _look_alikes(self) -> list[Trial]:
+        feature, rows = self._feature, self._usable & ~np.isnan(self._values)
+        if self._search.known_aggregate or not feature.ordered or len(feature.levels) <= 2:
+            return []
+        return look_alikes(self._pool, self._all_summaries, self._values, rows, self._words)
 
     def _screen(self, among: Mask) -> Screen:
         rows = self._pool.rows
@@ -175,18 +184,23 @@ class _FeatureSearch:
             yield from self._counting(
                 values.clip(0), [Recipe(AGGREGATIONS["count"])], is_flag=False
             )
-        if feature.ordered and not is_flag:
+        known, is_quantity = self._search.known_aggregate, feature.ordered and not is_flag
+        may_measure = is_quantity and (not known or (known.reads_value and not known.is_whole))
+        if may_measure:
             yield from self._measuring()
+        if is_quantity and (not known or known.result in ("age", "years")):
             yield from self._timing()
-        if not is_flag and np.mean(~self._has_records[self._usable]) >= _FEWEST_WITHOUT:
+        without = ~self._has_records[self._usable]
+        if not is_flag and without.sum() >= min(_FEWEST_WITHOUT, _LEAST_WITHOUT * len(without)):
             # Whatever the aggregate, the examples that have a value are those with some record.
             recipes = [*self._recipes, *_times_since()] if feature.ordered else self._recipes
+            recipes = [recipe for recipe in recipes if known in (None, recipe.aggregate)]
             yield from self._counting(self._has_records, recipes, is_flag=True)
-        if is_count and not is_flag:
+        if is_count and not is_flag and (not known or known.result == "count"):
             yield from self._counting_distinct(values.clip(0))
-        if is_count:
+        if is_count and not known:
             yield from self._thresholds(values > 0)
-        if feature.ordered and not is_flag:
+        if may_measure:
             yield from self._refining()
             yield from self._pooling()
 
@@ -231,6 +245,8 @@ class _FeatureSearch:
                 yield [(_proposal(lead), self._summarising(lead))]
 
     def _timing(self) -> Iterator[_Attempt]:
+        if self._histories.sizes.any():
+            yield [(Proposal(self._pool.uncoded, [0]), _times_since())]
         rows = self._usable & self._has_records
         leads = [
             lead
@@ -240,8 +256,6 @@ class _FeatureSearch:
         groups = dict.fromkeys((lead.coded, lead.group) for lead in _best_first(leads))
         for coded, group in list(groups)[:_MOST_LEADS]:
             yield [(Proposal(coded, [group]), _times_since())]
-        if self._histories.sizes.any():
-            yield [(Proposal(self._pool.uncoded, [0]), _times_since())]
 
     def _thresholds(self, has_some: Mask) -> Iterator[_Attempt]:
         sides = self._usable & has_some, self._usable & ~has_some

@@ -27,6 +27,8 @@ _MOST_SEEDS = 3
 _FOR_A_NAME = 0.02
 # A seed with such a name may also correlate this much less than the best one, as half of a list does.
 _FOR_A_NAMED_SEED = 0.15
+# Researchers count when a visit or an infusion began, and its end goes with that nearly as well.
+_ENDS, _AGAINST_AN_END = frozenset(["end", "out", "stop"]), 0.05
 # A list may lack codes, but cannot have too many. So a row with too many records costs as much as
 # three explained rows gain, which still lets a few odd cells through.
 _COST_OF_EXCESS = 3
@@ -88,6 +90,10 @@ class Counted:
             seed for coded in self._pool.columns for seed in self._seeds_in(coded)
         )
 
+    def seeds_of_a_count(self) -> list[Seed]:
+        """Like `seeds`, with all the records as one more group."""
+        return [*self._seeds_in(self._pool.uncoded), *self.seeds()[:1]]
+
     def covers(self, in_time: Mask) -> Iterator[list[Cover]]:
         """The lists that grow from each seed. `in_time` says which ends lie within the boundary."""
         seeds = self.seeds()
@@ -118,8 +124,8 @@ class Counted:
         """A source's columns often hold the same codes in different vocabularies."""
         distinct: dict[bytes, Seed] = {}
         for seed in sorted(seeds, key=lambda seed: -round(seed.correlation, 4)):
-            records = seed.coded.by_kind([seed.group]).sum(axis=1)
-            distinct.setdefault(records.tobytes(), seed)
+            records = seed.coded.by_kind([seed.group])
+            distinct.setdefault(records.indptr.tobytes() + records.indices.tobytes(), seed)
             if len(distinct) == _MOST_SEEDS:
                 break
         return list(distinct.values())
@@ -144,13 +150,16 @@ class Counted:
         by_stretch = scores.reshape(len(self._pool.rough), -1)
         best = by_stretch.max(axis=0)
         best += _FOR_A_NAMED_SEED * (self._named(coded) & (best >= least))
+        best -= _AGAINST_AN_END * coded.named_like(_ENDS - self._words)
         for group in np.lexsort((coded.sizes, -best.round(4)))[:_MOST_SEEDS]:
             if best[group] >= least:
                 stretch = self._pool.rough[by_stretch[:, group].argmax()]
                 yield Seed(coded, int(group), stretch, float(best[group]))
 
     def _grow(self, seed: Seed, ends: Mask, cost: float) -> Cover:
-        coded, groups, stretch, patched = seed.coded, [seed.group], seed.stretch, 0
+        coded, patched = seed.coded, 0
+        first, stretch = self._within_its_own_stretch(seed, ends, cost)
+        groups = [first]
         total = self._has_some.sum()
         most_patched = max(_MOST_PATCHED, _MOST_PATCHED_SHARE * self._entities(self._has_some))
         while True:
@@ -174,6 +183,16 @@ class Counted:
             groups = [*self._not_inside(coded, groups, best.group), best.group]
             stretch, patched = best.stretch, patched + best.by_chance
         return Cover(coded, groups, stretch, gained / total, patched)
+
+    def _within_its_own_stretch(self, seed: Seed, ends: Mask, cost: float) -> tuple[int, Stretch]:
+        """Over a rough stretch that is too short, a group with too many codes looks best."""
+        coded, group = seed.coded, seed.group
+        stretch = self._best_stretches(coded.by_kind([group]), seed.stretch, ends, cost)[0]
+        gains = self._gains_by_group(coded.by_group(stretch), self._wanted, cost)
+        # Only a group inside the seed may take its place, so that the seeds stay distinct.
+        shared = np.asarray(coded.members[coded.codes_of([group])].sum(axis=0)).ravel()
+        best = int(np.where(shared == coded.sizes, gains, -np.inf).argmax())
+        return best if gains[best] > gains[group] else group, stretch
 
     def _got(self, by_kind: sparse.csr_array, stretch: Stretch) -> Floats:
         return np.asarray(by_kind @ self._pool.kinds_within(stretch), float)

@@ -99,25 +99,33 @@ class Summaries:
 
     def sharing_in(self, feature: Floats, rows: Mask, most: int) -> list[Lead]:
         """The codes whose means go with the feature and lie at its level, as one of two devices would."""
+        correlations, apart = self.against(feature, rows, "mean", least_share=0.5)
+        best = np.where(np.abs(apart) < 1, correlations, 0).max(axis=0)
+        return [
+            Lead(float(best[code]), self.coded, int(code), "mean", self.value)
+            for code in np.argsort(-best, kind="stable")[:most]
+            if best[code] >= _LEAST_CORRELATION
+        ]
+
+    def against(
+        self, feature: Floats, rows: Mask, summary: Aggregate, least_share: float
+    ) -> tuple[Floats, Floats]:
+        """By stretch and code: the summary's correlation with the feature, and its distance in spreads.
+
+        A code that less than `least_share` of the rows have gets a correlation of 0.
+        """
         entries = np.flatnonzero(rows[self.place])
-        spread = feature[rows].std() or 1
-        x, y = (
-            (values - feature[rows].mean()) / spread
-            for values in (self.of["mean"][entries], feature[self.place[entries]])
-        )
+        centre, spread = feature[rows].mean(), feature[rows].std() or 1
+        x = (self.of[summary][entries] - centre) / spread
+        y = (feature[self.place[entries]] - centre) / spread
         count = self.by_code(entries, np.ones(len(entries)))
         mean_x, mean_y, xx, yy, xy = (
             self.by_code(entries, values) / np.maximum(count, 1)
             for values in (x, y, x * x, y * y, x * y)
         )
         variances = np.maximum((xx - mean_x**2) * (yy - mean_y**2), 1e-9)
-        is_alike = (np.abs(mean_x - mean_y) < 1) & (count >= _LEAST_SCORE * rows.sum())
-        best = (is_alike * (xy - mean_x * mean_y) / np.sqrt(variances)).max(axis=0)
-        return [
-            Lead(float(best[code]), self.coded, int(code), "mean", self.value)
-            for code in np.argsort(-best, kind="stable")[:most]
-            if best[code] >= _LEAST_CORRELATION
-        ]
+        correlations = (xy - mean_x * mean_y) / np.sqrt(variances)
+        return np.where(count >= least_share * rows.sum(), correlations, 0), mean_x - mean_y
 
     def beyond_a_threshold(self, has_some: Mask, has_none: Mask) -> Iterator[Lead]:
         """The code that the flagged examples have higher, or lower, than any of the others has it."""

@@ -20,9 +20,11 @@ from knowable.tables.data import once
 from knowable.tables.in_memory import load, unit_numbers
 
 from ..chance import BITS_FOR_A_FEW_RECIPES, BITS_FOR_ANY_NAME, bits_of_values
-from ..outcomes import Outcome, recognise
+from ..outcomes import Outcome, recognise, search_sources
 from ..search import FEW_ROWS, spread
+from ..trials import Trial
 from .forms import Form, single_parts, transforms_and_pairs
+from .hidden import facts_as_parts, look_alike_parts, summaries_of_namesakes
 from .links import Link, Wanted
 from .parts import Part, part_of_feature, recognised_parts
 from .scores import scores
@@ -34,6 +36,10 @@ MOST_FEATURES = 200
 _MOST_PARTS, _MOST_CELLS, _FEWEST_PARTS = 250, 30_000_000, 10
 # A form is tested on this many ordinary rows, and as many unusual ones, before it is on every row.
 _ROWS_TRIED_FIRST = 750
+# Each look-alike is computed over several windows, so fewer features get them, and each only a few.
+_SHARE_WITH_HIDDEN_PARTS, _MOST_LOOK_ALIKES = 4, 9
+# It takes about this much to pick one of a source's codes.
+_BITS_FOR_A_CODE = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,14 +65,26 @@ class Formula:
         return [part for part in dict.fromkeys(self.form.parts) if part.is_late]
 
     @cached_property
-    def as_it_stood(self) -> Floats | None:
-        """None if a part has no value within the boundary, like the length of a whole stay."""
+    def _number_as_it_stood(self) -> Floats | None:
         values = [part.as_it_stood if part.is_late else part.values for part in self.form.parts]
         known = [own for own in values if own is not None]
         if len(known) < len(values):
             return None
         stood = self.form.of(known)
-        stood = np.where(np.isfinite(stood), stood, np.nan)
+        return np.where(np.isfinite(stood), stood, np.nan)
+
+    @property
+    def needs_unseen_bands(self) -> bool:
+        stood, link = self._number_as_it_stood, self.link
+        return stood is not None and bool(
+            np.any((stood < link.known_from) | (stood > link.known_to))
+        )
+
+    @cached_property
+    def as_it_stood(self) -> Floats | None:
+        """None if a part has no value within the boundary, like the length of a whole stay."""
+        if (stood := self._number_as_it_stood) is None:
+            return None
         computed = self.link.apply(stood)
         with np.errstate(invalid="ignore"):
             is_same = np.abs(computed - self.wanted.values) <= self.wanted.step / 2
@@ -107,9 +125,8 @@ def find_formulas(data: Data) -> list[Formula]:
     if not left:
         return []
     announce("Working out features from one another")
-    parts = list(
-        islice(_distinct(chain(time_parts(data), recognised_parts(data, results, most))), most)
-    )
+    shared = chain(facts_as_parts(data), recognised_parts(data, results, most))
+    parts = list(_distinct(chain(islice(time_parts(data), most), islice(shared, most))))
     entities, found = unit_numbers(data, "entity"), list[Formula]()
     # A formula may build on another, as an age group does on the age.
     for _ in range(2):
@@ -120,7 +137,28 @@ def find_formulas(data: Data) -> list[Formula]:
         if not further:
             break
         parts = list(_distinct(chain(further, parts)))
+    for wanted, own in _hidden_parts(data, left[: most // _SHARE_WITH_HIDDEN_PARTS]):
+        features_first = chain((part for part in parts if part.feature), own)
+        found += filter(None, [_best_formula(wanted, list(_distinct(features_first)), entities)])
     return found
+
+
+def _hidden_parts(data: Data, left: Sequence[Wanted]) -> Iterator[tuple[Wanted, list[Part]]]:
+    """Those features that have some. One pass over a source serves many."""
+    results, look_alikes = search_sources(data)
+    by_source: dict[str, list[tuple[Wanted, Trial]]] = {}
+    for wanted in left:
+        own = look_alikes.get(wanted.feature.column, [])
+        closest = sorted(own, key=lambda pair: -pair[1].found.correlation if pair[1].found else -1)
+        namesakes = list(summaries_of_namesakes(wanted.feature.name, results))
+        for source, trial in (*closest[:_MOST_LOOK_ALIKES], *namesakes[:_MOST_LOOK_ALIKES]):
+            by_source.setdefault(source, []).append((wanted, trial))
+    hidden: dict[Wanted, list[Part]] = {}
+    for source, pairs in by_source.items():
+        each = look_alike_parts(data.events(source), [trial for _, trial in pairs], results)
+        for (wanted, _), parts in zip(pairs, each, strict=True):
+            hidden.setdefault(wanted, []).extend(parts)
+    yield from hidden.items()
 
 
 def _distinct(parts: Iterator[Part]) -> Iterator[Part]:
@@ -144,7 +182,7 @@ def _best_formula(wanted: Wanted, parts: Sequence[Part], entities: Ints) -> Form
     everyone = np.arange(len(wanted.values))
     evidence, rows = bits_of_values(wanted.feature, entities, everyone), _some_rows(wanted.feature)
     # Features come first, since they are the plainest to read in a formula.
-    parts = sorted(parts, key=lambda part: not part.feature)
+    parts = sorted(parts, key=lambda part: (not part.feature, part.is_a_time))
     honest = [part for part in parts if not part.is_late]
     for usable in [honest, parts] if len(honest) < len(parts) else [honest]:
         for form in _forms(wanted, usable, rows):
@@ -152,7 +190,8 @@ def _best_formula(wanted: Wanted, parts: Sequence[Part], entities: Ints) -> Form
                 continue
             if not (link := _link(wanted, form, rows, everyone)):
                 continue
-            if (spare := evidence - form.bits - link.bits) >= BITS_FOR_A_FEW_RECIPES:
+            hidden = _BITS_FOR_A_CODE * sum(part.is_hidden for part in form.parts)
+            if (spare := evidence - form.bits - link.bits - hidden) >= BITS_FOR_A_FEW_RECIPES:
                 return Formula(wanted, form, link, spare)
     return None
 
@@ -160,8 +199,8 @@ def _best_formula(wanted: Wanted, parts: Sequence[Part], entities: Ints) -> Form
 def _forms(wanted: Wanted, parts: Sequence[Part], rows: Ints) -> Iterator[Form]:
     yield from single_parts(parts)
     if wanted.is_number and len(wanted.levels) > 1:
-        yield from transforms_and_pairs(wanted, parts, rows)
-        yield from scores(wanted, parts, rows)
+        yield from transforms_and_pairs(wanted, parts[:_MOST_PARTS], rows)
+        yield from scores(wanted, parts[:_MOST_PARTS], rows)
 
 
 def _link(wanted: Wanted, form: Form, rows: Ints, everyone: Ints) -> Link | None:

@@ -26,7 +26,7 @@ from knowable.tables import Data
 from ..affected import Affected
 from ..cells import in_its_words
 from ..outcomes import Outcome
-from ..rebuilding import honest_entries
+from ..rebuilding import WOULD_BE_CONSTANT, honest_entries
 from . import Formula, find_formulas
 
 
@@ -50,6 +50,8 @@ def _fault(data: Data, formula: Formula) -> Finding:
     late = tuple(part.words for part in formula.late_parts)
     if formula.as_it_stood is None:
         says = "{name} equals {formula}, on every row, which is known only later."
+    elif any(part.is_hidden for part in formula.late_parts):
+        says = "{name} equals {formula}, on every row."
     found = Text(says, name=Name(name), formula=formula.in_words, late=late)
     remedy = "Work it out from what was known at the moment, or leave it out."
     total = data.examples.count
@@ -85,7 +87,15 @@ def _rebuild(data: Data, formula: Formula) -> Changes:
     name, stood = formula.column.name, formula.as_it_stood
     if stood is None:
         return Changes(dropped={name: Text("it has no value yet at the moment")})
+    if formula.needs_unseen_bands:
+        return Changes(
+            dropped={name: Text("the table does not show all the bands that it would need")}
+        )
+    if len(np.unique(stood)) == 1:
+        return Changes(dropped={name: Text(WOULD_BE_CONSTANT)})
     says = Text("{how}, as it stood at the moment", how=formula.in_words)
+    if any(part.is_hidden for part in formula.late_parts):
+        says = Text("worked out in the same way from the records within the boundary")
     entry = ColumnSpec(bin="before", why="It is worked out from what was known at the moment.")
     return Changes(
         rebuilt={name: Rebuilt(says, _like_the_feature(formula, stood))},

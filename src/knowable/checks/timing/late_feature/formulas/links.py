@@ -1,7 +1,7 @@
 """Whether a feature follows from one number on every row: as it is, rescaled, or cut into bands."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import log2
 
@@ -28,6 +28,9 @@ class Link:
     bits: float
     """What it takes to say its constants."""
     is_banded: bool = False
+    known_from: float = -np.inf
+    known_to: float = np.inf
+    """Beyond these, a further band may lie that no row has shown."""
 
 
 class Wanted:
@@ -73,7 +76,7 @@ class Wanted:
             return np.where(np.isfinite(x), link.apply(x), fills[0] if len(fills) else np.nan)
 
         bits = link.bits + len(fills) * log2(len(self.levels) + 1)
-        return Link(link.says, filled, bits, link.is_banded)
+        return replace(link, apply=filled, bits=bits)
 
     def _unchanged(self, x: Floats, rows: Ints) -> Link | None:
         for way in self.roundings if self.is_number else ():
@@ -108,7 +111,10 @@ class Wanted:
             return np.asarray(levels[np.where(is_nearer, following, band)])
 
         bits = (len(starts) - 1) * (log2(len(np.unique(x))) + log2(len(self.levels)))
-        return Link("groups of {x}" if is_category else "bands of {x}", apply, bits, True)
+        says = "groups of {x}" if is_category else "bands of {x}"
+        if len(self.levels) == 2:
+            return Link(says, apply, bits, True)
+        return Link(says, apply, bits, True, x[0], x[-1])
 
     def _rescaled(self, x: Floats, rows: Ints) -> Link | None:
         y = self.values[rows]
@@ -136,7 +142,9 @@ class Wanted:
             return None
         intercept = float((low - slope * (x - middle)).max()) - excess(slope) / 2
         return Link(
-            "{x}, rescaled", lambda x: intercept + slope * (x - middle), 2 * _BITS_FOR_A_NUMBER
+            "{x}, rescaled or capped",
+            lambda x: intercept + slope * (x - middle),
+            2 * _BITS_FOR_A_NUMBER,
         )
 
 

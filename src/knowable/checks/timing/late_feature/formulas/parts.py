@@ -35,6 +35,9 @@ class Part:
     """For a late one, if it has a value within the boundary at all."""
     is_category: bool = False
     """Whether its values have no order, as with a sex or a day of the week."""
+    is_a_time: bool = False
+    is_hidden: bool = False
+    """Whether its codes were chosen, among all, for going with the feature."""
 
     @cached_property
     def levels(self) -> Floats:
@@ -71,7 +74,7 @@ def recognised_parts(data: Data, results: Sequence[Recognised], most: int) -> It
         elif not part.is_category:
             yield from _late_and_as_it_stood(result, part)
         if not part.is_category:
-            further.setdefault(result.events.name, []).extend(_other_summaries(result))
+            further.setdefault(result.events.name, []).extend(other_summaries(result))
     for source, summaries in further.items():
         words = {recipe: words for words, recipe in summaries[:most]}
         computed = computed_cells(data.events(source), list(words))
@@ -89,7 +92,7 @@ def _late_and_as_it_stood(result: Recognised, part: Part) -> Iterator[Part]:
     yield Part(Text("{name} as it stood", name=part.words), values)
 
 
-def _other_summaries(result: Recognised) -> Iterator[tuple[Text, Recipe]]:
+def other_summaries(result: Recognised) -> Iterator[tuple[Text, Recipe]]:
     """Within the boundary. The feature's own is among them, if it was stored with fewer digits."""
     recipe = result.as_it_stood.trial.recipe
     summaries = [AGGREGATIONS[name] for name in _OTHER_SUMMARIES]

@@ -28,7 +28,7 @@ from .parts import Part
 # A later date of another name may have been known in time, as that of an appointment is.
 _ENDS_OF_STAYS = word_set("discharge discharged dischtime outtime death deathtime died dod")
 # Every pair of times makes two or three parts.
-_MOST_TIMES = 10
+_MOST_TIMES = 12
 
 
 class _Clock(NamedTuple):
@@ -40,7 +40,9 @@ class _Clock(NamedTuple):
 def time_parts(data: Data) -> Iterator[Part]:
     moment = data.examples.moment
     clocks = [_Clock(Text("the moment"), on_each_row(data, moment.wall))]
-    clocks += list(filter(None, (_clock(data, m) for m in [*_births(data), *marks_of(data)])))
+    clocks += list(
+        filter(None, (_clock(data, m) for m in [*_earlier_records(data), *marks_of(data)]))
+    )
     clocks += _observation(data)
     distinct: dict[bytes, _Clock] = {}
     for clock in clocks:
@@ -53,9 +55,10 @@ def time_parts(data: Data) -> Iterator[Part]:
             yield from _calendar_parts(clock)
 
 
-def _births(data: Data) -> Iterator[Mark]:
-    """The time of a person's facts, and records that speak of a birth."""
-    drawings = []
+def _earlier_records(data: Data) -> Iterator[Mark]:
+    """The last discharge, the time of a person's facts, and records that speak of a birth."""
+    drawings = [m.spec for m in marks_of(data) if m.side == "until" and isinstance(m.spec, Drawing)]
+    drawings = [drawing for drawing in drawings if drawing.where]
     for name, spec in data.study.events.items():
         if spec.static:
             drawings.append(Drawing(from_=name))
@@ -108,7 +111,7 @@ def _times_between(first: _Clock, second: _Clock) -> Iterator[Part]:
     days = (second.wall - first.wall) / DAY
     words = Text("the time from {first} to {second}", first=first.words, second=second.words)
     for values in (days, np.floor(days), second.wall // DAY - first.wall // DAY):
-        yield Part(words, values, is_late=first.is_late or second.is_late)
+        yield Part(words, values, is_late=first.is_late or second.is_late, is_a_time=True)
 
 
 def _calendar_parts(clock: _Clock) -> Iterator[Part]:
