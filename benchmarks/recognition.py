@@ -1,6 +1,6 @@
 """How many features of two clinical matrices are recognised with no recipes, and how many leaks convicted.
 
-KNOWABLE_DATA=FOLDER python benchmarks/recognition.py
+KNOWABLE_DATA=FOLDER python benchmarks/recognition.py [matrices] [size]
 """
 
 import json
@@ -12,10 +12,11 @@ import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 HERE = Path(__file__).resolve().parent
-DATA = Path(os.environ["KNOWABLE_DATA"]).resolve()
+DATA = Path(os.environ.get("KNOWABLE_DATA", ".")).resolve()
 
 
 def gibleed(folder):
@@ -34,16 +35,18 @@ def icu(folder):
 
 
 def knowable(folder, *arguments):
-    """The seconds that the command takes."""
+    """What the command prints, and the seconds that it takes."""
     start = time.perf_counter()
     command = [sys.executable, "-m", "knowable", *arguments]
-    subprocess.run(command, cwd=folder, capture_output=True, check=False)
-    return time.perf_counter() - start
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+    if done.returncode == 2:
+        sys.exit(done.stderr)
+    return done.stdout, time.perf_counter() - start
 
 
 def findings(folder, study):
-    seconds = knowable(folder, "audit", study, "--json", "report.json")
-    return json.loads((folder / "report.json").read_text())["findings"], seconds
+    printed, seconds = knowable(folder, "audit", study, "--format", "json")
+    return json.loads(printed)["findings"], seconds
 
 
 def measure(prepare):
@@ -52,8 +55,7 @@ def measure(prepare):
         subprocess.run([sys.executable, prepare(folder)], cwd=folder, check=True)
         answers = json.loads((folder / "answers.json").read_text())
         found, seconds = findings(folder, "study.toml")
-        repairing = knowable(folder, "repair", "study.toml", "-o", "fixed")
-        (folder / "report.json").unlink()
+        _, repairing = knowable(folder, "repair", "study.toml", "-o", "fixed")
         left = [f["check"] for f in findings(folder, "fixed/study.toml")[0] if is_violation(f)]
     late = [finding for finding in found if finding["check"] == "late-feature"]
     convicted = {column for f in late if is_violation(f) for column in f["columns"]}
@@ -71,6 +73,48 @@ def is_violation(finding):
     return finding["verdict"] == "violation"
 
 
+def generated(folder, people, codes):
+    """Thirty records for each person. Twenty features read one code each, and every fourth reads late."""
+    rng, size = np.random.default_rng(0), 30 * people
+    start = pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(0, 900, people), "D")
+    # Half of the records have one of the twenty codes, and the others share all the rest.
+    code = np.where(
+        rng.random(size) < 0.5, rng.integers(0, 20, size), rng.integers(20, codes, size)
+    )
+    log = pd.DataFrame({"id": rng.integers(0, people, size), "day": rng.integers(-700, 300, size)})
+    log["time"] = start[log.id] + pd.to_timedelta(log.day.to_numpy(), "D")
+    log["code"] = np.char.add("C", rng.permutation(codes)[code].astype(str))
+    log["value"] = rng.normal(50, 10, size).round(1)
+    matrix = pd.DataFrame({"id": range(people), "t": start})
+    for n in range(20):
+        read = log[(code == n) & log.day.between(-365, 30 if n % 4 == 0 else -1)]
+        how = ("size", "max", "mean")[n % 3]
+        values = read.groupby("id").value.agg(how).reindex(matrix.id)
+        matrix[f"x{n}"] = (values.fillna(0) if how == "size" else values).to_numpy()
+    matrix.to_parquet(folder / "matrix.parquet")
+    log.drop(columns="day").to_parquet(folder / "log.parquet")
+    (folder / "study.toml").write_text("""
+        examples = { source = "matrix.parquet", entity = "id", time = "t" }
+        events.log = { source = "log.parquet", time = "time", concept = "code", role = "history" }
+        """)
+
+
+def measure_size(people, codes):
+    with tempfile.TemporaryDirectory() as name:
+        generated(Path(name), people, codes)
+        found, seconds = findings(Path(name), "study.toml")
+    late = [f["verdict"] for f in found if f["check"] == "late-feature"]
+    print(
+        f"{people:,} people, {codes:,} codes: {seconds:.0f} s, {late.count('violation')} of 5 convicted,"
+    )
+    print(f"  {len(late) - late.count('violation') - late.count('clear')} findings in doubt")
+
+
 if __name__ == "__main__":
-    measure(gibleed)
-    measure(icu)
+    parts = sys.argv[1:] or ["matrices", "size"]
+    if "matrices" in parts:
+        measure(gibleed)
+        measure(icu)
+    if "size" in parts:
+        for people, codes in [(4000, 100), (4000, 3000), (4000, 100_000), (500_000, 3000)]:
+            measure_size(people, codes)

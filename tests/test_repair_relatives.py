@@ -72,7 +72,9 @@ def test_a_part_that_was_honest_stays_beside_its_rebuilt_total():
     rows["scaled"] = rows.n_labs / 7
     events = {"labs": {"source": labs, "time": "drawn", "role": "history"}}
     result = knowable.repair(rows, entity="id", time="at", target="y", events=events)
-    assert list(result.examples) == list(rows.drop(columns="scaled"))
+    assert list(result.examples) == list(rows)
+    timely = (~is_late).groupby(labs.id).sum().reindex(rows.id, fill_value=0)
+    np.testing.assert_allclose(result.examples.scaled, timely / 7, atol=1e-4)
     assert result.report.verdict == "clear"
 
 

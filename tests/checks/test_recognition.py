@@ -250,12 +250,15 @@ def derived(read):
             "capped": pressure.clip(70, 95),
             "scaled": (pressure - pressure.mean()) / pressure.std(),
             "filled": pulse.fillna(pulse.median()),
+            "many_codes": (read.groupby("id").code.nunique() >= 21).astype(int),
+            "points": flag(read, "DX//I50") + 2 * flag(read, "DX//E10") + 3 * flag(read, "DX//K25"),
         }
     )
 
 
 def test_a_function_of_a_summary_that_no_column_holds():
     honest, leaky = derived(EVENTS[EVENTS.hour < 24]), derived(EVENTS[EVENTS.hour <= EVENTS.hours])
+    leaky = leaky.assign(**derived(EVENTS)[["points", "many_codes"]])
     assert knowable.audit(study(honest), only="late-feature").verdict == "clear"
     report = knowable.audit(study(leaky), only="late-feature")
     assert verdicts(report) == dict.fromkeys(leaky, "violation")
@@ -317,3 +320,53 @@ def test_a_date_in_a_table_of_people(days, verdict):
     declared = study(died.notna().astype(int).rename("has_date"))
     declared["events"]["people"] = people | {"static": True, "role": "history"}
     assert knowable.audit(declared, only="late-feature")["late-feature"].verdict == verdict
+
+
+@pytest.mark.parametrize("as_a_sum", [True, False])
+@pytest.mark.parametrize(("cell", "verdict"), [("bed_hours", "violation"), ("charges", "clear")])
+def test_a_declared_recipe_on_a_stay_that_has_not_ended(cell, verdict, as_a_sum):
+    recipe = {"from": "log", "aggregate": "sum", "value": cell}
+    source = {"source": ADMISSIONS, "time": "admitted", "end": "left", "role": "history"}
+    declared = study(ADMISSIONS[[cell]]) | {"events": {"log": source}}
+    declared["columns"] = {cell: {"sum_of": {"only": recipe}} if as_a_sum else recipe}
+    assert knowable.audit(declared, only="late-feature")["late-feature"].verdict == verdict
+
+
+def test_filters_on_cells_of_subscriptions_that_are_still_running():
+    rng, day = np.random.default_rng(13), 24 * HOUR
+    subs = STAYS[["id", "t"]].sample(900, replace=True, random_state=1).reset_index(drop=True)
+    subs["start"] = subs.pop("t") - rng.integers(1, 700, len(subs)) * day
+    subs["end"] = (subs.start + rng.integers(30, 500, len(subs)) * day).where(
+        rng.random(len(subs)) < 0.7
+    )
+    subs["on_file"] = subs.end.isna()
+    subs["status"] = rng.choice(["good", "late"], len(subs))
+    subs["product"] = rng.choice(["basic", "full"], len(subs))
+    subs["tier_at_cancellation"] = rng.choice(["basic", "full"], len(subs))
+    filters = {
+        "n_open": subs.on_file,
+        "n_late": subs.status == "late",
+        "n_full": subs["product"] == "full",
+        "n_left_full": subs.tier_at_cancellation == "full",
+    }
+    features = pd.DataFrame(filters).groupby(subs.id).sum().reindex(STAYS.id, fill_value=0)
+    source = {"source": subs, "time": "start", "end": "end", "role": "history"}
+    report = knowable.audit(study(features) | {"events": {"subs": source}}, only="late-feature")
+    expected = {"n_open": "violation", "n_late": "unchecked", "n_left_full": "suspect"}
+    assert verdicts(report) == expected
+
+
+def test_a_cap_survives_the_repair(tmp_path):
+    def counts(read):
+        doses = count(read, "DX//")
+        return pd.DataFrame({"n_codes": doses, "n_codes_capped": doses.clip(upper=12)})
+
+    mended = repaired_examples(study(counts(EVENTS)), tmp_path)
+    honest = counts(EVENTS[EVENTS.hour < 24])
+    assert honest.n_codes.max() > 12
+    assert mended.n_codes_capped.tolist() == honest.n_codes_capped.tolist()
+
+
+def test_huge_numbers_match_nothing_by_overflow():
+    features = pd.DataFrame({"pulse_max": HONEST.pulse_max, "huge": LEAKY.pressure_mean * 1e200})
+    assert verdicts(knowable.audit(study(features), only="late-feature")) == {"huge": "unchecked"}

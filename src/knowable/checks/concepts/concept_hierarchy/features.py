@@ -8,7 +8,6 @@ from knowable.engines import Column
 from knowable.study.recipes import Codes, Condition
 from knowable.tables import Data
 from knowable.tables.identifiers import settle_id
-from knowable.tables.recipes import RECIPES_AT_ONCE
 
 from .concept_names import namings
 from .covariate_ids import FEWEST_DIGITS, readings, unhashed
@@ -84,6 +83,8 @@ def _members(
     data: Data, source: str, sets: list[tuple[Column, Condition]]
 ) -> list[tuple[Column, list[str]]]:
     """Those of the source's codes that are in each set."""
+    from knowable.tables.recipes import RECIPES_AT_ONCE
+
     events = data.events(source)
     table, concept = events.table, events.columns["concept"]
     tests = [

@@ -1,6 +1,5 @@
 """The finding on a feature that records within the boundary do not plainly reproduce."""
 
-from collections.abc import Callable
 from functools import partial
 from itertools import repeat
 
@@ -22,7 +21,6 @@ from .outcomes import Outcome, Recognised
 from .picture import records_read
 from .rebuilding import rebuild_feature
 from .trials import Leeway
-from .unfinished import Certainty
 from .wording import with_both_ends
 
 _REBUILD = "Rebuild it from the records available before the moment."
@@ -75,8 +73,10 @@ def _judge(result: Recognised, affected: Affected) -> tuple[Verdict, Text, str]:
     )
     equals = "{name} equals {reading}, on every row"
     match result.outcome:
-        case Outcome.UNFINISHED:
-            return _on_an_unfinished_cell(result, words)
+        case Outcome.UNFINISHED if result.unfinished:
+            verdict, why, remedy = result.unfinished.judged()
+            equal = words("{name} equals {recipe}, on every row.")
+            return verdict, sentences(equal, why, affected.matters), remedy
         case Outcome.DIFFERENT:
             says = "{name} differs from its recipe, {recipe}, on {missed}. No wider reading gives it either."
             remedy = "Correct the recipe, or find what else the feature reads."
@@ -112,38 +112,3 @@ def _judge(result: Recognised, affected: Affected) -> tuple[Verdict, Text, str]:
         remedy = "Date those records, leave them out, or give lasting facts a static source."
         return Verdict.UNCHECKED, words(says), remedy
     return Verdict.VIOLATION, words(says), _REBUILD
-
-
-def _on_an_unfinished_cell(
-    result: Recognised, words: Callable[..., Text]
-) -> tuple[Verdict, Text, str]:
-    cell = result.unfinished
-    assert cell
-    says, remedy = (
-        "{name} equals {recipe}, on every row. ",
-        "Read only what was known at the moment.",
-    )
-    if cell.is_date:
-        says += "Some of those dates lie after the moment."
-    elif not result.events.spec.end:
-        says += "The name of {cell} speaks of an outcome, which is no lasting fact."
-    else:
-        says += "Some of those records end after the moment, and {cell} "
-        says += {
-            Certainty.PROVED: "is known only then.",
-            Certainty.NAMED: "is named like what is filled in at the end.",
-            Certainty.UNKNOWN: "may have been filled in only then.",
-        }[cell.certainty]
-        remedy = "Read only the records that had ended, or cut them at the moment."
-    found = words(says + " {matters}", cell=Name(cell.column.name))
-    if cell.certainty is Certainty.UNKNOWN:
-        return (
-            Verdict.UNCHECKED,
-            found,
-            "If it is known from the start, sort the feature as before.",
-        )
-    return (
-        Verdict.VIOLATION if cell.certainty is Certainty.PROVED else Verdict.SUSPECT,
-        found,
-        remedy,
-    )

@@ -138,7 +138,9 @@ def search_sources(data: Data, *also: str) -> Searched:
     size = max(_FEWEST_AT_ONCE, _CELLS_AT_ONCE // max(1, examples.count))
     whole = Searched([], {})
     for start in range(0, len(columns), size):
-        some = _in_every_source(data, load(data, columns[start : start + size]), searched)
+        # An infinite cell can only spoil a candidate, since a match is tested on every row.
+        with np.errstate(all="ignore"):
+            some = _in_every_source(data, load(data, columns[start : start + size]), searched)
         whole.results.extend(some.results)
         whole.look_alikes.update(some.look_alikes)
     return whole

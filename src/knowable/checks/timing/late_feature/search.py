@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from knowable.stats.variables import Ints, Mask, Variable
+from knowable.stats.variables import Floats, Ints, Mask, Variable
 from knowable.study import Boundary
 from knowable.tables.aggregates import Aggregation
 from knowable.tables.recipes import Recipe
@@ -164,6 +164,11 @@ class Search:
         # A recipe that gives nothing but the commonest value misses every unusual row, and must not
         # pass. So where those rows are few, at most a third of them may be missed.
         return min(_MOST_ODD_EXAMPLES, len(self.unusual) // 3)
+
+
+def is_of_usual_size(values: Floats) -> bool:
+    """Whether its squares stay finite, even as float32. An overflow would let anything match."""
+    return not np.any(np.abs(values[np.isfinite(values)]) > 1e18)
 
 
 def spread(rows: Ints, most: int) -> list[int]:

@@ -24,7 +24,7 @@ from knowable.tables.recipes import Recipe, value_of
 from ..guesses import TIME_UNITS, plausible_recipes
 from ..histories import Histories, Reading, columns_to_search
 from ..screening import Screen
-from ..search import Candidate, Search, spread
+from ..search import Candidate, Search, is_of_usual_size, spread
 from ..selection import Selection
 from ..spans import Limits
 from ..trials import Trial, is_permitted
@@ -82,6 +82,7 @@ class CodeSearch:
         searched = [
             s for s in waiting if s.feature.kind != "time" and len(s.placed) >= _FEWEST_ROWS
         ]
+        searched = [search for search in searched if is_of_usual_size(search.feature.levels)]
         if not searched:
             return {search: [] for search in waiting}
         pool = self._pool_for(searched)
@@ -161,10 +162,10 @@ class _FeatureSearch:
         return candidates
 
     def _look_alikes(self) -> list[Trial]:
-        feature, rows = self._feature, self._usable & ~np.isnan(self._values)
-        if self._search.known_aggregate or not feature.ordered or len(feature.levels) <= 2:
+        rows = self._usable & np.isfinite(self._values)
+        if self._search.known_aggregate or not self._is_number:
             return []
-        return look_alikes(self._pool, self._all_summaries, self._values, rows, self._words)
+        return look_alikes(self._pool, lambda: self._all_summaries, self._values, rows, self._words)
 
     def _screen(self, among: Mask) -> Screen:
         rows = self._pool.rows

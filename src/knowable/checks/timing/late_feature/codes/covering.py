@@ -92,7 +92,10 @@ class Counted:
 
     def seeds_of_a_count(self) -> list[Seed]:
         """Like `seeds`, with all the records as one more group."""
-        return [*self._seeds_in(self._pool.uncoded), *self.seeds()[:1]]
+        pool = self._pool
+        whole = next(one for one in pool.rough if pool.starts[one.start].lookback is None)
+        uncoded = next(self._seeds_in(pool.uncoded), Seed(pool.uncoded, 0, whole, 0))
+        return [uncoded, *self.seeds()[:1]]
 
     def covers(self, in_time: Mask) -> Iterator[list[Cover]]:
         """The lists that grow from each seed. `in_time` says which ends lie within the boundary."""

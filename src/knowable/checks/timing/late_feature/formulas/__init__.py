@@ -21,7 +21,7 @@ from knowable.tables.in_memory import load, unit_numbers
 
 from ..chance import BITS_FOR_A_FEW_RECIPES, BITS_FOR_ANY_NAME, bits_of_values
 from ..outcomes import Outcome, recognise, search_sources
-from ..search import FEW_ROWS, spread
+from ..search import FEW_ROWS, is_of_usual_size, spread
 from ..trials import Trial
 from .forms import Form, single_parts, transforms_and_pairs
 from .hidden import facts_as_parts, look_alike_parts, summaries_of_namesakes
@@ -122,6 +122,7 @@ def find_formulas(data: Data) -> list[Formula]:
     most = int(np.clip(_MOST_CELLS // max(1, examples.count), _FEWEST_PARTS, _MOST_PARTS))
     features = load(data, columns[: min(most, MOST_FEATURES)])
     left = [Wanted(f) for f in features if f.kind in ("number", "category") and len(f.levels) > 1]
+    left = [wanted for wanted in left if is_of_usual_size(wanted.values)]
     if not left:
         return []
     announce("Working out features from one another")
@@ -151,7 +152,11 @@ def _hidden_parts(data: Data, left: Sequence[Wanted]) -> Iterator[tuple[Wanted, 
         own = look_alikes.get(wanted.feature.column, [])
         closest = sorted(own, key=lambda pair: -pair[1].found.correlation if pair[1].found else -1)
         namesakes = list(summaries_of_namesakes(wanted.feature.name, results))
-        for source, trial in (*closest[:_MOST_LOOK_ALIKES], *namesakes[:_MOST_LOOK_ALIKES]):
+        terms = sum(trial.recipe.aggregate.result == "flag" for _, trial in closest)
+        for source, trial in (
+            *closest[: max(terms, _MOST_LOOK_ALIKES)],
+            *namesakes[:_MOST_LOOK_ALIKES],
+        ):
             by_source.setdefault(source, []).append((wanted, trial))
     hidden: dict[Wanted, list[Part]] = {}
     for source, pairs in by_source.items():
@@ -165,7 +170,7 @@ def _distinct(parts: Iterator[Part]) -> Iterator[Part]:
     seen = set()
     for part in parts:
         key = hash(part.values.tobytes()), part.is_late
-        if len(part.levels) > 1 and key not in seen:
+        if len(part.levels) > 1 and is_of_usual_size(part.levels) and key not in seen:
             seen.add(key)
             yield part
 
@@ -177,6 +182,7 @@ def _as_a_part(formula: Formula) -> Part:
     return replace(part, is_late=True, as_it_stood=formula.as_it_stood)
 
 
+@np.errstate(all="ignore")
 def _best_formula(wanted: Wanted, parts: Sequence[Part], entities: Ints) -> Formula | None:
     """One within the boundary wins against any that is late."""
     everyone = np.arange(len(wanted.values))

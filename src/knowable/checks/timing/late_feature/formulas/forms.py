@@ -79,13 +79,13 @@ def transforms_and_pairs(wanted: Wanted, parts: Sequence[Part], rows: Ints) -> I
     for best in _best(closeness.ravel()):
         way, a, b = map(int, np.unravel_index(best, closeness.shape))
         says, combine = list(_OF_TWO.items())[way]
-        words = Text(says, a=_as_a_term(parts[a]), b=_as_a_term(parts[b]))
+        words = Text(says, a=as_a_term(parts[a]), b=as_a_term(parts[b]))
         yield Form(
             words, [parts[a], parts[b]], combine, log2(closeness.size), combine is np.subtract
         )
 
 
-def _as_a_term(part: Part) -> Text:
+def as_a_term(part: Part) -> Text:
     return part.words if part.feature else Text("({words})", words=part.words)
 
 

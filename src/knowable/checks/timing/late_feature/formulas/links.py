@@ -141,11 +141,15 @@ class Wanted:
         if excess(slope) > 0:
             return None
         intercept = float((low - slope * (x - middle)).max()) - excess(slope) / 2
-        return Link(
-            "{x}, rescaled or capped",
-            lambda x: intercept + slope * (x - middle),
-            2 * _BITS_FOR_A_NUMBER,
-        )
+        line, slack = intercept + slope * (x - middle), self.step[rows] / 2 + self._error[rows]
+        floor = least if np.any(line < least - slack) else -np.inf
+        cap = greatest if np.any(line > greatest + slack) else np.inf
+        says = "{x}, rescaled" if (floor, cap) == (-np.inf, np.inf) else "{x}, within limits"
+
+        def apply(x: Floats) -> Floats:
+            return np.asarray(np.clip(intercept + slope * (x - middle), floor, cap))
+
+        return Link(says, apply, 2 * _BITS_FOR_A_NUMBER)
 
 
 def _minimum(convex: Callable[[float], float], near: float, within: float) -> float:

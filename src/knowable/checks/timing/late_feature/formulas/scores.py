@@ -10,14 +10,11 @@ from knowable.findings import Text
 from knowable.stats.variables import Floats, Ints, Mask
 
 from ..search import spread
-from .forms import Form
+from ..terms import MOST_TERMS, choose_terms
+from .forms import Form, as_a_term
 from .links import Wanted
 from .parts import Part
 
-# Elixhauser's index has 31 terms. A wrong first choice needs room too, and drops out in the end.
-_MOST_TERMS = 40
-# With fewer rows for each term, some sum would give any feature.
-_ROWS_FOR_A_TERM = 4
 # A weight is a half or a whole multiple of the least one. A model's own weights are no such thing,
 # and a score that was fitted to the labels must not pass as a plain sum.
 _WEIGHT_STEP, _MOST_WEIGHT = 0.5, 32
@@ -52,7 +49,7 @@ def scores(wanted: Wanted, parts: Sequence[Part], rows: Ints) -> Iterator[Form]:
         yield from _sum_of(wanted, flags, rows)
     yield from _sum_of(wanted, list(map(_Term, features)), rows)
     yield from _sum_of(wanted, list(map(_Term, parts)), rows)
-    if wanted.is_whole and len(wanted.levels) <= _MOST_TERMS:
+    if wanted.is_whole and len(wanted.levels) <= MOST_TERMS:
         thresholds = [term for part in features for term in _thresholds(part, rows)]
         yield from _sum_of(wanted, [*flags, *thresholds[:_MOST_THRESHOLDS]], rows)
 
@@ -81,23 +78,18 @@ def _thresholds(part: Part, rows: Ints) -> list[_Term]:
 
 
 def _sum_of(wanted: Wanted, terms: Sequence[_Term], rows: Ints) -> Iterator[Form]:
-    if len(terms) < 2 or len(rows) < 2 * _ROWS_FOR_A_TERM:
+    if len(terms) < 2 or not len(rows):
         return
     table = np.array([term.of(term.part.values[rows]) for term in terms])
-    table -= table.mean(axis=1, keepdims=True)
-    y = wanted.values[rows] - wanted.values[rows].mean()
+    y = wanted.values[rows]
     # Whole points are not rounded, and anything else may be.
     slack = (
-        1e-6 if wanted.is_whole and len(wanted.levels) <= _MOST_TERMS else wanted.step[rows].max()
+        1e-6 if wanted.is_whole and len(wanted.levels) <= MOST_TERMS else wanted.step[rows].max()
     )
-    if not (chosen := _choose(table, y, slack)):
+    places, weights = choose_terms(table, y, slack)
+    if len(places) < 2:
         return
-    weights = np.linalg.lstsq(table[chosen].T, y, rcond=None)[0]
-    matters = np.abs(weights) * np.ptp(table[chosen], axis=1) > slack
-    if matters.sum() < 2:
-        return
-    kept = [terms[place] for place in np.array(chosen)[matters]]
-    weights = np.linalg.lstsq(table[chosen][matters].T, y, rcond=None)[0]
+    kept = [terms[place] for place in places]
     # A mean, such as (a + 2 * b) / 3, is a rescaled sum.
     is_plain = np.allclose(weights, _nearest_weights(weights), atol=0.01)
     weights = _nearest_weights(weights if is_plain else weights / np.abs(weights).min())
@@ -112,34 +104,14 @@ def _sum_of(wanted: Wanted, terms: Sequence[_Term], rows: Ints) -> Iterator[Form
         return np.where(np.isnan(values).any(axis=0), np.nan, combine(*values))
 
     parts = [term.part for term in kept]
-    names = tuple(part.words for part in sorted(set(parts), key=parts.index))
+    names = tuple(map(as_a_term, dict.fromkeys(parts)))
     has_points = any(term.at_least is not None for term in kept)
     words = Text("a score of {names}" if has_points else "a weighted sum of {names}", names=names)
+    # Points for a low value are a negative weight on a threshold, which undoes nothing.
+    subtracts = any(w < 0 and term.at_least is None for term, w in zip(kept, weights, strict=True))
     bits = len(kept) * (log2(len(terms)) + _BITS_FOR_A_WEIGHT)
     for way in (combine, unless_empty):
-        yield Form(words, parts, way, bits, bool(np.any(weights < 0)))
-
-
-def _choose(table: Floats, y: Floats, slack: float) -> list[int]:
-    """Forward selection among the rows of `table`, until what is left of `y` is within `slack`."""
-    chosen: list[int] = []
-    basis = np.zeros((0, len(y)))
-    whole = np.einsum("ij,ij->i", table, table)
-    unexplained = whole.copy()
-    for _ in range(min(_MOST_TERMS, len(y) // _ROWS_FOR_A_TERM)):
-        is_new = unexplained > 1e-9 * whole
-        if not is_new.any():
-            break
-        gains = np.where(is_new, (table @ y) ** 2 / np.where(is_new, unexplained, 1), -1)
-        chosen.append(int(gains.argmax()))
-        direction = table[chosen[-1]] - basis @ table[chosen[-1]] @ basis
-        direction /= np.linalg.norm(direction)
-        basis = np.vstack([basis, direction])
-        unexplained -= (table @ direction) ** 2
-        y = y - (y @ direction) * direction
-        if np.abs(y).max() <= slack:
-            return chosen
-    return []
+        yield Form(words, parts, way, bits, subtracts)
 
 
 def _nearest_weights(weights: Floats) -> Floats:
