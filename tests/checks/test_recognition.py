@@ -9,6 +9,7 @@ import pytest
 import knowable
 from knowable.checks.timing.late_feature.formulas import find_formulas
 from knowable.checks.timing.late_feature.outcomes import recognise
+from knowable.checks.timing.late_feature.stays import kinds_of_code
 from knowable.findings import in_words
 from knowable.sources.loading import load_data
 from knowable.study import as_study
@@ -370,3 +371,10 @@ def test_a_cap_survives_the_repair(tmp_path):
 def test_huge_numbers_match_nothing_by_overflow():
     features = pd.DataFrame({"pulse_max": HONEST.pulse_max, "huge": LEAKY.pressure_mean * 1e200})
     assert verdicts(knowable.audit(study(features), only="late-feature")) == {"huge": "unchecked"}
+
+
+def test_a_text_about_one_person_marks_no_stay():
+    note = EVENTS.iloc[:1].assign(code="discharge of Ann Lee to her son")
+    data = load_data(as_study(study(HONEST.doses, pd.concat([EVENTS, note]))))
+    kinds = kinds_of_code(data, "log", data.events("log").columns["concept"])
+    assert kinds == ["ADMISSION", "BIRTH", "DISCHARGE"]

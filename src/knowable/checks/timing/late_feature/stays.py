@@ -17,10 +17,13 @@ from knowable.tables.column_types import settle_value
 from knowable.tables.data import once
 from knowable.tables.events import Events
 from knowable.tables.marks import Mark, Same, Side
+from knowable.tables.personal import may_name_kind
 from knowable.tables.words import tokens, word_set
 
 # Each start is tried with each end, so a table with many dates has only its first few tried.
 _MOST_OF_A_KIND = 6
+# Each costs a pass over the records, and descriptions of diagnoses can supply hundreds.
+_MOST_KINDS = 16
 _STAYS = word_set("admission encounter episode hospitalisation hospitalization icustay stay visit")
 _LANDMARKS: dict[Side, frozenset[str]] = {
     "since": word_set("admission admit admitted"),
@@ -116,8 +119,13 @@ def kinds_of_code(data: Data, source: str, column: Column) -> list[str]:
     text = events.table.as_written(column)
     mentions = " OR ".join(f"strpos(lower(code), '{stem}') > 0" for stem in stems)
     codes = events.engine.rows(f"""
-        SELECT code FROM (SELECT DISTINCT {text} AS code FROM {events.table.sql}) WHERE {mentions}""")
-    return sorted({code.split(BETWEEN_PARTS)[0] for (code,) in codes} - {""})
+        SELECT code, COUNT(DISTINCT owner) FROM (
+            SELECT {text} AS code, {events.owners[0][0]} AS owner FROM {events.table.sql})
+        WHERE {mentions} GROUP BY code ORDER BY 2 DESC, 1""")
+    # A kind is named in findings, and a free text may tell of one person.
+    shared = (code for code, entities in codes if may_name_kind(events, column, code, entities))
+    kinds = dict.fromkeys(code.split(BETWEEN_PARTS)[0] for code in shared)
+    return sorted([kind for kind in kinds if kind][:_MOST_KINDS])
 
 
 def _shared_keys(events: Events) -> Iterator[Same]:
