@@ -135,7 +135,8 @@ def test_honest_features_are_all_reproduced():
 @pytest.mark.parametrize("name", LEAKY)
 def test_each_leak_is_convicted_on_the_rows_that_it_changes(name):
     (finding,) = (f for f in audit_of_leaks().findings if f.columns == (name,))
-    changed = HONEST[name].astype(object).fillna(-1) != LEAKY[name].astype(object).fillna(-1)
+    honest, leaky = HONEST[name], LEAKY[name]
+    changed = (honest != leaky) & (honest.notna() | leaky.notna())
     assert finding.verdict == "violation"
     # A half may be rounded either way, and a band's cut is only known to lie between two values.
     is_inexact = name in ("pressure_mean", "ratio", "pulse_band")
