@@ -159,9 +159,9 @@ def last_known_labels(data: Data, series: Ints) -> Ints:
     return np.where(series[found] == series, found, -1)
 
 
-def on_each_row(data: Data, time: str) -> Floats:
-    """`time` is SQL over the examples' core."""
-    return _floats(data, f"CAST({time} AS DOUBLE)", f"{data.examples.core} ORDER BY row_no")
+def on_each_row(data: Data, time: str, rows: str | None = None) -> Floats:
+    """`time` is SQL over the examples' core, or over `rows`, which add columns to it."""
+    return _floats(data, f"CAST({time} AS DOUBLE)", f"{rows or data.examples.core} ORDER BY row_no")
 
 
 def _floats(data: Data, sql: str, rows: str) -> Floats:

@@ -1,6 +1,6 @@
 """Computes a feature again, in the form of the old one: its type, its words, and its value for "no record"."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,23 +11,19 @@ from knowable.stats.variables import Floats, Variable, label_numbers
 from knowable.study.durations import DAY
 from knowable.tables import Data
 from knowable.tables.events import Events
+from knowable.tables.features import computed
 from knowable.tables.in_memory import load
-from knowable.tables.recipes import RECIPES_AT_ONCE, Recipe, evaluate
+from knowable.tables.recipes import Recipe
+from knowable.tables.sums import as_floats
 
 from .outcomes import Recognised
+from .trials import is_text
 
 
-def computed_cells(events: Events, recipes: Sequence[Recipe]) -> Iterator[pa.ChunkedArray]:
-    """Each recipe's value on every example."""
-    for start in range(0, len(recipes), RECIPES_AT_ONCE):
-        some = recipes[start : start + RECIPES_AT_ONCE]
-        selected = ", ".join(f"f{place}" for place in range(len(some)))
-        computed = evaluate(events, some, events.each_example())
-        yield from events.engine.arrow(f"SELECT {selected} FROM {computed} ORDER BY row_no").columns
-
-
-def to_floats(cells: pa.ChunkedArray) -> Floats:
-    return np.asarray(cells.cast(pa.float64(), safe=False))
+def computed_cells(events: Events, recipes: Sequence[Recipe]) -> list[pa.ChunkedArray]:
+    """Each recipe's value on every example, in the recipes' order."""
+    cells = computed(events, recipes)
+    return [cells[recipe] for recipe in recipes]
 
 
 def to_compute(data: Data, result: Recognised, recipe: Recipe) -> Recipe:
@@ -55,9 +51,9 @@ def like_the_feature(data: Data, result: Recognised, cells: pa.ChunkedArray) -> 
     if column.kind.temporal:
         return _as_times(result, cells)
     old = load(data, [column])[0]
-    if pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type):
+    if is_text(cells):
         return cells if np.isnan(fill) else cells.fill_null(old.spell(fill))
-    values = np.asarray(cells.cast(pa.float64(), safe=False))
+    values = as_floats(cells)
     fill = _filler_as_it_stood(result, old, fill, values)
     filled = pa.chunked_array(
         [pa.array(np.where(np.isnan(values), fill, values), from_pandas=True)]
@@ -76,12 +72,12 @@ def _filler_as_it_stood(result: Recognised, old: Variable, fill: float, new: Flo
     if recipe.aggregate.zero_if_none or np.isnan(fill) or np.isnan(new).all() or not old.ordered:
         return fill
     (cells,) = computed_cells(result.events, [replace(recipe, gives="summary")])
-    measured = old.values[~np.isnan(to_floats(cells) + old.values)]
+    measured = old.values[~np.isnan(as_floats(cells) + old.values)]
     for average in (np.median, np.mean) if len(measured) else ():
-        stored, computed = np.array([fill]), np.array([average(measured)])
-        is_rounded = any(way.holds(stored, computed, 0)[0] for way in old.roundings[:2])
+        stored, middle = np.array([fill]), np.array([average(measured)])
+        is_rounded = any(way.holds(stored, middle, 0)[0] for way in old.roundings[:2])
         # The mean of rounded values is a little off that of the values themselves.
-        if is_rounded or np.isclose(stored, computed, rtol=1e-3)[0]:
+        if is_rounded or np.isclose(stored, middle, rtol=1e-3)[0]:
             return float(average(new[~np.isnan(new)]))
     return fill
 

@@ -42,9 +42,10 @@ def fault_of(data: Data, result: Recognised) -> Finding:
     counts = {"rows": rows, "entities": entities, "compared": compared, "total": examples.count}
     if unchecked:
         counts["unchecked"] = unchecked
-    evidence = affected.evidence(["in the table", "as it stood"], honest.cells)
     if unfinished:
         evidence = affected.evidence([], repeat(()))
+    else:
+        evidence = affected.evidence(["in the table", "as it stood"], honest.cells)
     repair = RebuildFeatures(result.column.name, plan=partial(rebuild_feature, data, result))
     return Finding(
         verdict,

@@ -16,6 +16,7 @@ from knowable.tables.boundary import TimeComparison
 from knowable.tables.events import Events
 from knowable.tables.marks import with_marks
 from knowable.tables.recipes import Recipe, value_of
+from knowable.tables.sums import as_floats
 from knowable.tables.words import tokens
 
 from .intervals import Cuts, interval_ends, interval_starts
@@ -109,11 +110,11 @@ class Histories:
             WHERE {_among(list(fitting))}""")
 
         fetched = iter(table.sort_by([("s0", "ascending")]).columns)
-        self.place: Ints = self.rows.searchsorted(_floats(next(fetched)))
+        self.place: Ints = self.rows.searchsorted(as_floats(next(fetched)))
         """For each record, its example's position in `rows`."""
         self._starts = self.place.searchsorted(np.arange(len(self.rows) + 1))
-        ages, self.time, self.elapsed = (_floats(next(fetched)) for _ in range(3))
-        self.by_time = {name: _floats(next(fetched)) for name in ("day", *YEARS, "start")}
+        ages, self.time, self.elapsed = (as_floats(next(fetched)) for _ in range(3))
+        self.by_time = {name: as_floats(next(fetched)) for name in ("day", *YEARS, "start")}
         # A record with no time lies in no window, and counts only where there is none.
         self.age = np.where(np.isnan(ages), np.inf, ages)
         self.pattern, by_pattern = _patterns([next(fetched) for _ in packed])
@@ -124,8 +125,8 @@ class Histories:
         self.same_stay: Mask = np.array([self.in_scope(Scope(same=s.same)) for s in limits.scopes])
         """Like `scoped`, for intervals, which a scope's times cut and do not leave out."""
         self.meets = {sql: _flags(next(fetched)) for sql in conditions}
-        self._numbers = {sql: _floats(next(fetched)) for sql in numbers}
-        self._measured = {column: _floats(next(fetched)) for column in measured}
+        self._numbers = {sql: as_floats(next(fetched)) for sql in numbers}
+        self._measured = {column: as_floats(next(fetched)) for column in measured}
         self._coded = {column: _encode(next(fetched)) for column in spelled}
         self.labels = {c: self._coded[c][1] for c in reading.columns if c in self._coded}
         """The sorted values of each column that may hold codes."""
@@ -311,10 +312,6 @@ def _encode(cells: pa.ChunkedArray) -> tuple[Ints, list[str]]:
     cells = cells.cast(pa.large_string())
     labels = pc.unique(cells.drop_null()).sort()
     return np.asarray(pc.index_in(cells, labels).fill_null(-1), np.intp), labels.to_pylist()
-
-
-def _floats(cells: pa.ChunkedArray) -> Floats:
-    return np.asarray(cells.cast(pa.float64(), safe=False))
 
 
 def _flags(cells: pa.ChunkedArray) -> Mask:

@@ -7,8 +7,9 @@ import numpy as np
 from knowable.study import Boundary
 from knowable.tables.aggregates import AGGREGATIONS
 from knowable.tables.recipes import Reach, Recipe
+from knowable.tables.sums import as_floats
 
-from .cells import computed_cells, to_floats
+from .cells import computed_cells
 from .outcomes import Recognised
 
 _DAY_0 = Reach("days", days=0)
@@ -39,7 +40,7 @@ def tells_of_the_index_record(result: Recognised) -> bool:
         replace(at_the_moment, where=recipe.where),
         result.as_it_stood.trial.recipe,
     ]
-    every, flagged, earlier = map(to_floats, computed_cells(result.events, recipes))
+    every, flagged, earlier = map(as_floats, computed_cells(result.events, recipes))
     if earlier.any() or not every.all() or not flagged[rows].all():
         return False
     # A drug that was only added on that day would never be the day's one record.

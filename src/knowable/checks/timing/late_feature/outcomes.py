@@ -182,17 +182,19 @@ def _in_every_source(data: Data, features: Sequence[Variable], searched: Sequenc
             for alike in _by_offset(left):
                 try_codes(data, data.events(name), alike)
             keep(_results(data.events(name), [s for s in left if s.best and s.best.trial.found]))
-    look_alikes: dict[Column, list[tuple[str, Trial]]] = {}
-    for name, begun in searches.items():
+    return Searched([best[f.column] for f in features if f.column in best], _look_alikes(searches))
+
+
+def _look_alikes(searches: Mapping[str, Sequence[Search]]) -> dict[Column, list[tuple[str, Trial]]]:
+    by_feature: dict[Column, list[tuple[str, Trial]]] = {}
+    for source, begun in searches.items():
         for search in begun:
-            best_fit = search.best
+            trials, best = search.look_alikes, search.best
             # A recipe that gives most rows may lack only a cap, or the right length of a month.
-            close = (
-                [best_fit.trial] if best_fit and 2 * best_fit.misses < len(search.unusual) else []
-            )
-            pairs = [(name, trial) for trial in (*close, *search.look_alikes)]
-            look_alikes.setdefault(search.feature.column, []).extend(pairs)
-    return Searched([best[f.column] for f in features if f.column in best], look_alikes)
+            if best and 2 * best.misses < len(search.unusual):
+                trials = [best.trial, *trials]
+            by_feature.setdefault(search.feature.column, []).extend((source, t) for t in trials)
+    return by_feature
 
 
 def _may_come_from(data: Data, feature: Variable, source: str, searched: Sequence[str]) -> bool:

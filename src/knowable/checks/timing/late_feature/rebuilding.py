@@ -25,8 +25,9 @@ from knowable.tables.events import Events
 from knowable.tables.in_memory import load, unit_numbers, whole_target
 from knowable.tables.recipe_words import describe_declared
 from knowable.tables.recipes import Reach, Recipe
+from knowable.tables.sums import as_floats
 
-from .cells import computed_cells, like_the_feature, to_compute, to_floats
+from .cells import computed_cells, like_the_feature, to_compute
 from .formulas import find_formulas
 from .outcomes import Outcome, Recognised, recognise
 from .sums import verify_sums
@@ -109,7 +110,7 @@ def _follow_the_late_records(data: Data, events: Events, columns: Sequence[Colum
         return []
     count = Recipe(AGGREGATIONS["count"])
     every, timely = map(
-        to_floats, computed_cells(events, [count, replace(count, reach=Reach("allowed"))])
+        as_floats, computed_cells(events, [count, replace(count, reach=Reach("allowed"))])
     )
     beside = [timely, *([whole_target(data).y] if data.examples.target else [])]
     entities = unit_numbers(data, "entity")
@@ -132,7 +133,7 @@ def _rebuild(data: Data, results: Sequence[Recognised]) -> Changes:
                 continue
             if not _can_be_declared(result):
                 recipes[result] = result.as_it_stood.trial.recipe
-                declared[name] = known_in_time(source)
+                declared[name] = _known_in_time(source)
                 continue
             spec = _spec(result)
             try:
@@ -176,11 +177,11 @@ def _honest_recipes(data: Data, results: Sequence[Recognised]) -> dict[str, Colu
     specs = {}
     for result in results:
         if result.outcome is Outcome.HONEST and result.column not in data.examples.bins:
-            specs[result.column.name] = known_in_time(result.events.name)
+            specs[result.column.name] = _known_in_time(result.events.name)
     return specs
 
 
-def known_in_time(source: str) -> ColumnSpec:
+def _known_in_time(source: str) -> ColumnSpec:
     return ColumnSpec(bin="before", why=f"Records of {source} within the boundary reproduce it.")
 
 

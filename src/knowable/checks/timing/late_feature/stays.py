@@ -16,6 +16,7 @@ from knowable.tables.column_names import names_identifier
 from knowable.tables.column_types import settle_value
 from knowable.tables.data import once
 from knowable.tables.events import Events
+from knowable.tables.in_memory import on_each_row
 from knowable.tables.marks import Mark, Same, Side
 from knowable.tables.personal import may_name_kind
 from knowable.tables.words import tokens, word_set
@@ -77,8 +78,7 @@ def marks_of(data: Data) -> list[Mark]:
 def on_each_example(data: Data, mark: Mark, sql: str) -> Floats:
     """`sql` may read the examples' core and the mark's time."""
     marked = data.engine.bring(mark.engine, mark.query)
-    rows = f"{data.examples.core} LEFT JOIN {marked} USING (row_no) ORDER BY row_no"
-    return np.asarray(data.engine.arrow(f"SELECT CAST({sql} AS DOUBLE) FROM {rows}")[0])
+    return on_each_row(data, sql, f"{data.examples.core} LEFT JOIN {marked} USING (row_no)")
 
 
 def _columns_of_times(data: Data) -> Iterator[tuple[str, Side]]:

@@ -17,6 +17,7 @@ from knowable.tables.aggregates import AGGREGATIONS, Aggregation
 from knowable.tables.events import Events
 from knowable.tables.marks import Mark
 from knowable.tables.recipes import ALL_RECORDS, Reach, Recipe, evaluate, tied_values
+from knowable.tables.sums import as_floats
 
 # More aggregates than this in one query make DuckDB spill, and warehouses' statements too long.
 _TRIALS_AT_ONCE = 30
@@ -174,7 +175,7 @@ class _Comparison:
         self.events, self.trial, self.rows, self.cells = events, trial, rows, cells
         self.aggregate = trial.recipe.aggregate
         self.original, self.examples = feature, examples
-        self.feature = feature if _is_text(cells) else feature.as_numbers()
+        self.feature = feature if is_text(cells) else feature.as_numbers()
         self.stored, self.error = self.feature.values[rows], self.feature.error[rows]
         self.computed = self._numbers(cells)
         if self.aggregate.result == "total" and not np.any(self.stored == 0):
@@ -283,8 +284,8 @@ class _Comparison:
 
     def _numbers(self, cells: pa.ChunkedArray) -> Floats:
         """What the recipe gave, in the terms of the feature's own values."""
-        if not _is_text(cells):
-            return np.asarray(cells.cast(pa.float64(), safe=False))
+        if not is_text(cells):
+            return as_floats(cells)
         labels = pc.unique(cells.drop_null())
         if self.feature.ordered:
             numbers = label_numbers(labels.to_pylist())
@@ -295,7 +296,7 @@ class _Comparison:
 
     def _spell(self, i: int) -> tuple[str, str]:
         stored = self.original.spell(float(self.original.values[self.rows[i]]))
-        if _is_text(self.cells):
+        if is_text(self.cells):
             return stored, self.cells[i].as_py() or "(missing)"
         nothing = self.empty[i] and self.aggregate.zero_if_none
         return stored, self.feature.spell(0.0 if nothing else float(self.computed[i]))
@@ -312,5 +313,5 @@ def _positions(row_numbers: pa.ChunkedArray) -> Ints:
     return np.asarray(row_numbers.cast(pa.int64())).astype(np.intp) - 1
 
 
-def _is_text(cells: pa.ChunkedArray) -> bool:
+def is_text(cells: pa.ChunkedArray) -> bool:
     return bool(pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type))

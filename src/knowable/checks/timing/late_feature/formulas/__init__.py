@@ -30,8 +30,8 @@ from .parts import Part, part_of_feature, recognised_parts
 from .scores import scores
 from .times import time_parts
 
-MOST_FEATURES = 200
-"""Each takes about a tenth of a second, so a wider table has only its first ones tried."""
+# Each takes about a tenth of a second, so a wider table has only its first ones tried.
+_MOST_FEATURES = 200
 # The pairs grow with the square of the parts. In a long table the parts must also fit in 240 MB.
 _MOST_PARTS, _MOST_CELLS, _FEWEST_PARTS = 250, 30_000_000, 10
 # A form is tested on this many ordinary rows, and as many unusual ones, before it is on every row.
@@ -120,7 +120,7 @@ def find_formulas(data: Data) -> list[Formula]:
     settled |= {column for column, spec in examples.bins.items() if spec.has_recipe}
     columns = [c for c in examples.features if c not in settled and c.kind is not Kind.OTHER]
     most = int(np.clip(_MOST_CELLS // max(1, examples.count), _FEWEST_PARTS, _MOST_PARTS))
-    features = load(data, columns[: min(most, MOST_FEATURES)])
+    features = load(data, columns[: min(most, _MOST_FEATURES)])
     left = [Wanted(f) for f in features if f.kind in ("number", "category") and len(f.levels) > 1]
     left = [wanted for wanted in left if is_of_usual_size(wanted.values)]
     if not left:

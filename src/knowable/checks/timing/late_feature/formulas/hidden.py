@@ -13,12 +13,13 @@ from knowable.tables import Data
 from knowable.tables.aggregates import AGGREGATIONS
 from knowable.tables.events import Events
 from knowable.tables.recipes import Reach, Recipe
+from knowable.tables.sums import as_floats
 from knowable.tables.words import tokens
 
-from ..cells import computed_cells, to_floats
+from ..cells import computed_cells
 from ..histories import columns_to_search
 from ..outcomes import Outcome, Recognised
-from ..trials import Trial, is_permitted
+from ..trials import Trial, is_permitted, is_text
 from ..unfinished import unfinished_cell
 from ..wording import describe_trial, with_both_ends
 from .parts import Part, other_summaries
@@ -74,8 +75,7 @@ def facts_as_parts(data: Data) -> Iterator[Part]:
 
 def _numbers(cells: pa.ChunkedArray) -> Floats:
     """Text is no part of a formula."""
-    is_text = pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)
-    return np.full(len(cells), np.nan) if is_text else to_floats(cells)
+    return np.full(len(cells), np.nan) if is_text(cells) else as_floats(cells)
 
 
 def _usual_spans(events: Events, results: Sequence[Recognised]) -> list[Trial]:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-import pyarrow as pa
 
 from knowable.findings import Name, Text
 from knowable.stats.variables import Floats, Variable
@@ -14,11 +13,12 @@ from knowable.tables import Data
 from knowable.tables.aggregates import AGGREGATIONS
 from knowable.tables.in_memory import load
 from knowable.tables.recipes import Recipe
+from knowable.tables.sums import as_floats
 
-from ..cells import computed_cells, to_floats
+from ..cells import computed_cells
 from ..outcomes import Outcome, Recognised
 from ..sums import verify_sums
-from ..trials import Leeway
+from ..trials import Leeway, is_text
 
 # A matrix may hold a test's lowest value, and a ratio that uses its mean.
 _OTHER_SUMMARIES: tuple[Aggregate, ...] = ("min", "max", "mean", "first", "last")
@@ -78,15 +78,15 @@ def recognised_parts(data: Data, results: Sequence[Recognised], most: int) -> It
     for source, summaries in further.items():
         words = {recipe: words for words, recipe in summaries[:most]}
         computed = computed_cells(data.events(source), list(words))
-        yield from map(Part, words.values(), map(to_floats, computed))
+        yield from map(Part, words.values(), map(as_floats, computed))
 
 
 def _late_and_as_it_stood(result: Recognised, part: Part) -> Iterator[Part]:
     stood = result.as_it_stood
     (cells,) = computed_cells(result.events, [replace(stood.trial.recipe, gives="summary")])
-    if pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type):
+    if is_text(cells):
         return
-    values, computed = part.values.copy(), to_floats(cells)
+    values, computed = part.values.copy(), as_floats(cells)
     values[stood.differing] = np.where(np.isnan(computed), stood.fill, computed)[stood.differing]
     yield replace(part, is_late=True, as_it_stood=values)
     yield Part(Text("{name} as it stood", name=part.words), values)

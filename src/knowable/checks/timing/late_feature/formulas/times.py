@@ -21,7 +21,6 @@ from knowable.tables.recipe_words import describe_conditions
 from knowable.tables.times import Scale
 from knowable.tables.words import tokens, word_set
 
-from ..cells import to_floats
 from ..stays import kinds_of_code, marks_of, on_each_example
 from .parts import Part
 
@@ -76,9 +75,8 @@ def _observation(data: Data) -> Iterator[_Clock]:
     if not observed or not observed.since:
         return
     for side, time in (("start", observed.since), ("end", observed.until)):
-        rows = observed.beside(data.examples.core)
-        (wall,) = data.engine.arrow(f"SELECT {time.wall} FROM {rows} ORDER BY row_no").columns
-        yield _Clock(Text(f"the {side} of observation"), to_floats(wall), is_late=side == "end")
+        wall = on_each_row(data, time.wall, observed.beside(data.examples.core))
+        yield _Clock(Text(f"the {side} of observation"), wall, is_late=side == "end")
 
 
 def _clock(data: Data, mark: Mark) -> _Clock | None:
