@@ -379,3 +379,37 @@ def test_a_text_about_one_person_marks_no_stay():
     data = load_data(as_study(study(HONEST.doses, pd.concat([EVENTS, note]))))
     kinds = kinds_of_code(data, "log", data.events("log").columns["concept"])
     assert kinds == ["ADMISSION", "BIRTH", "DISCHARGE"]
+
+
+def test_a_formula_is_not_clear_on_rows_with_no_moment():
+    declared = study(FROM_TIMES[["age"]].assign(age=FROM_TIMES.age.where(STAYS.id >= 5)))
+    declared["examples"]["source"].loc[:4, "t"] = pd.NaT
+    finding = knowable.audit(declared, only="late-feature")["late-feature"]
+    assert (finding.verdict, finding.counts["unchecked"]) == ("unchecked", 5)
+
+
+def test_a_sum_that_reads_an_open_stay_clears_no_formula():
+    source = {"source": ADMISSIONS, "time": "admitted", "end": "left", "role": "history"}
+    features = ADMISSIONS[["bed_hours"]].assign(logged=np.log(ADMISSIONS.bed_hours))
+    declared = study(features) | {"events": {"log": source}}
+    term = {"from": "log", "aggregate": "sum", "value": "bed_hours"}
+    declared["columns"] = {"bed_hours": {"sum_of": {"only": term}}}
+    report = knowable.audit(declared, only="late-feature")
+    assert verdicts(report) == {"bed_hours": "violation", "logged": "unchecked"}
+
+
+def test_a_formula_is_not_convicted_by_a_part_that_is_only_unchecked():
+    is_male = STAYS.id % 3 == 0
+    undated = STAYS[["id"]].assign(code=np.where(is_male, "SEX//M", "SEX//F"), value=np.nan)
+    events = EVENTS.merge(undated, how="outer")
+    features = HONEST[["first_illness"]].assign(male=is_male.astype(int))
+    features["points"] = features.male + 2 * features.first_illness
+    report = knowable.audit(study(features, events), only="late-feature")
+    assert verdicts(report) == {"male": "unchecked", "points": "unchecked"}
+
+
+def test_a_formula_is_not_held_against_a_moment_other_than_its_own():
+    features = HONEST[["pulse_max"]].assign(logged=np.log(HONEST.pulse_max))
+    declared = study(features, columns={"logged": {"known": "-12h"}})
+    data = load_data(as_study(declared))
+    assert find_formulas(data) == []

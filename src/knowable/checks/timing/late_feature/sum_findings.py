@@ -20,11 +20,11 @@ from knowable.study import Boundary
 from knowable.tables import Data
 from knowable.tables.in_memory import load
 from knowable.tables.recipes import boundary_of
-from knowable.tables.sums import as_cells, term_recipe
+from knowable.tables.sums import as_cells
 
 from .affected import Affected
 from .sums import Summed, verify_sums
-from .unfinished import unfinished_cell
+from .unfinished import Unfinished
 from .wording import describe_reach
 
 # Among hundreds of ways to read one term late, one may well fit a corrected cell or two.
@@ -37,8 +37,8 @@ def findings_on_sums(data: Data) -> Iterator[Finding]:
         sources = (data.events(str(term.from_)) for term in result.spec.terms.values())
         if len(result.differing):
             yield _fault(data, result)
-        elif unfinished := _on_an_unfinished_term(data, result):
-            yield unfinished
+        elif result.unfinished:
+            yield _on_an_unfinished_term(data, result, result.unfinished)
         elif any(events.any_match for events in sources):
             honest.append(result)
         else:
@@ -66,14 +66,8 @@ def findings_on_sums(data: Data) -> Iterator[Finding]:
         )
 
 
-def _on_an_unfinished_term(data: Data, result: Summed) -> Finding | None:
-    name, spec, cells = result.column.name, result.spec, []
-    for label, term in spec.terms.items():
-        events = data.events(str(term.from_))
-        recipe = term_recipe(data.study, name, spec, label, events)
-        cells.append(unfinished_cell(events, recipe, term.where, is_vouched_for=True))
-    if not (cell := min(filter(None, cells), key=lambda one: one.certainty, default=None)):
-        return None
+def _on_an_unfinished_term(data: Data, result: Summed, cell: Unfinished) -> Finding:
+    name = result.column.name
     (verdict, why, remedy), affected = cell.judged(), Affected(data, cell.rows)
     equals = Text("{name} equals {recipe}.", name=Name(name), recipe=result.in_words)
     return Finding(

@@ -26,6 +26,7 @@ from knowable.tables.times import INSTANT
 
 from .spans import Limits
 from .trials import is_permitted
+from .unfinished import Unfinished, unfinished_cell
 
 # Other readings are first tried on this many of the rows that differ, and as many of the rest.
 _ROWS_SCREENED = 40
@@ -64,6 +65,8 @@ class Summed:
     late: _Reading | None = None
     unexplained: int = 0
     """How many rows `late` does not give either."""
+    unfinished: Unfinished | None = None
+    """If the sum gives every row: a cell of some term that may have been filled in later."""
 
     @property
     def in_words(self) -> Text:
@@ -78,7 +81,8 @@ def verify_sums(data: Data) -> list[Summed]:
     """One for each feature that has a `sum_of`."""
     bins = data.examples.bins
     columns = [c for c in data.examples.features if c in bins and bins[c].sum_of]
-    return [_Search(data, column, bins[column]).result() for column in columns]
+    searches = [_Search(data, column, bins[column]) for column in columns]
+    return [search.with_unfinished_cell(search.result()) for search in searches]
 
 
 class _Search:
@@ -118,6 +122,18 @@ class _Search:
         if self._differs(self._computed([twin])[0]).sum() <= misses:
             return result
         return replace(result, late=reading, unexplained=misses)
+
+    def with_unfinished_cell(self, result: Summed) -> Summed:
+        if len(result.differing):
+            return result
+        cells = (
+            unfinished_cell(
+                self._sources[label], self._declared[label], term.where, is_vouched_for=True
+            )
+            for label, term in self._spec.terms.items()
+        )
+        gravest = min(filter(None, cells), key=lambda one: one.certainty, default=None)
+        return replace(result, unfinished=gravest)
 
     def _closest(self, differing: Ints) -> tuple[_Reading, int]:
         """The reading that misses the fewest rows, and their number."""

@@ -123,6 +123,13 @@ def is_permitted(reach: Reach, boundary: Boundary) -> bool:
     return reach.kind == "allowed" and _BOUNDARIES.index(used) <= _BOUNDARIES.index(boundary)
 
 
+def may_be_in_time(reach: Reach, boundary: Boundary) -> bool:
+    """Whether all that it reads beyond the boundary is undated, or cannot be ordered within its day."""
+    return reach.kind == "undated too" or (
+        reach.kind == "not refused" and boundary is Boundary.THROUGH
+    )
+
+
 def roundings_of(feature: Variable, aggregate: Aggregation) -> list[Rounding]:
     return [UNROUNDED] if aggregate.is_whole else feature.roundings
 

@@ -117,7 +117,11 @@ def find_formulas(data: Data) -> list[Formula]:
         return []
     results, examples = recognise(data), data.examples
     settled = {result.column for result in results if result.outcome <= Outcome.LATE}
-    settled |= {column for column, spec in examples.bins.items() if spec.has_recipe}
+    for column, spec in examples.bins.items():
+        # The parts are judged at the examples' own moment, which is not that of every column.
+        has_another_moment = data.study.offset_of(spec) or spec.confirmed_bin == "at"
+        if spec.has_recipe or has_another_moment:
+            settled.add(column)
     columns = [c for c in examples.features if c not in settled and c.kind is not Kind.OTHER]
     most = int(np.clip(_MOST_CELLS // max(1, examples.count), _FEWEST_PARTS, _MOST_PARTS))
     features = load(data, columns[: min(most, _MOST_FEATURES)])

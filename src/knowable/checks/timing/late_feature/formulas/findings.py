@@ -34,13 +34,20 @@ def findings_on_formulas(data: Data) -> Iterator[Finding]:
     formulas, total = find_formulas(data), data.examples.count
     yield from (_fault(data, one) for one in formulas if one.outcome is not Outcome.HONEST)
     if honest := [one for one in formulas if one.outcome is Outcome.HONEST]:
-        says = "{names} {names:follows|follow} on every row from what was known at the moment."
+        placeable = {data.events(name).placeable for name in data.timed_sources}
+        unknown = data.engine.count(
+            f"{data.examples.rows} WHERE NOT ({' AND '.join(sorted(placeable))})"
+        )
+        says = "{names} {names:follows|follow} from what was known at the moment, on every row"
+        says += " but {n}, for want of an entity or a time." if unknown else "."
+        counts = {"compared": total - unknown, "unchecked": unknown, "total": total}
         lines = [(Name(one.column.name), one.in_words) for one in honest[:BREAKDOWN_ROWS]]
         yield Finding(
-            Verdict.CLEAR,
-            Text(says, names=named(one.column for one in honest)),
-            counts={"features": len(honest), "compared": total, "unchecked": 0, "total": total},
+            Verdict.UNCHECKED if unknown else Verdict.CLEAR,
+            Text(says, names=named(one.column for one in honest), n=unknown),
+            counts={"features": len(honest), **counts},
             evidence=(Evidence("Recognised", ["feature", "formula"], lines),),
+            causes=("missing-key",),
         )
 
 

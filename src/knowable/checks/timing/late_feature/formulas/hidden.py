@@ -19,7 +19,7 @@ from knowable.tables.words import tokens
 from ..cells import computed_cells
 from ..histories import columns_to_search
 from ..outcomes import Outcome, Recognised
-from ..trials import Trial, is_permitted, is_text
+from ..trials import Trial, is_permitted, is_text, may_be_in_time
 from ..unfinished import unfinished_cell
 from ..wording import describe_trial, with_both_ends
 from .parts import Part, other_summaries
@@ -109,8 +109,8 @@ def _parts(events: Events, trial: Trial, computed: dict[Recipe, Floats]) -> Iter
     stood = _stood(events, trial)
     words = describe_trial(stood, events.name, stood.where, stood.window)
     yield Part(words, computed[stood.recipe], is_hidden=True)
-    if stood is not trial and not np.array_equal(
-        computed[trial.recipe], computed[stood.recipe], equal_nan=True
-    ):
+    if stood is trial or may_be_in_time(trial.recipe.reach, events.boundary):
+        return
+    if not np.array_equal(computed[trial.recipe], computed[stood.recipe], equal_nan=True):
         late = with_both_ends(trial, events, trial.where)
         yield Part(late, computed[trial.recipe], None, True, computed[stood.recipe], is_hidden=True)

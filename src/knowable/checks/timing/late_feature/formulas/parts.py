@@ -16,9 +16,10 @@ from knowable.tables.recipes import Recipe
 from knowable.tables.sums import as_floats
 
 from ..cells import computed_cells
+from ..index_records import tells_of_the_index_record
 from ..outcomes import Outcome, Recognised
 from ..sums import verify_sums
-from ..trials import Leeway, is_text
+from ..trials import Leeway, is_text, may_be_in_time
 
 # A matrix may hold a test's lowest value, and a ratio that uses its mean.
 _OTHER_SUMMARIES: tuple[Aggregate, ...] = ("min", "max", "mean", "first", "last")
@@ -60,11 +61,10 @@ def recognised_parts(data: Data, results: Sequence[Recognised], most: int) -> It
 
     A feature that is only said to be known in time is no part, since it would prove nothing.
     """
-    known = (Outcome.HONEST, Outcome.LATE)
-    usable = [r for r in results if r.outcome in known and r.events.any_match]
+    usable = [r for r in results if _is_clear_or_convicted(r) and r.events.any_match]
     usable = [r for r in usable if not (r.column.kind.temporal or r.fit.trial.recipe.offset)][:most]
     features = load(data, [result.column for result in usable])
-    sums = [result.column for result in verify_sums(data) if not len(result.differing)]
+    sums = [one.column for one in verify_sums(data) if not (len(one.differing) or one.unfinished)]
     yield from map(part_of_feature, load(data, sums))
     further: dict[str, list[tuple[Text, Recipe]]] = {}
     for result, feature in zip(usable, features, strict=True):
@@ -79,6 +79,13 @@ def recognised_parts(data: Data, results: Sequence[Recognised], most: int) -> It
         words = {recipe: words for words, recipe in summaries[:most]}
         computed = computed_cells(data.events(source), list(words))
         yield from map(Part, words.values(), map(as_floats, computed))
+
+
+def _is_clear_or_convicted(result: Recognised) -> bool:
+    if result.outcome is not Outcome.LATE:
+        return result.outcome is Outcome.HONEST
+    is_in_doubt = may_be_in_time(result.fit.trial.recipe.reach, result.boundary)
+    return not (is_in_doubt or tells_of_the_index_record(result))
 
 
 def _late_and_as_it_stood(result: Recognised, part: Part) -> Iterator[Part]:
