@@ -12,6 +12,7 @@ from knowable.stats.variables import Floats, Ints, Variable
 from knowable.study import ColumnSpec
 from knowable.tables import Data
 from knowable.tables.in_memory import load
+from knowable.tables.sums import as_floats
 
 # An exact relation shows on this many rows. As many again are taken from those that a repair changes.
 _ROWS = 1000
@@ -24,7 +25,7 @@ def with_relatives(data: Data, each: Sequence[Changes]) -> list[Changes]:
     if not columns or len(columns) == len(data.examples.features):
         return list(each)
     rebuilt = {name: new.cells for changes in each for name, new in changes.rebuilt.items()}
-    mended = {name: _numbers(cells) for name, cells in rebuilt.items() if _holds_numbers(cells)}
+    mended = {name: as_floats(cells) for name, cells in rebuilt.items() if _holds_numbers(cells)}
     rows = _rows(data, mended)
     features = {feature.name: feature for feature in load(data, data.examples.features, rows)}
     relatives = Relatives(list(features.values()), {name: mended[name][rows] for name in mended})
@@ -90,10 +91,6 @@ def _holds_numbers(cells: pa.Array | pa.ChunkedArray) -> bool:
     return bool(
         pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind)
     )
-
-
-def _numbers(cells: pa.Array | pa.ChunkedArray) -> Floats:
-    return np.asarray(cells.cast(pa.float64(), safe=False))
 
 
 def _rows(data: Data, mended: Mapping[str, Floats]) -> Ints:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import pyarrow as pa
 
 from knowable.engines import Column, Engine, Kind
 from knowable.errors import InputError
@@ -17,6 +16,7 @@ from knowable.tables.boundary import TimeComparison
 from knowable.tables.in_memory import moments, on_each_row, typed, unit_numbers
 from knowable.tables.labels import time_of
 from knowable.tables.observation import observation
+from knowable.tables.sums import as_floats
 from knowable.tables.times import Scale, Time, settle_time
 
 # The shares of cases and of controls that show a sign must differ by more than this. It is a
@@ -167,7 +167,7 @@ class MomentSigns:
         """The columns of a query that starts with `row_no`, on every example. NaN where it has no row."""
         numbers, *columns = engine.arrow(query).columns
         placed = np.full((len(columns), len(self.moments)), np.nan)
-        cells = [np.asarray(column.cast(pa.float64(), safe=False)) for column in columns]
+        cells = [as_floats(column) for column in columns]
         placed[:, np.asarray(numbers).astype(np.intp) - 1] = cells
         return list(placed)
 

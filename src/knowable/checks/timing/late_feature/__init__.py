@@ -16,6 +16,8 @@ from knowable.engines import Column
 from knowable.findings import Evidence, Extras, Finding, Name, Text, Verdict, sentences
 from knowable.tables import Data
 
+from .reproduced import comparable_rows, reproduced
+
 if TYPE_CHECKING:
     from .outcomes import Recognised
 
@@ -153,21 +155,8 @@ def _not_searched(data: Data) -> Iterator[Text]:
 
 
 def _reproduced(data: Data, honest: Sequence["Recognised"]) -> Finding:
-    lacking = " OR ".join(sorted({f"NOT ({result.events.placeable})" for result in honest}))
-    total = data.examples.count
-    unknown = data.engine.count(f"{data.examples.rows} WHERE {lacking}")
     says = "Records within the boundary reproduce {names} on every row"
-    says += " but {n}, for want of an entity or a time." if unknown else "."
+    compared = comparable_rows(data, (result.events for result in honest))
     recipes = [(Name(result.column.name), result.in_words) for result in honest[:BREAKDOWN_ROWS]]
-    return Finding(
-        Verdict.UNCHECKED if unknown else Verdict.CLEAR,
-        Text(says, names=named(result.column for result in honest), n=unknown),
-        counts={
-            "features": len(honest),
-            "compared": total - unknown,
-            "unchecked": unknown,
-            "total": total,
-        },
-        evidence=(Evidence("Recognised", ["feature", "recipe"], recipes),),
-        causes=("missing-key",),
-    )
+    evidence = Evidence("Recognised", ["feature", "recipe"], recipes)
+    return reproduced(data, says, [result.column for result in honest], compared, evidence)

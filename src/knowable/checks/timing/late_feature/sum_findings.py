@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import repeat
 
-from knowable.checks.wording import SAMPLE_ROWS, named, part_of
+from knowable.checks.wording import SAMPLE_ROWS, part_of
 from knowable.findings import (
     Changes,
     Evidence,
@@ -23,6 +23,7 @@ from knowable.tables.recipes import boundary_of
 from knowable.tables.sums import as_cells
 
 from .affected import Affected
+from .reproduced import reproduced, row_counts
 from .sums import Summed, verify_sums
 from .unfinished import Unfinished
 from .wording import describe_reach
@@ -50,20 +51,14 @@ def findings_on_sums(data: Data) -> Iterator[Finding]:
                 Text(says, name=Name(result.column.name)),
                 Text("Check that the tables use the same identifiers."),
                 columns=(result.column.name,),
-                counts=_counts(data, 0),
+                counts=row_counts(data, 0),
             )
     if honest:
-        counts = _counts(data, min(result.compared for result in honest))
         says = "Records within the boundary reproduce the {names:sum|sums} {names} on every row"
-        says += " but {n}, for want of an entity or a time." if counts["unchecked"] else "."
+        compared = min(result.compared for result in honest)
         recipes = [(Name(result.column.name), result.in_words) for result in honest]
-        yield Finding(
-            Verdict.UNCHECKED if counts["unchecked"] else Verdict.CLEAR,
-            Text(says, names=named(result.column for result in honest), n=counts["unchecked"]),
-            counts={"features": len(honest), **counts},
-            evidence=(Evidence("Recognised", ["feature", "recipe"], recipes),),
-            causes=("missing-key",),
-        )
+        evidence = Evidence("Recognised", ["feature", "recipe"], recipes)
+        yield reproduced(data, says, [result.column for result in honest], compared, evidence)
 
 
 def _on_an_unfinished_term(data: Data, result: Summed, cell: Unfinished) -> Finding:
@@ -79,22 +74,17 @@ def _on_an_unfinished_term(data: Data, result: Summed, cell: Unfinished) -> Find
         counts={
             "rows": affected.rows,
             "entities": affected.entities,
-            **_counts(data, result.compared),
+            **row_counts(data, result.compared),
         },
         evidence=(affected.evidence([], repeat(())),),
         tables={"rows": affected.fetch},
     )
 
 
-def _counts(data: Data, compared: int) -> dict[str, int]:
-    total = data.examples.count
-    return {"compared": compared, "unchecked": total - compared, "total": total}
-
-
 def _fault(data: Data, result: Summed) -> Finding:
     affected, rows = Affected(data, result.differing), result.differing
     verdict, says, remedy = _judge(data, result, affected)
-    counts = {"rows": len(rows), "entities": affected.entities, **_counts(data, result.compared)}
+    counts = {"rows": len(rows), "entities": affected.entities, **row_counts(data, result.compared)}
     if verdict is Verdict.UNCHECKED:
         counts["unchecked"] += len(rows)
     feature = load(data, [result.column])[0]

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from knowable.checks.wording import BREAKDOWN_ROWS, SAMPLE_ROWS, named
+from knowable.checks.wording import BREAKDOWN_ROWS, SAMPLE_ROWS
 from knowable.engines import Kind
 from knowable.findings import (
     Changes,
@@ -27,28 +27,19 @@ from ..affected import Affected
 from ..cells import in_its_words
 from ..outcomes import Outcome
 from ..rebuilding import WOULD_BE_CONSTANT, honest_entries
+from ..reproduced import comparable_rows, reproduced
 from . import Formula, find_formulas
 
 
 def findings_on_formulas(data: Data) -> Iterator[Finding]:
-    formulas, total = find_formulas(data), data.examples.count
+    formulas = find_formulas(data)
     yield from (_fault(data, one) for one in formulas if one.outcome is not Outcome.HONEST)
     if honest := [one for one in formulas if one.outcome is Outcome.HONEST]:
-        placeable = {data.events(name).placeable for name in data.timed_sources}
-        unknown = data.engine.count(
-            f"{data.examples.rows} WHERE NOT ({' AND '.join(sorted(placeable))})"
-        )
         says = "{names} {names:follows|follow} from what was known at the moment, on every row"
-        says += " but {n}, for want of an entity or a time." if unknown else "."
-        counts = {"compared": total - unknown, "unchecked": unknown, "total": total}
+        compared = comparable_rows(data, map(data.events, data.timed_sources))
         lines = [(Name(one.column.name), one.in_words) for one in honest[:BREAKDOWN_ROWS]]
-        yield Finding(
-            Verdict.UNCHECKED if unknown else Verdict.CLEAR,
-            Text(says, names=named(one.column for one in honest), n=unknown),
-            counts={"features": len(honest), **counts},
-            evidence=(Evidence("Recognised", ["feature", "formula"], lines),),
-            causes=("missing-key",),
-        )
+        evidence = Evidence("Recognised", ["feature", "formula"], lines)
+        yield reproduced(data, says, [one.column for one in honest], compared, evidence)
 
 
 def _fault(data: Data, formula: Formula) -> Finding:
