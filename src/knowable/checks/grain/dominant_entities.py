@@ -34,13 +34,17 @@ class _Top:
 def dominant_entities(data: Data) -> Iterator[Finding]:
     """A few entities or episodes hold so many of the rows that they decide the score.
 
-    A metric over rows then tells how the model does on those few, and little about a typical
-    entity. The check looks at all rows, and then at the test rows alone. It is raised when the
-    largest 1% hold a fifth of the rows, or the largest 5% hold half, and they average ten times
-    the rows of the others. Either way it reports the rows per entity and the top 1%'s share.
+    An entity is whom a row is about, such as a patient or a customer. An episode is a stay, a
+    session or a case. If a few of them hold most of the rows, a metric over rows tells how the
+    model does on those few, and little about a typical entity.
 
-    Score with entities weighted equally, and check that the largest is not a placeholder such as
-    "guest" or 0.
+    The check looks at all rows, and then at the test rows alone. It raises a suspect if the largest
+    1% of the entities hold a fifth of the rows, or the largest 5% hold half. Those entities must
+    also have, on average, ten times as many rows as the others. Whatever the verdict, the check
+    reports the number of rows per entity and the share that the largest 1% hold.
+
+    Give each entity the same weight in the score. Also make sure that the largest entity is not a
+    placeholder such as "guest" or 0.
     """
     examples, split = data.examples, data.split
     scopes = [("", examples.core)]

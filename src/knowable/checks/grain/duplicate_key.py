@@ -24,15 +24,17 @@ def _queries(data: Data) -> Iterator[tuple[str, str]]:
     queries=_queries,
 )
 def duplicate_key(data: Data) -> Iterator[Finding]:
-    """A key that should identify one row is on several.
+    """A key that should identify one row is on several rows.
 
-    The usual cause is a join that fanned out: an order joined to its lines, or a stay to its
-    diagnoses. The copies outweigh other examples, and a split can put them on both sides. The
-    finding names the columns that vary within a key, which point to that join, and counts the
-    keys whose labels conflict.
+    The usual cause is a one-to-many join, such as an order joined to its lines, or a stay to its
+    diagnoses. The repeated rows weigh more than the other examples, and a split can put them on
+    both sides. The finding names the columns that vary within a key, since these point to the join.
+    It also counts the keys whose rows have conflicting labels.
 
-    Aggregate the joined table to one row for each key before joining it. Without `examples.key`,
-    a snapshot's key is its entity and time, and an episode's is its entity and episode.
+    The key is `examples.key`. Without that, the key is the entity and the time under
+    `grain = "snapshot"`, and the entity and the episode under `grain = "episode"`.
+
+    Aggregate the joined table to one row for each key before joining it.
     """
     examples, engine = data.examples, data.engine
     names, repeated = named(examples.key), _repeated(data)

@@ -22,12 +22,15 @@ def id_mismatch(data: Data) -> Iterator[Finding]:
     """Identifiers nearly match: they differ only in leading zeros, letter case or number style.
 
     `007` and `7` are probably one person whose identifier passed through a spreadsheet. A join
-    treats them as two, so that person's late records match nobody, and they can sit on both sides
-    of a split unseen. They might also be two people, so they are neither merged nor ignored: their
-    rows are unchecked. Surrounding spaces and a trailing `.0` make no difference, and are dropped.
+    treats them as two people. That person's late records then match nobody, and the person can be
+    on both sides of a split without being noticed.
 
-    Write each identifier in one way. A waiver for this check also covers the checks that it left
-    unchecked.
+    The two identifiers might also be two people, so knowable neither merges them nor ignores the
+    likeness. It reports their rows as unchecked. Surrounding spaces and a trailing `.0` make no
+    difference, and are dropped before identifiers are compared.
+
+    Write each identifier in one way. If you waive this check, the waiver also covers the other
+    checks that the mismatch left unchecked.
     """
     units = data.examples.units
     findings = [finding for unit in units for finding in _within_examples(data, unit)]

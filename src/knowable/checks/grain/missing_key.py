@@ -13,11 +13,12 @@ from knowable.tables import Data
 def missing_key(data: Data) -> Iterator[Finding]:
     """Rows have no entity, group, key, time or split label.
 
-    Such a row cannot be held against anything: it may be a second visit of someone in the
-    training set, or come from any date. It is counted as unchecked, here and in each check that
-    needed the value. A waiver for this check covers those too.
+    A row that lacks one of these values cannot be compared with the others. It may be a second
+    visit of someone in the training set, or it may come from any date. The row is counted as
+    unchecked, both here and in each check that needed the value. If you waive this check, the
+    waiver covers those checks too.
 
-    Fill in the values, or label the rows `excluded`.
+    Fill in the values, or give the rows the split label `excluded`.
     """
     examples, engine = data.examples, data.engine
     required = {column.name: sql for column, sql in examples.key_sql.items()}

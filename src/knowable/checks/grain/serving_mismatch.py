@@ -22,15 +22,22 @@ _MUCH_EMPTIER = 0.5
 def serving_mismatch(data: Data) -> Iterator[Finding]:
     """Requests to the model in use are not the kind of row that it was trained on.
 
-    Each request must be exactly one example. It matches none if part of its key is empty, or if it
-    lies in the examples' period and no example has its key. It matches several if it lacks a column
-    of the key that tells examples apart. Requests from after the last example, or a table of which
-    none is an example, are new, and are checked for their key and features only.
+    The check compares the table of requests in `[serving]` with the examples, which are the rows of
+    the study's own table. Each request must correspond to exactly one example:
 
-    A request lacks a feature if the column is absent, or is empty where training never is, or is
-    empty on over half of the requests more than in training.
+    - A request matches no example if part of its key is empty. It also matches none if it lies in
+      the period that the examples cover, and no example has its key.
+    - A request matches several examples if it lacks a column of the key that tells them apart. For
+      example, the model was trained on visits, and a request names only the patient.
 
-    Train on rows of the grain that is served, with the columns that a request has.
+    Requests from after the last example are taken to be new. So are all the requests, if none of
+    them matches an example. New requests are checked only for having a whole key and every feature.
+
+    The requests lack a feature if its column is absent, or has empty cells where the training data
+    has none. They also lack it if its share of empty cells is more than 50 percentage points above
+    the share in training.
+
+    Train on the same kind of row that is served, and use only the columns that a request has.
     """
     requests = data.sources.requests
     findings = [*_grain(data, requests), *_features(data, requests)]

@@ -37,18 +37,21 @@ _REMEDY = "Choose the entities at each moment from what was known by then, as kn
 
 @check("hindsight-cohort", _POPULATION, ENTITY, TIME, family="outcome", leakage="sampling")
 def hindsight_cohort(data: Data) -> Iterator[Finding]:
-    """The entities were chosen with knowledge from after the moment.
+    """The entities were chosen with knowledge from after the prediction time.
 
-    An example is a violation if its entity qualified only later: it had no record in
-    `population.from` by the moment, or none within `population.active_within`, and has one after.
-    That is what an "active in the last year" filter with no upper bound does.
+    An example is a violation if its entity, such as its patient or customer, qualified for the
+    study only later. That means that the entity has a record in `population.from` after the
+    prediction time, but had none by then, or none within `population.active_within`. A filter such
+    as "active in the last year" has this effect if it has no upper bound.
 
-    Survivorship is a suspect. Its sign is that the source's entities whose records stop early are
-    missing from the examples, while those that stay are there. In snapshots with no such source, it
-    is that many entities arrive and none ever leaves. Without that sign such a study is skipped,
-    since nothing says who else could have been chosen.
+    Survivorship bias is a suspect. Its sign is that entities whose records in `population.from`
+    stop early are missing from the examples, while entities whose records go on are present. A
+    study of snapshots may have no such source. The sign is then that many entities join over time
+    and none ever leaves. If such a study does not show that sign, the check is skipped, since
+    nothing says who else could have been chosen.
 
-    Choose the entities at each moment from what was known by then, as `knowable build` does.
+    At each prediction time, choose the entities from what was known by then, as `knowable build`
+    does.
     """
     population = data.study.population
     if not (population and population.from_):

@@ -26,13 +26,20 @@ _UNTIL = Need("outcome.observed_until", has_observation)
 def immature_label(data: Data) -> Iterator[Finding]:
     """A label says that nothing happened, though observation ended before its horizon did.
 
-    Such a row is not a negative but an unknown. Recent rows then look safer than they are, and a
-    model learns the calendar. Where the target is no yes or no, every label needs its whole horizon.
-    A horizon in rows may end after its series does, and is unchecked if observation ends about then.
-    Under a survival target such a row is censored, and the check is skipped. Under `[omop]`, the
-    end of observation is by default that of the last `observation_period` begun by the moment.
+    The horizon is how far ahead the label looks. If it is 30 days, and a patient was observed for
+    only 10 of them, the outcome is unknown and not negative. Labelling such rows as negative makes
+    recent rows look safer than they are, and a model then learns the calendar.
 
-    Leave out every example whose horizon passes the end of observation, positive or not.
+    - If the target is not binary, every label needs its whole horizon to have been observed.
+    - A horizon that is counted in rows may end after the last row of its series. The label is then
+      unchecked if observation ends at about that time.
+    - With a survival target, a row with a short follow-up is simply censored, so the check is
+      skipped.
+    - Under `[omop]`, observation ends by default with the last `observation_period` that had begun
+      by the prediction time.
+
+    Leave out every example whose horizon passes the end of observation, whether it is positive or
+    not.
     """
     examples = data.examples
     assert examples.target

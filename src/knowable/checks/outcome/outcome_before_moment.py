@@ -20,18 +20,21 @@ _REMEDY = "Leave those examples out, or predict earlier. There was nothing left 
 
 @check("outcome-before-moment", _WHEN, TIME, family="outcome", leakage="time")
 def outcome_before_moment(data: Data) -> Iterator[Finding]:
-    """The outcome had already happened, or happens at the moment itself.
+    """The outcome had already happened at the prediction time, or happens at that very time.
 
-    The features then describe an outcome and do not predict it. The time is taken from
-    `outcome.time`, or from the records that `outcome.from` names. If the outcome `recurs`, earlier
-    records are fair, and the fault is a positive label that only such a record supports.
-    A positive label with no time, or no record within the horizon, is unchecked.
+    The features then describe an outcome and do not predict it. The check takes the outcome's time
+    from `outcome.time`, or from the records that `outcome.from` names. A positive label is
+    unchecked if it has no such time, or no record within the horizon.
 
-    Under `[omop]` with no `outcome.from`, the outcomes are the rows of `outcome_cohort`, or else the
-    records of the target concepts and their descendants. A study with no horizon may date its cases
-    from such a record. One at the moment is then a fault only if the boundary lets features read it.
+    If the outcome can happen again (`outcome.recurs`), earlier records of it are fair. The fault is
+    then a positive label that has only an earlier record to support it.
 
-    Leave out those who already have the outcome, as `knowable build` does.
+    Under `[omop]` with no `outcome.from`, the outcomes are the rows of `outcome_cohort`, or else
+    the records of the target concepts and their descendants. A study with no horizon may use the
+    date of such a record as a case's prediction time. An outcome at exactly that time is then a
+    fault only if `moment.boundary` lets the features read its record.
+
+    Leave out the entities that already have the outcome, as `knowable build` does.
     """
     if data.study.outcome.time:
         yield _of_the_first_label(data, whichever_is_positive(data, partial(_by_its_column, data)))

@@ -28,12 +28,14 @@ _EPISODE = Need(
 
 @check("reopened-episode", _LABELLED, EVENTS, _EPISODE, family="outcome", leakage="time")
 def reopened_episode(data: Data) -> Iterator[Finding]:
-    """A record lands in an episode after that episode was labelled.
+    """A record was added to an episode after that episode was labelled.
 
-    A ticket that was closed is opened again, or a charge is added to a finished stay. The episode
-    was then not over, so its label, and any total over it, depends on when the table was made.
+    For example, a closed ticket is opened again, or a charge is added to a finished hospital stay.
+    The episode was not over when it was labelled. Its label, and any total over its records,
+    therefore depends on when the table was made.
 
-    Label an episode only once it has been quiet for long enough, or start a new one.
+    Label an episode only once it has had no new record for long enough, or let a late record start
+    a new episode.
     """
     stored, labelled = time_of(data, "labelled_at").stored("labelled")
     for events in _sources(data):

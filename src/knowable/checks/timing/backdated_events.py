@@ -26,15 +26,18 @@ _DATETIME = Need(
     passes=Passes(3, needing="datetime", role="used"),
 )
 def backdated_events(data: Data) -> Iterator[Finding]:
-    """A record is dated in time, but its own datetime says that it came too late.
+    """A record's date is early enough, but its own datetime says that it came too late.
 
-    Many tables keep a date and a datetime for each record, and the two can disagree: a diagnosis
-    is dated at admission and stamped at discharge. An extraction that filters on the date lets
-    such records in. The datetime is the column that the source names under `datetime`, or else the
-    one called like its `time` with "datetime" for "date". Midnight there means the whole day.
-    Where the source names the column, a record in which it is empty is unchecked.
+    Many tables keep both a date and a datetime for each record, and the two can disagree. For
+    example, a diagnosis has the date of the admission and the timestamp of the discharge. An
+    extraction that filters on the date lets such records in.
 
-    Filter on the later of the two, and declare the datetime as `available`.
+    The check takes the datetime from the column that the source names under `datetime`. Otherwise
+    it looks for a column that is named like the source's `time`, with "datetime" in place of
+    "date", such as `visit_datetime` beside `visit_date`. A datetime at midnight stands for the
+    whole day. If the source names the column itself, a record whose datetime is empty is unchecked.
+
+    Filter on the later of the date and the datetime, and declare the datetime as `available`.
     """
     for scan in data.scans():
         events = scan.events

@@ -51,20 +51,28 @@ def _queries(data: Data) -> Iterator[tuple[str, str]]:
     passes=Passes(1, labelled_by="by", role="used"),
 )
 def late_events(data: Data) -> Iterator[Finding]:
-    """Records behind the features were not yet available at the moment of prediction.
+    """Records behind the features were not yet available when the prediction was made.
 
-    Each record is held against its own entity's moment, under the study's boundary. It counts from
-    when it became available: the later of its `time` plus any `lag`, and its `available`. With
-    neither, it is taken to be known when stamped, and the finding says so. Day 0 is counted apart,
-    because an extraction written with `<=` lets in the very day whose records describe the outcome.
+    The check compares each record with the prediction time of its own entity, such as its patient.
+    `moment.boundary` says whether a record at that very time, or on that day, is allowed. A record
+    counts from when it became available, which is the later of its `time` plus any `lag`, and its
+    `available`. If the source declares neither `lag` nor `available`, a record is taken to be known
+    at its `time`, and the finding says so.
 
-    Records that cannot be compared are unchecked: those with no date or identifier, those whose
-    order within a day is unknown, and those that suit only some of an entity's examples. A source
-    with `role = "history"` is a whole record, in which later events are no leak; it gets its
-    counts and no verdict.
+    Day 0, the day of the prediction, is counted separately. An extraction that is written with `<=`
+    lets in that day, whose records often describe the outcome.
 
-    Extract again with a strict `<` on the time of availability, and rebuild the features.
-    `knowable repair` does that for the features whose recipes it recognises.
+    Records that cannot be compared are unchecked. These are:
+
+    - Records with no date or no identifier.
+    - Records on the day of the prediction, if their order within that day matters and is unknown.
+    - Records that are in time for some of an entity's examples, and too late for others.
+
+    A source with `role = "history"` holds each entity's whole history, so later events in it are no
+    leak. The check gives counts for such a source, but no verdict.
+
+    Extract the records again with a strict `<` on the time of availability, and rebuild the
+    features. `knowable repair` does that for the features whose recipes it recognises.
     """
     for scan in data.scans():
         draw = partial(records_around_the_moment, data, scan.events.name)

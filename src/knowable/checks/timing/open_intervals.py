@@ -27,14 +27,14 @@ _END = Need(
     passes=Passes(4, needing="end", role="used"),
 )
 def open_intervals(data: Data) -> Iterator[Finding]:
-    """Records behind the features start in time, but end after the moment.
+    """Records behind the features start before the prediction time, but end after it.
 
-    A stay or a prescription that was still running is fair to use. Its end date, its length and
-    its final totals are not: at the moment of prediction nobody knew them. The check cannot see
-    which of these the features read, so it is at most a suspect. An empty end holds nothing from
-    the future, and is not counted.
+    It is fair to use a stay or a prescription that was still running. It is not fair to use its end
+    date, its length or its final totals, because nobody knew them when the prediction was made. The
+    check cannot see which of these the features read, so the finding is at most a suspect. A record
+    with an empty end holds nothing from the future, and is not counted.
 
-    Cut each interval at the moment before deriving anything from it.
+    Cut each interval at the prediction time before deriving anything from it.
     """
     for name, spec in data.study.events.items():
         if not spec.end:

@@ -22,11 +22,12 @@ from knowable.tables.event_scan import EventScan, Mark, marked
 def stale_events(data: Data) -> Iterator[Finding]:
     """Records behind the features are older than the declared history.
 
-    The window is `[moment - history, moment)`. A model trained on longer histories than it will
-    be given in use has seen more than it will ever see again, and a window that is longer for
-    some entities can give the label away.
+    `moment.history` says how far back the features may look. For a prediction at the time `t`, the
+    allowed window is `[t - history, t)`. A model that is trained on longer histories has more to go
+    on than it will have in use. A window that is longer for some entities than for others can also
+    give the label away.
 
-    Bound the extraction at both ends, or declare the history that was really used.
+    Limit the extraction at both ends, or declare the history that was really used.
     """
     for name in data.timed_sources:
         is_history = data.study.events[name].role == "history"

@@ -89,16 +89,19 @@ class _Sample:
     passes=Passes(1, labelled_by="concept"),
 )
 def work_up(data: Data) -> Iterator[Finding]:
-    """Records bunch just before the moment, in cases only.
+    """Records bunch just before the prediction time, in cases and not in controls.
 
-    Between the first suspicion and the diagnosis come tests, referrals and often treatment. They are
-    dated before the moment, yet they record that someone already knew, so a model that reads them
-    predicts nothing. The check compares the last days with the months before them, in cases and in
-    controls, for each source and each value of its `concept` or `by`, on up to 20,000 of each.
-    It needs 10 controls, 10 cases with a record, and two days of records. OMOP's eras and
-    `visit_detail` repeat other tables, so a rise in both is one finding.
+    Between the first suspicion of a disease and its diagnosis come tests, referrals and often
+    treatment. These records are dated before the prediction time, yet they show that someone
+    already knew. A model that reads them predicts nothing new.
 
-    Set `moment.gap` to the length that it proposes, and rebuild the features.
+    The check compares the rate of records in the last days with the rate in the months before, for
+    up to 20,000 cases and 20,000 controls. It does so for each source, and for each value of the
+    source's `concept` or `by` column. It needs at least 10 controls, 10 cases that have a record,
+    and records that go back two days. In OMOP, the era tables and `visit_detail` repeat other
+    tables, so a rise in both a table and its repeat makes one finding.
+
+    Set `moment.gap` to the length that the finding proposes, and rebuild the features.
     """
     samples = [_sample(data, data.events(name).by_day) for name in data.timed_sources]
     # A source of biopsies may hold nothing but the work-up. The others show how far records go back.

@@ -36,26 +36,30 @@ def _has_a_yes_or_no(data: Data) -> bool:
 )
 @for_each_label
 def label_dependent_moment(data: Data) -> Iterator[Finding]:
-    """The moment, or its absence, gives the label away.
+    """The prediction time, or its absence, gives the label away.
 
-    Cases are often dated from their diagnosis, and controls from the end of the data or the first
-    of a month. Age, length of history and season then tell the two apart, and in use there is no
-    such moment. The check looks for these signs in one class and not in the other:
+    Cases are often dated from their diagnosis, while controls are dated from the end of the data or
+    the first of a month. Age, length of history and season then tell the two apart. When the model
+    is in use, nobody can choose the prediction time in that way. The check looks for signs that
+    appear in one class and not in the other:
 
-    - The moment is missing, is one and the same, or lies in another period.
-    - It is at one time of day, on a round hour or minute, or on one day of the month. Or the hour,
-      the weekday or the month all but separates the classes.
-    - It is a fixed time before the outcome, the end of observation or the entity's last record. For
-      cases, any other date in the table counts too.
-    - The history is cut short: hardly one of the class has records, or rows of its own, over a
-      stretch of time in which most of the other class do.
+    - The prediction time is missing, is the same on the rows of that class, or lies in another
+      period.
+    - The prediction time is at one time of day, on a round hour or minute, or on one day of the
+      month. Or its hour, weekday or month almost separates the classes.
+    - The prediction time is a fixed time before the outcome, the end of observation or the entity's
+      last record. For cases, a fixed time before any other date in the table counts too.
+    - The history is cut short. Over some stretch of time, most entities of one class have records
+      or rows in the table, and hardly any of the other class do.
 
     Rows that follow a schedule, such as hourly readings or monthly snapshots, were not dated by
-    their label. An outcome that follows the clock is no sign there. Cases may be dated from their
-    outcome if each has controls with the very same moment.
+    their label. In such a table it is no sign that the outcome is commoner at some hours or dates.
+    It is also fine to date cases from their outcome, if each case has controls with exactly the
+    same prediction time.
 
-    Choose every example's moment by one rule that does not read the outcome. Or give each case's
-    moment to controls who were at risk then, as `knowable build` does with `population.controls`.
+    Choose every example's prediction time by one rule that does not read the outcome. Or give each
+    case's prediction time to controls who were at risk then, as `knowable build` does with
+    `population.controls`.
     """
     import numpy as np
     import pyarrow as pa

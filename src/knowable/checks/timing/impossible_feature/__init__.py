@@ -50,17 +50,20 @@ def _named(data: Data) -> dict[Column, NamedPeriod]:
     judges_features=True,
 )
 def impossible_feature(data: Data) -> Iterator[Finding]:
-    """A feature has a value for a period that had not begun at the row's moment.
+    """A feature has a value for a period that had not begun at the row's prediction time.
 
-    A table with a column for each calendar period, such as visits in 2021, is filled in for
-    everyone, including those whose moment was in 2019. Such a cell must be empty or zero. If the
-    moment falls inside the period, the value may or may not stop at the moment, which is a suspect.
+    Some tables have a column for each calendar period, such as the number of visits in 2021. That
+    column is often filled in for everyone, including people whose prediction was made in 2019.
+    Their cells must be empty or zero. If the prediction time falls inside the period, the table
+    does not show whether the value stops at that time, so the finding is a suspect.
 
-    Without a declared `period`, the check reads a year, a range of years, a quarter, a month or a day
-    from the name, as in `n_events_2023` or `spend_2021q3`. That gives at most a suspect. It passes over
-    codes and versions (`item_2023`, `icd_2010`), plans (`budget_2024`), and columns that `[columns]` sorts.
+    If a column has no declared `period`, the check reads a year, a range of years, a quarter, a
+    month or a day from its name, as in `n_events_2023` or `spend_2021q3`. A period that comes from
+    a name gives at most a suspect. The check does not read periods from codes and versions
+    (`item_2023`, `icd_2010`), from plans (`budget_2024`), or from columns that you have sorted in
+    `[columns]`.
 
-    Use windows that end at each row's own moment, in place of calendar periods.
+    Use windows that end at each row's own prediction time, in place of calendar periods.
     """
     declared, named = _declared(data), _named(data)
     findings = [finding for column in declared for finding in _judge(data, column)]

@@ -39,26 +39,41 @@ _RECORDS = Need(
     passes=Passes(6, role="history", whole_rows=True),
 )
 def late_feature(data: Data) -> Iterator[Finding | Extras]:
-    """A feature's values are reproduced only by reading past the boundary.
+    """A feature's values can be reproduced only from records that came too late for the prediction.
 
-    Each recipe in `[columns]` is computed again from its source. Where the table differs, the check
-    looks for what does give it: day 0 included, some days past the moment or up to the horizon, the
-    time of an event in place of when it became available, the whole history, or 0 for those with
-    only later records beside empty for those with none. If that gives every row, it is a violation,
-    and if all but a few, a suspect. A recipe that nothing reproduces is unchecked.
-    The same goes for a `sum_of`, whose terms may all read late, or those of one source, or one alone.
-    For `days-covered` and `duration` it also tries intervals that start in time and are read to their ends.
+    A recipe in `[columns]` says how a feature is computed from a source of records, such as the
+    number of lab tests in the last 30 days. The check computes each recipe again, from the records
+    that `moment.boundary` allows at the prediction time. If the table holds other values, the check
+    tries the usual mistakes, to see which one gives those values:
 
-    A value must equal the recipe's, or that of a record which ties with the first or last. A column
-    may be rounded in one way throughout, and hold one constant where no record counts. If records
-    within the boundary give it only with such leeway, and a late reading needs less, it is a suspect.
+    - Including day 0, the day of the prediction.
+    - Reading some days past the prediction time, or up to the end of the outcome's horizon.
+    - Going by when an event happened, and not by when its record became available.
+    - Reading the whole history.
+    - Giving 0 to entities that have only later records, and an empty cell to those that have none.
+    - For `days-covered` and `duration`, reading an interval that starts in time up to its later
+      end.
 
-    For a feature with no recipe, it finds the codes, the aggregate and the window from the values,
-    over each `history` source. It also tries formulas of other features and of times, such as a
-    ratio, a score or an age. What it finds convicts only if it gives every row, beyond coincidence,
-    and nothing within the boundary does. Giving a `history` source asks for the features to be verified, so one that is
-    neither reproduced nor sorted in `[columns]` by a person is unchecked. A population's bare list of
-    members, with only identifiers and times, is searched but asks for nothing.
+    A mistake that reproduces every row is a violation. One that reproduces all but a few rows is a
+    suspect. If nothing reproduces the feature, it is unchecked. A `sum_of` is tested in the same
+    way, with the mistake in all of its terms, in the terms of one source, or in a single term.
+
+    A value must equal the recipe's value, with three allowances. It may come from any record that
+    ties for first or last. The column may be rounded, in one way throughout. And the column may
+    hold one constant, such as -1, on the rows for which no record counts. The feature is a suspect
+    if the allowed records reproduce it only with these allowances, while late records reproduce it
+    with fewer.
+
+    For a feature with no recipe, the check searches each source with `role = "history"`, and works
+    out the codes, the aggregate and the window from the feature's values. It also tries formulas of
+    other features and of times, such as a ratio, a score or an age. A recipe or formula that it
+    finds is a violation only if it reproduces every row, the match is beyond coincidence, and
+    nothing that uses only the allowed records does the same.
+
+    By giving a `history` source, you ask for every feature to be verified. So a feature is
+    unchecked if it is not reproduced and no person has sorted it in `[columns]`. The exception is a
+    source that only lists the members of the population, with nothing but identifiers and times.
+    That source is searched, but does not make any feature unchecked.
 
     Rebuild the feature with a strict `<` on the time of availability, or with `knowable repair`.
     """

@@ -14,19 +14,24 @@ from knowable.tables import Data
     answers="fitting",
 )
 def fitted_on_test(data: Data) -> Iterator[Finding | Extras]:
-    """A step before a scored model learned from that model's held-out rows.
+    """A preprocessing step learned from the held-out rows on which the model is scored.
 
-    `knowable watch` follows each column back through the steps that made it. A scaler, an imputer,
-    a PCA, a vocabulary or a selection counts if its output reaches the model and it was fitted on
-    rows that the model is scored on. So does a mean, a median, a range or a ranking by correlation
-    that the code took by hand, where the values show that it is that of all rows. With `--prove`,
-    so does any training feature that moves when the held-out rows or their labels are changed.
+    `knowable watch` follows each of the model's columns back through the steps that made it. It
+    reports:
 
-    The leak is major if the step saw the held-out labels, and otherwise minor. An encoder that takes only
-    the names of categories does not count. A minor leak into a validation score is a note, if other
-    rows are scored as well.
+    - A scaler, an imputer, a PCA, a vocabulary or a feature selection that was fitted on rows that
+      the model is scored on, if the step's output reaches the model.
+    - A mean, a median, a range or a ranking by correlation that the code computed by hand, if the
+      values show that it was computed over all rows. An example is `X.fillna(X.mean())` before the
+      split.
+    - With `--prove`, any training feature that changes when the held-out rows or their labels are
+      changed.
 
-    Split first. Fit each step on the training rows, and only apply it to the others. In
+    The leak is major if the step saw the held-out labels, and otherwise minor. An encoder that
+    learns only the names of the categories is not reported. A minor leak into a validation score
+    gets only a note, provided that other rows are scored as well.
+
+    Split first. Fit each step on the training rows, and only apply it to the other rows. In
     cross-validation, put the step in a pipeline.
     """
     from .findings import find

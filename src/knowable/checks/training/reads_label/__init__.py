@@ -8,15 +8,20 @@ from knowable.tables import Data
 
 @check("reads-label", WATCHED, family="training", leakage=("features", "sampling"))
 def reads_label(data: Data) -> Iterator[Finding | Extras]:
-    """A held-out row's features, or its being kept, depend on its own label.
+    """A held-out row's own label decides its features, or whether the row is kept.
 
-    In use the label is unknown, so no such feature or filter can be had. `knowable watch` recognises gaps that
-    were filled with the mean or the median of the row's own class. All else needs `--prove`, which runs
-    the code with the held-out labels changed, and then with a single one changed, so that an honest lag of
-    the target does not count. It finds features that are made from the target, encodings that include
-    the row itself, and outliers that are dropped by their label.
+    When the model is in use the label is unknown, so no feature or filter can depend on it. In a
+    plain run, `knowable watch` recognises one case: missing values that were filled with the mean
+    or the median of the row's own class.
 
-    Make each feature without the target, and apply a filter on the target to the training rows only.
+    Every other case needs `--prove`, which runs the code again with the held-out labels changed. It
+    then runs the code with a single label changed, so that an honest lag of the target, which reads
+    the labels of other rows, is not reported. These runs find features that are made from the
+    target, target encodings that include the row itself, and outliers that are dropped because of
+    their label.
+
+    Make each feature without the target. If you filter rows by the target, filter only the training
+    rows.
     """
     from .findings import find
 

@@ -10,10 +10,16 @@ from knowable.tables import Data
 def scored_on_training(data: Data) -> Iterator[Finding | Extras]:
     """The only or the final score is taken on rows that the model was fitted on.
 
-    Such a score measures memory. It counts when the model has no score on held-out rows, and either no
-    other model has one, or only some of its rows overlap, or the code does not call them training rows
-    and scores nothing afterwards. A training score beside a test score is fine, and so is a last fit on all
-    rows that is not scored.
+    A score on training rows measures what the model remembers, and not how well it predicts. The
+    check reports such a score if the model has no score on held-out rows, and one of these also
+    holds:
+
+    - No other model has a score on held-out rows either.
+    - The scored rows are a mixture of training rows and other rows.
+    - The code does not call the scored rows training rows, as the name `X_train` would, and it
+      scores no held-out rows afterwards.
+
+    A training score beside a test score is fine. So is a final fit on all rows that is not scored.
 
     Keep some rows out of the fit, and score those.
     """
