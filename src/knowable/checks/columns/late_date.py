@@ -41,14 +41,17 @@ _NUMBERS_AS_DATES = {
     judges_features=True,
 )
 def late_date(data: Data) -> Iterator[Finding]:
-    """A feature is a date that lies after its row's moment.
+    """A feature is a date that lies after its row's prediction time.
 
-    A date of treatment after enrolment was not there at enrolment, and nor was the flag that says
-    whether it is filled in. Every row of every feature that holds dates is compared, with nothing
-    declared about it. A later date can also be a booking, so this is a suspect. Columns that are
-    named as planned, due or expiring are spared, and so are those that `[columns]` sorts.
+    Suppose that the prediction is made at enrolment. A later date of treatment was not in the
+    record then, and nor was a flag that says whether that date is filled in. The check compares
+    every row of every feature that holds dates, and you need declare nothing about those features.
 
-    If the date is set in advance, sort it as `before`. If not, empty it where it is late.
+    A later date can also be a booking that was made in advance, so the finding is a suspect. The
+    check does not flag columns that are named as planned, due or expiring, or columns that you have
+    sorted in `[columns]`.
+
+    If the date is set in advance, sort it as `before`. If not, empty the cells in which it is late.
     """
     dates = _dates(data)
     if open_findings := _compared(data):

@@ -39,12 +39,17 @@ _NESTED_SHARE = 0.95
 def site_shortcut(screens: Screens) -> Iterator[Finding]:
     """A site, or a calendar column that stands for a campaign, predicts the label.
 
-    This is no leak: the site is known in time. But a model can score by recognising the hospital's
-    scanner, or the month in which only promising customers were called, and that skill does not
-    travel. The check examines each column of `examples.site`, such as a hospital and a scanner,
-    features that are named like a site, and calendar features whose periods differ fivefold in size,
-    which seasons do not. Columns make one finding if one lies within the other, as scanners do within
-    hospitals, or tells nothing that the other does not.
+    This is no leak, since the site is known in time. But a model can score well by recognising a
+    hospital's scanner, or the month in which only promising customers were called. That does not
+    carry over to other hospitals or other months. The check examines:
+
+    - Each column of `examples.site`, such as a hospital and a scanner.
+    - Features that are named like a site.
+    - Calendar features in which some periods have five times as many rows as others. Campaigns are
+      that uneven, and seasons are not.
+
+    Two columns make one finding if one is nested in the other, as scanners are in hospitals, or if
+    one tells nothing more about the label than the other.
 
     Report the score within each site or period, or hold whole sites out with the claim `new-sites`.
     """

@@ -19,8 +19,9 @@ from knowable.tables import Data
 def unsorted_column(data: Data) -> Iterator[Finding]:
     """A feature is missing from the study's `[columns]` table.
 
-    Leaks often arrive with a column that was added after the review. Once a study sorts its
-    columns, each new feature has to be sorted too before the audit is quiet again.
+    Leaks often arrive with a column that was added after the review. So once a study has a
+    `[columns]` table, which says when each column is known, every new feature is a suspect until it
+    is listed there too.
 
     Ask when the column gets its value, and add it to `[columns]`.
     """

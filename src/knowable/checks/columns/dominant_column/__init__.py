@@ -16,21 +16,25 @@ from knowable.findings import Extras, Finding, Name, Text, Verdict, sentences
     statistical=True,
 )
 def dominant_column(screens: Screens) -> Iterator[Finding | Extras]:
-    """One column, or a few, carry much of the score, and something else speaks against them.
+    """One column, or a few, carry much of the score, and there is a second sign of a leak.
 
-    Honest information about an outcome is usually spread over many columns. When one holds nearly
-    all of it, that column has often been written after the outcome. But a cause can dominate too, as
-    speed does a boat's drag. So strength alone is a question for you, which the report asks, and its
-    verdict stays clear. A column is a suspect if there is a second sign:
+    Honest information about an outcome is usually spread over many columns. When one column holds
+    nearly all of it, that column has often been written after the outcome. But an honest cause can
+    dominate too: a boat's speed largely decides its drag. So if a column is merely strong, the
+    report asks you whether it is known in time, and the verdict stays clear. The column is a
+    suspect if it also shows one of these signs:
 
-    - It behaves as the target plus noise. Once the target is known, an honest column is still tied
-      to the others, and a copy of the target is not.
-    - Its values are close to the target's own, or part the classes almost perfectly.
-    - Its name speaks of an outcome, a duration, a total, a later visit or the target itself. Then it
-      is enough that a third of the model's skill goes with it. For a name that is hardly ever
-      innocent, such as `cause_of_death`, any sure skill is. A name alone is never enough.
+    - It behaves like the target plus noise. Among rows with the same target, an honest column is
+      still related to the other columns, and a noisy copy of the target is not.
+    - Its values are close to the target's own, or separate the classes almost perfectly.
+    - Its name suggests an outcome, a duration, a total, a later visit or the target itself. It is
+      then enough that the model loses a third of its skill without the column. Skill is the share
+      of the target's variance that a model explains. If the name is hardly ever innocent, such as
+      `cause_of_death`, any skill that is clearly beyond chance is enough. A name alone is never
+      enough.
 
-    The strongest columns are set aside together, so that a leak cannot hide behind its twin.
+    The check removes the strongest columns from the model together, so that two columns with the
+    same leak cannot cover for each other.
 
     Find out when the column gets its value.
     """

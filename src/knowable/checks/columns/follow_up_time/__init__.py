@@ -19,26 +19,37 @@ if TYPE_CHECKING:
     statistical=True,
 )
 def follow_up_time(screens: Screens) -> Iterator[Finding]:
-    """A feature is the time to the outcome, or was recorded while that time ran.
+    """A feature is the time to the outcome, or was recorded during the follow-up.
 
     Survival tables keep an outcome in two columns: whether the event was seen, and how long the
-    subject was followed. Both are known only at the end, so neither may predict the other. The check
-    knows the pair by its names, such as `time` and `status` or `os_months` and `death`, and by its
-    values: a time to an event is spread out, where a loan's term or a visit's week is not. A plain
-    name must also predict the target, or stand next to it. Of two dates, the later is flagged if its
-    name speaks of an end, and the time between them predicts the target.
+    subject was followed. Both are known only at the end, so neither may be used to predict the
+    other.
 
-    If that pair is what you predict, declare it: `--target EVENT --follow-up TIME`. The check then
-    looks for features that were recorded during the follow-up. Strength is no sign of that. These are:
+    The check recognises the pair by its names, such as `time` and `status`, or `os_months` and
+    `death`. It also looks at the values: times to an event are spread out, while a loan's term or a
+    visit's week takes a few fixed values. A column with a general name, such as `time`, must also
+    predict the target, or stand next to it in the table. If nothing in the target's name or classes
+    suggests an event, the column must both be named as a follow-up time and predict the target. Of
+    two date columns, the later is flagged if its name suggests an end, and the time between the two
+    predicts the target.
 
-    - It is the time in another form, or an age or a date from which the time can be worked out.
-    - It often equals the time or never exceeds it, as the time to a recurrence does.
-    - It grows with the follow-up, even among the censored rows, as a count of visits does.
-    - Rows with some value, or with any, have no events for a while and then the usual rate. That is
-      immortal time: they had to live so long to finish six cycles, or to have a test at one year.
-    - Its name speaks of another outcome or of the last contact, and it goes with the hazard.
+    If you predict the time to the event, declare the pair with `--target EVENT --follow-up TIME`.
+    The check then looks for features that were recorded during the follow-up. Being a strong
+    predictor is no sign of that. The signs are:
 
-    Leave the column out, or predict from a later moment, at which it is known.
+    - The feature is the follow-up time in another form, or is an age or a date from which that time
+      can be worked out.
+    - The feature often equals the follow-up time or never exceeds it, as the time to a recurrence
+      does.
+    - The feature grows with the follow-up time, even among the censored rows, as a count of visits
+      does.
+    - Rows that have a certain value, or any value at all, have no events for a while and then have
+      them at the usual rate. That is immortal time: the patients had to live that long to finish
+      six cycles of treatment, or to have a test at one year.
+    - The feature's name suggests another outcome or the last contact, and the feature is associated
+      with the hazard.
+
+    Leave the column out, or make the prediction at a later time, when the column is known.
     """
     if screens.survival:
         yield from _recorded_later(screens)

@@ -63,36 +63,50 @@ def _fitted_on_training(data: Data) -> Changes:
 def future_derived(data: Data) -> Iterator[Finding | Extras]:
     """A formula reproduces a feature exactly, and it reads later or held-out rows.
 
-    From the table alone, the check recognises:
+    The check needs only the table. It tries to compute each feature from the other columns, with
+    these formulas:
 
-    - Leads, centred and forward windows of rows or of time, a column held against such a window, and
-      the target lagged by less than its horizon.
-    - Any linear filter that reaches ahead, and its residual: triangular, Gaussian, Savitzky-Golay,
-      `filtfilt`, a reversed exponential average, a Hodrick-Prescott trend, a seasonal decomposition.
-    - Gaps that were filled by interpolation or backwards, with an average of later rows, or with
-      the average or the mode of the row's own class.
+    - Leads, such as `shift(-1)`, and centred or forward windows over rows or over time. This
+      includes a column that is compared with such a window, and the target lagged by less than its
+      horizon.
+    - Any linear filter that reads ahead, and its residual. Examples are triangular, Gaussian and
+      Savitzky-Golay filters, `filtfilt`, a reversed exponential average, a Hodrick-Prescott trend
+      and a seasonal decomposition.
+    - Missing values that were filled by interpolation, by a backward fill, with an average of later
+      rows, or with the average or the mode of the row's own class.
     - An aggregate, a rank or a share over all rows of an entity, or of an hour, day, week, month,
-      quarter or year, and a value that is centred or scaled by one.
-    - A row's place from its entity's end, or a flag for the last row, where entities differ in length.
-    - Z-scores, min-max and robust scalings, and target encodings by the mean or the median, that
-      were fitted on all rows or on all but the external ones, and an encoding of a test set by its
-      own labels.
+      quarter or year. This includes a value that is centred or scaled by such an aggregate.
+    - A row's position counted from its entity's last row, or a flag for that last row, where
+      entities have different numbers of rows.
+    - Z-scores, min-max scalings, robust scalings, and target encodings by the mean or the median,
+      if they were fitted on all rows, or on all but the external test sets. This includes a test
+      set that is encoded with its own labels.
 
-    Rows are taken in order of `examples.time` within each entity. Where times repeat, the columns
-    that make them unique are tried as the entity too.
+    Rows are taken in order of `examples.time` within each entity. If several rows share a time, the
+    check also tries as the entity the columns that tell those rows apart, such as a shop and a
+    product.
 
-    A formula is tried on every row, and may differ only by one way of rounding. It is a violation
-    if it gives every row that can be compared, and needs later or held-out rows. It is a suspect if
-    the study declares neither a time nor a split, or if the formula misses a few rows, as when some
-    were dropped afterwards. A predictor that merely agrees with a later value on most rows is
-    neither. A scaling over the whole sample is minor, unless it is made from the target. One within
-    each entity is major, since an entity's later values can follow from its outcome.
+    A formula is tried on every row, and the feature may differ from it only by being rounded in one
+    way throughout. The finding is a violation if the formula gives every row that can be compared,
+    and needs later or held-out rows. It is a suspect if the study declares neither a time nor a
+    split. It is also a suspect if the formula misses a few rows, as happens when some rows were
+    dropped after the feature was made. A predictor that merely agrees with a later value on most
+    rows is not reported.
 
-    Trailing windows and filters, true lags, forward fills, aggregates so far or over one moment, and
-    whatever was fitted on the training rows without their labels stay clear. So do a row's number
-    within its entity, and the lead of a calendar, such as tomorrow's holiday. What a plan could have
-    fixed, such as a term that equals the count of an entity's rows, is a suspect until it is sorted
-    as `before`. A copy of the target is left to `target-copy`.
+    A scaling over the whole sample is a minor leak, unless it is made from the target. A scaling
+    within each entity is major, since an entity's later values can be a result of its outcome.
+
+    These features stay clear:
+
+    - Trailing windows and filters, true lags and forward fills.
+    - Aggregates over the rows so far, or over the rows that share one time.
+    - Anything that was fitted on the training rows without their labels.
+    - A row's number within its entity, and the lead of a calendar column, such as tomorrow's
+      holiday.
+
+    Some features match a formula and yet may have been fixed in advance. For example, a loan's term
+    equals the number of its monthly rows. Such a feature is a suspect until you sort it as `before`
+    in `[columns]`. A copy of the target is left to `target-copy`.
 
     Compute the feature from earlier rows only, and fit scalers and encoders inside each fold.
     `knowable repair` does that where the table allows it.

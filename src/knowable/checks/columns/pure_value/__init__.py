@@ -17,11 +17,19 @@ from knowable.findings import Finding
 def pure_value(screens: Screens) -> Iterator[Finding]:
     """A common value fixes the outcome, and the other columns do not explain why.
 
-    No booking with a parking space is ever cancelled, because the space is recorded on arrival.
-    Such a column may score little overall, and still settle every row that it touches. A value, or
-    "anything but the usual value", is flagged if it is on 20 entities or more, a model of the other
-    columns expects at least 15 exceptions, and at most 1% of those occur. The column's twins and
-    the other leaks are left out of that model.
+    For example, no hotel booking with a parking space is ever cancelled, because the space is
+    recorded when the guest arrives. Such a column may be a weak predictor overall, and still decide
+    the label of every row that has the value.
+
+    The check tries each value of a column, and also "anything but the usual value". An exception is
+    a row that has the value but another outcome. A value is flagged if all of these hold:
+
+    - At least 20 entities have the value.
+    - A model of the other columns expects at least 15 exceptions.
+    - At most 1% of the expected exceptions occur.
+
+    That model is not given the other leaks, or columns that pick out much the same rows as the
+    value.
 
     Find out whether the value is written only once the outcome is known.
     """

@@ -14,23 +14,26 @@ from knowable.findings import Finding, Name, Text, Verdict
     statistical=True,
 )
 def related_column(screens: Screens) -> Iterator[Finding]:
-    """A column is a relative of one that leaks, and so is likely to be as late.
+    """A column is related to one that leaks, and so is likely to be known just as late.
 
-    Leaks come in families: the other measures of the same later visit, the other parts of the same
-    total, the date beside the status. The weaker ones show too little to be flagged on their own,
-    and yet the model leans on them once the strongest is gone. So when a column is declared, proved
-    or suspected to come after the moment, this check names the columns that
+    Leaks often come in groups: the other measures of the same later visit, the other parts of the
+    same total, or the date beside a status. The weaker columns of a group show too little to be
+    flagged on their own, yet the model leans on them once the strongest is gone. So when a column
+    is declared, proved or suspected to come after the prediction time, this check names:
 
-    - are named for the same visit, form or occasion, or are empty on the same rows;
-    - are made from it, are parts of it, or are nearly the same measure;
-    - stand beside it in the table, and move with it more than the target explains;
-    - or have names that speak of the aftermath, since the table was plainly drawn up afterwards.
+    - Columns that are named for the same visit, form or occasion, or are empty on the same rows.
+    - Columns that are computed from the leaking column, are parts of it, or are nearly the same
+      measure.
+    - Columns that stand beside it in the table, and vary with it more than the target explains.
+    - Columns whose names suggest something that follows the outcome. One late column shows that the
+      table was drawn up afterwards, so such a name is then enough.
 
-    Columns that are named as earlier or as planned are spared, and so are those sorted as known in
-    time or reproduced by `late-feature` within the boundary. If you waive the finding on the first
-    column, its relatives go with it.
+    The check does not flag columns that are named as earlier or as planned, or that are sorted as
+    known in time. Nor does it flag those that `late-feature` reproduces from records that were
+    available in time. If you waive the finding on the first column, that also waives the related
+    columns.
 
-    Find out when each gets its value, and sort it in `[columns]`.
+    Find out when each column gets its value, and sort it in `[columns]`.
     """
     families: dict[tuple[str, str], list[str]] = {}
     for relative in screens.relatives:

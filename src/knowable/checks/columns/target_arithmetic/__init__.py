@@ -17,15 +17,22 @@ from knowable.findings import Finding, Name, Verdict
 def target_arithmetic(screens: Screens) -> Iterator[Finding]:
     """A few columns give the target, or nearly, by sum, difference, ratio or look-up.
 
-    A bill's total holds the tip, and the casual and registered riders add up to all riders. The
-    model then learns bookkeeping. The check finds weighted sums and products of up to six columns,
-    signed sums of up to three that are exact on a quarter of the rows, plain sums that leave a small
-    remainder, classes that are a
-    comparison of two columns or a look-up of up to three, grades cut from the target, and a column
-    that the class picks from others, such as the price of the chosen brand. Where the target is a
-    whole less its other parts, only the whole is named as at fault.
+    A bill's total includes the tip, and the casual and registered riders add up to all riders. A
+    model that is given such columns learns bookkeeping, and predicts nothing. The check finds:
 
-    Leave out what contains the target, or subtract the target's part from it.
+    - A weighted sum or a product of up to six columns that gives the target.
+    - Up to three columns that, added or subtracted, give the target exactly on at least a quarter
+      of the rows.
+    - Columns that simply add up to the target, but for a small remainder.
+    - A class that follows from comparing two columns, or from looking up the values of up to three.
+    - A grade that was made by cutting the target into bands.
+    - A column that equals a different other column for each class, such as the price of the chosen
+      brand.
+
+    Where the target is a total minus its other parts, only the total is named as at fault. If the
+    tip is the total minus the fare, the finding blames the total and not the fare.
+
+    Leave out the column that contains the target, or subtract the target's part from it.
     """
     for identity, at_fault in screens.identities:
         says = identity.describe(Name(screens.sample.target.variable.name))

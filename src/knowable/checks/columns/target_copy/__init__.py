@@ -25,14 +25,17 @@ from knowable.tables import Data
 def target_copy(data: Data) -> Iterator[Finding]:
     """A feature is the target under another coding, on every labelled row.
 
-    A `status` of "left" and "stayed" beside a target of 1 and 0 is the label itself, and so is a
-    column that is empty for one class and constant for the other. For classes, each value of the
-    feature must go with just one class, and each class with just one value. For a quantity, the
-    feature must be the target in other units, or its logarithm. Each of several targets is tried, and
-    so are both the event and the time of a survival target. So is each element of a vector or a struct.
+    A `status` of "left" and "stayed" beside a target of 1 and 0 is the label itself. So is a column
+    that is empty for one class and constant for the other.
 
-    The check is skipped where there are so few rows, entities or cases that a column might agree by
-    chance. A column that agrees on most rows is left to the screens.
+    For classification, each value of the feature must go with just one class, and each class with
+    just one value. For regression, the feature must be the target in other units, or its logarithm.
+    If the study has several targets, each is tried, and so are both the event and the time of a
+    survival target. Each element of a vector or a struct is tried as a feature.
+
+    The check is skipped where there are so few rows, entities or cases that a column might agree
+    with the target by chance. A column that agrees on most rows, but not on all, is left to the
+    statistical checks, such as `dominant-column`.
 
     Leave the column out of the model.
     """

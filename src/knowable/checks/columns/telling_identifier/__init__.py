@@ -11,14 +11,16 @@ from knowable.findings import Finding, Name, Text
 def telling_identifier(screens: Screens) -> Iterator[Finding]:
     """An identifier predicts the target.
 
-    A record number means nothing, so if it predicts, then the cases and the controls were numbered
-    apart, the file was sorted by the label, or one entity has many rows. A column counts as an
-    identifier if its name says so, if it numbers the rows, or if it is a unique code. A declared
-    key or entity, or a row index that was saved with the table, is no feature, so it is flagged
-    only if it predicts strongly.
+    A record number means nothing in itself. If it predicts the target, then the cases and the
+    controls were numbered separately, the file was sorted by the label, or one entity has many
+    rows.
 
-    Leave it out of the model, and find out why it tells: what separated the numbers may separate
-    other columns too.
+    A column counts as an identifier if its name says so, if it numbers the rows, or if it is a
+    unique code. The declared key and entity are not features, and nor is a row index that was saved
+    with the table. These columns are flagged only if they predict the target strongly.
+
+    Leave the identifier out of the model, and find out why it predicts the target. Whatever set the
+    numbers apart may have set other columns apart too.
     """
     for variable, fit in screens.identifiers.items():
         name = Name(variable.name)

@@ -17,13 +17,17 @@ from knowable.findings import Finding, Name, Share, Text, sentences
     statistical=True,
 )
 def telling_nulls(screens: Screens) -> Iterator[Finding]:
-    """Whether a column is filled in matches the target.
+    """Whether a column is filled in gives the target away.
 
     A lifeboat number exists only for survivors, and a cancellation reason only for those who
-    cancelled. Imputing the gaps does not help, since the imputed value marks them just as well. A
-    column is flagged if its being empty gives half of all the skill there is, if it is filled in for
-    only one class or one end of a quantity, or mostly for the cases of a rare class, or if it nearly
-    fixes the outcome where the other columns expect ten times as many exceptions.
+    cancelled. Imputing the missing values does not help, since the imputed value marks those rows
+    just as well. A column is flagged if any of these holds:
+
+    - Knowing only whether the column is empty explains at least half of the target's variance.
+    - The column is filled in for only one class, or only at one end of a numeric target.
+    - The column is filled in mostly for the rows of a rare class.
+    - Being empty, or being filled in, nearly fixes the outcome, and a model of the other columns
+      expects at least ten times as many exceptions as there are.
 
     Find out what causes the column to be filled in, and when.
     """

@@ -25,17 +25,22 @@ _PLACES_NAMED = 3
 def too_good(screens: Screens) -> Iterator[Finding]:
     """A quick model scores above 0.95, or a column gives the label away in one external set or site.
 
-    Many honest tasks are that easy, such as telling species apart by their measurements. So a high
-    score of the model names no column and only advises: the verdict stays clear. The score is AUC,
-    accuracy, R² or concordance, out of fold and with entities kept together.
+    Many honest tasks are that easy, such as telling species apart by their measurements. So for a
+    high score the check names no column and only gives advice, and the verdict stays clear. The
+    score is the AUC, the accuracy, R² or the concordance, according to the target. It is
+    cross-validated, with each entity's rows kept in one fold.
 
-    A hospital that sent the last value of a test, where the others sent the first, has a leak that
-    the pooled rows dilute. So each external set, and each site that has scored rows, is also examined
-    alone. A column is a suspect if one cut in its values, or its being empty, has a balanced accuracy
-    of 0.9 there, and surely 0.2 less on the other rows, unless the model is above 0.95 without it.
+    A leak in one place is diluted when all rows are pooled. For example, one hospital sent the last
+    value of a test, where the others sent the first. So the check also examines each external test
+    set by itself, and each site that has scored rows. A column is a suspect if all of these hold:
 
-    Hold the score against what experts and published models achieve on the same question. Of a
-    suspect, ask how and when that place records it.
+    - One threshold on its values, or whether it is empty, predicts the label in that place with a
+      balanced accuracy of at least 0.9.
+    - On the other rows that accuracy is at least 0.2 lower, and the difference is beyond chance.
+    - The model does not score above 0.95 without the column.
+
+    Compare the score with what experts and published models achieve on the same question. For a
+    suspect column, ask how and when that place records it.
     """
     validator = screens.of_outcome
     fit = validator.without(())

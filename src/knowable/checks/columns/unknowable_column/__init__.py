@@ -41,19 +41,26 @@ _CONFIRM = (
 def unknowable_column(data: Data) -> Iterator[Finding | Extras]:
     """A feature is not yet known when the prediction is made, or nobody has said whether it is.
 
-    Each column goes into one of five bins. `before`: known before the moment. `at`: fixed at the
-    moment itself, so the model must run no earlier. `after`: filled in or overwritten later.
-    `future`: computed from later rows, as a centred average is. `unsure`: nobody knows yet. A
-    feature in `after` or `future` is a violation, and one in `unsure` is a suspect.
+    The study's `[columns]` table sorts each column into one of five bins, by when it gets its
+    value:
 
-    A bin that `knowable sort` or `--model` proposed has the key `by`, and is at most a suspect until
-    a person removes that key. The features of a model that could not be reached are unchecked.
+    - `before`: It is known before the prediction time.
+    - `at`: It is fixed at the prediction time itself, so the model must run no earlier.
+    - `after`: It is filled in or overwritten later. As a feature, it is a violation.
+    - `future`: It is computed from later rows, as a centred average is. As a feature, it is a
+      violation.
+    - `unsure`: Nobody knows yet. As a feature, it is a suspect.
 
-    A column that declares when it is `known` is held against the moment on each row. With several
-    `[moments]`, the report gives its bin at each, and the verdict is for the last.
+    A bin that `knowable sort` or `--model` proposed has the key `by`. It gives at most a suspect
+    until a person removes that key. If the language model could not be reached, the features that
+    it should have sorted are unchecked.
 
-    Bins judge columns and never remove them. List such a column in `examples.ignore`, and leave it
-    out of the model.
+    A column can also declare when it is `known`. The check then compares that time with the
+    prediction time on each row. If the study has several prediction times under `[moments]`, the
+    report gives the column's bin at each, and the verdict is for the last.
+
+    A bin never removes a column from the features. List a late column in `examples.ignore`, and
+    leave it out of the model.
     """
     findings = [*known_too_late(data), *_binned_late(data), *_unasked(data), *_other_bins(data)]
     yield from [finding for finding in findings if finding.verdict is not Verdict.CLEAR] or findings
