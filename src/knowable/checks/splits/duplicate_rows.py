@@ -47,26 +47,33 @@ def _identical_rows(data: Data) -> Iterator[Grouping]:
 def duplicate_rows(data: Data) -> Iterator[Finding]:
     """Held-out rows have exactly the features of a training row, more often than chance gives.
 
-    A model is then tested on what it has memorised. Copies come from oversampling before the
-    split, from loading a file twice, and from merging sources that overlap. Missing values equal
-    one another, and a column that just numbers the rows is left out, since it would hide any copy.
+    A model is then tested on what it has memorised. Copies come from oversampling before the split,
+    from loading a file twice, and from merging sources that overlap. In the comparison, missing
+    values equal one another. A column that just numbers the rows is left out, since it would hide
+    every copy.
 
-    Rows of a few coarse columns coincide without anyone copying them. So the matches are held
-    against what independent columns would give, and against the rows that differ in just one
-    column, which chance makes too and copying does not. Under `later-times`, an entity whose
-    features have not changed since its last example is no copy.
+    In a table of a few coarse columns, rows coincide without anyone copying them. So the check
+    compares the number of matches with two baselines. The first is the number that independent
+    columns would give. The second comes from the rows that differ in just one column, since chance
+    produces such rows too and copying does not. Under the claim `later-times`, an entity whose
+    features have not changed since its last example is not counted as a copy.
 
-    Copies beyond chance are a suspect. They are a violation where they make up half or more of a
-    held-out side, in rows and in distinct rows. That does not hold if the side is later in time and the
-    claim lets entities come back, or if equal rows within a side often differ in their labels.
+    More copies than chance explains are a suspect. They are a violation if they make up half or
+    more of a held-out set or fold, counted both in rows and in distinct rows. Even then they stay a
+    suspect in two cases:
 
-    A pair with its ends swapped, such as an edge that is listed both ways, is a suspect too, if its
-    label is nearly always the other's or the mirror image of it. A return flight or a return match has
-    a label of its own, and is no copy.
+    - The held-out rows are later in time, and the study's claim lets entities come back.
+    - Equal rows within one side of the split often have different labels, which real copies would
+      not.
 
-    In a folder of images, a copy has the very pixels of a training image. Blank ones do not count.
+    A pair with its ends swapped is a suspect too, such as an edge of a graph that is listed as A to
+    B and as B to A. The two rows must nearly always have the same label, or mirrored labels such as
+    a win and a loss. A return flight or a return match has a label of its own, and is not a copy.
 
-    Keep copies on one side, and oversample only after splitting.
+    In a folder of images, a copy is an image with exactly the pixels of a training image. Blank
+    images do not count.
+
+    Keep each row and its copies on one side of the split, and oversample only after splitting.
     """
     from knowable.checks.splits._swapped_pairs import swapped_across
 

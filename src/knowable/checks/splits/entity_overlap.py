@@ -57,14 +57,20 @@ def _queries(data: Data) -> Iterator[tuple[str, str]]:
 def entity_overlap(data: Data) -> Iterator[Finding]:
     """An entity or a group has rows on two sides of the split.
 
-    The model can then score by recognising the patient, the customer or the machine, which it
-    cannot do for a stranger. Every side or fold is compared with all that train for it, so two test
-    sets may share an entity. The entity must stay on one side under the claims `new-entities`,
-    `new-entities-later` and `new-sites`, where a patient who was transferred between hospitals is on
-    both. Under `later-times` it is meant to come back. Declared `groups` must stay on one side under
-    every claim.
+    The model can then score well by recognising the patient, the customer or the machine, which it
+    cannot do for one that it has never seen. Each held-out set or fold is compared with all the
+    rows that train the model for it. Two test sets may therefore share an entity.
 
-    In a folder of images, the subject is inferred, and its overlap is a suspect until it is declared.
+    What must stay on one side depends on the study's claim, which says whom the model is for:
+
+    - Under `new-entities`, `new-entities-later` and `new-sites`, each entity must. Under
+      `new-sites`, a patient who was transferred from a training hospital to a test hospital is an
+      overlap.
+    - Under `later-times`, entities are meant to come back, so they may be on both sides.
+    - Declared `groups`, such as families, must stay on one side under every claim.
+
+    In a folder of images, knowable infers the subject of each image. An overlap is then only a
+    suspect, until you declare the subject as the entity.
 
     Split by entity, with `knowable split` or `knowable.Splitter`.
     """

@@ -28,13 +28,15 @@ _ROWS_EACH = 3
     excused_in_price=lambda _: True,
 )
 def few_entities(data: Data) -> Iterator[Finding]:
-    """The test rows come from too few entities for the precision that their number suggests.
+    """The test rows come from so few entities that the score is less precise than it looks.
 
-    A thousand slices from eight patients are nearer to eight observations than to a thousand, and
-    an interval over rows is then several times too narrow. The check is raised for fewer than 30
-    entities or groups with at least three rows each. Folds count together, since their scores are
-    pooled, and each external set counts by itself. It does not apply to the entity under
-    `later-times`.
+    A thousand slices from eight patients are nearer to eight observations than to a thousand. A
+    confidence interval that treats the rows as independent is then several times too narrow.
+
+    The check raises a suspect if a test set of 30 rows or more comes from fewer than 30 entities or
+    groups, with at least three rows each on average. Folds are counted together, since their scores
+    are pooled. Each external test set is counted by itself. Under the claim `later-times`, the
+    check does not apply to the entity.
 
     Take intervals from `knowable score`, and cross-validate so that every entity is tested.
     """

@@ -81,25 +81,35 @@ def _groups(data: Data) -> Iterator[Grouping | Text]:
 def hidden_groups(data: Data) -> Iterator[Finding | Extras]:
     """The rows belong to entities or places that nobody declared, and the split cuts through them.
 
-    The check proposes groups from a repeated identifier, from a piece of an identifier (the `S01`
-    of `phon_R01_S01_3`), from coordinates that lie close together, from runs of consecutive rows,
-    and, in tables of up to 20,000 rows, from clusters of rows that resemble one another. A proposal
-    stands if the rows of a group share their label, and a model scores clearly worse once each group
-    is kept on one side. That model is given no column that gives the target away. A column that is
-    plainly an identifier also stands if its rows share what the features leave unexplained, however
-    little the model gains. Regions, kinds, calendar columns and columns with fewer than 10 values
-    (5, if named like a patient or a site) are ordinary categories, and are not proposed.
+    The check proposes ways to group the rows, and then tests each proposal. It takes groups from:
 
-    In a folder of images, the groups are small clusters of alike pictures, or subjects whose names
-    share a part, as a patient's visits do. Where a coarser reading of the names crosses the split and
-    nothing shows whether it is right, the check is unchecked.
+    - A repeated identifier, or a piece of an identifier, such as the `S01` of `phon_R01_S01_3`.
+    - Coordinates that lie close together.
+    - Runs of consecutive rows.
+    - Clusters of rows that resemble one another, in tables of up to 20,000 rows.
 
-    With a split or folds, the finding is about that split: its held-out rows are scored with and
-    without their groups in training, and groups that it keeps whole are no finding. Without one, the
-    finding says that a split by random rows would leak.
+    A proposal is reported if the rows of a group share their label, and a model scores clearly
+    worse once each group is kept on one side of the split. That model is not given any column that
+    gives the target away. A column that is plainly an identifier is also reported if the rows of
+    each group share the part of the target that the features leave unexplained, however little the
+    model gains from that.
 
-    Declare the entity, or the claim `later-times` if the model is for the same ones. Until you do,
-    `knowable split`, `knowable repair --suspects` and `--price` keep the proposed groups whole.
+    Regions, kinds and calendar columns are ordinary categories, and are not proposed. Nor is a
+    column with fewer than 10 values, or fewer than 5 if it is named like a patient or a site.
+
+    In a folder of images, the groups are small clusters of similar pictures, or subjects whose
+    names share a part, as the visits of one patient do. The file names may allow a coarser grouping
+    that crosses the split. If nothing shows whether that grouping is right, the verdict is
+    unchecked.
+
+    If the study has a split or folds, the finding is about that split. The held-out rows are scored
+    with and without the rest of their groups in training, and groups that the split keeps whole are
+    not reported. If the study has no split, the finding says that a split by random rows would
+    leak.
+
+    Declare the entity. Or, if the model is meant for the same entities later, declare the claim
+    `later-times`. Until you do, `knowable split`, `knowable repair --suspects` and `--price` keep
+    the proposed groups whole.
     """
     from knowable.checks.columns._column_screens import decisive_columns
     from knowable.grouping.hidden_units.search import proposals

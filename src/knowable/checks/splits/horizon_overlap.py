@@ -46,19 +46,25 @@ def _notes_on_a_new_split(data: Data) -> Iterator[Text]:
 def horizon_overlap(data: Data) -> Iterator[Finding]:
     """Training labels are not yet known when the held-out period starts.
 
-    A label looks ahead over `(moment, moment + horizon]`. If that reaches into the held-out period,
-    the model has been told what happens there, even though the rows themselves are in order. The
-    end of a label is held against each held-out moment as a record is, under the study's boundary.
+    The label of a row at the time `t` looks ahead over `(t, t + horizon]`. With a horizon of 30
+    days, a training row from 20 December has a label that covers the first weeks of January. If the
+    held-out period starts on 1 January, the model has been told what happens in it, even though the
+    rows themselves are in order. The check compares the end of each training label with each
+    held-out prediction time. It applies `moment.boundary` to that end, as it would to the time of a
+    record.
 
-    A horizon in rows ends at that many later moments of the row's own series, counting rows that are
-    marked `excluded`. A label is unchecked if the table does not show that it ends in time: where its
-    series stops shortly before the cut-off, or where rows seem to have been deleted there.
+    A horizon can also be counted in rows. A horizon of 5 rows ends at the fifth later time in the
+    row's own series, counting rows that are marked `excluded`. The label is unchecked if the table
+    does not show that it ends in time. That happens where its series stops shortly before the
+    cut-off, or where rows seem to have been deleted there.
 
-    A survival label ends with the row's own follow-up, whatever the horizon is. That takes the
-    time's unit, from its type, its name or `time_unit`, and without one the check is never clear.
+    A survival label ends with the row's own follow-up, whatever the horizon is. To find that end,
+    the check needs the unit of the follow-up time, which it takes from the column's type, its name
+    or `time_unit`. Without a unit, the verdict is never clear.
 
     Leave a gap of one horizon: mark the training rows whose labels reach across the cut-off as
-    `excluded`, as `knowable split` does. A follow-up can be censored before the cut-off instead.
+    `excluded`, as `knowable split` does. With a survival target, you can instead censor the
+    follow-up before the cut-off.
     """
     if obstacle := cannot_order(data):
         yield obstacle

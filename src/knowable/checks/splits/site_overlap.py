@@ -60,14 +60,17 @@ def _queries(data: Data) -> Iterator[tuple[str, str]]:
 def site_overlap(data: Data) -> Iterator[Finding | Extras]:
     """A site that should be new to the model also has training rows.
 
-    The model has then learned that hospital's scanners, coding habits and mix of cases, and its score
-    says nothing of the next hospital. Under the claim `new-sites`, a site on two sides or in two folds
-    is a violation. Under any other claim, only the external sets are compared: one that shares a site
-    with the training or validation rows is not external, and is a suspect. Test sets may share sites
-    with one another. The site is the first column of `examples.site`.
+    The model has then learned that hospital's scanners, coding habits and mix of cases, so its
+    score says nothing about the next hospital. The site is the first column of `examples.site`.
 
-    Rows with no site are unchecked. So are rows whose site is on both sides only if case, accents,
-    spaces, punctuation and leading zeros are ignored. A note says when fewer than five sites are tested.
+    Under the claim `new-sites`, a site on two sides of the split, or in two folds, is a violation.
+    Under any other claim, only the external test sets are compared. An external set that shares a
+    site with the training or validation rows is not really external, and is a suspect. Test sets
+    may share sites with one another.
+
+    Rows with no site are unchecked. So are rows whose site is on both sides under spellings that
+    differ only in case, accents, spaces, punctuation or leading zeros, such as `St. Mary` and
+    `st mary`. The report has a note if fewer than five sites are tested.
 
     Hold whole sites out, with `knowable split --claim new-sites` or `knowable.Splitter`.
     """

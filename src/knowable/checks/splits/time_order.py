@@ -42,16 +42,23 @@ def _queries(data: Data) -> Iterator[tuple[str, str]]:
 def time_order(data: Data) -> Iterator[Finding]:
     """Training rows are later than held-out rows.
 
-    A model that will predict the future cannot have been trained on it. The sides must follow one
-    another as train, validation, test, and each numbered fold must follow the lower-numbered ones.
-    An external set must follow the training and validation rows, but no other test set.
-    Equal times on two sides are not reversed, but rows from one day share whatever happened that
-    day, so ties are a suspect. The check applies under `later-times` and `new-entities-later`.
+    A model that will predict the future cannot have been trained on it. The check applies under the
+    claims `later-times` and `new-entities-later`, and when no claim is declared. It requires this
+    order:
 
-    With no time declared, a column of dates or a pandas `DatetimeIndex` that the split shuffles is a
-    suspect, unless the claim is `new-entities` or `new-sites`. A date of birth or of an outcome never is. One that
-    describes something, such as a sign-up, and any date under a split by entity or in blocks, is a suspect only
-    if neighbours in time have similar labels.
+    - The training rows come first, then the validation rows, and then the test rows.
+    - Each numbered fold comes after the folds with lower numbers.
+    - An external test set comes after the training and validation rows. It need not follow any
+      other test set.
+
+    Equal times on two sides of the split are not out of order. But rows from one day share whatever
+    happened on that day, so such ties are a suspect.
+
+    If no time is declared, the check looks for a column of dates, or a pandas `DatetimeIndex`, that
+    the split shuffles. That is a suspect, unless the claim is `new-entities` or `new-sites`. A date
+    of birth or the date of an outcome is never a suspect. Two kinds of date are a suspect only if
+    rows that are close in time have similar labels: a date that describes something, such as a
+    sign-up, and any date if the split is by entity or in blocks of time.
 
     Choose a cut-off, train before it, and test after it.
     """

@@ -17,23 +17,29 @@ _UNKNOWN = Need("examples.time (--time) or examples.target (--target)", _has_som
 
 @check("reads-future", CODE, _UNKNOWN, family="code", leakage="time", answers="record-times")
 def reads_future(data: Data) -> Iterator[Finding | Extras]:
-    """A feature changes when nothing but the unknowable is taken away.
+    """A feature changes when data that was unknown at its prediction time is taken away.
 
-    `knowable probe` runs the feature code on data as it stood. A run convicts only if all that it
-    removed or changed was unknowable for that example: records not yet available, later examples, labels
-    whose horizon had not ended, its own label, columns not yet `known` or binned `after` or `future`,
-    and end times still to come. Other entities' pasts stay. With no time, only the labels and such
-    columns are tested. A column or a row that comes or goes has changed wherever it holds a value.
+    `knowable probe` runs the feature code on the data as it stood at an example's prediction time,
+    and compares the features with those from the full data. A difference is a violation only if
+    everything that the run removed or changed was unknown for that example. That covers:
 
-    Features that read the same thing make one finding. It gives one example with both values, what was
-    read, and how far ahead. It is minor if they read the future only through a statistic of all
-    examples that involves no label, as a scaler does.
+    - Records that were not yet available, later examples, and end times that were still to come.
+    - The example's own label, and other labels whose horizon had not ended.
+    - Columns that were not yet `known`, or that are sorted as `after` or `future`.
 
-    A feature that is not deterministic, code that fails on cut data or reads its own files, and data
-    from which nothing can be removed are unchecked. How a column that is only passed through was made
-    is not verified.
+    The past records of other entities stay in the data. If the study has no time, only the labels
+    and those columns are tested. A column or a row that appears or disappears counts as changed
+    wherever it holds a value.
 
-    Filter each source on its time of availability, with a strict `<`, before anything else.
+    Features that read the same thing make one finding. The finding shows one example with its value
+    in both runs, and says what was read and how far ahead. The leak is minor if the features read
+    the future only through a statistic of all examples that involves no label, as a scaler does.
+
+    The verdict is unchecked if a feature is not deterministic, if the code fails on the reduced
+    data or reads files of its own, or if nothing can be removed from the data. If the code only
+    passes a column through, the check does not verify how that column was made.
+
+    Filter each source on its time of availability, with a strict `<`, before doing anything else.
     """
     from .findings import find
 

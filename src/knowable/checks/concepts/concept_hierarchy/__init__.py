@@ -100,18 +100,24 @@ class _Family:
 def concept_hierarchy(data: Data) -> Iterator[Finding]:
     """A feature's concept is the target, a descendant of it, or an ancestor.
 
-    "Concussion with loss of consciousness" is a concussion, so a model that is given one to predict
-    the other predicts nothing. That is a violation, or a suspect if the outcome `recurs`. An
-    ancestor, such as "injury of head", may hold the target, and is a suspect.
+    In a clinical vocabulary, "concussion with loss of consciousness" is a descendant of
+    "concussion". A model that is given the first to predict the second predicts nothing. A feature
+    that is the target or a descendant is a violation, or a suspect if the outcome can happen again
+    (`outcome.recurs`). An ancestor, such as "injury of head", may include the target, and is a
+    suspect.
 
-    The check reads the concepts of `used` sources. A column's concepts are its declared `concept`, or
-    the codes that its recipe reads, or else those in its name: a concept id, a covariate id of OHDSI's
-    FeatureExtraction, or a concept's name. A concept's name among words such as `hx` or `count` is at
-    most a suspect.
+    The check reads the concepts in each source with `role = "used"`. It also works out the concepts
+    of each column, from the first of these that the column has:
 
-    An absent or empty hierarchy is unchecked, and so are concept 0 and a code that matches but for
-    its punctuation or prefix. Digits in a name count as a concept only if the vocabulary holds them. A
-    hierarchy does not link a disease to its drug or its test.
+    - Its declared `concept`.
+    - The codes that its recipe reads.
+    - Its name, if that holds a concept id, a covariate id of OHDSI's FeatureExtraction, or a
+      concept's name. Digits count as a concept only if the vocabulary holds them. A concept's name
+      among other words, such as `hx` or `count`, gives at most a suspect.
+
+    The verdict is unchecked if the hierarchy is absent or empty. Concept 0 is unchecked too, and so
+    is a code that would match if its punctuation or prefix were different. A hierarchy does not
+    link a disease to its drug or its test, so the check cannot find those leaks.
 
     Leave the target and its descendants out of the features.
     """

@@ -34,21 +34,24 @@ def near_duplicates(data: Data) -> Iterator[Finding | Extras]:
     """Held-out rows are altered copies of training rows.
 
     A listing that was posted again with a new price, a message with one word changed and a rotated
-    photograph all let a model answer from memory. Rows are alike if they agree in most of what they
-    say, and more closely than strangers in this table would by chance. Numbers may be near, and
-    text is compared without case, accents and punctuation, and then word by word. Images are
-    compared by their thumbnails, and embeddings by direction. `[duplicates]` can name the columns.
+    photograph all let a model answer from memory. Two rows count as near-duplicates if they agree
+    in most of their content, and agree more closely than unrelated rows of this table would by
+    chance. Numbers need only be close. Text is compared without case, accents and punctuation, and
+    then word by word. Images are compared by their thumbnails, and embeddings by their direction.
+    `[duplicates]` can name the columns to compare.
 
-    Copies are also sought in other forms and places: rows with a little noise added to their numbers,
-    text that stands inside a longer text, and sequences such as peptides, DNA and SMILES that are a
-    few letters apart. Boilerplate and common phrases do not count.
+    The check also looks for:
 
-    Windows of one series, in a row of columns or as tokens, are a suspect where the split interleaves
-    them. A cut in time is not: lags rightly share values across its seam.
+    - Rows with a little noise added to their numbers.
+    - Text that appears inside a longer text. Boilerplate and common phrases do not count.
+    - Sequences, such as peptides, DNA and SMILES, that are a few letters apart.
+    - Overlapping windows of one series, stored in a row of columns or as tokens. They are a suspect
+      if the split interleaves training and held-out windows. A single cut in time is fine, since
+      the lags just after the cut rightly repeat values from before it.
 
-    Where rows say so little that strangers come as close, copies cannot be told from them, and the
-    check is skipped. Rows of one entity are not counted. An image or embedding that cannot be read is
-    unchecked.
+    The check is skipped if the rows hold so little information that unrelated rows are as close as
+    copies would be. Two rows of the same entity are not counted as copies. An image or an embedding
+    that cannot be read is unchecked.
 
     Split with `knowable split`, which keeps each cluster of copies on one side, and cuts a series
     into blocks with gaps between them.

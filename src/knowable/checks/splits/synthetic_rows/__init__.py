@@ -28,25 +28,28 @@ def _made_from_training(data: Data) -> Changes:
 def synthetic_rows(data: Data) -> Iterator[Finding]:
     """Rows that were interpolated between two others tie the sides of the split together.
 
-    SMOTE, ADASYN and their relatives make a new row on the straight line between two rows of one
-    class. If that is done before the split, the model is tested on blends of its training rows, or
-    trained on blends of held-out ones. Oversampling the training rows alone is honest, and is clear.
-    The classes of each of several labels are tried, and under survival those of the event.
+    SMOTE, ADASYN and similar methods make a new row on the straight line between two rows of one
+    class, which are called its parents. If that is done before the split, the model is tested on
+    blends of its training rows, or trained on blends of held-out rows. Oversampling the training
+    rows alone is honest, and is clear. If the study has several labels, the classes of each are
+    tried. For a survival target, the classes are those of the event.
 
-    It is a violation where many rows lie between two others, up to rounding, in more columns than
-    chance allows, and some are held out or have a held-out parent. Weaker evidence is a suspect.
-    Evenly spaced rows, as on a grid or in a filled gap of a series, are not counted.
+    The finding is a violation if many rows lie between two others, and some of those rows are held
+    out or have a held-out parent. The rows must fit the line, up to rounding, in more columns than
+    chance allows. Weaker evidence is a suspect. Evenly spaced rows, as on a grid or in an
+    interpolated gap of a series, are not counted.
 
-    Coarse features, such as whole-number vital signs, prove no single row. A class is then a suspect
-    if far more of its held-out rows are in line with two others than would be a few steps of
-    rounding away, and than in another class. No rows are named, and there is no repair: start from
-    the table as it was before oversampling.
+    Coarse features, such as vital signs in whole numbers, cannot prove that any single row is
+    synthetic. The check then judges each class as a whole, by how many of its held-out rows are in
+    line with two other rows. The class is a suspect if that share is far higher than in another
+    class, and far higher than for the same rows moved by a few steps of rounding. This finding
+    names no rows and has no repair, so start again from the table as it was before oversampling.
 
-    A large table is first judged on a sample, and searched in full if that shows such a row. The
-    check is skipped without a target that has classes, with fewer than three continuous features,
-    or if they are coarse and no class stands out.
+    A large table is first judged on a sample, and is searched in full if the sample shows a row
+    between two others. The check is skipped if the target has no classes, if there are fewer than
+    three continuous features, or if the features are coarse and no class stands out.
 
-    Leave the synthetic rows out on every side, and oversample only the training rows.
+    Leave the synthetic rows out on every side of the split, and oversample only the training rows.
     """
     if fault := split_fault(data):
         yield fault
