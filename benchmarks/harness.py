@@ -9,6 +9,19 @@ from pathlib import Path
 
 DATA = Path(os.environ.get("KNOWABLE_BENCHMARK_DATA", Path(__file__).parent / "data"))
 
+PEERS = {
+    "targetleak": ["targetleak==0.3.*"],
+    "deepchecks": [
+        "deepchecks==0.19.*",
+        "setuptools<81",
+        "numpy<2",
+        "scikit-learn<1.6",
+        "pandas<2.3",
+        "pyarrow<21",
+    ],
+    "cleanlab": ["cleanlab[datalab]", "pyarrow"],
+}
+
 
 @dataclass(frozen=True)
 class Cost:
@@ -23,6 +36,16 @@ def knowable(*arguments):
 
 def python(code, *arguments):
     return [sys.executable, "-c", code, *map(str, arguments)]
+
+
+def peer_python(peer):
+    """The interpreter of an environment that holds only this peer, which is made at first use."""
+    environment = DATA / "peers" / peer
+    if not (environment / "installed").exists():
+        subprocess.run([sys.executable, "-m", "venv", environment], check=True)
+        subprocess.run([environment / "bin/pip", "install", "--quiet", *PEERS[peer]], check=True)
+        (environment / "installed").touch()
+    return str(environment / "bin/python")
 
 
 # A process starts with its parent's peak memory, so a small one in between does the measuring.

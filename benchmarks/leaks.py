@@ -4,30 +4,19 @@ import argparse
 import json
 import os
 import subprocess
-import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import pandas as pd
-from harness import DATA
+from harness import peer_python
 from kinds import KINDS, Case
 
 import knowable
 from knowable.checks import all_checks
 
 SHARES = (0.02, 0.2, 0.6)
-PEERS = {
-    "deepchecks": [
-        "deepchecks",
-        "setuptools<81",
-        "numpy<2",
-        "scikit-learn<1.6",
-        "pandas<2.3",
-        "pyarrow<21",
-    ],
-    "cleanlab": ["cleanlab[datalab]", "pyarrow"],
-}
+PEERS = ("deepchecks", "cleanlab")
 
 
 def with_one_label(case):
@@ -65,14 +54,7 @@ def trial(task):
 
 
 def peer_alarms(peer, folder):
-    environment = DATA / "peers" / peer
-    if not (environment / "installed").exists():
-        subprocess.run([sys.executable, "-m", "venv", environment], check=True)
-        subprocess.run(
-            [environment / "bin" / "pip", "install", "--quiet", *PEERS[peer]], check=True
-        )
-        (environment / "installed").touch()
-    command = [environment / "bin" / "python", Path(__file__).with_name("peer.py"), peer, folder]
+    command = [peer_python(peer), Path(__file__).with_name("peer.py"), peer, folder]
     return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
 
 

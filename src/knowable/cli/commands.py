@@ -1,8 +1,8 @@
 """The commands."""
 
-import shlex
 import sys
 from contextlib import nullcontext, redirect_stdout
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,12 +11,14 @@ from typer import Argument, Option
 
 import knowable
 from knowable.cli.drafting import init, sort
+from knowable.cli.help import Command, Commands
 from knowable.cli.options import (
-    Checks,
     Dictionary,
     Metric,
     Model,
+    Only,
     Seed,
+    Skip,
     StudyOrTable,
     with_study_options,
 )
@@ -28,23 +30,24 @@ from knowable.cli.outputs import (
     ReportFormat,
     ReportFormatted,
     ShowIds,
+    Showing,
     Strict,
     TableOutput,
+    Verbose,
     as_json,
-    as_text,
-    needs_details,
-    render,
 )
 from knowable.cli.scoring import score
 from knowable.cli.terminal import failing_plainly, output_to_stderr, width, working
 
 app = typer.Typer(
+    cls=Commands,
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
+command = partial(app.command, cls=Command)
 
 
 def _version(asked: bool) -> None:
@@ -62,7 +65,7 @@ def _main(
     """Tell whether a predictive study's score can be believed. Start with: knowable demo"""
 
 
-@app.command()
+@command()
 @with_study_options
 def watch(
     program: Annotated[
@@ -70,6 +73,7 @@ def watch(
         Argument(metavar="SCRIPT|NOTEBOOK [-- ITS ARGUMENTS]", help="A .py or an .ipynb file."),
     ] = None,
     *,
+    context: typer.Context,
     declared: dict[str, Any],
     module: Annotated[
         str | None, Option("-m", metavar="MODULE", help="Run a module, as python -m does.")
@@ -83,18 +87,22 @@ def watch(
     study: Annotated[
         Path | None, Option(metavar="FILE", help="A study file, for the audit of its split.")
     ] = None,
-    only: Checks = None,
-    skip: Checks = None,
+    only: Only = None,
+    skip: Skip = None,
     model: Model = None,
     dictionary: Dictionary = None,
     strict: Strict = False,
     seed: Seed = 0,
+    verbose: Verbose = False,
     form: ReportFormatted = ReportFormat.TEXT,
     html: Html = None,
     show_ids: ShowIds = False,
     evidence: EvidenceFolder = None,
 ) -> None:
     """Run training code as it is, and find the leaks in it. Exits as audit does."""
+    from knowable.cli.next_steps import Typed, after_watch
+
+    showing = Showing(form, verbose, html, show_ids, evidence, strict)
     arguments = list(program or [])
     if not (module or arguments):
         raise typer.BadParameter("Name a script or a notebook, or a module with -m.")
@@ -112,13 +120,11 @@ def watch(
             prove=prove,
             price=price,
             seed=seed,
-            details=needs_details(form, html),
+            details=showing.needs_details,
             **declared,
         )
         with working():
-            if evidence:
-                run.report.write_evidence(evidence)
-            shown = render(run.report, form, html, show_ids)
+            shown = showing.render(run.report, lambda: after_watch(run.report, Typed(context)))
     typer.echo(f"\n{shown}" if form is ReportFormat.TEXT else shown)
     if form is not ReportFormat.TEXT:
         # What the script left to be printed at exit must not follow the report.
@@ -127,29 +133,34 @@ def watch(
     raise typer.Exit(run.report.exit_code(strict=strict))
 
 
-@app.command()
+@command()
 @with_study_options
 def audit(
     source: StudyOrTable,
+    context: typer.Context,
     declared: dict[str, Any],
-    only: Checks = None,
-    skip: Checks = None,
+    only: Only = None,
+    skip: Skip = None,
     model: Model = None,
     dictionary: Dictionary = None,
     strict: Strict = False,
     price: Annotated[bool, Option("--price", help="Measure what the leaks are worth.")] = False,
     metric: Metric = None,
     seed: Seed = 0,
+    verbose: Verbose = False,
     form: ReportFormatted = ReportFormat.TEXT,
     html: Html = None,
     show_ids: ShowIds = False,
     evidence: EvidenceFolder = None,
 ) -> None:
-    """Hold the data and the split against the study.
+    """Find the leaks in a table, a folder of images or a declared study.
 
     Exits 0 if clear or only suspect, 1 on a violation, 2 on an error, and 3 if some rows could not
     be checked.
     """
+    from knowable.cli.next_steps import Typed, after_audit
+
+    showing = Showing(form, verbose, html, show_ids, evidence, strict)
     with working():
         report = knowable.audit(
             source,
@@ -160,17 +171,15 @@ def audit(
             price=price,
             metric=metric,
             seed=seed,
-            details=needs_details(form, html),
+            details=showing.needs_details,
             **declared,
         )
-        if evidence:
-            report.write_evidence(evidence)
-        shown = render(report, form, html, show_ids)
+        shown = showing.render(report, lambda: after_audit(report, Typed(context)))
     typer.echo(shown)
     raise typer.Exit(report.exit_code(strict=strict))
 
 
-@app.command()
+@command()
 @with_study_options
 def repair(
     source: StudyOrTable,
@@ -189,6 +198,8 @@ def repair(
     form: Formatted = Format.TEXT,
 ) -> None:
     """Mend the violations, write the repaired study, and audit it. Exits as that audit does."""
+    from knowable.cli.next_steps import after_repair
+
     with working():
         repaired = knowable.repair(
             source,
@@ -199,16 +210,19 @@ def repair(
             seed=seed,
             **declared,
         )
-        shown = as_json(repaired.to_dict()) if form is Format.JSON else repaired.to_text(width())
+        if form is Format.JSON:
+            shown = as_json(repaired.to_dict())
+        else:
+            shown = repaired.to_text(width(), after_repair(repaired.report, repaired.written))
     typer.echo(shown)
     raise typer.Exit(repaired.report.exit_code())
 
 
-app.command()(with_study_options(init))
-app.command()(with_study_options(sort))
+command()(with_study_options(init))
+command()(with_study_options(sort))
 
 
-@app.command()
+@command()
 @with_study_options
 def split(
     source: StudyOrTable,
@@ -249,10 +263,10 @@ def split(
     typer.echo(as_json(result.to_dict()) if form is Format.JSON else f"{result}\nWrote {output}.")
 
 
-app.command()(with_study_options(score))
+command()(with_study_options(score))
 
 
-@app.command()
+@command()
 def build(
     study: Annotated[Path, Argument(metavar="STUDY")],
     output: TableOutput,
@@ -264,7 +278,7 @@ def build(
     typer.echo(as_json(built.to_dict()) if form is Format.JSON else f"{built}\nWrote {output}.")
 
 
-@app.command()
+@command()
 @with_study_options
 def probe(
     source: StudyOrTable,
@@ -282,11 +296,13 @@ def probe(
         Option(metavar="KIND", help="pandas or polars, if the code does not show which."),
     ] = None,
     seed: Seed = 0,
+    verbose: Verbose = False,
     form: ReportFormatted = ReportFormat.TEXT,
     html: Html = None,
     show_ids: ShowIds = False,
 ) -> None:
     """Test whether feature code reads the future or the test rows. Exits as audit does."""
+    showing = Showing(form, verbose, html, show_ids)
     # What the code prints must not end up in the report.
     with working(), redirect_stdout(sys.stderr):
         kind: Any = frames
@@ -297,15 +313,15 @@ def probe(
             runs=runs,
             frames=kind,
             seed=seed,
-            details=needs_details(form, html),
+            details=showing.needs_details,
             **declared,
         )
-        shown = render(report, form, html, show_ids)
+        shown = showing.render(report)
     typer.echo(shown)
     raise typer.Exit(report.exit_code())
 
 
-@app.command()
+@command()
 @with_study_options
 def sql(
     source: StudyOrTable,
@@ -320,7 +336,7 @@ def sql(
     typer.echo(script, nl=False)
 
 
-@app.command()
+@command()
 def timeline(
     study: Annotated[Path, Argument(metavar="STUDY")],
     entity: Annotated[str | None, Option(metavar="ID", help="Draw this one's examples.")] = None,
@@ -338,21 +354,20 @@ def timeline(
     typer.echo(shown)
 
 
-@app.command()
-def demo(folder: Annotated[Path, Argument(metavar="[DIR]")] = Path("knowable-demo")) -> None:
-    """Write a leaky study and its repaired twin, and audit the leaky one."""
+@command()
+def demo(
+    folder: Annotated[Path, Argument(metavar="[DIR]")] = Path("knowable-demo"),
+    verbose: Verbose = False,
+) -> None:
+    """Write an invented leaky study and its repaired twin, and audit the leaky one."""
+    from knowable.cli.next_steps import after_demo
+
     with working():
-        shown = as_text(knowable.demo(folder))
+        shown = Showing(verbose=verbose).render(knowable.demo(folder), lambda: after_demo(folder))
     typer.echo(shown)
-    typer.echo(f"\nThat was {folder / 'leaky.toml'}, an invented study. To repair it, run:")
-    typer.echo(
-        f"  knowable repair {shlex.join([str(folder / 'leaky.toml'), '-o', str(folder / 'fixed')])}"
-    )
-    typer.echo("To see a leak found in training code, run:")
-    typer.echo(f"  knowable watch {shlex.quote(str(folder / 'train.py'))} --price")
 
 
-@app.command()
+@command()
 def explain(check: Annotated[str | None, Argument(metavar="[CHECK]")] = None) -> None:
     """List the checks, or explain one."""
     with working():

@@ -2,18 +2,27 @@
 
 import inspect
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
+from knowable.cli.help import CHECKS, READING, STUDY
+
 StudyOrTable = Annotated[
     Path,
     Argument(metavar="STUDY|TABLE", help="A study file (.toml), a table, or a folder of images."),
 ]
-Checks = Annotated[list[str] | None, Option(metavar="A,B", help="Checks or families.")]
+Only = Annotated[
+    list[str] | None,
+    Option(metavar="A,B", help="Run only these checks or families.", rich_help_panel=CHECKS),
+]
+Skip = Annotated[
+    list[str] | None,
+    Option(metavar="A,B", help="Leave out these checks or families.", rich_help_panel=CHECKS),
+]
 Seed = Annotated[int, Option(min=0, max=2**32 - 1, metavar="N", help="Decides samples and folds.")]
 Metric = Annotated[
     str | None, Option(metavar="NAME", help="Such as auc, accuracy, brier, rmse or r2.")
@@ -23,39 +32,43 @@ Model = Annotated[
     Option(
         metavar="NAME",
         help="Have this language model, at OPENAI_BASE_URL, sort the columns. No cell is sent.",
+        rich_help_panel=CHECKS,
     ),
 ]
 Dictionary = Annotated[
-    Path | None, Option(metavar="FILE", help="Column descriptions: a table, Markdown or text.")
+    Path | None,
+    Option(
+        metavar="FILE",
+        help="Column descriptions: a table, Markdown or text.",
+        rich_help_panel=CHECKS,
+    ),
 ]
 
+# Help lists the options in this order, with those that a first audit needs at the top.
 _DECLARING = {
-    "examples": "A table of examples, in place of the study's own.",
-    "question": "What is predicted, for whom and when, in a sentence.",
-    "follow_up": "For survival: the column with the time to the event, or to censoring.",
-    "positive": "The target's value that counts as positive; all others are negative.",
-    "task": "classification or regression, if the target's values do not make it plain.",
-    "entity_pattern": "A regular expression that picks the entity out of its column.",
+    "target": "The column to predict. Repeat the option for several.",
+    "entity": "The column that says whom or what a row is about, or several that say it together.",
     "time": "The column with the moment of prediction.",
     "split": "The column with train, validation, test or fold numbers.",
     "test": "A second table or folder, held out from the first.",
     "claim": "Whom the model is for: new-entities, later-times, new-entities-later or new-sites.",
+    "ignore": "Columns that the model does not use.",
     "horizon": "How far ahead the label looks, such as 30d, 3mo, 1y or '5 rows'.",
-    "privacy": "all-of-us hides row-level values and small counts.",
-    "max_gigabytes": "The most that BigQuery may bill for one command. Default: 100.",
-    "zone": "The clock in which zoned times are compared, such as UTC.",
-}
-# Its columns are not separated by commas, since a measure's name may hold one, as "PM2,5" does.
-_TARGET = {"target": "The column to predict. Repeat the option for several."}
-_LISTS = {
-    "entity": "The column that says whom or what a row is about, or several that say it together.",
-    "site": "The columns with the hospital, shop or device. new-sites holds out the first.",
     "key": "The columns that identify one row.",
     "groups": "Further columns whose values must not cross the split.",
-    "ignore": "Columns that the model does not use.",
-    "missing": "The spellings of a missing value, in place of the usual ones.",
+    "site": "The columns with the hospital, shop or device. new-sites holds out the first.",
+    "follow_up": "For survival: the column with the time to the event, or to censoring.",
+    "positive": "The target's value that counts as positive; all others are negative.",
+    "task": "classification or regression, if the target's values do not make it plain.",
+    "entity_pattern": "A regular expression that picks the entity out of its column.",
+    "question": "What is predicted, for whom and when, in a sentence.",
+    "examples": "A table of examples, in place of the study's own.",
+    "zone": "The clock in which zoned times are compared, such as UTC.",
+    "privacy": "all-of-us hides row-level values and small counts.",
+    "max_gigabytes": "The most that BigQuery may bill for one command. Default: 100.",
 }
 _READING = {
+    "missing": "The spellings of a missing value, in place of the usual ones.",
     "date_format": "How dates are written, such as %d/%m/%Y; or excel, unix or unix-ms.",
     "time_unit": "The unit of times that are numbers, such as days.",
     "precision": "Whether times are a date or an instant.",
@@ -67,16 +80,17 @@ _READING = {
     "sheet": "The name or number of the spreadsheet's sheet.",
     "table": "The table to read from an SQLite or a DuckDB file, or the list of rows in JSON.",
     "query": "A SELECT that gives the examples from an SQLite or a DuckDB file.",
-}
-_FLAGS = {
     "no_header": "The first line is a row. The columns are called column_1, column_2 and so on.",
     "header": "The first line holds the column names, although it looks like a row.",
 }
+_FLAGS = {"no_header", "header"}
+# These take names between commas. A target does not, since its name may hold one, as "PM2,5" does.
+_LISTS = {"entity", "site", "key", "groups", "ignore", "missing"}
 
 
 def with_study_options(command: Callable[..., None]) -> Callable[..., None]:
     """Give `command` these options, and pass those that were set as its `declared`."""
-    helps = _TARGET | _LISTS | _DECLARING | _READING | _FLAGS
+    helps = _DECLARING | _READING
 
     @wraps(command)
     def collect(**arguments: Any) -> None:
@@ -92,15 +106,16 @@ def with_study_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _option(name: str, text: str) -> inspect.Parameter:
+    option = partial(Option, help=text, rich_help_panel=READING if name in _READING else STUDY)
     annotation: Any
     if name in _FLAGS:
-        annotation = Annotated[bool | None, Option(f"--{name.replace('_', '-')}", help=text)]
+        annotation = Annotated[bool | None, option(f"--{name.replace('_', '-')}")]
     elif name in _LISTS:
-        annotation = Annotated[list[str] | None, Option(help=text, metavar="A,B")]
-    elif name in _TARGET:
-        annotation = Annotated[list[str] | None, Option(help=text, metavar="TEXT")]
+        annotation = Annotated[list[str] | None, option(metavar="A,B")]
+    elif name == "target":
+        annotation = Annotated[list[str] | None, option(metavar="TEXT")]
     else:
-        annotation = Annotated[str | None, Option(help=text, metavar="TEXT")]
+        annotation = Annotated[str | None, option(metavar="TEXT")]
     return inspect.Parameter(
         name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
     )

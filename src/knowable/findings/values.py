@@ -4,7 +4,8 @@ A plain `int` is a count, a plain `str` is our own wording, and a tuple is a lis
 """
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal, TypeAlias
 
 from knowable.stats.estimates import Estimate
@@ -67,6 +68,8 @@ class Location:
     line: int
     cell: int | None = None
     """In a notebook, the number that Jupyter shows beside the cell."""
+    path: Path | None = field(default=None, compare=False, repr=False)
+    """Where the file is. Reports travel, so no output shows this whole."""
 
     def __str__(self) -> str:
         if self.cell is None:

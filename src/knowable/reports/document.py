@@ -1,9 +1,8 @@
 """The JSON report."""
 
-from dataclasses import asdict
 from typing import Any
 
-from knowable.findings import Audit, Disclosure, Finding
+from knowable.findings import Audit, Disclosure, Finding, Location
 from knowable.reports.price import cost_document, price_document
 from knowable.reports.summary import caveat, headline
 
@@ -52,8 +51,8 @@ def _finding(finding: Finding, view: Disclosure) -> dict[str, Any]:
         "severity": finding.severity.value,
         "source": finding.source,
         "columns": list(finding.columns),
-        "location": finding.location and asdict(finding.location),
-        "score_location": finding.score_location and asdict(finding.score_location),
+        "location": _location(finding.location),
+        "score_location": _location(finding.score_location),
         "counts": {name: view.datum(count) for name, count in finding.counts.items()},
         "figures": dict(finding.figures),
         "message": view.words(finding.says),
@@ -74,3 +73,7 @@ def _finding(finding: Finding, view: Disclosure) -> dict[str, Any]:
             for evidence in finding.evidence
         ],
     }
+
+
+def _location(location: Location | None) -> dict[str, Any] | None:
+    return location and {"file": location.file, "line": location.line, "cell": location.cell}

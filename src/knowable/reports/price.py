@@ -8,21 +8,24 @@ from typing import Any
 from knowable.findings import Disclosure, Estimate, Evidence, Figure, Name, Text, Value
 from knowable.findings.scores import Cost, Price, Step
 
+_LAST_VALUE_WINS = Text("Repeating the last known value does better than the repaired model.")
 
-def price_table(price: Price) -> Evidence:
+
+def price_table(price: Price, *, baselines: bool = True) -> Evidence:
     rows: list[list[Value]] = [
         [step.says, step.estimate, step.difference] for step in shown_steps(price)
     ]
     rows += [
         [Text("At {name}", name=Name(m.name)), m.estimate, m.difference] for m in price.moments
     ]
-    baselines = {
+    plain_models = {
         "Baseline: trees, on the repaired study": price.trees,
         "Baseline: linear, on the repaired study": price.linear,
         "Baseline: the last known value": price.last_value,
         "Baseline: guessing": price.trivial,
     }
-    rows += [[name, estimate, None] for name, estimate in baselines.items() if estimate]
+    if baselines:
+        rows += [[name, estimate, None] for name, estimate in plain_models.items() if estimate]
     heading = price.label if price.reported.low is None else f"{price.label} (95% interval)"
     title = f"From the reported score to the {final_word(price)} one, with {whose_model(price)}"
     return Evidence(title, ["step", heading, "change"], rows)
@@ -33,13 +36,15 @@ def shown_steps(price: Price) -> list[Step]:
     return [step for step in steps if not step.changes_nothing]
 
 
-def price_tables(price: Price) -> Iterator[Evidence]:
-    yield price_table(price)
+def price_tables(price: Price, *, in_full: bool = True) -> Iterator[Evidence]:
+    """Unless they are `in_full`, they lack the baselines, and the costs that the findings give."""
+    if in_full or len(shown_steps(price)) > 1 or price.moments:
+        yield price_table(price, baselines=in_full)
     if price.external:
         yield _external_table(price)
     costs = [cost for cost in price.costs if not cost.is_nothing]
     # The steps already give the cost of a single leak.
-    if len(costs) > 1:
+    if in_full and len(costs) > 1:
         rows: list[list[Value]] = [[_leak(cost), cost.estimate] for cost in costs]
         title = "What each leak is worth, once the others are repaired"
         yield Evidence(title, ["leak", f"flatters {price.label} by (95% interval)"], rows)
@@ -113,7 +118,7 @@ def price_remarks(price: Price) -> Iterator[Text]:
         )
         yield Text(says, reported=Figure(reported or 0, 3), repaired=Figure(repaired, 3))
     if _beats(price, price.last_value):
-        yield Text("Repeating the last known value does better than the repaired model.")
+        yield _LAST_VALUE_WINS
     if control := price.control:
         says = (
             "With labels shuffled between entities there is nothing true to learn, and chance is {chance}. "
@@ -129,6 +134,20 @@ def price_remarks(price: Price) -> Iterator[Text]:
         )
     yield from (moment.says for moment in price.moments)
     yield from price.notes
+
+
+def price_cautions(price: Price) -> Iterator[Text]:
+    """The few remarks that a short report keeps."""
+    if len(shown_steps(price)) == 1 and price.reported.low is not None:
+        yield Text("With its 95% interval, that is {score}.", score=price.reported)
+    if _beats(price, price.last_value):
+        yield _LAST_VALUE_WINS
+    if price.control and price.control.memorises:
+        yield Text(
+            "Under the reported split, the model scores by recognising entities that it has seen."
+        )
+    if len(shown_steps(price)) > 1:
+        yield from price.notes
 
 
 def _beats(price: Price, baseline: Estimate | None) -> bool:

@@ -8,7 +8,7 @@ from knowable.errors import LeakError
 from knowable.findings import Audit
 from knowable.output import replacing
 from knowable.reports.document import to_document
-from knowable.reports.text import to_text
+from knowable.reports.text import Terminal
 
 
 class Report(Audit):
@@ -20,6 +20,11 @@ class Report(Audit):
     def to_dict(self, *, show_ids: bool = False) -> dict[str, Any]:
         """The JSON report. It travels, so it holds aliases and relative times unless asked."""
         return to_document(self, show_ids=show_ids)
+
+    def to_text(self, *, verbose: bool = False, width: int = 100) -> str:
+        """The report as the terminal shows it. If `verbose`, it has every check and all evidence."""
+        terminal = Terminal(self, width)
+        return terminal.in_full() if verbose else terminal.short((), "to_text(verbose=True)")
 
     def to_markdown(self, *, show_ids: bool = False) -> str:
         """The write-up for a paper or a review."""
@@ -51,7 +56,7 @@ class Report(Audit):
     def raise_for_leaks(self, *, strict: bool = False) -> None:
         """Raise `LeakError` on a violation or unchecked rows; if `strict`, on a suspect too."""
         if self.exit_code(strict=strict):
-            raise LeakError(to_text(self))
+            raise LeakError(self.to_text())
 
     def __repr__(self) -> str:
-        return to_text(self)
+        return self.to_text()

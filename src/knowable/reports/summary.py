@@ -37,7 +37,7 @@ def headline(audit: Audit) -> Text:
         return Text("No check could run on what was declared.")
     if doubts:
         return Text("No fault was shown, but {doubts}.", doubts=doubts)
-    return _coverage(audit)
+    return _what_is_clear(audit)
 
 
 def _checks(findings: Iterable[Finding]) -> int:
@@ -55,14 +55,33 @@ def _doubts(audit: Audit) -> Text | None:
     return None
 
 
-def _coverage(audit: Audit) -> Text:
-    """What a clear report speaks for, and what it does not."""
+def coverage(audit: Audit) -> Text:
+    """What a report speaks for, and what it does not."""
+    ran = Text("{n:check} in {families}.", n=_checks_run(audit), families=_examined(audit))
+    return sentences(ran, _not_examined(audit))
+
+
+def _checks_run(audit: Audit) -> int:
+    return _checks(finding for finding in audit.findings if finding.verdict is not Verdict.SKIPPED)
+
+
+def _examined(audit: Audit) -> tuple[str, ...]:
+    return tuple(family for family, ran in audit.examined.items() if ran)
+
+
+def _not_examined(audit: Audit) -> Text | None:
+    others = tuple(family for family, ran in audit.examined.items() if not ran)
+    return Text("Not examined: {families}.", families=others) if others else None
+
+
+def _what_is_clear(audit: Audit) -> Text:
+    """The headline of a clear report, which has its coverage."""
     waived = any(finding.waived for finding in audit.findings)
     found = Text(
         "{n:check} found nothing{beyond} in {families}.",
-        n=_checks(finding for finding in audit.findings if finding.verdict is not Verdict.SKIPPED),
+        n=_checks_run(audit),
         beyond=" beyond what is waived" if waived else "",
-        families=tuple(family for family, ran in audit.examined.items() if ran),
+        families=_examined(audit),
     )
     if audit.study.claim is Claim.NEW_SITES and _is_clear(audit, "dependence", "site"):
         found = sentences(found, Text("Whole sites are held out."))
@@ -71,9 +90,7 @@ def _coverage(audit: Audit) -> Text:
         found = sentences(found, Text("No subject or other entity is known, so none was compared."))
     if any(spec.by == "model" for spec in (audit.study.columns or {}).values()):
         found = sentences(found, Text("A model sorted columns, and no person has confirmed that."))
-    if others := tuple(family for family, ran in audit.examined.items() if not ran):
-        return sentences(found, Text("Not examined: {families}.", families=others))
-    return found
+    return sentences(found, _not_examined(audit))
 
 
 def _is_clear(audit: Audit, *topics: str) -> bool:

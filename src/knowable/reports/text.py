@@ -1,85 +1,216 @@
-"""The report for a terminal. Colour only repeats what the words say."""
+"""The report for a terminal, short or in full. Colour only repeats what the words say."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 from knowable.findings import Audit, Finding, Text, Verdict
+from knowable.findings.scores import Price
 from knowable.reports.page import Page, printable
-from knowable.reports.price import cost_in_words, price_headline, price_remarks, price_tables
+from knowable.reports.price import (
+    cost_in_words,
+    price_cautions,
+    price_headline,
+    price_remarks,
+    price_tables,
+)
 from knowable.reports.summary import (
     caveat,
+    coverage,
     grouped,
     headline,
     is_echo,
     loud,
     specification,
     stale_waivers,
+    title,
     unlocks,
     waiver,
 )
 
 Paint = Callable[[str, Verdict], str]
 
+# A clear report fits a terminal of the usual 24 lines, with the command above it and the prompt below.
+_LINES_IF_CLEAR = 20
+# The short report shows this many findings in full, and names the others.
+_FINDINGS_IN_FULL = 8
+# Enough rows of a finding's evidence to see what it means.
+_EVIDENCE_ROWS = 3
+_LABEL_WIDTH = 10
 
-def to_text(audit: Audit, width: int = 100, paint: Paint = lambda text, _: text) -> str:
-    return "\n".join(_lines(audit, Page(width), paint))
+
+class NextStep(NamedTuple):
+    purpose: str
+    command: str
 
 
-def _lines(audit: Audit, page: Page, paint: Paint) -> Iterator[str]:
-    def labelled(verdict: Verdict, text: str | Text) -> Iterator[str]:
-        first, *rest = page.wrap(text, f"{verdict.upper()}  ")
-        yield from (paint(verdict.upper(), verdict) + first.removeprefix(verdict.upper()), *rest)
+def unpainted(text: str, _: Verdict) -> str:
+    return text
 
-    def brief(heading: str, findings: Iterable[Finding]) -> Iterator[str]:
+
+class Terminal:
+    """Lays one audit out as lines."""
+
+    def __init__(self, audit: Audit, width: int = 100, paint: Paint = unpainted) -> None:
+        self._audit, self._page, self._paint = audit, Page(width), paint
+
+    def short(self, steps: Sequence[NextStep], how_to_see_more: str) -> str:
+        """The verdict with what it covers, the findings, and what to do next."""
+        remarks = self._remarks()
+        lines = list(self._short(remarks, 0, steps, how_to_see_more))
+        shown = len(remarks)
+        while self._audit.verdict is Verdict.CLEAR and len(lines) > _LINES_IF_CLEAR:
+            # The second step gives way first, and then the remarks, from the last.
+            if len(steps) > 1:
+                steps = steps[:1]
+            elif shown:
+                shown -= 1
+            else:
+                break
+            lines = list(self._short(remarks[:shown], len(remarks) - shown, steps, how_to_see_more))
+        return "\n".join(lines)
+
+    def in_full(self, steps: Sequence[NextStep] = ()) -> str:
+        """With all evidence, every check that was clear or did not run, and every note."""
+        audit, page = self._audit, self._page
+        lines = list(self._opening())
+        for heading, finding in grouped(loud(audit)):
+            lines += self._finding(heading, finding)
+        if audit.bins_by_moment:
+            lines += ("", "Moments", *page.table(audit.bins_by_moment))
+        if audit.price:
+            lines += self._price(audit.price, in_full=True)
+        skipped = [f for f in audit.findings if f.verdict is Verdict.SKIPPED]
+        lines += page.section("Waived", map(waiver, self._waived()))
+        lines += self._listed("Clear", (f for f in audit.standing if f.verdict is Verdict.CLEAR))
+        lines += self._listed("Unchecked, for the same reason", self._echoes())
+        lines += self._listed("Not applicable", (f for f in skipped if not f.unlocked_by))
+        lines += page.section("Not run", unlocks(audit))
+        lines += page.section("Notes", (*audit.notes, *stale_waivers(audit)))
+        lines += page.section("Ask first", caveat(audit))
+        lines += next_step_lines(steps, page)
+        return "\n".join(lines)
+
+    def _short(
+        self,
+        remarks: Sequence[tuple[str, Text]],
+        left_out: int,
+        steps: Sequence[NextStep],
+        how_to_see_more: str,
+    ) -> Iterator[str]:
+        audit, page = self._audit, self._page
+        yield from self._opening()
+        findings = list(grouped(loud(audit)))
+        for heading, finding in findings[:_FINDINGS_IN_FULL]:
+            yield from self._finding(heading, _with_little_evidence(finding))
+        further = findings[_FINDINGS_IN_FULL:]
+        named = (Text("{verdict} {names}", verdict=f.verdict.upper(), names=h) for h, f in further)
+        yield from page.section("Further findings", named)
+        if audit.bins_by_moment and audit.verdict is not Verdict.CLEAR:
+            yield from ("", "Moments", *page.table(audit.bins_by_moment))
+        if audit.price:
+            yield from self._price(audit.price, in_full=False)
+        if remarks and (findings or audit.price):
+            yield ""
+        for label, text in remarks:
+            yield from self._labelled(label, text)
+        yield from next_step_lines(steps, page)
+        yield ""
+        yield from page.wrap(self._rest(left_out, how_to_see_more))
+
+    def _opening(self) -> Iterator[str]:
+        audit = self._audit
+        yield from self._under_verdict(audit.verdict, headline(audit))
+        yield ""
+        for label, text in specification(audit):
+            yield from self._labelled(label, text)
+        # A clear report's headline has said so already.
+        if audit.verdict is not Verdict.CLEAR and not audit.nothing_ran:
+            yield from self._labelled("Covers", coverage(audit))
+
+    def _remarks(self) -> list[tuple[str, Text]]:
+        """What the short report says beside its findings. What a reader can least spare comes first."""
+        audit = self._audit
+        remarks = [("Note", note) for note in stale_waivers(audit)]
+        if waived := tuple(map(title, self._waived())):
+            remarks.append(("Waived", Text("{names}.", names=waived)))
+        if echoes := tuple(map(title, self._echoes())):
+            remarks.append(("Unchecked", Text("For the same reason: {names}.", names=echoes)))
+        remarks += [("Ask first", question) for question in audit.questions]
+        remarks += [("Note", note) for note in audit.notes]
+        remarks += [("Ask first", text) for text in caveat(replace(audit, questions=()))]
+        return remarks
+
+    def _rest(self, remarks_left_out: int, how_to_see_more: str) -> Text:
+        findings = self._audit.findings
+        ran = {f.check for f in findings if f.verdict is not Verdict.SKIPPED}
+        not_run = {f.check for f in findings} - ran
+        rest = [Text("each check's result")]
+        if not_run:
+            rest.append(Text("why {n} did not run", n=len(not_run)))
+        if remarks_left_out:
+            rest.append(Text("{n:further note}", n=remarks_left_out))
+        return Text("{how} shows {rest}.", how=how_to_see_more, rest=tuple(rest))
+
+    def _price(self, price: Price, *, in_full: bool) -> Iterator[str]:
+        yield from ("", "Price")
+        for table in price_tables(price, in_full=in_full):
+            yield from (*self._page.table(table), "")
+        remarks = price_remarks(price) if in_full else price_cautions(price)
+        for remark in (price_headline(price), *remarks):
+            yield from self._page.wrap(remark, "  ", hang=4)
+
+    def _finding(self, heading: str, finding: Finding) -> Iterator[str]:
+        page = self._page
+        yield ""
+        yield from self._under_verdict(finding.verdict, heading)
+        yield from page.wrap(finding.says, "  ")
+        if finding.cost:
+            yield from page.wrap(cost_in_words(finding.cost), "  Cost: ")
+        for sign in finding.signs:
+            also = Text("Also {check}: {says}", check=sign.check, says=sign.says)
+            yield from page.wrap(also, "  ", hang=4)
+        for evidence in finding.evidence:
+            yield ""
+            yield from page.table(evidence)
+        if finding.advises:
+            if finding.evidence:
+                yield ""
+            yield from page.wrap(finding.advises, "  Remedy: ")
+        if finding.code:
+            yield ""
+            yield from (f"    {printable(line)}" for line in finding.code.splitlines())
+
+    def _under_verdict(self, verdict: Verdict, text: str | Text) -> Iterator[str]:
+        word = verdict.upper()
+        first, *rest = self._page.wrap(text, f"{word}  ")
+        yield from (self._paint(word, verdict) + first.removeprefix(word), *rest)
+
+    def _labelled(self, label: str, text: Text) -> list[str]:
+        return self._page.wrap(text, label.ljust(_LABEL_WIDTH))
+
+    def _listed(self, heading: str, findings: Iterable[Finding]) -> Iterator[str]:
         items = (
             Text("{names}: {says}", names=names, says=one.says) for names, one in grouped(findings)
         )
-        return page.section(heading, items)
+        return self._page.section(heading, items)
 
-    yield from labelled(audit.verdict, headline(audit))
-    yield ""
-    for label, text in specification(audit):
-        yield from page.wrap(text, f"{label:<10}")
-    for heading, finding in grouped(loud(audit)):
-        yield ""
-        yield from labelled(finding.verdict, heading)
-        yield from finding_lines(finding, page)
-    if audit.bins_by_moment:
-        yield from ("", "Moments", *page.table(audit.bins_by_moment))
-    if audit.price:
-        yield from ("", "Price")
-        for table in price_tables(audit.price):
-            yield from (*page.table(table), "")
-        for remark in (price_headline(audit.price), *price_remarks(audit.price)):
-            yield from page.wrap(remark, "  ", hang=4)
-    yield from page.section(
-        "Waived", (waiver(f) for f in audit.findings if f.waived and not f.shown_under)
-    )
-    yield from brief("Clear", (f for f in audit.standing if f.verdict is Verdict.CLEAR))
-    yield from brief(
-        "Unchecked, for the same reason", (f for f in audit.standing if is_echo(f, audit))
-    )
-    skipped = (finding for finding in audit.findings if finding.verdict is Verdict.SKIPPED)
-    yield from brief("Not applicable", (finding for finding in skipped if not finding.unlocked_by))
-    yield from page.section("Not run", unlocks(audit))
-    yield from page.section("Notes", (*audit.notes, *stale_waivers(audit)))
-    yield from page.section("Ask first", caveat(audit))
+    def _waived(self) -> list[Finding]:
+        return [f for f in self._audit.findings if f.waived and not f.shown_under]
+
+    def _echoes(self) -> list[Finding]:
+        return [f for f in self._audit.standing if is_echo(f, self._audit)]
 
 
-def finding_lines(finding: Finding, page: Page) -> Iterator[str]:
-    yield from page.wrap(finding.says, "  ")
-    if finding.cost:
-        yield from page.wrap(cost_in_words(finding.cost), "  Cost: ")
-    for sign in finding.signs:
-        yield from page.wrap(
-            Text("Also {check}: {says}", check=sign.check, says=sign.says), "  ", hang=4
-        )
-    for evidence in finding.evidence:
-        yield ""
-        yield from page.table(evidence)
-    if finding.advises:
-        if finding.evidence:
+def next_step_lines(steps: Sequence[NextStep], page: Page) -> Iterator[str]:
+    """A command has a line to itself and is never wrapped, so that it can be pasted."""
+    for place, step in enumerate(steps):
+        if place == 0:
             yield ""
-        yield from page.wrap(finding.advises, "  Remedy: ")
-    if finding.code:
-        yield ""
-        yield from (f"    {printable(line)}" for line in finding.code.splitlines())
+        yield from page.wrap(f"{step.purpose}:", ("Next" if place == 0 else "").ljust(_LABEL_WIDTH))
+        yield " " * (_LABEL_WIDTH + 2) + printable(step.command)
+
+
+def _with_little_evidence(finding: Finding) -> Finding:
+    first = tuple(replace(one, rows=one.rows[:_EVIDENCE_ROWS]) for one in finding.evidence[:1])
+    return replace(finding, evidence=first)

@@ -138,9 +138,9 @@ class UserCode:
     def location(self, site: Site) -> Location:
         if site.file in self.cells:
             notebook = self._shown(self.notebook) if self.notebook else None
-            return Location(notebook, site.line, self.cells[site.file])
+            return Location(notebook, site.line, self.cells[site.file], self.notebook)
         path = self._paths.get(site.file)
-        return Location(self._shown(path) if path else site.file, site.line)
+        return Location(self._shown(path) if path else site.file, site.line, path=path)
 
     def _shown(self, path: Path) -> str:
         """Reports travel, so a path does not name the folders above the one in use."""

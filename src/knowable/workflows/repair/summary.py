@@ -12,6 +12,7 @@ from knowable.findings import Disclosure, Finding, Name, Text, Verdict, sentence
 from knowable.findings.small_cells import redacted_finding
 from knowable.reports import Report, summary
 from knowable.reports.page import Page
+from knowable.reports.text import NextStep, next_step_lines
 from knowable.study import Study
 from knowable.workflows.mending import Mend
 
@@ -58,7 +59,7 @@ class Repaired:
             "audit": self.report.to_dict(show_ids=show_ids),
         }
 
-    def to_text(self, width: int = 100) -> str:
+    def to_text(self, width: int = 100, steps: Sequence[NextStep] = ()) -> str:
         page = Page(width)
         says = Text("After the repair" if self.changes else "Nothing was changed")
         opening = Text("{says}: {headline}", says=says, headline=summary.headline(self.report))
@@ -79,6 +80,7 @@ class Repaired:
             *page.section("Notes", self.notes),
             *page.section("Ask first", self.report.questions),
             *page.section("Wrote", map(str, self.written)),
+            *next_step_lines(steps, page),
         ]
         return "\n".join(lines)
 
