@@ -72,6 +72,8 @@ class Traits(TypedDict, total=False):
     """For a new split: the sets of rows that it would object to parting, and any notes."""
     fitted_on_training: Callable[[Data], Changes]
     """For a new split: what was rightly made from the old training rows, and would now leak."""
+    searches_long: bool
+    """Whether it may run on a second thread, beside the others. It must not use the column screens."""
     needs_used_records: bool
     """Whether what it finds in a source would go unseen, and yet remain, if that became a `history`."""
     excused_in_price: Callable[[Study], bool]

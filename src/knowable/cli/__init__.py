@@ -1,11 +1,15 @@
 """Arguments in, one workflow call, exit code out. Workflows are imported only when called."""
 
+import atexit
+import gc
 import io
 import signal
 import sys
 
 from knowable.cli.commands import app
 from knowable.cli.terminal import interrupt
+
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 def main() -> None:
@@ -16,6 +20,12 @@ def main() -> None:
     for stop in (signal.SIGINT, signal.SIGTERM):
         if signal.getsignal(stop) is not signal.SIG_IGN:
             signal.signal(stop, interrupt)
+    # Loading the libraries makes half a million objects that stay. Python need not look them over
+    # after every 700, nor at the end. Users' own code is left with Python's own ways.
+    runs_users_code = bool({"watch", "probe"} & set(sys.argv[1:2]))
+    if not runs_users_code:
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        atexit.register(gc.freeze)
     try:
         app(prog_name="knowable")
     finally:

@@ -72,6 +72,10 @@ class Engine(ABC):
     def will_read_often(self, relation: str) -> None:  # noqa: B027
         """A hint about a source of modest size, which may be costly to compute."""
 
+    def positioned(self, relation: str) -> str | None:
+        """An attached relation with `place`, which counts its rows from 0, if it has that for free."""
+        return None
+
     def computed_once(self, rows: str) -> str:
         """A hint that later steps read costly columns of `rows` many times. Both follow FROM."""
         return rows

@@ -5,9 +5,11 @@ import itertools
 import os
 import shutil
 import tempfile
+import threading
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -45,6 +47,14 @@ _FUNCTIONS = {
 
 # Every column adds to the SQL that reads a table, so a wider one is refused and not left to crawl.
 _MOST_COLUMNS = 20_000
+# A text file this wide and this large is copied to Parquet in the scratch folder. DuckDB would load it
+# into a table on one thread, and then spill most of it.
+_WIDE_COLUMNS, _LARGE_BYTES = 40, 200_000_000
+# Row groups of this many cells keep each thread's buffer near 50 MB.
+_CELLS_IN_ROW_GROUP = 3_000_000
+# DuckDB writes rows in order on a further thread only if a quarter of its limit gives each thread 4 MB
+# for each column. It uses far less, so the limit is raised for that copy, to allow a few threads.
+_MEGABYTES_PER_COLUMN = 4 * 4 * 4
 _OFFLINE = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
 
 _KINDS = {
@@ -62,23 +72,52 @@ _KINDS = {
 _KIND_OF = by_type_name(_KINDS)
 
 
+@dataclass
+class _Session:
+    connection: duckdb.DuckDBPyConnection
+    registered: int = 0
+    """How many of the engine's Arrow tables it knows."""
+
+
 class DuckDB(Engine):
     keeps_order = stores = sweeps = True
 
     def __init__(self) -> None:
         self.scratch = Path(tempfile.mkdtemp(prefix="knowable-"))
         # Past this, work spills to disk. Each thread needs some room of its own.
-        memory = f"{max(1500, 250 * (os.cpu_count() or 1))}MB"
-        limits = {"memory_limit": memory, "temp_directory": str(self.scratch / "spill")}
+        self._megabytes = max(1500, 250 * (os.cpu_count() or 1))
+        limits = {
+            "memory_limit": f"{self._megabytes}MB",
+            "temp_directory": str(self.scratch / "spill"),
+        }
         config: dict[str, Any] = {**_OFFLINE, **limits, "python_enable_replacements": False}
-        self._connection = duckdb.connect(config=config)
+        self._database = duckdb.connect(config=config)
         # Findings fetch their rows on demand, so the engine lasts as long as any of them.
-        weakref.finalize(self, _close, self._connection, self.scratch)
+        weakref.finalize(self, _close, self._database, self.scratch)
         self._databases: dict[Path, str] = {}
-        self._names = (f"relation_{number}" for number in itertools.count())
-        _configure(self._connection)
+        self._names = map("relation_{}".format, itertools.count())
+        self._arrow_tables: list[tuple[str, pa.Table]] = []
+        self._positioned: dict[str, str] = {}
+        self._sessions: dict[int, _Session] = {}
         for signature, body in _FUNCTIONS.items():
             self._run(f"CREATE MACRO {signature} AS {body}")
+
+    @property
+    def _connection(self) -> duckdb.DuckDBPyConnection:
+        """Each thread has its own, so that two can query at once."""
+        thread = threading.get_ident()
+        if thread not in self._sessions:
+            self._sessions[thread] = _Session(self._database.cursor())
+            _configure(self._sessions[thread].connection)
+        session = self._sessions[thread]
+        # An Arrow table is known only to the connections that have registered it.
+        for name, table in self._arrow_tables[session.registered :]:
+            session.registered += 1
+            session.connection.register(name, table)
+        return session.connection
+
+    def positioned(self, relation: str) -> str | None:
+        return self._positioned.get(relation)
 
     def rows(self, query: str) -> list[tuple[Any, ...]]:
         with _translated_errors():
@@ -100,8 +139,7 @@ class DuckDB(Engine):
 
     def attach_arrow(self, table: "pa.Table") -> Relation:
         name = next(self._names)
-        with _translated_errors():
-            self._connection.register(name, table.rename_columns(_placeholders(table.num_columns)))
+        self._arrow_tables.append((name, table.rename_columns(_placeholders(table.num_columns))))
         return self._view(name, table.column_names, _zones(table.schema))
 
     def attach_parquet(self, files: Sequence[Path], *, partitioned: bool) -> Relation:
@@ -109,11 +147,13 @@ class DuckDB(Engine):
         options = "hive_types_autocast = false" if partitioned else "hive_partitioning = false"
         scan = f"read_parquet([{listed}], union_by_name = true, {options})"
         names, types, *_ = zip(*self.rows(f"DESCRIBE FROM {scan}"), strict=True)
+        is_one_file = len(files) == 1 and "file_row_number" not in map(str.lower, names)
+        position = "file_row_number" if is_one_file else None
         # DuckDB forgets a column's zone, and renames `pid` to `pid_1` when it follows `PID`.
         # It also reads a duration as a plain BIGINT.
         may_differ = "BIGINT" in types or Kind.ZONED in map(_kind, types)
         if not (may_differ or any(name.endswith("_1") for name in names)):
-            return self._view(scan, names, {})
+            return self._view(scan, names, {}, position)
         from pyarrow.parquet import read_schema
 
         schema = read_schema(files[0])
@@ -121,7 +161,8 @@ class DuckDB(Engine):
             if any(_duration_units(read_schema(file)) != units for file in files[1:]):
                 raise QueryError("the files do not all hold their durations in the same unit.")
             scan = _with_durations(scan, [units.get(name) for name in schema.names], len(names))
-        return self._view(scan, [*schema.names, *names[len(schema) :]], _zones(schema))
+            position = None
+        return self._view(scan, [*schema.names, *names[len(schema) :]], _zones(schema), position)
 
     def attach_delimited(
         self, file: Path, names: Sequence[str], delimiter: str, quote: str, *, padded: bool = False
@@ -129,13 +170,26 @@ class DuckDB(Engine):
         """Load the rows of a UTF-8 file with no header, as text. Nothing is guessed."""
         columns = _placeholders(len(names))
         types = ", ".join(f"{column}: 'VARCHAR'" for column in columns)
-        kept = self.keep(f"""
+        rows = f"""
             FROM read_csv({_exact_path(file)}, columns = {{{types}}}, delim = {literal(delimiter)},
                 quote = {literal(quote)}, escape = {literal(quote)}, header = false, comment = '',
                 auto_detect = false, strict_mode = true, hive_partitioning = false,
                 null_padding = {padded}, parallel = {not padded})
-            WHERE COALESCE({", ".join(columns)}) IS NOT NULL""")
-        return self._view(kept, names, {})
+            WHERE COALESCE({", ".join(columns)}) IS NOT NULL"""
+        if len(names) >= _WIDE_COLUMNS and file.stat().st_size >= _LARGE_BYTES:
+            return self._view(self._as_parquet(rows, len(names)), names, {}, "file_row_number")
+        return self._view(self.keep(rows), names, {}, "rowid")
+
+    def _as_parquet(self, query: str, width: int) -> str:
+        """Like `keep`, for a large result of text."""
+        copy = self.scratch / f"{next(self._names)}.parquet"
+        self._run(f"SET memory_limit = '{self._megabytes + _MEGABYTES_PER_COLUMN * width}MB'")
+        try:
+            self._run(f"""COPY ({query}) TO {literal(str(copy))} (COMPRESSION lz4,
+                DICTIONARY_SIZE_LIMIT 0, ROW_GROUP_SIZE {_CELLS_IN_ROW_GROUP // width})""")
+        finally:
+            self._run(f"SET memory_limit = '{self._megabytes}MB'")
+        return f"read_parquet({_exact_path(copy)}, hive_partitioning = false)"
 
     def attach_database(self, database: Any, name: Sequence[str], query: str | None) -> Relation:
         """A table or a query of a DuckDB file, or of the user's own connection."""
@@ -155,7 +209,10 @@ class DuckDB(Engine):
         with _translated_errors(), _borrowed(database) as connection:
             return [name for (name,) in connection.execute(query, [schema or "main"]).fetchall()]
 
-    def _view(self, scan: str, names: Sequence[str], zones: dict[str, str]) -> Relation:
+    def _view(
+        self, scan: str, names: Sequence[str], zones: dict[str, str], position: str | None = None
+    ) -> Relation:
+        """`position` is the hidden column that counts the rows of `scan` from 0, if it has one."""
         aliased = f"{scan} AS source({', '.join(_placeholders(len(names)))})"
         columns, selected = [], []
         described = self.rows(f"DESCRIBE FROM {aliased}")
@@ -164,6 +221,9 @@ class DuckDB(Engine):
             selected.append(f"{_standard(sql, stored)} AS {sql}")
         view = next(self._names)
         self._run(f"CREATE VIEW {view} AS SELECT {', '.join(selected)} FROM {aliased}")
+        if position:
+            counted = f"SELECT {position} AS place, {', '.join(selected)} FROM {aliased}"
+            self._positioned[view] = f"({counted})"
         return Relation(view, tuple(columns))
 
     def _run(self, statement: str) -> None:

@@ -76,4 +76,6 @@ def _finding(finding: Finding, view: Disclosure) -> dict[str, Any]:
 
 
 def _location(location: Location | None) -> dict[str, Any] | None:
-    return location and {"file": location.file, "line": location.line, "cell": location.cell}
+    if not location:
+        return None
+    return {"file": location.file, "line": location.line, "cell": location.cell}

@@ -3,9 +3,9 @@
 Skill is R² for a number and Brier skill for classes: 0 is no better than the mean, and 1 is exact.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from sklearn.ensemble import ExtraTreesRegressor
@@ -14,7 +14,8 @@ from sklearn.tree import DecisionTreeRegressor
 
 from knowable.stats.models import Design, boosted, linear_design, read_text, words
 from knowable.stats.sample import Sample
-from knowable.stats.variables import Floats, Ints, Variable, renumber
+from knowable.stats.threads import fit_at_once
+from knowable.stats.variables import Floats, Fold, Ints, Variable, renumber
 
 # Screens fit many models, so they use few folds. With three, each still trains on most of the rows.
 _FOLDS = 3
@@ -27,6 +28,8 @@ _MOST_FOREST_COLUMNS = 100
 # A column whose bins reach this skill is fitted again with a tree. It is a judgement: lower spends
 # time on weak columns, and higher underrates a column that decides the label at a sharp threshold.
 _REFINED_ABOVE = 0.25
+# With fewer rows, a fit is mostly Python, which threads cannot share.
+_FEWEST_ROWS_FOR_THREADS = 4000
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,11 +95,7 @@ class CrossValidator:
         shortlist = self._shortlist(variables)
         key = frozenset(shortlist)
         if key not in self._together:
-            estimates = np.empty(self._labels.shape)
-            for training, held_out in self._splits():
-                design = Design(shortlist, self.target, training)
-                predict = boosted(design, self.target, training, self.sample.seed)
-                estimates[held_out] = predict(design.matrix[held_out])
+            estimates = self._out_of_fold(partial(self._boosted, shortlist))
             # Trees can overfit a small table, where the best column alone does better.
             fits = [self._fit(estimates), self.baseline, *map(self.alone, shortlist[:1])]
             self._together[key] = max(fits, key=lambda fit: fit.skill)
@@ -104,33 +103,10 @@ class CrossValidator:
 
     def fit_forest(self) -> Fit:
         """Deep trees on every feature, which recognise a row's relatives wherever they can."""
-        estimates = np.empty(self._labels.shape)
-        for training, held_out in self._splits():
-            matrix = Design(self.features[:_MOST_FOREST_COLUMNS], self.target, training).matrix
-            if not matrix.shape[1]:
-                return self.baseline
-            # The trees work in float32, which a larger value could overflow.
-            matrix = matrix.clip(-1e30, 1e30)
-            # 30 trees are quick, and steady enough to compare two splits. A third of the columns
-            # for each split is the usual choice for a regression forest.
-            forest = ExtraTreesRegressor(30, max_features=0.34, random_state=self.sample.seed)
-            forest.fit(matrix[training], self._labels[training].squeeze())
-            estimates[held_out] = forest.predict(matrix[held_out]).reshape(len(held_out), -1)
-        return self._fit(estimates)
+        return self._fit(self._out_of_fold(self._forest))
 
     def fit_linear(self) -> Fit:
-        estimates = np.empty(self._labels.shape)
-        for training, held_out in self._splits():
-            design = Design(self.features[:_MOST_FOREST_COLUMNS], self.target, training)
-            if not design.owners:
-                return self.baseline
-            matrix = linear_design(design, training)
-            # The penalty grows with the rows, so that at any size it shrinks the weight of a lone
-            # standardised column by about 5%.
-            line = Ridge(len(training) / 20, solver="lsqr")
-            line.fit(matrix[training], self._labels[training])
-            estimates[held_out] = line.predict(matrix[held_out]).reshape(len(held_out), -1)
-        return self._fit(estimates)
+        return self._fit(self._out_of_fold(self._linear))
 
     def without(self, left_out: Collection[Variable]) -> Fit:
         return self.together([feature for feature in self.features if feature not in left_out])
@@ -185,11 +161,51 @@ class CrossValidator:
         telling = [f for f in strongest if self.surely_better(self.alone(f), self.baseline, 1)]
         return telling or ranked[:1]
 
-    def _splits(self) -> Iterator[tuple[Ints, Ints]]:
+    def _splits(self) -> Iterator[Fold]:
         rng = np.random.default_rng(self.sample.seed)
         for fold in np.unique(self._fold):
             training = rng.permutation(np.flatnonzero(self._fold != fold))[:_MOST_TRAINING_ROWS]
             yield np.sort(training), np.flatnonzero(self._fold == fold)
+
+    def _out_of_fold(self, model: Callable[[Fold], Floats]) -> Floats:
+        """Each row's estimates, from the `model` of the fold that holds it out."""
+        folds = list(self._splits())
+        at_once = len(self.sample) >= _FEWEST_ROWS_FOR_THREADS
+        by_fold = fit_at_once(model, folds) if at_once else map(model, folds)
+        estimates = np.zeros(self._labels.shape)
+        for (_, held_out), estimated in zip(folds, by_fold, strict=True):
+            estimates[held_out] = estimated.reshape(len(held_out), -1)
+        return estimates
+
+    def _boosted(self, features: Sequence[Variable], fold: Fold) -> Floats:
+        training, held_out = fold
+        design = Design(features, self.target, training)
+        return boosted(design, self.target, training, self.sample.seed)(design.matrix[held_out])
+
+    def _forest(self, fold: Fold) -> Floats:
+        training, held_out = fold
+        matrix = Design(self.features[:_MOST_FOREST_COLUMNS], self.target, training).matrix
+        if not matrix.shape[1]:
+            return self.baseline.estimates[held_out]
+        # The trees work in float32, which a larger value could overflow.
+        matrix = matrix.clip(-1e30, 1e30)
+        # 30 trees are quick, and steady enough to compare two splits. A third of the columns
+        # for each split is the usual choice for a regression forest.
+        forest = ExtraTreesRegressor(30, max_features=0.34, random_state=self.sample.seed)
+        forest.fit(matrix[training], self._labels[training].squeeze())
+        return np.asarray(forest.predict(matrix[held_out]))
+
+    def _linear(self, fold: Fold) -> Floats:
+        training, held_out = fold
+        design = Design(self.features[:_MOST_FOREST_COLUMNS], self.target, training)
+        if not design.owners:
+            return self.baseline.estimates[held_out]
+        matrix = linear_design(design, training)
+        # The penalty grows with the rows, so that at any size it shrinks the weight of a lone
+        # standardised column by about 5%.
+        line = Ridge(len(training) / 20, solver="lsqr")
+        line.fit(matrix[training], self._labels[training])
+        return np.asarray(line.predict(matrix[held_out]))
 
     def _refined(self, variable: Variable) -> Fit:
         """Words for text, and for numbers a tree, which finds a threshold that bins would blur."""

@@ -11,9 +11,9 @@ from scipy import sparse
 from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.linear_model import Ridge
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
-from threadpoolctl import ThreadpoolController
 
 from knowable.stats.targets import Target
+from knowable.stats.threads import one_thread
 from knowable.stats.variables import Floats, Ints, Variable
 
 Predictor = Callable[[Floats], Floats]
@@ -23,12 +23,6 @@ Predictor = Callable[[Floats], Floats]
 _MOST_LEVELS = 200
 # In standard deviations. One wild value would otherwise decide a linear model.
 _FURTHEST = 10
-_THREADS = ThreadpoolController()
-
-
-def one_thread() -> Any:
-    """On tables of this size threads gain little, and stall badly when another process is busy."""
-    return _THREADS.limit(limits=1)
 
 
 def words(variable: Variable) -> Any:

@@ -13,10 +13,11 @@ from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import normalize
 
 from knowable.errors import InputError
-from knowable.stats.models import estimate, one_thread
+from knowable.stats.models import estimate
 from knowable.stats.refitting import Model
 from knowable.stats.sample import Sample
 from knowable.stats.targets import Target
+from knowable.stats.threads import one_thread
 from knowable.stats.variables import Floats, Fold, Ints
 
 # Enough to tell some hundreds of subjects apart. Further components are mostly noise.

@@ -1,22 +1,19 @@
 """Fits a model on each fold of a split, and scores what it predicts for the rows held out."""
 
-import os
-import warnings
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
 
 import narwhals as nw
 import numpy as np
 from sklearn.base import clone
-from sklearn.exceptions import ConvergenceWarning
 
 from knowable.errors import InputError
 from knowable.stats.intervals import Jackknife
 from knowable.stats.metrics import Metric, Predictions
-from knowable.stats.models import Design, boosted, estimate, linear_design, one_thread, trivial
+from knowable.stats.models import Design, boosted, estimate, linear_design, trivial
 from knowable.stats.sample import Sample, inner_parts
+from knowable.stats.threads import fit_at_once
 from knowable.stats.variables import Floats, Fold, Ints, Variable, renumber
 
 Model = Callable[[Sample, Fold], Sequence[Floats]]
@@ -58,13 +55,7 @@ def _refit_one(
     model: Model, samples: Sequence[Sample], folds: Sequence[Fold], metric: Metric, *, at_once: bool
 ) -> Refit:
     if at_once:
-        # The limit and the filters are restored once, here, however the workers' own interleave.
-        # scikit-learn empties the filters for a moment, and what slips through then is not shown.
-        quiet = warnings.catch_warnings(record=True)
-        with one_thread(), quiet, ThreadPoolExecutor(os.cpu_count()) as pool:
-            warnings.simplefilter("ignore", ConvergenceWarning)
-            warnings.filterwarnings("ignore", "The number of unique classes")
-            by_fold = list(pool.map(model, samples, folds))
+        by_fold = fit_at_once(lambda pair: model(*pair), zip(samples, folds, strict=True))
     else:
         by_fold = list(map(model, samples, folds))
     own, *parts = (

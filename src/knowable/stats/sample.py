@@ -7,7 +7,16 @@ from functools import cached_property
 import numpy as np
 
 from knowable.stats.targets import Target
-from knowable.stats.variables import Floats, Fold, Ints, Mask, Variable, renumber
+from knowable.stats.variables import (
+    Floats,
+    Fold,
+    Ints,
+    Mask,
+    Variable,
+    combinations_of,
+    distinct,
+    renumber,
+)
 
 # Large entities are thinned until this many fit, since a score needs entities more than rows.
 _FEWEST_ENTITIES = 50
@@ -44,7 +53,7 @@ class Sample:
 
     @cached_property
     def unit_count(self) -> int:
-        return len(np.unique(self.units))
+        return len(distinct(self.units))
 
     def folds(self, count: int) -> Ints:
         """Each row's fold. Units are stratified by their mean label, so that the folds are alike."""
@@ -97,9 +106,5 @@ def whole_units(units: Ints, weights: Floats, most_rows: int, seed: int) -> Ints
 
 def identical_units(features: Sequence[Variable], count: int) -> Ints:
     """Copies share a unit, unless rows are so coarse that most coincide."""
-    same = np.zeros(count, dtype=np.intp)
-    for feature in features:
-        same = renumber(same * (len(feature.levels) + 1) + feature.codes)
-        if same.max() == count - 1:
-            break
+    same = combinations_of([np.zeros(count, dtype=np.intp), *(one.codes for one in features)])
     return same if same.max() >= count / 2 else np.arange(count)

@@ -108,9 +108,26 @@ class Variable:
         return f"{value:.0f}" if value % 1 == 0 else f"{value:.6g}"
 
 
+def distinct(values: NDArray[Any]) -> NDArray[Any]:
+    """As `np.unique`. Asking for the counts makes it sort, which is far quicker than its hash table."""
+    return np.unique(values, return_counts=True)[0]
+
+
 def renumber(values: NDArray[Any]) -> Ints:
     """Each value's position among the sorted distinct values: numbers from 0, with no gaps."""
     return np.unique(values, return_inverse=True)[1]
+
+
+def combinations_of(columns: Sequence[NDArray[Any]]) -> Ints:
+    """As `renumber`, for rows of several columns of codes from 0."""
+    combined, size = np.zeros(len(columns[0]), dtype=np.intp), 1
+    for codes in columns:
+        levels = int(codes.max(initial=0)) + 1
+        # Sorting is what takes time, so it is put off until the numbers would overflow.
+        if size * levels >= 2**63:
+            combined, size = renumber(combined), len(combined)
+        combined, size = combined * levels + codes, size * levels
+    return renumber(combined)
 
 
 def label_numbers(labels: Sequence[str]) -> Floats:

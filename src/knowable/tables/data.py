@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, wraps
 from pathlib import Path
+from threading import RLock
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast
 
 from knowable.engines import Engine
@@ -72,9 +73,12 @@ def once(measure: Measure) -> Measure:
 
     @wraps(measure)
     def remembered(data: "Data", *arguments: object) -> Any:
-        key = (measure, *arguments)
+        key = (remembered, *arguments)
         if key not in data._measured:
-            data._measured[key] = measure(data, *arguments)
+            # If another thread is measuring this, its result is waited for.
+            with data._measuring.setdefault(key, RLock()):
+                if key not in data._measured:
+                    data._measured[key] = measure(data, *arguments)
         return data._measured[key]
 
     return cast("Measure", remembered)
@@ -109,6 +113,11 @@ class Data:
     """What `watch` saw of the training code: a `knowable.execution.watch.watched.Watched`."""
     _measured: dict[tuple[object, ...], Any] = field(default_factory=dict)
     """What `once` remembers. A copy with another `cv` shares it."""
+    _measuring: dict[tuple[object, ...], RLock] = field(default_factory=dict)
+
+    def has_measured(self, measure: Callable[["Data"], object]) -> bool:
+        """Whether a function under `once` already has its result."""
+        return (measure,) in self._measured
 
     @property
     def study(self) -> Study:

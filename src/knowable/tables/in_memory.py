@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from knowable.engines import Column, double, literal
+from knowable.engines import Column, Kind, double, literal
 from knowable.errors import InputError
 from knowable.stats.sample import Sample, favour_rare_classes, identical_units, whole_units
 from knowable.stats.several_targets import Several
@@ -30,6 +30,8 @@ from knowable.tables.times import Time
 _FEWEST_PROSE_VALUES = 30
 # Free text seldom repeats. Values that each fill more rows than this, on average, are categories.
 _MOST_ROWS_PER_PROSE_VALUE = 20
+# Up to this many cells, which take about 50 MB as numbers, the features are kept in memory.
+_MOST_CELLS_HELD = 6_000_000
 
 
 @once
@@ -44,14 +46,46 @@ def load(data: Data, columns: Sequence[Column], rows: Ints | None = None) -> lis
     if not columns:
         return []
     settled = [typed(data, column) for column in columns]
-    table = data.examples.table
-    source = table.in_order
-    if rows is not None and len(rows) < data.examples.count:
-        chosen = data.engine.attach_arrow(pa.table({"row_no": rows + 1}))
-        source = f"{table.numbered} WHERE row_no IN (SELECT c0 FROM {chosen.sql}) ORDER BY row_no"
+    if rows is not None and len(rows) == data.examples.count:
+        rows = None
+    # A check that wants a column or two must not wait for all the others.
+    wants_most = 2 * len(columns) > len(data.examples.features)
+    held = hold_features(data) if wants_most or data.has_measured(hold_features) else {}
+    fetched = _fetch(data, [value for value in settled if value.column not in held], rows)
+
+    def cells(column: Column) -> pa.ChunkedArray:
+        if column in fetched:
+            return fetched[column]
+        return held[column] if rows is None else held[column].take(rows)
+
+    return [_to_variable(value, cells(value.column)) for value in settled]
+
+
+@once
+def hold_features(data: Data) -> dict[Column, pa.ChunkedArray]:
+    """Read every feature of a modest table once. The searches each ask for them, on rows of their own."""
+    examples = data.examples
+    if (
+        not examples.engine.keeps_order
+        or examples.count * len(examples.features) > _MOST_CELLS_HELD
+    ):
+        return {}
+    settled = [typed(data, column) for column in examples.features if column.kind is not Kind.OTHER]
+    return _fetch(data, settled, None)
+
+
+def _fetch(
+    data: Data, settled: Sequence[Typed], rows: Ints | None
+) -> dict[Column, pa.ChunkedArray]:
+    if not settled:
+        return {}
+    source = data.examples.table.in_order
+    if rows is not None:
+        chosen = data.engine.attach_arrow(pa.table({"place": rows}))
+        source = data.examples.table.at(f"SELECT c0 FROM {chosen.sql}", rows.max(initial=0))
     selected = ", ".join(f"{value.sql} AS v{place}" for place, value in enumerate(settled))
-    cells = data.engine.arrow(f"SELECT {selected} FROM {source}")
-    return list(map(_to_variable, settled, cells.columns))
+    cells = data.engine.arrow(f"SELECT {selected} FROM {source}").columns
+    return dict(zip((value.column for value in settled), cells, strict=True))
 
 
 def whole_target(data: Data) -> Target:

@@ -34,6 +34,9 @@ class NaQuoting(Flag):
 
 def na_quoting(text: str, delimiter: str) -> NaQuoting:
     quoting = NaQuoting.UNKNOWN
+    # One letter is found at once, and a table of numbers has none.
+    if "N" not in text:
+        return quoting
     edge = f"[^{re.escape(delimiter)}\n]"
     for kind, cell in ((NaQuoting.BARE, "NA"), (NaQuoting.QUOTED, '"NA"')):
         if re.search(f"{cell}(?<!{edge}{cell})(?!{edge})", text):

@@ -1,6 +1,7 @@
 """Numbers written as text, with a point or a comma, settled over all rows."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -11,6 +12,8 @@ from knowable.tables.table import Table
 _SPACES = " \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}'\N{RIGHT SINGLE QUOTATION MARK}"
 # Columns share a pass over the rows, but a query takes longer to plan the more expressions it has.
 _COLUMNS_PER_QUERY = 100
+# The first rows rule out most columns, so that only the others are read whole.
+_SHORTLIST_ROWS = 2000
 _MARKS_SHOWN: WeakKeyDictionary[Table, set[str]] = WeakKeyDictionary()
 
 
@@ -81,8 +84,14 @@ def _may_be_thousands(table: Table, columns: Sequence[Column]) -> list[Column]:
         return []
     # This is 0 if the column has points, and each has three digits after it.
     off_by = "MAX(ABS(length(rtrim({0})) - NULLIF(strpos({0}, '.'), 0) - 3))"
-    misplaced = _each(table, columns, lambda column: off_by.format(column.sql))
-    likely = [column for column in columns if misplaced[column] == 0]
+    head = replace(table, sql=f"(SELECT * FROM {table.sql} LIMIT {_SHORTLIST_ROWS})")
+    early = _each(head, columns, lambda column: off_by.format(column.sql))
+    shortlist = [column for column in columns if not early[column]]
+    # Only a column with a point somewhere can be such, and most that are left hold whole numbers.
+    pointed = _each(table, shortlist, lambda column: f"bool_or(strpos({column.sql}, '.') > 0)")
+    shortlist = [column for column in shortlist if pointed[column]]
+    misplaced = _each(table, shortlist, lambda column: off_by.format(column.sql))
+    likely = [column for column in shortlist if misplaced[column] == 0]
     if not likely or not (table.reading.decimal or table.delimiter == ";" or _marks_shown(table)):
         return []
     return [column for column in likely if "," in _readings(table, column)]
@@ -93,9 +102,12 @@ def _obstacle(table: Table, column: Column) -> str:
     value = column.sql
     number = f"TRY_CAST({value} AS DOUBLE)"
     # A cast reads 309_12 as 30912, and rounds a 19-digit identifier.
-    exact = f"(ABS({number}) < {2**53} OR NOT regexp_matches({value}, '^[ 0-9-]+$'))"
-    readable = f"{number} IS NOT NULL AND strpos({value}, '_') = 0 AND {exact}"
-    return f"CASE WHEN {value} IS NULL OR ({readable}) THEN NULL ELSE {table.text(column)} END"
+    is_unbroken = f"strpos({value}, '_') = 0"
+    is_modest = f"ABS({number}) < {2**53}"
+    is_no_identifier = f"{number} IS NOT NULL AND NOT regexp_matches({value}, '^[ 0-9-]+$')"
+    return f"""CASE WHEN {is_modest} AND {is_unbroken} THEN NULL
+        WHEN {value} IS NULL OR ({is_no_identifier} AND {is_unbroken}) THEN NULL
+        ELSE {table.text(column)} END"""
 
 
 def _grouped(table: Table, column: Column, obstacle: str) -> str | None:

@@ -17,7 +17,7 @@ from knowable.tables.words import tokens, word_set
 _MOST_LEVELS = 6
 # And a rarer value than this may be the diagnosis of one patient with many rows.
 _COMMON_SHARE = 0.1
-# Each takes a query, and a table names its people in a few columns at most.
+# Each takes two distinct counts, and a table names its people in a few columns at most.
 _MOST_OWNERS = 10
 # The smallest group that disclosure rules commonly let be named.
 _FEWEST_SHARING = 5
@@ -67,23 +67,31 @@ def is_category(study: Study, examples: Examples, column: Column, value: str, ro
         return False
     fewest = _FEWEST_SHARING_ALL_OF_US if study.private else _FEWEST_SHARING
 
-    def counts(values: str) -> tuple[int, int]:
-        """How many different values there are on those rows, and on all."""
-        on_those, on_all = examples.engine.row(f"""
-            SELECT COUNT(DISTINCT CASE WHEN {rows} THEN {values} END), COUNT(DISTINCT {values})
-            FROM {examples.rows}""")
-        return on_those, on_all
-
     # The person may be a declared unit, or a column that nobody declared.
     people = [other for other in examples.table.columns if other != column and names_people(other)]
     owners = [unit.sql for unit in examples.units] + [other.sql for other in people[:_MOST_OWNERS]]
-    if any(sharing < min(fewest, every) for sharing, every in map(counts, owners)):
+    marked = f"(SELECT *, {rows} AS has_it FROM {examples.rows})"
+    counts = [
+        "COUNT(CASE WHEN has_it THEN 1 END)",
+        "COUNT(DISTINCT CASE WHEN has_it THEN entity END)",
+    ]
+    # Whether each owner has enough different values on those rows, or all that it has anywhere.
+    counts += [
+        f"COUNT(DISTINCT CASE WHEN has_it THEN {owner} END) >= LEAST({fewest}, COUNT(DISTINCT {owner}))"
+        for owner in owners
+    ]
+    with_it, entities, *are_shared = examples.engine.row(
+        f"SELECT {', '.join(counts)} FROM {marked}"
+    )
+    if not all(are_shared):
         return False
     # An entity with one row each, such as an order, does not show that its rows are different people.
     if examples.entity and examples.entity_count != examples.count:
-        return counts("entity")[0] >= fewest
-    is_common = counts("row_no")[0] >= max(fewest, _COMMON_SHARE * examples.count)
-    return is_common and (value == "0" or counts(examples.content(column))[1] <= _MOST_LEVELS)
+        return bool(entities >= fewest)
+    if with_it < max(fewest, _COMMON_SHARE * examples.count):
+        return False
+    levels = f"COUNT(DISTINCT {examples.content(column)})"
+    return value == "0" or bool(examples.table.aggregate(levels) <= _MOST_LEVELS)
 
 
 def may_name_kind(events: Events, column: Column, value: str, entities: int) -> bool:

@@ -140,6 +140,14 @@ class Table:
         """What follows FROM where rows must come in order. Even an IN among the columns can shuffle them."""
         return f"{self.numbered} ORDER BY row_no"
 
+    def at(self, places: str, last: int) -> str:
+        """Like `in_order`, for the rows whose positions from 0 a query gives. `last` is the highest."""
+        rows = (
+            self.engine.positioned(self.sql)
+            or f"(SELECT row_no - 1 AS place, * FROM {self.numbered})"
+        )
+        return f"{rows} WHERE place <= {last} AND place IN ({places}) ORDER BY place"
+
     @cached_property
     def count(self) -> int:
         return self.engine.count(self.sql)

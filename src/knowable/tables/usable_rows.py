@@ -5,7 +5,7 @@ import numpy as np
 from knowable.findings import Name, Private, Text
 from knowable.stats.survival import Survival
 from knowable.stats.targets import Target
-from knowable.stats.variables import Mask
+from knowable.stats.variables import Mask, distinct
 from knowable.tables import Data
 from knowable.tables.in_memory import unit_numbers, whole_target
 
@@ -37,7 +37,7 @@ def usable_rows(data: Data, target: Target | None = None) -> tuple[Mask | None, 
     if usable.sum() < FEWEST_ROWS:
         says = "Too few rows: {n} {n:has|have} a target, and a model needs {least}."
         return None, Text(says, n=int(usable.sum()), least=FEWEST_ROWS)
-    if (entities := len(np.unique(unit_numbers(data, "entity")[usable]))) < _FEWEST_ENTITIES:
+    if (entities := len(distinct(unit_numbers(data, "entity")[usable]))) < _FEWEST_ENTITIES:
         return None, Text("Too few entities: {n} cannot be parted into folds.", n=entities)
     if not target.has_classes:
         return usable, None

@@ -1,6 +1,7 @@
 """Hold the data against the study."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any, Unpack
 
@@ -82,7 +83,7 @@ def audit(
     study = with_dictionary(as_study(data, y=y, **declared), dictionary)
     sorter = sorter_for(model, dictionary, study)
     checks, demanded = chosen_checks(study, only, skip)
-    with guarded(study), one_bill(study.max_gigabytes):
+    with guarded(study), one_bill(study.max_gigabytes), ExitStack() as ahead:
         cv = with_given_groups(cv, declared.get("groups"), study)
         loaded = load_data(study, cv, seed)
         notes = estimate_bill(loaded, checks, pictures=bool(details))
@@ -92,8 +93,12 @@ def audit(
             notes += remarks
         # Counted first, since a report needs them even if a warehouse stops.
         _ = loaded.examples.count, loaded.examples.entity_count
-        judged, priced = judge_what_can_be(loaded, checks), None
         wants_price = price or estimator is not None
+        if wants_price and loaded.examples.target:
+            from knowable.workflows.planning import searching_ahead
+
+            ahead.enter_context(searching_ahead(loaded))
+        judged, priced = judge_what_can_be(loaded, checks), None
         try:
             if judged.stop:
                 raise judged.stop

@@ -1,8 +1,9 @@
 """Runs checks, folds the signs of one cause together, and applies the waivers."""
 
-from collections.abc import Collection, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from knowable.checks import Check, by_precedence
 from knowable.checks.contract import enforce
@@ -16,6 +17,7 @@ from knowable.progress import announce
 from knowable.tables import Data
 from knowable.tables.data import once_for_each_split
 from knowable.workflows.excuses import as_notes, excuse
+from knowable.workflows.second_thread import has_use_for_a_second_thread, measuring_ahead
 
 _Result = tuple[list[Finding], list[Extras]]
 
@@ -63,17 +65,31 @@ def judge_what_can_be(data: Data, checks: Sequence[Check]) -> Judged:
 
 
 def _until_stopped(
-    data: Data, checks: Iterable[Check]
+    data: Data, checks: Collection[Check]
 ) -> tuple[list[_Result], StoppedError | None]:
     results: list[_Result] = []
-    for check in checks:
-        try:
-            with never_passing_over_a_stop():
-                result = _run(data, check)
-        except StoppedError as stop:
-            return results, stop
-        results.append(result)
+    with _working_ahead(data, checks):
+        for check in checks:
+            try:
+                with never_passing_over_a_stop():
+                    result = _run(data, check)
+            except StoppedError as stop:
+                return results, stop
+            results.append(result)
     return results, None
+
+
+def _working_ahead(data: Data, checks: Collection[Check]) -> AbstractContextManager[None]:
+    if not has_use_for_a_second_thread(data):
+        return nullcontext()
+    long = [check for check in checks if check.traits.get("searches_long")]
+    # This calls the user's splitter, which should not be left to the second thread.
+    has_split = bool(long and data.split)
+    # The first thread comes to them in order, so the second starts from the end.
+    searches = [partial(_run, data, check) for check in reversed(long) if has_split]
+    if searches or (data.examples.target and any(check.family == "columns" for check in checks)):
+        return measuring_ahead(data, searches)
+    return nullcontext()
 
 
 def _unfinished(data: Data, check: Check) -> Finding:

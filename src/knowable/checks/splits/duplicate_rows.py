@@ -42,6 +42,7 @@ def _identical_rows(data: Data) -> Iterator[Grouping]:
     leakage="duplicates",
     answers="copies",
     precedence=40,
+    searches_long=True,
     keeps_whole=_identical_rows,
 )
 def duplicate_rows(data: Data) -> Iterator[Finding]:

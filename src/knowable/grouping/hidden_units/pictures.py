@@ -7,10 +7,10 @@ import numpy as np
 from knowable.grouping.hidden_units.readings import known_subjects
 from knowable.grouping.near_copies.candidates import nearest
 from knowable.stats.graphs import components
-from knowable.stats.models import one_thread
 from knowable.stats.pixel_model import Components, fit_pixels
 from knowable.stats.sample import Sample, whole_units
 from knowable.stats.targets import Target
+from knowable.stats.threads import one_thread
 from knowable.stats.variables import Floats, Ints, Mask, renumber
 from knowable.tables import Data
 from knowable.tables.data import once

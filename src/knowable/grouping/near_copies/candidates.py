@@ -6,17 +6,21 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from usearch.index import Index
 
-from knowable.stats.variables import Floats, Ints
+from knowable.progress import announce
+from knowable.stats.variables import Floats, Ints, distinct
 
 from .fields import Field
 
 # The length of a row's signature. Each hash costs a pass over all columns, and 48 of them estimate
 # a similarity with a standard error of at most 0.07.
 _HASHES = 48
-# Four hashes of 16 bits make one 64-bit key to sort by.
-_KEY_HASHES = 4
+# So many are drawn together, for so many rows, which keeps the work in the processor's cache.
+_HASHES_AT_ONCE, _ROWS_AT_ONCE = 8, 4096
+# The bits of an infinite time, as `_earliest_token` places them.
+_NEVER = np.uint64(0x7F80_0000 << 32)
+# Ten bits of each of four hashes make the key to sort by. That leaves room for eight million rows.
+_KEY_HASHES, _KEY_BITS, _PLACE_BITS = 4, 10, 23
 # Rows that share half of their hashes get the same key in one pass of 16, so in about 95% of cases
 # they do in at least one of this many.
 _PASSES = 48
@@ -32,35 +36,73 @@ def by_minhash(fields: Sequence[Field], entities: Ints, seed: int) -> tuple[Ints
     Unlike buckets, this costs the same however many rows are alike.
     """
     rng, count = np.random.default_rng(seed), len(entities)
-    signatures = np.empty((count, _HASHES), dtype=np.uint16)
-    for place in range(_HASHES):
-        earliest = np.full(count, np.inf, dtype=np.float32)
-        winner = rng.integers(2**16, size=count, dtype=np.uint16)
-        for field in fields:
-            for times, names in field.draw(rng):
-                wins = np.flatnonzero(times[field.codes] < earliest)
-                earliest[wins] = times[field.codes[wins]]
-                winner[wins] = names[field.codes[wins]].view(np.uint32).astype(np.uint16)
-        signatures[:, place] = winner
-    # Each row's best partners so far, and the number of hashes that it shares with each.
-    partners = np.full((count, _PARTNERS), -1)
-    partner_ties = np.full((count, _PARTNERS), _LEAST_TIES - 1)
+    batches = range(_HASHES // _HASHES_AT_ONCE)
+    signatures = np.hstack([_some_hashes(fields, count, rng) for _ in batches])
+    partners = _Partners(count)
     for _ in range(_PASSES):
-        key = signatures.take(rng.choice(_HASHES, _KEY_HASHES, replace=False), axis=1)
-        shuffled = rng.permutation(count)
-        order = shuffled[np.argsort(key.view(np.uint64).ravel()[shuffled], kind="stable")]
-        in_order = signatures[order]
-        ties = (in_order[1:] == in_order[:-1]).sum(axis=1)
+        announce("Looking for near-duplicates")
+        chosen = rng.choice(_HASHES, _KEY_HASHES, replace=False)
+        order = _sorted_by(signatures.take(chosen, axis=1), rng.permutation(count))
+        in_order = signatures.take(order, axis=0)
+        ties = np.einsum("ij->i", (in_order[1:] == in_order[:-1]).view(np.int8))
         paired = np.flatnonzero((ties >= _LEAST_TIES) & (np.diff(entities[order]) != 0))
         for rows, others in permutations((order[paired], order[paired + 1])):
-            weakest = partner_ties[rows].argmin(axis=1)
-            better = ties[paired] > partner_ties[rows, weakest]
-            better &= (partners[rows] != others[:, None]).all(axis=1)
-            slots = rows[better], weakest[better]
-            partners[slots], partner_ties[slots] = others[better], ties[paired][better]
-    rows, slot = np.nonzero(partners >= 0)
-    ends = np.sort([rows, partners[rows, slot]], axis=0)
-    return np.divmod(np.unique(ends[0] * count + ends[1]), count)
+            partners.offer(rows, others, ties[paired])
+    rows, slot = np.nonzero(partners.rows >= 0)
+    ends = np.sort([rows, partners.rows[rows, slot]], axis=0)
+    return np.divmod(distinct(ends[0] * count + ends[1]), count)
+
+
+def _some_hashes(fields: Sequence[Field], count: int, rng: np.random.Generator) -> NDArray[Any]:
+    """For each row and each of a few draws, the name of its earliest token."""
+    announce("Looking for near-duplicates")
+    # A row with no token at all gets a name of its own.
+    shape = (count, _HASHES_AT_ONCE)
+    earliest = rng.integers(2**16, size=shape, dtype=np.uint64) + (_NEVER - np.uint64(2**16))
+    for field in fields:
+        by_level = np.column_stack([_earliest_token(field, rng) for _ in range(_HASHES_AT_ONCE)])
+        for start in range(0, count, _ROWS_AT_ONCE):
+            part = slice(start, start + _ROWS_AT_ONCE)
+            np.minimum(earliest[part], by_level.take(field.codes[part], axis=0), out=earliest[part])
+    return earliest.astype(np.uint16)
+
+
+def _earliest_token(field: Field, rng: np.random.Generator) -> NDArray[np.uint64]:
+    """For each level, a time and a name in one number. Positive floats sort as their bits do."""
+    tokens = [
+        times.view(np.uint32).astype(np.uint64) << np.uint64(32) | names.view(np.uint32)
+        for times, names in field.draw(rng)
+    ]
+    return np.asarray(np.min(tokens, axis=0))
+
+
+def _sorted_by(hashes: NDArray[np.uint16], shuffled: Ints) -> Ints:
+    """The rows in the order of their hashes, and in the order of `shuffled` where those are the same."""
+    key = np.zeros(len(hashes), dtype=np.int64)
+    for column in hashes.T:
+        key = key << _KEY_BITS | column & (2**_KEY_BITS - 1)
+    # With each row's place in the low bits, plain numbers are sorted, which is several times as quick.
+    places = np.sort(key[shuffled] << _PLACE_BITS | np.arange(len(key))) & (2**_PLACE_BITS - 1)
+    return np.asarray(shuffled[places])
+
+
+class _Partners:
+    """Each row's best partners so far, by the number of hashes that it shares with each."""
+
+    def __init__(self, count: int) -> None:
+        self.rows = np.full((count, _PARTNERS), -1)
+        self._ties = np.full((count, _PARTNERS), _LEAST_TIES - 1, dtype=np.int8)
+        self._fewest_ties = self._ties[:, 0].copy()
+
+    def offer(self, rows: Ints, others: Ints, ties: NDArray[np.int8]) -> None:
+        """Each of `others` replaces its row's weakest partner, if it is better. No row comes twice."""
+        better = np.flatnonzero(ties > self._fewest_ties[rows])
+        is_known = self.rows.take(rows[better], axis=0) == others[better, None]
+        better = better[np.einsum("ij->i", is_known.view(np.int8)) == 0]
+        rows = rows[better]
+        slots = rows, self._ties[rows].argmin(axis=1)
+        self.rows[slots], self._ties[slots] = others[better], ties[better]
+        self._fewest_ties[rows] = self._ties[rows].min(axis=1)
 
 
 def nearest(
@@ -70,6 +112,9 @@ def nearest(
 
     Bytes are bits, and are compared by Hamming distance.
     """
+    # Most tables never need it, and it takes a tenth of a second to load.
+    from usearch.index import Index
+
     bits = vectors.dtype == np.uint8
     if bits:
         index = Index(ndim=8 * vectors.shape[1], metric="hamming", dtype="b1")

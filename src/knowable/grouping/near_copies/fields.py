@@ -47,20 +47,21 @@ class Field:
     """
 
     def __init__(self, codes: Ints, missing: int) -> None:
-        self.codes, self.missing = codes, codes == missing
+        self.codes, self.missing = codes, missing
+        """Each row's code, and the code of a missing value."""
         self._counts = np.bincount(codes, minlength=missing + 1)
         self._rarity = np.log(len(codes) / np.maximum(self._counts, 1))
         # Gaps come in blocks of columns, so sharing them says little.
         self._rarity[missing] = 0
 
-    def surprise_of_copy(self, rows: Ints) -> Floats:
-        """The surprise of an exact copy of each row."""
-        return np.asarray(self._rarity[self.codes[rows]])
+    def surprise_of_copy(self, codes: Ints) -> Floats:
+        """The surprise of an exact copy of each value."""
+        return np.asarray(self._rarity[codes])
 
-    def compare(self, ones: Ints, others: Ints) -> tuple[Floats, Mask]:
-        """The surprise of what each pair has in common, and whether that makes them alike."""
-        same = self.codes[ones] == self.codes[others]
-        return self.surprise_of_copy(ones) * same, same
+    def compare(self, one: Ints, other: Ints) -> tuple[Floats, Mask]:
+        """The surprise of what each pair of values has in common, and whether that makes them alike."""
+        same = one == other
+        return self._rarity[one] * same, same
 
     def draw(self, rng: np.random.Generator) -> Iterator[tuple[Draws, Draws]]:
         """A weighted MinHash: for each level, a token's random time, and a name for that token.
@@ -81,16 +82,15 @@ class Quantity(Field):
 
     def __init__(self, codes: Ints, missing: int) -> None:
         super().__init__(codes, missing)
-        self._missing = missing
         self._through = self._counts.cumsum() / len(codes)
         self._below = self._through - self._counts / len(codes)
 
-    def compare(self, ones: Ints, others: Ints) -> tuple[Floats, Mask]:
-        one, other = self.codes[ones], self.codes[others]
+    def compare(self, one: Ints, other: Ints) -> tuple[Floats, Mask]:
         low, high = np.minimum(one, other), np.maximum(one, other)
         either_way = 2 * (self._through[high] - self._below[low])
-        close = (either_way <= _CLOSE_SHARE) & (high < self._missing)
-        surprise = np.where(one == other, self._rarity[one], -np.log(either_way) * close)
+        close = np.flatnonzero((either_way <= _CLOSE_SHARE) & (low < high) & (high < self.missing))
+        surprise = super().compare(one, other)[0]
+        surprise[close] = -np.log(either_way[close])
         return surprise, surprise > 0
 
     def draw(self, rng: np.random.Generator) -> Iterator[tuple[Draws, Draws]]:
@@ -119,8 +119,7 @@ class Prose(Field):
         self._overcount = NullTail.of(common, len(codes)).slope
         self._rarity = self._surprise(bags)
 
-    def compare(self, ones: Ints, others: Ints) -> tuple[Floats, Mask]:
-        one, other = self.codes[ones], self.codes[others]
+    def compare(self, one: Ints, other: Ints) -> tuple[Floats, Mask]:
         both = self._bags[one].multiply(self._bags[other]).tocsr()
         # The Dice coefficient. Here and below, 1e-9 only keeps a divisor from being zero.
         words = 2 * (both @ self._idf) / np.maximum(self._total[one] + self._total[other], 1e-9)

@@ -1,15 +1,18 @@
 """The evidence that two rows are copies, as a log likelihood ratio in Fellegi and Sunter's manner."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from knowable.progress import announce
 from knowable.stats.variables import Floats, Ints, Mask
 
 from .fields import Field
 
-# Comparing takes several arrays of one number for each pair and column, so this bounds the memory.
-PAIRS_AT_ONCE = 100_000
+# So many pairs give steady shares and slopes, and a larger set is thinned to about as many.
+ENOUGH_PAIRS = 100_000
+# Comparing takes several arrays with a number for each pair and column. These stay in the cache.
+_PAIRS_AT_ONCE = 8192
 # A first guess at how often a copy's cell differs from the original, is near it, and is the same.
 _PRIOR = np.array([0.25, 0.25, 0.5])
 # The guess counts as this many pairs, so that a handful of copies do not overturn it.
@@ -29,7 +32,9 @@ class MatchWeights:
 
     def __init__(self, fields: Sequence[Field], null_pairs: tuple[Ints, Ints]) -> None:
         # The coarsest columns come first.
-        self._fields = sorted(fields, key=lambda f: f.surprise_of_copy(null_pairs[0]).mean())
+        self._fields = sorted(
+            fields, key=lambda f: f.surprise_of_copy(f.codes[null_pairs[0]]).mean()
+        )
         self._max_weights = np.array([[field.max_weight] for field in self._fields])
         self._chances = np.tile(_PRIOR, (len(fields), 1))
         shared = self._compare(*null_pairs)[0]
@@ -55,8 +60,7 @@ class MatchWeights:
         """Whether each pair differs only in columns, and by as much, as the sure `copies` often do."""
         is_usual = self._outcome_shares(*copies) >= _RAREST
         usual = np.ones(len(pairs[0]), dtype=bool)
-        for start in range(0, len(usual), PAIRS_AT_ONCE):
-            part = slice(start, start + PAIRS_AT_ONCE)
+        for part in _parts(len(usual)):
             levels = self._compare(pairs[0][part], pairs[1][part])[1]
             changed = (levels == 0) | (levels == 1)
             usual[part] = (np.take_along_axis(is_usual, levels, axis=1) | ~changed).all(axis=0)
@@ -64,7 +68,7 @@ class MatchWeights:
 
     def _outcome_shares(self, ones: Ints, others: Ints) -> Floats:
         """For each column, the shares of the pairs in which it differs, is near, and is the same."""
-        step = len(ones) // PAIRS_AT_ONCE + 1
+        step = len(ones) // ENOUGH_PAIRS + 1
         levels = self._compare(ones[::step], others[::step])[1]
         counts = np.array([np.bincount(column[column >= 0], minlength=3) for column in levels])
         counts = counts + _PRIOR_PAIRS * _PRIOR
@@ -74,25 +78,35 @@ class MatchWeights:
         """The surprise of an exact copy of each row."""
         return np.asarray(self._added(self._compare(rows, rows)[0]).sum(axis=0))
 
-    def weigh(self, ones: Ints, others: Ints) -> tuple[Floats, Floats]:
-        """Each pair's evidence, and the share of what the two rows say on which they agree."""
-        evidence, agreeing = np.zeros((2, len(ones)))
-        for start in range(0, len(ones), PAIRS_AT_ONCE):
-            part = slice(start, start + PAIRS_AT_ONCE)
-            one, other = ones[part], others[part]
-            shared, levels = self._compare(one, other)
-            chances = np.take_along_axis(self._chances, levels, axis=1)
-            chances /= np.where(shared > 0, _DEGREES[levels], 1)
-            each = self._added(shared) + np.log(chances)
-            # Agreeing on a very common value is no evidence either way, and nor is a missing one.
-            evidence[part] = np.where(levels == 2, each.clip(0), each * (levels >= 0)).sum(axis=0)
-            if_copied = np.array(
-                [(f.surprise_of_copy(one) + f.surprise_of_copy(other)) / 2 for f in self._fields]
-            )
-            possible = np.sum(np.minimum(if_copied, self._max_weights) * (levels >= 0), axis=0)
-            agreed = np.sum(np.minimum(shared, self._max_weights) * (levels > 0), axis=0)
-            agreeing[part] = agreed / np.maximum(possible, 1e-9)
-        return evidence, agreeing
+    def weigh(self, ones: Ints, others: Ints) -> Floats:
+        """Each pair's evidence."""
+        evidence = np.zeros(len(ones))
+        of_exact, of_degree = np.log(self._chances), np.log(self._chances / _DEGREES)
+        for part in _parts(len(ones)):
+            shared, levels = self._compare(ones[part], others[part])
+            for place, added in enumerate(self._added(shared)):
+                level = levels[place]
+                added += np.where(
+                    shared[place] > 0, of_degree[place][level], of_exact[place][level]
+                )
+                # Agreeing on a very common value is no evidence either way, and nor is a missing one.
+                added[(level < 0) | ((level == 2) & (added < 0))] = 0
+                evidence[part] += added
+        return evidence
+
+    def agreement(self, ones: Ints, others: Ints) -> Floats:
+        """For each pair, the share of what the two rows say on which they agree."""
+        agreed, possible = np.zeros((2, len(ones)))
+        for part in _parts(len(ones)):
+            for field in self._fields:
+                one, other = field.codes[ones[part]], field.codes[others[part]]
+                shared, alike = field.compare(one, other)
+                is_filled = (one != field.missing) & (other != field.missing)
+                if_copied = (field.surprise_of_copy(one) + field.surprise_of_copy(other)) / 2
+                possible[part] += np.minimum(if_copied, field.max_weight) * is_filled
+                is_shared = is_filled & (alike | (one == other))
+                agreed[part] += np.minimum(shared, field.max_weight) * is_shared
+        return np.asarray(agreed / np.maximum(possible, 1e-9))
 
     def _added(self, shared: Floats) -> Floats:
         """Each cell's surprise, less what its parent column already explains."""
@@ -101,7 +115,18 @@ class MatchWeights:
 
     def _compare(self, ones: Ints, others: Ints) -> tuple[Floats, Ints]:
         """Each cell's surprise, and whether it differs (0), is near (1), the same (2) or missing (-1)."""
-        shared, alike = np.stack([field.compare(ones, others) for field in self._fields], axis=1)
-        same = np.array([field.codes[ones] == field.codes[others] for field in self._fields])
-        gaps = np.array([field.missing[ones] | field.missing[others] for field in self._fields])
-        return shared, np.where(gaps, -1, np.where(same, 2, alike)).astype(np.intp)
+        shared = np.empty((len(self._fields), len(ones)))
+        levels = np.empty(shared.shape, dtype=np.intp)
+        for place, field in enumerate(self._fields):
+            one, other = field.codes[ones], field.codes[others]
+            shared[place], alike = field.compare(one, other)
+            level = np.maximum(alike.view(np.int8), 2 * (one == other).view(np.int8))
+            level[np.maximum(one, other) == field.missing] = -1
+            levels[place] = level
+        return shared, levels
+
+
+def _parts(count: int) -> Iterator[slice]:
+    for start in range(0, count, _PAIRS_AT_ONCE):
+        announce("Looking for near-duplicates")
+        yield slice(start, start + _PAIRS_AT_ONCE)

@@ -6,11 +6,11 @@ from itertools import combinations
 import numpy as np
 
 from knowable.stats.graphs import first_in_group
-from knowable.stats.variables import Floats, Ints, Mask, renumber
+from knowable.stats.variables import Floats, Ints, Mask, combinations_of, renumber
 
 from .candidates import by_minhash
 from .fields import EncodedColumn
-from .match_weights import PAIRS_AT_ONCE, MatchWeights
+from .match_weights import ENOUGH_PAIRS, MatchWeights
 from .null_distribution import NullTail, nominal_threshold, random_pairs, valley_below
 
 # Copies agree in clearly more than half of what they say. It is a judgement: lower pairs rows that
@@ -45,10 +45,8 @@ def link_rows(
 
     `declared` says that the study chose these columns as those that a copy keeps.
     """
-    same = np.zeros(len(entities), dtype=np.intp)
-    for column in columns:
-        combined = same * (column.levels + 1) + column.codes
-        _, firsts, same = np.unique(combined, return_index=True, return_inverse=True)
+    combined = combinations_of([column.codes for column in columns])
+    _, firsts, same = np.unique(combined, return_index=True, return_inverse=True)
     if len(firsts) < 2:
         return (firsts[:0], firsts[:0]), True
     # Copies are compared as one row, so that a much repeated one costs nothing and hides nothing.
@@ -56,18 +54,18 @@ def link_rows(
     fields = [column.field(firsts) for place, column in enumerate(columns) if place not in derived]
     copied = np.flatnonzero(np.bincount(same) > 1)
     ones, others = by_minhash(fields, entities[firsts], seed)
-    weights = MatchWeights(fields, random_pairs(len(firsts), seed, PAIRS_AT_ONCE))
-    evidence, agreeing = weights.weigh(ones, others)
-    kept = agreeing >= _AGREEING_SHARE
-    ones, others, evidence = ones[kept], others[kept], evidence[kept]
+    weights = MatchWeights(fields, random_pairs(len(firsts), seed, ENOUGH_PAIRS))
+    kept = weights.agreement(ones, others) >= _AGREEING_SHARE
+    ones, others = ones[kept], others[kept]
+    evidence = weights.weigh(ones, others)
     for _ in range(_ROUNDS):
         lenient = evidence + _LEARNING_MARGIN
         likely = lenient >= nominal_threshold(lenient, len(firsts))
         weights.learn(ones[likely], others[likely])
-        evidence = weights.weigh(ones, others)[0]
+        evidence = weights.weigh(ones, others)
     if not len(ones) + len(copied):
         return (ones, others), False
-    null_scores = weights.weigh(*random_pairs(len(firsts), seed))[0]
+    null_scores = weights.weigh(*random_pairs(len(firsts), seed))
     alike = _beyond_chance(evidence, null_scores, len(firsts))
     if alike.sum() >= _FEWEST_TO_GO_BY:
         valley = valley_below(evidence[alike].min(), evidence, len(firsts))
@@ -75,7 +73,7 @@ def link_rows(
         alike[faint] = weights.differ_as((ones[faint], others[faint]), (ones[alike], others[alike]))
     # Exact copies are tested apart, so that many of them do not lower the bar for near ones.
     if not (declared and _few_by_chance(weights, len(copied), len(firsts))):
-        copied = copied[_beyond_chance(weights.weigh(copied, copied)[0], null_scores, len(firsts))]
+        copied = copied[_beyond_chance(weights.weigh(copied, copied), null_scores, len(firsts))]
     copies = np.flatnonzero(np.isin(same, np.concatenate([ones[alike], others[alike], copied])))
     ones = np.append(firsts[ones[alike]], firsts[same[copies]])
     others = np.append(firsts[others[alike]], copies)
@@ -115,8 +113,8 @@ def _derived(encoded: Sequence[EncodedColumn], rows: Ints) -> set[int]:
 
 def _copies_would_show(weights: MatchWeights, null_scores: Floats, count: int) -> bool:
     """Whether the search would find at least half, if a tenth of the rows had a perfect copy."""
-    rows = np.arange(0, count, max(10, count // PAIRS_AT_ONCE + 1))
-    return bool(_beyond_chance(weights.weigh(rows, rows)[0], null_scores, count).mean() >= 0.5)
+    rows = np.arange(0, count, max(10, count // ENOUGH_PAIRS + 1))
+    return bool(_beyond_chance(weights.weigh(rows, rows), null_scores, count).mean() >= 0.5)
 
 
 def _beyond_chance(evidence: Floats, null_scores: Floats, count: int) -> Mask:
@@ -130,6 +128,6 @@ def _beyond_chance(evidence: Floats, null_scores: Floats, count: int) -> Mask:
 
 def _few_by_chance(weights: MatchWeights, copied: int, count: int) -> bool:
     """Whether chance would repeat only a small part of the `copied` rows among `count`."""
-    rows = np.arange(0, count, count // PAIRS_AT_ONCE + 1)
+    rows = np.arange(0, count, count // ENOUGH_PAIRS + 1)
     repeats = np.exp(-weights.of_no_change(rows)).mean() * count**2 / 2
     return bool(repeats <= _CHANCE_REPEATS * copied)

@@ -153,7 +153,7 @@ def _compare_declared(data: Data, near: NearDuplicates) -> None:
 def _compare_detected(data: Data, near: NearDuplicates) -> None:
     examples, plain = data.examples, []
     for column in dict.fromkeys([*comparable(data), *examples.key]):
-        first = _first_value(data, column) if column.kind in (Kind.TEXT, Kind.OTHER) else ""
+        first = _first_value(data, column) if _holds_text(data, column) else ""
         if re.match(_IMAGE_PATTERN, first):
             _compare_images(data, near, column)
         elif re.match(VECTOR_PATTERN, first):
@@ -169,6 +169,10 @@ def _compare_detected(data: Data, near: NearDuplicates) -> None:
         near.notes.append(Text(says, n=len(spread), all=len(plain)))
     if plain:
         _compare_rows(data, near, [plain[position] for position in spread], prose=())
+
+
+def _holds_text(data: Data, column: Column) -> bool:
+    return column.kind in (Kind.TEXT, Kind.OTHER) and column not in data.examples.numbers
 
 
 def _first_value(data: Data, column: Column) -> str:

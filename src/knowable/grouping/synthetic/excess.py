@@ -14,8 +14,8 @@ from knowable.engines import Column
 from knowable.grouping.synthetic.columns import FEWEST_COLUMNS, ClassRows, read
 from knowable.grouping.synthetic.first_look import bounded, scales_of
 from knowable.stats import segments
-from knowable.stats.models import one_thread
 from knowable.stats.segments import Points, Triples
+from knowable.stats.threads import one_thread
 from knowable.stats.variables import Floats, Ints, Mask
 from knowable.tables import Data
 

@@ -11,8 +11,8 @@ from knowable.grouping.synthetic.columns import FEWEST_COLUMNS, ClassRows, conti
 from knowable.grouping.synthetic.first_look import Look, first_looks
 from knowable.progress import announce
 from knowable.stats import segments
-from knowable.stats.models import one_thread
 from knowable.stats.segments import Triples
+from knowable.stats.threads import one_thread
 from knowable.stats.variables import Floats, Ints, Variable
 from knowable.tables import Data
 from knowable.tables.data import once

@@ -20,8 +20,8 @@ from knowable.tables.table import Table
 
 # In a tie the comma loses: it is the one that also turns up inside numbers and prose.
 _DELIMITERS = "\t;|,"
-# Characters copied at a time: few enough to hold in memory, and enough that the loop costs little.
-_BLOCK, _LINES_IN_BLOCK = 2**23, 20_000
+# Characters copied at a time: few enough for the processor's cache, and enough that the loop costs little.
+_BLOCK, _LINES_IN_BLOCK = 2**17, 20_000
 # A quote among the first rows that is still open after this many lines is taken to be a stray one.
 _MOST_LINES_IN_RECORD = 20
 

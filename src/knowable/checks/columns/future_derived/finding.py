@@ -168,8 +168,11 @@ def _nothing_found(data: Data, formulas: Sequence[Formula]) -> Finding:
         )
     if not tried:
         return Finding(Verdict.SKIPPED, Text("No feature holds numbers for a formula to give."))
-    filled = (f"{typed(data, column).sql} IS NOT NULL" for column in tried[:_MOST_COLUMNS_COUNTED])
-    compared = data.engine.count(f"{data.examples.table.sql} WHERE {' OR '.join(filled)}")
+    filled = [f"{typed(data, column).sql} IS NOT NULL" for column in tried[:_MOST_COLUMNS_COUNTED]]
+    # One column with no gap spares reading the others.
+    compared = data.engine.count(f"{data.examples.table.sql} WHERE {filled[0]}")
+    if compared < data.examples.count:
+        compared = data.engine.count(f"{data.examples.table.sql} WHERE {' OR '.join(filled)}")
     if compared < FEWEST_ROWS:
         too_few = "A formula can be told from chance only on {n:row} or more that hold numbers."
         return Finding(Verdict.SKIPPED, Text(too_few, n=FEWEST_ROWS))

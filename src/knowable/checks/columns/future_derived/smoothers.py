@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import lru_cache, partial
 
 import numpy as np
-from scipy import linalg, ndimage, optimize, signal
+import scipy
 
 from knowable.findings import Figure, Name, Text
 from knowable.stats.variables import Floats, Ints, Mask, Variable
@@ -119,7 +119,7 @@ def _closest(
     def tune(kind: _Kind, start: float) -> float:
         if not kind.is_tuned:
             return start
-        found = optimize.least_squares(
+        found = scipy.optimize.least_squares(
             lambda log: np.nan_to_num(errors(kind, np.exp(log[0]))) / (trend.std() or 1),
             np.clip(np.log(start), *np.log(kind.settings) + np.array([1e-6, -1e-6])),
             bounds=np.log(kind.settings),
@@ -168,7 +168,7 @@ def _by_length(series: Series) -> Iterator[Ints]:
 def _forwards(cells: Floats, span: float, adjust: bool) -> Floats:
     """pandas' `ewm(span=span, adjust=adjust).mean()`."""
     alpha = 2 / (span + 1)
-    decayed = partial(signal.lfilter, [alpha], [1, alpha - 1])
+    decayed = partial(scipy.signal.lfilter, [alpha], [1, alpha - 1])
     if adjust:
         return np.asarray(decayed(cells) / decayed(np.ones(cells.shape[1])))
     return np.asarray(decayed(cells - cells[:, :1]) + cells[:, :1])
@@ -196,24 +196,24 @@ def _hodrick_prescott(cells: Floats, penalty: float) -> Floats:
         bands[band, : count - band] = penalty * np.convolve(np.ones(count - 2), products)
     bands[0] += 1
     level = cells[:, :1]
-    solved = linalg.solveh_banded(bands, (cells - level).T, lower=True, check_finite=False)
+    solved = scipy.linalg.solveh_banded(bands, (cells - level).T, lower=True, check_finite=False)
     return np.asarray(solved.T + level)
 
 
 @lru_cache(maxsize=128)
 def _butterworth_sections(order: int, cutoff: float) -> Floats:
-    return np.asarray(signal.butter(order, cutoff, output="sos"))
+    return np.asarray(scipy.signal.butter(order, cutoff, output="sos"))
 
 
 def _butterworth(cells: Floats, cutoff: float, order: int) -> Floats:
     # scipy pads each end by this many rows, and refuses a shorter series.
     if cells.shape[1] <= 3 * (order + 1):
         return np.full(cells.shape, np.nan)
-    return np.asarray(signal.sosfiltfilt(_butterworth_sections(order, cutoff), cells))
+    return np.asarray(scipy.signal.sosfiltfilt(_butterworth_sections(order, cutoff), cells))
 
 
 def _gaussian(cells: Floats, sigma: float, mode: str) -> Floats:
-    return np.asarray(ndimage.gaussian_filter1d(cells, sigma, mode=mode))
+    return np.asarray(scipy.ndimage.gaussian_filter1d(cells, sigma, mode=mode))
 
 
 def _decomposed(cells: Floats, setting: float, trend: bool, season: bool) -> Floats:
@@ -222,7 +222,7 @@ def _decomposed(cells: Floats, setting: float, trend: bool, season: bool) -> Flo
     if cells.shape[1] < 2 * period:
         return np.full(cells.shape, np.nan)
     weights = np.ones(period) if period % 2 else np.convolve(np.ones(period), [0.5, 0.5])
-    moving = ndimage.correlate1d(cells, weights / period)
+    moving = scipy.ndimage.correlate1d(cells, weights / period)
     moving[:, : period // 2] = moving[:, -(period // 2) :] = np.nan
     cycles = np.pad(cells - moving, ((0, 0), (0, -cells.shape[1] % period)), constant_values=np.nan)
     cycles = cycles.reshape(len(cells), -1, period)

@@ -12,7 +12,7 @@ from scipy.special import gammaln
 from knowable.checks.columns._batches import load_in_batches
 from knowable.engines import Column
 from knowable.stats.linear_relation import on_a_line
-from knowable.stats.variables import Floats, Ints, Mask, Variable, look_up
+from knowable.stats.variables import Floats, Ints, Mask, Variable, distinct, look_up
 from knowable.tables import Data
 from knowable.tables.data import once
 from knowable.tables.elements import opened_features
@@ -94,7 +94,7 @@ def _beyond_chance(codes: Ints, units: Ints, columns: int) -> bool:
     if not len(codes):
         return False
     size = codes.max() + 1
-    counts = np.bincount(np.unique(units * size + codes) % size)
+    counts = np.bincount(distinct(units * size + codes) % size)
     # Where values seldom repeat, any two columns of unique values would match one to one.
     if 2 * len(counts) > counts.sum():
         return False

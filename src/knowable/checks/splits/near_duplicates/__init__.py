@@ -28,6 +28,7 @@ def _clusters(data: Data) -> Iterator[Grouping | Text]:
     leakage="duplicates",
     answers="copies",
     precedence=50,
+    searches_long=True,
     keeps_whole=_clusters,
 )
 def near_duplicates(data: Data) -> Iterator[Finding | Extras]:

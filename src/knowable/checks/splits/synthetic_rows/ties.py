@@ -8,8 +8,8 @@ import numpy as np
 from knowable.findings import Verdict
 from knowable.grouping.synthetic.lines import PROOF_BITS, could_end_elsewhere
 from knowable.grouping.synthetic.search import Oversampled
-from knowable.stats.models import one_thread
 from knowable.stats.segments import Points, Triples
+from knowable.stats.threads import one_thread
 from knowable.stats.variables import Ints, Mask
 from knowable.tables import Data
 
