@@ -152,6 +152,7 @@ class DuckDB(Engine):
         # DuckDB forgets a column's zone, and renames `pid` to `pid_1` when it follows `PID`.
         # It also reads a duration as a plain BIGINT.
         may_differ = "BIGINT" in types or Kind.ZONED in map(_kind, types)
+        may_differ = may_differ and b"ARROW:schema" in self.parquet_notes(files[0])
         if not (may_differ or any(name.endswith("_1") for name in names)):
             return self._view(scan, names, {}, position)
         from pyarrow.parquet import read_schema
@@ -163,6 +164,10 @@ class DuckDB(Engine):
             scan = _with_durations(scan, [units.get(name) for name in schema.names], len(names))
             position = None
         return self._view(scan, [*schema.names, *names[len(schema) :]], _zones(schema), position)
+
+    def parquet_notes(self, file: Path) -> dict[bytes, bytes]:
+        """What the file's writer noted beside the columns. Reading them here spares loading pyarrow."""
+        return dict(self.rows(f"SELECT key, value FROM parquet_kv_metadata({_exact_path(file)})"))
 
     def attach_delimited(
         self, file: Path, names: Sequence[str], delimiter: str, quote: str, *, padded: bool = False

@@ -10,6 +10,7 @@ from knowable.grouping.row_hashes import comparable, row_hashes
 from knowable.grouping.strings import VALUES_EXAMINED, are_codes, are_sequences, spelling_surprise
 from knowable.stats.variables import Floats, Ints, renumber
 from knowable.tables import Data
+from knowable.tables.data import once_for_each_split
 from knowable.tables.in_memory import first_rows, typed
 
 # The expected count is only rough, so matches must be this many times as many, however significant.
@@ -31,6 +32,7 @@ _CHANCE_REPEATS = 1e-3
 _FINE = 0.02
 
 
+@once_for_each_split
 def identical_rows(data: Data) -> Ints | None:
     """Identical rows, unless they are only as many as chance gives."""
     if not comparable(data):

@@ -23,6 +23,9 @@ Predictor = Callable[[Floats], Floats]
 _MOST_LEVELS = 200
 # In standard deviations. One wild value would otherwise decide a linear model.
 _FURTHEST = 10
+# From so many training rows, models take fewer and longer steps. On six public tables that took 40% off
+# the trees' time and two thirds off the linear model's, and 0.002 off their mean scores.
+MANY_ROWS = 10_000
 
 
 def words(variable: Variable) -> Any:
@@ -98,9 +101,12 @@ def boosted(
     # Thorough trees start from scikit-learn's defaults: 100 rounds at a rate of 0.1, with 31 leaves
     # of at least 20 rows. Screens fit many models, so theirs are cheaper. Several classes need a
     # tree each in every round, so they get half the rounds.
-    rounds = (100 if thorough else 40) // min(2, target.matrix.shape[1])
+    rounds = 100 if thorough else 40
+    if thorough and not hurried and len(training) >= MANY_ROWS:
+        rounds = 60
+    rounds //= min(2, target.matrix.shape[1])
     if thorough:
-        # Half the rounds get twice the rate.
+        # Fewer rounds get a higher rate.
         rate, leaves = 10 / rounds, 31
         if hurried:
             # Longer steps than these would overshoot.

@@ -11,8 +11,9 @@ from sklearn.base import clone
 from knowable.errors import InputError
 from knowable.stats.intervals import Jackknife
 from knowable.stats.metrics import Metric, Predictions
-from knowable.stats.models import Design, boosted, estimate, linear_design, trivial
+from knowable.stats.models import MANY_ROWS, Design, boosted, estimate, linear_design, trivial
 from knowable.stats.sample import Sample, inner_parts
+from knowable.stats.targets import Target
 from knowable.stats.threads import fit_at_once
 from knowable.stats.variables import Floats, Fold, Ints, Variable, renumber
 
@@ -190,15 +191,27 @@ def blend(sample: Sample, fold: Fold) -> tuple[Floats, Floats, Floats]:
 def trees_and_linear(sample: Sample, fold: Fold, *, hurried: bool = False) -> tuple[Floats, Floats]:
     """As a `Model`, it is the trees, with the linear model beside them."""
     training, held_out = fold
+    trees, design, target = _trees(sample, fold, hurried=hurried)
+    if not design.owners or np.ptp(target.y[training]) == 0:
+        return trees, trees
+    matrix, linear = linear_design(design, training), target.linear_model()
+    if target.has_classes and len(training) >= MANY_ROWS:
+        linear.set_params(tol=1e-3)
+    linear.fit(matrix[training], target.labels[training])
+    return trees, estimate(linear, target, matrix[held_out])
+
+
+def trees_alone(sample: Sample, fold: Fold) -> tuple[Floats]:
+    return (_trees(sample, fold, hurried=False)[0],)
+
+
+def _trees(sample: Sample, fold: Fold, *, hurried: bool) -> tuple[Floats, Design, Target]:
+    """Their estimates, and what they were fitted to."""
+    training, held_out = fold
     target = sample.target.as_known_from(training)
     design = Design(sample.features, target, training)
     predict = boosted(design, target, training, sample.seed, thorough=True, hurried=hurried)
-    trees = predict(design.matrix[held_out])
-    if not design.owners or np.ptp(target.y[training]) == 0:
-        return trees, trees
-    matrix = linear_design(design, training)
-    linear = target.linear_model().fit(matrix[training], target.labels[training])
-    return trees, estimate(linear, target, matrix[held_out])
+    return predict(design.matrix[held_out]), design, target
 
 
 def _validations(sample: Sample, fold: Fold) -> Iterator[Fold]:

@@ -27,7 +27,8 @@ def fit_at_once(fit: Callable[[Task], Result], tasks: Iterable[Task]) -> list[Re
     with one_thread(), warnings.catch_warnings(record=True):
         warnings.simplefilter("ignore", ConvergenceWarning)
         warnings.filterwarnings("ignore", "The number of unique classes")
-        pool = ThreadPoolExecutor(os.cpu_count())
+        # With a thread more than cores, an odd fold out leaves no core idle.
+        pool = ThreadPoolExecutor((os.cpu_count() or 1) + 1)
         try:
             return list(pool.map(fit, tasks))
         finally:

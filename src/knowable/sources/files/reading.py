@@ -1,11 +1,10 @@
 """Hands each file to the reader of its format."""
 
-import glob
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from knowable.engines import DuckDB, literal
+from knowable.engines import DuckDB
 from knowable.errors import InputError
 from knowable.findings import Text
 from knowable.sources.files import formats
@@ -115,10 +114,7 @@ def _read_parquet(
     )
     table = without_repeated_headers(table, may_change=False)
     # The engine sees a pandas period as a plain number, and only pandas' own notes say what it is.
-    notes = f"parquet_kv_metadata({literal(glob.escape(str(plain[0].absolute())))})"
-    if not engine.has_rows(
-        f"{notes} WHERE CAST(key AS VARCHAR) = 'pandas' AND contains(CAST(value AS VARCHAR), 'period[')"
-    ):
+    if b"period[" not in engine.parquet_notes(plain[0]).get(b"pandas", b""):
         return table
     from pyarrow.parquet import read_schema
 

@@ -62,7 +62,7 @@ def negative_control(refits: Refits) -> Control | None:
     announce("Refitting with labels shuffled between entities")
     shuffled = sample.target.take(_donors(sample))
     # Of the default model, the trees are what could recognise an entity, and alone they are quicker.
-    model = refitting.trees_and_linear if refits.model is refitting.blend else refits.model
+    model = refitting.trees_alone if refits.model is refitting.blend else refits.model
 
     def score(state: State) -> Jackknife:
         samples = [one.predicting(shuffled) for one in refits.samples(state)]

@@ -99,7 +99,7 @@ class Refits:
         self, samples: Sequence[Sample], folds: Sequence[Fold], model: Model | None = None
     ) -> Refit:
         model = model or self.model
-        is_ours = model in (refitting.blend, refitting.trees_and_linear)
+        is_ours = model in (refitting.blend, refitting.trees_and_linear, refitting.trees_alone)
         return refitting.refit(model, samples, folds, self.metric, at_once=is_ours)
 
     def folds(self, state: State) -> list[Fold]:
