@@ -33,7 +33,8 @@ def test_exit_codes(options, code, run, write):
 
 
 def test_the_report_closes_with_what_would_unlock_more(run, write):
-    assert "Declare a split (--split or --test) for" in run("audit", write("rows.csv", ROWS)).stdout
+    shown = run("audit", write("rows.csv", ROWS), "--verbose").stdout
+    assert "Declare a split (--split or --test) for" in shown
 
 
 def test_a_crash_is_one_line_and_exit_2(run, write, monkeypatch):

@@ -14,19 +14,14 @@ OUTPUT = "What to print and write"
 READING = "How to read the table"
 _ORDER = ("Arguments", OWN_OPTIONS, STUDY, CHECKS, OUTPUT, READING)
 
-_COMMANDS = {
-    "Find leaks": ("watch", "audit", "probe"),
-    "Repair and score": ("repair", "split", "build", "score"),
-    "Describe a study": ("init", "sort"),
-    "Look closer": ("demo", "explain", "timeline", "sql"),
-}
-
 
 class Commands(TyperGroup):
     def format_commands(self, ctx: Any, formatter: Any) -> None:
-        for purpose, names in _COMMANDS.items():
-            with formatter.section(purpose):
-                formatter.write_dl([(name, _first_sentence(self.commands[name])) for name in names])
+        groups: dict[str, list[tuple[str, str]]] = {}
+        for name, command in self.commands.items():
+            purpose = getattr(command, "rich_help_panel", "")
+            groups.setdefault(purpose, []).append((name, _first_sentence(command)))
+        _write(groups, formatter)
 
 
 class Command(TyperCommand):
@@ -38,10 +33,14 @@ class Command(TyperCommand):
                 heading = "Arguments"
             if record := parameter.get_help_record(ctx):
                 groups[heading].append(record)
-        for heading, records in groups.items():
-            if records:
-                with formatter.section(heading):
-                    formatter.write_dl(records)
+        _write(groups, formatter)
+
+
+def _write(groups: dict[str, list[tuple[str, str]]], formatter: Any) -> None:
+    for heading, records in groups.items():
+        if records:
+            with formatter.section(heading):
+                formatter.write_dl(records)
 
 
 def _first_sentence(command: Any) -> str:

@@ -1,130 +1,78 @@
-"""The one or two commands that would prove the most after a report, ready to paste."""
+"""The one or two commands that would prove the most after a report."""
 
-import os
-import shlex
-import subprocess
-import sys
-from collections.abc import Iterator, Sequence
-from itertools import chain, count, islice
+from collections.abc import Iterator
+from functools import partial
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
-import typer
-
+from knowable.cli.command_line import CommandLine, as_argument, as_command
 from knowable.findings import Verdict
 from knowable.reports import Report
 from knowable.reports.summary import loud
 from knowable.reports.text import NextStep
 from knowable.tables.column_names import names_entity
 
+if TYPE_CHECKING:
+    from knowable.workflows.repair.summary import Repaired
+
+# More would be a menu, and no advice.
 _MOST_STEPS = 2
-# What a command wrote or how it printed is no part of the study, and is not carried over.
-_OF_ONE_RUN = {"html", "evidence", "form", "verbose", "show_ids", "output"}
 
 
-class Typed:
-    """The command line that made a report, from which the next ones are made."""
-
-    def __init__(self, context: typer.Context) -> None:
-        self._context = context
-        self.given: dict[str, Any] = context.params
-
-    def again(self, *added: str, command: str | None = None, without: Sequence[str] = ()) -> str:
-        """The same study for this command or another, with those of the options that it takes."""
-        context: Any = self._context
-        name = command or context.info_name
-        taken = {one.name for one in context.parent.command.commands[name].params}
-        if command:
-            # A pasted command sends nothing to a language model unasked.
-            taken -= {"model", "dictionary"}
-        options = []
-        for option in context.command.params:
-            is_wanted = option.name in taken - _OF_ONE_RUN - set(without)
-            if option.param_type_name == "option" and is_wanted:
-                options += _as_typed(option, self.given[option.name])
-        positional, passed_on = self._arguments()
-        return as_command(name, *positional, *options, *added, *passed_on)
-
-    def unused(self, name: str) -> str:
-        """A path for an output. It replaces nothing, and lies outside a folder that is audited."""
-        first = Path(name)
-        source = self.given.get("source")
-        if source and Path.cwd().is_relative_to(Path(source).resolve()):
-            first = Path(os.path.relpath(Path(source).resolve().parent)) / name
-        numbered = (first.with_stem(f"{first.stem}-{number}") for number in count(2))
-        return str(next(path for path in chain([first], numbered) if not os.path.lexists(path)))
-
-    def _arguments(self) -> tuple[list[str], list[str]]:
-        """What comes before the options, and what a watched program is given after them."""
-        if "source" in self.given:
-            return [as_argument(self.given["source"])], []
-        words = list(self.given["program"] or [])
-        script = [] if self.given["module"] else [as_argument(words.pop(0))]
-        return script, ["--", *words] if words else []
-
-
-def as_command(*words: str) -> str:
-    if sys.platform == "win32":
-        return subprocess.list2cmdline(["knowable", *words])
-    return shlex.join(["knowable", *words])
-
-
-def as_argument(path: str | Path) -> str:
-    """A path that starts with a dash would be taken for an option."""
-    return f"./{path}" if str(path).startswith("-") else str(path)
-
-
-def _as_typed(option: Any, value: Any) -> list[str]:
-    if value is None or value == option.default:
-        return []
-    if option.is_flag:
-        return [option.opts[0]]
-    values = value if isinstance(value, list | tuple) else [value]
-    return [word for one in values for word in (option.opts[0], str(one))]
-
-
-def after_audit(report: Report, typed: Typed) -> list[NextStep]:
+def after_audit(report: Report, typed: CommandLine) -> list[NextStep]:
     return list(islice(_audit_steps(report, typed), _MOST_STEPS))
 
 
-def _audit_steps(report: Report, typed: Typed) -> Iterator[NextStep]:
+def _audit_steps(report: Report, typed: CommandLine) -> Iterator[NextStep]:
     """The most telling first."""
-    mendable = [finding for finding in loud(report) if finding.repair]
-    proven = [finding for finding in mendable if finding.verdict is Verdict.VIOLATION]
-    suspected = [finding for finding in mendable if finding.verdict is Verdict.SUSPECT]
+    mendable = {finding.verdict for finding in loud(report) if finding.repair}
     can_price = bool(report.study.examples.target) and not typed.given["price"]
-    folder = typed.unused("fixed")
-    if proven:
+    repair = partial(typed.again, command="repair")
+    output = ("-o", typed.unused("fixed"))
+    if Verdict.VIOLATION in mendable:
         if can_price:
             yield NextStep("Measure what the leaks are worth", typed.again("--price"))
-        yield NextStep("Repair them", typed.again("-o", folder, command="repair"))
+        yield NextStep("Repair the violations", repair(*output))
+        if Verdict.SUSPECT in mendable:
+            yield NextStep(
+                "If the suspects are leaks, repair them too", repair("--suspects", *output)
+            )
         return
     if typed.given["only"] or typed.given["skip"]:
         yield NextStep("Run every check", typed.again(without=("only", "skip")))
-    yield from _declaring_what_names_suggest(report, typed)
-    if suspected:
+    yield from _declaring_more(report, typed)
+    if Verdict.SUSPECT in mendable:
         if can_price:
             yield NextStep("Measure what the suspects are worth", typed.again("--price"))
-        repair = typed.again("--suspects", "-o", folder, command="repair")
-        yield NextStep("If they are leaks, repair them", repair)
-    is_table = Path(typed.given["source"]).suffix.lower() != ".toml"
-    if is_table and report.details.features:
+        yield NextStep("If the suspects are leaks, repair them", repair("--suspects", *output))
+    if not _is_a_study_file(typed) and report.details.features:
         draft = typed.again("-o", typed.unused("study.toml"), command="init")
         yield NextStep(
             "Declare what a row is and when each column is known, for the exact checks", draft
         )
     if report.verdict is not Verdict.CLEAR:
+        if first := next(loud(report), None):
+            yield NextStep("Read what the first finding means", as_command("explain", first.check))
         return
     if can_price:
         yield NextStep("Score the study, with an interval", typed.again("--price"))
     yield _passing_it_on(typed)
 
 
-def _declaring_what_names_suggest(report: Report, typed: Typed) -> Iterator[NextStep]:
+def _is_a_study_file(typed: CommandLine) -> bool:
+    return Path(typed.given["source"]).suffix.lower() == ".toml"
+
+
+def _declaring_more(report: Report, typed: CommandLine) -> Iterator[NextStep]:
     """A split or an entity that is still a feature keeps the exact checks of the split from running."""
     if report.study.private:
         return
     examples, options = report.study.examples, []
+    is_inferred = not (typed.given["entity"] or _is_a_study_file(typed))
+    if examples.entity and is_inferred and report.verdict is Verdict.SUSPECT:
+        purpose = "If the subjects were inferred rightly, declare them"
+        yield NextStep(purpose, typed.again("--entity", examples.entity.name))
     # --entity splits its value at commas.
     names = [feature.name for feature in report.details.features if "," not in feature.name]
     splits = [name for name in names if name.lower() in ("split", "fold")]
@@ -138,7 +86,7 @@ def _declaring_what_names_suggest(report: Report, typed: Typed) -> Iterator[Next
         )
 
 
-def after_watch(report: Report, typed: Typed) -> list[NextStep]:
+def after_watch(report: Report, typed: CommandLine) -> list[NextStep]:
     steps = []
     leaks = [finding for finding in loud(report) if finding.verdict is not Verdict.UNCHECKED]
     if leaks and not typed.given["price"]:
@@ -149,15 +97,23 @@ def after_watch(report: Report, typed: Typed) -> list[NextStep]:
     return steps or [_passing_it_on(typed)]
 
 
-def after_repair(report: Report, written: Sequence[Path]) -> list[NextStep]:
-    studies = [file for file in written if file.suffix == ".toml"]
-    if not (studies and report.study.examples.target):
-        return []
-    command = as_command("audit", as_argument(studies[0]), "--price")
-    return [NextStep("Score the repaired study", command)]
+def after_repair(repaired: "Repaired", typed: CommandLine) -> list[NextStep]:
+    steps = []
+    suspects = [one for one, _ in repaired.left if one.verdict is Verdict.SUSPECT and one.repair]
+    if suspects and not typed.given["suspects"]:
+        again = typed.again("--suspects", "-o", as_argument(typed.given["output"]))
+        steps.append(NextStep("If the suspects are leaks, repair them too", again))
+    studies = [file for file in repaired.written if file.suffix == ".toml"]
+    if studies and repaired.study.examples.target:
+        command = as_command("audit", as_argument(studies[0]), "--price")
+        steps.append(NextStep("Score the repaired study", command))
+    return steps
 
 
-def after_demo(folder: Path) -> list[NextStep]:
+def after_demo(folder: Path, *, scans: bool) -> list[NextStep]:
+    if scans:
+        command = as_command("audit", as_argument(folder / "scans"), "--price")
+        return [NextStep("Those scans are invented. Measure what the leak is worth", command)]
     study, script = as_argument(folder / "leaky.toml"), as_argument(folder / "train.py")
     repair = as_command("repair", study, "-o", as_argument(folder / "fixed"))
     return [
@@ -166,6 +122,6 @@ def after_demo(folder: Path) -> list[NextStep]:
     ]
 
 
-def _passing_it_on(typed: Typed) -> NextStep:
+def _passing_it_on(typed: CommandLine) -> NextStep:
     page = typed.unused("report.html")
     return NextStep("Write a page for a reviewer", typed.again("--html", page))

@@ -138,8 +138,9 @@ def price_remarks(price: Price) -> Iterator[Text]:
 
 def price_cautions(price: Price) -> Iterator[Text]:
     """The few remarks that a short report keeps."""
-    if len(shown_steps(price)) == 1 and price.reported.low is not None:
-        yield Text("With its 95% interval, that is {score}.", score=price.reported)
+    low, high = price.reported.low, price.reported.high
+    if len(shown_steps(price)) == 1 and low is not None and high is not None:
+        yield Text("Its 95% interval is {low} to {high}.", low=Figure(low, 3), high=Figure(high, 3))
     if _beats(price, price.last_value):
         yield _LAST_VALUE_WINS
     if price.control and price.control.memorises:

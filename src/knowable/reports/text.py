@@ -146,8 +146,10 @@ class Terminal:
         ran = {f.check for f in findings if f.verdict is not Verdict.SKIPPED}
         not_run = {f.check for f in findings} - ran
         rest = [Text("each check's result")]
+        if any(finding.evidence for finding in loud(self._audit)):
+            rest.insert(0, Text("all the evidence"))
         if not_run:
-            rest.append(Text("why {n} did not run", n=len(not_run)))
+            rest.append(Text("why {n:check} did not run", n=len(not_run)))
         if remarks_left_out:
             rest.append(Text("{n:further note}", n=remarks_left_out))
         return Text("{how} shows {rest}.", how=how_to_see_more, rest=tuple(rest))

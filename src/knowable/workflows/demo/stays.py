@@ -1,19 +1,12 @@
-"""A small invented study with the usual leaks, its repaired twin, and a leaky script."""
+"""An invented clinical study with the usual leaks, its repaired twin, and a leaky script."""
 
-import csv
-import io
 import math
 import random
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
-from pathlib import Path
 
-from knowable.errors import InputError
-from knowable.output import replacing
-from knowable.reports import Report
-from knowable.study import Location
-from knowable.workflows.audit import audit
+Rows = Sequence[Mapping[str, object]]
 
 _PATIENTS = 400
 _STUDY = """\
@@ -77,25 +70,10 @@ class _Stay:
     labs: list[tuple[date, str]]
 
 
-def demo(folder: Location = "knowable-demo") -> Report:
-    """Write `leaky.toml` and `repaired.toml` with their data to `folder`, and audit the first.
-
-    It also writes `train.py`, a leaky script for `watch`.
-
-    Example:
-        >>> print(knowable.demo().verdict)
-        violation
-    """
+def files_of_stays() -> dict[str, str | Rows]:
+    """Each file's text, or its rows."""
     stays = list(_stays(random.Random(0)))
-    files = _study("leaky", stays) | _study("repaired", stays) | _script(stays)
-    paths = {Path(folder) / name: text.encode() for name, text in files.items()}
-    for path, content in paths.items():
-        if path.exists() and path.read_bytes() != content:
-            raise InputError(f"{path} exists and differs from the demo's. Name another folder.")
-    for path, content in paths.items():
-        with replacing(path) as draft:
-            draft.write_bytes(content)
-    return audit(Path(folder) / "leaky.toml")
+    return _study("leaky", stays) | _study("repaired", stays) | _script(stays)
 
 
 def _stays(rng: random.Random) -> Iterator[_Stay]:
@@ -118,7 +96,7 @@ def _stays(rng: random.Random) -> Iterator[_Stay]:
             )
 
 
-def _study(name: str, stays: Sequence[_Stay]) -> dict[str, str]:
+def _study(name: str, stays: Sequence[_Stay]) -> dict[str, str | Rows]:
     leaky, rng = name == "leaky", random.Random(1)
     held_out = {stay.patient: rng.random() < 0.25 for stay in stays}
     examples: list[Mapping[str, object]] = []
@@ -136,12 +114,12 @@ def _study(name: str, stays: Sequence[_Stay]) -> dict[str, str]:
         )
     return {
         f"{name}.toml": _STUDY.format(name=name),
-        f"{name}-stays.csv": _csv(examples),
-        f"{name}-labs.csv": _csv(labs),
+        f"{name}-stays.csv": examples,
+        f"{name}-labs.csv": labs,
     }
 
 
-def _script(stays: Sequence[_Stay]) -> dict[str, str]:
+def _script(stays: Sequence[_Stay]) -> dict[str, str | Rows]:
     last_stays = {stay.patient: stay for stay in stays}.values()
     patients = [
         {
@@ -152,12 +130,4 @@ def _script(stays: Sequence[_Stay]) -> dict[str, str]:
         }
         for stay in last_stays
     ]
-    return {"train.py": _SCRIPT, "patients.csv": _csv(patients)}
-
-
-def _csv(rows: Sequence[Mapping[str, object]]) -> str:
-    text = io.StringIO()
-    writer = csv.DictWriter(text, list(rows[0]), lineterminator="\n")
-    writer.writeheader()
-    writer.writerows(rows)
-    return text.getvalue()
+    return {"train.py": _SCRIPT, "patients.csv": patients}
