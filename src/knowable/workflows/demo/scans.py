@@ -8,7 +8,7 @@ from scipy.ndimage import gaussian_filter
 
 from knowable.errors import InputError
 
-_PATIENTS, _SLICES, _SIDE = 80, 8, 32
+_PATIENTS, _SLICES, _SIDE = 160, 6, 32
 
 
 def files_of_scans() -> dict[str, bytes]:
