@@ -1,22 +1,20 @@
 """Makes each check a pytest test."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any, Unpack
 
+from knowable.checks import select_checks
 from knowable.errors import LeakError
 from knowable.findings import Verdict
 from knowable.reports import Report
-from knowable.study import Location, StudyKeys, StudyOrTable, as_study
+from knowable.study import Location, Study, StudyKeys, StudyOrTable, as_study
 from knowable.study.values import Library
 from knowable.tables.data import FeatureFunction
-from knowable.workflows.as_in_scikit_learn import with_given_groups
 from knowable.workflows.audit import audit, chosen_checks
 from knowable.workflows.model_option import Dictionary
 from knowable.workflows.probe import probe
-
-_OF_THE_RUN = ("cv", "seed", "function", "sql", "runs", "frames", "model", "dictionary")
 
 
 class _Options(StudyKeys, total=False):
@@ -35,6 +33,9 @@ class _Options(StudyKeys, total=False):
     frames: Library
 
 
+_OF_THE_RUN = _Options.__optional_keys__ - StudyKeys.__optional_keys__
+
+
 class WaivedError(AssertionError):
     """The check found something, and a waiver covers all of it."""
 
@@ -49,12 +50,13 @@ def assert_no_leaks(
 ) -> None:
     """Fail where `knowable audit` exits 1 or 3. The arguments are those of `knowable.audit`.
 
+    With `function` or `sql`, the checks of feature code run too.
+
     Example, on the files that `demo` writes:
         >>> knowable.testing.assert_no_leaks("knowable-demo/repaired.toml", only="timing")
     """
     __tracebackhide__ = True
-    given: dict[str, Any] = {**options, "details": False}
-    audit(data, only=only, skip=skip, **given).raise_for_leaks(strict=strict)
+    _report(data, only, skip, options).raise_for_leaks(strict=strict)
 
 
 def parametrize_with_checks(
@@ -77,19 +79,10 @@ def parametrize_with_checks(
     """
     import pytest
 
-    declared: dict[str, Any] = dict(options)
-    of_the_run = {key: declared.pop(key) for key in _OF_THE_RUN if key in declared}
-    study = as_study(data, **declared)
-    if "cv" in of_the_run:
-        of_the_run["cv"] = with_given_groups(of_the_run["cv"], declared.get("groups"), study)
+    study = _study(data, options)
     checks, demanded = chosen_checks(study, only, skip)
     names = [check.name for check in checks]
-
-    @cache
-    def report() -> Report:
-        run = probe if of_the_run.keys() & {"function", "sql"} else audit
-        return run(study, only=names, details=False, **of_the_run)
-
+    report = cache(lambda: _report(data, names, (), options))
     expected = pytest.mark.xfail(raises=WaivedError, strict=True, reason="waived")
     tests = [
         pytest.param(
@@ -100,6 +93,31 @@ def parametrize_with_checks(
         for name in names
     ]
     return pytest.mark.parametrize("check", tests)
+
+
+def _study(data: StudyOrTable, options: Mapping[str, Any]) -> Study:
+    return as_study(data, **{key: options[key] for key in options if key not in _OF_THE_RUN})
+
+
+def _report(
+    data: StudyOrTable,
+    only: str | Iterable[str],
+    skip: str | Iterable[str],
+    options: Mapping[str, Any],
+) -> Report:
+    """The audit, or with feature code the same checks and those of that code."""
+    if options.get("function") is None and options.get("sql") is None:
+        return audit(data, only=only, skip=skip, details=False, **options)
+    checks, demanded = chosen_checks(_study(data, options), only, skip)
+    if any(check.family == "code" for check in checks):
+        # Code that was given and could not be probed has not passed.
+        demanded.append("code")
+    # `probe` takes no `skip`, so it is given every name, and reports each that could not run.
+    names = [check.name for check in checks]
+    report = probe(data, only=names, details=False, **options)
+    ran = set(names) - report.demanded
+    unmet = (name for name in demanded if ran.isdisjoint(c.name for c in select_checks([name])))
+    return replace(report, demanded=frozenset(unmet))
 
 
 def _run(report: Callable[[], Report], name: str, required: bool, strict: bool) -> None:
