@@ -114,6 +114,7 @@ class Data:
     _measured: dict[tuple[object, ...], Any] = field(default_factory=dict)
     """What `once` remembers. A copy with another `cv` shares it."""
     _measuring: dict[tuple[object, ...], RLock] = field(default_factory=dict)
+    _splitting: RLock = field(default_factory=RLock, init=False)
 
     def has_measured(self, measure: Callable[["Data"], object]) -> bool:
         """Whether a function under `once` already has its result."""
@@ -135,9 +136,15 @@ class Data:
         """The engine that holds the examples."""
         return self.examples.engine
 
-    @cached_property
+    @property
     def split(self) -> Split | None:
         """The folds of `cv`, or else the study's own split, if it has one."""
+        # From Python 3.12 `cached_property` has no lock, and a splitter must be called only once.
+        with self._splitting:
+            return self._split
+
+    @cached_property
+    def _split(self) -> Split | None:
         if self.cv is not None:
             from knowable.tables.folds import split_from_cv
 
@@ -147,11 +154,7 @@ class Data:
     @once
     def events(self, name: str) -> Events:
         """A source's records inside the engine, tied to their examples."""
-        events = Events(self.sources, name, self.examples)
-        if events.spec.static:
-            # A fact such as sex neither grows stale nor falls in the gap.
-            events.history, events.gap = None, 0
-        return events
+        return Events(self.sources, name, self.examples)
 
     @property
     def timed_sources(self) -> list[str]:

@@ -46,6 +46,9 @@ class Events(Records):
     def __init__(self, sources: "Sources", name: str, examples: Examples) -> None:
         super().__init__(sources.events(name), sources.study, name, sources)
         self.examples, self.private = examples, sources.study.private
+        if self.spec.static:
+            # A fact such as sex neither grows stale nor falls in the gap.
+            self.history, self.gap = None, 0
         self._sources = sources
         self._brought: dict[tuple[Engine, str], str] = {}
         self._siblings: dict[str, Events] = {}

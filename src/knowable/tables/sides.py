@@ -150,7 +150,7 @@ def split_from_labels(examples: Examples) -> Split:
     rows = f"""(
         SELECT *, 0 AS round, {is_fold} AS fold
         FROM (SELECT *, {side} AS side FROM {examples.core}) WHERE side IS NOT NULL)"""
-    excluded = tuple(labels.keys() - placed)
+    excluded = tuple(label for label in labels if label not in placed)
     unplaced_sql = f"(SELECT COUNT(*) FROM {examples.core} WHERE side_label IS NULL)"
     return Split(sides, rows, unplaced, _fault(sides), excluded=excluded, unplaced_sql=unplaced_sql)
 
