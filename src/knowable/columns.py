@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from enum import Enum, auto
 
+# Every column adds to the SQL that reads a table, so a wider one is refused and not left to crawl.
+MOST_COLUMNS = 20_000
+
 
 class Kind(Enum):
     """How a column is stored."""

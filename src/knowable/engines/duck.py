@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 import duckdb
 
-from knowable.columns import Column, Kind
+from knowable.columns import MOST_COLUMNS, Column, Kind
 from knowable.engines.base import Engine, QueryError, Relation, by_type_name, literal
 
 if TYPE_CHECKING:
@@ -45,8 +45,6 @@ _FUNCTIONS = {
     "latest(t, v)": "(MAX({at_time: t, held: v}) FILTER (WHERE v IS NOT NULL)).held",
 }
 
-# Every column adds to the SQL that reads a table, so a wider one is refused and not left to crawl.
-_MOST_COLUMNS = 20_000
 # A text file this wide and this large is copied to Parquet in the scratch folder. DuckDB would load it
 # into a table on one thread, and then spill most of it.
 _WIDE_COLUMNS, _LARGE_BYTES = 40, 200_000_000
@@ -260,8 +258,8 @@ def _standard(column: str, stored: str) -> str:
 
 
 def _placeholders(count: int) -> list[str]:
-    if count > _MOST_COLUMNS:
-        raise QueryError(f"it has {count:,} columns, and the limit is {_MOST_COLUMNS:,}.")
+    if count > MOST_COLUMNS:
+        raise QueryError(f"it has {count:,} columns, and the limit is {MOST_COLUMNS:,}.")
     return [f"c{position}" for position in range(count)]
 
 

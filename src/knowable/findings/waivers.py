@@ -72,11 +72,7 @@ def _inherit(finding: Finding, findings: Sequence[Finding]) -> Finding:
         and cause.verdict is Verdict.UNCHECKED
         and cause.source == finding.source
     ]
-    excused = all(cause.waived for cause in causes)
-    if (
-        finding.waived
-        or not (causes and excused)
-        or {c.check for c in causes} != set(finding.causes)
-    ):
-        return finding
-    return replace(finding, waived=causes[0].waived)
+    has_every_cause = causes and {cause.check for cause in causes} == set(finding.causes)
+    if has_every_cause and all(cause.waived for cause in causes):
+        return replace(finding, waived=finding.waived or causes[0].waived)
+    return finding

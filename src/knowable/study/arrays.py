@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+from knowable.columns import MOST_COLUMNS
 from knowable.errors import InputError
 
 if TYPE_CHECKING:
@@ -14,8 +15,6 @@ _FROM_A_VECTOR = {b"knowable": b"vector"}
 # Each column is examined on its own, so a sparse matrix is filled in. This many cells take about a
 # gigabyte, and some minutes.
 _MOST_SPARSE_CELLS = 100_000_000
-# The engine's own limit on columns, which is checked here before a matrix is taken apart.
-_MOST_COLUMNS = 20_000
 
 
 def as_table(source: Any) -> Any:
@@ -180,9 +179,9 @@ def _from_sparse(matrix: Any) -> "pa.Table":
 
 
 def _refuse_too_wide(width: int) -> None:
-    if width > _MOST_COLUMNS:
+    if width > MOST_COLUMNS:
         raise InputError(
-            f"The matrix has {width:,} columns, and the limit is {_MOST_COLUMNS:,}. Audit the "
+            f"The matrix has {width:,} columns, and the limit is {MOST_COLUMNS:,}. Audit the "
             "texts, the columns or the folder of images that it was made from."
         )
 

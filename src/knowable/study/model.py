@@ -341,11 +341,10 @@ class Study(Section):
 
     def offset_of(self, column: ColumnSpec) -> int | None:
         """When the column is known, from the examples' time; None if a column says when."""
+        if column.known in self.moments:
+            return micros(self.moments[column.known])
         with suppress(ValueError):
-            return micros(
-                self.moments.get(column.known or "")
-                or parse_offset("0d" if column.known in self.moments else column.known)
-            )
+            return micros(parse_offset(column.known))
         return None
 
     @classmethod

@@ -381,11 +381,8 @@ class Term(ColumnSpec):
 
     @model_validator(mode="after")
     def _is_only_a_recipe(self) -> Self:
-        if (
-            others := self.model_fields_set
-            - RECIPE_KEYS
-            - {"weight", "at_least", "replaces", "why"}
-        ):
+        allowed = RECIPE_KEYS | {"weight", "at_least", "replaces", "why"}
+        if others := self.model_fields_set - allowed:
             raise ValueError(f"{min(others)} is no key of a term. Give it beside sum_of")
         return self
 

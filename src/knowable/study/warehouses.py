@@ -43,7 +43,7 @@ class Warehouse(Section):
     def _says_where(self) -> Self:
         if self.table and self.query:
             raise ValueError("give a table or a query, not both")
-        assert self.kind
+        _ = self.kind  # This refuses a url or a connection of no known kind.
         return self
 
     @property

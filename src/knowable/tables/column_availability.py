@@ -7,7 +7,7 @@ from knowable.study.durations import micros, unit_size
 from knowable.tables.boundary import TimeComparison, including_moment
 from knowable.tables.data import Data, once
 from knowable.tables.numbers import no_number
-from knowable.tables.times import Time, settle_time
+from knowable.tables.times import Time
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ def _known_at(data: Data, column: Column) -> Time:
     if spec.accumulates and column not in examples.numbers:
         raise no_number(examples.table, column, "the column cannot accumulate")
     if spec.known:
-        return _stamp(data, examples.table.column(spec.known, f"columns.{column.name}.known"))
+        return examples.time_in(examples.table.column(spec.known, f"columns.{column.name}.known"))
     ended = f"({examples.moment.at} + CAST({_length(data, column)} AS BIGINT))"
     return replace(examples.moment, at=ended, stored_wall=None)
 
@@ -73,9 +73,3 @@ def _length(data: Data, column: Column) -> str:
     """SQL for the final amount of a quantity that accumulates, in microseconds."""
     unit = unit_size(data.examples.bins[column].unit)
     return f"ROUND(CAST({data.examples.numbers[column]} AS DOUBLE) * {unit})"
-
-
-@once
-def _stamp(data: Data, column: Column) -> Time:
-    """Settling a time reads the table, and many columns may share one stamp."""
-    return settle_time(data.examples.table, column, data.study.moment.zone)

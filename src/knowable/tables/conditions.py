@@ -1,6 +1,6 @@
 """The conditions of a `where`, as SQL over a source's table."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 
 from knowable.engines import Column, Kind, double, literal
 from knowable.errors import InputError
@@ -11,9 +11,6 @@ from knowable.tables.numbers import no_number, settle_numbers
 from knowable.tables.table import Table
 
 _COMPARISONS = {"min": ">=", "max": "<=", "above": ">", "below": "<"}
-# More concepts than this go to the engine as a table. Written out, they would be parsed again in
-# each query, and could pass a warehouse's limit on the length of a statement.
-_MOST_WRITTEN_OUT = 200
 
 
 class Conditions:
@@ -95,7 +92,7 @@ class Conditions:
     def _descends(self, column: Column, concepts: tuple[str, ...], key: str) -> str:
         if (column, concepts) not in self._descendants:
             family = self._with_descendants(column, concepts, key)
-            self._descendants[column, concepts] = self._is_in_family(column, family)
+            self._descendants[column, concepts] = is_among(self._table, column, family)
         return self._descendants[column, concepts]
 
     def _with_descendants(self, column: Column, concepts: Sequence[str], key: str) -> set[str]:
@@ -112,14 +109,3 @@ class Conditions:
                     f"{table.place(column)}. Check its spelling, and the vocabulary's version."
                 )
         return {*concepts, *hierarchy.below(concepts)}
-
-    def _is_in_family(self, column: Column, concepts: Collection[str]) -> str:
-        table = self._table
-        if len(concepts) <= _MOST_WRITTEN_OUT or table.engine.for_any_data:
-            return is_among(table, column, concepts)
-        import pyarrow as pa
-
-        listed = table.engine.attach_named(pa.table({"concept": sorted(concepts)}))
-        identifier = settle_id(table, column)
-        known = f"SELECT {identifier.like('concept')} AS member FROM {listed}"
-        return f"{identifier.sql} IN (SELECT member FROM ({known}) WHERE member IS NOT NULL)"

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, assert_never
 
 from knowable.study import Boundary
-from knowable.study.durations import DAY, micros
+from knowable.study.durations import DAY
 from knowable.tables.events import Events
 from knowable.tables.intervals import end_of_record
 from knowable.tables.marks import Mark
@@ -123,11 +123,11 @@ def _through(time: Time) -> Boundary:
 
 def _time_known(events: Events, moment: Time, boundary: Boundary) -> str:
     """With a `lag`, an end just before the moment has not been reported yet."""
-    lag = micros(events.spec.lag) if events.spec.lag else 0
+    reported = _edge(events, moment.plus(-events.lag), boundary)
     if not events.gap:
-        return _edge(events, moment.plus(-lag), boundary)
-    before_the_gap = _edge(events, moment.plus(-lag - events.gap), Boundary.BEFORE)
-    return f"LEAST({before_the_gap}, {_edge(events, moment.plus(-lag), boundary)})"
+        return reported
+    before_the_gap = _edge(events, moment.plus(-events.lag - events.gap), Boundary.BEFORE)
+    return f"LEAST({before_the_gap}, {reported})"
 
 
 def _edge(events: Events, moment: Time, boundary: Boundary) -> str:

@@ -9,12 +9,12 @@ from knowable.engines import Aliased, Column, Engine, Kind, select_list
 from knowable.errors import InputError, suggest
 from knowable.findings import Text
 from knowable.study import Boundary
-from knowable.study.durations import DAY, micros
+from knowable.study.durations import DAY
 from knowable.tables.boundary import TimeComparison
 from knowable.tables.examples import Examples
 from knowable.tables.identifiers import loose, settle_id
 from knowable.tables.records import Records
-from knowable.tables.times import WHOLE_DAY, Time, WidthByRow, settle_time
+from knowable.tables.times import WHOLE_DAY, Time, WidthByRow
 
 if TYPE_CHECKING:
     from knowable.tables.data import Sources
@@ -70,7 +70,7 @@ class Events(Records):
         An OMOP record takes its time from two columns. A warehouse works that out anew for each
         comparison, which costs several times as much as reading the table.
         """
-        lengths = (self.gap, self.history or 0, micros(self.spec.lag) if self.spec.lag else 0)
+        lengths = (self.gap, self.history or 0, self.lag)
         moment, dated = self.examples.moment, self.without_datetime_twin()
         in_days = moment.width == WHOLE_DAY and not any(length % DAY for length in lengths)
         # `through` allows a date that is the moment's, and cannot place a time of day on it.
@@ -274,10 +274,9 @@ class Events(Records):
         """SQL for the column `name` and for the examples' `target`, in terms that can be equated."""
         column, examples = self.table.column(name, key), self.examples
         if target == examples.time_column:
-            linked, twin = settle_time(self.table, column, self._zone), examples.moment
+            linked, twin = self.time_in(column), examples.moment
         elif column.kind.temporal or target.kind.temporal:
-            linked = settle_time(self.table, column, self._zone)
-            twin = settle_time(examples.table, target, self._zone)
+            linked, twin = self.time_in(column), examples.time_in(target)
         else:
             identifier = settle_id(self.table, column)
             return identifier.sql, identifier.like(settle_id(examples.table, target).text)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from knowable.engines import Column
 from knowable.errors import InputError
+from knowable.stats.variables import distinct
 from knowable.study import Claim
 from knowable.tables.data import Data
 from knowable.tables.examples import Examples
@@ -119,4 +120,4 @@ def _positions(side: Any, count: int) -> NDArray[np.int64]:
             f"cv holds the position {outside[0]}, but the examples have {count:,} rows. "
             "Give positions counted from 0, not index labels."
         )
-    return np.unique(positions).astype(np.int64)
+    return distinct(positions).astype(np.int64)

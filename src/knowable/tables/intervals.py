@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, assert_never
 from knowable.engines import Column
 from knowable.errors import InputError
 from knowable.study import Boundary
-from knowable.study.durations import DAY, micros
+from knowable.study.durations import DAY
 from knowable.tables.ages import day_number
 from knowable.tables.boundary import TimeComparison
 from knowable.tables.events import Events
@@ -140,8 +140,7 @@ def days_covered(events: Events, cuts: Mapping[str, tuple[str, str, str]], pairs
 
 def _last_day_known(events: Events, moment: Time, boundary: Boundary) -> str:
     """With a `lag`, an end in the days just before the moment has not been reported yet."""
-    lag = micros(events.spec.lag) if events.spec.lag else 0
-    return _last_day_before(events, moment.plus(-lag), boundary, events.gap)
+    return _last_day_before(events, moment.plus(-events.lag), boundary, events.gap)
 
 
 def _last_day_before(events: Events, moment: Time, boundary: Boundary, gap: int = 0) -> str:

@@ -6,7 +6,7 @@ from knowable.engines import Engine
 from knowable.tables.boundary import TimeComparison
 from knowable.tables.data import Data, once
 from knowable.tables.horizons import horizon_end
-from knowable.tables.times import Time, fixed_time, settle_time
+from knowable.tables.times import Time, fixed_time
 
 
 @once
@@ -18,7 +18,7 @@ def time_of(data: Data, key: str) -> Time:
     column = examples.table.column(declared, f"outcome.{key}")
     if not examples.table.any_row(f"{examples.table.text(column)} IS NOT NULL"):
         return examples.moment.missing()
-    return settle_time(examples.table, column, data.study.moment.zone)
+    return examples.time_in(column)
 
 
 def outcomes(data: Data, examples: str) -> str:

@@ -44,6 +44,11 @@ _ADDRESS_OR_NUMBER = re.compile(r"\S@\S|://|(\d[ ().-]{0,2}){9}")
 _TITLED = re.compile(r"(Dr|Prof|Mr|Mrs|Ms)\.? \w")
 
 
+def fewest_sharing(*, private: bool) -> int:
+    """How many people must share a value for a report to name it."""
+    return _FEWEST_SHARING_ALL_OF_US if private else _FEWEST_SHARING
+
+
 def names_people(column: Column) -> bool:
     words = tokens(column.name)
     # `test_read_by` holds people, though `test` is a kind of thing.
@@ -65,7 +70,7 @@ def is_category(study: Study, examples: Examples, column: Column, value: str, ro
     identifying = {*examples.key, *examples.unit_columns}
     if column in identifying or names_people(column) or _is_personal(value):
         return False
-    fewest = _FEWEST_SHARING_ALL_OF_US if study.private else _FEWEST_SHARING
+    fewest = fewest_sharing(private=study.private)
 
     # The person may be a declared unit, or a column that nobody declared.
     people = [other for other in examples.table.columns if other != column and names_people(other)]
@@ -96,7 +101,7 @@ def is_category(study: Study, examples: Examples, column: Column, value: str, ro
 
 def may_name_kind(events: Events, column: Column, value: str, entities: int) -> bool:
     """Whether a code, or the start of one, that so many entities have may be named."""
-    fewest = _FEWEST_SHARING_ALL_OF_US if events.private else _FEWEST_SHARING
+    fewest = fewest_sharing(private=events.private)
     is_about_people = events.identifies(column) or names_people(column) or _is_personal(value)
     return entities >= fewest and not is_about_people
 
@@ -108,7 +113,7 @@ def kinds_of_record(events: Events, column: Column, values: Collection[str]) -> 
     if not plain or events.identifies(column) or names_people(column):
         return set()
     text = events.table.text(column, category=True)
-    fewest = _FEWEST_SHARING_ALL_OF_US if events.private else _FEWEST_SHARING
+    fewest = fewest_sharing(private=events.private)
     shared = events.engine.rows(f"""
         SELECT kind FROM (SELECT {text} AS kind, {owner} AS whose FROM {events.table.sql})
         WHERE kind IN ({", ".join(map(literal, plain))})

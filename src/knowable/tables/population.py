@@ -102,7 +102,7 @@ def _implied_grain(study: Study) -> str:
 
 def _as_available(records: Records, cohort: Candidates, moment: Time) -> list[str]:
     """What to select for the carried columns. A feature is empty if its record came after the moment."""
-    delays = records.stamps if records.spec.lag else records.stamps[1:]
+    delays = records.stamps if records.lag else records.stamps[1:]
     # The record makes the moment, so it may be known at the moment itself.
     boundary = including_moment(records.boundary)
     known = (

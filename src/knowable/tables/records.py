@@ -29,6 +29,7 @@ class Records:
         self.spec = spec = study.events[name]
         self.boundary = spec.boundary or study.moment.boundary
         self.gap = micros(study.moment.gap)
+        self.lag = micros(spec.lag) if spec.lag else 0
         self.history = None if study.moment.history is None else micros(study.moment.history)
         self._zone, self._refined = study.moment.zone, bool(study.omop)
         self._entity = spec.entity or study.examples.entity
@@ -53,15 +54,15 @@ class Records:
 
     def _stored(self, key: str) -> tuple[list[Aliased], Time]:
         if key not in self._times:
-            column = self.columns[key]
-            # A datetime twin is midnight wherever the time of day was not recorded.
-            time = settle_time(self.table, column, self._zone, midnight_is_date=key == "datetime")
+            time = self._twin_time() if key == "datetime" else self.time_in(self.columns[key])
             if key == "time" and self._refined and "datetime" in self.columns:
-                twin = self.columns["datetime"]
-                stamp = settle_time(self.table, twin, self._zone, midnight_is_date=True)
-                time = _refined(time, stamp)
+                time = _refined(time, self._twin_time())
             self._times[key] = time.stored(f"record_{key}")
         return self._times[key]
+
+    def _twin_time(self) -> Time:
+        """A datetime twin is midnight wherever the time of day was not recorded."""
+        return settle_time(self.table, self.columns["datetime"], self._zone, midnight_is_date=True)
 
     def time_in(self, column: Column) -> Time:
         """A column of times, as SQL over `table`. Settling one reads the table, so it is done once."""
@@ -91,7 +92,7 @@ class Records:
     @cached_property
     def stamps(self) -> tuple[Time, ...]:
         """The times that must all have passed before a record is known."""
-        happened = self.time().plus(micros(self.spec.lag) if self.spec.lag else 0)
+        happened = self.time().plus(self.lag)
         return (happened, self.time("available")) if self.spec.available else (happened,)
 
     def refused(self, moment: Time, boundary: Boundary | None = None) -> str:

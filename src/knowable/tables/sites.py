@@ -11,7 +11,7 @@ from knowable.tables.accents import without_accents
 from knowable.tables.column_names import names_site
 from knowable.tables.data import Data, once
 from knowable.tables.identifiers import loose, loose_unit, settle_id
-from knowable.tables.personal import is_category
+from knowable.tables.personal import fewest_sharing, is_category
 
 if TYPE_CHECKING:
     from knowable.stats.variables import Ints, Mask
@@ -22,9 +22,6 @@ _PUNCTUATION = " _-.,'\t\u00a0\u2019"
 _ENOUGH_SITES = 5
 # Transfers are rarer than this. More entities at several sites suggest that each site numbers its own.
 _MOST_TRANSFERRED = 0.15
-# To name a site with fewer says where a few people were. These are the usual disclosure limits.
-_FEWEST_ENTITIES = 5
-_FEWEST_ENTITIES_ALL_OF_US = 21
 # Each takes a few queries, and no report names more sites than this.
 _MOST_EXAMINED = 30
 
@@ -43,14 +40,14 @@ class Sites:
         return tuple(self.names[site] for site in np.unique(self.numbers[rows]) if site >= 0)
 
 
-def loose_site(site: str = "site") -> str:
-    """SQL for what is left of a site's name without case, accents, punctuation and leading zeros."""
+def loose_site() -> str:
+    """SQL for what is left of the column `site` without case, accents, punctuation and leading zeros."""
     # The sites `1-12` and `11-2` differ only in their punctuation.
-    is_code = f"regexp_matches({site}, '^[0-9 ._-]+$')"
-    squeezed = f"translate({site}, {literal(_PUNCTUATION)}, '')"
-    plain = loose(f"(CASE WHEN {is_code} THEN {site} ELSE {squeezed} END)")
+    is_code = "regexp_matches(site, '^[0-9 ._-]+$')"
+    squeezed = f"translate(site, {literal(_PUNCTUATION)}, '')"
+    plain = loose(f"(CASE WHEN {is_code} THEN site ELSE {squeezed} END)")
     # Taking accents off is slow, so names in plain ASCII are spared it.
-    has_accents = f"regexp_matches({site}, '[^ -~]')"
+    has_accents = "regexp_matches(site, '[^ -~]')"
     return f"(CASE WHEN {has_accents} THEN {without_accents(plain)} ELSE {plain} END)"
 
 
@@ -100,7 +97,7 @@ def _nameable(data: Data, column: Column) -> set[str]:
     if data.sources.image_examples:
         return set()
     site, owner = settle_id(examples.table, column).text, "entity" if examples.entity else "row_no"
-    fewest = _FEWEST_ENTITIES_ALL_OF_US if data.study.private else _FEWEST_ENTITIES
+    fewest = fewest_sharing(private=data.study.private)
     largest_first = data.engine.rows(f"""
         SELECT place, COUNT(*) AS n FROM (SELECT {site} AS place, {owner} AS whose FROM {examples.rows})
         WHERE place IS NOT NULL GROUP BY place HAVING COUNT(DISTINCT whose) >= {fewest}

@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from knowable.engines import select_list
-from knowable.study.durations import micros
 from knowable.tables.ages import YEARS, day_number
 from knowable.tables.aggregates import AGGREGATIONS, Aggregation
 from knowable.tables.boundary import TimeComparison
@@ -24,7 +23,7 @@ def frame(events: Events, recipe: "Recipe") -> str | None:
     last = held.last_allowed(recipe.reach.boundary or events.boundary, events.gap)
     if last is None:
         return None
-    last += recipe.offset - (micros(events.spec.lag) if events.spec.lag else 0)
+    last += recipe.offset - events.lag
     if recipe.lookback is None:
         return f"RANGE BETWEEN UNBOUNDED PRECEDING AND {_bound(last)}"
     first = recipe.offset - recipe.lookback
