@@ -16,7 +16,8 @@ from knowable.study import Claim
 from knowable.tables import Data
 from knowable.tables.embargo import deadline
 from knowable.tables.follow_up_ends import CENSOR_INSTEAD, follow_up_end, followed_until
-from knowable.tables.in_memory import all_targets, labels_surely_known, moments, on_each_row
+from knowable.tables.in_memory import all_targets
+from knowable.tables.row_times import labels_surely_known, moments, on_each_row
 from knowable.tables.sites import need_several_sites, numbered_within_sites
 from knowable.tables.tiny_sides import is_a_remnant, is_tiny
 

@@ -1,8 +1,6 @@
-"""Takes columns, the target and samples of rows out of the engine, as arrays."""
+"""Takes columns, the target and the units out of the engine, as arrays."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -10,21 +8,15 @@ import pyarrow.compute as pc
 
 from knowable.engines import Column, Kind, double, literal
 from knowable.errors import InputError
-from knowable.stats.sample import Sample, favour_rare_classes, identical_units, whole_units
 from knowable.stats.several_targets import Several
 from knowable.stats.survival import Survival
 from knowable.stats.targets import Target, recognise_target
-from knowable.stats.variables import Floats, Ints, Mask, Variable, renumber
-from knowable.study import Boundary
+from knowable.stats.variables import Floats, Ints, Variable
 from knowable.tables import Data
-from knowable.tables.column_availability import availability
 from knowable.tables.column_types import Typed, settle_value
 from knowable.tables.data import once
-from knowable.tables.elements import Element, whole
-from knowable.tables.embargo import boundary_for_lags, deadline, label_end
-from knowable.tables.horizons import horizon_end
+from knowable.tables.elements import Element
 from knowable.tables.positive import positive_of
-from knowable.tables.times import Time
 
 # With fewer different values, a column of phrases is a list of categories and not free text.
 _FEWEST_PROSE_VALUES = 30
@@ -109,7 +101,7 @@ def _target(data: Data, column: Column) -> Target:
     (variable,) = load(data, [column])
     happened = None
     if positive := positive_of(data, column):
-        happened = _floats(data, f"CAST({positive.sql} AS INTEGER)", examples.table.in_order)
+        happened = fetch_floats(data, f"CAST({positive.sql} AS INTEGER)", examples.table.in_order)
     if examples.follow_up and happened is not None:
         return Survival.of(_follow_up_times(data, examples.follow_up), happened, variable)
     return recognise_target(variable, happened, examples.spec.task)
@@ -147,97 +139,9 @@ def first_rows(data: Data, key: str, rows: str) -> Ints:
     return np.asarray(firsts[0]).astype(np.intp)
 
 
-@once
-def moments(data: Data) -> Floats:
-    """Each row's moment in microseconds, or NaN."""
-    return on_each_row(data, "moment")
-
-
-@once
-def label_times(data: Data, boundary: Boundary) -> tuple[Floats, Floats]:
-    """When each row's label ends at the earliest, and the latest end that its own moment may know."""
-    ends = _label_ends(data, horizon_end(data).earliest, boundary)
-    return ends, on_each_row(data, deadline(data.examples.moment, boundary))
-
-
-def labels_surely_known(data: Data, boundary: Boundary) -> Floats:
-    """When each row's label ends at the latest. Infinity where nothing says."""
-    ends = _label_ends(data, horizon_end(data).latest, boundary)
-    return np.where(np.isnan(ends), np.inf, ends)
-
-
-def _label_ends(data: Data, end: Time, boundary: Boundary) -> Floats:
-    rows = horizon_end(data).beside(data.examples.core)
-    return _floats(data, f"CAST({label_end(end, boundary)} AS DOUBLE)", f"{rows} ORDER BY row_no")
-
-
-def last_known_labels(data: Data, series: Ints) -> Ints:
-    """For each row, the latest earlier row of its series whose label is known at its moment, or -1."""
-    starts = moments(data)
-    usable = np.flatnonzero(~np.isnan(starts) & ~np.isnan(whole_target(data).y))
-    dated = np.flatnonzero(~np.isnan(starts))
-
-    def latest(times: Floats, limits: Floats, side: Literal["left", "right"]) -> Ints:
-        """How many of `usable`, by series and then by time, come before each row's limit."""
-        rank = renumber(np.append(times[usable], limits[dated]))
-        keys = series[np.append(usable, dated)] * (len(rank) + 1) + rank
-        return np.searchsorted(np.sort(keys[: len(usable)]), keys[len(usable) :], side)
-
-    known = latest(starts, starts, "left")
-    if data.study.outcome.horizon is not None:
-        ends, deadlines = label_times(data, boundary_for_lags(data.study))
-        known = np.minimum(known, latest(ends, deadlines, "right"))
-    in_order = np.append(usable[np.lexsort((starts[usable], series[usable]))], -1)
-    found = np.full(len(starts), -1)
-    found[dated] = in_order[known - 1]
-    return np.where(series[found] == series, found, -1)
-
-
-def on_each_row(data: Data, time: str, rows: str | None = None) -> Floats:
-    """`time` is SQL over the examples' core, or over `rows`, which add columns to it."""
-    return _floats(data, f"CAST({time} AS DOUBLE)", f"{rows or data.examples.core} ORDER BY row_no")
-
-
-def _floats(data: Data, sql: str, rows: str) -> Floats:
+def fetch_floats(data: Data, sql: str, rows: str) -> Floats:
+    """`rows` is what follows FROM, with its ORDER BY."""
     return np.asarray(data.engine.arrow(f"SELECT {sql} FROM {rows}")[0].cast(pa.float64()))
-
-
-def draw(
-    data: Data,
-    eligible: Mask,
-    most_rows: int,
-    *,
-    favour_rare: bool = False,
-    units: Ints | None = None,
-    columns: Sequence[Column] | None = None,
-) -> Sample:
-    """Up to `most_rows` of the eligible rows, in whole `units` or entities, with `columns` or every feature."""
-    examples, target = data.examples, whole_target(data)
-    unit = next((unit for unit in examples.units if unit.role != "group"), None)
-    known = unit or units is not None
-    if units is None:
-        units = unit_numbers(data, unit.sql) if unit else np.arange(examples.count)
-    rows = np.flatnonzero(eligible)
-    if len(rows) > most_rows:
-        rare = favour_rare and target.has_classes
-        weights = favour_rare_classes(target.y[rows]) if rare else np.ones(len(rows))
-        rows = rows[whole_units(units[rows], weights, most_rows, data.seed)]
-    features = tuple(load(data, examples.features if columns is None else columns, rows))
-    together = units[rows] if known else identical_units(features, len(rows))
-    return Sample(rows, features, target.take(rows), together, data.seed)
-
-
-def as_it_stood(data: Data, sample: Sample, feature: Variable, offset: int) -> Variable:
-    """The feature at a moment `offset` from the examples' time: empty where it was not known yet."""
-    column = whole(feature.column)
-    spec, known = data.examples.bins.get(column), availability(data, column, offset)
-    if not known:
-        hidden = spec and spec.bin == "at" and offset < 0
-        return replace(feature, values=np.full(len(sample), np.nan)) if hidden else feature
-    sql = known.as_it_stood or f"CASE WHEN NOT {known.late} THEN 1 END"
-    rows = f"{data.examples.rows} ORDER BY row_no"
-    values = _floats(data, f"CAST({sql} AS DOUBLE)", rows)[sample.rows]
-    return replace(feature, values=values if known.as_it_stood else values * feature.values)
 
 
 def _to_variable(typed: Typed, cells: pa.ChunkedArray) -> Variable:

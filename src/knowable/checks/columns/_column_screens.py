@@ -36,7 +36,8 @@ from knowable.tables.column_availability import known_late
 from knowable.tables.column_names import hint, names_earlier
 from knowable.tables.data import once
 from knowable.tables.elements import Element, opened_features, whole
-from knowable.tables.in_memory import draw, load, typed, whole_target
+from knowable.tables.in_memory import load, typed, whole_target
+from knowable.tables.samples import draw
 from knowable.tables.single_targets import single_labels, single_targets
 from knowable.tables.usable_rows import usable_rows
 from knowable.tables.vocabulary import WORDS, Strength

@@ -12,7 +12,8 @@ from knowable.study.durations import DAY
 from knowable.tables import Data
 from knowable.tables.boundary import TimeComparison
 from knowable.tables.embargo import boundary_for_lags
-from knowable.tables.in_memory import label_times, moments, unit_numbers
+from knowable.tables.in_memory import unit_numbers
+from knowable.tables.row_times import label_times, moments
 from knowable.tables.times import INSTANT, WHOLE_DAY, PeriodWidth, WidthByRow
 
 from .comparing import Output, renumbered

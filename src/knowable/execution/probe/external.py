@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from knowable.study.durations import DAY, HOUR
 from knowable.tables import Data
-from knowable.tables.in_memory import moments
+from knowable.tables.row_times import moments
 
 from .comparing import Output, Values, differ
 from .frames import Edit

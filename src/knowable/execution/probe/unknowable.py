@@ -7,7 +7,7 @@ import numpy as np
 from knowable.stats.variables import Mask
 from knowable.tables import Data
 from knowable.tables.data import once
-from knowable.tables.in_memory import moments
+from knowable.tables.row_times import moments
 
 from .controls import probe_of
 from .cuts import Cutter

@@ -21,7 +21,7 @@ from knowable.study.durations import DAY, unit_size
 from knowable.tables import Data
 from knowable.tables.boundary import TimeComparison
 from knowable.tables.column_availability import availability, named_moments
-from knowable.tables.in_memory import moments
+from knowable.tables.row_times import moments
 from knowable.tables.times import settle_time
 
 from .comparing import Values, as_values, is_empty

@@ -13,7 +13,8 @@ from knowable.stats.quick_models import QuickModels, best
 from knowable.stats.sample import Sample
 from knowable.stats.variables import Floats, Ints, Mask, renumber
 from knowable.tables import Data
-from knowable.tables.in_memory import draw, whole_target
+from knowable.tables.in_memory import whole_target
+from knowable.tables.samples import draw
 from knowable.tables.usable_rows import FEWEST_ROWS
 
 from .candidates import MANY_GROUPS, Candidate

@@ -23,7 +23,9 @@ from knowable.stats.targets import Target
 from knowable.stats.variables import Ints, Mask
 from knowable.tables import Data
 from knowable.tables.elements import opened_features
-from knowable.tables.in_memory import draw, moments, unit_numbers
+from knowable.tables.in_memory import unit_numbers
+from knowable.tables.row_times import moments
+from knowable.tables.samples import draw
 from knowable.tables.usable_rows import FEWEST_ROWS
 from knowable.workflows.assumed_time import with_assumed_time
 from knowable.workflows.planning import plan_split

@@ -9,7 +9,8 @@ from knowable.stats import refitting
 from knowable.stats.intervals import Jackknife
 from knowable.stats.sample import Sample
 from knowable.stats.variables import Ints
-from knowable.tables.in_memory import last_known_labels, moments, unit_numbers, whole_target
+from knowable.tables.in_memory import unit_numbers, whole_target
+from knowable.tables.row_times import last_known_labels, moments
 
 from .refits import Refits, State
 

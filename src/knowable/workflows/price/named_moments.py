@@ -10,7 +10,7 @@ from knowable.findings.scores import Step
 from knowable.progress import announce
 from knowable.stats.variables import Variable
 from knowable.tables.column_availability import named_moments
-from knowable.tables.in_memory import as_it_stood
+from knowable.tables.samples import as_it_stood
 
 from .refits import Refits, as_step
 

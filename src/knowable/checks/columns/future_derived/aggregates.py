@@ -17,7 +17,8 @@ from knowable.findings import Name, Text
 from knowable.findings.repairs import Rebuilt
 from knowable.stats.variables import Floats, Ints, Variable
 from knowable.tables import Data
-from knowable.tables.in_memory import moments, typed, unit_numbers
+from knowable.tables.in_memory import typed, unit_numbers
+from knowable.tables.row_times import moments
 
 from .formula import FEWEST_ROWS, Formula, Mended, Reads, tolerance
 from .group_forms import AGGREGATES, COUNT, RELATIVE, Form

@@ -14,7 +14,8 @@ from knowable.study.durations import DAY
 from knowable.tables import Data
 from knowable.tables.data import once
 from knowable.tables.horizons import MOST_ENTITIES_PER_ROW
-from knowable.tables.in_memory import load, moments, on_each_row, typed, unit_numbers, whole_target
+from knowable.tables.in_memory import load, typed, unit_numbers, whole_target
+from knowable.tables.row_times import moments, on_each_row
 from knowable.tables.times import Scale
 
 from .series import Series

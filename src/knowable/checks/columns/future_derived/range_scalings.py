@@ -17,7 +17,8 @@ from knowable.findings import Name, Text
 from knowable.findings.repairs import Refitted
 from knowable.stats.variables import Floats, Fold, Ints, Variable
 from knowable.tables import Data
-from knowable.tables.in_memory import load, moments
+from knowable.tables.in_memory import load
+from knowable.tables.row_times import moments
 from knowable.tables.vocabulary import Words
 
 from .formula import FEWEST_ROWS, Formula, Mended, Reads, tolerance

@@ -14,7 +14,8 @@ from knowable.stats.association import fits_only
 from knowable.stats.sample import inner_parts
 from knowable.stats.variables import Floats, Fold, Ints, Variable
 from knowable.tables import Data
-from knowable.tables.in_memory import last_known_labels, load, unit_numbers, whole_target
+from knowable.tables.in_memory import load, unit_numbers, whole_target
+from knowable.tables.row_times import last_known_labels
 
 from .encodings import MOST_KEY_VALUES, find_encodings
 from .formula import Encoding, Formula, Mended, Reads

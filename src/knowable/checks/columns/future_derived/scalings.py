@@ -14,7 +14,8 @@ from knowable.findings import Name, Text
 from knowable.stats.variables import Floats, Ints, Variable, renumber
 from knowable.tables import Data
 from knowable.tables.data import once
-from knowable.tables.in_memory import load, moments, unit_numbers
+from knowable.tables.in_memory import load, unit_numbers
+from knowable.tables.row_times import moments
 
 from .formula import FEWEST_ROWS, Formula, Reads, agrees, are_few, tolerance
 from .row_numbers import counts_waves

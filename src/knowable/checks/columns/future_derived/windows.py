@@ -20,7 +20,8 @@ from knowable.stats.variables import Mask, Variable
 from knowable.tables import Data
 from knowable.tables.column_names import AHEAD, PAST
 from knowable.tables.embargo import boundary_for_lags
-from knowable.tables.in_memory import label_times, load, typed, whole_target
+from knowable.tables.in_memory import load, typed, whole_target
+from knowable.tables.row_times import label_times
 from knowable.tables.words import tokens
 
 from .candidates import REACH, candidates, likeliest

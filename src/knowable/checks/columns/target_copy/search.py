@@ -16,7 +16,8 @@ from knowable.stats.variables import Floats, Ints, Mask, Variable, distinct, loo
 from knowable.tables import Data
 from knowable.tables.data import once
 from knowable.tables.elements import opened_features
-from knowable.tables.in_memory import load, moments, unit_numbers, whole_target
+from knowable.tables.in_memory import load, unit_numbers, whole_target
+from knowable.tables.row_times import moments
 
 # A match is proof once fewer than one table in a million would have such a column by chance.
 _CHANCE = 1e-6

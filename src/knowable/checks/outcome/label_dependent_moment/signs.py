@@ -13,9 +13,10 @@ from knowable.stats.variables import Floats, Mask, renumber
 from knowable.study.durations import DAY
 from knowable.tables import Data
 from knowable.tables.boundary import TimeComparison
-from knowable.tables.in_memory import moments, on_each_row, typed, unit_numbers
+from knowable.tables.in_memory import typed, unit_numbers
 from knowable.tables.labels import time_of
 from knowable.tables.observation import observation
+from knowable.tables.row_times import moments, on_each_row
 from knowable.tables.sums import as_floats
 from knowable.tables.times import Scale, Time, settle_time
 

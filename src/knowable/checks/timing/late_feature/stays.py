@@ -16,9 +16,9 @@ from knowable.tables.column_names import names_identifier
 from knowable.tables.column_types import settle_value
 from knowable.tables.data import once
 from knowable.tables.events import Events
-from knowable.tables.in_memory import on_each_row
 from knowable.tables.marks import Mark, Same, Side
 from knowable.tables.personal import may_name_kind
+from knowable.tables.row_times import on_each_row
 from knowable.tables.words import tokens, word_set
 
 # Each start is tried with each end, so a table with many dates has only its first few tried.

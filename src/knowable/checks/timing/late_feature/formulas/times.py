@@ -14,10 +14,10 @@ from knowable.study.durations import DAY, HOUR
 from knowable.study.recipes import Codes, Drawing, Where
 from knowable.tables import Data
 from knowable.tables.boundary import TimeComparison
-from knowable.tables.in_memory import on_each_row
 from knowable.tables.marks import Mark
 from knowable.tables.observation import observation
 from knowable.tables.recipe_words import describe_conditions
+from knowable.tables.row_times import on_each_row
 from knowable.tables.times import Scale
 from knowable.tables.words import tokens, word_set
 
