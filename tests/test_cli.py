@@ -58,6 +58,8 @@ def test_explain(run):
     assert "late-events" in run("explain").stdout
     assert "Day 0" in run("explain", "late-events").stdout
     assert "Did you mean 'late-events'" in run("explain", "late-event").stderr
+    assert '\n- [population], or grain = "snapshot"\n' in run("explain", "hindsight-cohort").stdout
+    assert "it is skipped" in run("explain", "missing-key").stdout
 
 
 def test_progress_goes_to_stderr_only_for_long_work(capsys, monkeypatch):

@@ -33,6 +33,12 @@ def _in_full(check: Check) -> str:
 
 
 def requirements(check: Check) -> str:
-    needs = " and ".join(need.declaration for need in check.needs)
-    gravest = "" if check.proves else "At most a suspect."
-    return " ".join(filter(None, [needs and f"Needs {needs}.", gravest])) or "Always runs."
+    """Several needs make a list, since one may itself say "this or that". It is valid Markdown too."""
+    needs = [need.declaration for need in check.needs]
+    if len(needs) > 1:
+        says = "Needs all of these:\n\n" + "\n".join(f"- {need}" for need in needs)
+    elif needs:
+        says = f"Needs {needs[0]}."
+    else:
+        says = "If the study gives it nothing to check, it is skipped, and the report says why."
+    return says if check.proves else f"{says}\n\nWhat it finds is at most a suspect."
