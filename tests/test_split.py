@@ -213,3 +213,12 @@ def test_a_side_that_cannot_give_a_score_is_an_error(sites, says):
     rows = pd.DataFrame({"site": sites, "y": [0, 1] * 200 + [0] * 400})
     with pytest.raises(knowable.InputError, match=says):
         knowable.split(rows, groups="site", target="y")
+
+
+@pytest.mark.parametrize("make", [knowable.split, knowable.Splitter])
+def test_errors_keep_the_all_of_us_rule(make):
+    rows = pd.DataFrame({"id": range(60), "day": ["2020-01-15"] * 59 + ["John Smith"]})
+    with pytest.raises(InputError, match=r"\(hidden\) is not a date"):
+        make(rows, entity="id", time="day", privacy="all-of-us")
+    with pytest.raises(InputError, match=r"^No such split exists. \(hidden\) sides"):
+        make(rows.assign(id=1), entity="id", ignore="day", privacy="all-of-us")

@@ -51,12 +51,9 @@ _FEWEST_DUE = 2
 class NoSplitError(InputError):
     """No split of these rows honours the claim."""
 
-    def __init__(self, why: Text) -> None:
-        super().__init__(why)
+    def __init__(self, message: str, why: Text | None = None) -> None:
+        super().__init__(message)
         self.why = why
-
-    def __str__(self) -> str:
-        return f"No such split exists. {in_words(self.why)}"
 
 
 def claim_of(data: Data) -> Claim:
@@ -210,7 +207,8 @@ class Planner:
         return left
 
     def _impossible(self, why: Text) -> NoSplitError:
-        return NoSplitError(sentences(why, self.hint))
+        why = sentences(why, self.hint)
+        return NoSplitError(f"No such split exists. {in_words(why)}", why)
 
     def _are_in_order(self, sides: Ints) -> bool:
         cuts = [self.timing.starts[sides == side].min() for side in np.unique(sides)[1:]]

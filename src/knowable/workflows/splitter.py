@@ -14,6 +14,7 @@ from knowable.study import StudyKeys, StudyOrTable, as_study
 from knowable.study.roles_by_value import refuse_labels_by_position
 from knowable.tables.in_memory import load
 from knowable.workflows.planning import plan_split
+from knowable.workflows.privacy import guarded
 
 # One column is enough to show that rows were reordered. Fifty make it likely that X has one of them.
 _COLUMNS_WATCHED = 50
@@ -43,13 +44,17 @@ class Splitter:
         refuse_labels_by_position(n_splits, "Splitter")
         if n_splits is not None and n_splits < 2:
             raise InputError("A splitter needs at least 2 folds.")
-        data = load_data(as_study(study, **declared), seed=seed)
-        planner, _, _ = plan_split(data)
-        self.claim = planner.claim
-        self._rows = data.examples.count
-        columns = [c for c in data.examples.table.columns if c in data.examples.numbers]
-        self._order = dict(_order_of(one.values) for one in load(data, columns[:_COLUMNS_WATCHED]))
-        self._folds = planner.folds(n_splits or planner.usual_folds)
+        study = as_study(study, **declared)
+        with guarded(study):
+            data = load_data(study, seed=seed)
+            planner, _, _ = plan_split(data)
+            self.claim = planner.claim
+            self._rows = data.examples.count
+            columns = [c for c in data.examples.table.columns if c in data.examples.numbers]
+            self._order = dict(
+                _order_of(one.values) for one in load(data, columns[:_COLUMNS_WATCHED])
+            )
+            self._folds = planner.folds(n_splits or planner.usual_folds)
 
     def split(self, X: Any = None, y: Any = None, groups: Any = None) -> Iterator[Fold]:  # noqa: N803
         """Each fold's training and test positions. The study decides them, so `y` and `groups` are not used."""
