@@ -222,3 +222,9 @@ def test_errors_keep_the_all_of_us_rule(make):
         make(rows, entity="id", time="day", privacy="all-of-us")
     with pytest.raises(InputError, match=r"^No such split exists. \(hidden\) sides"):
         make(rows.assign(id=1), entity="id", ignore="day", privacy="all-of-us")
+
+
+@pytest.mark.parametrize("size", ["test_size", "validation_size"])
+def test_folds_take_no_size(size):
+    with pytest.raises(InputError, match="either --folds"):
+        knowable.split({"id": list(range(60))}, entity="id", folds=3, **{size: 0.2})

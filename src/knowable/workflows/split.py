@@ -93,6 +93,11 @@ def split(
         {'train': 1236, 'test': 411}
     """
     refuse_labels_by_position(output, "split")
+    has_sizes = test_size is not None or validation_size
+    if folds is not None and has_sizes:
+        raise InputError(
+            "Give either --folds, or --test-size and --validation-size. Folds are equal."
+        )
     shares = _shares(folds, USUAL_TEST_SIZE if test_size is None else test_size, validation_size)
     study = as_study(data, **declared)
     # Only images can be written as a folder, and whether these are images is not known yet.
@@ -103,8 +108,7 @@ def split(
         loaded = load_data(study, seed=seed)
         if output is not None:
             refuse_input(Path(output), Inputs(loaded.study))
-        is_asked = folds is not None or test_size is not None or validation_size
-        if study.claim is Claim.NEW_SITES and not is_asked:
+        if study.claim is Claim.NEW_SITES and folds is None and not has_sizes:
             return _split(loaded, output, None, cluster_column, pooled=True)
         return _split(loaded, output, shares, cluster_column, pooled=folds is not None)
 
