@@ -228,3 +228,15 @@ def test_errors_keep_the_all_of_us_rule(make):
 def test_folds_take_no_size(size):
     with pytest.raises(InputError, match="either --folds"):
         knowable.split({"id": list(range(60))}, entity="id", folds=3, **{size: 0.2})
+
+
+def test_the_old_split_is_replaced_wherever_a_frame_has_it():
+    rows = pd.DataFrame({"id": np.arange(120) // 2, 7: ["train", "test"] * 60})
+    made = knowable.split(rows, entity="id", split="7").examples
+    assert list(made.columns) == ["id", 7]
+    assert made.groupby("id")[7].nunique().max() == 1
+    indexed = rows.rename(columns={7: "side"}).set_index("side")
+    for make in (knowable.split, knowable.repair):
+        made = make(indexed, entity="id", split="side", claim="new-entities").examples
+        assert "side" not in made.index.names
+        assert made.groupby("id")["side"].nunique().max() == 1

@@ -35,6 +35,7 @@ from knowable.tables.sites import site_name, sites_of, too_few_sites
 from knowable.tables.typed_export import typed_rows
 from knowable.workflows.planning import plan_split
 from knowable.workflows.privacy import guarded, shown_notes, shown_parts
+from knowable.workflows.user_frames import edited_pandas
 
 
 @dataclass(frozen=True, repr=False)
@@ -272,5 +273,5 @@ def _with_labels(data: Data, table: pa.Table, columns: list[str]) -> Any:
     """The user's own frame where there is one, so that its index and types survive."""
     source, library = data.study.examples.source, data.study.library
     if library == "pandas" and not isinstance(source, Mapping):
-        return source.assign(**table.select(columns).to_pydict())
+        return edited_pandas(source, {name: table[name] for name in columns})
     return nw.from_arrow(table, backend=library).to_native()

@@ -1,11 +1,10 @@
 """The study and the tables that a round of repairs leaves."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from itertools import count
 from pathlib import Path
 from typing import Any
 
-import narwhals as nw
 import numpy as np
 import pyarrow as pa
 
@@ -17,6 +16,7 @@ from knowable.study.warehouses import Warehouse
 from knowable.tables import Data
 from knowable.tables.events import Events
 from knowable.tables.table import Table
+from knowable.workflows.user_frames import edited_frame
 
 from .destination import Destination
 from .rounds import Round
@@ -80,7 +80,7 @@ class Saver:
         split = {_name_for_the_split(data): sides.labels} if sides else {}
         cells = {name: new for name, new in {**done.cells, **split}.items() if name not in gone}
         if self.frame is not None:
-            self.frame = _edited_frame(self.frame, cells, gone, done.kept)
+            self.frame = edited_frame(self.frame, cells, gone, done.kept)
         copy = Copy(table, data.study.moment.zone, done.kept, gone, cells)
         ignored = [name for name in spec.ignore if table.column(name, "ignore").name not in gone]
         keys = {"ignore": ignored or None, "split": next(iter(split), spec.split)}
@@ -177,28 +177,3 @@ def _records_to_keep(events: Events, kept: Mask) -> Mask:
     query = f"""SELECT orphaned IS NULL FROM {events.records(numbered=True)}
         LEFT JOIN ({orphaned}) USING ({owners}) ORDER BY row_no"""
     return np.asarray(events.engine.arrow(query)[0])
-
-
-def _edited_frame(frame: Any, cells: Mapping[str, Any], gone: Sequence[str], kept: Mask) -> Any:
-    if nw.dependencies.is_pandas_dataframe(frame):
-        return _edited_pandas(frame, cells, gone, kept)
-    if nw.dependencies.is_polars_lazyframe(frame):
-        frame = frame.collect()
-    elif not nw.dependencies.is_polars_dataframe(frame):
-        frame = pa.table(frame)
-    rows = nw.from_native(frame, eager_only=True)
-    if cells:
-        new = nw.from_arrow(pa.table(dict(cells)), backend=rows.implementation)
-        rows = rows.with_columns(*new.iter_columns())
-    return rows.drop(gone)[np.flatnonzero(kept)].to_native()
-
-
-def _edited_pandas(frame: Any, cells: Mapping[str, Any], gone: Sequence[str], kept: Mask) -> Any:
-    """A copy. Its columns may be named by numbers, and its index may be one of the examples' columns."""
-    frame, names = frame.copy(), {str(name): name for name in frame.columns}
-    for name, values in cells.items():
-        frame[names.get(name, name)] = values.to_pandas().array
-    frame = frame.drop(columns=[names[name] for name in gone if name in names])
-    if levels := [name for name in gone if name not in names]:
-        frame = frame.reset_index(levels, drop=True)
-    return frame[kept]
