@@ -1,7 +1,6 @@
 """Build examples, labels and features as they stood at each moment."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -9,7 +8,6 @@ import narwhals as nw
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from knowable.engines import Column, Kind
 from knowable.engines.stopping import never_passing_over_a_stop
 from knowable.errors import InputError
 from knowable.findings import Evidence, Name, Text, in_words
@@ -37,17 +35,16 @@ from knowable.tables.follow_up import (
     fully_observed,
     refuse_if_often_empty,
 )
-from knowable.tables.identifiers import unit_parts
 from knowable.tables.numbers import decimal_mark
 from knowable.tables.outcome_records import has_outcome_records, outcomes_by_row
-from knowable.tables.population import Candidates, as_column, candidates
-from knowable.tables.records import Records
+from knowable.tables.population import as_column
 from knowable.tables.table import Table
 from knowable.tables.time_to_event import time_to_event
-from knowable.tables.times import WHOLE_DAY, settle_time
+from knowable.tables.times import WHOLE_DAY
 from knowable.tables.typed_export import typed_rows
+from knowable.workflows.population_examples import PopulationExamples
 from knowable.workflows.privacy import guarded, shown_counts, shown_notes
-from knowable.workflows.risk_sets import MATCHED, RiskSets
+from knowable.workflows.risk_sets import MATCHED
 
 
 @dataclass(frozen=True, repr=False)
@@ -179,7 +176,7 @@ class _Builder:
         if self.makes_labels:
             _refuse_unclear_labels(study)
         if study.population:
-            loader.examples = self._candidates()
+            loader.examples = self._of_population()
         # The examples are put together here. Their records stay where they are.
         loader.examples = loader.examples.copied_to(loader.local_engine)
         examples = self.data.examples
@@ -235,89 +232,17 @@ class _Builder:
         # Beside 0,19 a computed 1.125 would be read back as 1,125.
         return with_decimal_commas(rows) if mark == "," else rows
 
-    def _candidates(self) -> Table:
-        study, spec = self.study, self.study.examples
-        assert study.population and study.population.from_ and spec.entity and spec.time
-        records = Records(
-            self.data.sources.events(study.population.from_),
-            self.data.study,
-            study.population.from_,
-            self.data.sources,
-        )
-        own = {*spec.entity.columns, spec.time, spec.episode, *self.recipes}
-        own |= {*spec.labels, spec.follow_up, study.outcome.time} if self.makes_labels else set()
-        known = (one.known for one in (study.columns or {}).values())
-        wanted = [*spec.key, *spec.group_columns, *spec.sites, spec.split, *spec.labels]
-        wanted += [spec.follow_up]
-        wanted += [*(study.columns or {}), *known]
-        wanted += [*(name for one in study.events.values() for name in one.link), *spec.ignore]
-        found = (records.table.find(name) for name in wanted if name and name not in own)
-        carried = list(dict.fromkeys(filter(None, found)))
-        if study.population.controls:
-            risk_sets = RiskSets(self.data, records, partial(self._as_examples, records))
-            made = risk_sets.sample()
-            self.notes += risk_sets.notes
-        else:
-            made = candidates(study, records, carried, self._features_among(records, carried))
-            self._note_unavailable(records, made)
-        self.steps += made.attrition
+    def _of_population(self) -> Table:
+        study = self.study
+        built: list[str | None] = list(self.recipes)
+        if self.makes_labels:
+            built += [*study.examples.labels, study.examples.follow_up, study.outcome.time]
+        population = PopulationExamples(study, self.data, built)
+        candidates = population.candidates()
+        self.notes += population.notes
+        self.steps += candidates.attrition
         self._need_rows()
-        return self._as_examples(records, made)
-
-    def _as_examples(self, records: Records, made: Candidates) -> Table:
-        study, spec, until = self.study, self.study.examples, self.study.outcome.observed_until
-        assert records.entity and spec.entity and spec.time
-        moment, kind = as_column(made.moment)
-        entity_kind = Kind.INTEGER if records.entity.integer else Kind.TEXT
-        parts = unit_parts("entity", len(spec.entity.columns))
-        named = zip(spec.entity.columns, parts, strict=True)
-        columns = [Column(name, part, entity_kind) for name, part in named]
-        columns += [Column(spec.time, moment, kind, made.moment.zone), *made.carried]
-        relation = made.sql
-        if made.episodes:
-            columns.append(Column(spec.episode or "episode", "CAST(episode AS VARCHAR)", Kind.TEXT))
-        if isinstance(until, str):
-            ends = records.table.column(until, "outcome.observed_until")
-            last = settle_time(records.table, ends, study.moment.zone)
-            relation += f""" LEFT JOIN (SELECT {records.entity.sql} AS entity, MAX({last.at}) AS until
-                FROM {records.table.sql} GROUP BY 1) USING (entity)"""
-            columns.append(Column(until, *as_column(replace(last, at="until")), last.zone))
-        selected = ", ".join(f"{column.sql} AS c{at}" for at, column in enumerate(columns))
-        local = self.data.sources.local_engine
-        if records.engine is not local:
-            relation = local.bring(records.engine, f"SELECT * FROM {relation}")
-        kept = local.keep(f"SELECT * FROM (SELECT {selected} FROM {relation}) ORDER BY ALL")
-        placed = tuple(replace(column, sql=f"c{at}") for at, column in enumerate(columns))
-        # The few columns that are carried may no longer show what the source's marks mean.
-        reading = records.table.reading.model_copy(update={"decimal": decimal_mark(records.table)})
-        return replace(
-            records.table,
-            engine=local,
-            label="the examples",
-            sql=kept,
-            columns=placed,
-            reading=reading,
-        )
-
-    def _features_among(self, records: Records, carried: list[Column]) -> list[Column]:
-        """Those that the study takes to be known at the moment. The audit judges any other by its own time."""
-        spec = self.study.examples
-        roles = [*spec.key, *spec.group_columns, *spec.ignore, *spec.sites, spec.split]
-        roles += [*spec.labels, spec.follow_up]
-        roles += [name for source in self.study.events.values() for name in source.link]
-        not_features = {records.table.find(name) for name in roles if name}
-        in_time = {
-            records.table.find(name)
-            for name, column in (self.study.columns or {}).items()
-            if not (column.unknowable or column.known or column.accumulates)
-        }
-        return [column for column in carried if column in in_time - not_features]
-
-    def _note_unavailable(self, records: Records, made: Candidates) -> None:
-        names = tuple(Name(column.name) for column in made.carried if column in made.features)
-        if names and (late := records.engine.count(f"{made.sql} WHERE NOT in_time")):
-            says = "{names} {names:is|are} empty for {n:candidate}, whose record was not yet available."
-            self.notes.append(Text(says, names=names, n=late))
+        return population.as_examples(candidates)
 
     def _label(self) -> None:
         data, spec = self.data, self.study.outcome

@@ -7,7 +7,8 @@ from knowable.checks import Check, all_checks, by_precedence
 from knowable.findings import Text
 from knowable.grouping import Grouping
 from knowable.splitting.clusters import Clusters, clusters
-from knowable.splitting.planner import Planner, claim_of, plan
+from knowable.splitting.from_study import claim_of, plan
+from knowable.splitting.planner import Planner
 from knowable.tables import Data
 from knowable.workflows.second_thread import has_use_for_a_second_thread, measuring_ahead
 

@@ -46,7 +46,7 @@ def _screens_notes(data: Data, tried: list["Proposal"]) -> Extras:
 def _groups(data: Data) -> Iterator[Grouping | Text]:
     from knowable.checks.columns._column_screens import decisive_columns
     from knowable.grouping.hidden_units.search import proposals
-    from knowable.splitting.planner import claim_of
+    from knowable.splitting.from_study import claim_of
 
     if claim_of(data).new_entities and data.sources.image_examples:
         from knowable.checks.splits._alike_images import groups_of_images

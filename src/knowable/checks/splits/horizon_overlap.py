@@ -24,7 +24,7 @@ def _queries(data: Data) -> Iterator[tuple[str, str]]:
 
 
 def _notes_on_a_new_split(data: Data) -> Iterator[Text]:
-    from knowable.splitting.planner import claim_of
+    from knowable.splitting.from_study import claim_of
 
     if data.examples.follow_up and claim_of(data).later and (unknown := why_no_end(data)):
         says = "A training row's follow-up may run into a later side, since {why}."

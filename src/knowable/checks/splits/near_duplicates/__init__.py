@@ -14,7 +14,7 @@ _CONTENT = Need("two feature columns, text, or [duplicates]", can_be_compared)
 
 def _clusters(data: Data) -> Iterator[Grouping | Text]:
     from knowable.grouping.near_copies import search
-    from knowable.splitting.planner import claim_of
+    from knowable.splitting.from_study import claim_of
 
     return search.to_keep_whole(data, in_time=claim_of(data).later)
 
