@@ -17,7 +17,7 @@ from knowable.grouping.pair_features import accuracy_from_shared
 from knowable.grouping.row_hashes import comparable, row_hashes
 from knowable.grouping.run_hashes import Hashes, number_codes, on_one_scale, scrambled
 from knowable.stats.graphs import first_in_group
-from knowable.stats.variables import Floats, Ints, Mask, Variable, renumber
+from knowable.stats.variables import Floats, Ints, Mask, Variable, distinct, renumber
 from knowable.tables import Data
 from knowable.tables.data import once
 from knowable.tables.in_memory import load, typed
@@ -77,12 +77,13 @@ def swapped_pairs(data: Data) -> SwappedPairs | None:
         is_pair = ~np.isnan(one + other) & (one != other)
         low, high = number_codes(np.minimum(one, other)), number_codes(np.maximum(one, other))
         pairs, is_reversed = scrambled(scrambled(low) + high), one > other
-        graph = _Graph(data, ends, pairs, is_pair, is_reversed, len(np.union1d(low, high)))
+        nodes = len(distinct(np.append(low, high)))
+        graph = _Graph(data, ends, pairs, is_pair, is_reversed, nodes)
         if not graph.has_both_ways(pairs):
             continue
         # Teams meet many times, and then only the other features tell which rows are one match.
         found = map(graph.copies, _other_features(data, ends))
-        if best := min(filter(None, found), key=lambda f: len(np.unique(f.clusters)), default=None):
+        if best := min(filter(None, found), key=lambda f: len(distinct(f.clusters)), default=None):
             return best
     return None
 
@@ -166,7 +167,7 @@ class _Reversals:
     ones: Ints
     others: Ints
     usual: Ints
-    """The same two lines for the reversals whose features differ, if those are the greater part."""
+    """Like `ones` and `others`, for the reversals whose features differ. Empty unless most do."""
     keep_features: bool
 
 
@@ -182,7 +183,7 @@ class _Graph:
 
     def has_both_ways(self, keys: Hashes) -> bool:
         one, other = (
-            np.unique(keys[self.is_pair & way]) for way in (self.is_reversed, ~self.is_reversed)
+            distinct(keys[self.is_pair & way]) for way in (self.is_reversed, ~self.is_reversed)
         )
         return len(np.intersect1d(one, other, assume_unique=True)) >= _FEWEST_PAIRS
 
@@ -192,7 +193,7 @@ class _Graph:
         if not self.has_both_ways(keys):
             return None
         firsts, ones, others = self._reversals(keys)
-        distinct = len(np.unique(firsts))
+        pair_count = len(distinct(firsts))
         # Among many return flights, a few have the same load by chance. The rest show what is usual.
         usual = np.array(self._reversals(self.pairs)[1:])
         differs = ~np.isin(self.pairs[usual[0]], self.pairs[ones])
@@ -201,12 +202,12 @@ class _Graph:
         ways = np.bincount(2 * firsts + self.is_reversed, minlength=2 * len(keys)).reshape(-1, 2)
         turned_once, repeated = np.sum((ways == 1).all(axis=1)), np.sum(ways.max(axis=1) > 1)
         # Features that hardly any other pair has are not the same twice by chance.
-        is_certain = rest is not None and not are_few and 2 * len(np.unique(rest)) > distinct
+        is_certain = rest is not None and not are_few and 2 * len(distinct(rest)) > pair_count
         p_value = bdtrc(turned_once - 1, turned_once + repeated, _BY_CHANCE_TURNED)
         if not (p_value <= _TURNED_LEVEL or (is_certain and not repeated) or self._has_long_ends()):
             return None
         both_ways = np.isin(firsts, ones)
-        is_sparse = distinct < _SPARSE * self.nodes**2 / 2
+        is_sparse = pair_count < _SPARSE * self.nodes**2 / 2
         reversals = _Reversals(ones, others, usual[:, differs & are_few], rest is not None)
         mirrored = self._labels_follow(reversals, both_ways, is_sparse, is_certain)
         if mirrored is None:
@@ -243,7 +244,7 @@ class _Graph:
         if count < _FEWEST_PAIRS:
             return None
         values = labels.values
-        for mirrored, expected in enumerate(_images(labels)):
+        for mirrored, expected in enumerate(_labels_of_a_copy(labels)):
             agreeing = int(np.sum(expected[ones] == values[others]))
             by_chance = _agreement(expected, values)
             if agreeing / count < by_chance + _LEAST_KAPPA * (1 - by_chance):
@@ -276,7 +277,7 @@ class _Graph:
         return None
 
 
-def _images(labels: Variable) -> Iterator[Floats]:
+def _labels_of_a_copy(labels: Variable) -> Iterator[Floats]:
     """What a copy's label may be: the same, or turned over in one of the ways that it can be."""
     yield labels.values
     if len(labels.levels) <= 3:

@@ -10,7 +10,7 @@ from knowable.errors import InputError
 from knowable.findings import Text, Value, in_words, sentences
 from knowable.splitting.assignment import assign_groups, settle_spanning
 from knowable.splitting.by_site import rows_tying_sides, site_assignments
-from knowable.stats.variables import Floats, Fold, Ints
+from knowable.stats.variables import Floats, Fold, Ints, distinct
 from knowable.study import Claim
 from knowable.tables.follow_up_ends import CENSOR_INSTEAD
 from knowable.tables.tiny_sides import is_a_remnant, is_tiny
@@ -126,7 +126,7 @@ class Planner:
             return self._first_usable(attempts, wanted, pooled=pooled)
         if self.sites is not None:
             return self._first_usable(self._by_site(self.sites, wanted), wanted, pooled=pooled)
-        if (count := len(np.unique(self.clusters[self.clusters >= 0]))) < len(wanted):
+        if (count := len(distinct(self.clusters[self.clusters >= 0]))) < len(wanted):
             says = "{sides} sides cannot be made from {n:inseparable set} of rows{why}."
             raise self._impossible(Text(says, sides=len(wanted), n=count, why=self._constraint))
         attempts = (self._at_random(wanted, self.seed + retry) for retry in range(_SEEDS_TRIED))

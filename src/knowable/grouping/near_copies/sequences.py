@@ -11,7 +11,7 @@ from rapidfuzz.distance import Levenshtein, Postfix, Prefix
 from knowable.grouping.run_hashes import scrambled
 from knowable.grouping.strings import Tokens
 from knowable.stats.graphs import components, first_in_group
-from knowable.stats.variables import Floats, Ints
+from knowable.stats.variables import Floats, Ints, distinct
 
 from .null_distribution import nominal_threshold
 
@@ -140,7 +140,7 @@ def _candidates(strings: list[str], real: int) -> tuple[Ints, Ints]:
             ends = np.sort([owners[order[same]], owners[order[same + apart]]], axis=0)
             pairs.append((ends[0] * len(strings) + ends[1])[ends[0] < real])
         previous = least
-    return np.divmod(np.unique(np.concatenate(pairs)), len(strings))
+    return np.divmod(distinct(np.concatenate(pairs)), len(strings))
 
 
 def _raised_above_decoys(bar: float, real: Floats, decoys: Floats) -> float:

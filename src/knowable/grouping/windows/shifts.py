@@ -11,7 +11,7 @@ from scipy import sparse
 from scipy.special import bdtrc
 
 from knowable.grouping.run_hashes import Hashes, RunHashes
-from knowable.stats.variables import Ints, Mask
+from knowable.stats.variables import Ints, Mask, distinct
 
 from .series import Steps
 
@@ -103,7 +103,7 @@ def steps_between(windows: Hashes) -> tuple[Steps, int]:
 
 
 def _is_unique(hashes: Hashes) -> bool:
-    return len(np.unique(hashes)) == len(hashes)
+    return len(distinct(hashes)) == len(hashes)
 
 
 def _unique_matches(ones: Hashes, others: Hashes) -> tuple[Ints, Ints, int]:
