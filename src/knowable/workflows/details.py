@@ -106,9 +106,9 @@ def _sides(data: Data, *, counted: bool) -> tuple[Text, ...]:
         return ()
     names = [Name(side.name) if side.external else side.name for side in split.sides]
     if not counted:
-        return tuple(
-            Text("{name}", name=name) for name in [*names, *["excluded"] * bool(split.excluded)]
-        )
+        if split.excluded:
+            names.append("excluded")
+        return tuple(Text("{name}", name=name) for name in names)
     positive = is_positive(data) if data.examples.target else None
     rows = f"{split.rows} JOIN {data.examples.table.numbered} USING (row_no)"
     counts = data.engine.rows(f"""

@@ -22,7 +22,7 @@ def load_ipython_extension(shell: Any) -> None:
             return None
         if words in (["restart"], ["restart", "price"]):
             unload_ipython_extension(shell)
-            _start(shell, price="price" in words)
+            _start(price="price" in words)
             return None
         if words:
             raise InputError("Write %knowable, %knowable restart or %knowable restart price.")
@@ -31,10 +31,10 @@ def load_ipython_extension(shell: Any) -> None:
     shell.register_magic_function(knowable)
     # Under `knowable watch`, the notebook is being watched already.
     if not calls.active:
-        _start(shell, price=False)
+        _start(price=False)
 
 
-def _start(shell: Any, *, price: bool) -> None:
+def _start(*, price: bool) -> None:
     _watches.append(watch(price=price).__enter__())
 
 

@@ -58,10 +58,10 @@ def _cost(refits: Refits, leak: _Leak, repaired: State, *, proven: bool) -> Cost
     gain = with_it.minus(without) if refits.metric.higher_is_better else without.minus(with_it)
     subjects = tuple(finding.subject for finding in leak.findings)
     is_nothing = is_no_change(gain, without.value)
-    return Cost(_called(leak, refits), gain, refits.metric.label, subjects, proven, is_nothing)
+    return Cost(_name_of(leak, refits), gain, refits.metric.label, subjects, proven, is_nothing)
 
 
-def _called(leak: _Leak, refits: Refits) -> Text:
+def _name_of(leak: _Leak, refits: Refits) -> Text:
     names = sorted(edit.of for edit in leak.edits if isinstance(edit.of, str))
     what: Text | str | tuple[Name, ...] = tuple(map(Name, names))
     if leak.edits == refits.new_split:

@@ -48,7 +48,8 @@ def make_repairs(
     mending = plan_mending(data, chosen, findings)
     kept = _kept(mending)
     if not kept.any():
-        kept[:], why = True, Text("To set those rows aside would leave no example.")
+        kept[:] = True
+        why = Text("To set those rows aside would leave no example.")
         mending = _blocked_where(mending, lambda mend: mend.changes.set_aside is not None, why)
     sides = None
     if _needs_a_split(mending, is_first=is_first):

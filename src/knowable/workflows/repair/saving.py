@@ -1,7 +1,7 @@
 """The study and the tables that a round of repairs leaves."""
 
-from collections.abc import Iterator, Mapping
-from itertools import count
+from collections.abc import Mapping
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -160,11 +160,8 @@ def _name_for_the_split(data: Data) -> str:
 
 
 def _free_name(data: Data, wanted: str) -> str:
-    def names() -> Iterator[str]:
-        yield wanted
-        yield from (f"{wanted}_{number}" for number in count(2))
-
-    return next(name for name in names() if not data.examples.table.find(name))
+    names = chain([wanted], (f"{wanted}_{number}" for number in count(2)))
+    return next(name for name in names if not data.examples.table.find(name))
 
 
 def _records_to_keep(events: Events, kept: Mask) -> Mask:

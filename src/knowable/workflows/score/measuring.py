@@ -38,7 +38,7 @@ _BY_SITE = (
 _HAVE_UNITS = ("rmse", "mae")
 
 
-def counts_alone(held_out: HeldOut, rows: Mask) -> Scores:
+def _counts_alone(held_out: HeldOut, rows: Mask) -> Scores:
     """How many rows and entities there are, with no score yet."""
     count, entities = int(rows.sum()), count_entities(held_out.entities[rows])
     clustered = bool(held_out.data.examples.units)
@@ -60,7 +60,7 @@ def counts_alone(held_out: HeldOut, rows: Mask) -> Scores:
 
 def measure(held_out: HeldOut, targets: Sequence[Predicted], options: Options) -> Scores:
     if not targets:
-        return counts_alone(held_out, held_out.rows)
+        return _counts_alone(held_out, held_out.rows)
     prepared = [prepare(predicted, held_out, options) for predicted in targets]
     repeated = set()
     if held_out.data.study.private:
@@ -84,7 +84,7 @@ def measure(held_out: HeldOut, targets: Sequence[Predicted], options: Options) -
     if means:
         says = "In a mean, each target counts equally."
     return replace(
-        counts_alone(held_out, any_target),
+        _counts_alone(held_out, any_target),
         metrics=means,
         method=each[0].method,
         interval_unit=each[0].interval_unit,
@@ -96,7 +96,7 @@ def measure(held_out: HeldOut, targets: Sequence[Predicted], options: Options) -
 
 def _heading(held_out: HeldOut, predicted: Predicted, options: Options) -> Scores:
     return replace(
-        counts_alone(held_out, held_out.rows & predicted.complete),
+        _counts_alone(held_out, held_out.rows & predicted.complete),
         prediction=predicted.names[0],
         against=predicted.names[1] if predicted.names[1:] else None,
         target=predicted.target.variable.name,

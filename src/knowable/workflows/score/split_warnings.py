@@ -20,7 +20,7 @@ def shared_with_training(held_out: HeldOut) -> Iterator[Text]:
         promised.append((loose_site(), examples.site.name, "a site", "sites"))
     if examples.entity and ((claim and claim.new_entities) or held_out.is_external):
         promised.append((examples.entity.sql, examples.entity.name, "an entity", "entities"))
-    for key, column, one, several in promised:
+    for key, column, a_unit, units in promised:
         keyed = f"(SELECT *, {key} AS alike FROM {data.split.rows})"
         shared = data.split.held_out_rows("alike", keyed, ordered=data.study.claims_later)
         rows = np.asarray(data.engine.arrow(f"SELECT DISTINCT row_no - 1 FROM {shared}")[0])
@@ -29,13 +29,13 @@ def shared_with_training(held_out: HeldOut) -> Iterator[Text]:
                 "Some held-out rows have" if data.study.private else "{n:held-out row} {n:has|have}"
             )
             says += (
-                " {one} ({column}) that training has too, so this is no score on new {several}. "
+                " {a_unit} ({column}) that training has too, so this is no score on new {units}. "
                 "Run knowable audit on the study."
             )
             yield Text(
                 says,
                 n=None if data.study.private else count,
-                one=one,
+                a_unit=a_unit,
                 column=Name(column),
-                several=several,
+                units=units,
             )
