@@ -49,6 +49,11 @@ def parts(estimator: Any) -> Iterator[Any]:
     yield estimator
 
 
+def frozen_parts(estimator: Any) -> list[Any]:
+    """The parts that were fitted before, and that a fit of the whole leaves as they are."""
+    return [part.estimator for part in parts(estimator) if is_a(part, "FrozenEstimator")]
+
+
 def name_of(estimator: Any) -> str:
     """A pipeline goes by its last part, if that is a model."""
     last = [*parts(estimator)][-1:]
@@ -57,8 +62,17 @@ def name_of(estimator: Any) -> str:
     return type(estimator).__name__
 
 
+def default_metric(estimator: Any) -> str:
+    """What its own `score` measures."""
+    return "accuracy" if estimator.__sklearn_tags__().estimator_type == "classifier" else "R²"
+
+
+def is_sampler(estimator: Any) -> bool:
+    return hasattr(estimator, "fit_resample") and not hasattr(estimator, "predict")
+
+
 def kind_of(estimator: Any, *, has_labels: bool) -> Kind:
-    if hasattr(estimator, "fit_resample") and not hasattr(estimator, "predict"):
+    if is_sampler(estimator):
         return "sampler"
     selects = is_a(estimator, "SelectorMixin")
     return "model" if has_labels and hasattr(estimator, "predict") and not selects else "step"

@@ -8,7 +8,7 @@ from contextlib import redirect_stdout
 import numpy as np
 
 from knowable.execution.watch.evaluations import Evaluation
-from knowable.execution.watch.hooks.fits import stand_in_folds
+from knowable.execution.watch.hooks.loops import stand_in_folds
 from knowable.execution.watch.replay import NotReplayableError, Replay, score_of
 from knowable.execution.watch.watched import Watched
 from knowable.findings import Estimate, Finding, RefitStep, SetRowsAside, SplitAgain, Text

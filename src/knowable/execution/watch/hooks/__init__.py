@@ -9,7 +9,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from knowable.errors import InputError
-from knowable.execution.watch.hooks import boosters, calls, fits, loads, metrics, splits, workers
+from knowable.execution.watch.hooks import (
+    boosters,
+    calls,
+    fits,
+    loads,
+    loops,
+    metrics,
+    splits,
+    workers,
+)
 from knowable.execution.watch.hooks.patches import Patches
 from knowable.execution.watch.recorder import Recorder
 
@@ -20,7 +29,7 @@ def observing(recorder: Recorder) -> Iterator[None]:
         raise InputError("knowable is already watching this process. End that watch first.")
     patches, code = Patches(), recorder.run.code
     try:
-        for library in (loads, splits, fits, metrics, boosters, workers):
+        for library in (loads, splits, fits, loops, metrics, boosters, workers):
             library.install(patches)
         if recorder.tape:
             recorder.tape.repeat_chance(patches)

@@ -7,7 +7,8 @@ from typing import Any
 
 from knowable.execution.watch.events import Fit, Labels, Refit
 from knowable.execution.watch.hooks.calls import Call, parameter_names
-from knowable.execution.watch.hooks.fits import loop_of, offer_as_feature
+from knowable.execution.watch.hooks.fits import offer_as_feature
+from knowable.execution.watch.hooks.loops import loop_of
 from knowable.execution.watch.hooks.patches import Patches
 from knowable.execution.watch.lineage.cells import is_table
 from knowable.execution.watch.lineage.tables import Table

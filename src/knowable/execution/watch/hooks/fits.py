@@ -1,22 +1,22 @@
-"""Any estimator that is built on scikit-learn's, and scikit-learn's own loops over folds.
+"""Any estimator that is built on scikit-learn's, and the functions that act as a fitted step does.
 
 An estimator's methods are caught as they are looked up on it. So a class that is defined later is
 covered, and no class or instance is changed in a way that a saved model could show.
 """
 
-import copy
 from collections.abc import Iterator
-from contextlib import suppress
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from knowable.execution.watch import estimators
-from knowable.execution.watch.events import CrossValidation, Fit, Prediction, Refit
+from knowable.execution.watch.events import Fit, Prediction
 from knowable.execution.watch.hooks import calls
 from knowable.execution.watch.hooks.calls import Call, Observed
+from knowable.execution.watch.hooks.loops import record_loop
 from knowable.execution.watch.hooks.patches import Patches
+from knowable.execution.watch.hooks.refits import FEATURE_KEYWORDS, refit_of, stopping_rows
 from knowable.execution.watch.lineage.cells import is_table, length_of
 from knowable.execution.watch.lineage.tables import Table
 
@@ -24,7 +24,6 @@ _FITS = {"fit", "partial_fit", "fit_transform", "fit_predict", "fit_resample"}
 _PREDICTS = {"predict", "predict_proba", "predict_log_proba", "decision_function"}
 _STAGES = {"staged_predict", "staged_predict_proba", "staged_decision_function"}
 _METHODS = frozenset({*_FITS, *_PREDICTS, *_STAGES, "transform", "score"})
-_FEATURES = ("X", "x", "raw_documents", "data", "df")
 # Fewer rows than these are a trial of the model, and no column of features.
 _FEWEST_AS_A_FEATURE = 20
 
@@ -34,8 +33,6 @@ def install(patches: Patches) -> None:
         patches.set(module.BaseEstimator, "__getattribute__", _look_up)
 
     def model_selection(module: Any, patches: Patches) -> None:
-        loops = ["cross_val_score", "cross_validate", "cross_val_predict"]
-        patches.functions(module, loops, _cross_validate)
         # These fit and score many times for a picture, and none of that is the script's score.
         pictures = ["learning_curve", "validation_curve", "permutation_test_score"]
         patches.functions(module, pictures, _unseen)
@@ -80,7 +77,7 @@ def _unseen(call: Call) -> None:
 
 
 def _method(call: Call, estimator: Any) -> None:
-    features = call.argument(0, *_FEATURES)
+    features = call.argument(0, *FEATURE_KEYWORDS)
     if features is None or not (is_table(features) or isinstance(features, list | tuple)):
         return
     if estimators.is_a(estimator, "LabelEncoder") or not length_of(features):
@@ -109,8 +106,7 @@ def _method(call: Call, estimator: Any) -> None:
     )
     prediction.borrowed = tuple(known[:-1])
     if truth := recorder.labels(labels):
-        is_classifier = estimator.__sklearn_tags__().estimator_type == "classifier"
-        metric = "accuracy" if is_classifier else "R²"
+        metric = estimators.default_metric(estimator)
         if fit and fit.winner and isinstance(estimator.scoring, str):
             metric = estimator.scoring
         score = recorder.scored(call.stack, metric, result, truth, None, [prediction])
@@ -157,10 +153,8 @@ def _output(call: Call, table: Table, steps: list[Fit], result: Any) -> None:
         return
     if call.name.endswith("predict") and set(np.unique(result)) == {-1, 1}:
         is_outlier = np.asarray(result) == -1
-        steps[-1].inliers, steps[-1].outliers = (
-            table.rows.ids[~is_outlier],
-            table.rows.ids[is_outlier],
-        )
+        steps[-1].inliers = table.rows.ids[~is_outlier]
+        steps[-1].outliers = table.rows.ids[is_outlier]
     role = "output" if call.name.endswith("transform") else "estimate"
     output = call.recorder.tracer.transformed(table, steps[-1], result, call.stack, role)
     output.steps = tuple(dict.fromkeys((*steps[:-1], *output.steps)))
@@ -174,7 +168,7 @@ def _fit(call: Call, estimator: Any, features: Any) -> None:
     fit = recorder.new_fit(call.stack, estimators.name_of(estimator), kind, features, labels)
     stopping = stopping_rows(call)
     if recorder.keeps_data:
-        fit.refit = _refit(estimator, call.kwargs)
+        fit.refit = refit_of(estimator, call.kwargs)
     if call.name == "partial_fit" or vars(estimator).get("warm_start"):
         fit.earlier = recorder.attached(estimator)
     before = estimators.state_of(estimator)
@@ -190,7 +184,7 @@ def _fit(call: Call, estimator: Any, features: Any) -> None:
     recorder.run.fits.append(fit)
     if estimators.is_a(estimator, "BaseSearchCV"):
         fit.winner = estimators.winner_of(estimator)
-        loop = _cross_validation(call, fit, estimator.scoring)
+        loop = record_loop(call, fit, estimator.scoring)
         loop.is_search, loop.value = True, getattr(estimator, "best_score_", None)
     _note_selection(call, estimator, fit)
     if call.name == "fit_resample":
@@ -209,9 +203,7 @@ def _note_parts(call: Call, estimator: Any, fit: Fit) -> None:
     """The parts that were fitted now belong to this fit. Others that it used were fitted before."""
     recorder = call.recorder
     fitted = {id(part) for part, method in call.inner if method in _FITS}
-    for part in estimators.parts(estimator):
-        if estimators.is_a(part, "FrozenEstimator"):
-            call.inner.append((part.estimator, "transform"))
+    call.inner += [(part, "transform") for part in estimators.frozen_parts(estimator)]
     used = (recorder.attached(part) for part, _ in call.inner if id(part) not in fitted)
     fit.borrowed = tuple(dict.fromkeys(filter(None, used)))
     own = [estimator, getattr(estimator, "best_estimator_", estimator)]
@@ -229,66 +221,10 @@ def _note_selection(call: Call, estimator: Any, fit: Fit) -> None:
     if fit.kind == "step" or any(
         "feature_importances_" in text or "coef_" in text for text in texts
     ):
-        fit.support, fit.ranking = (
-            estimators.support_of(estimator),
-            estimators.ranking_of(estimator),
-        )
+        fit.support = estimators.support_of(estimator)
+        fit.ranking = estimators.ranking_of(estimator)
         if fit.support is not None or fit.ranking is not None:
             call.recorder.tracer.note_selection(fit)
-
-
-def stopping_rows(call: Call) -> tuple[Table, ...]:
-    """The rows that a fit is given to stop on. In a pipeline or a search, the keyword has a prefix."""
-    given = call.kwargs | (call.kwargs.get("params") or call.kwargs.get("fit_params") or {})
-    given = {name.rpartition("__")[2]: value for name, value in given.items()}
-    sets = given.get("eval_set") or []
-    tables = (
-        [sets[0]] if isinstance(sets, tuple) and is_table(sets[0]) else [pair[0] for pair in sets]
-    )
-    for name in ("eval_X", "X_val"):
-        if (rows := given.get(name)) is not None:
-            tables += rows if isinstance(rows, tuple) else [rows]
-    is_xgboost = any(
-        estimators.is_a(part, "XGBModel")
-        for part in estimators.parts(getattr(call.function, "__self__", None))
-    )
-    # XGBoost watches only the last set, and LightGBM all of them.
-    watched = tables[-1:] if is_xgboost else tables
-    return tuple(call.recorder.tracer.trace(rows, call.stack) for rows in watched)
-
-
-def _refit(estimator: Any, keywords: dict[str, Any]) -> Refit | None:
-    from sklearn.base import clone
-
-    template = None
-    # An estimator that breaks scikit-learn's conventions cannot be cloned, and so has no price.
-    with suppress(TypeError, RuntimeError, AttributeError):
-        template = clone(estimator)
-    keywords = {name: value for name, value in keywords.items() if name not in (*_FEATURES, "y")}
-    if template is None or any(is_table(v) for k, v in keywords.items() if not _is_for_stopping(k)):
-        return None
-
-    def refit(features: Any, labels: Any, stopping: tuple[Any, Any] | None) -> Any:
-        model, given = clone(template), copy.copy(keywords)
-        for name in filter(_is_for_stopping, keywords):
-            rows = stopping or (features, labels)
-            if name.endswith("eval_set"):
-                given[name] = [rows]
-            elif name.endswith(("eval_X", "X_val")):
-                given[name] = rows[0]
-            else:
-                given[name] = rows[1]
-        if hasattr(model, "fit_resample") and not hasattr(model, "predict"):
-            return model.fit_resample(features, labels)
-        return (
-            model.fit(features, **given) if labels is None else model.fit(features, labels, **given)
-        )
-
-    return refit
-
-
-def _is_for_stopping(keyword: str) -> bool:
-    return keyword.endswith(("eval_set", "eval_X", "eval_y", "X_val", "y_val"))
 
 
 def _scale(call: Call) -> None:
@@ -304,10 +240,8 @@ def _scale(call: Call) -> None:
 def _rank_columns(call: Call) -> None:
     features, labels = call.argument(0, "X"), call.argument(1, "y")
     fit = call.recorder.new_fit(call.stack, call.name, "step", features, labels)
-    function, keywords = (
-        call.function,
-        {k: v for k, v in call.kwargs.items() if k not in ("X", "y")},
-    )
+    function = call.function
+    keywords = {name: value for name, value in call.kwargs.items() if name not in ("X", "y")}
 
     def scores(result: Any) -> Any:
         return SimpleNamespace(scores_=result[0] if isinstance(result, tuple) else result)
@@ -316,63 +250,3 @@ def _rank_columns(call: Call) -> None:
     fit.refit = lambda features, labels, _: scores(function(features, labels, **keywords))
     call.recorder.run.fits.append(fit)
     call.recorder.tracer.note_selection(fit)
-
-
-def _cross_validate(call: Call) -> None:
-    recorder = call.recorder
-    estimator, features, labels = (call.argument(*at) for at in enumerate(("estimator", "X", "y")))
-    if labels is None:
-        return
-    fit = recorder.new_fit(call.stack, estimators.name_of(estimator), "model", features, labels)
-    fit.settings, fit.uses_labels = estimators.settings_of(estimator), True
-    fit.stopped_on = (
-        stopping_rows(call) if fit.settings.get("early_stopping_rounds", "None") != "None" else ()
-    )
-    frozen = [
-        part.estimator
-        for part in estimators.parts(estimator)
-        if estimators.is_a(part, "FrozenEstimator")
-    ]
-    fit.borrowed = tuple(filter(None, map(recorder.attached, frozen)))
-    if recorder.keeps_data:
-        fit.refit = _refit(estimator, {})
-    result = call.run()
-    scoring = call.kwargs.get("scoring")
-    if call.name == "cross_validate":
-        if isinstance(scoring, list | tuple | set | dict):
-            name = next(iter(scoring))
-            scoring = scoring[name] if isinstance(scoring, dict) else name
-        result = next(values for key, values in result.items() if key.startswith("test_"))
-    loop = _cross_validation(call, fit, scoring)
-    if call.name != "cross_val_predict":
-        loop.value = float(np.mean(result))
-    if scoring is None:
-        is_classifier = estimator.__sklearn_tags__().estimator_type == "classifier"
-        loop.metric = "accuracy" if is_classifier else "R²"
-
-
-def _cross_validation(call: Call, fit: Fit, scoring: Any) -> CrossValidation:
-    from sklearn.metrics import check_scoring
-
-    loop = loop_of(call, fit)
-    loop.metric = scoring if isinstance(scoring, str) else "score"
-    loop.scorer = lambda model, features, labels: check_scoring(model, scoring)(
-        model, features, labels
-    )
-    call.recorder.run.cross_validations.append(loop)
-    return loop
-
-
-def loop_of(call: Call, fit: Fit) -> CrossValidation:
-    """The loop that a library has just run, with the folds that it was seen to take."""
-    if not call.folds:
-        return CrossValidation(fit, stand_in_folds(len(fit.table)), folds_seen=False)
-    everything = np.arange(len(fit.table))
-    folds = [(everything[train], everything[test]) for train, test in call.folds]
-    return CrossValidation(fit, folds, folds_left_out=call.folds_left_out)
-
-
-def stand_in_folds(count: int) -> list[tuple[Any, Any]]:
-    """Five folds, which is the libraries' usual number. Each row is held out once, as in any k-fold."""
-    fold = np.arange(count) % 5
-    return [(np.flatnonzero(fold != at), np.flatnonzero(fold == at)) for at in range(min(5, count))]
