@@ -8,7 +8,7 @@ from collections import Counter
 
 import numpy as np
 
-from knowable.stats.variables import Ints, Mask
+from knowable.stats.variables import Ints, Mask, distinct
 from knowable.tables.times import Scale
 
 from .comparing import Output
@@ -77,7 +77,7 @@ class FutureSearch:
 
     def _screen(self) -> None:
         entities, times = self._cutter.entities, self._cutter.times
-        if len(np.unique(entities)) < 2:
+        if len(distinct(entities)) < 2:
             return
         waiting = self._dated.copy()
         for number in range(_SCREENS):

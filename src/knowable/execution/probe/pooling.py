@@ -5,7 +5,7 @@ Both change when later examples are removed. Only the first changes every exampl
 
 import numpy as np
 
-from knowable.stats.variables import Floats, Mask
+from knowable.stats.variables import Floats, Mask, distinct
 
 from .comparing import Output, shifts
 from .cuts import EXAMPLE_ROWS, LABELS, Cutter
@@ -29,7 +29,7 @@ def pooled(leaks: list[Leak], cutter: Cutter) -> list[Leak]:
     leaks = _reaching_far_back(leaks, cutter)
     if not leaks:
         return []
-    if len(np.unique(cutter.entities)) == 1:
+    if len(distinct(cutter.entities)) == 1:
         return _reading_the_past_too(leaks, cutter)
     return _treating_entities_alike(leaks, cutter)
 
@@ -79,7 +79,7 @@ def _treating_entities_alike(leaks: list[Leak], cutter: Cutter) -> list[Leak]:
     """With a few entities cut, their examples must move no more than those of the others."""
     baseline = cutter.runner.baseline
     rows = np.flatnonzero(baseline.given & ~np.isnan(cutter.times))
-    count = max(1, round(_SHARE_OF_ENTITIES * len(np.unique(cutter.entities))))
+    count = max(1, round(_SHARE_OF_ENTITIES * len(distinct(cutter.entities))))
     chosen = np.zeros_like(baseline.given)
     chosen[np.random.default_rng(0).choice(rows, min(count, len(rows)), replace=False)] = True
     chosen[[leak.row for leak in leaks]] = True

@@ -17,6 +17,7 @@ from knowable.execution.watch.columns import (
     used_columns,
 )
 from knowable.execution.watch.evaluations import Evaluation
+from knowable.execution.watch.events import is_telling_choice
 from knowable.execution.watch.lineage.cells import Grid, Ints, is_text
 from knowable.execution.watch.lineage.relations import made_from
 from knowable.execution.watch.lineage.rows import distinct
@@ -205,9 +206,8 @@ def are_chosen_by_correlation(evaluation: Evaluation, target: Target) -> bool:
         at for at in range(values.shape[1]) if at != target.column and not is_text(values[:100, at])
     ]
     used = sorted(used_columns(evaluation.fit.table, source) & {*numeric})
-    # With few columns, or all but one or two, any ranking agrees with some choice by accident.
     if (
-        not (len(numeric) >= 8 and 2 <= len(used) <= len(numeric) - 3)
+        not is_telling_choice(len(used), len(numeric))
         or len(used) < evaluation.fit.table.cells.width
     ):
         return False

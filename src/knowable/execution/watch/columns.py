@@ -14,6 +14,8 @@ from knowable.execution.watch.lineage.tables import Source, Table
 _SAMPLE = 2000
 # This is done once for a report, so many more pairs of columns can be tried than while watching.
 _MOST_PAIRS = 20_000
+# Rows whose identity is in doubt are left out, unless that would leave less than this share.
+_LEAST_SURE = 0.2
 
 
 @dataclass(frozen=True)
@@ -37,10 +39,10 @@ class Target:
 
 def against_source(table: Table, source: Source, most: int = _SAMPLE) -> tuple[Ints, Ints]:
     """The positions, in the table and in the source, of a sample of the rows that both have."""
-    here = np.arange(len(table)) if table.kept is None else table.kept
+    here = table.held
     there = source.positions(table.rows.at(here))
     usable = there >= 0
-    if table.rows.sure[here].mean() > 0.2:
+    if table.rows.sure[here].mean() > _LEAST_SURE:
         usable &= table.rows.sure[here]
     chosen = np.flatnonzero(usable)[spread(int(usable.sum()), most)]
     return here[chosen], there[chosen]
@@ -62,7 +64,9 @@ def target_of(fit: Fit, source: Source, sources: list[Source]) -> Target | None:
     if not fit.labels or fit.labels.cells.width != 1 or len(fit.labels.cells) != len(fit.table):
         return None
     there = source.positions(fit.table.rows)
-    here = np.flatnonzero((there >= 0) & (fit.table.rows.sure | (fit.table.rows.sure.mean() < 0.2)))
+    here = np.flatnonzero(
+        (there >= 0) & (fit.table.rows.sure | (fit.table.rows.sure.mean() < _LEAST_SURE))
+    )
     here = here[spread(len(here), _SAMPLE)]
     labels, there = fit.labels.cells.values[here, 0], there[here]
     # Labels may come in a file of their own, row for row beside the features.
@@ -110,12 +114,12 @@ def used_columns(table: Table, source: Source) -> set[int]:
     """The source's columns that the model has, as they are or through a step such as a PCA."""
     used = set(kept_columns(table, source).values())
     for output in lineage(table):
-        if is_recombined(output) and output.parent:
+        if _is_recombined(output) and output.parent:
             used |= set(kept_columns(output.parent, source).values())
     return used
 
 
-def is_recombined(output: Table) -> bool:
+def _is_recombined(output: Table) -> bool:
     """Whether a step made it, with columns that are not its input's one for one."""
     step, given = output.made_by, output.parent
     if not step or not given or step.support is not None or step.kind != "step":

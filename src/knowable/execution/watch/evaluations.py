@@ -46,6 +46,11 @@ class Evaluation:
         return self.table.rows if self.fold is None else self.table.rows.at(self.fold[1])
 
     @property
+    def positions(self) -> tuple[Ints, Ints]:
+        """Where the training rows are in the fit's table, and the scored rows in `table`."""
+        return self.fold or (np.arange(len(self.fit.table)), np.arange(len(self.table)))
+
+    @property
     def stack(self) -> Stack:
         return self.prediction.stack if self.prediction else self.fit.stack
 
@@ -152,7 +157,7 @@ def _others(
 
 def is_called(syntax: Syntax, evaluation: Evaluation, *names: str) -> bool:
     """Whether the code calls its rows by one of `names`, as `X_train` does."""
-    statements = [found[0] for site in evaluation.stack if (found := syntax.at(site))]
+    statements = syntax.statements_at(evaluation.stack)
     words = {piece for statement in statements for piece in statement.variable_words}
     return any(
         word.startswith(name) and word not in ("value", "values")

@@ -80,9 +80,14 @@ class Fit:
             return False
         if self.support is not None and np.array_equal(present, self.support):
             return True
-        # With few columns, or all but one or two, any ranking agrees with some choice by accident.
-        is_telling = width >= 8 and 2 <= count <= width - 3
-        return bool(is_telling and self.ranking is not None and present[self.ranking[:count]].all())
+        if self.ranking is None or not is_telling_choice(count, width):
+            return False
+        return bool(present[self.ranking[:count]].all())
+
+
+def is_telling_choice(chosen: int, columns: int) -> bool:
+    """With few columns, or all but one or two, any ranking agrees with some choice by accident."""
+    return columns >= 8 and 2 <= chosen <= columns - 3
 
 
 @dataclass(eq=False, repr=False)

@@ -53,9 +53,7 @@ class Replay:
             raise NotReplayableError(
                 f"{fit.name} has weights or carries on an earlier fit, and cannot be fitted to other rows"
             )
-        training, held_out = (
-            fold or evaluation.fold or (np.arange(len(fit.table)), np.arange(len(evaluation.table)))
-        )
+        training, held_out = fold or evaluation.positions
         rows = evaluation.table.rows.at(held_out)
         # Each real row once: a copy or an invented row is no case to be scored.
         first = np.sort(np.unique(rows.ids, return_index=True)[1])

@@ -66,7 +66,7 @@ def _is_constant(given: Grid) -> bool:
 def _origin(watched: Watched, score: Score) -> Origin | None:
     """None for a score that is rightly tied to the predictions which it resembles."""
     syntax, run = watched.syntax, watched.run
-    behind = {*feeding(syntax, score.stack), *_statements(syntax, [score.stack])}
+    behind = {*feeding(syntax, score.stack), *syntax.statements_at(score.stack)}
     predicting = _statements(syntax, {one.stack for one in run.predictions})
     looping = _statements(syntax, {loop.fit.stack for loop in run.cross_validations})
     unobserved = set(filter(_predicts, behind - predicting - looping))
@@ -95,7 +95,7 @@ def _predicts(statement: Statement) -> bool:
 
 
 def _statements(syntax: Syntax, stacks: Iterable[Stack]) -> set[Statement]:
-    return {found[0] for stack in stacks for site in stack if (found := syntax.at(site))}
+    return {statement for stack in stacks for statement in syntax.statements_at(stack)}
 
 
 def _may_learn(node: ast.AST) -> bool:

@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -40,6 +41,16 @@ def image_ending(name: str) -> str:
     """The ending by which a file is an image, or an empty string."""
     folded = name.lower()
     return next((ending for ending in _ENDINGS if folded.endswith(ending)), "")
+
+
+def image_stem(name: str) -> str:
+    """Without its ending, or the ~2 by which a folder of links tells files of one name apart."""
+    return re.sub(r"~\d+$", "", name[: len(name) - len(image_ending(name))])
+
+
+def as_text(name: str) -> str:
+    """A file's name need not be valid in any encoding."""
+    return name.encode(errors="backslashreplace").decode()
 
 
 def list_sources(source: object) -> dict[str | None, Listing]:

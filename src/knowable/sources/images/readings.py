@@ -11,7 +11,7 @@ import numpy as np
 
 from knowable.findings import Text
 from knowable.sources.images.layout import Names
-from knowable.sources.images.listing import image_ending
+from knowable.sources.images.listing import image_stem
 from knowable.sources.images.namings import (
     DATE,
     POSITION_WORDS,
@@ -65,7 +65,7 @@ def readings_of(
         found[across_visits.tobytes()] = OtherReading(across_visits, shared, True, is_likely=True)
     for reading in of_names if are_guessed else ():
         found.setdefault(reading.numbers.tobytes(), reading)
-    levels = [_without_ending(path or "").split("/")[::-1] for path in paths]
+    levels = [image_stem(path or "").split("/")[::-1] for path in paths]
     own = _split(subjects, of_classes)
     for level in range(_LEVELS):
         parts = _split([path[level] if path[level:] else None for path in levels], of_classes)
@@ -112,10 +112,6 @@ def _namesakes(subjects: Names, classes: Names, stems: Sequence[str]) -> Iterato
         scope = "side" if "side" in scopes else "class"
         shared = f"a number, though each {scope} seems to count from the start"
         yield OtherReading(numbered(names), shared, remedy=Text(_IF_NAMESAKES[scope]))
-
-
-def _without_ending(path: str) -> str:
-    return re.sub(r"~\d+$", "", path[: len(path) - len(image_ending(path))])
 
 
 def _split(names: Names, of_classes: Collection[str]) -> list[list[str]]:

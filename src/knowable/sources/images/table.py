@@ -1,7 +1,6 @@
 """A folder of images as a table with one row an image."""
 
 import os
-import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -18,7 +17,7 @@ from knowable.sources.files import is_table_file
 from knowable.sources.images import headers as dicom
 from knowable.sources.images.decoding import Header, Scan, as_images, read_scans
 from knowable.sources.images.layout import Folders, Names
-from knowable.sources.images.listing import PARTICIPANTS, Listing, image_ending
+from knowable.sources.images.listing import PARTICIPANTS, Listing, as_text, image_stem
 from knowable.sources.images.masks import are_masks
 from knowable.sources.images.participants import participants_columns
 from knowable.sources.images.sides import take_sides
@@ -127,14 +126,8 @@ def _stacks(files: Sequence[_File], scans: Sequence[Scan], subjects: Names) -> s
 
 
 def _parts(file: Path, root: Path) -> Folders:
-    *folders, name = map(_as_text, file.parts[len(root.parts) :])
-    # A folder of links tells files of one name apart by ~2, ~3 and so on.
-    return (*folders, re.sub(r"~\d+$", "", name[: len(name) - len(image_ending(name))]))
-
-
-def _as_text(name: str) -> str:
-    """A file's name need not be valid in any encoding."""
-    return name.encode(errors="backslashreplace").decode()
+    *folders, name = map(as_text, file.parts[len(root.parts) :])
+    return (*folders, image_stem(name))
 
 
 def _paths(files: Sequence[_File], listings: Mapping[str | None, Listing]) -> Names:
@@ -142,9 +135,7 @@ def _paths(files: Sequence[_File], listings: Mapping[str | None, Listing]) -> Na
     roots = {side: Path(os.path.abspath(one.root)) for side, one in listings.items()}  # noqa: PTH100
     top = os.path.commonpath(list(roots.values()))
     starts = {side: root.relative_to(top).parts for side, root in roots.items()}
-    return [
-        "/".join((*starts[one.side], *one.parts[:-1], _as_text(one.file.name))) for one in files
-    ]
+    return ["/".join((*starts[one.side], *one.parts[:-1], as_text(one.file.name))) for one in files]
 
 
 def _columns(
@@ -194,9 +185,8 @@ def _left_out(annotations: int, others: Sequence[Path]) -> Iterator[Text]:
         yield Text(says, n=annotations)
     # The header of an Analyze image was read with it.
     rest = [file for file in others if file.name != PARTICIPANTS and file.suffix != ".hdr"]
-    kinds = Counter(map(is_table_file, rest))
     if rest:
         says = "{n:other file} in the folder {n:is|are} no image, and {n:was|were} not read."
-        if kinds[True]:
+        if any(map(is_table_file, rest)):
             says += " If a table there gives the images' subjects or sides, audit that table."
         yield Text(says, n=len(rest))

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from knowable.errors import InputError
 from knowable.output import IsInput, refuse_input
-from knowable.sources.images.listing import LINKS_MARK, image_ending
+from knowable.sources.images.listing import LINKS_MARK, as_text, image_ending
 from knowable.sources.images.sides import take_sides
 from knowable.sources.images.table import SUBJECT
 from knowable.sources.inputs import Inputs
@@ -44,7 +44,7 @@ class Manifest:
         files = self.files
         if start:
             files = _from(start, files)
-        paths = [file.as_posix().encode(errors="backslashreplace").decode() for file in files]
+        paths = [as_text(file.as_posix()) for file in files]
         rows = _with_column(self.rows, PATH, pa.array(paths, pa.string()))
         if not has_pattern_on_path(self.data):
             return rows

@@ -9,7 +9,7 @@ import numpy as np
 
 from knowable.execution.watch.hooks.calls import Call
 from knowable.execution.watch.hooks.patches import Patches
-from knowable.execution.watch.lineage.cells import is_table, length_of
+from knowable.execution.watch.lineage.cells import frozen_copy, is_table, length_of
 from knowable.execution.watch.lineage.tables import Source
 
 # A scan is read whole to learn its rows. A larger file is likely scanned because it would not fit.
@@ -56,11 +56,7 @@ def _load(call: Call, started: float) -> None:
         return
     changed = _register(call, data, file.name if file else call.name, file).table.data
     if recorder.tape and recorder.tape.changes(len(recorder.run.sources) - 1):
-        call.result = changed.lazy() if is_scan else _own_copy(changed)
-
-
-def _own_copy(data: Any) -> Any:
-    return data.clone() if hasattr(data, "clone") else data.copy()
+        call.result = changed.lazy() if is_scan else frozen_copy(changed)
 
 
 def _register(call: Call, data: Any, name: str, file: Path | None, labels: Any = None) -> Source:

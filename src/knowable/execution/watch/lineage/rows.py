@@ -99,7 +99,7 @@ def _merged(sets: Sequence[Lookalikes]) -> tuple[Ints, Ints]:
     from knowable.stats.graphs import components
 
     ids, first = np.concatenate([s.ids for s in sets]), np.concatenate([s.first for s in sets])
-    members = np.unique(ids)
+    members = distinct([ids])
     ends = np.searchsorted(members, ids), np.searchsorted(members, first)
     return members, components(len(members), *ends)
 

@@ -61,6 +61,11 @@ class Table:
             table = table.parent
         return table
 
+    @property
+    def held(self) -> Ints:
+        """The positions for which the values can be had."""
+        return np.arange(len(self)) if self.kept is None else self.kept
+
     def holds(self, positions: Ints) -> Any:
         """For which of `positions` the values can be had."""
         return positions >= 0 if self.kept is None else np.isin(positions, self.kept)
@@ -74,7 +79,7 @@ class Table:
         """Keep every row's identity, but the values of only a sample."""
         # A hundred rows still tell equal columns from different ones.
         rows = max(100, most_cells // max(1, self.cells.values.shape[1]))
-        held = np.arange(len(self)) if self.kept is None else self.kept
+        held = self.held
         if len(held) > rows:
             kept = held[spread(len(held), rows)]
             if self.filled is not None:
@@ -123,7 +128,7 @@ def side_by_side(table: Table, other: Table, most: int) -> tuple[Ints, Ints]:
     smaller, larger = (other, table) if len(other) < len(table) else (table, other)
     if larger.kept is not None and smaller.kept is None:
         smaller, larger = larger, smaller
-    here = np.arange(len(smaller)) if smaller.kept is None else smaller.kept
+    here = smaller.held
     here = here[smaller.rows.sure[here]]
     # Enough that two sides which share a twentieth of their rows still give a full sample.
     here = here[spread(len(here), 20 * most)]

@@ -12,6 +12,7 @@ from knowable.execution.watch.columns import Target, against_source, kept_column
 from knowable.execution.watch.evaluations import Evaluation
 from knowable.execution.watch.lineage.cells import Grid, Ints, is_text
 from knowable.execution.watch.lineage.relations import origins
+from knowable.execution.watch.lineage.rows import distinct
 from knowable.execution.watch.lineage.tables import Source
 from knowable.execution.watch.proof import obstacles
 from knowable.execution.watch.proof.obstacles import Obstacle
@@ -89,22 +90,15 @@ class Changes:
         for rows in (self.held_out, self.held_out[len(self.held_out) // 2 :]):
             for pick in (np.nanargmin, np.nanargmax):
                 swaps = []
-                for column, name in enumerate(self.source.columns):
-                    values = self.source.table.cells.values[:, column]
-                    if self._may_change(column, name, values) and not (
-                        is_text(values) or np.isnan(values).all()
-                    ):
-                        swaps += self._swaps(
-                            self.source, column, rows, np.full(len(rows), pick(values))
-                        )
+                for column, values in self._changeable_columns():
+                    if not (is_text(values) or np.isnan(values).all()):
+                        donors = np.full(len(rows), pick(values))
+                        swaps += self._swaps(self.source, column, rows, donors)
                 yield swaps
 
     def of_features(self) -> list[Swap]:
         rng, swaps = np.random.default_rng(self.seed), []
-        for column, name in enumerate(self.source.columns):
-            values = self.source.table.cells.values[:, column]
-            if not self._may_change(column, name, values):
-                continue
+        for column, values in self._changeable_columns():
             rows = self.rows[~np.isnan(values[self.rows])]
             # From the top quarter, which moves a mean, a median and a mode alike. A mere shuffle would not.
             pool = rows[np.argsort(values[rows])][-max(1, len(rows) // 4) :]
@@ -139,6 +133,12 @@ class Changes:
         target = self.target
         return bool(target and target.source is self.source and target.column == column)
 
+    def _changeable_columns(self) -> Iterator[tuple[int, Grid]]:
+        for column, name in enumerate(self.source.columns):
+            values = self.source.table.cells.values[:, column]
+            if self._may_change(column, name, values):
+                yield column, values
+
     def _may_change(self, column: int, name: str, values: Grid) -> bool:
         """Not the target, nor a column by which the script may sort, join or split."""
         if self._is_target(column):
@@ -164,8 +164,7 @@ def plan(watched: Watched, evaluation: Evaluation, seed: int) -> Changes | Obsta
     if not source or not source.is_loaded:
         return obstacles.NOT_LOADED
     positions = source.positions(evaluation.held_out)
-    training = source.positions(evaluation.training)
-    training = np.unique(training[training >= 0])
+    training = distinct([source.positions(evaluation.training)])
     rows = np.setdiff1d(positions[evaluation.held_out.sure & (positions >= 0)], training)
     # A row with a twin in the file would come back from `drop_duplicates` once it is changed.
     rows = rows[source.table.by_hash.spans(source.table.cells.hashes[rows])[1] == 1]
@@ -190,14 +189,5 @@ def plan(watched: Watched, evaluation: Evaluation, seed: int) -> Changes | Obsta
     if is_in_order and not is_aligned:
         # A window may have been traced by any of its lags. The later half is beyond all doubt.
         rows = rows[len(rows) // 2 :]
-    return Changes(
-        watched,
-        source,
-        rows,
-        held_out,
-        training,
-        target,
-        used_columns(table, source),
-        is_in_order,
-        seed,
-    )
+    features = used_columns(table, source)
+    return Changes(watched, source, rows, held_out, training, target, features, is_in_order, seed)

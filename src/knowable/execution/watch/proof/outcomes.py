@@ -31,12 +31,8 @@ class Side:
         if self.labels is None or other.labels is None:
             return False
         here, there = self.beside(other)
-        return bool(
-            (
-                (self.labels[here] != other.labels[there])
-                & (self.hashes[here] == other.hashes[there])
-            ).any()
-        )
+        relabelled = self.labels[here] != other.labels[there]
+        return bool((relabelled & (self.hashes[here] == other.hashes[there])).any())
 
     def beside(self, other: "Side") -> tuple[Ints, Ints]:
         """The positions, in each, of the rows that both have."""
@@ -72,20 +68,17 @@ def keys_of(watched: Watched) -> dict[Evaluation, Key]:
 
 def outcomes(watched: Watched, wanted: list[Key]) -> dict[Key, Outcome]:
     return {
-        key: outcome(watched.run, one) for one, key in keys_of(watched).items() if key in wanted
+        key: _outcome(watched.run, one) for one, key in keys_of(watched).items() if key in wanted
     }
 
 
-def outcome(run: Run, evaluation: Evaluation) -> Outcome:
-    fit, table = evaluation.fit, evaluation.table
-    fold = evaluation.fold or (np.arange(len(fit.table)), np.arange(len(table)))
+def _outcome(run: Run, evaluation: Evaluation) -> Outcome:
+    fit, (trained, scored) = evaluation.fit, evaluation.positions
     truth = (
         fit.labels if evaluation.loop else next((score.truth for score in evaluation.scores), None)
     )
-    training, held_out = (
-        _side(run, fit.table, fold[0], fit.labels),
-        _side(run, table, fold[1], truth),
-    )
+    training = _side(run, fit.table, trained, fit.labels)
+    held_out = _side(run, evaluation.table, scored, truth)
     made = [evaluation.prediction.values] if evaluation.prediction else []
     made += [score.given for score in evaluation.scores]
     predictions = [one for one in made if one is not None and len(one) == len(held_out.keys)]
@@ -132,9 +125,8 @@ def _signatures(values: Grid) -> list[int | None]:
     for place, column in enumerate(values.T):
         levels, first, codes = np.unique(bits(column), return_index=True, return_inverse=True)
         # Codes count up from about zero, and skip only the categories that these rows lack.
-        are_codes = np.array_equal(column, np.round(column)) and np.abs(column).max() < 2 * len(
-            levels
-        )
+        are_whole = np.array_equal(column, np.round(column))
+        are_codes = are_whole and np.abs(column).max() < 2 * len(levels)
         if len(levels) == 1:
             signatures[place] = None
         elif are_codes and len(levels) > 2:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from knowable.execution.watch.lineage.cells import Ints, frozen_copy, library_of, take
-from knowable.execution.watch.lineage.rows import Lookup, Rows
+from knowable.execution.watch.lineage.rows import Lookup, Rows, distinct
 from knowable.execution.watch.sites import Stack
 
 
@@ -64,8 +64,7 @@ class Tape:
     def same_split(self, stack: Stack, sides: list[Any], rows: Rows | None) -> list[Ints] | None:
         """The sides as they were, since `stratify` would move them with the labels."""
         turn = self._turn("split", stack)
-        is_plain = rows is not None and len(np.unique(rows.ids)) == len(rows)
-        ids = rows.ids if rows is not None and is_plain else None
+        ids = None if rows is None or len(distinct([rows.ids])) < len(rows) else rows.ids
         if self.swaps is None:
             self._splits[turn] = sides, ids
             return None

@@ -16,7 +16,7 @@ STATISTICS = word_set(
 
 def feeding(syntax: Syntax, stack: Stack) -> list[Statement]:
     """The statements whose results can reach the call at `stack`, going by names."""
-    calls = [found[0] for site in stack if (found := syntax.at(site))]
+    calls = syntax.statements_at(stack)
     needed = {name for statement in calls for name in statement.words}
     feeders: dict[Statement, None] = {}
     earlier = [one for one in syntax.statements if not _comes_after(one, calls)]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from knowable.execution.watch.sites import Site, UserCode
+from knowable.execution.watch.sites import Site, Stack, UserCode
 from knowable.tables.words import tokens
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
@@ -103,6 +103,10 @@ class Syntax:
         if site not in self._by_site:
             self._by_site[site] = next(self._candidates(site), None)
         return self._by_site[site]
+
+    def statements_at(self, stack: Stack) -> list[Statement]:
+        """The statements that made a stack's calls, innermost first."""
+        return [found[0] for site in stack if (found := self.at(site))]
 
     def _candidates(self, site: Site) -> Iterator[tuple[Statement, ast.AST | None]]:
         in_file = [statement for statement in self.statements if statement.file == site.file]
