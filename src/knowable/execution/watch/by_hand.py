@@ -28,6 +28,10 @@ _STATISTICS: dict[str, Callable[[Any], Any]] = {"mean": np.nanmean, "median": np
 _ROUNDING = 4e-7
 # Among so many rows, even a rare gap is met.
 _MOST_ROWS = 200_000
+# A column is the source's own, with its gaps filled, if it agrees on this share of so many other rows.
+_LEAST_AGREEMENT, _ROWS_COMPARED = 0.8, 200
+# A target with more values than this is a quantity, and has no classes to fill by.
+_MOST_CLASSES = 50
 
 
 @dataclass(frozen=True)
@@ -47,11 +51,8 @@ class Statistic:
 def statistics_of_all_rows(
     evaluation: Evaluation, source: Source, target: Target | None
 ) -> list[Statistic]:
-    training, held_out = (
-        source.positions(evaluation.training),
-        source.positions(evaluation.held_out),
-    )
-    training, held_out = distinct([training]), distinct([held_out])
+    training = distinct([source.positions(evaluation.training)])
+    held_out = distinct([source.positions(evaluation.held_out)])
     if not (len(training) and len(held_out)):
         return []
     everything = np.arange(len(source.table))
@@ -70,8 +71,12 @@ def statistics_of_all_rows(
 
 @dataclass(frozen=True)
 class _RowSets:
+    """The rows of a source over which a statistic may have been taken."""
+
     with_held_out: list[Ints]
+    """All rows, the two sides together, and the held-out rows alone."""
     without: list[Ints]
+    """The training rows, and all rows but the held-out ones."""
 
 
 def _same(one: Any, other: Any) -> bool:
@@ -94,36 +99,41 @@ def _fills(
             gaps = original == 0
         if not gaps.any() or gaps.all() or is_text(original):
             continue
-        some = np.flatnonzero(~gaps)[:200]
+        some = np.flatnonzero(~gaps)[:_ROWS_COMPARED]
         agrees = (values[some] == original[some, None]).mean(axis=0)
         place = int(np.argmax(agrees))
         filled = values[gaps, place]
-        if agrees[place] < 0.8 or np.isnan(filled).any() or (filled == original[gaps]).any():
+        if (
+            agrees[place] < _LEAST_AGREEMENT
+            or np.isnan(filled).any()
+            or (filled == original[gaps]).any()
+        ):
             continue
         as_loaded = earlier[:, column].astype(np.float64)
-        readings = (
-            [as_loaded]
-            if np.isnan(as_loaded).any()
-            else [np.where(as_loaded == 0, np.nan, as_loaded), as_loaded]
-        )
+        readings = [as_loaded]
+        if not np.isnan(as_loaded).any():
+            # The zeros that were filled may or may not have counted towards the statistic.
+            readings.insert(0, np.where(as_loaded == 0, np.nan, as_loaded))
         ids, name = table.rows.ids[here[gaps]], source.columns[column]
         for statistic, take in _STATISTICS.items():
-            fair = float(take(readings[0][sets.without[0]]))
-            is_fair = any(
-                _same(filled, take(one[rows])) for one in readings for rows in sets.without
-            )
-            if is_fair:
+            if _is_statistic_of(filled, take, readings, sets.without):
                 break
-            if any(
-                _same(filled, take(one[rows])) for one in readings for rows in sets.with_held_out
-            ):
+            fair = float(take(readings[0][sets.without[0]]))
+            if _is_statistic_of(filled, take, readings, sets.with_held_out):
                 yield Statistic("filled", statistic, name, table, place, ids, fair)
                 break
             if target and any(
-                _by_class(filled, there[gaps], one, target.values, take, sets) for one in readings
+                _by_class(filled, there[gaps], reading, target.values, take, sets)
+                for reading in readings
             ):
                 yield Statistic("filled by class", statistic, name, table, place, ids, fair)
                 break
+
+
+def _is_statistic_of(
+    filled: Grid, take: Callable[[Any], Any], readings: list[Any], row_sets: list[Ints]
+) -> bool:
+    return any(_same(filled, take(reading[rows])) for reading in readings for rows in row_sets)
 
 
 def _by_class(
@@ -141,7 +151,7 @@ def _by_class(
         not is_held_out
         or len(np.unique(filled)) < 2
         or not made_from(filled, own)
-        or len(classes) > 50
+        or len(classes) > _MOST_CLASSES
     ):
         return False
     for rows in (*sets.with_held_out, *sets.without):
@@ -166,11 +176,8 @@ def _scalings(table: Table, source: Source, sets: _RowSets) -> Iterator[Statisti
             continue
         whole = earlier[:, column].astype(float)
         # The source's values were rounded before they were centred, which costs digits.
-        tolerance = (
-            4
-            * _ROUNDING
-            * (np.abs(scaled).max() + np.abs(original).max() / original.std() * scaled.std())
-        )
+        largest = np.abs(scaled).max() + np.abs(original).max() / original.std() * scaled.std()
+        tolerance = 4 * _ROUNDING * largest
         for statistic in ("mean", "max"):
             fits = [
                 any(
@@ -214,10 +221,8 @@ def are_chosen_by_correlation(evaluation: Evaluation, target: Target) -> bool:
 
     def are_the_best(rows: Ints) -> bool:
         columns, y = values[rows][:, numeric].astype(float), labels[rows].astype(float)
-        columns, y = (
-            np.nan_to_num(columns - np.nanmean(columns, axis=0)),
-            np.nan_to_num(y - np.nanmean(y)),
-        )
+        columns = np.nan_to_num(columns - np.nanmean(columns, axis=0))
+        y = np.nan_to_num(y - np.nanmean(y))
         strength = np.abs(y @ columns) / np.maximum(np.linalg.norm(columns, axis=0), 1e-12)
         return sorted(numeric[at] for at in np.argsort(-strength)[: len(used)]) == used
 

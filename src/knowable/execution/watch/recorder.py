@@ -40,11 +40,7 @@ def _correlates(values: Grid, given: Grid) -> bool:
     if values.shape[1] > 2 and given.shape[1] == 1:
         one = values[:_SAMPLE].argmax(axis=1)
     # Members of a blend agree with it far better than this, and other rows' predictions far worse.
-    return (
-        bool(np.corrcoef(one, other)[0, 1] > max(0.3, 3 / np.sqrt(len(one))))
-        if len(one) > 2
-        else False
-    )
+    return len(one) > 2 and bool(np.corrcoef(one, other)[0, 1] > max(0.3, 3 / np.sqrt(len(one))))
 
 
 class Recorder:
@@ -141,35 +137,33 @@ class Recorder:
             is_recoded = made_from(given[:_SAMPLE, -1], column) >= min(10, len(given) / 4)
             if is_recoded or threshold_between(values[:, -1], given[:, -1]) is not None:
                 return [prediction]
-        loops: dict[Stack, list[Prediction]] = {}
-        for prediction in self._unscored:
-            loops.setdefault(prediction.stack, []).append(prediction)
-        behind = []
-        for loop in loops.values():
-            sizes = np.cumsum([len(one.table) for one in reversed(loop)])
-            pooled = loop[-1 - int(np.argmax(sizes == len(given))) :]
-            # Folds are different rows. A competition's test file is predicted anew in every fold.
-            if len(given) in sizes and len({id(one.table) for one in pooled}) > 1:
-                behind += pooled
-        if not behind:
-            # Several models' predictions of the same rows may have been blended.
-            latest = [
-                (one, values)
-                for one, values in self._latest(len(given))
-                if _correlates(values, given)
-            ]
-            same_rows = [
-                one
-                for one, _ in latest
-                if np.array_equal(one.table.rows.ids, latest[0][0].table.rows.ids)
-            ]
-            behind = [one for one in same_rows if one in self._unscored] or same_rows[
-                :_MOST_BLENDED
-            ]
+        behind = self._pooled(len(given)) or self._blended(given)
         if not behind and np.ptp(given) == 0:
             # A threshold beyond every probability leaves no trace of where it came from.
             return [prediction for prediction, _ in self._latest(len(given))][:1]
         return behind
+
+    def _pooled(self, count: int) -> list[Prediction]:
+        """The last turns of each loop whose unscored predictions add up to `count` rows."""
+        loops: dict[Stack, list[Prediction]] = {}
+        for prediction in self._unscored:
+            loops.setdefault(prediction.stack, []).append(prediction)
+        pooled = []
+        for loop in loops.values():
+            sizes = np.cumsum([len(turn.table) for turn in reversed(loop)])
+            turns = loop[-1 - int(np.argmax(sizes == count)) :]
+            # Folds are different rows. A competition's test file is predicted anew in every fold.
+            if count in sizes and len({id(turn.table) for turn in turns}) > 1:
+                pooled += turns
+        return pooled
+
+    def _blended(self, given: Grid) -> list[Prediction]:
+        """Several models' predictions of the same rows, of which `given` may be a blend."""
+        alike = [one for one, values in self._latest(len(given)) if _correlates(values, given)]
+        members = [
+            one for one in alike if np.array_equal(one.table.rows.ids, alike[0].table.rows.ids)
+        ]
+        return [member for member in members if member in self._unscored] or members[:_MOST_BLENDED]
 
     def _adopt(self, table: Table) -> None:
         self.run.sources.append(Source(table, "a table in memory", None, is_loaded=False))

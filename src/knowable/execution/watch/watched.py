@@ -136,9 +136,8 @@ class Watched:
         invented = np.zeros(len(rows), bool)
         for fit in [sampler] if sampler else self.samplers:
             assert fit.output
-            invented |= np.isin(rows.ids, fit.output.rows.ids) & ~np.isin(
-                rows.ids, fit.table.rows.ids
-            )
+            was_given = np.isin(rows.ids, fit.table.rows.ids)
+            invented |= np.isin(rows.ids, fit.output.rows.ids) & ~was_given
         return invented
 
     @cached_property

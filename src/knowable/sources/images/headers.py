@@ -6,21 +6,10 @@ from collections.abc import Sequence
 
 from knowable.sources.images.decoding import Header
 from knowable.sources.images.layout import Names
+from knowable.tables.words import word_set
 
 # DICOM objects that describe images and are none: contours, plans, reports and so on.
-_NO_IMAGE = {
-    "DOC",
-    "ECG",
-    "KO",
-    "PR",
-    "REG",
-    "RTDOSE",
-    "RTPLAN",
-    "RTRECORD",
-    "RTSTRUCT",
-    "SEG",
-    "SR",
-}
+_NO_IMAGE = word_set("DOC ECG KO PR REG RTDOSE RTPLAN RTRECORD RTSTRUCT SEG SR")
 _PLACEHOLDER = re.compile(
     r"(?i)[\W_0]*(?:anon[a-z]*|unknown|none|null|n/?a|removed|redacted|de-?identified|x+|patient|id)?"
     r"[\W_0]*"

@@ -27,14 +27,8 @@ from knowable.tables.images import Images
 from knowable.tables.manifests import CHECKSUM, PATH
 from knowable.tables.table import Table
 
-SPLIT, LABEL, SUBJECT, VISIT, SITE, SCANNER = (
-    "split",
-    "label",
-    "subject",
-    "visit",
-    "site",
-    "scanner",
-)
+SPLIT, LABEL, SUBJECT = "split", "label", "subject"
+VISIT, SITE, SCANNER = "visit", "site", "scanner"
 # Volumes come many to a folder, and arrays of a whole side alone or nearly so.
 _MOST_STACKS_IN_A_FOLDER = 3
 _STACKS = (

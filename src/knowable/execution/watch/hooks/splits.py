@@ -22,7 +22,7 @@ def install(patches: Patches) -> None:
         patches.functions(module, ["train_test_split"], _train_test_split)
         for splitter in vars(module._split).values():
             if isinstance(splitter, type) and "split" in vars(splitter):
-                patches.set(splitter, "split", watched_split(vars(splitter)["split"]))
+                patches.set(splitter, "split", _watched_split(vars(splitter)["split"]))
 
     def utilities(module: Any, patches: Patches) -> None:
         patches.functions(module, ["resample"], _draw)
@@ -65,7 +65,7 @@ def _train_test_split(call: Call) -> None:
                 tracer.follow(table, part, call.stack, side)
 
 
-def watched_split(split: Callable[..., Any]) -> Callable[..., Any]:
+def _watched_split(split: Callable[..., Any]) -> Callable[..., Any]:
     """The folds that a library's own loop takes, and the same folds again in the runs of a proof."""
 
     @wraps(split)

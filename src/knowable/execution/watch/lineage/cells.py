@@ -104,10 +104,8 @@ def to_cells(data: Any) -> Cells:
     else:
         array = _array(data)
         if array.dtype.names:
-            names, values = (
-                array.dtype.names,
-                _grid([array[n] for n in array.dtype.names], len(array)),
-            )
+            names = array.dtype.names
+            values = _grid([array[name] for name in names], len(array))
         elif array.dtype.kind in "biuf":
             values = array.astype(np.float32)
         else:

@@ -107,10 +107,8 @@ def by_index_alone(cells: Cells, parent: Table) -> Match | None:
         return None
     some = spread(len(cells), _FIRST_LOOK)
     there = parent.by_index.find(cells.index[some])
-    ours, theirs = (
-        bits(cells.values[some]),
-        bits(earlier.values[there][:, [places[n] for n in names]]),
-    )
+    ours = bits(cells.values[some])
+    theirs = bits(earlier.values[there][:, [places[name] for name in names]])
     if (there < 0).any() or not np.array_equal(ours, theirs):
         return None
     are_few = len(set(ours.ravel().tolist())) < _FEWEST_TELLING_VALUES

@@ -301,6 +301,7 @@ class Tracer:
             differing = ids[1:][(ids[1:] == ids[:-1]) & (hashes[1:] != hashes[:-1])]
             new |= np.isin(rows.ids, differing) & rows.sure
         rows.ids[new] = self.fresh(int(new.sum())).ids
+        # A new object, since `rows.sure` was cached before the numbers changed.
         return Rows(rows.ids, rows.lookalikes, rows.exact)
 
     def _copy(self, data: Any) -> Any:

@@ -21,6 +21,7 @@ Rerun = Callable[[list[Swap], list[Key]], dict[Key, Outcome] | str]
 # A few rows can go for an innocent reason, such as becoming copies that the script then drops.
 _FEWEST_GONE = 3
 _LEAST_SHARE_GONE = 0.02
+# Where two runs kept different rows, this share may have been traced to a look-alike in one of them.
 _LEAST_SHARE_MOVED = 0.01
 
 
@@ -227,10 +228,8 @@ class _Trial:
             if isinstance(now, Obstacle):
                 self.proofs[key].no_labels = now
                 continue
-            here, there = (
-                np.isin(before.held_out.keys, row_key),
-                np.isin(now.held_out.keys, row_key),
-            )
+            here = np.isin(before.held_out.keys, row_key)
+            there = np.isin(now.held_out.keys, row_key)
             one, other = before.held_out.values[here][:1], now.held_out.values[there][:1]
             if one.shape == other.shape and one.size:
                 self.proofs[key].own_label = _named(
@@ -258,7 +257,6 @@ def _named(outcome: Outcome, places: list[int]) -> list[str]:
 def _moved_in_training(before: Outcome, now: Outcome) -> list[str]:
     here, there = before.training.beside(now.training)
     moved = int((before.training.hashes[here] != now.training.hashes[there]).sum())
-    # Where the two runs kept different rows, a few may have been traced to a look-alike in one of them.
     is_exact = np.array_equal(before.training.keys, now.training.keys)
     if moved <= (0 if is_exact else _LEAST_SHARE_MOVED * len(here)):
         return []

@@ -20,6 +20,7 @@ from typing import Any
 from knowable.execution.watch.hooks.patches import Patches
 from knowable.execution.watch.proof.landlock import allow_writes_only_in
 from knowable.execution.watch.sites import UserCode
+from knowable.tables.words import word_set
 
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
 # Python's audit events that change a file, with the positions of their paths.
@@ -59,20 +60,11 @@ _READERS = {
     "pyarrow.csv": {"read_csv": 0},
     "polars": {f"{way}_{form}": 0 for way in ("read", "scan") for form in _POLARS},
 }
-_PATH_KEYWORDS = {
-    "file",
-    "path",
-    "fname",
-    "filename",
-    "where",
-    "dest",
-    "database",
-    "source",
-    "model_file",
-    "f",
-    "output_file",
-    "root_path",
-}
+_PATH_KEYWORDS = word_set(
+    "file path fname filename where dest database source model_file f output_file root_path src dst"
+)
+# What may be given as a path, and is no file.
+_NO_FILE = ("", ":memory:", os.devnull)
 
 
 class RefusedError(PermissionError):
@@ -117,7 +109,7 @@ class Confinement:
         if self._thread.is_busy or not isinstance(given, str | bytes | os.PathLike):
             return given
         text = os.fsdecode(given)
-        if text in ("", ":memory:", os.devnull) or "://" in text:
+        if text in _NO_FILE or "://" in text:
             return given
         self._thread.is_busy = True
         try:
@@ -168,7 +160,7 @@ class Confinement:
                 self._led(one, writes=is_writing) if at in positions else one
                 for at, one in enumerate(args)
             ]
-            for name in kwargs.keys() & (_PATH_KEYWORDS | {"src", "dst"}):
+            for name in kwargs.keys() & _PATH_KEYWORDS:
                 kwargs[name] = self._led(kwargs[name], writes=is_writing)
             return function(*given, **kwargs)
 
@@ -252,11 +244,7 @@ class Confinement:
         was_busy, self._thread.is_busy = self._thread.is_busy, True
         try:
             for path in paths:
-                is_file = not isinstance(path, int) and os.fsdecode(path) not in (
-                    os.devnull,
-                    ":memory:",
-                    "",
-                )
+                is_file = not isinstance(path, int) and os.fsdecode(path) not in _NO_FILE
                 if is_file and not self._is_inside(path):
                     raise RefusedError("it writes outside its scratch copy")
         finally:

@@ -11,17 +11,9 @@ from enum import IntEnum
 
 from knowable.execution.watch.reading.syntax import Scope, Statement, Syntax, word_of
 from knowable.execution.watch.sites import Site, Stack
+from knowable.tables.words import word_set
 
-_PICKS_A_PLACE = {
-    "argmax",
-    "argmin",
-    "idxmax",
-    "idxmin",
-    "nanargmax",
-    "nanargmin",
-    "arg_max",
-    "arg_min",
-}
+_PICKS_A_PLACE = word_set("argmax argmin idxmax idxmin nanargmax nanargmin arg_max arg_min")
 _PICKS_A_VALUE = {"max", "min", "amax", "amin", "nanmax", "nanmin"}
 _SORTS = {"sorted", "sort", "sort_values", "argsort", "nlargest", "nsmallest"}
 _OPTIMISES = {"optimize", "fmin", "maximize", "brute", "differential_evolution", "minimize_scalar"}
@@ -56,9 +48,12 @@ class Held:
 
 @dataclass
 class Fate:
+    """What the code goes on to do with the value that is followed."""
+
     scored_at: Site | None = None
     """Where a prediction is compared with something."""
     picked_at: Site | None = None
+    """Where a winner is picked by its score."""
 
 
 def follow(syntax: Syntax, stack: Stack, stage: Stage) -> Fate:
@@ -110,9 +105,9 @@ def _key_of(node: ast.AST) -> str | int | None:
         return -1 if _key_of(node.operand) == 1 else None
     if isinstance(node, ast.Tuple):
         return next((key for key in map(_key_of, node.elts[::-1]) if key is not None), None)
-    return (
-        node.value if isinstance(node, ast.Constant) and isinstance(node.value, str | int) else None
-    )
+    if isinstance(node, ast.Constant) and isinstance(node.value, str | int):
+        return node.value
+    return None
 
 
 class _Walk:
@@ -124,6 +119,7 @@ class _Walk:
         seed: ast.AST | None,
         value: Held | None,
     ) -> None:
+        """`seed` is the call that gives the followed `value`. `names` is updated in place."""
         self.syntax, self.fate, self.names, self.seed, self.value = syntax, fate, names, seed, value
         self.depth = 0
         self.statement: Statement
