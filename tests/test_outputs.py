@@ -95,3 +95,9 @@ def test_a_file_that_changes_during_the_audit_gets_no_report(folder, write):
 
     with pytest.raises(knowable.InputError, match=r"rows\.csv has changed"):
         knowable.audit("rows.csv", key="id", cv=Rewriting())
+
+
+def test_only_the_ending_of_an_output_chooses_its_delimiter(tmp_path):
+    rows = pd.DataFrame({"id": range(40), "x": range(40)})
+    knowable.split(rows, entity="id", claim="new-entities", output=tmp_path / "rows.tsv.split.csv")
+    assert list(pd.read_csv(tmp_path / "rows.tsv.split.csv")) == ["id", "x", "split"]

@@ -202,3 +202,13 @@ def test_dicom_headers_after_an_anonymiser(patient, study, tmp_path):
         save(tmp_path / side / f"I{2 * s + z:05}", rng.integers(999, size=(8, 8)), **header)
     report = knowable.audit(tmp_path, only="entity-overlap")
     assert (report.entities, report["entity-overlap"].counts["entities"]) == (8, 3)
+
+
+def test_links_tell_apart_dicom_files_of_one_dotted_name(tmp_path):
+    """Scanners write names such as I.001, whose last part is no ending."""
+    for subject in range(24):
+        place = tmp_path / "scans" / ("train", "test")[subject % 2]
+        save(place / "new.dcm", volume(subject, 1, 32, 0)[0], PatientID=f"MRN{7000 + subject}")
+        (place / "new.dcm").rename(place / f"I.{subject // 2:03}")
+    knowable.split(tmp_path / "scans", claim="new-entities", output=tmp_path / "links")
+    assert len({link.resolve() for link in (tmp_path / "links").rglob("I.*")}) == 24

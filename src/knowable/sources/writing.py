@@ -25,7 +25,7 @@ def is_text(path: Path) -> bool:
 
 
 def delimiter_for(path: Path, input_delimiter: str | None) -> str:
-    if ".tsv" in path.name.lower():
+    if path.name.lower().endswith((".tsv", ".tsv.gz")):
         return "\t"
     return ";" if input_delimiter == ";" else ","
 

@@ -70,13 +70,13 @@ class Manifest:
             draft.mkdir()
             (draft / LINKS_MARK).touch()
             for file, place in zip(self.files, places, strict=True):
-                # An Analyze image is two files.
-                endings = (".img", ".hdr") if file.suffix == ".img" else (file.suffix,)
                 link = draft / place.relative_to(target)
                 link.parent.mkdir(parents=True, exist_ok=True)
-                for ending in endings:
-                    original = os.path.relpath(file.with_suffix(ending), place.parent)
-                    link.with_suffix(ending).symlink_to(original)
+                original = Path(os.path.relpath(file, place.parent))
+                link.symlink_to(original)
+                # An Analyze image is two files.
+                if file.suffix == ".img":
+                    link.with_suffix(".hdr").symlink_to(original.with_suffix(".hdr"))
             if target.exists():
                 target.rename(Path(scratch, "old"))
             draft.rename(target)
