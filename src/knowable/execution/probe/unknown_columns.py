@@ -21,10 +21,10 @@ from knowable.study.durations import DAY, unit_size
 from knowable.tables import Data
 from knowable.tables.boundary import TimeComparison
 from knowable.tables.column_availability import availability, named_moments
-from knowable.tables.row_times import moments
+from knowable.tables.row_times import moments, on_each_row
 from knowable.tables.times import settle_time
 
-from .comparing import Values, as_values, is_empty
+from .comparing import as_values, is_empty
 from .frames import Frame
 
 # A stamp moves this far past the latest one. That is longer than any month and no whole number of
@@ -218,6 +218,5 @@ def _time_ahead(data: Data, stamp: Column) -> Floats:
     return _fetch(data, TimeComparison(time, data.examples.moment).elapsed)
 
 
-def _fetch(data: Data, number: str) -> Values:
-    query = f"SELECT CAST({number} AS DOUBLE) FROM {data.examples.rows} ORDER BY row_no"
-    return np.asarray(data.engine.arrow(query)[0])
+def _fetch(data: Data, number: str) -> Floats:
+    return on_each_row(data, number, data.examples.rows)
