@@ -105,3 +105,39 @@ def test_tomorrows_holiday_is_known_and_that_of_the_next_visit_is_not():
     assert not verdicts(rows.assign(eve=rows.holiday.shift(-1)))
     visits = rows.sample(frac=0.4, random_state=0).sort_index()
     assert verdicts(visits.assign(f=visits.holiday.shift(-1))) == {"f": "violation"}
+
+
+def averages(statistic):
+    """A centred and a trailing window of one size, which are each other's shifts."""
+    rows = shifted(price=0)
+    rows["smooth"] = rows.price.rolling(7, center=True).agg(statistic)
+    return rows.assign(recent=rows.price.rolling(7).agg(statistic))
+
+
+@pytest.mark.parametrize("statistic", ["mean", "median"])
+@pytest.mark.parametrize("complete", [False, True])
+def test_a_centred_window_is_named_and_not_its_shift_of_a_trailing_one(statistic, complete):
+    rows = averages(statistic)
+    (finding,) = findings(rows.dropna() if complete else rows)
+    assert (finding.verdict, finding.columns) == ("violation", ("smooth",))
+    assert "of `price` over 7 rows, from t-3 to t+3" in finding.message
+
+
+def test_a_centred_window_beside_a_trailing_one_is_rebuilt():
+    rows = averages("mean")
+    repaired = knowable.repair(rows, **ROLES).examples
+    np.testing.assert_allclose(repaired.smooth[6:], rows.recent[6:])
+
+
+def test_a_lag_of_an_average_of_open_labels_is_found_too():
+    rows = shifted(x=0)
+    rows["y"] = rows.pop("x")
+    rows["f"] = rows.y.shift(1).rolling(4).mean()
+    found = verdicts(rows.assign(g=rows.f.shift(1)), horizon="5d")
+    assert found == {"f": "violation", "g": "violation"}
+
+
+def test_a_trailing_average_beside_its_lag_and_that_of_its_source_is_clear():
+    x = shifted(x=0)
+    rows = x.assign(lag1=x.x.shift(1), average=x.x.rolling(7).mean()).drop(columns="x")
+    assert not verdicts(rows.assign(average_lag=rows.average.shift(1)).dropna())

@@ -147,10 +147,24 @@ class _WindowSearch:
         ]
 
     def _best_derivation(self, column: Column, shortlist: list[_Candidate]) -> _Derivation | None:
-        """The best of the candidates, judged on every row."""
         if not shortlist:
             return None
         feature = self._whole_column(column)
+        best = self._best_match(feature, shortlist)
+        # A copy of the target is left to the check `target-copy`.
+        if not best or self._is_the_target(best):
+            return None
+        wider = self._best_match(feature, self._windows_behind(best, shortlist))
+        if wider and wider.match.share_missed <= best.match.share_missed:
+            best = wider
+        formula = self._formula(feature, best)
+        in_doubt = formula.misses and formula.reads is not Reads.PAST
+        if in_doubt and not beats_any_forecast(self.series, feature, best.window, best.match):
+            return None
+        return _Derivation(best.source, best.window, formula)
+
+    def _best_match(self, feature: Variable, shortlist: list[_Candidate]) -> _Candidate | None:
+        """The best of the candidates, judged on every row."""
 
         def rank(candidate: _Candidate) -> tuple[float, ...]:
             # Among equally good matches the past excuses the future, unless the column's gaps show
@@ -175,14 +189,25 @@ class _WindowSearch:
             if matched := match(self.series, feature, source, candidate.window):
                 confirmed = replace(candidate, match=matched)
                 best = min(best or confirmed, confirmed, key=rank)
-        # A copy of the target is left to the check `target-copy`.
-        if not best or self._is_the_target(best):
-            return None
-        formula = self._formula(feature, best)
-        in_doubt = formula.misses and formula.reads is not Reads.PAST
-        if in_doubt and not beats_any_forecast(self.series, feature, best.window, best.match):
-            return None
-        return _Derivation(best.source, best.window, formula)
+        return best
+
+    def _windows_behind(self, shift: _Candidate, shortlist: list[_Candidate]) -> list[_Candidate]:
+        """If it is a shift of a feature, the windows of several rows that may be the real formula.
+
+        A centred average of a price is a lead of its trailing average. Only the price shows which of
+        the two reads ahead, and only from the price can it be rebuilt.
+        """
+        if shift.window.size > 1 or shift.window == _PRESENT or shift.source not in self.features:
+            return []
+        reads_ahead = self._reads_ahead(shift.source, shift.window)
+        return [
+            other
+            for other in shortlist
+            if other.window.size > 1
+            and self._reads_ahead(other.source, other.window) == reads_ahead
+            # The later rows of a lag may be known, so a window of it shows no more than the shift.
+            and not set(tokens(other.source.name)) & PAST
+        ]
 
     @cached_property
     def _extra_sources(self) -> dict[Column, Variable]:
