@@ -56,7 +56,7 @@ def find_average_fills(data: Data, pairs: Sequence[tuple[Column, Column]]) -> li
 
 
 def _from_window(data: Data, fills: Variable, raw: Variable, fewest: int) -> Iterator[Formula]:
-    series = series_of(data)[0]
+    series = series_of(data)
     fills, values = fills.take(series.order), raw.values[series.order]
     gaps = np.flatnonzero(~fills.missing)
     gaps = gaps[:: len(gaps) // _GAPS_TRIED + 1]
@@ -73,9 +73,8 @@ def _from_window(data: Data, fills: Variable, raw: Variable, fewest: int) -> Ite
     so_far = series.evaluate_between(window.statistic, values, first, last)
     computed = series.evaluate(window, values)
     if match := beyond_the_past(fills, computed, so_far, window.statistic, fewest):
-        trailing = replace(window, first=1 - window.size, last=0)
         fair = np.full(len(raw.values), np.nan)
-        fair[series.order] = series.evaluate(trailing, values)
+        fair[series.order] = series.evaluate(window.ending_now, values)
         says = of_the_same_entity(data, window.describe(Name(raw.name)))
         yield _found(data, fills, raw, says, Reads.LATER_ROWS, match, fair)
 

@@ -126,10 +126,9 @@ def shortest_filter(
 
 def trends(series: Series, column: Floats, source: Floats) -> dict[bool, Floats]:
     """What could be a smoothed `source`: the column itself (False), or what it is the residual of (True)."""
-    follows = series.before[1:] > 0
     found = {}
     for is_residual, trend in ((False, column), (True, source - column)):
-        steps = np.diff([trend, source])[:, follows]
+        steps = series.steps(np.array([trend, source]))
         steps = steps[:, ~np.isnan(steps).any(axis=0)]
         if steps.shape[1] < FEWEST_ROWS:
             continue

@@ -72,10 +72,9 @@ def _rawest_first(
 
     It accounts for its smoothed columns and for its differences, and is rougher than the former.
     """
-    follows = series.before[1:] > 0
     roughness = {}
     for feature in features:
-        steps = float(np.nanstd(np.diff(feature.values)[follows]) / np.nanstd(feature.values))
+        steps = float(np.nanstd(series.steps(feature.values)) / np.nanstd(feature.values))
         roughness[feature] = steps if steps <= _LARGEST_RAW_STEPS else 0.0
     digits = {each: np.nanstd(each.values) / np.nanmedian(tolerance(each)) for each in features}
     waiting, ranked = list(features), []

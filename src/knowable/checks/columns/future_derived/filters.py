@@ -51,7 +51,7 @@ _MOST_MISSED = 0.2
 
 def find_filters(data: Data, known: Mapping[Column, Formula]) -> list[Formula]:
     """`known` are the formulas that other searches found. Their columns need no further search."""
-    if len(series_of(data)[0].order) < FEWEST_ROWS:
+    if len(series_of(data).order) < FEWEST_ROWS:
         return []
     excerpt = excerpt_of(data)
     numbers = [each for each in excerpt.features if each.kind == "number" and len(each.levels) > 1]
@@ -69,7 +69,7 @@ def find_filters(data: Data, known: Mapping[Column, Formula]) -> list[Formula]:
 
 def _is_irregular(series: Series, variable: Variable) -> bool:
     """A counter, or a column that seldom changes, makes a shape that some weights would always fit."""
-    steps = np.diff(variable.values)[series.before[1:] > 0]
+    steps = series.steps(variable.values)
     return bool(np.sum(np.abs(steps) > 0) >= FEWEST_ROWS) and not counts_evenly(steps)
 
 
@@ -169,13 +169,13 @@ class _FilterSearch:
         """The filter over known rows of `source` that gives `column`, if there is one."""
         fit = shortest_filter(self.excerpt.series, column, source, ending_at=self._latest(source))
         if fit and _is_loose(fit):
-            steps = np.diff(column.values)[self.excerpt.series.before[1:] > 0]
+            steps = self.excerpt.series.steps(column.values)
             return fit if fit.error < _MOST_TRAILING_ERROR * np.nanstd(steps) else None
         return fit
 
     def _weighted_sum(self, column: Variable, source: Variable, fit: FilterFit) -> Formula | None:
         """The filter that was found on the excerpt, judged on every row."""
-        data, series = self.data, series_of(self.data)[0]
+        data, series = self.data, series_of(self.data)
         feature, whole = in_series(data, column.column), in_series(data, source.column)
         confirmed = fit_filter(series, feature, whole, fit.filter.first, fit.filter.last)
         if not confirmed or not np.any(confirmed.needed > self._latest(source)):
@@ -246,7 +246,7 @@ class _FilterSearch:
         # scipy.signal takes a second to import, and most tables never come this far.
         from .smoothers import find_smoother
 
-        data, series = self.data, series_of(self.data)[0]
+        data, series = self.data, series_of(self.data)
         if not _reaches_later_moments(series, Window("value", 1, 1)):
             return None
         of_labels = source == data.examples.target
@@ -326,7 +326,7 @@ def _holds_the_past(series: Series, source: Variable, found: LinearFilter) -> bo
     if set(tokens(source.name)) & PAST or mostly(source.missing[~series.has(-found.last)]):
         return True
     # A running total starts at zero or never falls, and its next step is the present row.
-    falls = np.diff(source.values)[series.before[1:] > 0] < 0
+    falls = series.steps(source.values) < 0
     is_total = mostly(source.values[series.before == 0] == 0) or not falls.any()
     return is_total and found.last == 1 and _is_a_difference(found)
 
@@ -349,6 +349,6 @@ def _delayed(data: Data, source: Column, found: LinearFilter) -> Mended:
         weights[-found.first] -= 1
         weights[-1] += 1
     trailing = LinearFilter(1 - len(weights), weights, found.constant)
-    values = trailing.apply(series_of(data)[0], in_series(data, source).values)
+    values = trailing.apply(series_of(data), in_series(data, source).values)
     says = Text("the same filter of {source}, ending at the present row", source=Name(source.name))
     return Rebuilt(says, in_table_order(data, values), (source.name,))

@@ -83,7 +83,7 @@ class _Gaps:
 
 def find_interpolations(data: Data, known: Mapping[Column, Formula]) -> list[Formula]:
     """`known` are the formulas that other searches found, which explain any straight runs."""
-    if len(series_of(data)[0].order) < FEWEST_ROWS:
+    if len(series_of(data).order) < FEWEST_ROWS:
         return []
     excerpt = excerpt_of(data)
     numbers = [each for each in excerpt.features if each.kind == "number"]
@@ -130,7 +130,7 @@ def _likely_flags(
 
 def _beside_marker(data: Data, sampled: Variable, marker: Variable, level: float) -> Formula | None:
     """The gaps are where `marker` has the `level`, which for a raw column is NaN."""
-    series = series_of(data)[0]
+    series = series_of(data)
     feature, marks = in_series(data, sampled.column), in_series(data, marker.column)
     is_raw = bool(np.isnan(level))
     own = ~marks.missing if is_raw else (marks.values != level) & ~feature.missing
@@ -174,7 +174,7 @@ def _beside_marker(data: Data, sampled: Variable, marker: Variable, level: float
 
 def _from_straight_runs(data: Data, column: Column) -> Formula | None:
     feature = in_series(data, column)
-    if not (found := _straight_runs(series_of(data)[0], feature)):
+    if not (found := _straight_runs(series_of(data), feature)):
         return None
     method, on_line = found
     says = Text("a series whose gaps were filled by {method} between values", method=method)
@@ -302,6 +302,6 @@ def _last_with(own: Mask) -> Ints:
 
 def _carried_forward(data: Data, values: Floats, own: Mask, reads: tuple[str, ...]) -> Mended:
     latest = _last_with(own)
-    inside = np.arange(len(own)) - latest <= series_of(data)[0].before
+    inside = np.arange(len(own)) - latest <= series_of(data).before
     cells = in_table_order(data, np.where(inside, values[latest], np.nan))
     return Rebuilt(Text("filled in each gap with the last value before it"), cells, reads)

@@ -9,8 +9,8 @@ import pyarrow as pa
 from knowable.checks.wording import named
 from knowable.engines import Column, Kind
 from knowable.findings import Name, Text
-from knowable.stats.variables import Floats, Ints, Variable
-from knowable.study.durations import DAY
+from knowable.stats.variables import Floats, Ints, Variable, distinct
+from knowable.study.durations import DAY, HOUR
 from knowable.tables import Data
 from knowable.tables.data import once
 from knowable.tables.horizons import MOST_ENTITIES_PER_ROW
@@ -54,27 +54,32 @@ def _key(data: Data) -> tuple[Column, ...]:
     return data.key if isinstance(data, Panel) else ()
 
 
-def series_of(data: Data) -> tuple[Series, bool]:
-    """The rows in order, and whether that is within each entity."""
+def series_of(data: Data) -> Series:
     return _series_by(data, _key(data))
 
 
 def entity_names(data: Data) -> tuple[Name, ...]:
     """The columns whose rows make one series."""
     declared = list(data.examples.entity.columns) if data.examples.entity else []
-    if isinstance(data, Panel) and not _series_by(data, ())[1]:
+    if isinstance(data, Panel) and not _entities_repeat(data):
         declared = []
     return named([*declared, *_key(data)])
 
 
 @once
-def _series_by(data: Data, key: tuple[Column, ...]) -> tuple[Series, bool]:
-    if key and isinstance(data, Panel):
-        return Series(data.entities, moments(data)), True
+def _entities_repeat(data: Data) -> bool:
+    """Whether the declared entities have enough rows each to be series of their own."""
     entities = unit_numbers(data, "entity")
-    repeats = len(np.unique(entities)) < MOST_ENTITIES_PER_ROW * len(entities)
-    by_entity = bool(data.examples.entity) and repeats
-    return Series(entities if by_entity else np.zeros_like(entities), moments(data)), by_entity
+    repeats = len(distinct(entities)) < MOST_ENTITIES_PER_ROW * len(entities)
+    return bool(data.examples.entity) and repeats
+
+
+@once
+def _series_by(data: Data, key: tuple[Column, ...]) -> Series:
+    if key and isinstance(data, Panel):
+        return Series(data.entities, moments(data))
+    entities = unit_numbers(data, "entity")
+    return Series(entities if _entities_repeat(data) else np.zeros_like(entities), moments(data))
 
 
 @once
@@ -108,15 +113,13 @@ def whole_column(data: Data, column: Column) -> Variable:
 def _as_numbers(variable: Variable) -> Variable:
     numbers = variable.as_numbers()
     is_code = np.abs(numbers.values) > _LARGEST_NUMBER
-    return (
-        replace(numbers, values=np.where(is_code, np.nan, numbers.values))
-        if is_code.any()
-        else numbers
-    )
+    if not is_code.any():
+        return numbers
+    return replace(numbers, values=np.where(is_code, np.nan, numbers.values))
 
 
 def in_series(data: Data, column: Column) -> Variable:
-    return whole_column(data, column).take(series_of(data)[0].order)
+    return whole_column(data, column).take(series_of(data).order)
 
 
 def load_rows(data: Data, columns: Sequence[Column], rows: Ints) -> list[Variable]:
@@ -131,7 +134,7 @@ def excerpt_of(data: Data) -> Excerpt:
 
 @once
 def _excerpt_by(data: Data, key: tuple[Column, ...]) -> Excerpt:
-    series, _ = _series_by(data, key)
+    series = _series_by(data, key)
     count = len(series.order)
     positions = np.arange(count)
     if count > _STRETCHES * _STRETCH_ROWS:
@@ -154,7 +157,7 @@ def calendar_periods(data: Data) -> dict[str, Floats]:
     months = days.astype("datetime64[D]").astype("datetime64[M]").astype(float)
     # 1 January 1970 was a Thursday.
     return {
-        "hour": wall // (DAY // 24),
+        "hour": wall // HOUR,
         "day": days,
         "week": (days + 3) // 7,
         "week from Sunday": (days + 4) // 7,
@@ -166,7 +169,7 @@ def calendar_periods(data: Data) -> dict[str, Floats]:
 
 def of_the_same_entity(data: Data, says: Text) -> Text:
     """The words for a formula, with the entity within which it runs, if there is one."""
-    if not series_of(data)[1]:
+    if not (isinstance(data, Panel) or _entities_repeat(data)):
         return says
     return Text("{says} of the same {entity}", says=says, entity=entity_names(data))
 
@@ -174,5 +177,5 @@ def of_the_same_entity(data: Data, says: Text) -> Text:
 def in_table_order(data: Data, values: Floats) -> pa.Array:
     """Cells for a feature, from its values in the series' order."""
     placed = np.full(data.examples.count, np.nan)
-    placed[series_of(data)[0].order] = values
+    placed[series_of(data).order] = values
     return pa.array(placed, from_pandas=True)

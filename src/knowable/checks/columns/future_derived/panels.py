@@ -33,7 +33,7 @@ _MOST_CONFIRMED = 4
 
 def moments_repeat(data: Data) -> bool:
     """Whether many rows of one series share a moment, so that they are in no order."""
-    series, _ = series_of(data)
+    series = series_of(data)
     tied = np.bincount(_moment_numbers(series)) - 1
     return bool(tied.sum() >= max(FEWEST_ROWS, _LEAST_TIED * len(series.order)))
 
@@ -43,7 +43,7 @@ def undeclared_panel(data: Data) -> Panel | None:
     """The same data with the series that one or two columns make, if they leave each moment unique."""
     if not moments_repeat(data):
         return None
-    series, _ = series_of(data)
+    series = series_of(data)
     within = np.full(data.examples.count, -1)
     within[series.order] = series.entity
     for key in islice(_likely_keys(data), _MOST_CONFIRMED):
@@ -57,7 +57,7 @@ def undeclared_panel(data: Data) -> Panel | None:
 
 def _likely_keys(data: Data) -> Iterator[tuple[Column, ...]]:
     examples, excerpt = data.examples, excerpt_of(data)
-    rows = series_of(data)[0].order[excerpt.positions]
+    rows = series_of(data).order[excerpt.positions]
     numeric = {each.column for each in excerpt.features}
     others = [*examples.unit_columns, *filter(None, [examples.site])]
     others += [*examples.key, *ignored_columns(data), *examples.features]

@@ -1,7 +1,6 @@
 """Computes a formula again without the rows that it should not have read."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -138,7 +137,7 @@ def _rescaled(data: Data, column: Column, reads: tuple[str, ...]) -> Refitted:
 def _rescaled_within_entities(data: Data, column: Column, reads: tuple[str, ...]) -> Mended:
     if not data.examples.time_column:
         return Text("without a time, nothing says which of an entity's rows it may read")
-    series, _ = series_of(data)
+    series = series_of(data)
     values = load(data, [column])[0].values[series.order]
 
     def so_far(amounts: Floats) -> Floats:
@@ -157,10 +156,10 @@ def _rescaled_within_entities(data: Data, column: Column, reads: tuple[str, ...]
 
 def _trailing(data: Data, source: Column, window: Window) -> Mended:
     """A window of the same size, which ends at the latest row that is known at the moment."""
-    series, _ = series_of(data)
+    series = series_of(data)
     if window.first >= 0:
         return Text("it looks only ahead, so nothing of it is known at the moment")
-    ending_here = replace(window, first=1 - window.size, last=0)
+    ending_here = window.ending_now
     if source != data.examples.target:
         variable = load(data, [source])[0]
         if variable.kind == "time":

@@ -62,7 +62,7 @@ _FORMS = (
 
 def find_residuals(data: Data, known: Mapping[Column, Formula]) -> list[Formula]:
     """`known` are the formulas that other searches found. An exact one needs no further search."""
-    if len(series_of(data)[0].order) < FEWEST_ROWS:
+    if len(series_of(data).order) < FEWEST_ROWS:
         return []
     excerpt, windows = excerpt_of(data), centred_windows(_LEVELS)
     numbers = [
@@ -102,7 +102,7 @@ def _moving_together(
 ) -> Iterator[tuple[Variable, Variable]]:
     if len(columns) < 2:
         return
-    steps = np.diff([column.values for column in columns], axis=1)[:, series.before[1:] > 0]
+    steps = series.steps(np.array([column.values for column in columns]))
     signs = np.nan_to_num(np.sign(steps))
     together = np.abs(signs @ signs.T) / np.maximum(np.abs(signs) @ np.abs(signs).T, FEWEST_ROWS)
     np.fill_diagonal(together, 0)
@@ -133,7 +133,7 @@ def _confirm(
     lag = known[source].window if source in known else None
     if lag and lag.last + window.last <= 0:
         return None
-    series = series_of(data)[0]
+    series = series_of(data)
     if np.mean(series.rows_until(0, inclusive=True) >= window.last) > 0.5:
         return None
     feature, values = in_series(data, column), in_series(data, source).values
@@ -149,6 +149,6 @@ def _confirm(
 
 
 def _trailing(data: Data, source: Column, form: _Form, window: Window) -> Mended:
-    ending_here = replace(window, first=1 - window.size, last=0)
-    values = form.over(series_of(data)[0], ending_here, in_series(data, source).values)
+    ending_here = window.ending_now
+    values = form.over(series_of(data), ending_here, in_series(data, source).values)
     return Rebuilt(form.describe(ending_here, source), in_table_order(data, values), (source.name,))

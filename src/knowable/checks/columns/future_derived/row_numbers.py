@@ -37,7 +37,7 @@ def counts_waves(data: Data, feature: Variable) -> bool:
     """Whether all entities have equally many rows, and the feature counts them by even steps."""
     if not (data.examples.time_column and data.examples.entity):
         return False
-    series, _ = series_of(data)
+    series = series_of(data)
     groups = Groups(series.order, series.entity, series.moments)
     if len(groups.sizes) < 2 or np.ptp(groups.sizes):
         return False

@@ -30,6 +30,11 @@ class Window:
     def size(self) -> int:
         return self.last - self.first + 1
 
+    @property
+    def ending_now(self) -> "Window":
+        """The window of the same size whose last row is the present one."""
+        return Window(self.statistic, 1 - self.size, 0)
+
     def describe(self, source: Name) -> Text:
         if self.statistic == "value":
             shift = "{source}"
@@ -95,6 +100,10 @@ class Series:
     def has(self, offset: int) -> Mask:
         """Whether each row's entity has a row that far from it."""
         return (self.after >= offset) & (self.before >= -offset)
+
+    def steps(self, values: Floats) -> Floats:
+        """The changes from row to row within entities, along the last axis."""
+        return np.diff(values)[..., self.before[1:] > 0]
 
     def around(self, values: Floats, rows: Ints, first: int, last: int) -> Floats:
         """For each of `rows`, the values `first` to `last` rows away; NaN outside its entity."""

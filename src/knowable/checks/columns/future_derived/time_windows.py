@@ -88,10 +88,10 @@ def _spans(length: int) -> Iterator[_Span]:
 
 def find_time_windows(data: Data, known: Mapping[Column, Formula]) -> list[Formula]:
     """`known` are the formulas that other searches found. An exact one needs no further search."""
-    if len(series_of(data)[0].order) < FEWEST_ROWS:
+    if len(series_of(data).order) < FEWEST_ROWS:
         return []
     excerpt = excerpt_of(data)
-    steps = np.diff(excerpt.series.moments)[excerpt.series.before[1:] > 0]
+    steps = excerpt.series.steps(excerpt.series.moments)
     numbers = [each for each in excerpt.features if each.kind == "number" and len(each.levels) > 1]
     features = [
         each
@@ -240,7 +240,7 @@ def _match(
 def _confirm(
     data: Data, column: Column, source: Column, statistic: Statistic, span: _Span
 ) -> Formula | None:
-    series = series_of(data)[0]
+    series = series_of(data)
     match = _match(series, in_series(data, column), in_series(data, source), statistic, span)
     if not match:
         return None
@@ -256,7 +256,7 @@ def _trailing(data: Data, source: Column, statistic: Statistic, span: _Span) -> 
         return Text("it is made from the target")
     if span.start >= 0:
         return Text("it looks only ahead, so nothing of it is known at the moment")
-    series, ending_here = series_of(data)[0], _Span(span.start - span.end, 0)
+    series, ending_here = series_of(data), _Span(span.start - span.end, 0)
     values = in_series(data, source).values
     cells = in_table_order(
         data, series.evaluate_between(statistic, values, *ending_here.rows(series))

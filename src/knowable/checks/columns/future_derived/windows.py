@@ -43,7 +43,7 @@ _PRESENT = Window("value", 0, 0)
 
 
 def find_windows(data: Data) -> list[Formula]:
-    series, _ = series_of(data)
+    series = series_of(data)
     if len(series.order) < FEWEST_ROWS:
         return []
     return _WindowSearch(data, series, numeric_features(data)).formulas()
@@ -257,13 +257,13 @@ class _WindowSearch:
         """Whether a feature that matches a window over later rows really needs those rows."""
         source, window = self._whole_column(candidate.source), candidate.window
         # Tomorrow's holiday is known today, but the weekday of the next visit is not.
-        steps = np.diff(self.series.moments)[self.series.before[1:] > 0]
+        steps = self.series.steps(self.series.moments)
         if is_a_calendar(source) and counts_evenly(steps):
             return Reads.PAST
         if ends_where_rows_do(self.series, feature, window):
             return Reads.LATER_ROWS
         # A window over what never changes within an entity, such as an instalment, is a multiple of it.
-        if not np.any(np.abs(np.diff(source.values)[self.series.before[1:] > 0]) > 0):
+        if not np.any(np.abs(self.series.steps(source.values)) > 0):
             return Reads.PAST
         # Any window over a counter, such as the week of a study, follows from its present value.
         if on_a_line(feature.values[candidate.match.same], source.values[candidate.match.same]):
