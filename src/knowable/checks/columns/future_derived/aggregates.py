@@ -20,7 +20,17 @@ from knowable.tables import Data
 from knowable.tables.in_memory import typed, unit_numbers
 from knowable.tables.row_times import moments
 
-from .formula import FEWEST_ROWS, Formula, Mended, Reads, tolerance
+from .formula import (
+    FEWEST_ROWS,
+    LOST_SOURCE,
+    MADE_FROM_TARGET,
+    NEEDS_A_TIME,
+    NEEDS_ALL_ROWS,
+    Formula,
+    Mended,
+    Reads,
+    tolerance,
+)
 from .group_forms import AGGREGATES, COUNT, RELATIVE, Form
 from .group_matching import FEWEST_TELLING, GroupMatch, reordered
 from .groups import Groups, RunningSummary, Summary
@@ -279,10 +289,9 @@ class _AggregateSearch:
         if _centred_at(Summary(groups.same_moment, feature.values), feature, found) is not None:
             return
         form = next(each for each in RELATIVE if each.says == found)
-        source = "a column that is no longer in the table"
         says = Text(
             form.says.replace("{source}", "x") + ", where x is {source}",
-            source=source,
+            source=LOST_SOURCE,
             rows=self.grouping.rows,
         )
         mend = partial(_up_to_the_moment, data, summary, form, None)
@@ -331,11 +340,11 @@ def _close(observed: Floats, slack: Floats, computed: Floats) -> list[tuple[floa
 def _up_to_the_moment(data: Data, summary: Summary, form: Form, source: Column | None) -> Mended:
     """The same form, from the group's rows up to each row's moment."""
     if not data.examples.time_column:
-        return Text("without a time, nothing says which of an entity's rows it may read")
+        return NEEDS_A_TIME
     if source is not None and source == data.examples.target:
-        return Text("it is made from the target")
+        return MADE_FROM_TARGET
     if form.statistic in ("rank", "median") or (source and typed(data, source).kind == "time"):
-        return Text("it has no meaning before all of its rows are known")
+        return NEEDS_ALL_ROWS
     cells = np.full(data.examples.count, np.nan)
     cells[summary.groups.order] = form.compute(RunningSummary(summary.groups, summary.values))
     says = Text("computed in the same way, from the rows up to the moment")

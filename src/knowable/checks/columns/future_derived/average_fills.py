@@ -21,7 +21,7 @@ from .formula import Formula, Mended, Reads, tolerance
 from .groups import RunningSummary, Summary
 from .matching import beyond_the_past
 from .ordering import of_the_same_entity, series_of, whole_column
-from .scalings import training_rows
+from .scopes import training_rows
 from .series import Statistic, centred_windows
 
 _AVERAGES: tuple[Statistic, ...] = ("mean", "median")
@@ -108,7 +108,7 @@ def _are_of_training(
     """Whether groups span the split, and their training rows alone give as many of the fills."""
     if not data.split:
         return False
-    is_training: Mask = np.isin(summary.groups.order, training_rows(data))
+    is_training = training_rows(data)[summary.groups.order]
     fitted = Summary(summary.groups, np.where(is_training, summary.values, np.nan))[statistic]
     return bool(np.sum(np.abs(fitted - fills.values) <= tolerance(fills)) >= matched)
 

@@ -25,8 +25,7 @@ from .fill_averages import Fill, commonest, is_near_the_middle, is_the_average, 
 from .fill_cells import further_categories
 from .formula import FEWEST_ROWS, Formula, Mended, Reads
 from .raw_columns import in_codes_of
-from .scalings import training_rows
-from .scopes import labelled_scopes
+from .scopes import labelled_scopes, training_rows
 
 # Among fewer values, a class's commonest one is often its median too.
 _FEWEST_VALUES = 12
@@ -115,12 +114,8 @@ def _by_class_and(
 def _labellings(data: Data) -> list[Floats]:
     """The classes on all rows, and on each side alone, which may have been filled with its own averages."""
     classes = whole_target(data).y
-    sides = (~_training(data), _training(data)) if data.split else ()
+    sides = (~training_rows(data), training_rows(data)) if data.split else ()
     return [classes, *(np.where(side, classes, np.nan) for side in sides)]
-
-
-def _training(data: Data) -> Mask:
-    return np.isin(np.arange(data.examples.count), training_rows(data))
 
 
 def _in_gaps(feature: Variable, raw: Variable, classes: Floats) -> dict[float, Fill]:
@@ -204,7 +199,7 @@ def _judge(
         return None
     scopes = [(Text(""), np.ones(len(classes), dtype=bool))]
     if data.split:
-        scopes.append((Text(" among the training rows"), _training(data)))
+        scopes.append((Text(" among the training rows"), training_rows(data)))
     for part in labelled_scopes(data)[1:]:
         scopes.append((Text(" among {rows}", rows=part.says), part.rows))
     statistics = ["mean", "median"] if feature.ordered else []

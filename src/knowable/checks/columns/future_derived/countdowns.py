@@ -6,7 +6,6 @@ are the row's number in another form.
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from knowable.stats.variables import Floats, Mask, Variable
 from knowable.tables import Data
 
 from .aggregates import Grouping, groupings, trial_groups
-from .formula import FEWEST_ROWS, Formula, agrees
+from .formula import FEWEST_ROWS, NEEDS_ALL_ROWS, Formula, agrees
 from .group_matching import FEWEST_TELLING
 from .groups import Groups
 from .ordering import load_rows, numeric_features, whole_column
@@ -84,8 +83,7 @@ def _confirmed(data: Data, grouping: Grouping, feature: Variable) -> list[Formul
 
 
 def _formula(feature: Variable, says: Text, grouping: Grouping, rows: int) -> Formula:
-    why = partial(Text, "it has no meaning before all of its rows are known")
-    formula = Formula(feature.column, says, grouping.reads, rows, mend=why)
+    formula = Formula(feature.column, says, grouping.reads, rows, mend=lambda: NEEDS_ALL_ROWS)
     if end_may_be_planned(feature.name):
         return replace(formula, doubt=PLAN_DOUBT, may_be_planned=True)
     return formula

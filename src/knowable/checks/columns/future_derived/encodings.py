@@ -18,8 +18,7 @@ from knowable.tables.in_memory import load, whole_target
 from .encoding_keys import Keys
 from .formula import FEWEST_ROWS, Encoding, Formula, Reads, agrees, are_few, tolerance
 from .medians import FEWEST_LABELS, could_be_a_median, reproduce_median
-from .scalings import training_rows
-from .scopes import Scope, labelled_scopes
+from .scopes import Scope, labelled_scopes, training_rows
 
 # Means that lie within fewer steps of rounding of each other would fit any column near them.
 _FEWEST_STEPS = 20
@@ -63,9 +62,7 @@ def find_encodings(
         labels = [target.variable.values]
     else:
         labels = [target.y, 1 - target.y] if target.is_binary else []
-    held_out = np.ones(examples.count, dtype=bool)
-    if data.split:
-        held_out[training_rows(data)] = False
+    held_out = ~training_rows(data) if data.split else np.ones(examples.count, dtype=bool)
     if not of_training and target.variable.missing[held_out].all():
         # No held-out row has a label, so the mean over all rows is that over the training rows.
         return []
@@ -127,12 +124,8 @@ def _best(
     as_mean: bool,
     as_median: bool,
 ) -> Iterator[Formula]:
-    scope, learned, judged, training = (
-        fitting.scope,
-        fitting.learned,
-        fitting.judged,
-        fitting.training,
-    )
+    scope, training = fitting.scope, fitting.training
+    learned, judged = fitting.learned, fitting.judged
     formulas: list[Formula] = []
     for key in keys:
         if as_mean:

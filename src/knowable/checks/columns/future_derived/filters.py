@@ -21,7 +21,7 @@ from knowable.tables.words import tokens
 
 from .filter_fit import FilterFit, LinearFilter, fit_filter, shortest_filter, trends
 from .filter_screen import Shortlist, shortlist
-from .formula import FEWEST_ROWS, Formula, Mended, Reads, tolerance
+from .formula import FEWEST_ROWS, MADE_FROM_TARGET, ONLY_AHEAD, Formula, Mended, Reads, tolerance
 from .matching import counts_evenly, ends_where_rows_do, mostly
 from .ordering import Excerpt, excerpt_of, in_series, in_table_order, of_the_same_entity, series_of
 from .series import Series, Window
@@ -340,9 +340,9 @@ def _reaches_later_moments(series: Series, ahead: Window) -> bool:
 def _delayed(data: Data, source: Column, found: LinearFilter) -> Mended:
     """The same weights, moved back until the last is for the present row."""
     if source == data.examples.target:
-        return Text("it is made from the target")
+        return MADE_FROM_TARGET
     if found.first >= 0:
-        return Text("it looks only ahead, so nothing of it is known at the moment")
+        return ONLY_AHEAD
     weights = found.weights.copy()
     # A residual is the present value less a smooth one, and only the latter is to be moved.
     if _is_a_difference(found) and np.abs(weights).argmax() == -found.first:

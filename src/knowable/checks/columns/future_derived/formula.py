@@ -32,6 +32,12 @@ _FEW_ROWS = 2
 
 Mended = Rebuilt | Refitted | Text
 """What a feature becomes, or else why it can only be dropped."""
+MADE_FROM_TARGET = Text("it is made from the target")
+ONLY_AHEAD = Text("it looks only ahead, so nothing of it is known at the moment")
+NEEDS_ALL_ROWS = Text("it has no meaning before all of its rows are known")
+NEEDS_A_TIME = Text("without a time, nothing says which of an entity's rows it may read")
+
+LOST_SOURCE = "a column that is no longer in the table"
 
 
 class Reads(Enum):

@@ -16,7 +16,7 @@ from knowable.findings.repairs import Rebuilt
 from knowable.stats.variables import Floats, Ints, Mask, Variable
 from knowable.tables import Data
 
-from .formula import FEWEST_ROWS, Formula, Mended, Reads, agrees, tolerance
+from .formula import FEWEST_ROWS, MADE_FROM_TARGET, Formula, Mended, Reads, agrees, tolerance
 from .ordering import excerpt_of, in_series, in_table_order, of_the_same_entity, series_of
 from .raw_columns import raw_columns
 from .series import Series
@@ -166,7 +166,7 @@ def _beside_marker(data: Data, sampled: Variable, marker: Variable, level: float
     from_target = marker.column == data.examples.target
     formula = Formula(feature.column, says, Reads.LATER_ROWS, rows, marker.column, misses)
     if from_target:
-        return replace(formula, from_target=True, mend=lambda: Text("it is made from the target"))
+        return replace(formula, from_target=True, mend=lambda: MADE_FROM_TARGET)
     return replace(
         formula, mend=partial(_carried_forward, data, feature.values, own, (marker.name,))
     )

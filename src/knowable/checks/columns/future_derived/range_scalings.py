@@ -21,11 +21,11 @@ from knowable.tables.in_memory import load
 from knowable.tables.row_times import moments
 from knowable.tables.vocabulary import Words
 
-from .formula import FEWEST_ROWS, Formula, Mended, Reads, tolerance
+from .formula import FEWEST_ROWS, LOST_SOURCE, Formula, Mended, Reads, tolerance
 from .groups import Groups, Summary
 from .row_numbers import counts_waves
-from .scalings import COARSEST_ROUNDING, WHOLE_SAMPLE, possible_sources, source_of, training_rows
-from .scopes import Scope, pooled_scopes
+from .scalings import COARSEST_ROUNDING, WHOLE_SAMPLE, possible_sources, source_of
+from .scopes import Scope, pooled_scopes, training_rows
 
 # With fewer values a column is a grade or a code, whose ends are known in advance.
 _FEWEST_VALUES = 8
@@ -134,7 +134,7 @@ def _scalings_within(
             scope=WHOLE_SAMPLE if scope.rows.all() else scope.says,
             scaler=scaler.name,
             formula=scaler.says,
-            source=Name(source.name) if source else "a column that is no longer in the table",
+            source=Name(source.name) if source else LOST_SOURCE,
         )
         formula = Formula(
             feature.column, says, Reads.ALL_ROWS, int(np.sum(~feature.missing)), source

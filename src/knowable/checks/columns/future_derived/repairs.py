@@ -17,7 +17,7 @@ from knowable.tables.in_memory import load, unit_numbers, whole_target
 from knowable.tables.row_times import last_known_labels
 
 from .encodings import MOST_KEY_VALUES, find_encodings
-from .formula import Encoding, Formula, Mended, Reads
+from .formula import MADE_FROM_TARGET, NEEDS_A_TIME, ONLY_AHEAD, Encoding, Formula, Mended, Reads
 from .medians import medians
 from .ordering import in_table_order, series_of
 from .range_scalings import range_scaled_on_training
@@ -93,7 +93,7 @@ def _mended(data: Data, formula: Formula) -> Mended:
     if formula.window and formula.source:
         return _trailing(formula.panel or data, formula.source, formula.window)
     if formula.from_target:
-        return Text("it is made from the target")
+        return MADE_FROM_TARGET
     if formula.reads is Reads.ALL_ROWS:
         return _rescaled(data, formula.column, reads)
     return _rescaled_within_entities(data, formula.column, reads)
@@ -136,7 +136,7 @@ def _rescaled(data: Data, column: Column, reads: tuple[str, ...]) -> Refitted:
 
 def _rescaled_within_entities(data: Data, column: Column, reads: tuple[str, ...]) -> Mended:
     if not data.examples.time_column:
-        return Text("without a time, nothing says which of an entity's rows it may read")
+        return NEEDS_A_TIME
     series = series_of(data)
     values = load(data, [column])[0].values[series.order]
 
@@ -158,7 +158,7 @@ def _trailing(data: Data, source: Column, window: Window) -> Mended:
     """A window of the same size, which ends at the latest row that is known at the moment."""
     series = series_of(data)
     if window.first >= 0:
-        return Text("it looks only ahead, so nothing of it is known at the moment")
+        return ONLY_AHEAD
     ending_here = window.ending_now
     if source != data.examples.target:
         variable = load(data, [source])[0]

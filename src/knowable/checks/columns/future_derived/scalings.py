@@ -13,13 +13,12 @@ from knowable.engines import Column
 from knowable.findings import Name, Text
 from knowable.stats.variables import Floats, Ints, Variable, renumber
 from knowable.tables import Data
-from knowable.tables.data import once
 from knowable.tables.in_memory import load, unit_numbers
 from knowable.tables.row_times import moments
 
-from .formula import FEWEST_ROWS, Formula, Reads, agrees, are_few, tolerance
+from .formula import FEWEST_ROWS, LOST_SOURCE, Formula, Reads, agrees, are_few, tolerance
 from .row_numbers import counts_waves
-from .scopes import pooled_scopes
+from .scopes import pooled_scopes, training_rows
 
 # Two decimals move a value by up to 0.005. With fewer, a mean of 0 and a spread of 1 could be those
 # of any sample.
@@ -92,7 +91,7 @@ def _formula(
     if reads is Reads.WHOLE_ENTITY and data.examples.entity:
         scope = Text("all rows of the same {entity}", entity=Name(data.examples.entity.name))
     template = "a z-score over {scope}: (x - mean) / sd, where x is {source}"
-    source_name = Name(source.name) if source else "a column that is no longer in the table"
+    source_name = Name(source.name) if source else LOST_SOURCE
     says = Text(template, scope=scope, source=source_name)
     rows = int((~feature.missing).sum()) - misses
     from_target = source is not None and source == data.examples.target
@@ -128,14 +127,6 @@ def scaled_on_training(data: Data, sample: Sequence[Variable]) -> list[Column]:
 
 def _rounding(variable: Variable) -> float:
     return float(np.median(tolerance(variable)[~variable.missing]))
-
-
-@once
-def training_rows(data: Data) -> Ints:
-    """The positions of the split's training rows."""
-    assert data.split
-    training = data.engine.arrow(f"SELECT row_no - 1 FROM {data.split.rows} WHERE side = 0")
-    return np.asarray(training[0]).astype(np.intp)
 
 
 def _roughly_standard(variable: Variable) -> bool:

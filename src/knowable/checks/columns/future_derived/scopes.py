@@ -26,6 +26,11 @@ class Scope:
 
 
 @once_for_each_split
+def training_rows(data: Data) -> Mask:
+    return rows_on(data, [0])
+
+
+@once_for_each_split
 def pooled_scopes(data: Data) -> list[Scope]:
     """All rows, and then the parts of them in which training and scored rows were pooled.
 

@@ -20,7 +20,16 @@ from knowable.tables import Data
 
 from .candidates import REACH, close_windows
 from .direction import is_a_calendar
-from .formula import FEWEST_ROWS, Formula, Mended, Reads, is_settled, tolerance
+from .formula import (
+    FEWEST_ROWS,
+    MADE_FROM_TARGET,
+    ONLY_AHEAD,
+    Formula,
+    Mended,
+    Reads,
+    is_settled,
+    tolerance,
+)
 from .matching import beyond_the_past
 from .ordering import excerpt_of, in_series, in_table_order, of_the_same_entity, series_of
 from .series import Series, Statistic, summarise
@@ -253,9 +262,9 @@ def _confirm(
 
 def _trailing(data: Data, source: Column, statistic: Statistic, span: _Span) -> Mended:
     if source == data.examples.target:
-        return Text("it is made from the target")
+        return MADE_FROM_TARGET
     if span.start >= 0:
-        return Text("it looks only ahead, so nothing of it is known at the moment")
+        return ONLY_AHEAD
     series, ending_here = series_of(data), _Span(span.start - span.end, 0)
     values = in_series(data, source).values
     cells = in_table_order(
