@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from knowable.stats.variables import Floats, Ints, Mask, Variable
+from knowable.stats.variables import Floats, Ints, Mask, Variable, logarithm
 
 # On fewer rows, or with fewer off a column's commonest value, an order or a plane could fit by chance.
 _FEWEST_ROWS = 20
@@ -112,7 +112,7 @@ def _follows(steps: Floats, their_steps: Floats, are_bins: Mask | bool = False) 
 
 
 def _scale(values: Floats, logs: bool) -> Floats:
-    return np.log(np.where(values > 0, values, np.nan)) if logs else values
+    return logarithm(values) if logs else values
 
 
 def _unexplained_by_pairs(whole: Floats, parts: Floats) -> Floats:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import xlogy
 
-from knowable.stats.variables import Floats, Ints, Mask, renumber
+from knowable.stats.variables import Floats, Ints, Mask, combinations_of
 
 # A curve is also read between its corners, at so many points. More do not change a verdict.
 _POINTS_ON_A_CURVE = 100
@@ -37,7 +37,7 @@ class Cut(NamedTuple):
 
 def case_shares(codes: Ints, is_case: Mask, parts: Ints) -> Floats:
     """An order for categories: the share of cases among the rows with the same code and part."""
-    cell = renumber(parts * (codes.max() + 1) + codes)
+    cell = combinations_of([parts, codes])
     return np.asarray((np.bincount(cell, is_case) / np.bincount(cell))[cell])
 
 

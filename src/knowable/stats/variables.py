@@ -136,6 +136,11 @@ def label_numbers(labels: Sequence[str]) -> Floats:
     return np.array([_FLAGS.get(a.lower(), b) for a, b in zip(labels, unlike_any, strict=True)])
 
 
+def logarithm(values: Floats) -> Floats:
+    """NaN where a value has none."""
+    return np.log(np.where(values > 0, values, np.nan))
+
+
 def look_up(numbers: Floats, positions: Floats) -> Floats:
     """`numbers` at `positions`, and NaN where the position is."""
     return np.append(numbers, np.nan)[np.nan_to_num(positions, nan=-1).astype(np.intp)]

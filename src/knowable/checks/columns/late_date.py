@@ -13,6 +13,7 @@ from knowable.engines import Column
 from knowable.errors import InputError
 from knowable.findings import Finding, Name, Text, Verdict
 from knowable.study import Boundary
+from knowable.study.durations import HOUR
 from knowable.tables import Data
 from knowable.tables.boundary import TimeComparison
 from knowable.tables.column_availability import named_moments
@@ -20,8 +21,8 @@ from knowable.tables.data import once
 from knowable.tables.times import Scale, Time, settle_time
 from knowable.tables.vocabulary import WORDS
 
-# In microseconds. No two clocks in the world differ by more than 26 hours.
-_WIDEST_OFFSET = 26 * 3600 * 10**6
+# No two clocks in the world differ by more than 26 hours.
+_WIDEST_OFFSET = 26 * HOUR
 # Each format with the numbers that stand for the dates that a study is likely to hold.
 _NUMBERS_AS_DATES = {
     "%Y%m%d": (1900_01_01, 2100_12_31),

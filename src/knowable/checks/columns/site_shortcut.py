@@ -118,9 +118,9 @@ def _by_cause(screens: Screens, fits: "dict[Variable, Fit]") -> list[list["Varia
 
 def _pairs(one: "Variable", other: "Variable") -> "Ints":
     """A number for each combination of their values."""
-    from knowable.stats.variables import renumber
+    from knowable.stats.variables import combinations_of
 
-    return renumber(one.codes * (int(other.codes.max()) + 1) + other.codes)
+    return combinations_of([one.codes, other.codes])
 
 
 def _lies_within(inner: "Variable", outer: "Variable") -> bool:

@@ -1,13 +1,13 @@
 """Finds the columns that tell apart the rows of one moment, in a panel whose entity is not declared."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import fields
 from itertools import combinations, islice
 
 import numpy as np
 
 from knowable.engines import Column
-from knowable.stats.variables import Ints, Variable, renumber
+from knowable.stats.variables import Ints, Variable, combinations_of
 from knowable.tables import Data
 from knowable.tables.data import once
 from knowable.tables.in_memory import load
@@ -44,10 +44,11 @@ def undeclared_panel(data: Data) -> Panel | None:
     if not moments_repeat(data):
         return None
     series = series_of(data)
-    within = np.full(data.examples.count, -1)
-    within[series.order] = series.entity
+    # Rows with no moment are in no series, and get the number 0.
+    within = np.zeros(data.examples.count, dtype=np.intp)
+    within[series.order] = series.entity + 1
     for key in islice(_likely_keys(data), _MOST_CONFIRMED):
-        numbers = _combined([within, *(each.codes for each in load(data, key))])
+        numbers = combinations_of([within, *(each.codes for each in load(data, key))])
         is_long = _FEWEST_ROWS_EACH * numbers.max() < len(numbers)
         if is_long and _parts_moments(_moment_numbers(series), numbers[series.order]):
             shared = {field.name: getattr(data, field.name) for field in fields(data)}
@@ -68,7 +69,7 @@ def _likely_keys(data: Data) -> Iterator[tuple[Column, ...]]:
     columns = [each for each in (*columns, *excerpt.features) if _could_be_a_key(each, moment)]
     alone = [(each,) for each in sorted(columns, key=lambda each: len(each.levels))]
     for key in (*alone, *combinations(columns[:_COLUMNS_PAIRED], 2)):
-        if _parts_moments(moment, _combined([each.codes for each in key])):
+        if _parts_moments(moment, combinations_of([each.codes for each in key])):
             yield tuple(each.column for each in key)
 
 
@@ -79,13 +80,6 @@ def _could_be_a_key(column: Variable, moment: Ints) -> bool:
 
 def _moment_numbers(series: Series) -> Ints:
     return np.cumsum((series.before == 0) | (np.diff(series.moments, prepend=np.nan) != 0))
-
-
-def _combined(codes: Sequence[Ints]) -> Ints:
-    numbers = renumber(codes[0])
-    for further in codes[1:]:
-        numbers = renumber(numbers * (further.max() + 1) + further)
-    return numbers
 
 
 def _parts_moments(moment: Ints, key: Ints) -> bool:
@@ -99,4 +93,4 @@ def _parts_moments(moment: Ints, key: Ints) -> bool:
     by_chance = pairs(moment) * np.sum((np.bincount(key) / len(key)) ** 2)
     if by_chance < _FEWEST_BY_CHANCE:
         return False
-    return bool(pairs(_combined([moment, key])) <= _MOST_LEFT * by_chance)
+    return bool(pairs(combinations_of([moment, key])) <= _MOST_LEFT * by_chance)

@@ -15,7 +15,7 @@ from knowable.engines import Column
 from knowable.findings import Length, Name, Text
 from knowable.findings.repairs import Rebuilt
 from knowable.stats.variables import Floats, Ints, Variable
-from knowable.study.durations import DAY
+from knowable.study.durations import DAY, HOUR, MINUTE, SECOND
 from knowable.tables import Data
 
 from .candidates import REACH, close_windows
@@ -34,12 +34,11 @@ from .matching import beyond_the_past
 from .ordering import excerpt_of, in_series, in_table_order, of_the_same_entity, series_of
 from .series import Series, Statistic, summarise
 
-_HOUR, _MINUTE, _SECOND = DAY // 24, DAY // 1440, DAY // 86_400
 _LENGTHS = sorted(
     {
-        *(n * _SECOND for n in (1, 2, 3, 5, 10, 15, 20, 30, 90)),
-        *(n * _MINUTE for n in (1, 2, 3, 5, 10, 15, 20, 30, 45, 90)),
-        *(n * _HOUR for n in (*range(1, 13), 18, 25, 36)),
+        *(n * SECOND for n in (1, 2, 3, 5, 10, 15, 20, 30, 90)),
+        *(n * MINUTE for n in (1, 2, 3, 5, 10, 15, 20, 30, 45, 90)),
+        *(n * HOUR for n in (*range(1, 13), 18, 25, 36)),
         *(n * DAY for n in (*range(1, 16), 20, 21, 28, 29, 30, 31, 45, 60, 90, 91, 120, 180, 365)),
     }
 )

@@ -5,10 +5,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from knowable.stats.cross_validation import CrossValidator, others
-from knowable.stats.variables import Floats, Ints, Variable
+from knowable.stats.variables import Floats, Ints, Variable, logarithm
 
 from .identity import EXACT, ROWS_PER_TERM, Identity
-from .sums import logarithm
 
 # Every pair of columns is first tried on this many rows of each class. That is cheap, and
 # unrelated columns hardly ever separate so many.

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from knowable.stats.variables import Floats, Ints, Variable
+from knowable.stats.variables import Floats, Ints, Variable, logarithm
 
 from .identity import EXACT, ROWS_PER_TERM, Identity
 
@@ -26,11 +26,6 @@ _MOST_REMAINDER = 0.02
 _NEGLIGIBLE = 1e-12
 # Stands in for a divisor of zero.
 _TINY = 1e-300
-
-
-def logarithm(values: Floats) -> Floats:
-    """NaN where a value has none."""
-    return np.log(np.where(values > 0, values, np.nan))
 
 
 def linear_fits(

@@ -106,8 +106,8 @@ def _beyond_chance(codes: Ints, units: Ints, columns: int) -> bool:
 
 
 def _one_to_one(first: Ints, second: Ints) -> bool:
-    pairs = len(np.unique(first * (second.max() + 1) + second))
-    return pairs == len(np.unique(first)) == len(np.unique(second))
+    pairs = len(distinct(first * (second.max() + 1) + second))
+    return pairs == len(distinct(first)) == len(distinct(second))
 
 
 def _in_order(feature: Variable, y: Floats) -> bool:

@@ -23,7 +23,7 @@ from knowable.stats.separation import (
 )
 from knowable.stats.survival import Survival
 from knowable.stats.targets import Target
-from knowable.stats.variables import Floats, Ints, Mask, Variable, renumber
+from knowable.stats.variables import Floats, Ints, Mask, Variable, combinations_of, renumber
 from knowable.tables import Data
 from knowable.tables.in_memory import unit_numbers, whole_target
 from knowable.tables.places import Places, scored_places
@@ -82,9 +82,7 @@ def find_giveaways(data: Data, columns: Sequence[Column]) -> Iterator[Giveaway]:
     partitions = scored_places(data)
     if not (partitions and columns):
         return
-    cells = np.zeros(data.examples.count, dtype=np.intp)
-    for places in partitions:
-        cells = renumber(cells * (len(places.names) + 1) + places.numbers + 1)
+    cells = combinations_of([places.numbers + 1 for places in partitions])
     target = whole_target(data)
     rows = _draw(data, target, cells)
     questions = list(_questions(target.take(rows), cells[rows]))
@@ -105,7 +103,7 @@ def _draw(data: Data, target: Target, cells: Ints) -> Ints:
     rows = np.random.default_rng(0).permutation(np.flatnonzero(~np.isnan(target.y)))
     strata = cells[rows]
     if target.class_of_row is not None:
-        strata = renumber(renumber(target.class_of_row[rows]) * (cells.max() + 1) + strata)
+        strata = combinations_of([renumber(target.class_of_row[rows]), strata])
     unit = next((unit for unit in data.examples.units if unit.role != "group"), None)
     if unit and unit.columns != (data.examples.site,):
         own = unit_numbers(data, unit.sql)[rows] * (strata.max() + 1) + strata
