@@ -1,6 +1,6 @@
 """Whether predicted chances are as large as they should be: intercept, slope, ratio and curve."""
 
-from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from scipy.special import expit, logit
@@ -64,14 +64,10 @@ def _standardised(p: Predictions) -> Floats:
     return np.asarray((_logits(p) - _logits(p).mean()) / _logits(p).std())
 
 
-def _totals_without_each(p: Predictions) -> Callable[[Floats], Floats]:
+def _without_each(p: Predictions, values: Floats) -> Floats:
     """Like `Predictions.without_each`, for values of either sign whose total may be nearly zero."""
-
-    def without_each(values: Floats) -> Floats:
-        sums = p.by_cluster(p.weights * values)
-        return np.asarray(sums.sum() - sums)
-
-    return without_each
+    sums = p.by_cluster(p.weights * values)
+    return np.asarray(sums.sum() - sums)
 
 
 def _undefined(p: Predictions) -> Floats:
@@ -86,7 +82,7 @@ def _intercept(p: Predictions) -> Floats:
     if np.ptp(p.y) == 0:
         return _undefined(p)
     (intercept,), chances = _intercept_fit(p)
-    step = _totals_without_each(p)(p.y - chances) / p.without_each(chances * (1 - chances))
+    step = _without_each(p, p.y - chances) / p.without_each(chances * (1 - chances))
     return np.asarray(intercept + step)
 
 
@@ -97,7 +93,7 @@ def _slope(p: Predictions) -> Floats:
         return _undefined(p)
     (_, slope), chances = _slope_fit(p)
     x, errors, variances = _standardised(p), p.y - chances, chances * (1 - chances)
-    without_each = _totals_without_each(p)
+    without_each = partial(_without_each, p)
     weight, moment = p.without_each(variances), without_each(variances * x)
     squares = without_each(variances * x * x)
     spread = remainder(squares, moment**2 / weight, squares[-1])

@@ -103,13 +103,13 @@ class ColumnScreens:
     @cached_property
     def identifiers(self) -> dict[Variable, Fit]:
         found = find_telling_identifiers(self.data, self.validator)
-        return {one: fit for one, fit in found.items() if not self.tells_only_of_censoring(one)}
+        return {key: fit for key, fit in found.items() if not self.tells_only_of_censoring(key)}
 
     @cached_property
     def identities(self) -> IdentitiesAtFault:
         features = others(self.validator.features, self.target_lags, self.identifiers)
         found = find_identities(self.validator, features, self.hints, self.target_lags)
-        return [(one, others(at_fault, self._starts) or at_fault) for one, at_fault in found]
+        return [(identity, others(late, self._starts) or late) for identity, late in found]
 
     @cached_property
     def _starts(self) -> set[Variable]:

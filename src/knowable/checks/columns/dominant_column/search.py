@@ -106,11 +106,11 @@ def find_dominant(
     validator: CrossValidator,
     leaks: Collection[Variable],
     names: Names,
-    target_lags: Collection[Variable],
+    fair: Collection[Variable],
 ) -> list[Dominant]:
     """`leaks` are left out of the rest, so that one leak cannot vouch for another.
 
-    `target_lags` are fair however strong they are. They can be set aside, but are never reported.
+    Those that are `fair`, such as the target's lags, can be set aside, but are never reported.
     """
     rest = others(validator.features, leaks)
     dominant = [
@@ -123,12 +123,12 @@ def find_dominant(
         rest = others(rest, group)
         kin = [] if is_ahead else _same_form(validator, rest, group, names.hints)
         fit = validator.together(others(rest, kin))
-        for variable in others(group, target_lags):
+        for variable in others(group, fair):
             companions, sign = others(group, [variable]), _by_name(variable, names)
             if is_ahead:
                 sign = _second_sign(validator, variable, companions, rest, names)
             dominant.append(Dominant(variable, [*companions, *kin], fit, sign, sign is not None))
-    return [column for column in dominant if column.variable not in target_lags]
+    return [column for column in dominant if column.variable not in fair]
 
 
 def _top_group(validator: CrossValidator, features: Sequence[Variable]) -> Sequence[Variable]:

@@ -70,7 +70,7 @@ class RecordedLater:
         shown: Callable[[Variable, float], Value],
     ) -> None:
         """`spared` are named or sorted as known in time. `shown` gives a value as a finding may show it."""
-        self._shown = shown
+        self._shown, self._time_name = shown, Name(time.name)
         self.survival, self.time, self.hints = survival, time, hints
         self.features = [feature for feature in sample.features if feature.varies]
         self.spared = {*spared, *(f for f in self.features if f.name in WORDS["entry"])}
@@ -116,7 +116,8 @@ class RecordedLater:
         of_events = (one.take(self.happened) for one in (feature, self.time))
         if abs(rank_correlation(*of_events)) >= _SAME_ORDER:
             return Text(
-                "Where the event was seen, it rises or falls in step with {time}.", **self._names
+                "Where the event was seen, it rises or falls in step with {time}.",
+                time=self._time_name,
             )
         values, time = feature.values[self.left_early], self.time.values[self.left_early]
         happened = self.happened[self.left_early]
@@ -130,7 +131,7 @@ class RecordedLater:
         if np.sum(values < time) < _FEWEST_ROWS / 2 and at_events < _FEWEST_ROWS / 2:
             return None
         share = Share(int(np.sum(feature.values == self.time.values)), len(feature.values))
-        return Text("It equals {time} on {share} of the rows.", share=share, **self._names)
+        return Text("It equals {time} on {share} of the rows.", share=share, time=self._time_name)
 
     def _lies_within(self, feature: Variable) -> Text | None:
         """The time of something that can only be seen while the row is followed."""
@@ -145,7 +146,7 @@ class RecordedLater:
         comes_close = np.mean(values >= 0.75 * time) >= 0.1
         if is_within and comes_close and by_chance >= max(_FEWEST_ROWS, 0.15 * len(values)):
             says = "It comes close to {time} and hardly ever exceeds it, like the time of an event on the way."
-            return Text(says, **self._names)
+            return Text(says, time=self._time_name)
         return None
 
     def _by_arithmetic(self, origins: Sequence[Variable]) -> Iterator[tuple[Variable, Text]]:
@@ -175,7 +176,9 @@ class RecordedLater:
                     pairs.setdefault(end, start)
         for end, start in pairs.items():
             says = Text(
-                "Less {start}, it gives {time}.", start=Name(columns[start].name), **self._names
+                "Less {start}, it gives {time}.",
+                start=Name(columns[start].name),
+                time=self._time_name,
             )
             self._starts[columns[end]] = columns[start]
             yield columns[end], says
@@ -210,7 +213,9 @@ class RecordedLater:
         sure = _SURE_IF_NAMED if is_named else _SURE
         if abs(event.z) < sure:
             return None
-        least = _SHRINKS if event.z > 0 else _GROWS_IF_NAMED if is_named else _GROWS
+        least = _GROWS_IF_NAMED if is_named else _GROWS
+        if event.z > 0:
+            least = _SHRINKS
         foresees_censoring = censoring.z * np.sign(event.z) >= _SURE_IF_NAMED
         # The date of entry all but fixes the censoring, and goes with the event far less.
         is_alike = abs(event.size) >= abs(censoring.size) / 2
@@ -225,10 +230,13 @@ class RecordedLater:
         if filled.sum() >= 2 * _FEWEST_ROWS and grows_in_proportion(
             feature.values[filled], self.time.values[filled]
         ):
-            return Text("It grows in proportion to {time}, as a running total does.", **self._names)
+            return Text(
+                "It grows in proportion to {time}, as a running total does.", time=self._time_name
+            )
         if is_named and not self._censoring_would_show:
             return Text(
-                "It grows with {time}, and its name suggests a count or a total.", **self._names
+                "It grows with {time}, and its name suggests a count or a total.",
+                time=self._time_name,
             )
         return None
 
@@ -241,7 +249,7 @@ class RecordedLater:
             is_cut = np.mean(outside >= time[group].min()) <= _SLIPS / 2
             if is_cut and self.happened[~group].sum() >= _FEWEST_ROWS / 2:
                 says = "The rows where it {where} are just those with the longest {time}."
-                return Text(says, where=self._where(feature, where, value), **self._names)
+                return Text(says, where=self._where(feature, where, value), time=self._time_name)
             # Gaps are hardly ever so strong an honest sign, and a test's date may vary by weeks.
             if immortal := immortal_time(self.events, group, strict=value is not None):
                 found.append((immortal, where, value))
@@ -282,11 +290,7 @@ class RecordedLater:
                 marks = flag.codes == np.bincount(flag.codes[sooner]).argmax()
                 if np.sum(marks != sooner) <= 0.1 * min(sooner.sum(), np.sum(~sooner)):
                     says = "It says whether {leak} is less than {time}."
-                    yield flag, Text(says, leak=Name(leak.name), **self._names)
-
-    @property
-    def _names(self) -> dict[str, Name]:
-        return {"time": Name(self.time.name)}
+                    yield flag, Text(says, leak=Name(leak.name), time=self._time_name)
 
     @cached_property
     def _censoring_would_show(self) -> bool:

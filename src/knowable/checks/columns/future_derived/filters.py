@@ -148,18 +148,15 @@ class _FilterSearch:
         if gain >= (_NEAR_GAIN if _is_loose(fit) else _LEAST_GAIN):
             formula = self._weighted_sum(column, source, fit)
         is_certain = formula and formula.is_exact and formula.reads is not Reads.LATER_ROWS_PERHAPS
-        if (is_certain and len(fit.filter.weights) <= _MOST_WEIGHTS_UNNAMED) or _sharpens(
-            fit.filter
-        ):
+        is_short = len(fit.filter.weights) <= _MOST_WEIGHTS_UNNAMED
+        if (is_certain and is_short) or _sharpens(fit.filter):
             return formula
         if not trends(series, column.values, source.values):
             return formula
         named = self._smoother(column.column, source.column, past.error)
-        return (
-            named
-            if named and (named.is_exact or not formula or (formula.doubt and not named.doubt))
-            else formula
-        )
+        if named and (named.is_exact or not formula or (formula.doubt and not named.doubt)):
+            return named
+        return formula
 
     def _latest(self, source: Variable) -> int:
         """The last row of the source that is known at the moment. A row's own label is not."""

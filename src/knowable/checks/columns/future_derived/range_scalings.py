@@ -41,6 +41,8 @@ _SCALED = Words("scaled, rescaled, norm, normed, normali?ed, minmax, min max")
 _NEAREST = 5
 # A column with fewer different values than this share of its rows has values that repeat.
 _DISTINCT_SHARE = 0.95
+# Where scores, percentages, bytes and the parts of a calendar or a clock end.
+_KNOWN_MAXIMA = (1, 10, 12, 23, 31, 52, 59, 100, 255, 365, 366, 1000)
 
 
 @dataclass(frozen=True)
@@ -111,11 +113,9 @@ def _scalings_within(
     lone_ends = sum(_lone_ends(feature) for feature, scaler in scaled if not scaler.low)
     formulas = []
     for feature, scaler in scaled:
-        if _fits_training(data, feature, scaler) or _is_scaled_at_each_moment(
-            data, feature, scaler
-        ):
+        if _fits_training(data, feature, scaler):
             continue
-        if counts_waves(data, feature):
+        if _is_scaled_at_each_moment(data, feature, scaler) or counts_waves(data, feature):
             continue
         others = [each for each in sources if all(each.column != done.column for done, _ in scaled)]
         one_group = np.zeros(len(sampled[feature.column].values), dtype=np.intp)
@@ -227,20 +227,7 @@ def _has_known_ends(data: Data, source: Column, scaler: _Scaler) -> bool:
     if scaler.low:
         return False
     levels = load(data, [source])[0].levels
-    return levels[0] in (0, 1) and levels[-1] in (
-        1,
-        10,
-        12,
-        23,
-        31,
-        52,
-        59,
-        100,
-        255,
-        365,
-        366,
-        1000,
-    )
+    return levels[0] in (0, 1) and levels[-1] in _KNOWN_MAXIMA
 
 
 def _is_scaled_at_each_moment(data: Data, feature: Variable, scaler: _Scaler) -> bool:

@@ -166,9 +166,8 @@ def sum_with_a_remainder(y: Floats, numbers: Sequence[Variable], rows: Ints) -> 
         if complete.sum() < max(5 * ROWS_PER_TERM, len(y) / 4) or not y[complete].std():
             continue
         columns, total = columns[complete], y[complete]
-        weights = np.linalg.lstsq(columns - columns.mean(axis=0), total - total.mean(), rcond=None)[
-            0
-        ]
+        centred = columns - columns.mean(axis=0)
+        weights = np.linalg.lstsq(centred, total - total.mean(), rcond=None)[0]
         parts = np.flatnonzero(np.abs(weights - 1) <= _WEIGHT_TOLERANCE)
         if len(parts) < 2:
             continue
