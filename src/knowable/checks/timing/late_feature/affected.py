@@ -1,6 +1,7 @@
 """The rows on which a feature is not as it stood, for the finding about it."""
 
 from collections.abc import Iterable, Sequence
+from itertools import repeat
 from typing import Any
 
 import pyarrow as pa
@@ -24,7 +25,13 @@ class Affected:
     def matters(self) -> Text:
         return Text("That matters for {n:entity} ({rows:row}).", n=self.entities, rows=self.rows)
 
-    def evidence(self, headings: Sequence[str], cells: Iterable[Sequence[str]]) -> Evidence:
+    @property
+    def counts(self) -> dict[str, int]:
+        return {"rows": self.rows, "entities": self.entities}
+
+    def evidence(
+        self, headings: Sequence[str] = (), cells: Iterable[Sequence[str]] = repeat(())
+    ) -> Evidence:
         """`cells` go beside the first few rows."""
         data = self._data
         sample = sample_of_times("Some of them", data.engine, self._core, data.examples.moment, {})

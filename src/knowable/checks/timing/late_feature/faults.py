@@ -1,18 +1,9 @@
 """The finding on a feature that records within the boundary do not plainly reproduce."""
 
 from functools import partial
-from itertools import repeat
 
 from knowable.checks.wording import part_of
-from knowable.findings import (
-    Finding,
-    Name,
-    RebuildFeatures,
-    Text,
-    Verdict,
-    sentences,
-)
-from knowable.study import Boundary
+from knowable.findings import Finding, Name, RebuildFeatures, Text, Verdict, sentences
 from knowable.tables import Data
 
 from .affected import Affected
@@ -20,10 +11,9 @@ from .index_records import tells_of_the_index_record
 from .outcomes import Outcome, Recognised
 from .picture import records_read
 from .rebuilding import rebuild_feature
-from .trials import Leeway
-from .wording import with_both_ends
+from .trials import Doubt, Leeway, doubt_about
+from .wording import DIFFERS, REBUILD, SUPPLY_TIMES, UNORDERED, with_both_ends
 
-_REBUILD = "Rebuild it from the records available before the moment."
 _DECLARE = "Give it a recipe in [columns], which settles it."
 
 
@@ -31,19 +21,19 @@ def fault_of(data: Data, result: Recognised) -> Finding:
     events, honest = result.events, result.as_it_stood
     examples, unfinished = data.examples, result.unfinished
     affected = Affected(data, unfinished.rows if unfinished else honest.affected)
-    rows, entities, compared = affected.rows, affected.entities, result.fit.compared
+    compared = result.fit.compared
     verdict, says, remedy = _judge(result, affected)
     unchecked = examples.count - compared
     if unchecked:
         lacking = "{n:row} could not be compared, for want of an entity or a time."
         says = sentences(says, Text(lacking, n=unchecked))
     if verdict is Verdict.UNCHECKED:
-        unchecked += rows
-    counts = {"rows": rows, "entities": entities, "compared": compared, "total": examples.count}
+        unchecked += affected.rows
+    counts = {**affected.counts, "compared": compared, "total": examples.count}
     if unchecked:
         counts["unchecked"] = unchecked
     if unfinished:
-        evidence = affected.evidence([], repeat(()))
+        evidence = affected.evidence()
     else:
         evidence = affected.evidence(["in the table", "as it stood"], honest.cells)
     repair = RebuildFeatures(result.column.name, plan=partial(rebuild_feature, data, result))
@@ -79,9 +69,8 @@ def _judge(result: Recognised, affected: Affected) -> tuple[Verdict, Text, str]:
             equal = words("{name} equals {recipe}, on every row.")
             return verdict, sentences(equal, why, affected.matters), remedy
         case Outcome.DIFFERENT:
-            says = "{name} differs from its recipe, {recipe}, on {missed}. No wider reading gives it either."
             remedy = "Correct the recipe, or find what else the feature reads."
-            return Verdict.UNCHECKED, words(says), remedy
+            return Verdict.UNCHECKED, words(DIFFERS), remedy
         case Outcome.NEARLY_HONEST:
             says = "{name} equals {recipe} within the boundary, but not on {missed}."
             return Verdict.SUSPECT, words(says), "Find where those rows got their values."
@@ -94,22 +83,20 @@ def _judge(result: Recognised, affected: Affected) -> tuple[Verdict, Text, str]:
             return Verdict.SUSPECT, words(f"{equals}. {also} {{matters}}"), _DECLARE
         case Outcome.EITHER:
             also = "Records within the boundary give it too, but only by a fill, a tie or rounding."
-            return Verdict.SUSPECT, words(f"{equals}. {also} {{matters}}"), _REBUILD
+            return Verdict.SUSPECT, words(f"{equals}. {also} {{matters}}"), REBUILD
         case Outcome.LATE_PERHAPS if fit.misses:
-            return Verdict.SUSPECT, words(f"{equals} but {{missed}}. {{matters}}"), _REBUILD
+            return Verdict.SUSPECT, words(f"{equals} but {{missed}}. {{matters}}"), REBUILD
         case Outcome.LATE_PERHAPS:
             says = f"{equals}, though with so few values that may be chance. {{matters}}"
             return Verdict.SUSPECT, words(says), _DECLARE
-    says, kind = f"{equals}. {{matters}}", fit.trial.recipe.reach.kind
-    if kind == "not refused" and result.boundary is Boundary.THROUGH:
-        says += " A date cannot tell which of that day's records came first."
-        remedy = 'Supply times of day, or set boundary = "through-day".'
-        return Verdict.UNCHECKED, words(says), remedy
+    says, doubt = f"{equals}. {{matters}}", doubt_about(fit.trial.recipe.reach, result.boundary)
+    if doubt is Doubt.UNORDERED:
+        return Verdict.UNCHECKED, sentences(words(says), UNORDERED), SUPPLY_TIMES
     if tells_of_the_index_record(result):
         says += " It tells of the very record that sets the moment, such as the first prescription."
         remedy = 'If that is known when the prediction is made, give it bin = "at" in [columns].'
         return Verdict.UNCHECKED, words(says), remedy
-    if kind == "undated too":
+    if doubt is Doubt.UNDATED:
         remedy = "Date those records, leave them out, or give lasting facts a static source."
         return Verdict.UNCHECKED, words(says), remedy
-    return Verdict.VIOLATION, words(says), _REBUILD
+    return Verdict.VIOLATION, words(says), REBUILD

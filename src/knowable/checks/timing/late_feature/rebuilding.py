@@ -32,6 +32,7 @@ from .formulas import find_formulas
 from .outcomes import Outcome, Recognised, recognise
 from .sums import verify_sums
 from .windows import NO_LIMIT
+from .wording import describe_rebuilt
 
 _UNITS = {DAY: "d", HOUR: "h", MINUTE: "min", YEAR: "y"}
 WOULD_BE_CONSTANT = "as it stood at the moment, it would be the same on every row"
@@ -149,10 +150,9 @@ def _rebuild(data: Data, results: Sequence[Recognised]) -> Changes:
             is_found = result.fit.trial.found or not spec.from_
             # The words of a recipe that was found leave out the codes that few entities have.
             how = result.in_words if is_found else describe_declared(spec)
-            says = Text("{how}, as it stood at the moment", how=how)
             cells = pc.if_else(placed, like_the_feature(data, result, cells), None)
             if len(pc.unique(cells)) > 1:
-                rebuilt[result.column.name] = Rebuilt(says, cells)
+                rebuilt[result.column.name] = Rebuilt(describe_rebuilt(how), cells)
             else:
                 dropped[result.column.name] = Text(WOULD_BE_CONSTANT)
                 del declared[result.column.name]

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from functools import partial
-from itertools import repeat
 
 from knowable.checks.wording import SAMPLE_ROWS, part_of
 from knowable.findings import (
@@ -16,7 +15,6 @@ from knowable.findings import (
     sentences,
 )
 from knowable.findings.repairs import Rebuilt
-from knowable.study import Boundary
 from knowable.tables import Data
 from knowable.tables.in_memory import load
 from knowable.tables.recipes import boundary_of
@@ -25,8 +23,9 @@ from knowable.tables.sums import as_cells
 from .affected import Affected
 from .reproduced import reproduced, row_counts
 from .sums import Summed, verify_sums
+from .trials import Doubt, doubt_about
 from .unfinished import Unfinished
-from .wording import describe_reach
+from .wording import DIFFERS, REBUILD, SUPPLY_TIMES, UNORDERED, describe_reach, describe_rebuilt
 
 # Among hundreds of ways to read one term late, one may well fit a corrected cell or two.
 _FEWEST_ROWS_FOR_SOME_TERMS = 3
@@ -71,12 +70,8 @@ def _on_an_unfinished_term(data: Data, result: Summed, cell: Unfinished) -> Find
         Text(remedy),
         RebuildFeatures(name),
         columns=(name,),
-        counts={
-            "rows": affected.rows,
-            "entities": affected.entities,
-            **row_counts(data, result.compared),
-        },
-        evidence=(affected.evidence([], repeat(())),),
+        counts=affected.counts | row_counts(data, result.compared),
+        evidence=(affected.evidence(),),
         tables={"rows": affected.fetch},
     )
 
@@ -84,7 +79,7 @@ def _on_an_unfinished_term(data: Data, result: Summed, cell: Unfinished) -> Find
 def _fault(data: Data, result: Summed) -> Finding:
     affected, rows = Affected(data, result.differing), result.differing
     verdict, says, remedy = _judge(data, result, affected)
-    counts = {"rows": len(rows), "entities": affected.entities, **row_counts(data, result.compared)}
+    counts = affected.counts | row_counts(data, result.compared)
     if verdict is Verdict.UNCHECKED:
         counts["unchecked"] += len(rows)
     feature = load(data, [result.column])[0]
@@ -110,10 +105,9 @@ def _judge(data: Data, result: Summed, affected: Affected) -> tuple[Verdict, Tex
     late, rows = result.late, len(result.differing)
     words = partial(Text, name=Name(result.column.name), recipe=result.in_words)
     if not (late and late.reach):
-        says = "{name} differs from its recipe, {recipe}, on {missed}. No wider reading gives it either."
         missed = part_of(rows, result.compared, "row")
         remedy = "Correct the terms and their weights, or find what else the feature reads."
-        return Verdict.UNCHECKED, words(says, missed=missed), remedy
+        return Verdict.UNCHECKED, words(DIFFERS, missed=missed), remedy
     is_every_term = len(late.terms) == len(result.spec.terms)
     says = "{name} equals {recipe}, with {terms} read {reach}, on every row"
     equals = words(
@@ -123,19 +117,16 @@ def _judge(data: Data, result: Summed, affected: Affected) -> tuple[Verdict, Tex
         missed=part_of(result.unexplained, result.compared, "row"),
     )
     found = sentences(equals, affected.matters)
-    if late.reach.kind == "undated too":
-        return Verdict.UNCHECKED, found, "Date those records, or leave them out."
     source = data.events(str(result.spec.terms[late.terms[0]].from_))
-    if late.reach.kind == "not refused" and boundary_of(result.spec, source) is Boundary.THROUGH:
-        doubt = Text("A date cannot tell which of that day's records came first.")
-        remedy = 'Supply times of day, or set boundary = "through-day".'
-        return Verdict.UNCHECKED, sentences(found, doubt), remedy
+    doubt = doubt_about(late.reach, boundary_of(result.spec, source))
+    if doubt is Doubt.UNDATED:
+        return Verdict.UNCHECKED, found, "Date those records, or leave them out."
+    if doubt is Doubt.UNORDERED:
+        return Verdict.UNCHECKED, sentences(found, UNORDERED), SUPPLY_TIMES
     is_sure = not result.unexplained and (is_every_term or rows >= _FEWEST_ROWS_FOR_SOME_TERMS)
-    remedy = "Rebuild it from the records available before the moment."
-    return Verdict.VIOLATION if is_sure else Verdict.SUSPECT, found, remedy
+    return Verdict.VIOLATION if is_sure else Verdict.SUSPECT, found, REBUILD
 
 
 def _rebuild(result: Summed) -> Changes:
-    says = Text("{how}, as it stood at the moment", how=result.in_words)
-    rebuilt = Rebuilt(says, as_cells(result.spec, result.as_it_stood))
+    rebuilt = Rebuilt(describe_rebuilt(result.in_words), as_cells(result.spec, result.as_it_stood))
     return Changes(rebuilt={result.column.name: rebuilt})

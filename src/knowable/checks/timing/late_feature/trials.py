@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from enum import Flag, auto
+from enum import Enum, Flag, auto
 
 import numpy as np
 import pyarrow as pa
@@ -36,6 +36,14 @@ class Leeway(Flag):
     """It holds a constant of its own where no record counts."""
     RARE_CODES = auto()
     """A few rows need codes that may fit them by chance."""
+
+
+class Doubt(Enum):
+    """Why some records cannot be called late."""
+
+    UNDATED = auto()
+    UNORDERED = auto()
+    """They are of the moment's day, and a date cannot tell which came first."""
 
 
 @dataclass(frozen=True)
@@ -123,11 +131,13 @@ def is_permitted(reach: Reach, boundary: Boundary) -> bool:
     return reach.kind == "allowed" and _BOUNDARIES.index(used) <= _BOUNDARIES.index(boundary)
 
 
-def may_be_in_time(reach: Reach, boundary: Boundary) -> bool:
-    """Whether all that it reads beyond the boundary is undated, or cannot be ordered within its day."""
-    return reach.kind == "undated too" or (
-        reach.kind == "not refused" and boundary is Boundary.THROUGH
-    )
+def doubt_about(reach: Reach, boundary: Boundary) -> Doubt | None:
+    """Why all that a reach takes beyond the boundary may yet have been in time, if it may."""
+    if reach.kind == "undated too":
+        return Doubt.UNDATED
+    if reach.kind == "not refused" and boundary is Boundary.THROUGH:
+        return Doubt.UNORDERED
+    return None
 
 
 def roundings_of(feature: Variable, aggregate: Aggregation) -> list[Rounding]:

@@ -1,4 +1,4 @@
-"""A recipe that was tried, in words."""
+"""A recipe that was tried, in words, and what findings on recipes and on sums both say."""
 
 from knowable.findings import Length, Text
 from knowable.study import Boundary
@@ -12,6 +12,10 @@ from knowable.tables.recipes import Reach
 from .trials import Trial
 from .windows import NO_LIMIT
 
+DIFFERS = "{name} differs from its recipe, {recipe}, on {missed}. No wider reading gives it either."
+REBUILD = "Rebuild it from the records available before the moment."
+UNORDERED = Text("A date cannot tell which of that day's records came first.")
+SUPPLY_TIMES = 'Supply times of day, or set boundary = "through-day".'
 _THROUGH = {
     Boundary.BEFORE_DAY: "before day 0",
     Boundary.BEFORE: "up to the moment",
@@ -36,6 +40,10 @@ def describe_trial(trial: Trial, source: str, where: Where, window: int | None) 
     if found and found.unit:
         words = Text("{words}, {unit}", words=words, unit=found.unit)
     return _with_its_early_end(words, recipe.reach)
+
+
+def describe_rebuilt(how: Text) -> Text:
+    return Text("{how}, as it stood at the moment", how=how)
 
 
 def with_both_ends(trial: Trial, events: Events, where: Where) -> Text:

@@ -28,6 +28,7 @@ from ..cells import in_its_words
 from ..outcomes import Outcome
 from ..rebuilding import WOULD_BE_CONSTANT, honest_entries
 from ..reproduced import comparable_rows, reproduced
+from ..wording import describe_rebuilt
 from . import Formula, find_formulas
 
 
@@ -59,12 +60,7 @@ def _fault(data: Data, formula: Formula) -> Finding:
         Text(remedy),
         RebuildFeatures(name, plan=partial(_rebuild, data, formula)),
         columns=(name,),
-        counts={
-            "rows": affected.rows,
-            "entities": affected.entities,
-            "compared": total,
-            "total": total,
-        },
+        counts={**affected.counts, "compared": total, "total": total},
         evidence=(_evidence(formula, affected),),
         tables={"rows": affected.fetch},
     )
@@ -91,7 +87,7 @@ def _rebuild(data: Data, formula: Formula) -> Changes:
         )
     if len(np.unique(stood)) == 1:
         return Changes(dropped={name: Text(WOULD_BE_CONSTANT)})
-    says = Text("{how}, as it stood at the moment", how=formula.in_words)
+    says = describe_rebuilt(formula.in_words)
     if any(part.is_hidden for part in formula.late_parts):
         says = Text("worked out in the same way from the records within the boundary")
     entry = ColumnSpec(bin="before", why="It is worked out from what was known at the moment.")

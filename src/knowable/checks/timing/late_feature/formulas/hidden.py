@@ -19,7 +19,7 @@ from knowable.tables.words import tokens
 from ..cells import computed_cells
 from ..histories import columns_to_search
 from ..outcomes import Outcome, Recognised
-from ..trials import Trial, is_permitted, is_text, may_be_in_time
+from ..trials import Trial, doubt_about, is_permitted, is_text
 from ..unfinished import unfinished_cell
 from ..wording import describe_trial, with_both_ends
 from .parts import Part, other_summaries
@@ -109,7 +109,7 @@ def _parts(events: Events, trial: Trial, computed: dict[Recipe, Floats]) -> Iter
     stood = _stood(events, trial)
     words = describe_trial(stood, events.name, stood.where, stood.window)
     yield Part(words, computed[stood.recipe], is_hidden=True)
-    if stood is trial or may_be_in_time(trial.recipe.reach, events.boundary):
+    if stood is trial or doubt_about(trial.recipe.reach, events.boundary):
         return
     if not np.array_equal(computed[trial.recipe], computed[stood.recipe], equal_nan=True):
         late = with_both_ends(trial, events, trial.where)

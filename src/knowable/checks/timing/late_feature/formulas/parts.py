@@ -19,7 +19,7 @@ from ..cells import computed_cells
 from ..index_records import tells_of_the_index_record
 from ..outcomes import Outcome, Recognised
 from ..sums import verify_sums
-from ..trials import Leeway, is_text, may_be_in_time
+from ..trials import Leeway, doubt_about, is_text
 
 # A matrix may hold a test's lowest value, and a ratio that uses its mean.
 _OTHER_SUMMARIES: tuple[Aggregate, ...] = ("min", "max", "mean", "first", "last")
@@ -84,8 +84,8 @@ def recognised_parts(data: Data, results: Sequence[Recognised], most: int) -> It
 def _is_clear_or_convicted(result: Recognised) -> bool:
     if result.outcome is not Outcome.LATE:
         return result.outcome is Outcome.HONEST
-    is_in_doubt = may_be_in_time(result.fit.trial.recipe.reach, result.boundary)
-    return not (is_in_doubt or tells_of_the_index_record(result))
+    doubt = doubt_about(result.fit.trial.recipe.reach, result.boundary)
+    return not (doubt or tells_of_the_index_record(result))
 
 
 def _late_and_as_it_stood(result: Recognised, part: Part) -> Iterator[Part]:
