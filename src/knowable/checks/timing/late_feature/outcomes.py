@@ -168,7 +168,7 @@ def _in_every_source(data: Data, features: Sequence[Variable], searched: Sequenc
         if own:
             announce(f"Recomputing features from {name}")
             searches[name] = _with_plain_recipes(data, data.events(name), own)
-            keep(_results(data.events(name), searches[name]))
+            keep(_results(data, data.events(name), searches[name]))
     for name, begun in searches.items():
         left = [search for search in begun if is_open(search.feature) and not search.declared]
         if name in data.sources.layout.repeats:
@@ -181,7 +181,11 @@ def _in_every_source(data: Data, features: Sequence[Variable], searched: Sequenc
             announce(f"Searching for features' codes in {name}")
             for alike in _by_offset(left):
                 try_codes(data, data.events(name), alike)
-            keep(_results(data.events(name), [s for s in left if s.best and s.best.trial.found]))
+            keep(
+                _results(
+                    data, data.events(name), [s for s in left if s.best and s.best.trial.found]
+                )
+            )
     return Searched([best[f.column] for f in features if f.column in best], _look_alikes(searches))
 
 
@@ -224,7 +228,7 @@ def _by_offset(searches: Sequence[Search]) -> Iterator[list[Search]]:
         yield [search for search in searches if search.offset == offset]
 
 
-def _results(events: Events, searches: Sequence[Search]) -> Iterator[Recognised]:
+def _results(data: Data, events: Events, searches: Sequence[Search]) -> Iterator[Recognised]:
     as_it_stood = _within_the_boundary(events, searches)
     for search in searches:
         if judged := _judge(events, search, as_it_stood):
@@ -232,13 +236,15 @@ def _results(events: Events, searches: Sequence[Search]) -> Iterator[Recognised]
             stood = as_it_stood.get(fit) or search.best
             column = search.feature.column
             result = Recognised(column, events, search.boundary, outcome, fit, stood or fit)
-            yield _unless_unfinished(result) if outcome is Outcome.HONEST else result
+            yield _unless_unfinished(data, result) if outcome is Outcome.HONEST else result
 
 
-def _unless_unfinished(result: Recognised) -> Recognised:
+def _unless_unfinished(data: Data, result: Recognised) -> Recognised:
     events, spec = result.events, result.events.examples.bins.get(result.column)
     is_sorted = bool(spec and spec.confirmed_bin in ("before", "at"))
-    cell = unfinished_cell(events, result.fit.trial.recipe, result.where, is_vouched_for=is_sorted)
+    cell = unfinished_cell(
+        data, events, result.fit.trial.recipe, result.where, is_vouched_for=is_sorted
+    )
     return replace(result, outcome=Outcome.UNFINISHED, unfinished=cell) if cell else result
 
 

@@ -128,7 +128,11 @@ class _Search:
             return result
         cells = (
             unfinished_cell(
-                self._sources[label], self._declared[label], term.where, is_vouched_for=True
+                self._data,
+                self._sources[label],
+                self._declared[label],
+                term.where,
+                is_vouched_for=True,
             )
             for label, term in self._spec.terms.items()
         )

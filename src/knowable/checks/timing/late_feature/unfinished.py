@@ -17,8 +17,10 @@ from knowable.findings import Name, Text, Verdict
 from knowable.stats.variables import Ints
 from knowable.study.durations import DAY, HOUR, MINUTE
 from knowable.study.recipes import Where
+from knowable.tables import Data
 from knowable.tables.boundary import TimeComparison
 from knowable.tables.column_names import names_identifier
+from knowable.tables.data import once
 from knowable.tables.events import Events
 from knowable.tables.marks import with_marks
 from knowable.tables.recipes import Recipe, is_read, value_of
@@ -89,12 +91,12 @@ class Unfinished:
 
 
 def unfinished_cell(
-    events: Events, recipe: Recipe, where: Where, *, is_vouched_for: bool
+    data: Data, events: Events, recipe: Recipe, where: Where, *, is_vouched_for: bool
 ) -> Unfinished | None:
     """The gravest one. If a person vouches for the feature, there must be a sign against it."""
     if recipe.accumulates:
         return None
-    found = [*_later_dates(events, recipe), *_other_cells(events, recipe, where)]
+    found = [*_later_dates(events, recipe), *_other_cells(data, events, recipe, where)]
     found = [one for one in found if len(one.rows)]
     if is_vouched_for:
         found = [one for one in found if one.certainty is not Certainty.UNKNOWN]
@@ -117,17 +119,17 @@ def _later_dates(events: Events, recipe: Recipe) -> Iterator[Unfinished]:
         yield Unfinished(column, certainty, "date", _rows_reading(events, recipe, is_later))
 
 
-def _other_cells(events: Events, recipe: Recipe, where: Where) -> Iterator[Unfinished]:
+def _other_cells(data: Data, events: Events, recipe: Recipe, where: Where) -> Iterator[Unfinished]:
     read = [events.table.find(name) for name in where]
     read += [recipe.value] if recipe.aggregate.reads == "value" else []
     for column in dict.fromkeys(filter(None, read)):
         if events.identifies(column):
             continue
-        if events.spec.end and (certainty := _in_an_interval(events, column)):
+        if events.spec.end and (certainty := _in_an_interval(data, events, column)):
             moment = events.examples.moment.plus(recipe.offset)
             is_open = TimeComparison(events.time("end"), moment).after
             rows = _rows_reading(events, recipe, is_open)
-            if not len(rows) and _shows_the_end(events, column):
+            if not len(rows) and _shows_the_end(data, events, column):
                 # A count of those that never end leaks by the records that it leaves out.
                 rows = _rows_reading(events, replace(recipe, where="TRUE", value=None), is_open)
             yield Unfinished(column, certainty, "interval", rows)
@@ -146,7 +148,8 @@ def _by_name(name: str) -> Certainty | None:
     return Certainty.UNKNOWN if words & _CHANGING and "marital" not in words else None
 
 
-def _in_an_interval(events: Events, column: Column) -> Certainty | None:
+@once
+def _in_an_interval(data: Data, events: Events, column: Column) -> Certainty | None:
     """None for a cell that is taken to be known when its record begins."""
     words, against = tokens(column.name), _by_name(column.name)
     is_early = bool(_AT_THE_START & set(words)) or column.name in WORDS["planned"]
@@ -156,12 +159,15 @@ def _in_an_interval(events: Events, column: Column) -> Certainty | None:
     is_discharge = "disposition" in words or words[:1] in (["discharge"], ["discharged"])
     if against is Certainty.NAMED and is_discharge:
         return Certainty.PROVED
-    if _shows_the_end(events, column) or (events.number(column) and _is_the_length(events, column)):
+    if _shows_the_end(data, events, column) or (
+        events.number(column) and _is_the_length(events, column)
+    ):
         return Certainty.PROVED
     return against or Certainty.UNKNOWN
 
 
-def _shows_the_end(events: Events, column: Column) -> bool:
+@once
+def _shows_the_end(_data: Data, events: Events, column: Column) -> bool:
     """Whether it is one way on the records that have an end, and another way on those with none."""
     cell, has_end = events.table.text(column), f"{events.time('end').at} IS NOT NULL"
     sides = events.engine.rows(f"""

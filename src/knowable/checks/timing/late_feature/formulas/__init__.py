@@ -164,7 +164,7 @@ def _hidden_parts(data: Data, left: Sequence[Wanted]) -> Iterator[tuple[Wanted, 
             by_source.setdefault(source, []).append((wanted, trial))
     hidden: dict[Wanted, list[Part]] = {}
     for source, pairs in by_source.items():
-        each = look_alike_parts(data.events(source), [trial for _, trial in pairs], results)
+        each = look_alike_parts(data, source, [trial for _, trial in pairs], results)
         for (wanted, _), parts in zip(pairs, each, strict=True):
             hidden.setdefault(wanted, []).extend(parts)
     yield from hidden.items()

@@ -31,9 +31,10 @@ _MOST_CATEGORIES = 50
 
 
 def look_alike_parts(
-    events: Events, look_alikes: Sequence[Trial], results: Sequence[Recognised]
+    data: Data, source: str, look_alikes: Sequence[Trial], results: Sequence[Recognised]
 ) -> Iterator[list[Part]]:
     """For each trial, its values over its own span, and over those of the source's recognised features."""
+    events = data.events(source)
     spans = _usual_spans(events, results)
     each = [[trial, *(_over(trial, span) for span in spans)] for trial in look_alikes]
     trials = {t.recipe: t for some in each for t in (*some, *(_stood(events, t) for t in some))}
@@ -41,7 +42,7 @@ def look_alike_parts(
     for some in each:
         # What may have been filled in at a stay's end is neither honest nor plainly late.
         whole = replace(some[0].recipe, reach=Reach("allowed"), lookback=None, since=None)
-        is_doubtful = unfinished_cell(events, whole, some[0].where, is_vouched_for=False)
+        is_doubtful = unfinished_cell(data, events, whole, some[0].where, is_vouched_for=False)
         yield [] if is_doubtful else [p for trial in some for p in _parts(events, trial, computed)]
 
 
@@ -63,7 +64,9 @@ def facts_as_parts(data: Data) -> Iterator[Part]:
         events = data.events(name)
         columns = [column for column in columns_to_search(events)[0] if not column.kind.floating]
         recipes = [Recipe(AGGREGATIONS["last"], c, reach=Reach("allowed")) for c in columns]
-        recipes = [r for r in recipes if not unfinished_cell(events, r, {}, is_vouched_for=False)]
+        recipes = [
+            r for r in recipes if not unfinished_cell(data, events, r, {}, is_vouched_for=False)
+        ]
         for recipe, cells in zip(recipes, computed_cells(events, recipes), strict=True):
             encoded = cells.combine_chunks().dictionary_encode()
             if recipe.value and len(encoded.dictionary) <= _MOST_CATEGORIES:
