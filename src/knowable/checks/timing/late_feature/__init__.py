@@ -16,7 +16,8 @@ from knowable.engines import Column
 from knowable.findings import Evidence, Extras, Finding, Name, Text, Verdict, sentences
 from knowable.tables import Data
 
-from .reproduced import comparable_rows, reproduced
+from .placed import count_placed
+from .reproduced import reproduced
 
 if TYPE_CHECKING:
     from .outcomes import Recognised
@@ -96,8 +97,8 @@ def late_feature(data: Data) -> Iterator[Finding | Extras]:
     if unmatched := [result.column for result in honest if not result.events.any_match]:
         says = "No record of {names:its|their} source belongs to any example, so {names} could not be compared."
         yield _unchecked(data, unmatched, says, "Check that both tables use the same identifiers.")
-    if reproduced := [result for result in honest if result.events.any_match]:
-        yield _reproduced(data, reproduced)
+    if matched := [result for result in honest if result.events.any_match]:
+        yield _reproduced(data, matched)
     unrecognised = [column for column in data.examples.features if column not in derivations]
     if unverified := [column for column in unrecognised if _needs_verifying(data, column)]:
         says = "No recipe reproduces {names}, so what {names:it|they} read is not known."
@@ -171,7 +172,7 @@ def _not_searched(data: Data) -> Iterator[Text]:
 
 def _reproduced(data: Data, honest: Sequence["Recognised"]) -> Finding:
     says = "Records within the boundary reproduce {names} on every row"
-    compared = comparable_rows(data, (result.events for result in honest))
+    compared = count_placed(data, (result.events for result in honest))
     recipes = [(Name(result.column.name), result.in_words) for result in honest[:BREAKDOWN_ROWS]]
     evidence = Evidence("Recognised", ["feature", "recipe"], recipes)
     return reproduced(data, says, [result.column for result in honest], compared, evidence)

@@ -17,6 +17,7 @@ from knowable.tables.events import Events
 from knowable.tables.marks import with_marks
 from knowable.tables.recipes import Recipe, value_of
 from knowable.tables.sums import as_floats
+from knowable.tables.timelines import among
 from knowable.tables.words import tokens
 
 from .intervals import Cuts, interval_ends, interval_starts
@@ -84,7 +85,7 @@ class Histories:
         cells = [*conditions, *numbers, *(value_of(events, column) for column in measured)]
         cells += [events.table.text(column, category=True) for column in spelled]
         records = events.records(extra=[f"{sql} AS v{i}" for i, sql in enumerate(cells)])
-        examples = events.each_example(only=_among([*needed, *wanted]))
+        examples = events.each_example(only=among([row + 1 for row in (*needed, *wanted)]))
         self.cuts = Cuts(events, examples, offset, limits.reaches, limits.scopes)
         sizes = events.engine.rows(f"""
             SELECT row_no - 1, COUNT(*) FROM {records} JOIN {examples} USING ({events.owner_columns})
@@ -107,7 +108,7 @@ class Histories:
         table = events.engine.arrow(f"""
             SELECT {", ".join(f"{sql} AS s{i}" for i, sql in enumerate(selected))}
             FROM {records} JOIN {examples} USING ({events.owner_columns})
-            WHERE {_among(list(fitting))}""")
+            WHERE {among([row + 1 for row in fitting])}""")
 
         fetched = iter(table.sort_by([("s0", "ascending")]).columns)
         self.place: Ints = self.rows.searchsorted(as_floats(next(fetched)))
@@ -281,10 +282,6 @@ def _fitting(
         if size <= room and not dispensable:
             chosen[row], room = size, room - size
     return chosen
-
-
-def _among(rows: Sequence[int]) -> str:
-    return f"row_no IN ({', '.join(str(row + 1) for row in sorted(set(rows))) or 0})"
 
 
 def _packed(flags: Sequence[str]) -> Iterator[str]:

@@ -13,6 +13,7 @@ from .cells import computed_cells
 from .outcomes import Recognised
 
 _DAY_0 = Reach("days", days=0)
+_THROUGH_DAY_0 = (Boundary.THROUGH, Boundary.THROUGH_DAY)
 
 
 def tells_of_the_index_record(result: Recognised) -> bool:
@@ -21,16 +22,9 @@ def tells_of_the_index_record(result: Recognised) -> bool:
     Such a feature would be a constant as it stood, so rebuilding it could only destroy it.
     """
     recipe, rows = result.fit.trial.recipe, result.as_it_stood.affected
-    reads_day_0 = recipe.reach == _DAY_0 or recipe.reach.boundary in (
-        Boundary.THROUGH,
-        Boundary.THROUGH_DAY,
-    )
-    if (
-        not reads_day_0
-        or recipe.reach.shift
-        or recipe.where == "TRUE"
-        or not recipe.aggregate.is_whole
-    ):
+    reads_day_0 = recipe.reach == _DAY_0 or recipe.reach.boundary in _THROUGH_DAY_0
+    counts_some_kind = recipe.where != "TRUE" and recipe.aggregate.is_whole
+    if not (reads_day_0 and counts_some_kind) or recipe.reach.shift:
         return False
     at_the_moment = Recipe(
         AGGREGATIONS["count"], lookback=0, reach=Reach("allowed", Boundary.THROUGH)

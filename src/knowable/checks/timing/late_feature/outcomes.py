@@ -26,6 +26,7 @@ from knowable.tables.words import tokens
 
 from .chance import is_beyond_chance
 from .guesses import name_suggests_records
+from .placed import is_placed
 from .rounds import try_codes, try_plain_recipes
 from .search import FEW_ROWS, Search
 from .trials import Fit, Leeway, Trial, compare
@@ -210,8 +211,7 @@ def _may_come_from(data: Data, feature: Variable, source: str, searched: Sequenc
 
 
 def _with_plain_recipes(data: Data, events: Events, features: Sequence[Variable]) -> list[Search]:
-    placeable = f"SELECT row_no - 1 FROM {data.examples.rows} WHERE {events.placeable} ORDER BY 1"
-    placed = np.asarray(data.engine.arrow(placeable)[0]).astype(np.intp)
+    placed = np.flatnonzero(is_placed(data, [events]))
     entities = unit_numbers(data, "entity")
     searches = [_search(data, events, feature, placed, entities) for feature in features]
     dates = {}

@@ -5,7 +5,6 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
-import numpy as np
 import pyarrow.compute as pc
 
 from knowable.checks.wording import named
@@ -30,6 +29,7 @@ from knowable.tables.sums import as_floats
 from .cells import computed_cells, like_the_feature, to_compute
 from .formulas import find_formulas
 from .outcomes import Outcome, Recognised, recognise
+from .placed import is_placed
 from .sums import verify_sums
 from .windows import NO_LIMIT
 from .wording import describe_rebuilt
@@ -144,7 +144,7 @@ def _rebuild(data: Data, results: Sequence[Recognised]) -> Changes:
             else:
                 declared[name] = spec
         summaries = [to_compute(data, result, recipe) for result, recipe in recipes.items()]
-        placed = np.asarray(data.engine.arrow(_is_placed(data, events))[0])
+        placed = is_placed(data, [events])
         for result, cells in zip(recipes, computed_cells(events, summaries), strict=True):
             spec = declared[result.column.name]
             is_found = result.fit.trial.found or not spec.from_
@@ -157,10 +157,6 @@ def _rebuild(data: Data, results: Sequence[Recognised]) -> Changes:
                 dropped[result.column.name] = Text(WOULD_BE_CONSTANT)
                 del declared[result.column.name]
     return Changes(rebuilt=rebuilt, dropped=dropped, declared=declared)
-
-
-def _is_placed(data: Data, events: Events) -> str:
-    return f"SELECT {events.placeable} FROM {data.examples.rows} ORDER BY row_no"
 
 
 def honest_entries(data: Data) -> dict[str, ColumnSpec]:

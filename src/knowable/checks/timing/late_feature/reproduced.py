@@ -1,18 +1,11 @@
 """The finding on features that were computed again within the boundary, and came out the same."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from knowable.checks.wording import named
 from knowable.engines import Column
 from knowable.findings import Evidence, Finding, Text, Verdict
 from knowable.tables import Data
-from knowable.tables.events import Events
-
-
-def comparable_rows(data: Data, sources: Iterable[Events]) -> int:
-    """How many examples have the entity and the time that the records of all these sources need."""
-    placeable = " AND ".join(sorted({events.placeable for events in sources}))
-    return data.engine.count(f"{data.examples.rows} WHERE {placeable}")
 
 
 def row_counts(data: Data, compared: int) -> dict[str, int]:

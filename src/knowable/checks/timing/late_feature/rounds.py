@@ -59,10 +59,10 @@ def try_codes(data: Data, events: Events, searches: Sequence[Search]) -> None:
         limits = Limits(data, events, [search.feature.name for search in batch], [])
         codes = CodeSearch(data, events, limits, batch)
         _repeat(events, batch, codes.shortlists, _ROUNDS_FOR_CODES)
-    _try(events, [(search, trial) for search in left if (trial := _as_written(events, search))])
+    _try(events, [(search, trial) for search in left if (trial := _as_written(search))])
 
 
-def _as_written(events: Events, search: Search) -> Trial | None:
+def _as_written(search: Search) -> Trial | None:
     """pandas counts two texts that differ only in their spaces as two values, unlike a recipe."""
     best = search.best
     if not best or not best.misses or best.trial.recipe.aggregate is not AGGREGATIONS["distinct"]:

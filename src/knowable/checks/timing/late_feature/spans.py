@@ -87,7 +87,7 @@ class Limits:
         """`names` are those of the features that have no recipe."""
         self._events, stays = events, stays_of(data, events)
         time, moment = events.time(), events.examples.moment
-        self._instants = time.width == moment.width == INSTANT
+        self._instants, self._first_step = _has_instants(events), first_step(events)
         # Days can be counted only where it is clear, for both tables, when one begins.
         self._whole_days = time.zone == moment.zone and not (time.absolute and time.zone is None)
         # A study at 24 hours looks back from the admission, even if no column says when that was.
@@ -127,15 +127,10 @@ class Limits:
     def starts(self, names: Sequence[str]) -> list[Start]:
         """Where these features' windows may open. The last two are for a window in the future."""
         windows = dict.fromkeys(window for name in names for window in self._windows(name))
-        lengths = [window - less for window in windows if window for less in (0, self._edge)]
+        lengths = [window - less for window in windows if window for less in (0, self._first_step)]
         starts = [Start(length, Scope()) for length in dict.fromkeys([None, *lengths])]
         starts += [Start(None, scope) for scope in (*self._stays[1:], *self._months.values())]
-        return [*starts, Start(0, Scope()), Start(-self._edge, Scope())]
-
-    @property
-    def _edge(self) -> int:
-        """What a window loses if it leaves out its first day, or its first instant."""
-        return 1 if self._instants else DAY
+        return [*starts, Start(0, Scope()), Start(-self._first_step, Scope())]
 
     def _windows(self, name: str) -> list[int | None]:
         return plausible_windows(name, self._events.history, self._leads, hours=self._instants)
@@ -167,11 +162,11 @@ class Limits:
                 yield Span(reach, None, NO_LIMIT, scope)
             return
         moved = reach.days * DAY + reach.shift
-        for less in dict.fromkeys([0, self._edge, moved, moved + self._edge]):
+        for less in dict.fromkeys([0, self._first_step, moved, moved + self._first_step]):
             yield Span(reach, window, window - less, scope)
         if reach.kind in ("all", "until") and window == DAY:
             # With no end to move along with, this is how the future alone is read.
-            yield from (Span(reach, None, start, scope) for start in (0, -self._edge))
+            yield from (Span(reach, None, start, scope) for start in (0, -self._first_step))
 
     def _in_time(self, marks: Sequence[Mark], early: set[int]) -> Iterator[Reach]:
         """`early` are lengths before the moment at which a window may close, besides the usual ones."""
@@ -207,6 +202,15 @@ class Limits:
     @staticmethod
     def _shifted(shift: int) -> list[Reach]:
         return [Reach("shifted", end, shift=shift) for end in (Boundary.BEFORE, Boundary.THROUGH)]
+
+
+def first_step(events: Events) -> int:
+    """What a window loses if it leaves out its first day, or its first instant."""
+    return 1 if _has_instants(events) else DAY
+
+
+def _has_instants(events: Events) -> bool:
+    return events.time().width == events.examples.moment.width == INSTANT
 
 
 def _reaches_to_the_horizon(data: Data) -> list[Reach]:

@@ -15,16 +15,15 @@ from knowable.study import ColumnSpec
 from knowable.study.durations import DAY
 from knowable.tables import Data
 from knowable.tables.data import once
-from knowable.tables.events import Events
 from knowable.tables.features import computed
 from knowable.tables.in_memory import load
 from knowable.tables.recipe_words import describe_declared
 from knowable.tables.recipes import Reach, Recipe, boundary_of
 from knowable.tables.sums import as_floats, is_whole, term_recipe, weighted_sum
 from knowable.tables.timelines import among
-from knowable.tables.times import INSTANT
 
-from .spans import Limits
+from .placed import is_placed
+from .spans import Limits, first_step
 from .trials import is_permitted
 from .unfinished import Unfinished, unfinished_cell
 
@@ -97,9 +96,7 @@ class _Search:
         original = load(data, [column])[0]
         self._feature = original.as_numbers()
         self._is_blank = original.missing
-        placeable = " AND ".join(sorted({events.placeable for events in self._sources.values()}))
-        flags = data.engine.arrow(f"SELECT {placeable} FROM {data.examples.rows} ORDER BY row_no")
-        self._placed = np.asarray(flags[0], dtype=bool)
+        self._placed = is_placed(data, self._sources.values())
 
     def result(self) -> Summed:
         (totals,) = self._totals([_Reading()])
@@ -193,7 +190,7 @@ class _Search:
     def _recipes(self, reading: _Reading) -> dict[str, Recipe]:
         recipes = {}
         for label, recipe in self._declared.items():
-            less = _first_step(self._sources[label]) if reading.shorter else 0
+            less = first_step(self._sources[label]) if reading.shorter else 0
             if reading.reach and label in reading.terms:
                 recipe = replace(recipe, reach=reading.reach)
                 less += reading.reach.days * DAY if reading.moved else 0
@@ -233,10 +230,6 @@ class _Search:
             for rounding in roundings
         )
         return np.asarray(min(differing, key=np.count_nonzero))
-
-
-def _first_step(events: Events) -> int:
-    return 1 if events.time().width == events.examples.moment.width == INSTANT else DAY
 
 
 def _some(rows: Ints) -> Ints:

@@ -30,12 +30,8 @@ _FEW_ROWS = 2
 class Refining:
     def __init__(self, screen: Screen, spans: Spans, summaries: Summaries, feature: Floats) -> None:
         """The screen's rows all have a value. `feature` runs beside the pool's rows."""
-        self._screen, self._spans, self._summaries, self._feature = (
-            screen,
-            spans,
-            summaries,
-            feature,
-        )
+        self._screen, self._spans = screen, spans
+        self._summaries, self._feature = summaries, feature
         self._coded, self._histories = summaries.coded, summaries.coded.pool.histories
 
     def steps(

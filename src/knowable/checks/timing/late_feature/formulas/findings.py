@@ -26,8 +26,9 @@ from knowable.tables import Data
 from ..affected import Affected
 from ..cells import in_its_words
 from ..outcomes import Outcome
+from ..placed import count_placed
 from ..rebuilding import WOULD_BE_CONSTANT, honest_entries
-from ..reproduced import comparable_rows, reproduced
+from ..reproduced import reproduced
 from ..wording import describe_rebuilt
 from . import Formula, find_formulas
 
@@ -37,7 +38,7 @@ def findings_on_formulas(data: Data) -> Iterator[Finding]:
     yield from (_fault(data, one) for one in formulas if one.outcome is not Outcome.HONEST)
     if honest := [one for one in formulas if one.outcome is Outcome.HONEST]:
         says = "{names} {names:follows|follow} from what was known at the moment, on every row"
-        compared = comparable_rows(data, map(data.events, data.timed_sources))
+        compared = count_placed(data, map(data.events, data.timed_sources))
         lines = [(Name(one.column.name), one.in_words) for one in honest[:BREAKDOWN_ROWS]]
         evidence = Evidence("Recognised", ["feature", "formula"], lines)
         yield reproduced(data, says, [one.column for one in honest], compared, evidence)
