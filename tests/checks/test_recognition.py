@@ -8,7 +8,7 @@ import pytest
 
 import knowable
 from knowable.checks.timing.late_feature.formulas import find_formulas
-from knowable.checks.timing.late_feature.outcomes import recognise
+from knowable.checks.timing.late_feature.recognising import recognise
 from knowable.checks.timing.late_feature.stays import kinds_of_code
 from knowable.findings import in_words
 from knowable.sources.loading import load_data

@@ -2,8 +2,9 @@
 
 `guesses` and `codes` propose recipes, and `spans` their windows. `screening` tries them on the few
 examples that `histories` holds in memory, and `trials` tries the best on every row. `rounds` repeats
-those steps, `outcomes` decides what a search has shown, and `faults` puts that in words. `formulas`
-takes the features that are left. All need numpy, so they are imported only when the check runs.
+those steps, and `recognising` does so for each source. `outcomes` decides what a search has shown,
+and `faults` puts that in words. `formulas` takes the features that are left. All need numpy, so they
+are imported only when the check runs.
 """
 
 from collections.abc import Iterator, Sequence
@@ -81,7 +82,8 @@ def late_feature(data: Data) -> Iterator[Finding | Extras]:
     from .faults import fault_of
     from .formulas import find_formulas
     from .formulas.findings import findings_on_formulas
-    from .outcomes import Outcome, recognise
+    from .outcomes import Outcome
+    from .recognising import recognise
     from .sum_findings import findings_on_sums
     from .sums import verify_sums
 
@@ -117,7 +119,8 @@ def late_feature(data: Data) -> Iterator[Finding | Extras]:
 def reproduced_in_time(data: Data) -> set[Column]:
     """The features that records within the boundary give on every row, whatever their names suggest."""
     from .formulas import find_formulas
-    from .outcomes import Outcome, recognise
+    from .outcomes import Outcome
+    from .recognising import recognise
 
     if not _histories(data):
         return set()

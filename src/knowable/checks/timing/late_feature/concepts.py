@@ -8,7 +8,8 @@ from knowable.tables.identifiers import settle_id
 from knowable.tables.marks import with_marks
 from knowable.tables.recipes import is_read
 
-from .outcomes import Outcome, Recognised, recognise
+from .outcomes import Outcome, Recognised
+from .recognising import recognise
 from .trials import Leeway
 
 

@@ -20,7 +20,8 @@ from knowable.tables.data import once
 from knowable.tables.in_memory import load, unit_numbers
 
 from ..chance import BITS_FOR_A_FEW_RECIPES, BITS_FOR_ANY_NAME, bits_of_values
-from ..outcomes import Outcome, recognise, search_sources
+from ..outcomes import Outcome
+from ..recognising import recognise, search_sources
 from ..search import FEW_ROWS, is_of_usual_size, spread
 from ..trials import Trial
 from .forms import Form, single_parts, transforms_and_pairs

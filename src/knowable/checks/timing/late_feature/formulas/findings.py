@@ -25,9 +25,10 @@ from knowable.tables import Data
 
 from ..affected import Affected
 from ..cells import in_its_words
+from ..entries import honest_entries
 from ..outcomes import Outcome
 from ..placed import count_placed
-from ..rebuilding import WOULD_BE_CONSTANT, honest_entries
+from ..rebuilding import WOULD_BE_CONSTANT
 from ..reproduced import reproduced
 from ..wording import describe_rebuilt
 from . import Formula, find_formulas
