@@ -82,10 +82,10 @@ def some_examples(data: Data, source: str, rows: str) -> Iterator[Picture]:
         yield timelines(data, title, [(row, source) for (row,) in chosen])
 
 
-def rows_per_entity(data: Data, unit: Unit, rows: str) -> Iterator[Picture]:
-    sizes = f"SELECT {unit.sql} AS unit, COUNT(*) AS n FROM {rows} WHERE {unit.sql} IS NOT NULL GROUP BY 1"
-    largest = data.engine.rows(f"{sizes} ORDER BY 2 DESC, 1 LIMIT {_BARS}")
-    mean = float(data.engine.value(f"SELECT AVG(n) FROM ({sizes})") or 0)
+def rows_per_entity(data: Data, unit: Unit, sizes: str) -> Iterator[Picture]:
+    """`sizes` is a relation with each `unit` and its number of rows, `n`."""
+    largest = data.engine.rows(f"SELECT unit, n FROM {sizes} ORDER BY 2 DESC, 1 LIMIT {_BARS}")
+    mean = float(data.engine.value(f"SELECT AVG(n) FROM {sizes}") or 0)
     bars = [Bar(Identifier(name), [("warning", size)], size) for name, size in largest]
     title = Text("Rows for each of the largest in {column}", column=Name(unit.name))
     yield Bars(title, [*bars, Bar("the mean", [("fine", mean)], Figure(mean, 1))], {})

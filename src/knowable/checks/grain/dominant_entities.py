@@ -115,7 +115,7 @@ def _weigh(data: Data, unit: Unit, rows: str, scope: str) -> Finding:
         columns=unit.names,
         counts=counts | {"rows": top.rows, "entities": top.units},
         evidence=(Evidence("The largest", [unit.role, "rows", "share"], lines),),
-        draw=partial(rows_per_entity, data, unit, rows),
+        draw=partial(rows_per_entity, data, unit, sizes),
         tables={
             "rows": lambda: data.examples.fetch(offending),
             "entities": lambda: engine.arrow(largest).rename_columns([unit.role, "rows"]),

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from knowable.checks.splits._claims import has_usable_split
 from knowable.checks.splits._clusters import crossing, with_clusters
 from knowable.findings import (
     Evidence,
@@ -57,14 +58,10 @@ def hidden_subjects(data: Data) -> Finding:
     return by_name or _only_studies(data) or by_pictures
 
 
-def _has_split(data: Data) -> bool:
-    return bool(data.split and not data.split.fault)
-
-
 def _cut_rows(data: Data, groups: Ints) -> Ints:
     """The held-out rows that `groups` tie to training and their subject does not. With no split, all
     that are grouped."""
-    if not _has_split(data):
+    if not has_usable_split(data):
         return np.flatnonzero(np.bincount(groups)[groups] > 1)
     subjects = known_subjects(data)
     rows, known = crossing(data, groups), crossing(data, subjects)
@@ -74,13 +71,15 @@ def _cut_rows(data: Data, groups: Ints) -> Ints:
 
 def _cut(data: Data, rows: Ints) -> Text | None:
     says = "{n:held-out image} {n:has its|have their} group in training."
-    return Text(says, n=len(rows)) if _has_split(data) else None
+    return Text(says, n=len(rows)) if has_usable_split(data) else None
 
 
 def _other_reading(data: Data, weighed: Weighed) -> Finding | None:
     assert data.sources.image_examples
     reading, is_shown = weighed.reading, weighed.evidence != "none"
-    if not (is_shown or _has_split(data)) or not len(rows := _cut_rows(data, reading.numbers)):
+    if not (is_shown or has_usable_split(data)) or not len(
+        rows := _cut_rows(data, reading.numbers)
+    ):
         return None
     files = data.sources.image_examples.images.files
     pair = [Private("/".join(files[row].parts[-2:])) for row in weighed.pair]
@@ -113,7 +112,7 @@ def _other_reading(data: Data, weighed: Weighed) -> Finding | None:
 def _only_studies(data: Data) -> Finding | None:
     assert data.sources.image_examples
     count = data.sources.image_examples.doubts.only_studies
-    if not (count and data.sources.is_inferred("entity") and _has_split(data)):
+    if not (count and data.sources.is_inferred("entity") and has_usable_split(data)):
         return None
     says = "No patient is named for {n:image}, so two studies of one patient may be on two sides."
     remedy = Text(

@@ -4,9 +4,15 @@ from dataclasses import dataclass, replace
 
 from knowable.checks.needs import TIME
 from knowable.checks.registry import Need, skipped
-from knowable.checks.splits._order import any_later, open_labels, reversals
+from knowable.checks.splits._order import (
+    TimeConflict,
+    any_later,
+    open_labels,
+    reversals,
+    with_evidence,
+)
 from knowable.checks.splits._overlap import overlap
-from knowable.findings import Finding, SplitAgain, Text, Verdict
+from knowable.findings import Finding, SplitAgain, Text, Verdict, sentences
 from knowable.study import Claim, Study
 from knowable.tables import Data
 from knowable.tables.follow_up_ends import has_embargo
@@ -49,6 +55,14 @@ def judge_failure(data: Data, failed: Claim) -> ClaimFailure:
     return ClaimFailure(Verdict.SUSPECT, Text(says, other=other.value, failed=failed.value))
 
 
+def fails_later_times(data: Data, conflict: TimeConflict, says: Text, remedy: Text) -> Finding:
+    """The finding on training rows, or their labels, that reach into the held-out period."""
+    failure = judge_failure(data, Claim.LATER_TIMES)
+    says = sentences(says, failure.says)
+    finding = Finding(failure.verdict, says, remedy, failure.repair, counts=conflict.counts)
+    return with_evidence(finding, data, conflict)
+
+
 def _each_failing_set_supports(data: Data, failed: Claim, other: Claim) -> bool:
     """An internal test set of later visits may stand beside an external one of other patients."""
     assert data.split
@@ -57,8 +71,8 @@ def _each_failing_set_supports(data: Data, failed: Claim, other: Claim) -> bool:
     folds, count = data.folds(), len(data.split.external)
     parts = [folds[:-count], *([fold] for fold in folds[-count:])]
     alone = [replace(data, cv=part) for part in parts if part]
-    failing = [one for one in alone if not supports(one, failed)]
-    return bool(failing) and all(supports(one, other) for one in failing)
+    failing = [part for part in alone if not supports(part, failed)]
+    return bool(failing) and all(supports(part, other) for part in failing)
 
 
 def supports(data: Data, claim: Claim) -> bool:
@@ -75,6 +89,11 @@ def supports(data: Data, claim: Claim) -> bool:
         return False
     fails = reversals(data).rows or (has_embargo(data) and open_labels(data).rows)
     return not fails and any_later(data)
+
+
+def has_usable_split(data: Data) -> bool:
+    """Whether there is a split, and its sides can all be compared."""
+    return bool(data.split and not data.split.fault)
 
 
 def split_fault(data: Data) -> Finding | None:

@@ -100,11 +100,7 @@ def _ending_late(data: Data, rows: str, ends: str, allowed: str) -> TimeConflict
 
 def _open_labels_in_rows(data: Data, rows: str, ends: str, allowed: str) -> TimeConflict:
     """Like the others, except that the table may not show where a label ends. That one is in doubt."""
-    horizon, boundary, end = (
-        data.study.outcome.horizon,
-        data.study.moment.boundary,
-        horizon_end(data),
-    )
+    horizon, boundary = data.study.outcome.horizon, data.study.moment.boundary
     assert horizon
     soonest = label_end(data.examples.moment.moved_to("soonest_end"), boundary)
     holes = with_holes(data, rows, horizon.size, soonest)
@@ -115,7 +111,7 @@ def _open_labels_in_rows(data: Data, rows: str, ends: str, allowed: str) -> Time
             THEN {ends} END AS sure_end
         FROM {holes}""")
     rows = _with_labelled_until(data, judged, "sure_end")
-    in_time = f"COALESCE({label_end(end.latest, boundary)} <= needed_by, FALSE)"
+    in_time = f"COALESCE({label_end(horizon_end(data).latest, boundary)} <= needed_by, FALSE)"
     doubts = {
         "before_a_gap": "sure_end IS NULL",
         "past_the_series": f"sure_end <= needed_by AND NOT {in_time}",

@@ -1,5 +1,6 @@
 """Measures how far a unit is shared between the sides of a split."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from knowable.study import Claim
@@ -51,7 +52,7 @@ def counting_query(data: Data, unit: str, only: tuple[int, ...] | None = None) -
     assert split
     held_out, rows = split.is_held_out(ordered=data.study.claims_later), split.rows
     if only:
-        held_out = _is_on(only)
+        held_out = is_on(only)
         rows = f"(SELECT * FROM {rows} WHERE {split.trains()} OR {held_out})"
     return f"""
         SELECT on_both_sides, held_out_rows,
@@ -83,7 +84,7 @@ def units_kept_apart(data: Data) -> list[Unit]:
 def _shared(data: Data, unit: str, only: tuple[int, ...] | None, rows: str | None = None) -> str:
     assert data.split
     shared = data.split.held_out_rows(unit, rows, ordered=data.study.claims_later)
-    return f"(SELECT * FROM {shared} WHERE {_is_on(only)})" if only else shared
+    return f"(SELECT * FROM {shared} WHERE {is_on(only)})" if only else shared
 
 
 def _nearly_shared(data: Data, unit: str, only: tuple[int, ...] | None) -> str:
@@ -93,5 +94,6 @@ def _nearly_shared(data: Data, unit: str, only: tuple[int, ...] | None) -> str:
     return _shared(data, "alike", only, f"(SELECT *, {alike} AS alike FROM {data.split.rows})")
 
 
-def _is_on(sides: tuple[int, ...]) -> str:
+def is_on(sides: Iterable[int]) -> str:
+    """SQL for: the row is on one of the sides at these positions."""
     return f"side IN ({', '.join(map(str, sides))})"

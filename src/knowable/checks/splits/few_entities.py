@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from knowable.checks.needs import ENTITY, SPLIT, UNIT
 from knowable.checks.registry import check, skipped
 from knowable.checks.splits._claims import entities_may_recur, partly_compared, split_fault
-from knowable.checks.splits._overlap import units_kept_apart
+from knowable.checks.splits._overlap import is_on, units_kept_apart
 from knowable.findings import Figure, Finding, Name, Text, Verdict, sentences
 from knowable.study import Claim
 from knowable.tables import Data
@@ -99,4 +99,4 @@ def _measure(data: Data, name: str, sides: list[int], units: list[Unit]) -> _Tes
 
 def _rows_on(data: Data, sides: list[int]) -> str:
     assert data.split
-    return f"FROM {data.split.rows} WHERE side IN ({', '.join(map(str, sides))})"
+    return f"FROM {data.split.rows} WHERE {is_on(sides)}"

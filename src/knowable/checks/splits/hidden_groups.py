@@ -8,7 +8,7 @@ from knowable.checks.each_target import for_each_label
 from knowable.checks.needs import FEATURES, TARGET
 from knowable.checks.registry import Need, check
 from knowable.checks.splits._affected import affected_sets
-from knowable.checks.splits._claims import entities_may_recur, supports
+from knowable.checks.splits._claims import entities_may_recur, has_usable_split, supports
 from knowable.checks.splits._clusters import crossing, with_clusters
 from knowable.findings import Extras, Figure, Finding, Name, SplitAgain, Text, Verdict, sentences
 from knowable.grouping import Grouping
@@ -126,9 +126,8 @@ def hidden_groups(data: Data) -> Iterator[Finding | Extras]:
     if (usable := usable_rows(data)[0]) is None:
         yield Finding(Verdict.SKIPPED, Text("No model can be fitted to this target."))
         return
-    has_split = data.split and not data.split.fault
     tried, found = [], None
-    for proposal in proposals(data, decisive_columns, crossing if has_split else None):
+    for proposal in proposals(data, decisive_columns, crossing if has_usable_split(data) else None):
         tried.append(proposal)
         if proposal.leaks and (proposal.support.lifts_the_score or not _is_a_forecast(data)):
             found = proposal
@@ -144,7 +143,7 @@ def hidden_groups(data: Data) -> Iterator[Finding | Extras]:
 
 def _is_a_forecast(data: Data) -> bool:
     """Whether the study looks like one of later times, in which the same subjects rightly come back."""
-    if data.study.claim or not data.split or data.split.fault:
+    if data.study.claim or not has_usable_split(data):
         return False
     if data.examples.time_column:
         return supports(data, Claim.LATER_TIMES)

@@ -6,12 +6,11 @@ from knowable.checks.registry import Need, check
 from knowable.checks.splits._claims import (
     cannot_order,
     claim_is_assumed,
-    judge_failure,
+    fails_later_times,
     partly_compared,
 )
-from knowable.checks.splits._order import TimeConflict, open_labels, with_evidence
+from knowable.checks.splits._order import TimeConflict, open_labels
 from knowable.findings import Finding, Name, Text, Verdict, sentences
-from knowable.study import Claim
 from knowable.tables import Data
 from knowable.tables.follow_up_ends import FollowUpEnd, follow_up_end, has_embargo, why_no_end
 
@@ -93,7 +92,6 @@ def _by_follow_up(data: Data, end: FollowUpEnd) -> Finding:
             "Each training row's follow-up ends before the held-out period, up to rounding."
         )
         return partly_compared(sentences(says, read), conflict.counts)
-    failure = judge_failure(data, Claim.LATER_TIMES)
     says = Text(
         "The follow-up of {training:training row} has not ended when the held-out period starts, "
         "and {rows:held-out row} {rows:comes|come} before the last of them ends.",
@@ -104,9 +102,7 @@ def _by_follow_up(data: Data, end: FollowUpEnd) -> Finding:
         "Censor those training rows before the first held-out row, which keeps them all. Or mark "
         "them as excluded, as knowable split does."
     )
-    says = sentences(says, read, failure.says)
-    finding = Finding(failure.verdict, says, remedy, failure.repair, counts=conflict.counts)
-    return with_evidence(finding, data, conflict)
+    return fails_later_times(data, conflict, sentences(says, read), remedy)
 
 
 def _by_horizon(data: Data) -> Iterator[Finding]:
@@ -123,7 +119,6 @@ def _by_horizon(data: Data) -> Iterator[Finding]:
             clear = "Each training label's horizon of {horizon} ends before the held-out period."
         yield partly_compared(Text(clear, horizon=horizon), conflict.counts)
         return
-    failure = judge_failure(data, Claim.LATER_TIMES)
     whose = "The {horizon} horizon of {training:training label}"
     fix = "Drop the training rows within {horizon} of the first held-out row."
     if in_rows:
@@ -136,10 +131,7 @@ def _by_horizon(data: Data) -> Iterator[Finding]:
         training=conflict.training_rows,
         rows=conflict.rows,
     )
-    says = sentences(says, failure.says)
-    remedy = Text(fix, horizon=horizon)
-    finding = Finding(failure.verdict, says, remedy, failure.repair, counts=conflict.counts)
-    yield with_evidence(finding, data, conflict)
+    yield fails_later_times(data, conflict, says, Text(fix, horizon=horizon))
 
 
 def _in_doubt(conflict: TimeConflict, horizon: str) -> Finding | None:

@@ -4,8 +4,8 @@ from functools import partial
 from knowable.checks.needs import SPLIT
 from knowable.checks.registry import Need, check, skipped
 from knowable.checks.splits._affected import affected_sets
-from knowable.checks.splits._claims import split_fault
-from knowable.checks.splits._overlap import Overlap, counting_query, overlap
+from knowable.checks.splits._claims import has_usable_split, split_fault
+from knowable.checks.splits._overlap import Overlap, counting_query, is_on, overlap
 from knowable.checks.wording import SAMPLE_ROWS, part_of
 from knowable.findings import (
     Changes,
@@ -45,7 +45,7 @@ def _compared_sides(data: Data) -> tuple[int, ...] | None:
 
 
 def _queries(data: Data) -> Iterator[tuple[str, str]]:
-    if data.split and not data.split.fault and data.examples.site and _compared_sides(data) != ():
+    if has_usable_split(data) and data.examples.site and _compared_sides(data) != ():
         yield "site-overlap", counting_query(data, "site", _compared_sides(data))
 
 
@@ -216,5 +216,5 @@ def _without(data: Data, measured: Overlap) -> Changes:
 
 def _tested_sites(data: Data) -> int:
     assert data.split
-    scored = ", ".join(str(side) for sides in data.split.test_sets().values() for side in sides)
-    return count_sites(data, f"{data.split.rows} WHERE side IN ({scored})")
+    scored = [side for sides in data.split.test_sets().values() for side in sides]
+    return count_sites(data, f"{data.split.rows} WHERE {is_on(scored)}")

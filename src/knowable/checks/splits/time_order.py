@@ -10,7 +10,7 @@ from knowable.checks.splits._affected import affected_sets
 from knowable.checks.splits._claims import (
     cannot_order,
     claim_is_assumed,
-    judge_failure,
+    fails_later_times,
     partly_compared,
     supports,
 )
@@ -71,17 +71,15 @@ def time_order(data: Data) -> Iterator[Finding]:
     sharing = "{n:held-out row} {n:shares|share} the time at which training ends."
     on_both = Text(sharing, n=tied.rows) if tied.rows else None
     if late.rows:
-        failure = judge_failure(data, Claim.LATER_TIMES)
         reversed_rows = Text(
             "{training:training row} {training:is|are} later than a held-out row, "
             "and {rows:held-out row} {rows:comes|come} before training ends.",
             training=late.training_rows,
             rows=late.rows,
         )
-        says = sentences(reversed_rows, on_both, failure.says)
+        says = sentences(reversed_rows, on_both)
         remedy = Text("Split at a cut-off in time: train before it, and test after it.")
-        finding = Finding(failure.verdict, says, remedy, failure.repair, counts=counts)
-        yield with_evidence(finding, data, late)
+        yield fails_later_times(data, replace(late, counts=counts), says, remedy)
         return
     if tied.rows:
         remedy = Text("Move the cut-off so that all rows of one time are on one side.")
