@@ -1,6 +1,6 @@
 """What the findings of this family share."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from knowable.execution.watch.evaluations import Evaluation
 from knowable.execution.watch.lineage.cells import Ints
 from knowable.execution.watch.lineage.rows import Rows, distinct
 from knowable.execution.watch.proof.obstacles import Obstacle
+from knowable.execution.watch.reading.lines import line_that_uses
 from knowable.execution.watch.sites import Site
 from knowable.execution.watch.watched import Watched
 from knowable.findings import (
@@ -134,6 +135,20 @@ def not_proved(watched: Watched, *, of_labels: bool) -> Iterator[Finding]:
         if len(places) > 1:
             says = sentences(says, Text("The same holds for {n:other score}.", n=len(places) - 1))
         yield Finding(Verdict.UNCHECKED, says, Text(obstacle.remedy), score_location=places[0])
+
+
+def is_resampled(watched: Watched, evaluation: Evaluation) -> bool:
+    """Whether a sampler was given some of its held-out rows."""
+    return any(evaluation.held_out.among(sampler.table.rows).any() for sampler in watched.samplers)
+
+
+def line_with_target(
+    watched: Watched, evaluation: Evaluation, columns: Sequence[str]
+) -> Site | None:
+    """The line that uses the model's target, likeliest in making `columns`."""
+    if not (target := watched.target(evaluation.fit)):
+        return None
+    return line_that_uses(watched.syntax, evaluation.fit.stack, target.name, columns)
 
 
 def fill_code(statistic: str) -> str:

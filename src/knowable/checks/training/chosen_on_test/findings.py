@@ -74,9 +74,8 @@ def _stopping(watched: Watched) -> Iterator[Finding]:
 
 def _searches(watched: Watched) -> Iterator[Finding]:
     is_passed_on = any(map(watched.syntax.mentions, ("best_params_", "best_estimator_")))
-    for loop in {
-        one.fit.stack: one for one in watched.run.cross_validations if one.is_search
-    }.values():
+    by_line = {loop.fit.stack: loop for loop in watched.run.cross_validations if loop.is_search}
+    for loop in by_line.values():
         search = loop.fit
         later = [
             one
@@ -151,11 +150,8 @@ def _picks(watched: Watched) -> Iterator[Finding]:
                 tries.setdefault((score.stack, Stage.SCORE), []).append(attempt)
         if not evaluation.scores:
             # `cross_val_predict` gives predictions, and the other loops give scores.
-            stage = (
-                Stage.SCORE
-                if evaluation.loop and evaluation.loop.value is not None
-                else Stage.PREDICTION
-            )
+            has_scores = evaluation.loop and evaluation.loop.value is not None
+            stage = Stage.SCORE if has_scores else Stage.PREDICTION
             values = evaluation.prediction.values if evaluation.prediction else None
             variant = None if values is None else hash(values.tobytes())
             tries.setdefault((evaluation.stack, stage), []).append(

@@ -3,14 +3,22 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from knowable.checks.training._findings import conclude, fill_code, leak, named, not_proved
+from knowable.checks.training._findings import (
+    conclude,
+    fill_code,
+    is_resampled,
+    leak,
+    line_with_target,
+    named,
+    not_proved,
+)
 from knowable.execution.watch.by_hand import Statistic, are_chosen_by_correlation
 from knowable.execution.watch.columns import kept_columns
 from knowable.execution.watch.evaluations import Evaluation
 from knowable.execution.watch.events import Fit
 from knowable.execution.watch.lineage.cells import Ints
 from knowable.execution.watch.proof.comparing import Proof
-from knowable.execution.watch.reading.lines import STATISTICS, likeliest_line, line_that_uses
+from knowable.execution.watch.reading.lines import STATISTICS, likeliest_line
 from knowable.execution.watch.sites import Site, Stack
 from knowable.execution.watch.watched import Watched
 from knowable.findings import Extras, Finding, Name, RefitStep, Severity, Text, Verdict, sentences
@@ -173,7 +181,7 @@ def _line_that_ranks(watched: Watched, evaluation: Evaluation) -> Site | None:
 def _proved(watched: Watched) -> Iterator[Finding]:
     """One finding for the labels and one for the features, unless a step or a statistic explains it."""
     proofs = [
-        proof for proof in watched.proofs or () if not _is_resampled(watched, proof.evaluation)
+        proof for proof in watched.proofs or () if not is_resampled(watched, proof.evaluation)
     ]
     with_labels = [
         proof
@@ -189,8 +197,8 @@ def _proved(watched: Watched) -> Iterator[Finding]:
     site = None
     if with_labels:
         proof = with_labels[0]
-        target, stack = watched.target(proof.evaluation.fit), proof.evaluation.fit.stack
-        site = target and line_that_uses(watched.syntax, stack, target.name, proof.with_labels)
+        stack = proof.evaluation.fit.stack
+        site = line_with_target(watched, proof.evaluation, proof.with_labels)
         site = site or likeliest_line(watched.syntax, stack, STATISTICS, proof.with_labels)
         finding = _moved(watched, with_labels, site, proof.with_labels, "labels")
         is_own = proof.own_label or len(proof.gone)
@@ -198,10 +206,8 @@ def _proved(watched: Watched) -> Iterator[Finding]:
     if with_features:
         proof = with_features[0]
         columns = [name for name in proof.with_features if name not in proof.with_labels]
-        said_at, site = (
-            site,
-            likeliest_line(watched.syntax, proof.evaluation.fit.stack, STATISTICS, columns),
-        )
+        said_at = site
+        site = likeliest_line(watched.syntax, proof.evaluation.fit.stack, STATISTICS, columns)
         if site and site == said_at:
             return
         finding = _moved(watched, with_features, site, columns, "features")
@@ -233,10 +239,6 @@ def _moved(
         repair=RefitStep(),
         columns=tuple(columns),
     )
-
-
-def _is_resampled(watched: Watched, evaluation: Evaluation) -> bool:
-    return any(evaluation.held_out.among(sampler.table.rows).any() for sampler in watched.samplers)
 
 
 def _is_explained(watched: Watched, proof: Proof, *, labels: bool) -> bool:

@@ -4,10 +4,18 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from knowable.checks.training._findings import conclude, fill_code, leak, named, not_proved
+from knowable.checks.training._findings import (
+    conclude,
+    fill_code,
+    is_resampled,
+    leak,
+    line_with_target,
+    named,
+    not_proved,
+)
 from knowable.execution.watch.proof.comparing import Proof
 from knowable.execution.watch.proof.outcomes import row_keys
-from knowable.execution.watch.reading.lines import likeliest_line, line_that_uses
+from knowable.execution.watch.reading.lines import likeliest_line
 from knowable.execution.watch.watched import Watched
 from knowable.findings import DropColumns, Extras, Finding, Name, RefitStep, Text, Verdict
 from knowable.tables import Data
@@ -49,7 +57,7 @@ def find(data: Data) -> Iterator[Finding | Extras]:
 def _is_another_checks(watched: Watched, proof: Proof) -> bool:
     """A sampler or a supervised step that saw the held-out rows moves them too, and is reported itself."""
     evaluation = proof.evaluation
-    is_sampled = any(evaluation.held_out.among(one.table.rows).any() for one in watched.samplers)
+    is_sampled = is_resampled(watched, evaluation)
     is_fitted = any(step.uses_labels for step, _ in watched.steps_that_saw(evaluation))
     return is_sampled or is_fitted or bool(watched.copies(evaluation).any())
 
@@ -88,8 +96,7 @@ def _filled_by_class(watched: Watched) -> Iterator[Finding]:
 
 
 def _kept(watched: Watched, proof: Proof) -> Finding:
-    evaluation, target = proof.evaluation, watched.target(proof.evaluation.fit)
-    site = target and line_that_uses(watched.syntax, evaluation.fit.stack, target.name, ())
+    evaluation = proof.evaluation
     says = (
         "Rows are kept by their own label: {rows} of the {total} held-out rows behind {score} are dropped "
         "once they have the label of another row."
@@ -97,7 +104,7 @@ def _kept(watched: Watched, proof: Proof) -> Finding:
     return leak(
         watched,
         Verdict.VIOLATION,
-        site or evaluation.fit.stack[0],
+        line_with_target(watched, evaluation, ()) or evaluation.fit.stack[0],
         [evaluation],
         [evaluation.held_out.ids[np.isin(row_keys(watched.run, evaluation.held_out), proof.gone)]],
         Text(says),
@@ -107,10 +114,7 @@ def _kept(watched: Watched, proof: Proof) -> Finding:
 
 
 def _own_label(watched: Watched, proof: Proof) -> Finding:
-    evaluation, target = proof.evaluation, watched.target(proof.evaluation.fit)
-    site = target and line_that_uses(
-        watched.syntax, evaluation.fit.stack, target.name, proof.own_label
-    )
+    evaluation = proof.evaluation
     says = (
         "In a held-out row, {columns} {columns:changes|change} when nothing but that "
         "row's label does. That is behind {score}."
@@ -118,7 +122,7 @@ def _own_label(watched: Watched, proof: Proof) -> Finding:
     return leak(
         watched,
         Verdict.VIOLATION,
-        site or evaluation.fit.stack[0],
+        line_with_target(watched, evaluation, proof.own_label) or evaluation.fit.stack[0],
         [evaluation],
         [evaluation.held_out.ids],
         Text(says, columns=named(proof.own_label)),

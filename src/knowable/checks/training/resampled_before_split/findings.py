@@ -1,6 +1,8 @@
 """Samplers that were given held-out rows, and copies that the code made itself."""
 
 from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -54,6 +56,14 @@ from imblearn.pipeline import make_pipeline
 cross_val_score(make_pipeline({name}(), model), X, y)"""
 
 
+class _Cause(NamedTuple):
+    site: Site
+    sampler: str
+    """Its name, which is empty for copies that the code made itself."""
+    way: str
+    """A key of `_SAYS`."""
+
+
 def find(data: Data) -> Iterator[Finding | Extras]:
     return conclude(
         data,
@@ -64,13 +74,12 @@ def find(data: Data) -> Iterator[Finding | Extras]:
 
 
 def _findings(watched: Watched) -> Iterator[Finding | Extras]:
-    causes: dict[tuple[Site, str, str], list[tuple[Evaluation, Ints]]] = {}
+    causes: dict[_Cause, list[tuple[Evaluation, Ints]]] = {}
     for evaluation in watched.evaluations:
-        cause = next(
-            filter(None, (_by_sampler(watched, one, evaluation) for one in watched.samplers)), None
-        )
-        if cause := cause or _by_hand(watched, evaluation):
-            causes.setdefault(cause[:3], []).append((evaluation, cause[3]))
+        by_samplers = (_by_sampler(watched, sampler, evaluation) for sampler in watched.samplers)
+        if found := next(filter(None, by_samplers), None) or _by_hand(watched, evaluation):
+            cause, ids = found
+            causes.setdefault(cause, []).append((evaluation, ids))
     for (site, name, way), cases in causes.items():
         cases = [
             case for case in cases if not (case[0].is_validation and case[0].is_search)
@@ -84,10 +93,8 @@ def _findings(watched: Watched) -> Iterator[Finding | Extras]:
             )
             yield Extras(notes=[Text(says, at=watched.location(last.site))])
             continue
-        invented = {
-            id(one): one.held_out.ids[watched.is_invented(one.held_out)] for one in evaluations
-        }
-        count = len(distinct(list(invented.values())))
+        held_out = [evaluation.held_out for evaluation in evaluations]
+        count = len(distinct([rows.ids[watched.is_invented(rows)] for rows in held_out]))
         yield leak(
             watched,
             Verdict.VIOLATION if way in _PROVEN else Verdict.SUSPECT,
@@ -105,7 +112,7 @@ def _findings(watched: Watched) -> Iterator[Finding | Extras]:
 
 def _by_sampler(
     watched: Watched, sampler: Fit, evaluation: Evaluation
-) -> tuple[Site, str, str, Ints] | None:
+) -> tuple[_Cause, Ints] | None:
     assert sampler.output
     given, output = sampler.table.rows, sampler.output.rows
     held_out, training = evaluation.held_out, evaluation.training
@@ -113,27 +120,26 @@ def _by_sampler(
         return None
     if watched.is_training_score(evaluation):
         return None
-    site, name = sampler.stack[0], sampler.name
+    cause = partial(_Cause, sampler.stack[0], sampler.name)
     if not training.among(given).any():
         is_used = (
             evaluation.table.cells.digest == sampler.output.cells.digest
             or watched.is_invented(held_out, sampler).any()
         )
-        return (
-            (site, name, "apart", held_out.ids) if is_used and len(output) != len(given) else None
-        )
+        return (cause("apart"), held_out.ids) if is_used and len(output) != len(given) else None
     invented = watched.is_invented(held_out, sampler)
     if invented.any() or watched.is_invented(training, sampler).any():
-        return site, name, "synthetic", held_out.ids[invented] if invented.any() else held_out.ids
+        return cause("synthetic"), held_out.ids[invented] if invented.any() else held_out.ids
     if output.has_copies and watched.copies(evaluation).any():
-        return site, name, "copies", held_out.ids[watched.copies(evaluation)]
+        return cause("copies"), held_out.ids[watched.copies(evaluation)]
     dropped = ~np.isin(given.ids, output.ids)
     if dropped.any() and np.isin(training.ids, output.ids).all():
-        return site, name, "thinned" if name == "RandomUnderSampler" else "cleaned", held_out.ids
+        way = "thinned" if sampler.name == "RandomUnderSampler" else "cleaned"
+        return cause(way), held_out.ids
     return None
 
 
-def _by_hand(watched: Watched, evaluation: Evaluation) -> tuple[Site, str, str, Ints] | None:
+def _by_hand(watched: Watched, evaluation: Evaluation) -> tuple[_Cause, Ints] | None:
     copies = watched.copies(evaluation)
     if not copies.any():
         return None
@@ -141,4 +147,4 @@ def _by_hand(watched: Watched, evaluation: Evaluation) -> tuple[Site, str, str, 
     site = (
         draws[-1] if draws else likeliest_line(watched.syntax, evaluation.fit.stack, _COPYING, ())
     )
-    return site or evaluation.table.stack[0], "", "copies", evaluation.held_out.ids[copies]
+    return _Cause(site or evaluation.table.stack[0], "", "copies"), evaluation.held_out.ids[copies]
