@@ -48,13 +48,13 @@ def over_targets(
         for result in results
         if isinstance(result, Extras)
     ]
-    if ranked := [one.ask_first for _, one in extras if one.ask_first]:
+    if ranked := [extra.ask_first for _, extra in extras if extra.ask_first]:
         # What each target leans on most comes before what any leans on next.
         in_turn = dict.fromkeys(filter(None, chain(*zip_longest(*ranked))))
         yield Extras(ask_first=tuple(in_turn)[: max(map(len, ranked))])
-    for target, one in extras:
-        questions = [_about([target], question) for question in one.questions]
-        yield one if survival else replace(one, questions=questions)
+    for target, extra in extras:
+        questions = [_about([target], question) for question in extra.questions]
+        yield extra if survival else replace(extra, questions=questions)
     found = [
         (target, result)
         for target, results in by_target.items()
@@ -62,12 +62,12 @@ def over_targets(
         if isinstance(result, Finding)
     ]
     # A proof comes before a suspicion, and a finding before those on some of its columns.
-    found.sort(key=lambda one: (one[1].verdict.rank, one[1].is_minor, -len(one[1].columns)))
+    found.sort(key=lambda pair: (pair[1].verdict.rank, pair[1].is_minor, -len(pair[1].columns)))
     if not found[0][1].needs_attention:
         yield found[0][1] if survival else _quiet(found)
         return
     causes: list[tuple[Finding, dict[str, Finding]]] = []
-    for target, finding in (one for one in found if one[1].needs_attention):
+    for target, finding in (pair for pair in found if pair[1].needs_attention):
         same = (by for first, by in causes if target not in by and _covers(first, finding))
         if (by := next(same, None)) is None:
             causes.append((finding, {target: finding}))
@@ -89,10 +89,10 @@ def _covers(first: Finding, other: Finding) -> bool:
     if isinstance(first.repair, SplitAgain) and isinstance(other.repair, SplitAgain):
         return first.columns == other.columns
     if not other.columns:
-        return (first.verdict, first.says, first.counts) == (
-            other.verdict,
-            other.says,
-            other.counts,
+        return (
+            first.verdict == other.verdict
+            and first.says == other.says
+            and first.counts == other.counts
         )
     return first.verdict is not Verdict.UNCHECKED and {*other.columns} <= {*first.columns}
 

@@ -115,7 +115,9 @@ def positions(data: Data, row_numbers: str) -> "Ints":
     """The positions, from 0, of the examples whose `row_no` the query gives."""
     import numpy as np
 
-    return np.unique(np.asarray(data.engine.arrow(row_numbers)[0]).astype(np.intp)) - 1
+    from knowable.stats.variables import distinct
+
+    return distinct(np.asarray(data.engine.arrow(row_numbers)[0]).astype(np.intp)) - 1
 
 
 def verdict_of(

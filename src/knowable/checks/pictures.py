@@ -27,7 +27,7 @@ _EARLIER = {
 }
 _LATER = {7: "up to 7 days after", 30: "8 to 30 days after", 365: "31 to 365 days after"}
 # The periods are numbered in order of time: 0 to 4 before the moment's day, and 6 to 9 after it.
-_DAY_0 = 5
+_DAY_0, _LAST_PERIOD = 5, 9
 _SIDES: dict[Tone, str] = {"fine": "in training", "fault": "held out"}
 _FLAGS: dict[Tone, str] = {
     "fault": "this finding",
@@ -44,7 +44,7 @@ def records_around_the_moment(data: Data, source: str) -> Iterator[Picture]:
     yield timelines(data, title, [(row, source) for row in worst_examples(data, source)])
     days = f"away / {DAY}"
     earlier = " ".join(f"WHEN {days} < {edge} THEN {n}" for n, edge in enumerate(_EARLIER))
-    later = " ".join(f"WHEN {days} <= {edge} THEN {n}" for n, edge in enumerate(_LATER, 6))
+    later = " ".join(f"WHEN {days} <= {edge} THEN {n}" for n, edge in enumerate(_LATER, _DAY_0 + 1))
     before = [*_EARLIER.values(), "up to 7 days before"]
     after = [*_LATER.values(), "over a year after"]
     labels = [*before, "day 0", *after]
@@ -52,14 +52,15 @@ def records_around_the_moment(data: Data, source: str) -> Iterator[Picture]:
     last = select_list(*events.moments.last.stored("moment")[0])
     stamps, moment = events.stamps, data.examples.moment
     by_period = events.engine.rows(f"""
-        SELECT CASE WHEN place = 'day 0' THEN 5 WHEN place = 'after' THEN CASE {later} ELSE 9 END
-            ELSE CASE {earlier} ELSE 4 END END, COUNT(*)
+        SELECT CASE WHEN place = 'day 0' THEN {_DAY_0}
+            WHEN place = 'after' THEN CASE {later} ELSE {_LAST_PERIOD} END
+            ELSE CASE {earlier} ELSE {_DAY_0 - 1} END END, COUNT(*)
         FROM (SELECT {known_offset(stamps, moment)} AS away, {place_of(stamps, moment)} AS place
             FROM (SELECT *, {last} FROM {events.matched()}))
         WHERE place IS NOT NULL GROUP BY 1""")
     if counts := Counter(dict(by_period)):
         # Day 0 and the week on each side of it are shown even if they are empty.
-        periods = range(min(*counts, 4), max(*counts, 6) + 1)
+        periods = range(min(*counts, _DAY_0 - 1), max(*counts, _DAY_0 + 1) + 1)
         bars = [Bar(labels[n], [(_period_tone(n), counts[n])], counts[n]) for n in periods]
         says = "All records, by when they became known"
         if events.moments.several and not events.spec.link:

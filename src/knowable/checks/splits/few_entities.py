@@ -50,19 +50,20 @@ def few_entities(data: Data) -> Iterator[Finding]:
         yield skipped(ENTITY) if sites_only else entities_may_recur()
         return
     sets = [_measure(data, name, sides, units) for name, sides in data.split.test_sets().items()]
-    small = [one for one in sets if one.is_too_small]
-    compared = sum(one.rows for one in sets if one.units)
+    small = [test_set for test_set in sets if test_set.is_too_small]
+    compared = sum(test_set.rows for test_set in sets if test_set.units)
     if not small:
-        counts = {"compared": compared, "units": min(one.units for one in sets)}
-        yield partly_compared(sentences(*(one.says for one in sets)), counts)
+        counts = {"compared": compared, "units": min(test_set.units for test_set in sets)}
+        yield partly_compared(sentences(*(test_set.says for test_set in sets)), counts)
         return
     narrow = "An interval over rows may be up to {times} times too narrow."
-    times = max(one.rows / one.units for one in small) ** 0.5
-    rows, count = sum(one.rows for one in small), sum(one.units for one in small)
-    tested = _rows_on(data, [side for one in small for side in one.sides])
+    times = max(test_set.rows / test_set.units for test_set in small) ** 0.5
+    rows = sum(test_set.rows for test_set in small)
+    count = sum(test_set.units for test_set in small)
+    tested = _rows_on(data, [side for test_set in small for side in test_set.sides])
     yield Finding(
         Verdict.SUSPECT,
-        sentences(*(one.says for one in small), Text(narrow, times=Figure(times, 1))),
+        sentences(*(test_set.says for test_set in small), Text(narrow, times=Figure(times, 1))),
         Text("Take the interval from knowable score, and cross-validate so that more are tested."),
         counts={"compared": compared, "rows": rows, "entities": count, "units": count},
         tables={"rows": lambda: data.examples.fetch(f"SELECT row_no {tested}")},

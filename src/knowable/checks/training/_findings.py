@@ -145,7 +145,7 @@ def is_resampled(watched: Watched, evaluation: Evaluation) -> bool:
 def line_with_target(
     watched: Watched, evaluation: Evaluation, columns: Sequence[str]
 ) -> Site | None:
-    """The line that uses the model's target, likeliest in making `columns`."""
+    """The line that makes something of the model's target. One that names `columns` is preferred."""
     if not (target := watched.target(evaluation.fit)):
         return None
     return line_that_uses(watched.syntax, evaluation.fit.stack, target.name, columns)

@@ -64,6 +64,7 @@ def label_dependent_moment(data: Data) -> Iterator[Finding]:
     import numpy as np
     import pyarrow as pa
 
+    from knowable.stats.variables import distinct
     from knowable.tables.in_memory import unit_numbers
 
     from .signs import MomentSigns
@@ -78,7 +79,7 @@ def label_dependent_moment(data: Data) -> Iterator[Finding]:
     labels = np.asarray(data.engine.arrow(query)[0].cast(pa.float64()))
     cases, controls = labels == 1, labels == 0
     entities = unit_numbers(data, "entity") if examples.entity else np.arange(len(labels))
-    case_units, control_units = (len(np.unique(entities[rows])) for rows in (cases, controls))
+    case_units, control_units = (len(distinct(entities[rows])) for rows in (cases, controls))
     if min(case_units, control_units) < _FEWEST_UNITS:
         says = f"Too few cases or controls: the comparison needs {_FEWEST_UNITS} of each."
         yield Finding(Verdict.SKIPPED, Text(says))

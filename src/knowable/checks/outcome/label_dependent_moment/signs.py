@@ -10,7 +10,7 @@ from knowable.engines import Column, Engine, Kind
 from knowable.errors import InputError
 from knowable.findings import Length, Name, Text
 from knowable.stats.variables import Floats, Mask, renumber
-from knowable.study.durations import DAY
+from knowable.study.durations import DAY, HOUR, MINUTE, SECOND
 from knowable.tables import Data
 from knowable.tables.boundary import TimeComparison
 from knowable.tables.in_memory import typed, unit_numbers
@@ -35,6 +35,8 @@ _MOST_BEYOND_A_CUT = 0.01
 # Rows follow a schedule if this share of the steps between them are about as long as the usual one.
 # Working days, with their weekends, reach it.
 _ON_SCHEDULE = 0.7
+# A step is about as long as the usual one within this share of it, as February is beside January.
+_STEPS_VARY = 0.12
 # Chi-square for each degree of freedom, in the table of moments by class, is 0 for matched sets and
 # about 1 where the label is independent of the moment. Half allows for sets that have lost a few rows.
 _MOST_DISPERSION_IF_MATCHED = 0.5
@@ -42,7 +44,6 @@ _MOST_DISPERSION_IF_MATCHED = 0.5
 _FEWEST_MATCHED_SETS = 25
 # A fixed number of months varies by up to three days.
 _SHORTEST_MONTH, _MONTHS_VARY = 28 * DAY, 3 * DAY
-_MINUTE, _HOUR = DAY // 1440, DAY // 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,11 +110,11 @@ class MomentSigns:
             Text("is on the last day of a month"), (dates + 1).astype("datetime64[M]") > months
         )
         yield from self._one_value("is at one time of day", clock)
-        yield Sign(Text("is on the hour"), clock % _HOUR == 0)
-        yield Sign(Text("is on a whole minute"), clock % _MINUTE == 0)
-        yield Sign(Text("is on a whole second"), clock % (_MINUTE // 60) == 0)
+        yield Sign(Text("is on the hour"), clock % HOUR == 0)
+        yield Sign(Text("is on a whole minute"), clock % MINUTE == 0)
+        yield Sign(Text("is on a whole second"), clock % SECOND == 0)
         yield from self._one_value("is on one day of the month", day_of_month)
-        parts = {"days of the week": days % 7, "hours of the day": clock // _HOUR}
+        parts = {"days of the week": days % 7, "hours of the day": clock // HOUR}
         parts |= {"months of the year": month, "days of the month": day_of_month}
         for name, values in parts.items():
             codes = np.nan_to_num(values, nan=31).astype(np.intp)
@@ -272,7 +273,7 @@ class MomentSigns:
         # Without an entity, a date that many rows share is no sign of a schedule.
         if len(steps) < len(dated) / 2 or not np.median(steps) > 0:
             return False
-        return bool(np.mean(np.isclose(steps, np.median(steps), rtol=0.12)) >= _ON_SCHEDULE)
+        return bool(np.mean(np.isclose(steps, np.median(steps), rtol=_STEPS_VARY)) >= _ON_SCHEDULE)
 
 
 def _usual(values: Floats) -> float:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from knowable.checks.wording import SAMPLE_ROWS
 from knowable.stats.rounding import UNROUNDED, Rounding
-from knowable.stats.variables import Floats, Ints, Mask, Variable, label_numbers, look_up
+from knowable.stats.variables import Floats, Ints, Mask, Variable, distinct, label_numbers, look_up
 from knowable.study import Boundary
 from knowable.study.recipes import Where
 from knowable.tables.aggregates import AGGREGATIONS, Aggregation
@@ -265,7 +265,7 @@ class _Comparison:
             level = np.clip(levels.searchsorted(values) + shift, 0, len(levels) - 1)
             holds = rounding.holds(levels[level], values, self.error[first[level]])
             accepted.append((places * len(levels) + level)[holds])
-        place, level = np.divmod(np.unique(np.concatenate(accepted)), len(levels))
+        place, level = np.divmod(distinct(np.concatenate(accepted)), len(levels))
         shares = np.bincount(place, counts[level], len(self.rows)) / len(self.rows)
         return self.rows[shares > 0], shares[shares > 0]
 

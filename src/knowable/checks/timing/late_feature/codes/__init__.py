@@ -8,37 +8,19 @@ against every row, like any other.
 A third of the entities is kept from all this, so that `chance` can confirm a match on them.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from functools import cached_property
-from itertools import combinations, product
+from collections.abc import Sequence
 
 import numpy as np
 
-from knowable.engines import Column
-from knowable.stats.variables import Floats, Mask
+from knowable.stats.variables import Mask, distinct
 from knowable.tables import Data
-from knowable.tables.aggregates import AGGREGATIONS
-from knowable.tables.column_names import names_identifier
 from knowable.tables.events import Events
-from knowable.tables.recipes import Recipe, value_of
 
-from ..guesses import TIME_UNITS, plausible_recipes
 from ..histories import Histories, Reading, columns_to_search
-from ..screening import Screen
 from ..search import Candidate, Search, is_of_usual_size, spread
-from ..selection import Selection
 from ..spans import Limits
-from ..trials import Trial, is_permitted
 from .attempts import FEWEST_ROWS, FeatureSearch, SummariesByColumn
-from .conditions import Proposal
-from .conversions import CONVERSIONS
-from .covering import Counted
-from .groups import stems
-from .look_alikes import look_alikes
-from .measuring import Lead, Summaries
-from .pool import CodedRecords, Pool
-from .refining import Refining
+from .pool import Pool
 
 FEATURES_AT_ONCE = 100
 """They share one pool, in which each has rows of its own."""
@@ -100,6 +82,6 @@ class CodeSearch:
 
 def _held_back(search: Search) -> Mask:
     """Every third entity of those with an unusual value, and of the others."""
-    unusual = np.unique(search.entities[search.unusual])
-    others = np.setdiff1d(search.entities[search.placed], unusual)
+    unusual = distinct(search.entities[search.unusual])
+    others = np.setdiff1d(distinct(search.entities[search.placed]), unusual, assume_unique=True)
     return np.isin(search.entities, [*unusual[1::_HELD_BACK], *others[1::_HELD_BACK]])
