@@ -38,6 +38,20 @@ def test_a_gap_ends_the_work_up():
     assert knowable.audit(**study, gap="14d", only="work-up").verdict == "clear"
 
 
+@pytest.mark.parametrize("first", ["coin", "cost"])
+def test_a_work_up_is_found_for_any_of_several_labels(first):
+    study = honest()
+    rows, labs = study["data"], study["events"]["labs"]
+    rows[first] = np.random.default_rng(1).integers(0, 2 if first == "coin" else 99, len(rows))
+    study["target"] = [first, "y"]
+    assert knowable.audit(**study, only="work-up").verdict == "clear"
+    cases = rows.query("y == 1")[["person", "seen"]]
+    labs["source"] = pd.concat([labs["source"], cases.assign(lab_date=cases.seen - 2 * DAY)])
+    finding = knowable.audit(**study, only="work-up")["work-up"]
+    assert (finding.verdict, finding.source) == ("suspect", "labs")
+    assert "For the target `y`" in finding.message
+
+
 def test_a_moment_inside_the_period_is_a_suspect():
     rows = pd.DataFrame({"t": ["2021-06-01", "2022-01-01", "2020-01-01"], "n": [2, 5, 0]})
     columns = {"n": {"period": ["2021-01-01", "2021-12-31"]}}

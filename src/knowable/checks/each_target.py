@@ -64,7 +64,9 @@ def over_targets(
     # A proof comes before a suspicion, and a finding before those on some of its columns.
     found.sort(key=lambda pair: (pair[1].verdict.rank, pair[1].is_minor, -len(pair[1].columns)))
     if not found[0][1].needs_attention:
-        yield found[0][1] if survival else _quiet(found)
+        for source in dict.fromkeys(finding.source for _, finding in found):
+            own = [pair for pair in found if pair[1].source == source]
+            yield own[0][1] if survival else _quiet(own)
         return
     causes: list[tuple[Finding, dict[str, Finding]]] = []
     for target, finding in (pair for pair in found if pair[1].needs_attention):
@@ -88,6 +90,8 @@ def _covers(first: Finding, other: Finding) -> bool:
     """Whether mending `first` would leave nothing of `other`."""
     if isinstance(first.repair, SplitAgain) and isinstance(other.repair, SplitAgain):
         return first.columns == other.columns
+    if first.source != other.source:
+        return False
     if not other.columns:
         return (
             first.verdict == other.verdict

@@ -7,6 +7,8 @@ from knowable.findings import Name, Share, Text
 
 SAMPLE_ROWS = 5
 BREAKDOWN_ROWS = 20
+NO_CASES = Text("It is no yes or no, and so has no cases and controls.")
+"""Why a check that compares cases with controls skips one of several labels."""
 
 
 def part_of(part: int, whole: int, noun: str) -> Text:

@@ -3,8 +3,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from knowable.checks.needs import EVENTS, TARGET
-from knowable.checks.registry import Need, Passes, check
+from knowable.checks.each_target import for_each_label
+from knowable.checks.needs import EVENTS, TARGET, YES_OR_NO
+from knowable.checks.registry import Passes, check
+from knowable.checks.wording import NO_CASES
 from knowable.engines import Column, literal, select_list
 from knowable.findings import (
     Evidence,
@@ -82,12 +84,13 @@ class _Sample:
     "work-up",
     EVENTS,
     TARGET,
-    Need("a yes-or-no target (--positive)", is_positive),
+    YES_OR_NO,
     family="timing",
     proves=False,
     leakage="features",
     passes=Passes(1, labelled_by="concept"),
 )
+@for_each_label
 def work_up(data: Data) -> Iterator[Finding]:
     """Records bunch just before the prediction time, in cases and not in controls.
 
@@ -103,6 +106,9 @@ def work_up(data: Data) -> Iterator[Finding]:
 
     Set `moment.gap` to the length that the finding proposes, and rebuild the features.
     """
+    if not is_positive(data):
+        yield Finding(Verdict.SKIPPED, NO_CASES)
+        return
     samples = [_sample(data, data.events(name).by_day) for name in data.timed_sources]
     # A source of biopsies may hold nothing but the work-up. The others show how far records go back.
     span = max((sample.span for sample in samples if isinstance(sample, _Sample)), default=0)

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from functools import partial
 
 from knowable.checks.each_target import for_each_label
-from knowable.checks.needs import TARGET, TIME
-from knowable.checks.registry import Need, Passes, check
+from knowable.checks.needs import TARGET, TIME, YES_OR_NO
+from knowable.checks.registry import Passes, check
+from knowable.checks.wording import NO_CASES
 from knowable.findings import Finding, Share, Text, Verdict
 from knowable.tables import Data
-from knowable.tables.positive import is_positive, positive_of
+from knowable.tables.positive import is_positive
 
 # The signs are several, and some are chosen from the data, so the bar is far above the usual 2.
 _STANDARD_ERRORS = 5.0
@@ -20,15 +21,11 @@ _REMEDY = Text(
 )
 
 
-def _has_a_yes_or_no(data: Data) -> bool:
-    return any(positive_of(data, target) for target in data.examples.targets)
-
-
 @check(
     "label-dependent-moment",
     TIME,
     TARGET,
-    Need("a yes-or-no target (--positive)", _has_a_yes_or_no),
+    YES_OR_NO,
     family="outcome",
     proves=False,
     leakage="sampling",
@@ -71,9 +68,7 @@ def label_dependent_moment(data: Data) -> Iterator[Finding]:
 
     examples = data.examples
     if not is_positive(data):
-        yield Finding(
-            Verdict.SKIPPED, Text("It is no yes or no, and so has no cases and controls.")
-        )
+        yield Finding(Verdict.SKIPPED, NO_CASES)
         return
     query = f"SELECT CAST({is_positive(data)} AS INTEGER) FROM {examples.table.in_order}"
     labels = np.asarray(data.engine.arrow(query)[0].cast(pa.float64()))
