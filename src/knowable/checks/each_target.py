@@ -66,7 +66,7 @@ def over_targets(
     if not found[0][1].needs_attention:
         for source in dict.fromkeys(finding.source for _, finding in found):
             own = [pair for pair in found if pair[1].source == source]
-            yield own[0][1] if survival else _quiet(own)
+            yield own[0][1] if survival else _quiet(own, len(by_target))
         return
     causes: list[tuple[Finding, dict[str, Finding]]] = []
     for target, finding in (pair for pair in found if pair[1].needs_attention):
@@ -108,12 +108,12 @@ def _about(targets: Sequence[str], says: Text) -> Text:
     return Text("For the {names:target|targets} {names}: {says}", names=names, says=says)
 
 
-def _quiet(found: Sequence[tuple[str, Finding]]) -> Finding:
+def _quiet(found: Sequence[tuple[str, Finding]], targets: int) -> Finding:
     """One clear finding, which says for which targets the check was skipped, or what differs."""
     wordings: dict[str, tuple[Text, list[str]]] = {}
     for target, finding in found:
         wordings.setdefault(repr(finding.says), (finding.says, []))[1].append(target)
     first = found[0][1]
-    if len(wordings) == 1:
+    if len(wordings) == 1 and len(found) >= targets:
         return first
     return replace(first, says=sentences(*(_about(to, says) for says, to in wordings.values())))
