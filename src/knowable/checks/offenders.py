@@ -117,7 +117,7 @@ def positions(data: Data, row_numbers: str) -> "Ints":
 
     from knowable.stats.variables import distinct
 
-    return distinct(np.asarray(data.engine.arrow(row_numbers)[0]).astype(np.intp)) - 1
+    return distinct(np.asarray(data.engine.arrow(row_numbers)[0]).astype(np.intp) - 1)
 
 
 def verdict_of(
