@@ -78,3 +78,11 @@ def test_importing_and_listing_the_checks_loads_no_heavy_library():
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     )
     assert not {"numpy", "pyarrow", "scipy", "sklearn", "pytest"} & set(loaded.stdout.split())
+
+
+def test_sql_takes_a_frame_whose_times_are_text():
+    rows = pd.DataFrame(
+        {"id": [1, 2], "day": ["2021-01-01", "2021-02-01"], "on": ["train", "test"]}
+    )
+    declared = {"entity": "id", "time": "day", "split": "on", "claim": "later-times"}
+    assert "-- time-order" in knowable.sql(rows, **declared)

@@ -43,7 +43,7 @@ def test_a_clear_report_fits_in_20_lines(columns, rows, run, write, monkeypatch)
     # A title, a repeated column and a repeated header each give a note.
     text = rows.assign(a2=rows.a).to_csv(index=False).replace("a2", "a")
     write("t.csv", "Exported on Monday\n" + text + "a,b,c,y,a\n")
-    question = "Who will come back? " * 16
+    question = "Who will come back? " * 22
     short, full = (
         run("audit", "t.csv", "--target", "y", "--question", question, *more)
         for more in ([], ["--verbose"])
@@ -115,7 +115,11 @@ def test_github_gets_the_line_from_the_top_of_the_repository(run, write, tmp_pat
 
 def test_a_name_cannot_start_a_workflow_command_and_identifiers_stay_hidden(rows, run):
     name = "copy\n::add-mask::x%0A"
-    rows = rows.assign(**{name: rows.y}, who=np.resize([f"Ada{n}" for n in range(101)], 420), split=np.resize(["train", "test"], 420))
+    rows = rows.assign(
+        **{name: rows.y},
+        who=np.resize([f"Ada{n}" for n in range(101)], 420),
+        split=np.resize(["train", "test"], 420),
+    )
     rows.to_parquet("t.parquet")
     result = run(
         *shlex.split("audit t.parquet --target y --entity who --split split --format github")

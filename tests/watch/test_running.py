@@ -228,3 +228,15 @@ def test_no_output_lands_on_the_script_or_its_data(folder):
     for name in ("train.py", "rows.csv"):
         with pytest.raises(knowable.InputError, match="is an input"):
             report.to_html(name)
+
+
+@pytest.mark.parametrize(("header", "target"), [("age,died", "died"), ("50,1", "column 1")])
+def test_the_header_that_numpy_skips_names_the_columns(header, target, folder):
+    (folder / "t.csv").write_text(f"{header}\n" + "".join(f"{n},{n % 2}\n" for n in range(60)))
+    (folder / "train.py").write_text(
+        PREAMBLE
+        + 'rows = np.loadtxt("t.csv", delimiter=",", skiprows=1)\n'
+        + "LogisticRegression().fit(rows[:40, :1], rows[:40, 1]).score(rows[40:, :1], rows[40:, 1])\n"
+    )
+    report = knowable.watch("train.py", only="target-copy").report
+    assert report.study.examples.labels == (target,)

@@ -22,6 +22,7 @@ from knowable.findings.values import (
     Share,
     Text,
     Value,
+    each_once,
     sentences,
 )
 from knowable.stats.estimates import Estimate

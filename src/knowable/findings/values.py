@@ -3,7 +3,7 @@
 A plain `int` is a count, a plain `str` is our own wording, and a tuple is a list.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, TypeAlias
@@ -110,3 +110,8 @@ def sentences(*parts: Text | None) -> Text:
     """The parts that are present, one after another."""
     present = {f"part{index}": part for index, part in enumerate(parts) if part}
     return Text(" ".join(f"{{{key}}}" for key in present), **present)
+
+
+def each_once(notes: Iterable[Text]) -> tuple[Text, ...]:
+    """In their order. Several checks may share one piece of work, and so give the same note."""
+    return tuple({repr(note): note for note in notes}.values())

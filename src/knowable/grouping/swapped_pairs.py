@@ -16,7 +16,7 @@ from knowable.engines import Column, Kind
 from knowable.grouping.pair_features import accuracy_from_shared
 from knowable.grouping.row_hashes import comparable, row_hashes
 from knowable.grouping.run_hashes import Hashes, number_codes, on_one_scale, scrambled
-from knowable.stats.graphs import first_in_group
+from knowable.stats.graphs import each_alone, first_in_group
 from knowable.stats.variables import Floats, Ints, Mask, Variable, distinct, renumber
 from knowable.tables import Data
 from knowable.tables.data import once
@@ -217,8 +217,7 @@ class _Graph:
 
     def _reversals(self, keys: Hashes) -> tuple[Ints, Ints, Ints]:
         """Each row's first with the same key, and two rows of each key that occurs both ways round."""
-        alone = -1 - np.arange(len(keys))
-        firsts = first_in_group(np.where(self.is_pair, renumber(keys), alone))
+        firsts = first_in_group(each_alone(renumber(keys), ~self.is_pair))
         turned = np.flatnonzero(self.is_reversed != self.is_reversed[firsts])
         ones, places = np.unique(firsts[turned], return_index=True)
         return firsts, ones, turned[places]

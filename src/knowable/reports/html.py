@@ -107,8 +107,9 @@ def _price_bars(priced: Price) -> Bars:
     if priced.trivial:
         steps.append(("Guessing", "other", priced.trivial.value))
     bars = [
-        Bar(label, [(tone, max(0.0, value or 0))], Figure(value or 0, 3))
+        Bar(label, [(tone, max(0.0, value))], Figure(value, 3))
         for label, tone, value in steps
+        if value is not None
     ]
     return Bars(
         Text("{label} with {model}", label=priced.label, model=price.whose_model(priced)), bars, {}

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from knowable.stats.graphs import join
+from knowable.stats.graphs import each_alone, join
 from knowable.stats.variables import Ints, Mask
 
 # A smaller chain fits on any side, so keeping it whole costs nothing.
@@ -40,11 +40,6 @@ def bridging_rows(groupings: Sequence[Ints], *, declared: int, count: int) -> Ma
 
 def join_without(groupings: Sequence[Ints], left_out: Mask) -> Ints:
     return join(len(left_out), [each_alone(grouping, left_out) for grouping in groupings])
-
-
-def each_alone(grouping: Ints, left_out: Mask) -> Ints:
-    """The grouping, with a group of its own for each row that is `left_out`."""
-    return np.where(left_out, -1 - np.arange(len(left_out)), grouping)
 
 
 def _outside_its_main_group(units: Ints, groups: Ints) -> Mask:

@@ -7,8 +7,9 @@ import numpy as np
 
 from knowable.findings import Name, Text, Value
 from knowable.grouping import Grouping
-from knowable.splitting.bridges import bridging_rows, each_alone, join_without
+from knowable.splitting.bridges import bridging_rows, join_without
 from knowable.splitting.external import external_sets_of
+from knowable.stats.graphs import each_alone
 from knowable.stats.variables import Ints, Mask
 from knowable.study import Claim
 from knowable.tables import Data

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from knowable.stats.variables import Ints
+from knowable.stats.variables import Ints, Mask
 
 
 def join(count: int, groupings: Sequence[Ints]) -> Ints:
@@ -20,6 +20,11 @@ def first_in_group(groups: Ints) -> Ints:
     """For each row, the position of the first row that has the same number."""
     _, firsts, group = np.unique(groups, return_index=True, return_inverse=True)
     return firsts[group]
+
+
+def each_alone(grouping: Ints, left_out: Mask) -> Ints:
+    """The grouping, with a group of its own for each row that is `left_out`."""
+    return np.where(left_out, -1 - np.arange(len(left_out)), grouping)
 
 
 def components(count: int, ones: Ints, others: Ints) -> Ints:

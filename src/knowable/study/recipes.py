@@ -352,6 +352,11 @@ class ColumnSpec(Drawing):
         return "unsure" if self.by else self.bin
 
     @property
+    def is_known_in_time(self) -> bool:
+        """Whether a person says that it has its value by the moment."""
+        return self.confirmed_bin in ("before", "at")
+
+    @property
     def unknowable(self) -> bool:
         """Whether a person says that it is not known in time."""
         return self.confirmed_bin in LATE_BINS

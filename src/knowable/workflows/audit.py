@@ -9,7 +9,7 @@ from knowable.checks import Check, all_checks, families, select_checks
 from knowable.engines.billing import one_bill
 from knowable.engines.stopping import StoppedError, never_passing_over_a_stop
 from knowable.errors import InputError, suggest
-from knowable.findings import Finding, Text, Verdict
+from knowable.findings import Finding, Text, Verdict, each_once
 from knowable.findings.details import Details
 from knowable.findings.scores import Price
 from knowable.findings.small_cells import redacted, without_values
@@ -174,8 +174,6 @@ def report_without_examples(
     def has_run(check_or_family: str) -> bool:
         return any(check.name in ran for check in select_checks([check_or_family]))
 
-    # Several checks may share one piece of work, and so give the same note.
-    distinct = {repr(note): note for note in (*judged.notes, *notes)}
     return Report(
         study=study,
         findings=tuple(sorted(judged.findings, key=lambda finding: finding.order)),
@@ -183,7 +181,7 @@ def report_without_examples(
         waivers=tuple(judged.waivers),
         rows=0,
         entities=None,
-        notes=tuple(distinct.values()),
+        notes=each_once([*judged.notes, *notes]),
         seed=seed,
         details=Details((), (), (), left_out=False),
         ask_first=next((one.ask_first for one in judged.extras if one.ask_first), ()),

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from knowable.engines.stopping import never_passing_over_a_stop
 from knowable.errors import InputError
-from knowable.findings import Evidence, Name, Text, in_words
+from knowable.findings import Evidence, Name, Text, each_once, in_words
 from knowable.findings.small_cells import HIDDEN
 from knowable.output import refuse_input
 from knowable.reports.page import Page
@@ -103,13 +103,13 @@ def build(
             write_table(table, Path(output), Inputs(study), builder.data.examples.table.delimiter)
     frame = nw.from_arrow(table, backend=study.library).to_native()
     says, counts = zip(*builder.steps, strict=True)
-    notes = {repr(note): note for note in (*builder.data.sources.notes(), *builder.notes)}
+    notes = each_once([*builder.data.sources.notes(), *builder.notes])
     shown = shown_counts(study, counts)
     if MATCHED in says and shown[place := says.index(MATCHED)] is None:
         # The later counts are a known multiple of the cases, and would give them away.
         shown[place:] = [None] * len(shown[place:])
     steps = tuple(zip(says, shown, strict=True))
-    return Built(frame, steps, shown_notes(study, list(notes.values()), *counts))
+    return Built(frame, steps, shown_notes(study, notes, *counts))
 
 
 def _refuse_unclear_labels(study: Study) -> None:

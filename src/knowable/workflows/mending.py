@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from knowable.checks import all_checks
-from knowable.findings import Changes, DropColumns, Finding, Name, SplitAgain, Text
+from knowable.findings import Changes, DropColumns, Finding, Name, SplitAgain, Text, each_once
 from knowable.sources.loading import Edited
 from knowable.study import ColumnSpec, Study
 from knowable.tables import Data
@@ -149,7 +149,7 @@ def combined(each: Sequence[Changes]) -> Changes:
         set_aside=reduce(np.union1d, rows) if rows else None,
         declared={name: spec for name, spec in declared.items() if name not in dropped},
         whole_records=tuple(dict.fromkeys(name for one in each for name in one.whole_records)),
-        notes=tuple({repr(note): note for one in each for note in one.notes}.values()),
+        notes=each_once(note for one in each for note in one.notes),
     )
 
 

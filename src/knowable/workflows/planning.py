@@ -21,6 +21,8 @@ def searching_ahead(data: Data) -> AbstractContextManager[None]:
 
     if not has_use_for_a_second_thread(data):
         return nullcontext()
+    # This calls the user's splitter, which should not be left to the second thread.
+    _ = data.split
     long = [check for check in all_checks().values() if check.traits.get("searches_long")]
     wanted = [check for check in long if not data.study.waives(check.name)]
     return measuring_ahead(data, [partial(search, check) for check in reversed(wanted)])

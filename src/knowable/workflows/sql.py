@@ -61,7 +61,7 @@ def sql(data: StudyOrTable, dialect: str = "duckdb", **declared: Unpack[StudyKey
 def _stand_in(data: Data, script: Script, table: Table, name: str, source: object) -> Table:
     reading, zone = table.reading, data.study.moment.zone
     if table.engine.keeps_order:
-        rows = typed_rows(table, zone)
+        rows = typed_rows(table, zone, frames_too=True)
     else:
         # The whole of the examples, for their sides; and of a source, enough for its types.
         if name == "examples":

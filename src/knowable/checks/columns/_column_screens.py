@@ -92,7 +92,7 @@ class ColumnScreens:
         self.known_in_time = {
             feature
             for feature in self.sample.features
-            if (spec := bins.get(whole(feature.column))) and spec.confirmed_bin in ("before", "at")
+            if (spec := bins.get(whole(feature.column))) and spec.is_known_in_time
         }
         """The features that a person has sorted so."""
         # Against a person's word, even a telling name needs the score to rest on it.

@@ -50,7 +50,7 @@ Screen = Callable[[Screens], Iterable[Finding | Extras]]
 _COLUMNS_SHOWN = 4
 _ASK = (
     "Ask someone who knows the process whether {columns} {columns:has its|have their} value at the "
-    "moment of prediction. If not, add {columns:it|them} to examples.ignore; if so, waive this "
+    "moment of prediction. If not, add {columns:it|them} to examples.ignore (--ignore); if so, waive this "
     "finding with the reason."
 )
 _TAKE_OUT = "Take {elements} out where the features are made. A repair leaves out all of {columns}."

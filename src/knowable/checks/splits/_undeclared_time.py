@@ -9,6 +9,7 @@ import numpy as np
 from knowable.engines import Column
 from knowable.splitting.external import external_sets_of
 from knowable.stats.serial import neighbour_correlation, share_later, share_within
+from knowable.stats.targets import Target
 from knowable.stats.variables import Floats, Fold, Ints
 from knowable.tables import Data
 from knowable.tables.data import once, once_for_each_split
@@ -21,7 +22,7 @@ from knowable.tables.date_names import (
 )
 from knowable.tables.frame_index import index_dates
 from knowable.tables.held_out_sides import held_out_sides
-from knowable.tables.in_memory import load, typed, whole_target
+from knowable.tables.in_memory import each_target, load, typed
 from knowable.tables.usable_rows import usable_rows
 
 # Each date is loaded in full, and this bounds the memory that they take.
@@ -161,13 +162,19 @@ def too_early(data: Data, dates: Dates) -> Ints:
 
 
 def _serial_correlation(data: Data, dates: Dates) -> float | None:
-    usable = usable_rows(data)[0] if data.examples.target else None
+    """The highest among the targets, if one is sure."""
+    each = (_serial_correlation_of(data, dates, target) for target in each_target(data))
+    return max(filter(None, each), default=None)
+
+
+def _serial_correlation_of(data: Data, dates: Dates, target: Target) -> float | None:
+    usable = usable_rows(data, target)[0]
     if usable is None or not (rows := usable & ~np.isnan(dates.days)).any():
         return None
     # Rows with one date may be one customer's, whose labels are alike for another reason.
     if dates.column and not may_date_the_row(dates.column.name):
         _, firsts = np.unique(dates.days[rows], return_index=True)
         rows = np.isin(np.arange(len(rows)), np.flatnonzero(rows)[firsts])
-    correlation = neighbour_correlation(dates.days[rows], whole_target(data).take(rows).matrix)
+    correlation = neighbour_correlation(dates.days[rows], target.take(rows).matrix)
     is_sure = correlation >= max(_LEAST_CORRELATION, _ERRORS / np.sqrt(rows.sum()))
     return correlation if is_sure else None

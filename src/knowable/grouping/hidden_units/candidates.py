@@ -14,7 +14,7 @@ from knowable.engines import Column
 from knowable.grouping.near_copies.candidates import nearest
 from knowable.grouping.near_copies.null_distribution import random_pairs
 from knowable.stats.clouds import separate_clouds
-from knowable.stats.graphs import components
+from knowable.stats.graphs import components, each_alone
 from knowable.stats.places import blocks, separate_places
 from knowable.stats.variables import Floats, Ints, Mask, Variable, renumber
 from knowable.tables import Data
@@ -228,7 +228,7 @@ def _pieces(variable: Variable) -> Iterator[Candidate]:
 
 def _groups(codes: Ints, unknown: Mask) -> Ints:
     """An unknown identifier is neither one entity nor many, so each such row stands alone."""
-    return renumber(np.where(unknown, -1 - np.arange(len(codes)), codes))
+    return renumber(each_alone(codes, unknown))
 
 
 def from_places(data: Data) -> Iterator[Candidate]:

@@ -68,7 +68,7 @@ class Endpoint:
         if not (isinstance(model, str) and model.strip()):
             raise InputError("model is the name of a language model, as its endpoint knows it.")
         if not find_spec("openai"):
-            raise InputError('To ask a model, install the extra: pip install "knowable[model]"')
+            raise InputError('To ask a model, install the extra: pip install ".[model]"')
         key = os.environ.get("OPENAI_API_KEY", "").strip()
         endpoint = cls(model.strip(), _base_url(), key, _timeout())
         if private:

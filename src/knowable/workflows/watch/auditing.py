@@ -166,12 +166,12 @@ class _Auditor:
             # Where a check found a fault, more rows would not change its verdict.
             faulted = {one.check for one in findings if one.verdict is Verdict.VIOLATION}
             still_open = [check for check in of_splits if check.name not in faulted]
-            self._own_up(evaluation, examples, roles.data, still_open)
+            self._say_what_was_left_out(evaluation, examples, roles.data, still_open)
 
-    def _own_up(
+    def _say_what_was_left_out(
         self, evaluation: Evaluation, examples: Examples, data: Data, checks: list[Check]
     ) -> None:
-        """Say what the audit of one split left out."""
+        """By the audit of one split."""
         at = self.watched.location(evaluation.site)
         by_role = [check for check in checks if _has_its_role(check, data)]
         if evaluation.loop and not evaluation.loop.folds_seen:

@@ -11,12 +11,14 @@ from knowable.execution.watch.evaluations import Evaluation
 from knowable.execution.watch.hooks.loops import stand_in_folds
 from knowable.execution.watch.replay import NotReplayableError, Replay, score_of
 from knowable.execution.watch.watched import Watched
-from knowable.findings import Estimate, Finding, RefitStep, SetRowsAside, SplitAgain, Text
+from knowable.findings import Estimate, Finding, Location, RefitStep, SetRowsAside, SplitAgain, Text
 from knowable.findings.scores import Price, Step
 from knowable.progress import announce
 
 _LABELS = {"roc_auc": "AUC", "r2": "R²", "f1": "F1"}
 _LOWER_IS_BETTER = ("error", "loss", "deviance")
+# So many scores of one prediction are a sweep over thresholds, and no result.
+_SWEEP = 20
 
 
 def price(
@@ -33,7 +35,11 @@ def price(
     # The last score that can be taken again. A search's own, or one of many thresholds, is a last resort.
     evaluation = max(
         reversed(candidates),
-        key=lambda one: (bool(one.loop or score_of(one)), not one.is_search, len(one.scores) < 20),
+        key=lambda one: (
+            bool(one.loop or score_of(one)),
+            not one.is_search,
+            len(one.scores) < _SWEEP,
+        ),
     )
     at = watched.location(evaluation.site)
     still_open = [one for one in still_open if at in one.spoils or not one.spoils]
@@ -103,28 +109,8 @@ def _price(watched: Watched, evaluation: Evaluation, still_open: list[Finding], 
             "what leaks is the code's own work, and no step that can be redone"
         )
     remaining = tuple(dict.fromkeys(one.check for one in still_open if not is_mended(one)))
-    repaired = float(np.mean(folds))
     at = watched.location(evaluation.site)
-    steps = (
-        Step(
-            "reported",
-            Text("As the code scores it at {at}", at=at),
-            Estimate(reported, None, None),
-            None,
-            (),
-            (),
-        ),
-        Step(
-            "inside-the-split",
-            Text(
-                "With the leaking steps redone inside the split" if own else "No step needs redoing"
-            ),
-            Estimate(repaired, None, None),
-            Estimate(repaired - reported, None, None),
-            (),
-            tuple(folds),
-        ),
-    )
+    steps = _steps(at, reported, folds, is_redone=bool(own))
     metric = loop.metric if loop else score.metric if score else "score"
     key = metric.replace(" ", "_").replace("R²", "r2")
     return Price(
@@ -142,4 +128,19 @@ def _price(watched: Watched, evaluation: Evaluation, still_open: list[Finding], 
         control=None,
         notes=tuple(notes),
         remaining=remaining,
+    )
+
+
+def _steps(
+    at: Location, reported: float, folds: list[float], *, is_redone: bool
+) -> tuple[Step, Step]:
+    repaired = float(np.mean(folds))
+    as_scored = Text("As the code scores it at {at}", at=at)
+    redone = (
+        "With the leaking steps redone inside the split" if is_redone else "No step needs redoing"
+    )
+    score, change = Estimate(repaired, None, None), Estimate(repaired - reported, None, None)
+    return (
+        Step("reported", as_scored, Estimate(reported, None, None), None, (), ()),
+        Step("inside-the-split", Text(redone), score, change, (), tuple(folds)),
     )

@@ -18,6 +18,21 @@ from knowable.workflows.watch.examples import Examples
 # How alike the labels of neighbours in time must be for the rows to count as a series. Less than
 # this is what a slow trend or a season gives to unrelated cases.
 _SERIES_CORRELATION = 0.3
+# On fewer pairs of neighbours, chance could give that correlation.
+_FEWEST_PAIRS = 100
+# With a correlation of fewer standard errors, the order of the rows tells a model nothing.
+_STANDARD_ERRORS = 4
+# The code itself has read the file, chosen the features and made the split.
+_SETTLED_BY_THE_CODE = (
+    "split",
+    "ignore",
+    "features",
+    "encoding",
+    "delimiter",
+    "quote",
+    "skip",
+    "sheet",
+)
 
 
 @dataclass
@@ -33,17 +48,7 @@ def with_roles(examples: Examples, declared: Study, seed: int) -> Roles:
 
     def loaded(features: list[str] | None, **keys: Any) -> Data:
         own = spec.declared() | {"source": examples.frame, "target": spec.target or examples.target}
-        # How the file is read was the code's own affair.
-        for key in (
-            "split",
-            "ignore",
-            "features",
-            "encoding",
-            "delimiter",
-            "quote",
-            "skip",
-            "sheet",
-        ):
+        for key in _SETTLED_BY_THE_CODE:
             own.pop(key, None)
         study = as_study(declared.declared() | {"examples": own}, features=features, **keys)
         return load_data(study.also_naming(declared.named_files), examples.sure_folds or None, seed)
@@ -64,9 +69,8 @@ def with_roles(examples: Examples, declared: Study, seed: int) -> Roles:
         if "time" in guesses:
             timed = loaded(None, **guesses)
             correlation, rows = _neighbours_in_time(timed)
-            is_series = correlation >= _SERIES_CORRELATION and rows >= 100
-            # Four standard errors. With less, the order of the rows tells a model nothing.
-            matters = correlation > 4 / np.sqrt(max(rows, 1)) or bool(
+            is_series = correlation >= _SERIES_CORRELATION and rows >= _FEWEST_PAIRS
+            matters = correlation > _STANDARD_ERRORS / np.sqrt(max(rows, 1)) or bool(
                 declared.claim and declared.claim.later
             )
             if not (matters or (timed.split and supports(timed, Claim.LATER_TIMES))):

@@ -67,7 +67,7 @@ def _is_a_matter_of_direction(formula: Formula) -> bool:
 def _is_sorted_as_known(data: Data, column: Column) -> bool:
     """Whether a person says that the column has its value by the moment."""
     spec = data.examples.bins.get(column)
-    return bool(spec and spec.confirmed_bin in ("before", "at") and not spec.says_how_or_when)
+    return bool(spec and spec.is_known_in_time and not spec.says_how_or_when)
 
 
 def _fault(data: Data, alike: Sequence[Formula]) -> Finding:

@@ -104,7 +104,7 @@ def outcomes_of(data: Data, events: Events, searches: Sequence[Search]) -> Itera
 
 def _unless_unfinished(data: Data, result: Recognised) -> Recognised:
     events, spec = result.events, result.events.examples.bins.get(result.column)
-    is_sorted = bool(spec and spec.confirmed_bin in ("before", "at"))
+    is_sorted = bool(spec and spec.is_known_in_time)
     cell = unfinished_cell(
         data, events, result.fit.trial.recipe, result.where, is_vouched_for=is_sorted
     )

@@ -97,7 +97,7 @@ def _reads_too_far_back(result: Recognised) -> bool:
 
 def _is_said_known(data: Data, column: Column) -> bool:
     spec = data.examples.bins.get(column)
-    return bool(spec and spec.confirmed_bin in ("before", "at") and not spec.has_recipe)
+    return bool(spec and spec.is_known_in_time and not spec.has_recipe)
 
 
 def _follow_the_late_records(data: Data, events: Events, columns: Sequence[Column]) -> list[Column]:

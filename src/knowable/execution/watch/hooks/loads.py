@@ -54,9 +54,26 @@ def _load(call: Call, started: float) -> None:
         # The script wrote this file itself, so its rows have a past.
         recorder.tracer.trace(data, call.stack)
         return
-    changed = _register(call, data, file.name if file else call.name, file).table.data
+    source = _register(call, data, file.name if file else call.name, file)
+    if file and call.name in ("loadtxt", "genfromtxt"):
+        source.names = _skipped_header(call, file, source.table.cells.width)
+    changed = source.table.data
     if recorder.tape and recorder.tape.changes(len(recorder.run.sources) - 1):
         call.result = changed.lazy() if is_scan else frozen_copy(changed)
+
+
+def _skipped_header(call: Call, file: Path, width: int) -> tuple[str, ...]:
+    """The columns' names, where numpy was told to pass over the one line that has them."""
+    options = call.kwargs
+    skips_one_line = options.get("skiprows", options.get("skip_header")) == 1
+    if not skips_one_line or options.get("unpack") or options.get("usecols") is not None:
+        return ()
+    delimiter = options.get("delimiter")
+    with file.open(encoding="utf-8-sig", errors="replace") as text:
+        cells = text.readline().split(delimiter if isinstance(delimiter, str) else None)
+    names = tuple(cell.strip().strip('"') for cell in cells)
+    are_words = all(name[:1].isalpha() and name.isprintable() for name in names)
+    return names if are_words and len(names) == len(set(names)) == width else ()
 
 
 def _register(call: Call, data: Any, name: str, file: Path | None, labels: Any = None) -> Source:
