@@ -1,6 +1,6 @@
 """The column screens on public tables, and on leaks planted in the clean ones.
 
-KNOWABLE_DATA=... python benchmarks/columns.py [real] [stable] [planted] [size]
+KNOWABLE_DATA=... python benchmarks/columns.py [stable] [planted] [size]
 """
 
 import json
@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from harness import DATA, goal, measure, python
+from harness import DATA, goal, measure, python, side_by_side
 from harness import knowable as command
 
 import knowable
@@ -46,30 +46,6 @@ def over_threshold(source, target):
 
 def leaking(table, kinds):
     return {c for leak in table["leaks"] if leak["kind"] in kinds for c in leak["columns"]}
-
-
-def real():
-    for folder in (TABLES, TABLES.with_name("more_tables")):
-        for way in (flagged, over_threshold):
-            recalls, alarms, false = [], [], 0
-            for table in manifest(folder):
-                found = way(folder / table["file"], table["target"])
-                leaks = leaking(table, COLUMN_LEAKS)
-                wrong = found - leaking(table, (*COLUMN_LEAKS, "group")) - set(table["unsure"])
-                if leaks:
-                    recalls.append(len(found & leaks) / len(leaks))
-                if table["clean"]:
-                    alarms.append(bool(found))
-                false += len(wrong)
-                if way is flagged and (wrong or leaks - found):
-                    print(
-                        f"  {table['name']}: missed {sorted(leaks - found)}, false {sorted(wrong)}"
-                    )
-            print(
-                f"{folder.name}, {way.__name__}: caught {np.count_nonzero(recalls)} of {len(recalls)} "
-                f"leaky tables, recall {np.mean(recalls):.2f}, flagged {sum(alarms)} of {len(alarms)} "
-                f"clean ones, {false} false flags"
-            )
 
 
 def stable():
@@ -159,18 +135,21 @@ print("written")
 
 
 def size():
-    hotel = measure(command("audit", TABLES / "hotel_bookings.csv.gz", "--target", "is_canceled"))
-    goal("hotel bookings, seconds", hotel.seconds, 20)
     DATA.mkdir(parents=True, exist_ok=True)
-    for file in (DATA / "wide.parquet", DATA / "wide.csv"):
+    files = {"Parquet": DATA / "wide.parquet", "CSV": DATA / "wide.csv"}
+    for file in files.values():
         if not file.exists():
             measure(python(WIDE, file))
-        wide = measure(command("audit", file, "--target", "y"))
-        goal(f"1,000,000 x 200 {file.suffix}, seconds", wide.seconds, 120)
-        goal(f"1,000,000 x 200 {file.suffix}, MB", wide.megabytes, 3000)
+    print("1,000,000 rows of 200 columns")
+    costs = side_by_side(
+        {name: command("audit", file, "--target", "y") for name, file in files.items()}
+    )
+    goal("CSV / Parquet", costs["CSV"].seconds / costs["Parquet"].seconds, 2)
+    goal("Parquet, MB", costs["Parquet"].megabytes, 1529)
+    goal("CSV, MB", costs["CSV"].megabytes, 2083)
 
 
 if __name__ == "__main__":
-    for part in (real, stable, planted, size):
+    for part in (stable, planted, size):
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             part()

@@ -70,7 +70,7 @@ def prepared(events, people, identifiers="consecutive"):
     return folder
 
 
-def compare(folder, rounds):
+def compare(folder, rounds, share_of_the_join):
     audit = knowable("audit", folder / "study.toml", "--format", "json")
     commands = {
         "scan of two columns": python(SCAN, folder),
@@ -83,7 +83,7 @@ def compare(folder, rounds):
     counts = json.loads(late.output)["findings"][0]["counts"]
     answer = f"{counts['rows']} {counts['entities']} {counts['total']}\n"
     assert answer == join.output == pandas.output, "the three ways disagree"
-    goal("late-events / DuckDB join", late.seconds / join.seconds, 1.5)
+    goal("late-events / DuckDB join", late.seconds / join.seconds, share_of_the_join)
     goal("late-events / pandas", late.seconds / pandas.seconds, 1 / 3)
     goal("whole audit / DuckDB join", whole.seconds / join.seconds, 2.5)
     goal("whole audit, MB", whole.megabytes, 600)
@@ -99,5 +99,6 @@ if __name__ == "__main__":
     options = parser.parse_args()
     for identifiers in options.identifiers:
         print(f"{options.events:,} events, {options.people:,} people, {identifiers} identifiers")
-        compare(prepared(options.events, options.people, identifiers), options.rounds)
+        folder = prepared(options.events, options.people, identifiers)
+        compare(folder, options.rounds, 0.6 if identifiers == "consecutive" else 0.8)
     goal("--help, seconds", side_by_side({"--help": knowable("--help")}, 9)["--help"].seconds, 0.3)

@@ -7,6 +7,7 @@ import sys
 from enum import Enum
 from typing import Literal, get_args, get_origin, get_type_hints
 
+import pandas as pd
 import pytest
 
 import knowable

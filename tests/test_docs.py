@@ -1,3 +1,4 @@
+import os
 import re
 import runpy
 import shlex
@@ -34,16 +35,33 @@ def blocks(page):
     )
 
 
-def test_the_tutorial_runs(run, tmp_path, monkeypatch):
+def without_figures(text):
+    """A score's last digit depends on the release of scikit-learn. KNOWABLE_EXACT_DOCS keeps it."""
+    text = " ".join(text.split())
+    return text if os.environ.get("KNOWABLE_EXACT_DOCS") else re.sub(r"-?\d\.\d+", "N", text)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "page", [DOCS.parent / "README.md", *sorted(DOCS.glob("first-*.md"))], ids=lambda p: p.name
+)
+def test_a_worked_page_shows_what_its_commands_print(page, run, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for language, name, body in blocks(DOCS / "tutorial.md"):
+    for language, name, body in blocks(page):
         if name:
             Path(name).write_text(body)
-        for line in body.splitlines() if language == "sh" else ():
-            result = run(*shlex.split(line.partition(" > ")[0], comments=True)[1:])
-            assert result.exit_code == line.endswith("# exits 1"), result.output
-    assert "**Clear.**" in result.stdout
-    assert subprocess.run([sys.executable, "-m", "pytest", "-q", "test_leakage.py"]).returncode == 0
+        if language == "sh":
+            for line in re.findall(r"^knowable (demo .*|.* fixed/.*)", body, re.MULTILINE):
+                assert run(*shlex.split(line.partition(" > ")[0], comments=True)).exit_code == 0
+        for step in body.split("$ knowable ")[1:] if language == "console" else ():
+            command, *shown = step.splitlines()
+            printed = without_figures(run(*shlex.split(command)).stdout)
+            for passage in "\n".join(shown).split("...\n"):
+                assert without_figures(passage) in printed
+    if Path("test_leakage.py").exists():
+        assert "**Clear.**" in run("audit", "fixed/study.toml", "--format", "markdown").stdout
+        tests = subprocess.run([sys.executable, "-m", "pytest", "-q", "test_leakage.py"])
+        assert tests.returncode == 0
 
 
 @pytest.mark.parametrize(

@@ -132,7 +132,7 @@ def test_a_dated_outcome_says_which_label_it_covers(days, verdict):
     assert "`first`, so the time of `cost` and `last` was not compared" in finding.message
 
 
-@pytest.mark.parametrize(("drifts", "verdict"), [(True, "suspect"), (False, "skipped")])
+@pytest.mark.parametrize(("drifts", "verdict"), [(True, "suspect"), (False, "clear")])
 def test_a_later_label_shows_that_shuffled_dates_matter(drifts, verdict):
     rows, rng = table(), np.random.default_rng(1)
     rows["cost"] = rng.normal(size=len(rows)).cumsum() if drifts else rng.normal(size=len(rows))

@@ -52,7 +52,7 @@ def test_a_clear_report_fits_in_20_lines(columns, rows, run, write, monkeypatch)
     assert len(short.stdout.splitlines()) <= 20
     assert "Not examined: training" in " ".join(short.stdout.split())
     assert steps(short)
-    assert "further note" in short.stdout
+    assert "further note" in " ".join(short.stdout.split())
     for said in ("repeats its header", "Declare a split", "target-copy:"):
         assert said in full.stdout
 
