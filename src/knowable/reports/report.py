@@ -56,7 +56,7 @@ class Report(Audit):
     def raise_for_leaks(self, *, strict: bool = False) -> None:
         """Raise `LeakError` on a violation or unchecked rows; if `strict`, on a suspect too."""
         if self.exit_code(strict=strict):
-            raise LeakError(self.to_text())
+            raise LeakError(Terminal(self).of_failure())
 
     def __repr__(self) -> str:
         return self.to_text()

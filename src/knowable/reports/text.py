@@ -70,6 +70,15 @@ class Terminal:
             lines = list(self._short(remarks[:shown], len(remarks) - shown, steps, how_to_see_more))
         return "\n".join(lines)
 
+    def of_failure(self) -> str:
+        """Every finding in full, and no more, for an exception, whose reader cannot ask again."""
+        lines = list(self._opening())
+        for heading, finding in grouped(loud(self._audit)):
+            lines += self._finding(heading, finding)
+        lines += self._why_not_run()
+        lines += self._page.section("Notes", (*self._audit.notes, *stale_waivers(self._audit)))
+        return "\n".join(lines)
+
     def in_full(self, steps: Sequence[NextStep] = ()) -> str:
         """With all evidence, every check that was clear or did not run, and every note."""
         audit, page = self._audit, self._page
@@ -80,12 +89,10 @@ class Terminal:
             lines += ("", "Moments", *page.table(audit.bins_by_moment))
         if audit.price:
             lines += self._price(audit.price, in_full=True)
-        skipped = [f for f in audit.findings if f.verdict is Verdict.SKIPPED]
         lines += page.section("Waived", map(waiver, self._waived()))
         lines += self._listed("Clear", (f for f in audit.standing if f.verdict is Verdict.CLEAR))
         lines += self._listed("Unchecked, for the same reason", self._echoes())
-        lines += self._listed("Not applicable", (f for f in skipped if not f.unlocked_by))
-        lines += page.section("Not run", unlocks(audit))
+        lines += self._not_run()
         lines += page.section("Notes", (*audit.notes, *stale_waivers(audit)))
         lines += page.section("Ask first", caveat(audit))
         lines += next_step_lines(steps, page)
@@ -106,6 +113,7 @@ class Terminal:
         further = findings[_FINDINGS_IN_FULL:]
         named = (Text("{verdict} {names}", verdict=f.verdict.upper(), names=h) for h, f in further)
         yield from page.section("Further findings", named)
+        yield from self._why_not_run()
         if audit.bins_by_moment and audit.verdict is not Verdict.CLEAR:
             yield from ("", "Moments", *page.table(audit.bins_by_moment))
         if audit.price:
@@ -117,6 +125,16 @@ class Terminal:
         yield from next_step_lines(steps, page)
         yield ""
         yield from page.wrap(self._rest(left_out, how_to_see_more))
+
+    def _why_not_run(self) -> Iterator[str]:
+        """Where that is the reason for the verdict."""
+        if self._audit.demanded or self._audit.nothing_ran:
+            yield from self._not_run()
+
+    def _not_run(self) -> Iterator[str]:
+        skipped = (f for f in self._audit.findings if f.verdict is Verdict.SKIPPED)
+        yield from self._listed("Not applicable", (f for f in skipped if not f.unlocked_by))
+        yield from self._page.section("Not run", unlocks(self._audit))
 
     def _opening(self) -> Iterator[str]:
         audit = self._audit
@@ -132,8 +150,10 @@ class Terminal:
         """What the short report says beside its findings. What a reader can least spare comes first."""
         audit = self._audit
         remarks = [("Note", note) for note in stale_waivers(audit)]
-        if waived := tuple(map(title, self._waived())):
-            remarks.append(("Waived", Text("{names}.", names=waived)))
+        for finding in self._waived():
+            remarks.append(
+                ("Waived", Text("{title}: {why}", title=title(finding), why=finding.waived))
+            )
         if echoes := tuple(map(title, self._echoes())):
             remarks.append(("Unchecked", Text("For the same reason: {names}.", names=echoes)))
         remarks += [("Ask first", question) for question in audit.questions]
