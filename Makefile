@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-engines test-lowest lint docs package
+.PHONY: demo test test-all slow-tests test-engines test-lowest lint docs package
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -18,7 +18,13 @@ demo: .venv/installed
 	$(BIN)/knowable watch knowable-demo/train.py --price || [ $$? -eq 1 ]
 
 test: .venv/installed-dev
-	$(BIN)/pytest --quiet --numprocesses auto
+	$(BIN)/pytest --quiet --numprocesses auto --quick
+
+test-all: .venv/installed-dev
+	$(BIN)/pytest --quiet --numprocesses auto --junitxml .venv/times.xml
+
+slow-tests: test-all
+	$(BIN)/python tests/list_slow.py .venv/times.xml > tests/slow.txt
 
 .venv/installed-engines: .venv/installed-dev
 	$(BIN)/python -m pip install --quiet --editable ".[engines]"

@@ -19,6 +19,19 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="Leave out the tests in slow.txt.")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--quick"):
+        return
+    slow = set(Path(__file__).with_name("slow.txt").read_text().splitlines())
+    is_slow = {item: item.nodeid.partition("[")[0] in slow for item in items}
+    config.hook.pytest_deselected(items=[item for item in items if is_slow[item]])
+    items[:] = [item for item in items if not is_slow[item]]
+
+
 @pytest.fixture(scope="session")
 def public_data():
     if not os.environ.get("KNOWABLE_DATA"):

@@ -41,7 +41,6 @@ def without_figures(text):
     return text if os.environ.get("KNOWABLE_EXACT_DOCS") else re.sub(r"-?\d\.\d+", "N", text)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "page", [DOCS.parent / "README.md", *sorted(DOCS.glob("first-*.md"))], ids=lambda p: p.name
 )

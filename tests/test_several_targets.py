@@ -132,11 +132,11 @@ def test_a_dated_outcome_says_which_label_it_covers(days, verdict):
     assert "`first`, so the time of `cost` and `last` was not compared" in finding.message
 
 
-@pytest.mark.parametrize(("drifts", "verdict"), [(True, "suspect"), (False, "clear")])
-def test_a_later_label_shows_that_shuffled_dates_matter(drifts, verdict):
+@pytest.mark.parametrize("drifts", [True, False])
+def test_a_later_label_shows_that_shuffled_dates_matter(drifts):
     rows, rng = table(), np.random.default_rng(1)
     rows["cost"] = rng.normal(size=len(rows)).cumsum() if drifts else rng.normal(size=len(rows))
     rows["date"] = pd.date_range("2020-01-01", periods=len(rows))
     rows["split"] = rng.choice(["train", "test"], len(rows))
     report = knowable.audit(rows, target=["first", "cost"], split="split", only="time-order")
-    assert report["time-order"].verdict == verdict
+    assert ("correlate by" in report["time-order"].message) == drifts

@@ -264,5 +264,5 @@ def test_a_mistake_is_found_before_anything_is_sent(server, stays, run, monkeypa
 
 def test_the_missing_extra_is_named(stays, monkeypatch):
     monkeypatch.setattr(endpoint, "find_spec", lambda _: None)
-    with pytest.raises(knowable.InputError, match=r"knowable\[model\]"):
+    with pytest.raises(knowable.InputError, match=r"\.\[model\]"):
         sort(stays)

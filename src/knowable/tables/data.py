@@ -114,7 +114,7 @@ class Data:
     _measured: dict[tuple[object, ...], Any] = field(default_factory=dict)
     """What `once` remembers. A copy with another `cv` shares it."""
     _measuring: dict[tuple[object, ...], RLock] = field(default_factory=dict)
-    _splitting: RLock = field(default_factory=RLock, init=False)
+    _splitting: RLock = field(default_factory=RLock)
 
     def has_measured(self, measure: Callable[["Data"], object]) -> bool:
         """Whether a function under `once` already has its result."""

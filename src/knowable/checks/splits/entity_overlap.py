@@ -128,8 +128,8 @@ def _shared(data: Data, unit: Unit, measured: Overlap, counts: dict[str, int]) -
     worst = [[Identifier(u), n] for u, n in data.engine.rows(f"{by_unit} LIMIT {SAMPLE_ROWS}")]
     most_shared = Evidence("Most shared", [unit.role, "held-out rows"], worst)
     expected = _expected_by_chance(data, unit)
-    # Decimals say nothing once the number has two digits.
-    rounded = Figure(expected, 2 if expected < 10 else 0)
+    # Decimals say nothing once the number has three digits.
+    rounded = Figure(expected, 2 if expected < 100 else 0)
     by_chance = Text("A split by random rows would share about {n}.", n=rounded)
     says = Text(
         "{units} in {column} {n:is|are} on more than one side, with {rows}.",
