@@ -1,5 +1,6 @@
 import tomllib
 
+import pandas as pd
 import pytest
 from planted import filled_in_only_for_cases, honest
 
@@ -33,3 +34,17 @@ def test_it_needs_no_target_and_overwrites_nothing(table, run):
     before = table.read_bytes()
     assert run("init", table, "-o", table).exit_code == 2
     assert table.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("name", "labels", "is_split"),
+    [
+        ("customer", [f"K-{n:04}" for n in range(120)], False),
+        ("ward", ["K1", "K2", "K3"], False),
+        ("fold", ["K1", "K2", "K3"], True),
+        ("part", ["fold1", "fold2"], True),
+    ],
+)
+def test_numbered_codes_are_no_folds_unless_they_are_called_so(name, labels, is_split):
+    rows = pd.DataFrame({name: labels * (240 // len(labels)), "x": range(240)})
+    assert ("split" in tomllib.loads(knowable.init(rows))["examples"]) == is_split

@@ -28,8 +28,6 @@ _MOST_FOREST_COLUMNS = 100
 # A column whose bins reach this skill is fitted again with a tree. It is a judgement: lower spends
 # time on weak columns, and higher underrates a column that decides the label at a sharp threshold.
 _REFINED_ABOVE = 0.25
-# With fewer rows, a fit is mostly Python, which threads cannot share.
-_FEWEST_ROWS_FOR_THREADS = 4000
 
 
 @dataclass(frozen=True, eq=False)
@@ -170,8 +168,7 @@ class CrossValidator:
     def _out_of_fold(self, model: Callable[[Fold], Floats]) -> Floats:
         """Each row's estimates, from the `model` of the fold that holds it out."""
         folds = list(self._splits())
-        at_once = len(self.sample) >= _FEWEST_ROWS_FOR_THREADS
-        by_fold = fit_at_once(model, folds) if at_once else map(model, folds)
+        by_fold = fit_at_once(model, folds, len(self.sample))
         estimates = np.zeros(self._labels.shape)
         for (_, held_out), estimated in zip(folds, by_fold, strict=True):
             estimates[held_out] = estimated.reshape(len(held_out), -1)

@@ -56,7 +56,8 @@ def _refit_one(
     model: Model, samples: Sequence[Sample], folds: Sequence[Fold], metric: Metric, *, at_once: bool
 ) -> Refit:
     if at_once:
-        by_fold = fit_at_once(lambda pair: model(*pair), zip(samples, folds, strict=True))
+        pairs = zip(samples, folds, strict=True)
+        by_fold = fit_at_once(lambda pair: model(*pair), pairs, len(samples[0]))
     else:
         by_fold = list(map(model, samples, folds))
     own, *parts = (

@@ -1,5 +1,6 @@
 """Guesses which columns are the entity, the time, the key and the split."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
@@ -17,6 +18,9 @@ from knowable.tables.words import tokens
 
 # Enough to see what repeats. Whether a column is a key is then settled on all rows.
 _ROWS_SEEN = 20_000
+# A column with more values is not guessed to hold folds, whatever it is called.
+_MOST_SIDES = 100
+_BARE_NUMBER = re.compile(r"(?i)(k|cv)?[\s_-]*[0-9]+")
 
 
 @dataclass(frozen=True)
@@ -103,7 +107,11 @@ def _times(variables: Sequence[Variable]) -> Iterator[Guess]:
 
 def _splits(variables: Sequence[Variable]) -> Iterator[Guess]:
     for variable in variables:
-        labels = [variable.spell(level) for level in variable.levels[:100]]
-        called = bool({"split", "fold", "kfold", "partition"} & set(tokens(variable.name)))
-        if len(labels) > 1 and all(map(is_side, labels)) and (called or not variable.ordered):
+        if not 1 < len(variable.levels) <= _MOST_SIDES:
+            continue
+        labels = list(map(variable.spell, variable.levels))
+        is_called_so = bool({"split", "fold", "kfold", "partition"} & set(tokens(variable.name)))
+        # 1, K2 and CV03 may number folds, and as well wards or customers.
+        is_in_words = not all(_BARE_NUMBER.fullmatch(label) for label in labels)
+        if (is_called_so or is_in_words) and all(map(is_side, labels)):
             yield Guess(variable.name, "its values are the sides of a split.")
