@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import os
 import subprocess
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
@@ -104,10 +103,5 @@ if __name__ == "__main__":
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--twins", type=int, default=1)
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
-    parser.add_argument("--no-public", action="store_true", help="leave out the public tables")
     options = parser.parse_args()
     planted(options.seed, options.twins, options.peers)
-    if os.environ.get("KNOWABLE_DATA") and not options.no_public:
-        from columns import real
-
-        real()
