@@ -59,19 +59,38 @@ def test_a_clear_report_fits_in_20_lines(columns, rows, run, write, monkeypatch)
 
 def test_each_step_runs_as_it_is_and_replaces_nothing(rows, run, tmp_path):
     patients = np.arange(420) // 3
-    rows = rows.assign(patient=patients, split=np.resize(["train", "train", "test"], 420))
+    rows = rows.assign(patient=patients, Set=np.resize(["train", "train", "test"], 420))
     rows.rename(columns={"y": "it's $y"}).to_csv("-my table.csv", index=False, sep=";")
     (tmp_path / "fixed").write_text("mine")
     command, taken = ["audit", "./-my table.csv", "--target", "it's $y", "--seed", "3"], []
-    while "--html" not in command:
+    while command:
         result = run(*command)
         assert result.exit_code in (0, 1), result.output
         taken.append(command)
-        command = steps(result)[0]
-    assert [words[0] for words in taken] == ["audit", "audit", "audit", "repair", "audit"]
-    assert taken[1][-4:] == ["--split", "split", "--entity", "patient"]
+        command = next(iter(steps(result)), None)
+        assert len(taken) < 9
+    assert [words[0] for words in taken] == ["audit"] * 3 + ["repair"] + ["audit"] * 2
+    assert taken[1][-4:] == ["--split", "Set", "--entity", "patient"]
     assert taken[3][-4:] == ["--seed", "3", "-o", "fixed-2"]
     assert (tmp_path / "fixed").read_text() == "mine"
+
+
+def test_a_clear_report_says_what_it_cannot_speak_for(rows):
+    said = " ".join(str(knowable.audit(rows, target="y")).split())
+    assert "No split was given, so none was checked." in said
+    few_cases = rows[:90].assign(y=np.arange(90) < 7, cost=np.arange(90) * 1.5)
+    report = knowable.audit(few_cases.sample(frac=1, random_state=0), target="y")
+    assert report.verdict == "suspect" or "very high" in " ".join(str(report).split())
+
+
+def test_a_probe_with_no_time_says_so(rows):
+    report = knowable.probe(
+        rows.assign(id=range(len(rows))),
+        lambda rows, _: rows[["id"]].assign(f=rows.a * 2),
+        key="id",
+        target="y",
+    )
+    assert "With no time, nothing was cut." in " ".join(str(report).split())
 
 
 def test_many_findings_are_all_named(rows):

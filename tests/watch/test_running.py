@@ -5,6 +5,8 @@ import pickle
 import subprocess
 import sys
 
+import numpy as np
+import pandas as pd
 import pytest
 from training_scripts import FIT, GALLERY, LOAD, PREAMBLE, SCORE, SPLIT
 
@@ -240,3 +242,25 @@ def test_the_header_that_numpy_skips_names_the_columns(header, target, folder):
     )
     report = knowable.watch("train.py", only="target-copy").report
     assert report.study.examples.labels == (target,)
+
+
+@pytest.mark.parametrize(
+    ("feature", "check"),
+    [
+        ("rows.group.map(rows.y[:300].groupby(rows.group).mean()).fillna(0.5)", None),
+        ("rows.groupby('group').y.transform('mean')", "future-derived"),
+        ("rows.y * 3 + 1", "target-copy"),
+    ],
+)
+def test_a_mean_by_small_groups_is_not_taken_for_the_target(feature, check, folder):
+    rng = np.random.default_rng(0)
+    rows = {"group": rng.integers(900, size=400), "x": rng.normal(size=400).round(4)}
+    pd.DataFrame(rows).assign(y=rng.integers(2, size=400)).to_csv(folder / "t.csv", index=False)
+    (folder / "train.py").write_text(
+        PREAMBLE
+        + f"rows = pd.read_csv('t.csv')\nX = pd.DataFrame({{'x': rows.x, 'f': {feature}}})\n"
+        + "LogisticRegression().fit(X[:300], rows.y[:300]).score(X[300:], rows.y[300:])\n"
+    )
+    report = knowable.watch("train.py", only="target-copy,future-derived").report
+    proved = {one.check for one in report if one.verdict == "violation" and not one.shown_under}
+    assert proved == ({check} if check else set())

@@ -28,3 +28,5 @@ class Details:
     sides: tuple[Text, ...]
     left_out: bool
     """Whether the pictures, dated rows and fingerprints were spared, which read the data again."""
+    undeclared: tuple[tuple[str, str], ...] = ()
+    """Roles that the study leaves open, such as `split`, each with the feature that seems to have it."""

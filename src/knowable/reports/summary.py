@@ -71,7 +71,11 @@ def _examined(audit: Audit) -> tuple[str, ...]:
 
 def _not_examined(audit: Audit) -> Text | None:
     others = tuple(family for family, ran in audit.examined.items() if not ran)
-    return Text("Not examined: {families}.", families=others) if others else None
+    parts = [Text("Not examined: {families}.", families=others)] if others else []
+    # Some checks of that family need no split, and would seem to speak for one.
+    if audit.examined.get("splits") and not audit.details.sides:
+        parts.append(Text("No split was given, so none was checked."))
+    return sentences(*parts) if parts else None
 
 
 def _what_is_clear(audit: Audit) -> Text:
@@ -184,14 +188,16 @@ def unlocks(audit: Audit) -> Iterator[Text]:
 def caveat(audit: Audit) -> Iterator[Text]:
     yield from audit.questions
     if audit.ask_first:
-        # Beside a price that has not earned it, the word would be taken for the price's.
-        word = "fair" if audit.price and audit.price.remaining else "honest"
         yield Text(
-            "A quiet screen does not prove a column {word}. The score leans most on {columns}: "
-            "ask first whether {columns:it exists|they exist} at the moment of prediction.",
-            word=word,
+            "Finding no sign does not prove a column safe. The score leans most on {columns}: "
+            "ask whether {columns:it is|they are} known at the moment of prediction.",
             columns=tuple(map(Name, audit.ask_first)),
         )
+
+
+def undeclared_split(audit: Audit) -> Iterator[Text]:
+    if name := dict(audit.details.undeclared).get("split"):
+        yield Text("{name} looks like the split, and was read as a feature.", name=Name(name))
 
 
 def spared(audit: Audit) -> Iterator[Text]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from knowable.findings import Audit, Finding, Text, Verdict
+from knowable.findings import Audit, Finding, Text, Verdict, sentences
 from knowable.findings.scores import Price
 from knowable.reports.page import Page, printable
 from knowable.reports.price import (
@@ -24,6 +24,7 @@ from knowable.reports.summary import (
     specification,
     stale_waivers,
     title,
+    undeclared_split,
     unlocks,
     waiver,
 )
@@ -36,12 +37,22 @@ _LINES_IF_CLEAR = 20
 _FINDINGS_IN_FULL = 8
 # Enough rows of a finding's evidence to see what it means.
 _EVIDENCE_ROWS = 3
+# Where so few checks were clear, as in a probe, what each of them covers is the heart of the report.
+_FEW_CLEAR = 3
 _LABEL_WIDTH = 10
 
 
 class NextStep(NamedTuple):
     purpose: str
     command: str
+
+
+class _Layout(NamedTuple):
+    """How much a short report shows."""
+
+    steps: Sequence[NextStep]
+    has_tables: bool
+    remarks: int
 
 
 def unpainted(text: str, _: Verdict) -> str:
@@ -57,17 +68,13 @@ class Terminal:
     def short(self, steps: Sequence[NextStep], how_to_see_more: str) -> str:
         """The verdict with what it covers, the findings, and what to do next."""
         remarks = self._remarks()
-        lines = list(self._short(remarks, 0, steps, how_to_see_more))
-        shown = len(remarks)
-        while self._audit.verdict is Verdict.CLEAR and len(lines) > _LINES_IF_CLEAR:
-            # The second step gives way first, and then the remarks, from the last.
-            if len(steps) > 1:
-                steps = steps[:1]
-            elif shown:
-                shown -= 1
-            else:
+        # A clear report that is too long loses its second step, its price's table, and then remarks.
+        layouts = [_Layout(steps, True, len(remarks)), _Layout(steps[:1], True, len(remarks))]
+        layouts += [_Layout(steps[:1], False, count) for count in range(len(remarks), -1, -1)]
+        for layout in layouts:
+            lines = list(self._short(layout, remarks, how_to_see_more))
+            if self._audit.verdict is not Verdict.CLEAR or len(lines) <= _LINES_IF_CLEAR:
                 break
-            lines = list(self._short(remarks[:shown], len(remarks) - shown, steps, how_to_see_more))
         return "\n".join(lines)
 
     def of_failure(self) -> str:
@@ -93,17 +100,15 @@ class Terminal:
         lines += self._listed("Clear", (f for f in audit.standing if f.verdict is Verdict.CLEAR))
         lines += self._listed("Unchecked, for the same reason", self._echoes())
         lines += self._not_run()
-        lines += page.section("Notes", (*audit.notes, *stale_waivers(audit)))
+        lines += page.section(
+            "Notes", (*undeclared_split(audit), *audit.notes, *stale_waivers(audit))
+        )
         lines += page.section("Ask first", caveat(audit))
         lines += next_step_lines(steps, page)
         return "\n".join(lines)
 
     def _short(
-        self,
-        remarks: Sequence[tuple[str, Text]],
-        left_out: int,
-        steps: Sequence[NextStep],
-        how_to_see_more: str,
+        self, layout: _Layout, remarks: Sequence[tuple[str, Text]], how_to_see_more: str
     ) -> Iterator[str]:
         audit, page = self._audit, self._page
         yield from self._opening()
@@ -117,14 +122,14 @@ class Terminal:
         if audit.bins_by_moment and audit.verdict is not Verdict.CLEAR:
             yield from ("", "Moments", *page.table(audit.bins_by_moment))
         if audit.price:
-            yield from self._price(audit.price, in_full=False)
-        if remarks and (findings or audit.price):
+            yield from self._price(audit.price, in_full=False, tables=layout.has_tables)
+        if layout.remarks and (findings or audit.price):
             yield ""
-        for label, text in remarks:
+        for label, text in remarks[: layout.remarks]:
             yield from self._labelled(label, text)
-        yield from next_step_lines(steps, page)
+        yield from next_step_lines(layout.steps, page)
         yield ""
-        yield from page.wrap(self._rest(left_out, how_to_see_more))
+        yield from page.wrap(self._rest(len(remarks) - layout.remarks, how_to_see_more))
 
     def _why_not_run(self) -> Iterator[str]:
         """Where that is the reason for the verdict."""
@@ -149,34 +154,38 @@ class Terminal:
     def _remarks(self) -> list[tuple[str, Text]]:
         """What the short report says beside its findings. What a reader can least spare comes first."""
         audit = self._audit
-        remarks = [("Note", note) for note in stale_waivers(audit)]
+        remarks = [("Note", note) for note in (*undeclared_split(audit), *stale_waivers(audit))]
         for finding in self._waived():
             remarks.append(
                 ("Waived", Text("{title}: {why}", title=title(finding), why=finding.waived))
             )
         if echoes := tuple(map(title, self._echoes())):
             remarks.append(("Unchecked", Text("For the same reason: {names}.", names=echoes)))
-        remarks += [("Ask first", question) for question in audit.questions]
+        clear = [f for f in audit.standing if f.verdict is Verdict.CLEAR and not f.shown_under]
+        if len(clear) <= _FEW_CLEAR:
+            remarks += [("Clear", _with_title(finding)) for finding in clear]
+        else:
+            remarks += [("Ask first", sentences(f.says, f.advises)) for f in clear if f.advises]
+        remarks += [("Ask first", question) for question in caveat(audit)]
         remarks += [("Note", note) for note in audit.notes]
-        remarks += [("Ask first", text) for text in caveat(replace(audit, questions=()))]
         return remarks
 
     def _rest(self, remarks_left_out: int, how_to_see_more: str) -> Text:
         findings = self._audit.findings
         ran = {f.check for f in findings if f.verdict is not Verdict.SKIPPED}
         not_run = {f.check for f in findings} - ran
-        rest = [Text("each check's result")]
+        rest = []
         if any(finding.evidence for finding in loud(self._audit)):
-            rest.insert(0, Text("all the evidence"))
-        if not_run:
-            rest.append(Text("why {n:check} did not run", n=len(not_run)))
+            rest.append(Text("all the evidence"))
         if remarks_left_out:
             rest.append(Text("{n:further note}", n=remarks_left_out))
-        return Text("{how} shows {rest}.", how=how_to_see_more, rest=tuple(rest))
+        if not_run:
+            rest.append(Text("why {n:check} did not run", n=len(not_run)))
+        return Text("{how} shows {rest}.", how=how_to_see_more, rest=tuple(rest) or "each check")
 
-    def _price(self, price: Price, *, in_full: bool) -> Iterator[str]:
+    def _price(self, price: Price, *, in_full: bool, tables: bool = True) -> Iterator[str]:
         yield from ("", "Price")
-        for table in price_tables(price, in_full=in_full):
+        for table in price_tables(price, in_full=in_full) if tables else ():
             yield from (*self._page.table(table), "")
         remarks = price_remarks(price) if in_full else price_cautions(price)
         for remark in (price_headline(price), *remarks):
@@ -231,6 +240,10 @@ def next_step_lines(steps: Sequence[NextStep], page: Page) -> Iterator[str]:
             yield ""
         yield from page.wrap(f"{step.purpose}:", ("Next" if place == 0 else "").ljust(_LABEL_WIDTH))
         yield " " * (_LABEL_WIDTH + 2) + printable(step.command)
+
+
+def _with_title(finding: Finding) -> Text:
+    return Text("{title}: {says}", title=title(finding), says=finding.says)
 
 
 def _with_little_evidence(finding: Finding) -> Finding:

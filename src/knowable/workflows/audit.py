@@ -109,15 +109,26 @@ def audit(
 
                     priced, on_price = pricing.price(loaded, metric, estimator)
                     remarks += [*on_price, *note_for_the_price(judged.excused if priced else ())]
-                return to_report(
+                report = to_report(
                     loaded, judged, demanded, details=details, price=priced, notes=remarks
                 )
+                return _with_undeclared_roles(report, loaded)
         except StoppedError as stop:
             why = without_values(str(stop), ()) if study.private else str(stop)
         # This report runs no query.
         notes.append(Text("The audit stopped early. {why}", why=why))
         report = to_report(loaded, judged, demanded, details=False, notes=notes)
         return replace(report, demanded=report.demanded | {"price"}) if wants_price else report
+
+
+def _with_undeclared_roles(report: Report, data: Data) -> Report:
+    # Where the columns were examined, their types are settled, and this look costs little.
+    if not (report.examined.get("columns") and data.engine.keeps_order):
+        return report
+    from knowable.workflows.role_guesses import undeclared_roles
+
+    undeclared = tuple(undeclared_roles(data).items())
+    return replace(report, details=replace(report.details, undeclared=undeclared))
 
 
 def chosen_checks(

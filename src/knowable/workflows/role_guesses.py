@@ -8,11 +8,11 @@ from itertools import combinations
 import numpy as np
 
 from knowable.checks.columns.telling_identifier.search import is_identifier
-from knowable.stats.variables import Variable
+from knowable.stats.variables import Ints, Variable
 from knowable.tables import Data
 from knowable.tables.column_names import hint, names_entity
 from knowable.tables.date_names import names_birth, names_moment
-from knowable.tables.in_memory import load
+from knowable.tables.in_memory import load, typed
 from knowable.tables.side_labels import is_side
 from knowable.tables.words import tokens
 
@@ -36,7 +36,7 @@ def guess_roles(data: Data) -> dict[str, Guess]:
     if data.sources.image_examples:
         return _inferred_from_images(data)
     examples, spec = data.examples, data.examples.spec
-    rows = np.arange(0, examples.count, examples.count // _ROWS_SEEN + 1)
+    rows = _rows_seen(data)
     variables = load(data, examples.features, rows)
     named = [v for v in variables if is_identifier(v, examples.count) or names_entity(v.name)]
     unique = [variable for variable in named if _identifies(data, [variable.name])]
@@ -63,6 +63,30 @@ def guess_roles(data: Data) -> dict[str, Guess]:
     if not spec.key and (key := next((key for key in keys if _identifies(data, key)), None)):
         found["key"] = Guess(key, "no two rows share it.")
     return found
+
+
+def undeclared_roles(data: Data) -> dict[str, str]:
+    """A split and an entity that are plainly among the features. It reads little, unlike `guess_roles`."""
+    examples, found = data.examples, {}
+    if not data.split:
+        likely = [
+            column
+            for column in examples.features
+            if _is_called_a_split(column.name) or typed(data, column).kind == "text"
+        ]
+        if split := next(_splits(load(data, likely, _rows_seen(data))), None):
+            found["split"] = str(split.value)
+    if not examples.entity and (named := [c for c in examples.features if names_entity(c.name)]):
+        found["entity"] = named[0].name
+    return found
+
+
+def _rows_seen(data: Data) -> Ints:
+    return np.arange(0, data.examples.count, data.examples.count // _ROWS_SEEN + 1)
+
+
+def _is_called_a_split(name: str) -> bool:
+    return bool({"split", "fold", "kfold", "partition"} & set(tokens(name)))
 
 
 def _inferred_from_images(data: Data) -> dict[str, Guess]:
@@ -110,8 +134,7 @@ def _splits(variables: Sequence[Variable]) -> Iterator[Guess]:
         if not 1 < len(variable.levels) <= _MOST_SIDES:
             continue
         labels = list(map(variable.spell, variable.levels))
-        is_called_so = bool({"split", "fold", "kfold", "partition"} & set(tokens(variable.name)))
         # 1, K2 and CV03 may number folds, and as well wards or customers.
         is_in_words = not all(_BARE_NUMBER.fullmatch(label) for label in labels)
-        if (is_called_so or is_in_words) and all(map(is_side, labels)):
+        if (_is_called_a_split(variable.name) or is_in_words) and all(map(is_side, labels)):
             yield Guess(variable.name, "its values are the sides of a split.")

@@ -49,7 +49,7 @@ def judge_failure(data: Data, failed: Claim) -> ClaimFailure:
     elif _each_failing_set_supports(data, failed, other):
         says = "No claim is declared. Each test set that fails {failed} supports {other}: "
     else:
-        says = "No claim is declared, and the split supports none that it can be tested for."
+        says = "No claim is declared, and nothing declared shows that the split suits another one."
         return ClaimFailure(Verdict.VIOLATION, Text(says))
     says += "declare which you mean."
     return ClaimFailure(Verdict.SUSPECT, Text(says, other=other.value, failed=failed.value))

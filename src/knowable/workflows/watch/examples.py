@@ -7,13 +7,14 @@ import narwhals as nw
 import numpy as np
 import pyarrow as pa
 
-from knowable.execution.watch.columns import kept_columns, used_columns
+from knowable.execution.watch.columns import against_source, kept_columns, used_columns
 from knowable.execution.watch.evaluations import Evaluation
 from knowable.execution.watch.events import Run
 from knowable.execution.watch.lineage.cells import Grid, Ints, is_text, library_of, take
 from knowable.execution.watch.lineage.rows import Lookup, Rows, distinct
 from knowable.execution.watch.lineage.tables import Source, Table
 from knowable.execution.watch.watched import Watched
+from knowable.stats.variables import combinations_of, renumber
 
 # Each row of each fold is held and searched. A loop's last ten folds always are, and earlier ones
 # up to a million rows in all, which takes seconds and is leave-one-out on a thousand rows.
@@ -21,6 +22,8 @@ _FOLDS_ALWAYS_AUDITED = 10
 _MOST_PLACED = 1_000_000
 # More columns than these that no source has are an embedding or a picture, and tell nothing singly.
 _MOST_DERIVED = 100
+# Single precision can merge or part a few values of a rescaled amount, and so add this many pairs.
+_ROUNDING_APART = 1.02
 
 
 Folds = list[tuple[Ints, Ints]]
@@ -65,15 +68,16 @@ def recover(watched: Watched, evaluation: Evaluation) -> Examples | None:
     frame = nw.concat(frames, how="diagonal") if len(frames) > 1 else frames[0]
     names, row_of = _names(main), Lookup(ids)
     features = [names[column] for column in sorted(used_columns(evaluation.fit.table, main))]
-    added = _derived(turns, main, row_of, frame.columns)
     origin, target = watched.target(evaluation.fit), None
-    if origin and origin.is_whole and origin.source is main and origin.column is not None:
-        target = names[origin.column]
+    label_column = origin.column if origin and origin.is_whole and origin.source is main else None
+    added = _derived(turns, main, row_of, frame.columns, label_column)
+    if label_column is not None:
+        target = names[label_column]
         if target in features:
             features.remove(target)
-            if origin.column in kept_columns(evaluation.fit.table, main).values():
-                copy = _unused(f"{target} as a feature", frame.columns)
-                frame, features = frame.with_columns(nw.col(target).alias(copy)), [*features, copy]
+        if label_column in _kept(evaluation.fit.table, main, label_column).values():
+            copy = _unused(f"{target} as a feature", frame.columns)
+            frame, features = frame.with_columns(nw.col(target).alias(copy)), [*features, copy]
     features += added
     if not target and (labels := _labels(turns, row_of)) is not None:
         own = evaluation.fit.labels.cells.names if evaluation.fit.labels else None
@@ -180,8 +184,27 @@ def _labels(turns: list[Evaluation], row_of: Lookup) -> Any:
     return _gather(parts, row_of) if parts else None
 
 
+def _kept(table: Table, source: Source, label: int | None) -> dict[int, int]:
+    """As `kept_columns`. But a column stands for the label only if each decides the other.
+
+    A mean of the labels by group, for one, equals the label on most rows where groups are small.
+    """
+    kept = kept_columns(table, source)
+    if label not in kept.values():
+        return kept
+    here, there = against_source(table, source, len(table))
+    values, labels = table.values_at(here), source.table.values_at(there)[:, label]
+
+    def is_the_label(place: int) -> bool:
+        codes = [renumber(values[:, place]), renumber(labels)]
+        values_in_each = min(column.max() for column in codes) + 1
+        return bool(combinations_of(codes).max() + 1 <= _ROUNDING_APART * values_in_each)
+
+    return {ours: theirs for ours, theirs in kept.items() if theirs != label or is_the_label(ours)}
+
+
 def _derived(
-    turns: list[Evaluation], source: Source, row_of: Lookup, taken: list[str]
+    turns: list[Evaluation], source: Source, row_of: Lookup, taken: list[str], label: int | None
 ) -> dict[str, Any]:
     """The model's columns that the code made by hand, as one that is made from the target would be."""
     last = turns[-1]
@@ -189,7 +212,7 @@ def _derived(
     is_held = all(one.kept is None and not one.cells.is_sparse for one in tables)
     if not is_held or first.cells.width != second.cells.width or first.made_by:
         return {}
-    kept = kept_columns(first, source)
+    kept = _kept(first, source, label)
     places = [at for at in range(first.cells.width) if at not in kept and at not in first.links]
     if len(places) > _MOST_DERIVED:
         return {}
