@@ -43,6 +43,27 @@ def test_the_report_is_that_of_one_thread(rows, monkeypatch):
     assert settings() == before
 
 
+def test_two_fits_that_overlap_leave_the_process_as_it_was():
+    from knowable.stats.threads import one_thread
+
+    before = threadpool_info(), list(warnings.filters)
+    has_entered, may_leave = threading.Event(), threading.Event()
+
+    def second():
+        with one_thread():
+            warnings.simplefilter("ignore")
+            has_entered.set()
+            may_leave.wait(30)
+
+    thread = threading.Thread(target=second)
+    with one_thread():
+        thread.start()
+        has_entered.wait(30)
+    may_leave.set()
+    thread.join()
+    assert (threadpool_info(), list(warnings.filters)) == before
+
+
 def test_a_crash_on_the_second_thread_is_no_pass(rows, monkeypatch):
     monkeypatch.setattr("knowable.grouping.near_copies.rows.by_minhash", lambda *_: 1 / 0)
     with pytest.raises(knowable.CheckError, match="near-duplicates failed"):

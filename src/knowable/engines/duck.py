@@ -296,7 +296,8 @@ def _translated_errors() -> Iterator[None]:
     except duckdb.Error as error:
         raise QueryError(str(error).splitlines()[0]) from error
     except RuntimeError as error:
-        if isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):
+        # This is how DuckDB passes on Ctrl-C.
+        if str(error) == "Query interrupted":
             raise KeyboardInterrupt from None
         raise
 

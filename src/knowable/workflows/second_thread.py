@@ -5,7 +5,6 @@ keeps its errors to itself: the check then does that work again, and reports the
 """
 
 import os
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -62,9 +61,7 @@ def measuring_ahead(data: Data, searches: Sequence[Callable[[], object]]) -> Ite
                 import_module(module)
             from knowable.stats.threads import one_thread
 
-            # Both threads change these for a while. They are put back here, however the two interleave.
             settings.enter_context(one_thread())
-            settings.enter_context(warnings.catch_warnings())
             for search in searches:
                 pool.submit(copy_context().run, run, search)
             yield

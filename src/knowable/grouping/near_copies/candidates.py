@@ -1,6 +1,6 @@
 """Pairs that are worth comparing, found without looking at all pairs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import permutations
 from typing import Any
 
@@ -28,6 +28,8 @@ _PASSES = 48
 _LEAST_TIES = 10
 # The candidates kept for each row. It bounds the work, and a cluster needs few links to be joined.
 _PARTNERS = 4
+# So many long vectors take about half a second to index.
+_VECTORS_AT_ONCE = 1000
 
 
 def by_minhash(fields: Sequence[Field], entities: Ints, seed: int) -> tuple[Ints, Ints]:
@@ -120,10 +122,21 @@ def nearest(
         index = Index(ndim=8 * vectors.shape[1], metric="hamming", dtype="b1")
     else:
         index = Index(ndim=vectors.shape[1], metric="l2sq", dtype="f32")
-    # Threads would build a different graph on each run.
-    index.add(np.arange(len(vectors)), np.ascontiguousarray(vectors), threads=1)
-    queries = vectors if queries is None else queries
-    matches: Any = index.search(np.ascontiguousarray(queries), min(count, len(vectors)))
-    rows, rank = np.nonzero(np.arange(matches.keys.shape[1]) < matches.counts[:, None])
-    distances = matches.distances[rows, rank].astype(float)
-    return rows, matches.keys[rows, rank].astype(np.intp), distances if bits else distances**0.5
+    for batch in _batches(len(vectors)):
+        # Threads would build a different graph on each run.
+        index.add(batch, vectors[batch], threads=1)
+    queries, found = vectors if queries is None else queries, []
+    for batch in _batches(len(queries)):
+        matches: Any = index.search(queries[batch], min(count, len(vectors)))
+        rows, rank = np.nonzero(np.arange(matches.keys.shape[1]) < matches.counts[:, None])
+        found.append((batch[rows], matches.keys[rows, rank], matches.distances[rows, rank]))
+    rows, keys, distances = map(np.concatenate, zip(*found, strict=True))
+    distances = distances.astype(float)
+    return rows, keys.astype(np.intp), distances if bits else distances**0.5
+
+
+def _batches(count: int) -> Iterator[Ints]:
+    """Positions. The search cannot be interrupted within a batch."""
+    for batch in np.array_split(np.arange(count), count // _VECTORS_AT_ONCE + 1):
+        announce("Looking for near-duplicates")
+        yield batch
