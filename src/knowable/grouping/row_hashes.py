@@ -18,6 +18,8 @@ _SHORTLIST_ROWS = 10_000
 _FEWEST_FOR_SERIALS = 20
 # Each distinct count takes a hash table of its own, so this bounds the memory of one query.
 _COUNTED_AT_ONCE = 25
+# Up to this many cells, or 40 MB, their hashes are computed once and not for each question.
+_MOST_HASHES_KEPT = 5_000_000
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,8 @@ def row_hashes(data: Data) -> RowHashes:
     )
     whole = _xor([f"h{position}" for position in range(len(columns))])
     hashes = f"(SELECT *, {whole} AS content FROM (SELECT row_no, {each} FROM {examples.table.numbered}))"
+    if examples.engine.keeps_order and examples.count * len(columns) <= _MOST_HASHES_KEPT:
+        hashes = data.engine.keep(f"SELECT * FROM {hashes}")
     kept = data.engine.keep(f"SELECT row_no, content FROM {hashes}")
     if data.study.claim is Claim.LATER_TIMES and examples.entity and examples.time_column:
         kept = data.engine.keep(f"""

@@ -24,6 +24,8 @@ _FEWEST_PROSE_VALUES = 30
 _MOST_ROWS_PER_PROSE_VALUE = 20
 # Up to this many cells, which take about 50 MB as numbers, the features are kept in memory.
 _MOST_CELLS_HELD = 6_000_000
+# They are fetched so many at a time, since the engine needs several times their memory to order them.
+_CELLS_AT_ONCE = 500_000
 
 
 @once
@@ -63,7 +65,11 @@ def hold_features(data: Data) -> dict[Column, pa.ChunkedArray]:
     ):
         return {}
     settled = [typed(data, column) for column in examples.features if column.kind is not Kind.OTHER]
-    return _fetch(data, settled, None)
+    held: dict[Column, pa.ChunkedArray] = {}
+    at_once = max(1, _CELLS_AT_ONCE // max(1, examples.count))
+    for start in range(0, len(settled), at_once):
+        held |= _fetch(data, settled[start : start + at_once], None)
+    return held
 
 
 def _fetch(
