@@ -41,6 +41,8 @@ def test_it_needs_no_target_and_overwrites_nothing(table, run):
     [
         ("customer", [f"K-{n:04}" for n in range(120)], False),
         ("ward", ["K1", "K2", "K3"], False),
+        ("left", ["2021-01-08", "2021-01-09"], False),
+        ("split_date", ["2021-01-08", "2021-01-09"], False),
         ("fold", ["K1", "K2", "K3"], True),
         ("part", ["fold1", "fold2"], True),
     ],

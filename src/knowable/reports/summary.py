@@ -188,9 +188,12 @@ def unlocks(audit: Audit) -> Iterator[Text]:
 def caveat(audit: Audit) -> Iterator[Text]:
     yield from audit.questions
     if audit.ask_first:
+        # Beside a price that has not earned it, the word would be taken for the price's.
+        word = "fair" if audit.price and audit.price.remaining else "honest"
         yield Text(
-            "Finding no sign does not prove a column safe. The score leans most on {columns}: "
+            "Finding no sign does not prove a column {word}. The score leans most on {columns}: "
             "ask whether {columns:it is|they are} known at the moment of prediction.",
+            word=word,
             columns=tuple(map(Name, audit.ask_first)),
         )
 

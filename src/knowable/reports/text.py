@@ -164,7 +164,8 @@ class Terminal:
         clear = [f for f in audit.standing if f.verdict is Verdict.CLEAR and not f.shown_under]
         if len(clear) <= _FEW_CLEAR:
             remarks += [("Clear", _with_title(finding)) for finding in clear]
-        else:
+        elif not audit.questions:
+            # A question names the column behind a very high score, and so says more than this advice.
             remarks += [("Ask first", sentences(f.says, f.advises)) for f in clear if f.advises]
         remarks += [("Ask first", question) for question in caveat(audit)]
         remarks += [("Note", note) for note in audit.notes]

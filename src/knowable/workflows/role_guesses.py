@@ -20,7 +20,6 @@ from knowable.tables.words import tokens
 _ROWS_SEEN = 20_000
 # A column with more values is not guessed to hold folds, whatever it is called.
 _MOST_SIDES = 100
-_BARE_NUMBER = re.compile(r"(?i)(k|cv)?[\s_-]*[0-9]+")
 
 
 @dataclass(frozen=True)
@@ -131,10 +130,10 @@ def _times(variables: Sequence[Variable]) -> Iterator[Guess]:
 
 def _splits(variables: Sequence[Variable]) -> Iterator[Guess]:
     for variable in variables:
-        if not 1 < len(variable.levels) <= _MOST_SIDES:
+        if variable.kind == "time" or not 1 < len(variable.levels) <= _MOST_SIDES:
             continue
         labels = list(map(variable.spell, variable.levels))
         # 1, K2 and CV03 may number folds, and as well wards or customers.
-        is_in_words = not all(_BARE_NUMBER.fullmatch(label) for label in labels)
+        is_in_words = any(re.search("[A-Za-z]{3}", label) for label in labels)
         if (_is_called_a_split(variable.name) or is_in_words) and all(map(is_side, labels)):
             yield Guess(variable.name, "its values are the sides of a split.")
