@@ -20,7 +20,7 @@ def main() -> None:
     for stop in (signal.SIGINT, signal.SIGTERM):
         if signal.getsignal(stop) is not signal.SIG_IGN:
             signal.signal(stop, interrupt)
-    # Loading the libraries makes half a million objects that stay. Python need not look them over
+    # Loading the libraries makes a great many objects that stay. Python need not look them over
     # after every 700, nor at the end. Users' own code is left with Python's own ways.
     runs_users_code = bool({"watch", "probe"} & set(sys.argv[1:2]))
     if not runs_users_code:

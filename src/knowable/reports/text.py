@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from knowable.findings import Audit, Finding, Text, Verdict, sentences
+from knowable.findings import Audit, Finding, Text, Value, Verdict, sentences
 from knowable.findings.scores import Price
 from knowable.reports.page import Page, printable
 from knowable.reports.price import (
@@ -79,9 +79,7 @@ class Terminal:
 
     def of_failure(self) -> str:
         """Every finding in full, and no more, for an exception, whose reader cannot ask again."""
-        lines = list(self._opening())
-        for heading, finding in grouped(loud(self._audit)):
-            lines += self._finding(heading, finding)
+        lines = [*self._opening(), *self._whole_findings()]
         lines += self._why_not_run()
         lines += self._page.section("Notes", (*self._audit.notes, *stale_waivers(self._audit)))
         return "\n".join(lines)
@@ -89,9 +87,7 @@ class Terminal:
     def in_full(self, steps: Sequence[NextStep] = ()) -> str:
         """With all evidence, every check that was clear or did not run, and every note."""
         audit, page = self._audit, self._page
-        lines = list(self._opening())
-        for heading, finding in grouped(loud(audit)):
-            lines += self._finding(heading, finding)
+        lines = [*self._opening(), *self._whole_findings()]
         if audit.bins_by_moment:
             lines += ("", "Moments", *page.table(audit.bins_by_moment))
         if audit.price:
@@ -131,6 +127,10 @@ class Terminal:
         yield ""
         yield from page.wrap(self._rest(len(remarks) - layout.remarks, how_to_see_more))
 
+    def _whole_findings(self) -> Iterator[str]:
+        for heading, finding in grouped(loud(self._audit)):
+            yield from self._finding(heading, finding)
+
     def _why_not_run(self) -> Iterator[str]:
         """Where that is the reason for the verdict."""
         if self._audit.demanded or self._audit.nothing_ran:
@@ -155,15 +155,12 @@ class Terminal:
         """What the short report says beside its findings. What a reader can least spare comes first."""
         audit = self._audit
         remarks = [("Note", note) for note in (*undeclared_split(audit), *stale_waivers(audit))]
-        for finding in self._waived():
-            remarks.append(
-                ("Waived", Text("{title}: {why}", title=title(finding), why=finding.waived))
-            )
+        remarks += [("Waived", _titled(title(f), f.waived)) for f in self._waived()]
         if echoes := tuple(map(title, self._echoes())):
             remarks.append(("Unchecked", Text("For the same reason: {names}.", names=echoes)))
         clear = [f for f in audit.standing if f.verdict is Verdict.CLEAR and not f.shown_under]
         if len(clear) <= _FEW_CLEAR:
-            remarks += [("Clear", _with_title(finding)) for finding in clear]
+            remarks += [("Clear", _titled(title(f), f.says)) for f in clear]
         elif not audit.questions:
             # A question names the column behind a very high score, and so says more than this advice.
             remarks += [("Ask first", sentences(f.says, f.advises)) for f in clear if f.advises]
@@ -222,9 +219,7 @@ class Terminal:
         return self._page.wrap(text, label.ljust(_LABEL_WIDTH))
 
     def _listed(self, heading: str, findings: Iterable[Finding]) -> Iterator[str]:
-        items = (
-            Text("{names}: {says}", names=names, says=one.says) for names, one in grouped(findings)
-        )
+        items = (_titled(names, finding.says) for names, finding in grouped(findings))
         return self._page.section(heading, items)
 
     def _waived(self) -> list[Finding]:
@@ -243,8 +238,8 @@ def next_step_lines(steps: Sequence[NextStep], page: Page) -> Iterator[str]:
         yield " " * (_LABEL_WIDTH + 2) + printable(step.command)
 
 
-def _with_title(finding: Finding) -> Text:
-    return Text("{title}: {says}", title=title(finding), says=finding.says)
+def _titled(heading: str, says: Value) -> Text:
+    return Text("{heading}: {says}", heading=heading, says=says)
 
 
 def _with_little_evidence(finding: Finding) -> Finding:

@@ -20,8 +20,8 @@ from knowable.tables import Data
 _ROWS = range(5_000, 300_000)
 # Two threads that import one library at the same time can be handed half of it. So the first thread
 # imports these, and with them all that both will use, while the second only runs queries.
-_USED_BY_BOTH = (
-    "knowable.stats.cross_validation",
+_MODELS = "knowable.stats.cross_validation"
+_SEARCHES = (
     "knowable.grouping.near_copies.search",
     "knowable.grouping.swapped_pairs",
     "knowable.grouping.synthetic.search",
@@ -57,8 +57,10 @@ def measuring_ahead(data: Data, searches: Sequence[Callable[[], object]]) -> Ite
         pool = ThreadPoolExecutor(1)
         try:
             pool.submit(copy_context().run, run, lambda: hold_features(data))
-            for module in _USED_BY_BOTH if searches else _USED_BY_BOTH[:1]:
-                import_module(module)
+            import_module(_MODELS)
+            if searches:
+                for module in _SEARCHES:
+                    import_module(module)
             from knowable.stats.threads import one_thread
 
             settings.enter_context(one_thread())
