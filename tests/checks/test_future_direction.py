@@ -141,3 +141,30 @@ def test_a_trailing_average_beside_its_lag_and_that_of_its_source_is_clear():
     x = shifted(x=0)
     rows = x.assign(lag1=x.x.shift(1), average=x.x.rolling(7).mean()).drop(columns="x")
     assert not verdicts(rows.assign(average_lag=rows.average.shift(1)).dropna())
+
+
+@pytest.mark.parametrize(
+    ("name", "lag", "ends_at", "verdict"),
+    [
+        ("sales_lag3", 3, -1, None),
+        ("sales_lag3", 3, 0, "suspect"),
+        ("sales_lag3", 3, 2, "violation"),
+        ("lag_1", 1, 0, "suspect"),
+        ("prev_sales", 1, 0, "suspect"),
+        ("sales_lag_24h", 1, 3, "suspect"),
+        ("visitors", 1, 0, "violation"),
+    ],
+)
+def test_a_window_over_a_lag_is_judged_by_where_it_ends_in_the_series(name, lag, ends_at, verdict):
+    window = {f"x{shift}": shift for shift in range(-ends_at, 7 - ends_at)}
+    rows = shifted(**{name: lag}, **window)
+    rows = rows.assign(average=rows[list(window)].mean(axis=1)).drop(columns=list(window))
+    assert verdicts(rows).get("average") == verdict
+    if verdict == "suspect":
+        assert not verdicts(rows, columns={"average": "before"})
+
+
+def test_a_window_that_is_empty_at_the_end_reads_ahead_whatever_its_source_is_called():
+    rows = shifted(sales_lag3=3)
+    rows["average"] = rows.sales_lag3.rolling(5, center=True).mean()
+    assert verdicts(rows) == {"average": "violation"}

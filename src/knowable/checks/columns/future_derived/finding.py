@@ -47,6 +47,12 @@ def _verdict(data: Data, formula: Formula) -> tuple[Verdict, str]:
         case Reads.LATER_ROWS_PERHAPS:
             why = "It reads the future, unless the other column is a lag of this one, or is made from its past."
             return Verdict.SUSPECT, why
+        case Reads.LATER_ROWS_OF_A_LAG:
+            why = (
+                "The other column is named as a lag, so this may be a window that ends at the "
+                "present row. Even that leaks, unless the present value is known at the moment."
+            )
+            return Verdict.SUSPECT, why
         case Reads.ALL_ROWS if data.split:
             return Verdict.VIOLATION, "It reads the held-out rows."
         case Reads.WHOLE_ENTITY if data.split and overlap(data, "entity").units:
@@ -61,7 +67,8 @@ def _verdict(data: Data, formula: Formula) -> tuple[Verdict, str]:
 
 
 def _is_a_matter_of_direction(formula: Formula) -> bool:
-    return formula.may_be_planned or formula.reads is Reads.LATER_ROWS_PERHAPS
+    is_in_doubt = formula.reads in (Reads.LATER_ROWS_PERHAPS, Reads.LATER_ROWS_OF_A_LAG)
+    return formula.may_be_planned or is_in_doubt
 
 
 def _is_sorted_as_known(data: Data, column: Column) -> bool:

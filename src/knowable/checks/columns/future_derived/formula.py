@@ -51,6 +51,8 @@ class Reads(Enum):
     WHOLE_ENTITY = auto()
     LATER_ROWS_PERHAPS = auto()
     """Two columns are a shift apart, and nothing shows which is the one known at the moment."""
+    LATER_ROWS_OF_A_LAG = auto()
+    """Its source is named as a lag, so the source's later rows may hold no more than the present."""
 
 
 @dataclass(frozen=True, eq=False)

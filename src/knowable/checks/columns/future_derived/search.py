@@ -21,6 +21,7 @@ from .encodings import find_encodings
 from .filters import find_filters
 from .formula import Formula, Reads, tolerance
 from .interpolation import find_interpolations
+from .named_lags import through_named_lags
 from .ordering import whole_column
 from .panels import undeclared_panel
 from .range_scalings import find_range_scalings
@@ -76,11 +77,12 @@ def find_formulas(data: Data) -> list[Formula]:
 
 def _over_time(data: Data, known: list[Formula]) -> list[Formula]:
     """The `known` formulas, and those that follow a series."""
-    formulas = known + find_windows(data)
-    formulas += find_time_windows(data, _best(formulas))
+    windows = find_windows(data)
+    windows += find_time_windows(data, _best(known + windows))
+    formulas = known + through_named_lags(data, windows, _best(known + windows))
     # A residual can have a mean of 0 in each entity, and its filter says more than that.
     formulas = find_filters(data, _best(formulas)) + formulas
-    formulas += find_residuals(data, _best(formulas))
+    formulas += through_named_lags(data, find_residuals(data, _best(formulas)), _best(formulas))
     return formulas + find_interpolations(data, _best(formulas))
 
 
