@@ -1,5 +1,6 @@
-"""Cells whose meaning depends on the rest of the file: 1.250 and NA."""
+"""Cells whose meaning depends on the rest of the file: 1.250, NA and $5."""
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -118,3 +119,35 @@ def test_a_carried_column_keeps_its_meaning_without_its_neighbours(write, tmp_pa
     knowable.build(study | {"columns": {"amount": "at"}}, tmp_path / "out.csv")
     written = pd.read_csv(tmp_path / "out.csv", sep=";" if delimiter == ";" else ",")
     assert list(written["amount"]) == [8890, 2]
+
+
+def swap_marks(text):
+    return text.translate(str.maketrans(",.", ".,"))
+
+
+SPELLINGS = {
+    "dollars": lambda x: f"-${-x:,.2f}" if x < 0 else f"${x:,.2f}",
+    "accounts": lambda x: f" $({-x:,.2f})" if x < 0 else f" $ {x:,.2f} " if x else " $ -   ",
+    "euros": lambda x: swap_marks(f"{x:,.2f}\N{NO-BREAK SPACE}€"),
+    "per cent": lambda x: f"{100 * x:.0f}%",
+}
+
+
+@pytest.mark.parametrize("spell", SPELLINGS.values(), ids=SPELLINGS)
+def test_money_and_percentages_are_the_numbers_that_they_spell(tmp_path, spell):
+    amounts = np.append(np.random.default_rng(0).normal(500, 2000, 200).round(2), 0)
+    rows = pd.DataFrame({"y": amounts, "predicted": map(spell, amounts)})
+    rows.to_csv(tmp_path / "rows.csv", index=False)
+    scores = knowable.score(tmp_path / "rows.csv", target="y", prediction="predicted", metric="mae")
+    assert scores.to_dict()["metrics"][0]["by_row"]["value"] == pytest.approx(0, abs=1e-9)
+
+
+def test_an_honest_amount_of_money_is_no_identifier(tmp_path):
+    rng = np.random.default_rng(0)
+    y = rng.integers(0, 2, 1000)
+    rows = pd.DataFrame({"y": y, "income": np.exp(rng.normal(8, 0.5, 1000) + y / 2)})
+    rows.assign(income=rows.income.map(SPELLINGS["dollars"])).to_csv(
+        tmp_path / "rows.csv", index=False
+    )
+    report = knowable.audit(tmp_path / "rows.csv", target="y", only="columns")
+    assert report.verdict == "clear"

@@ -1,6 +1,7 @@
 """Columns as a model would take them: numbers, times or text."""
 
-from dataclasses import dataclass
+import unicodedata
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from knowable.engines import Column, Kind
@@ -8,7 +9,9 @@ from knowable.errors import InputError
 from knowable.study.durations import DAY
 from knowable.tables.date_formats import looks_like_a_date
 from knowable.tables.examples import Examples
+from knowable.tables.numbers import settle_numbers, without_sign
 from knowable.tables.periods import looks_like_a_period
+from knowable.tables.table import Table
 from knowable.tables.times import settle_time
 
 # A column of text is read as numbers with a few stray cells if, among its first filled cells,
@@ -36,17 +39,13 @@ def settle_value(examples: Examples, column: Column, zone: str | None) -> Typed:
         return Typed(column, "number", f"CAST({number} AS DOUBLE)")
     text = table.text(column, category=True)
     if column.kind is Kind.TEXT:
-        present = f"SELECT {table.text(column)} AS cell FROM {table.sql}"
-        number = "CASE WHEN strpos({0}, '_') = 0 THEN TRY_CAST({0} AS DOUBLE) END"
-        parsed = number.format("cell")
-        example, share, distinct, largest = examples.engine.row(f"""
-            SELECT MIN(cell), COUNT({parsed}) / COUNT(*), COUNT(DISTINCT {parsed}), MAX(ABS({parsed}))
-            FROM (SELECT * FROM ({present}) WHERE cell IS NOT NULL LIMIT {_ROWS_SAMPLED})""")
-        numeric = distinct >= _FEWEST_NUMBERS and share >= _LEAST_NUMERIC_SHARE
-        # From 2**53 a double loses digits, and such numbers are identifiers.
-        if numeric and largest < 2**53:
-            return Typed(column, "number", number.format(column.sql), stray=True)
-        if example is None or not (looks_like_a_date(example) or looks_like_a_period(example)):
+        cells = _first_cells(table, column)
+        if cells.are_numbers:
+            return Typed(column, "number", _number(column.sql), stray=True)
+        if amounts := _as_amounts(table, column, cells):
+            return amounts
+        example = cells.lowest
+        if not (looks_like_a_date(example) or looks_like_a_period(example)):
             return Typed(column, "text", text)
     elif column.kind is Kind.DURATION:
         return Typed(column, "number", f"(micros_of_duration({column.sql}) / {DAY})")
@@ -57,3 +56,45 @@ def settle_value(examples: Examples, column: Column, zone: str | None) -> Typed:
     except InputError:
         # A feature whose dates are ambiguous is still a category, and no verdict rests on its order.
         return Typed(column, "text", text)
+
+
+@dataclass(frozen=True)
+class _Cells:
+    """What the first filled cells of a column of text show."""
+
+    lowest: str
+    highest: str
+    distinct: int
+    are_numbers: bool
+
+
+def _number(cell: str) -> str:
+    # A cast would read 309_12 as 30912.
+    return f"CASE WHEN strpos({cell}, '_') = 0 THEN TRY_CAST({cell} AS DOUBLE) END"
+
+
+def _first_cells(table: Table, column: Column) -> _Cells:
+    present, parsed = f"SELECT {table.text(column)} AS cell FROM {table.sql}", _number("cell")
+    lowest, highest, distinct, share, numbers, largest = table.engine.row(f"""
+        SELECT MIN(cell), MAX(cell), COUNT(DISTINCT cell),
+            COUNT({parsed}) / COUNT(*), COUNT(DISTINCT {parsed}), MAX(ABS({parsed}))
+        FROM (SELECT * FROM ({present}) WHERE cell IS NOT NULL LIMIT {_ROWS_SAMPLED})""")
+    # From 2**53 a double loses digits, and such numbers are identifiers.
+    are_numbers = numbers >= _FEWEST_NUMBERS and share >= _LEAST_NUMERIC_SHARE and largest < 2**53
+    return _Cells(lowest or "", highest or "", distinct, are_numbers)
+
+
+def _as_amounts(table: Table, column: Column, cells: _Cells) -> Typed | None:
+    """Numbers as a spreadsheet saves them, with the sign of one currency or of per cent."""
+    written = cells.lowest + cells.highest
+    signs = [sign for sign in written if sign == "%" or unicodedata.category(sign) == "Sc"]
+    if not signs or cells.distinct < _FEWEST_NUMBERS:
+        return None
+    bare = without_sign(table, column, signs[0])
+    if number := settle_numbers(table, [bare]).get(bare):
+        amounts = Typed(column, "number", f"CAST({number} AS DOUBLE)")
+    elif _first_cells(table, bare).are_numbers:
+        amounts = Typed(column, "number", _number(bare.sql), stray=True)
+    else:
+        return None
+    return replace(amounts, sql=f"({amounts.sql} / 100)") if signs[0] == "%" else amounts
