@@ -76,3 +76,10 @@ def test_progress_goes_to_stderr_only_for_long_work(capsys, monkeypatch):
 def test_help_loads_no_heavy_library():
     code = "import sys, knowable.cli; print(*{'duckdb', 'numpy', 'pydantic', 'pytest'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
+
+
+def test_a_name_with_a_comma_is_listed_between_quotes(run, write):
+    rows = write("rows.csv", 'id,"pay, net",x,y\n1,5,2,0\n1,6,3,1\n')
+    options = "--key", "id", "--only", "grain", "--ignore"
+    assert run("audit", rows, *options, 'x, "pay, net"').exit_code == 1
+    assert "no column 'pay'" in run("audit", rows, *options, "x, pay, net").stderr

@@ -1,6 +1,8 @@
 """The options that several commands share. Most stand for the study key of the same name."""
 
+import csv
 import inspect
+import io
 from collections.abc import Callable
 from functools import partial, wraps
 from pathlib import Path
@@ -123,7 +125,7 @@ def _option(name: str, text: str) -> inspect.Parameter:
 
 def _as_keys(given: dict[str, Any]) -> dict[str, Any]:
     for name in given.keys() & _LISTS:
-        given[name] = [item.strip() for items in given[name] for item in items.split(",")]
+        given[name] = [item.strip() for items in given[name] for item in _listed(items)]
     if pattern := given.pop("entity_pattern", None):
         if "entity" not in given:
             raise typer.BadParameter("--entity-pattern needs --entity.")
@@ -142,3 +144,10 @@ def _as_keys(given: dict[str, Any]) -> dict[str, Any]:
     if "skip_rows" in given:
         given["examples"] = {"skip": given.pop("skip_rows")}
     return given
+
+
+def _listed(items: str) -> list[str]:
+    """As in a CSV file, a name that holds a comma goes between double quotes."""
+    if '"' not in items:
+        return items.split(",")
+    return [item for line in csv.reader(io.StringIO(items), skipinitialspace=True) for item in line]
