@@ -42,3 +42,9 @@ def test_an_entity_that_carries_only_the_test_side():
     rows = pd.DataFrame({"id": people, "split": ["train"] * 2000 + ["test"] * 100})
     finding = knowable.audit(rows, entity="id", split="split")["dominant-entities"]
     assert (finding.verdict, finding.counts["rows"]) == ("suspect", 60)
+
+
+def test_a_conflict_in_any_label_is_counted_and_is_no_varying_column(write):
+    rows = write("rows.csv", "order,x,a,b\n1,3,0,0\n1,3,1,1\n2,4,0,0\n2,4,0,1\n3,5,1,1\n3,5,1,1\n")
+    finding = knowable.audit(rows, key="order", target=["a", "b"], only="grain")["duplicate-key"]
+    assert (finding.columns, finding.counts["conflicting_labels"]) == ((), 2)

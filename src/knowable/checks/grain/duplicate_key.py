@@ -51,7 +51,7 @@ def duplicate_key(data: Data) -> Iterator[Finding]:
         yield Finding(Verdict.CLEAR, says, counts=counts)
         return
     varying = _varying(examples, repeated)
-    conflicts = varying.pop(examples.target, 0) if examples.target else 0
+    conflicts = _keys_with_conflicts(examples, repeated)
     template = "{rows} share their {key} with another row, over {keys:key}."
     headline = Text(template, rows=part_of(rows, total, "row"), key=names, keys=keys)
     if varying:
@@ -102,17 +102,35 @@ def _repeated(data: Data) -> str:
 
 def _varying(examples: Examples, repeated: str) -> dict[Column, int]:
     """For each column that differs between copies, the number of keys in which it does."""
-    spared = {*examples.key, *examples.saved_indexes}
+    spared = {*examples.key, *examples.saved_indexes, *examples.outcome_columns}
     others = [c for c in examples.table.columns if c not in spared and not is_saved_index(c)]
     if not others:
         return {}
-    hashes = [f"fingerprint({examples.content(column)})" for column in others]
-    differs = ", ".join(f"MIN({sql}) <> MAX({sql}) AS d{i}" for i, sql in enumerate(hashes))
-    totals = examples.engine.row(f"""
-        SELECT {", ".join(f"COUNT(*) FILTER (WHERE d{i})" for i in range(len(others)))}
-        FROM (SELECT {differs} FROM {repeated} JOIN {examples.table.numbered} USING (row_no)
-            GROUP BY first_row)""")
+    totals = _count_keys(examples, repeated, [_differs(examples, column) for column in others])
     return {column: total for column, total in zip(others, totals, strict=True) if total}
+
+
+def _keys_with_conflicts(examples: Examples, repeated: str) -> int:
+    """In how many keys the copies differ in any target, or in a survival target's time."""
+    if not examples.outcome_columns:
+        return 0
+    any_differs = " OR ".join(_differs(examples, column) for column in examples.outcome_columns)
+    return _count_keys(examples, repeated, [any_differs])[0]
+
+
+def _differs(examples: Examples, column: Column) -> str:
+    value = f"fingerprint({examples.content(column)})"
+    return f"MIN({value}) <> MAX({value})"
+
+
+def _count_keys(examples: Examples, repeated: str, conditions: list[str]) -> list[int]:
+    """For each condition on the rows of a repeated key, how many keys meet it."""
+    named_conditions = ", ".join(f"({sql}) AS d{i}" for i, sql in enumerate(conditions))
+    totals = examples.engine.row(f"""
+        SELECT {", ".join(f"COUNT(*) FILTER (WHERE d{i})" for i in range(len(conditions)))}
+        FROM (SELECT {named_conditions} FROM {repeated}
+            JOIN {examples.table.numbered} USING (row_no) GROUP BY first_row)""")
+    return list(totals)
 
 
 def _most_repeated(examples: Examples, repeated: str) -> Evidence:
