@@ -1,6 +1,6 @@
 """Each row's features as one hash."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import compress
 
@@ -13,7 +13,8 @@ FEWEST_TO_RESEMBLE = 3
 # Two numbers are enough for a point with noise added, and for a window that ends in the target.
 FEWEST_NUMBERS = 2
 # A column that repeats a value does so early, as a rule, so the first rows rule most out cheaply.
-_SHORTLIST_ROWS = 10_000
+# Of a wide table, fewer are read.
+_SHORTLIST_ROWS, _SHORTLIST_CELLS = 1000, 300_000
 # In fewer rows than this, an ordinary column can be all different by chance.
 _FEWEST_FOR_SERIALS = 20
 # Each distinct count takes a hash table of its own, so this bounds the memory of one query.
@@ -111,13 +112,27 @@ def _serial_columns(data: Data, columns: Sequence[Column]) -> list[Column]:
         return passed
 
     nameable = [column for column in columns if column.kind is not Kind.OTHER]
-    head = f"(SELECT * FROM {table.sql} LIMIT {_SHORTLIST_ROWS})"
-    if sides:
-        first = f"SELECT * FROM {examples.rows} WHERE row_no <= {_SHORTLIST_ROWS}"
-        head = f"({first}) GROUP BY side_label"
-    likely = passing(differs, nameable, head)
+    likely = list(_shortlist(data, nameable))
     serials = passing(differs, likely, table.sql)
     if sides:
         remaining = [column for column in likely if column not in serials]
         serials += passing(counts_rows, remaining, sides)
     return serials
+
+
+def _shortlist(data: Data, columns: Sequence[Column]) -> Iterator[Column]:
+    """The columns whose first rows show no fraction, and no value twice on one side."""
+    if not columns:
+        return
+    examples = data.examples
+    values = ", ".join(f"CAST({examples.content(column)} AS VARCHAR)" for column in columns)
+    count = min(_SHORTLIST_ROWS, _SHORTLIST_CELLS // len(columns) + 2)
+    query = f"SELECT NULL, {values} FROM {examples.table.sql} LIMIT {count}"
+    if examples.has_split:
+        query = f"SELECT side_label, {values} FROM {examples.rows} WHERE row_no <= {count}"
+    sides, *cells = zip(*data.engine.rows(query), strict=True)
+    for column, own in zip(columns, cells, strict=True):
+        filled = [(side, cell) for side, cell in zip(sides, own, strict=True) if cell is not None]
+        has_fractions = column in examples.numbers and any(float(cell) % 1 for _, cell in filled)
+        if len(set(filled)) == len(filled) and not has_fractions:
+            yield column
