@@ -6,9 +6,9 @@ import polars as pl
 import pytest
 from scipy import sparse
 
-from knowable.execution.watch.lineage.cells import to_cells
 from knowable.execution.watch.lineage.rows import Lookalikes, Rows
 from knowable.execution.watch.lineage.tracer import Tracer
+from knowable.execution.watch.lineage.user_data import to_cells
 
 EDITS = [
     lambda rows, rng: rows.sample(frac=0.8, random_state=rng),

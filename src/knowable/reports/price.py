@@ -119,7 +119,9 @@ def price_remarks(price: Price) -> Iterator[Text]:
         yield Text(says, reported=Figure(reported or 0, 3), repaired=Figure(repaired, 3))
     if _beats(price, price.last_value):
         yield _LAST_VALUE_WINS
-    if control := price.control:
+    control = price.control
+    # Shuffled labels can leave too few cases for a score.
+    if control and control.chance is not None:
         says = (
             "With labels shuffled between entities there is nothing true to learn, and chance is {chance}. "
             "The reported split then scores {reported}, and the repaired one {repaired}."
@@ -128,7 +130,7 @@ def price_remarks(price: Price) -> Iterator[Text]:
             says += " So under the reported split, the model scores by recognising entities that it has seen."
         yield Text(
             says,
-            chance=Figure(control.chance or 0),
+            chance=Figure(control.chance),
             reported=control.reported,
             repaired=control.repaired,
         )
@@ -136,7 +138,7 @@ def price_remarks(price: Price) -> Iterator[Text]:
     yield from price.notes
 
 
-def price_cautions(price: Price) -> Iterator[Text]:
+def price_cautions(price: Price, *, has_room: bool) -> Iterator[Text]:
     """The few remarks that a short report keeps."""
     low, high = price.reported.low, price.reported.high
     if len(shown_steps(price)) == 1 and low is not None and high is not None:
@@ -147,7 +149,7 @@ def price_cautions(price: Price) -> Iterator[Text]:
         yield Text(
             "Under the reported split, the model scores by recognising entities that it has seen."
         )
-    if len(shown_steps(price)) > 1:
+    if has_room:
         yield from price.notes
 
 

@@ -185,7 +185,7 @@ class Terminal:
         yield from ("", "Price")
         for table in price_tables(price, in_full=in_full) if tables else ():
             yield from (*self._page.table(table), "")
-        remarks = price_remarks(price) if in_full else price_cautions(price)
+        remarks = price_remarks(price) if in_full else price_cautions(price, has_room=tables)
         for remark in (price_headline(price), *remarks):
             yield from self._page.wrap(remark, "  ", hang=4)
 

@@ -13,7 +13,7 @@ from knowable.tables.identifiers import loose, refuse_rounded
 from knowable.tables.times import WHOLE_DAY, Time
 
 
-class Mark(IntFlag):
+class RecordMark(IntFlag):
     """What is true of a record. One that is before its moment and allowed has no mark."""
 
     AT = auto()
@@ -36,11 +36,13 @@ class Mark(IntFlag):
     """It has no time to hold against the history."""
 
 
-UNCOMPARED = Mark.UNDATED | Mark.UNATTRIBUTED | Mark.NO_MOMENT | Mark.UNORDERED
+UNCOMPARED = (
+    RecordMark.UNDATED | RecordMark.UNATTRIBUTED | RecordMark.NO_MOMENT | RecordMark.UNORDERED
+)
 """The marks of a record that has an example, and yet is neither surely late nor surely in time."""
 
 
-def marked(marks: Mark) -> str:
+def marked(marks: RecordMark) -> str:
     """SQL for: the row has any of `marks`."""
     return f"(marks & {marks.value}) <> 0"
 
@@ -131,11 +133,11 @@ class EventScan:
     def matched(self) -> int:
         return self._totals.total()
 
-    def records(self, marks: Mark) -> int:
+    def records(self, marks: RecordMark) -> int:
         """How many records have any of `marks`."""
         return sum(count for present, count in self._totals.items() if present & marks)
 
-    def entities(self, marks: Mark) -> int:
+    def entities(self, marks: RecordMark) -> int:
         query = f"SELECT COUNT(DISTINCT entity) FROM {self.groups} WHERE {marked(marks)}"
         return int(self.engine.value(query))
 
@@ -223,16 +225,16 @@ def _marks(events: Events) -> str:
     undated = " OR ".join(f"{stamp.at} IS NULL" for stamp in events.stamps)
     happened = TimeComparison(events.time(), last)
     in_time = happened.allowed(events.boundary, events.gap)
-    cause = f"""CASE WHEN {in_time} THEN {Mark.DELAYED.value}
-        WHEN {happened.same_day} THEN {Mark.DAY_ZERO.value} ELSE 0 END"""
+    cause = f"""CASE WHEN {in_time} THEN {RecordMark.DELAYED.value}
+        WHEN {happened.same_day} THEN {RecordMark.DAY_ZERO.value} ELSE 0 END"""
     single = f"{first.at} = {last.at}" if moments.several else "TRUE"
     timing = f"""CASE
-        WHEN {undated} THEN {Mark.UNDATED.value}
-        WHEN {moments.incomplete} THEN {Mark.UNATTRIBUTED.value}
-        WHEN {events.refused(last)} THEN {Mark.LATE.value} + {_position(events, last)} + {cause}
+        WHEN {undated} THEN {RecordMark.UNDATED.value}
+        WHEN {moments.incomplete} THEN {RecordMark.UNATTRIBUTED.value}
+        WHEN {events.refused(last)} THEN {RecordMark.LATE.value} + {_position(events, last)} + {cause}
         WHEN {events.allowed(first)} THEN {_position(events, first)}
-        WHEN {single} THEN {Mark.UNORDERED.value} + {_position(events, first)}
-        ELSE {Mark.UNATTRIBUTED.value} END"""
+        WHEN {single} THEN {RecordMark.UNORDERED.value} + {_position(events, first)}
+        ELSE {RecordMark.UNATTRIBUTED.value} END"""
     # The stricter of being before and being allowed implies the other, and this runs for every record.
     strict = events.gap or events.boundary in (Boundary.BEFORE, Boundary.BEFORE_DAY)
     surely_before = events.allowed(first) if strict else _before(events, first)
@@ -244,17 +246,17 @@ def _marks(events: Events) -> str:
         too_old_for_some = happened.older_than(events.history)
         plain.append(f"NOT {too_old_for_some}")
         timing += f""" + CASE
-            WHEN {events.time().at} IS NULL THEN {Mark.AGELESS.value}
-            WHEN {moments.incomplete} THEN {Mark.STALE_FOR_SOME.value}
-            WHEN {too_old_for_all} THEN {Mark.STALE.value}
-            WHEN {too_old_for_some} THEN {Mark.STALE_FOR_SOME.value} ELSE 0 END"""
+            WHEN {events.time().at} IS NULL THEN {RecordMark.AGELESS.value}
+            WHEN {moments.incomplete} THEN {RecordMark.STALE_FOR_SOME.value}
+            WHEN {too_old_for_all} THEN {RecordMark.STALE.value}
+            WHEN {too_old_for_some} THEN {RecordMark.STALE_FOR_SOME.value} ELSE 0 END"""
     later_day = ""
     if events.stamps == (events.time(),) and events.time().width == last.width == WHOLE_DAY:
         # In a whole record this is nearly all the rest, and it is late under every boundary.
         surely_late = f"{happened.after} AND NOT {moments.incomplete}"
-        later_day = f"WHEN {surely_late} THEN {(Mark.LATE | Mark.AFTER).value}"
+        later_day = f"WHEN {surely_late} THEN {(RecordMark.LATE | RecordMark.AFTER).value}"
     return f"""CASE WHEN {" AND ".join(plain)} THEN 0 {later_day}
-        WHEN {first.at} IS NULL THEN {Mark.NO_MOMENT.value} ELSE {timing} END"""
+        WHEN {first.at} IS NULL THEN {RecordMark.NO_MOMENT.value} ELSE {timing} END"""
 
 
 def _before(events: Events, moment: Time) -> str:
@@ -264,4 +266,4 @@ def _before(events: Events, moment: Time) -> str:
 def _position(events: Events, moment: Time) -> str:
     after = " OR ".join(TimeComparison(stamp, moment).after for stamp in events.stamps)
     return f"""CASE WHEN {_before(events, moment)} THEN 0
-        WHEN {after} THEN {Mark.AFTER.value} ELSE {Mark.AT.value} END"""
+        WHEN {after} THEN {RecordMark.AFTER.value} ELSE {RecordMark.AT.value} END"""

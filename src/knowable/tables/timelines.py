@@ -10,7 +10,7 @@ from knowable.study import Boundary
 from knowable.study.durations import micros
 from knowable.tables.boundary import TimeComparison
 from knowable.tables.data import Data
-from knowable.tables.event_scan import Mark, marked
+from knowable.tables.event_scan import RecordMark, marked
 from knowable.tables.events import Events
 from knowable.tables.horizons import horizon_end
 from knowable.tables.labels import outcomes, time_of
@@ -90,7 +90,7 @@ def worst_examples(data: Data, source: str, count: int = LANES) -> list[int]:
     """One example each of the entities with the most late records, or else of the first entities."""
     scan, events = data.scan(source), data.events(source)
     most_late = scan.engine.rows(f"""
-        SELECT entity FROM {scan.groups} WHERE {marked(Mark.LATE)} AND entity IS NOT NULL
+        SELECT entity FROM {scan.groups} WHERE {marked(RecordMark.LATE)} AND entity IS NOT NULL
         GROUP BY entity ORDER BY SUM(records) DESC, entity LIMIT {count}""")
     worst = [entity for (entity,) in most_late]
     if not worst:

@@ -16,7 +16,7 @@ from knowable.sources.loading import load_data
 from knowable.study import Location, StudyOrTable, as_study
 from knowable.study.keys import KeysButEntity
 from knowable.tables import Data
-from knowable.tables.event_scan import Mark
+from knowable.tables.event_scan import RecordMark
 from knowable.tables.timelines import LANES, timelines, worst_examples
 from knowable.tables.times import SAY_WHAT_NUMBERS_MEAN, Scale
 
@@ -99,13 +99,13 @@ def _worst(data: Data, count: int) -> tuple[Text, list[tuple[int, str | None]]]:
         raise InputError("A timeline draws records. Declare an [events.NAME] source.")
     scans = list(data.scans())
     at_fault = [
-        scan for scan in scans if scan.events.spec.role == "used" and scan.records(Mark.LATE)
+        scan for scan in scans if scan.events.spec.role == "used" and scan.records(RecordMark.LATE)
     ]
-    worst = max(at_fault or scans, key=lambda scan: scan.records(Mark.LATE))
+    worst = max(at_fault or scans, key=lambda scan: scan.records(RecordMark.LATE))
     source = worst.events.name
     if worst.events.spec.role == "history":
         says = "Some entities' whole records in {source}"
-    elif worst.records(Mark.LATE):
+    elif worst.records(RecordMark.LATE):
         says = "The entities with the most late records in {source}"
     else:
         says = "No record of {source} is late"

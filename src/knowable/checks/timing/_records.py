@@ -17,7 +17,7 @@ from knowable.findings import (
     sentences,
 )
 from knowable.tables import Data
-from knowable.tables.event_scan import EventScan, Mark
+from knowable.tables.event_scan import EventScan, RecordMark
 from knowable.tables.events import Events
 from knowable.tables.times import Time
 
@@ -46,12 +46,12 @@ _NO_MATCH = (
 # The checks that report the same records themselves.
 _CAUSES = {_NO_MOMENT: "missing-key", _NEAR_MATCH: "id-mismatch"}
 _WHY_UNCOMPARED = {
-    Mark.UNDATED: _UNDATED,
-    Mark.AGELESS: _UNDATED,
-    Mark.UNATTRIBUTED: _UNATTRIBUTED,
-    Mark.STALE_FOR_SOME: _UNATTRIBUTED,
-    Mark.NO_MOMENT: _NO_MOMENT,
-    Mark.UNORDERED: (
+    RecordMark.UNDATED: _UNDATED,
+    RecordMark.AGELESS: _UNDATED,
+    RecordMark.UNATTRIBUTED: _UNATTRIBUTED,
+    RecordMark.STALE_FOR_SOME: _UNATTRIBUTED,
+    RecordMark.NO_MOMENT: _NO_MOMENT,
+    RecordMark.UNORDERED: (
         "{n} {n:falls|fall} on the moment's day, in an order that a date cannot tell",
         'Supply times of day, or set boundary = "through-day" if the whole day is allowed.',
     ),
@@ -66,13 +66,13 @@ class Uncompared:
     causes: tuple[str, ...]
 
 
-def uncompared(scan: EventScan, marks: Mark, unattributed: int = 0) -> Uncompared:
+def uncompared(scan: EventScan, marks: RecordMark, unattributed: int = 0) -> Uncompared:
     """The records with one of `marks`, and those that should have met an example but did not."""
     strays, doubt = scan.strays, scan.events.by_day.midnight_doubt
     near = 0 if strays.unlinked else strays.near
     why = dict(_WHY_UNCOMPARED)
     if doubt:
-        why[Mark.UNORDERED] = _MIDNIGHT
+        why[RecordMark.UNORDERED] = _MIDNIGHT
     reasons = [
         *((scan.records(mark), why[mark]) for mark in marks),
         (unattributed, _UNATTRIBUTED),
@@ -152,7 +152,7 @@ def offending_records(
         rows = f"{events.matched(key)} WHERE {condition(moment)}"
         count, entities = events.engine.row(f"{counting} {rows}")
     unattributed = max(0, for_any_example - count)
-    unknown = uncompared(scan, Mark.UNDATED | Mark.NO_MOMENT, unattributed)
+    unknown = uncompared(scan, RecordMark.UNDATED | RecordMark.NO_MOMENT, unattributed)
     blank = placed - filled
     unchecked = unknown.count + (blank if required else 0)
     template = f"{{rows}} {found}, for {{entities:entity}}." if count else f"No records {found}."

@@ -22,7 +22,7 @@ from knowable.findings import (
     sentences,
 )
 from knowable.tables import Data
-from knowable.tables.event_scan import UNCOMPARED, EventScan, Mark, marked
+from knowable.tables.event_scan import UNCOMPARED, EventScan, RecordMark, marked
 from knowable.tables.personal import kinds_of_record
 
 if TYPE_CHECKING:
@@ -82,27 +82,33 @@ def late_events(data: Data) -> Iterator[Finding]:
 def counting_query(scan: EventScan) -> str:
     """What the audit counts, and `knowable sql` prints."""
 
-    def records(marks: Mark) -> str:
+    def records(marks: RecordMark) -> str:
         return f"COALESCE(SUM(CASE WHEN {marked(marks)} THEN records END), 0)"
 
     marks = {
-        "late": Mark.LATE,
-        "day_zero": Mark.DAY_ZERO,
-        "at_moment": Mark.AT,
-        "after_moment": Mark.AFTER,
+        "late": RecordMark.LATE,
+        "day_zero": RecordMark.DAY_ZERO,
+        "at_moment": RecordMark.AT,
+        "after_moment": RecordMark.AFTER,
     }
-    stale = "" if scan.events.history is None else f"{records(Mark.STALE)} AS stale,"
+    stale = "" if scan.events.history is None else f"{records(RecordMark.STALE)} AS stale,"
     each = ", ".join(f"{records(mark)} AS {name}" for name, mark in marks.items())
     return f"""
         SELECT {each}, {records(UNCOMPARED)} + (SELECT uncompared FROM {scan.stray_counts}) AS unchecked,
-            {stale} COUNT(DISTINCT CASE WHEN {marked(Mark.LATE)} THEN entity END) AS late_entities,
+            {stale} COUNT(DISTINCT CASE WHEN {marked(RecordMark.LATE)} THEN entity END) AS late_entities,
             COALESCE(SUM(records), 0) AS matched
         FROM {scan.groups}"""
 
 
 def _counts(scan: EventScan) -> dict[str, int]:
     counted = scan.engine.named_counts(counting_query(scan))
-    unplaced = Mark.AT | Mark.AFTER | Mark.UNDATED | Mark.UNATTRIBUTED | Mark.NO_MOMENT
+    unplaced = (
+        RecordMark.AT
+        | RecordMark.AFTER
+        | RecordMark.UNDATED
+        | RecordMark.UNATTRIBUTED
+        | RecordMark.NO_MOMENT
+    )
     return {
         "compared": scan.matched - scan.records(UNCOMPARED),
         "before": scan.matched - scan.records(unplaced),
@@ -110,9 +116,9 @@ def _counts(scan: EventScan) -> dict[str, int]:
         "unmatched": scan.strays.unmatched,
         "unlinked": scan.strays.unlinked,
         "unidentified": scan.strays.unidentified,
-        "unordered": scan.records(Mark.UNORDERED),
+        "unordered": scan.records(RecordMark.UNORDERED),
         "day_zero": counted["day_zero"],
-        "delayed": scan.records(Mark.DELAYED),
+        "delayed": scan.records(RecordMark.DELAYED),
         "rows": counted["late"],
         "entities": counted["late_entities"],
         "unchecked": counted["unchecked"],
@@ -157,7 +163,7 @@ def _finding(data: Data, scan: EventScan) -> Finding:
         _remedy(counts),
         rebuilding_from(data, events.name),
         evidence=(*_worst_entities(scan), *_breakdown(scan)),
-        tables={"rows": lambda: _rows(scan, Mark.LATE), "entities": lambda: _entities(scan)},
+        tables={"rows": lambda: _rows(scan, RecordMark.LATE), "entities": lambda: _entities(scan)},
     )
 
 
@@ -189,7 +195,7 @@ def _remedy(counts: dict[str, int]) -> Text:
 
 def _late_by_entity(scan: EventScan) -> str:
     return f"""SELECT entity, CAST(SUM(records) AS BIGINT) AS late FROM {scan.groups}
-        WHERE {marked(Mark.LATE)} AND entity IS NOT NULL GROUP BY entity"""
+        WHERE {marked(RecordMark.LATE)} AND entity IS NOT NULL GROUP BY entity"""
 
 
 def _worst_entities(scan: EventScan) -> Iterator[Evidence]:
@@ -214,7 +220,7 @@ def _worst_entities(scan: EventScan) -> Iterator[Evidence]:
         )
     keys: list[str] = [key for key in ("time", "available") if key in events.columns]
     times = {key: events.time(key) for key in keys}
-    late, moment = f"{records} WHERE {marked(Mark.LATE)}", events.moments.last
+    late, moment = f"{records} WHERE {marked(RecordMark.LATE)}", events.moments.last
     yield sample_of_times("Some late records", engine, late, moment, times, records=True)
 
 
@@ -224,7 +230,7 @@ def _breakdown(scan: EventScan) -> Iterator[Evidence]:
         return
     sums = ", ".join(
         f"SUM(CASE WHEN {marked(mark)} THEN records ELSE 0 END)"
-        for mark in (Mark.LATE, Mark.DAY_ZERO)
+        for mark in (RecordMark.LATE, RecordMark.DAY_ZERO)
     )
     rows = scan.engine.rows(f"""
         SELECT record_by, {sums}, SUM(records) FROM {scan.groups}
@@ -240,7 +246,7 @@ def _label(value: str | None, shared: Collection[str]) -> Value:
     return Name(value) if value in shared else Identifier(value)
 
 
-def _rows(scan: EventScan, marks: Mark) -> "pa.Table":
+def _rows(scan: EventScan, marks: RecordMark) -> "pa.Table":
     return whole_rows(scan.events, f"{scan.marked_records} WHERE {marked(marks)}")
 
 

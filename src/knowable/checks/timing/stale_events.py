@@ -13,7 +13,7 @@ from knowable.checks.timing._records import (
 from knowable.checks.wording import part_of
 from knowable.findings import Finding, Length, Text, sentences
 from knowable.tables import Data
-from knowable.tables.event_scan import EventScan, Mark, marked
+from knowable.tables.event_scan import EventScan, RecordMark, marked
 
 
 @check(
@@ -35,10 +35,10 @@ def stale_events(data: Data) -> Iterator[Finding]:
 
 
 def _finding(data: Data, scan: EventScan) -> Finding:
-    events, stale = scan.events, scan.records(Mark.STALE)
-    undecided = Mark.AGELESS | Mark.STALE_FOR_SOME | Mark.NO_MOMENT
+    events, stale = scan.events, scan.records(RecordMark.STALE)
+    undecided = RecordMark.AGELESS | RecordMark.STALE_FOR_SOME | RecordMark.NO_MOMENT
     unknown, compared = uncompared(scan, undecided), scan.matched - scan.records(undecided)
-    entities = scan.entities(Mark.STALE)
+    entities = scan.entities(RecordMark.STALE)
     template = "No record is older than the history of {history}."
     if stale:
         template = "{stale} {n:is|are} older than the history of {history}, for {entities:entity}."
@@ -46,7 +46,7 @@ def _finding(data: Data, scan: EventScan) -> Finding:
         template = "No record is known to be older than the history of {history}."
     share, history = part_of(stale, scan.matched, "record"), Length(events.history or 0)
     says = Text(template, stale=share, n=stale, history=history, entities=entities)
-    rows = f"{scan.marked_records} WHERE {marked(Mark.STALE)}"
+    rows = f"{scan.marked_records} WHERE {marked(RecordMark.STALE)}"
     return Finding(
         verdict_of(stale, unknown.count),
         sentences(says, unknown.says),

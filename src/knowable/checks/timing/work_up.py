@@ -19,6 +19,7 @@ from knowable.findings import (
     Verdict,
     sentences,
 )
+from knowable.stats.proportions import error_of_difference
 from knowable.study.durations import DAY, spell_duration
 from knowable.tables import Data
 from knowable.tables.boundary import TimeComparison
@@ -274,7 +275,7 @@ def _longest_surge(
         baseline = max(rate(True, high, _EDGES[-1]), rate(False, low, high))
         # A two-proportion z-test on the shares of examples with a record in the last days.
         pooled = (cases + controls) / (sizes[True] + sizes[False])
-        error = (pooled * (1 - pooled) * (1 / sizes[True] + 1 / sizes[False])) ** 0.5
+        error = error_of_difference(pooled, sizes[True], sizes[False])
         excess = cases / sizes[True] - controls / sizes[False]
         if rate(True, low, high) / baseline >= _RATE_RATIO and excess > _STANDARD_ERRORS * error:
             rates = [

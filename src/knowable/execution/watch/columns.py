@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from knowable.execution.watch.events import Fit
-from knowable.execution.watch.lineage.cells import Grid, Ints, spread, to_cells
+from knowable.execution.watch.lineage.cells import Grid, Ints, spread
 from knowable.execution.watch.lineage.relations import ENOUGH, made_from, origins
 from knowable.execution.watch.lineage.tables import Source, Table
+from knowable.execution.watch.lineage.user_data import to_cells
 
 # Rows on which columns are compared. With these, a dummy of a rare category still shows its origin.
 _SAMPLE = 2000

@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from knowable.execution.watch.events import Fit, Kind, Labels, Prediction, Run, Score
-from knowable.execution.watch.lineage.cells import Grid, frozen_copy, is_table, to_cells
+from knowable.execution.watch.lineage.cells import Grid
 from knowable.execution.watch.lineage.relations import made_from
 from knowable.execution.watch.lineage.tables import Source, Table
 from knowable.execution.watch.lineage.tracer import Tracer
+from knowable.execution.watch.lineage.user_data import frozen_copy, is_table, to_cells
 from knowable.execution.watch.proof.tape import Tape
 from knowable.execution.watch.sites import Stack, UserCode
 

@@ -10,8 +10,9 @@ from knowable.execution.watch.columns import lineage
 from knowable.execution.watch.estimators import ranking_of, support_of
 from knowable.execution.watch.evaluations import Evaluation
 from knowable.execution.watch.events import Fit, Score
-from knowable.execution.watch.lineage.cells import Ints, frozen_copy, library_of, take
+from knowable.execution.watch.lineage.cells import Ints
 from knowable.execution.watch.lineage.tables import Table
+from knowable.execution.watch.lineage.user_data import frozen_copy, library_of, take
 from knowable.execution.watch.watched import Watched
 
 # The share of the training rows on which boosting stops, in place of the held-out rows.

@@ -14,6 +14,7 @@ from knowable.engines import Column
 from knowable.grouping.synthetic.columns import FEWEST_COLUMNS, ClassRows, read
 from knowable.grouping.synthetic.first_look import bounded, scales_of
 from knowable.stats import segments
+from knowable.stats.proportions import error_of_difference
 from knowable.stats.segments import Points, Triples
 from knowable.stats.threads import one_thread
 from knowable.stats.variables import Floats, Ints, Mask
@@ -63,8 +64,8 @@ class Rate:
         if self.share < max(_LEAST_SHARE, _LEAST_RATIO * other.share):
             return False
         pooled = (self.fitting + other.fitting) / (self.tried + other.tried)
-        variance = pooled * (1 - pooled) * (1 / self.tried + 1 / other.tried)
-        return bool(self.share - other.share >= standard_errors * np.sqrt(variance))
+        error = error_of_difference(pooled, self.tried, other.tried)
+        return bool(self.share - other.share >= standard_errors * error)
 
 
 @dataclass(frozen=True)

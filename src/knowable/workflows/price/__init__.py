@@ -85,8 +85,6 @@ def _price_of_all_targets(
     planner, _, on_the_way = plan_split(repairs.edited)
     sample = _sample(data, eligible, planner, estimator)
     model = pricing_model(data, estimator, sample)
-    if planner.kept_whole:
-        notes.append(Text("A repaired split keeps whole: {kept}.", kept=planner.kept_whole))
     if planner.sites is not None and targets[0][1].reads in ("score", "risk"):
         notes.append(Text("Where folds leave sites out, rows are ranked only within their fold."))
     if len(sample) < eligible.sum():
@@ -135,6 +133,8 @@ def _price(refits: Refits, estimator: Any, notes: list[Text]) -> Price:
     suspected = repairs.suspected.changes
     of_suspects = _describe(suspected, "If confirmed, with", "No column is suspect")
     if_confirmed = refits.fit(refits.proven | refits.suspected)
+    if refits.splits_again and (kept := refits.planner.kept_whole):
+        notes.append(Text("A repaired split keeps whole: {kept}.", kept=kept))
     notes += refits.changes.notes
     is_censored = bool(refits.censoring and refits.splits_again)
     if is_censored:

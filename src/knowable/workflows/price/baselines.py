@@ -5,7 +5,7 @@ import numpy as np
 from knowable.findings import Estimate
 from knowable.findings.scores import Control
 from knowable.progress import announce
-from knowable.stats import refitting
+from knowable.stats import pricing_models, refitting
 from knowable.stats.intervals import Jackknife
 from knowable.stats.sample import Sample
 from knowable.stats.variables import Ints
@@ -25,7 +25,9 @@ def trees_and_linear(refits: Refits) -> tuple[Estimate, Estimate]:
     state = refits.proven
     if not (parts := refits.fit(state).parts):
         announce("Fitting the baselines")
-        fit = refits.refit(refits.samples(state), refits.folds(state), refitting.trees_and_linear)
+        fit = refits.refit(
+            refits.samples(state), refits.folds(state), pricing_models.trees_and_linear
+        )
         parts = (fit.pooled, *fit.parts)
     return parts[0].estimate(), parts[1].estimate()
 
@@ -63,7 +65,7 @@ def negative_control(refits: Refits) -> Control | None:
     announce("Refitting with labels shuffled between entities")
     shuffled = sample.target.take(_donors(sample))
     # Of the default model, the trees are what could recognise an entity, and alone they are quicker.
-    model = refitting.trees_alone if refits.model is refitting.blend else refits.model
+    model = pricing_models.trees_alone if refits.model is pricing_models.blend else refits.model
 
     def score(state: State) -> Jackknife:
         samples = [one.predicting(shuffled) for one in refits.samples(state)]

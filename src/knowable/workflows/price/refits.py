@@ -15,7 +15,7 @@ from knowable.findings.scores import Step
 from knowable.progress import announce
 from knowable.splitting.assignment import assign_groups
 from knowable.splitting.planner import Planner
-from knowable.stats import refitting
+from knowable.stats import pricing_models, refitting
 from knowable.stats.metrics import Metric
 from knowable.stats.refitting import Model, Refit
 from knowable.stats.sample import Sample
@@ -99,7 +99,7 @@ class Refits:
         self, samples: Sequence[Sample], folds: Sequence[Fold], model: Model | None = None
     ) -> Refit:
         model = model or self.model
-        is_ours = model in (refitting.blend, refitting.trees_and_linear, refitting.trees_alone)
+        is_ours = model in pricing_models.OURS
         return refitting.refit(model, samples, folds, self.metric, at_once=is_ours)
 
     def folds(self, state: State) -> list[Fold]:

@@ -10,9 +10,10 @@ import pyarrow as pa
 from knowable.execution.watch.columns import against_source, kept_columns, used_columns
 from knowable.execution.watch.evaluations import Evaluation
 from knowable.execution.watch.events import Run
-from knowable.execution.watch.lineage.cells import Grid, Ints, is_text, library_of, take
+from knowable.execution.watch.lineage.cells import Grid, Ints, is_text
 from knowable.execution.watch.lineage.rows import Lookup, Rows, distinct
 from knowable.execution.watch.lineage.tables import Source, Table
+from knowable.execution.watch.lineage.user_data import library_of, take
 from knowable.execution.watch.watched import Watched
 from knowable.stats.variables import combinations_of, renumber
 

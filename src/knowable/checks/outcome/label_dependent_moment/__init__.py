@@ -8,6 +8,7 @@ from knowable.checks.needs import TARGET, TIME, YES_OR_NO
 from knowable.checks.registry import Passes, check
 from knowable.checks.wording import NO_CASES
 from knowable.findings import Finding, Share, Text, Verdict
+from knowable.stats.proportions import error_of_difference
 from knowable.tables import Data
 from knowable.tables.positive import is_positive
 
@@ -84,7 +85,7 @@ def label_dependent_moment(data: Data) -> Iterator[Finding]:
         difference = abs(sign.rows[cases].mean() - sign.rows[controls].mean())
         # A two-proportion z-test, in which the rows of one entity count as one observation.
         pooled = sign.rows[labelled].mean()
-        error = (pooled * (1 - pooled) * (1 / case_units + 1 / control_units)) ** 0.5
+        error = error_of_difference(pooled, case_units, control_units)
         if difference > max(sign.least_difference, _STANDARD_ERRORS * error):
             shown = np.flatnonzero(sign.rows & labelled)
             yield Finding(

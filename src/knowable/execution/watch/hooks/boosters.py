@@ -10,8 +10,8 @@ from knowable.execution.watch.hooks.calls import Call, parameter_names
 from knowable.execution.watch.hooks.fits import offer_as_feature
 from knowable.execution.watch.hooks.loops import loop_of
 from knowable.execution.watch.hooks.patches import Patches
-from knowable.execution.watch.lineage.cells import is_table
 from knowable.execution.watch.lineage.tables import Table
+from knowable.execution.watch.lineage.user_data import is_table
 
 
 @dataclass(frozen=True)

@@ -17,8 +17,8 @@ from knowable.execution.watch.hooks.calls import Call, Observed
 from knowable.execution.watch.hooks.loops import record_loop
 from knowable.execution.watch.hooks.patches import Patches
 from knowable.execution.watch.hooks.refits import FEATURE_KEYWORDS, refit_of, stopping_rows
-from knowable.execution.watch.lineage.cells import is_table, length_of
 from knowable.execution.watch.lineage.tables import Table
+from knowable.execution.watch.lineage.user_data import is_table, length_of
 
 _FITS = {"fit", "partial_fit", "fit_transform", "fit_predict", "fit_resample"}
 _PREDICTS = {"predict", "predict_proba", "predict_log_proba", "decision_function"}

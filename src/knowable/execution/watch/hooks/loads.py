@@ -9,8 +9,8 @@ import numpy as np
 
 from knowable.execution.watch.hooks.calls import Call
 from knowable.execution.watch.hooks.patches import Patches
-from knowable.execution.watch.lineage.cells import frozen_copy, is_table, length_of
 from knowable.execution.watch.lineage.tables import Source
+from knowable.execution.watch.lineage.user_data import frozen_copy, is_table, length_of
 
 # A scan is read whole to learn its rows. A larger file is likely scanned because it would not fit.
 _LARGEST_SCAN = 500_000_000

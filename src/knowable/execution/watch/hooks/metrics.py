@@ -8,7 +8,8 @@ import numpy as np
 from knowable.execution.watch.events import Prediction
 from knowable.execution.watch.hooks.calls import Call, parameter_names
 from knowable.execution.watch.hooks.patches import Patches
-from knowable.execution.watch.lineage.cells import Grid, to_cells
+from knowable.execution.watch.lineage.cells import Grid
+from knowable.execution.watch.lineage.user_data import to_cells
 from knowable.execution.watch.recorder import threshold_between
 
 _ENDINGS = ("_score", "_error", "_loss", "_curve", "_report", "_matrix", "_deviance", "_support")

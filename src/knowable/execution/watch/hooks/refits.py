@@ -7,8 +7,8 @@ from typing import Any
 from knowable.execution.watch import estimators
 from knowable.execution.watch.events import Refit
 from knowable.execution.watch.hooks.calls import Call
-from knowable.execution.watch.lineage.cells import is_table
 from knowable.execution.watch.lineage.tables import Table
+from knowable.execution.watch.lineage.user_data import is_table
 
 FEATURE_KEYWORDS = ("X", "x", "raw_documents", "data", "df")
 

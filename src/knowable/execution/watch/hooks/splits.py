@@ -9,7 +9,7 @@ import numpy as np
 from knowable.execution.watch.hooks import calls
 from knowable.execution.watch.hooks.calls import Call
 from knowable.execution.watch.hooks.patches import Patches
-from knowable.execution.watch.lineage.cells import is_table, length_of, take
+from knowable.execution.watch.lineage.user_data import is_table, length_of, take
 
 # Leave-one-out would hold a number for each pair of rows. So beyond the first hundred, folds are
 # held only up to a million numbers in all, which is leave-one-out on a thousand rows.

@@ -10,16 +10,7 @@ import numpy as np
 
 from knowable.execution.watch.lineage import matching
 from knowable.execution.watch.lineage.best_match import best_match, better, is_good
-from knowable.execution.watch.lineage.cells import (
-    Cells,
-    Ints,
-    frozen_copy,
-    is_table,
-    length_of,
-    spread,
-    take,
-    to_cells,
-)
+from knowable.execution.watch.lineage.cells import Cells, Ints, spread
 from knowable.execution.watch.lineage.matching import Match
 from knowable.execution.watch.lineage.rows import Lookup, Rows
 from knowable.execution.watch.lineage.stacking import alike, stacked
@@ -29,6 +20,13 @@ from knowable.execution.watch.lineage.upstream import (
     filled_rows,
     link_to_selections,
     link_to_steps,
+)
+from knowable.execution.watch.lineage.user_data import (
+    frozen_copy,
+    is_table,
+    length_of,
+    take,
+    to_cells,
 )
 from knowable.execution.watch.sites import Stack
 

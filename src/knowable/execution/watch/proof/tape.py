@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from knowable.execution.watch.lineage.cells import Ints, frozen_copy, library_of, take
+from knowable.execution.watch.lineage.cells import Ints
 from knowable.execution.watch.lineage.rows import Lookup, Rows, distinct
+from knowable.execution.watch.lineage.user_data import frozen_copy, library_of, take
 from knowable.execution.watch.sites import Stack
 
 
