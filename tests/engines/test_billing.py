@@ -127,6 +127,18 @@ def test_the_estimate_is_near_the_bill(examples, scale):
     assert billed <= gigabytes(report, "bill about") < 2 * billed
 
 
+def test_the_estimate_allows_for_each_of_several_labels():
+    client, examples = cdm(200, 500_000), cohort(200)
+    client.unscaled = {"concept_ancestor"}
+    labels = [f"y{step}" for step in range(2, 8)]
+    for step, name in enumerate(labels, 2):
+        examples = examples.append_column(name, [np.arange(200) % step == 0])
+    declared = study(client, max_gigabytes=1000)
+    report = knowable.audit(declared, source=examples, target=labels, only="work-up", details=False)
+    billed = gigabytes(report, "BigQuery billed")
+    assert billed <= gigabytes(report, "bill about") < 2 * billed
+
+
 def test_the_estimate_allows_for_recognising_features():
     client, examples = cdm(1000, 100_000), cohort(1000)
     client.unscaled = {"concept_ancestor"}

@@ -49,6 +49,8 @@ class Passes:
     role: Literal["used", "history"] | None = None
     """Set if only such sources are read."""
     whole_rows: bool = False
+    for_each_label: bool = False
+    """Whether the passes are taken again for each of several targets."""
 
 
 class Traits(TypedDict, total=False):

@@ -140,7 +140,10 @@ def _of_a_source(
     for some in passes:
         if some.role in (None, spec.role) and some.needing in (None, *declared):
             further = [declared.get(key) for key in (some.needing, some.labelled_by) if key]
-            yield table, table.columns if some.whole_rows else [*timing, *further], some.count
+            count = some.count
+            if some.for_each_label:
+                count *= len(study.examples.labels) or 1
+            yield table, table.columns if some.whole_rows else [*timing, *further], count
 
 
 def _is_stamp(column: Column) -> bool:

@@ -89,7 +89,7 @@ class _Sample:
     family="timing",
     proves=False,
     leakage="features",
-    passes=Passes(1, labelled_by="concept"),
+    passes=Passes(1, labelled_by="concept", for_each_label=True),
 )
 @for_each_label
 def work_up(data: Data) -> Iterator[Finding]:

@@ -30,7 +30,7 @@ _REMEDY = Text(
     family="outcome",
     proves=False,
     leakage="sampling",
-    passes=Passes(1),
+    passes=Passes(1, for_each_label=True),
 )
 @for_each_label
 def label_dependent_moment(data: Data) -> Iterator[Finding]:
