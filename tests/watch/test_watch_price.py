@@ -73,3 +73,21 @@ def test_a_choice_cannot_be_redone_and_is_not_called_honest(folder, capsys):
     report, _ = priced(folder, capsys, "a running best", leaky=True)
     assert report.price is None
     assert "has no price" in str(report)
+
+
+def test_a_leaking_column_is_not_priced_at_nothing(folder):
+    (folder / "train.py").write_text("""
+import numpy as np, pandas as pd
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import train_test_split
+rng = np.random.default_rng(0)
+rows = pd.DataFrame(rng.normal(size=(400, 3)), columns=["a", "b", "c"])
+y = (rows.a + 2 * rng.normal(size=400) > 0).astype(int).rename("y")
+rows["refund"] = y * rng.uniform(5, 50, 400)
+train, test, y_train, y_test = train_test_split(rows, y, random_state=0)
+print(LogisticRegression().fit(train, y_train).score(test, y_test))
+""")
+    report = knowable.watch("train.py", price=True).report
+    assert any(finding.columns == ("refund",) for finding in report if finding.needs_attention)
+    assert report.price is None
+    assert "is in the data" in " ".join(str(report).split())

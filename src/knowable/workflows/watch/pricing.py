@@ -71,6 +71,8 @@ def _price(watched: Watched, evaluation: Evaluation, still_open: list[Finding], 
     fills = [one for one in watched.statistics(evaluation) if one.way != "scaled"]
     replays = [Replay(watched, turn, fills, seed) for turn in turns]
     own = [one for one in still_open if one.spoils]
+    if still_open and not own:
+        raise NotReplayableError("what was found is in the data, and in no step that can be redone")
     notes = []
     has_no_split = (
         evaluation.seen.all() and evaluation.table.cells.digest == evaluation.fit.table.cells.digest
