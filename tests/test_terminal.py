@@ -75,6 +75,13 @@ def test_each_step_runs_as_it_is_and_replaces_nothing(rows, run, tmp_path):
     assert (tmp_path / "fixed").read_text() == "mine"
 
 
+def test_a_short_report_says_that_a_price_is_of_a_sample(rows, monkeypatch):
+    monkeypatch.setattr("knowable.workflows.price._MOST_ROWS", 300)
+    report = knowable.audit(rows, target="y", price=True)
+    assert report.verdict == "clear"
+    assert "a sample of 300 of 420 rows" in " ".join(str(report).split())
+
+
 def test_a_clear_report_says_what_it_cannot_speak_for(rows):
     said = " ".join(str(knowable.audit(rows, target="y")).split())
     assert "No split was given, so none was checked." in said
