@@ -137,10 +137,13 @@ def test_a_lag_of_an_average_of_open_labels_is_found_too():
     assert found == {"f": "violation", "g": "violation"}
 
 
-def test_a_trailing_average_beside_its_lag_and_that_of_its_source_is_clear():
+def test_a_trailing_average_beside_its_lag_and_that_of_its_source_is_no_violation():
     x = shifted(x=0)
     rows = x.assign(lag1=x.x.shift(1), average=x.x.rolling(7).mean()).drop(columns="x")
-    assert not verdicts(rows.assign(average_lag=rows.average.shift(1)).dropna())
+    rows = rows.assign(average_lag=rows.average.shift(1)).dropna()
+    # It ends at the present value, which is no column, and so may not be known.
+    assert verdicts(rows) == {"average": "suspect"}
+    assert not verdicts(rows.assign(x=x.x))
 
 
 @pytest.mark.parametrize(
@@ -152,6 +155,11 @@ def test_a_trailing_average_beside_its_lag_and_that_of_its_source_is_clear():
         ("lag_1", 1, 0, "suspect"),
         ("prev_sales", 1, 0, "suspect"),
         ("sales_lag_24h", 1, 3, "suspect"),
+        ("sales_shift_7", 7, -1, None),
+        ("sales_t-2", 2, -1, None),
+        ("sales_t-2", 2, 1, "violation"),
+        ("sales_last_week", 7, -1, "suspect"),
+        ("night_shift_sales", 1, 0, "violation"),
         ("visitors", 1, 0, "violation"),
     ],
 )
@@ -168,3 +176,37 @@ def test_a_window_that_is_empty_at_the_end_reads_ahead_whatever_its_source_is_ca
     rows = shifted(sales_lag3=3)
     rows["average"] = rows.sales_lag3.rolling(5, center=True).mean()
     assert verdicts(rows) == {"average": "violation"}
+
+
+def sales_and(lags, compute, *, keeps_sales=False):
+    """Lags of the sales, and a feature that is computed from the sales, on the complete rows."""
+    rows = shifted(sales=0, **lags)
+    rows["f"] = compute(rows.sales)
+    return (rows if keeps_sales else rows.drop(columns="sales")).dropna()
+
+
+@pytest.mark.parametrize("lags", [(7, 14), (2, 3), (1, 2, 7), (7, 14, 28)])
+@pytest.mark.parametrize(("shift", "verdict"), [(1, None), (0, "suspect"), (-2, "violation")])
+def test_several_lags_show_no_more_of_their_series_than_one(lags, shift, verdict):
+    named = {f"sales_lag{lag}": lag for lag in lags}
+    rows = sales_and(named, lambda sales: sales.rolling(7).mean().shift(shift))
+    assert verdicts(rows) == ({"f": verdict} if verdict else {})
+
+
+@pytest.mark.parametrize("lag", [1, 3])
+@pytest.mark.parametrize(("shift", "verdict"), [(1, None), (0, "suspect"), (-2, "violation")])
+def test_a_filter_of_a_lag_is_judged_as_a_window_is(lag, shift, verdict):
+    rows = sales_and({f"sales_lag{lag}": lag}, lambda sales: sales.ewm(span=7).mean().shift(shift))
+    assert verdicts(rows) == ({"f": verdict} if verdict else {})
+
+
+def test_a_lag_among_weekly_rows_may_count_days():
+    rows = sales_and({"sales_lag7": 1}, lambda sales: sales.rolling(4).mean().shift(-2))
+    rows["day"] = rows.day.min() + 7 * (rows.day - rows.day.min())
+    assert verdicts(rows) == {"f": "suspect"}
+
+
+@pytest.mark.parametrize(("shift", "verdict"), [(0, None), (-1, "suspect"), (-5, "suspect")])
+def test_an_exponential_mean_of_later_rows_is_found_without_its_empty_end(shift, verdict):
+    rows = sales_and({}, lambda sales: sales.ewm(span=7).mean().shift(shift), keeps_sales=True)
+    assert verdicts(rows) == ({"f": verdict} if verdict else {})

@@ -23,6 +23,7 @@ from .filter_fit import FilterFit, LinearFilter, fit_filter, shortest_filter, tr
 from .filter_screen import Shortlist, shortlist
 from .formula import FEWEST_ROWS, MADE_FROM_TARGET, ONLY_AHEAD, Formula, Mended, Reads, tolerance
 from .matching import counts_evenly, ends_where_rows_do, mostly
+from .named_lags import is_named_as_a_lag, reads_through_a_lag
 from .ordering import Excerpt, excerpt_of, in_series, in_table_order, of_the_same_entity, series_of
 from .series import Series, Window
 
@@ -186,6 +187,10 @@ class _FilterSearch:
             return None
         elif ends_where_rows_do(series, feature, ahead):
             reads = Reads.LATER_ROWS
+        elif is_named_as_a_lag(source.column) and _smooths(found) and not is_loose:
+            reads = reads_through_a_lag(data, column.column, source.column, last)
+            if self._trails_the_target(column):
+                return None
         elif _sharpens(found) or _holds_the_past(series, whole, found):
             return None
         elif _is_centred(found):
@@ -221,11 +226,11 @@ class _FilterSearch:
     def _which_came_first(self, column: Variable, source: Variable, fit: FilterFit) -> Reads:
         """For a lopsided filter that has values up to the entity's end."""
         # Both may be made from the target's past, the source with the longer delay.
-        target = self.excerpt.target
-        if target and target in self.pairs.behind[column] and self._trailing(column, target):
+        if self._trails_the_target(column):
             return Reads.PAST
         reverse = self._trailing(source, column)
-        if reverse and len(reverse.needed) < len(fit.needed):
+        # An exponential mean is undone by two weights, but nobody makes a feature by sharpening.
+        if reverse and len(reverse.needed) < len(fit.needed) and not _sharpens(reverse.filter):
             return Reads.PAST
         if set(tokens(column.name)) & AHEAD:
             return Reads.LATER_ROWS
@@ -237,6 +242,12 @@ class _FilterSearch:
         if self.excerpt.features.index(column) < self.excerpt.features.index(source):
             return Reads.PAST
         return Reads.LATER_ROWS_PERHAPS
+
+    def _trails_the_target(self, column: Variable) -> bool:
+        target = self.excerpt.target
+        if not target or target not in self.pairs.behind[column]:
+            return False
+        return self._trailing(column, target) is not None
 
     def _smoother(self, column: Column, source: Column, from_the_past: float) -> Formula | None:
         """`from_the_past` is the error of the best filter that reads no later row."""
@@ -316,6 +327,10 @@ def _sharpens(found: LinearFilter) -> bool:
     noise, level = np.sum(found.weights**2), found.weights.sum() ** 2
     is_residual = noise < 1 and level < 0.1
     return bool(noise > 1.05 * level) and not (_is_a_difference(found) or is_residual)
+
+
+def _smooths(found: LinearFilter) -> bool:
+    return not (_has_one_weight(found) or _is_a_difference(found) or _sharpens(found))
 
 
 def _holds_the_past(series: Series, source: Variable, found: LinearFilter) -> bool:
