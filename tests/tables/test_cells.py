@@ -129,6 +129,9 @@ SPELLINGS = {
     "dollars": lambda x: f"-${-x:,.2f}" if x < 0 else f"${x:,.2f}",
     "accounts": lambda x: f" $({-x:,.2f})" if x < 0 else f" $ {x:,.2f} " if x else " $ -   ",
     "euros": lambda x: swap_marks(f"{x:,.2f}\N{NO-BREAK SPACE}€"),
+    "letters": lambda x: f"USD {x:,.2f}",
+    "reais": lambda x: swap_marks(f"R$ {x:,.2f}"),
+    "a true minus": lambda x: f"{x:,.2f} kr".replace("-", "\N{MINUS SIGN}"),
     "per cent": lambda x: f"{100 * x:.0f}%",
 }
 
@@ -140,6 +143,27 @@ def test_money_and_percentages_are_the_numbers_that_they_spell(tmp_path, spell):
     rows.to_csv(tmp_path / "rows.csv", index=False)
     scores = knowable.score(tmp_path / "rows.csv", target="y", prediction="predicted", metric="mae")
     assert scores.to_dict()["metrics"][0]["by_row"]["value"] == pytest.approx(0, abs=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "spell"),
+    [
+        (500, 5000, lambda x: swap_marks(f"{x:,} €")),
+        (500, 5000, lambda x: swap_marks(f"€{x:,}")),
+        (100_000, 900_000, lambda x: swap_marks(f"{x:,} €")),
+        (500, 5000, lambda x: f"${x:,}"),
+        (1, 99, lambda x: f"${x:.3f}"),
+        (1, 99, lambda x: f"{x:.2f} €"),
+    ],
+)
+def test_a_point_in_money_marks_thousands_only_where_the_column_shows_it(
+    tmp_path, low, high, spell
+):
+    amounts = np.random.default_rng(0).integers(low, high, 200)
+    rows = pd.DataFrame({"y": amounts, "predicted": map(spell, amounts)})
+    rows.to_csv(tmp_path / "rows.csv", index=False)
+    scores = knowable.score(tmp_path / "rows.csv", target="y", prediction="predicted", metric="mae")
+    assert scores.to_dict()["metrics"][0]["by_row"]["value"] == 0
 
 
 def test_an_honest_amount_of_money_is_no_identifier(tmp_path):

@@ -1,5 +1,6 @@
 """Columns as a model would take them: numbers, times or text."""
 
+import re
 import unicodedata
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -21,6 +22,11 @@ _ROWS_SAMPLED = 5000
 _LEAST_NUMERIC_SHARE = 0.95
 # With fewer different numbers, the words among them are likely to be levels too: 1, 2, 3, "4+".
 _FEWEST_NUMBERS = 10
+# Only common currencies are known by their letters, since `INV 1250` is an identifier.
+_CURRENCY = re.compile(
+    r"(?<![A-Za-z])([A-Z]{1,2}\$|USD|EUR|GBP|CHF|CAD|AUD|NZD|JPY|CNY|INR|BRL|MXN|SEK|NOK|DKK|PLN|ZAR"
+    r"|kr\.?|Rs\.?|zł|Kč)(?![A-Za-z])"
+)
 
 
 @dataclass(frozen=True)
@@ -86,11 +92,14 @@ def _first_cells(table: Table, column: Column) -> _Cells:
 
 def _as_amounts(table: Table, column: Column, cells: _Cells) -> Typed | None:
     """Numbers as a spreadsheet saves them, with the sign of one currency or of per cent."""
-    written = cells.lowest + cells.highest
-    signs = [sign for sign in written if sign == "%" or unicodedata.category(sign) == "Sc"]
+    written = f"{cells.lowest} {cells.highest}"
+    signs = _CURRENCY.findall(written)
+    signs += [sign for sign in written if sign == "%" or unicodedata.category(sign) == "Sc"]
     if not signs or cells.distinct < _FEWEST_NUMBERS:
         return None
     bare = without_sign(table, column, signs[0])
+    if signs[0] != "%" and _points_may_group(table, bare, written.endswith(signs[0])):
+        table = replace(table, reading=table.reading.model_copy(update={"decimal": ","}))
     if number := settle_numbers(table, [bare]).get(bare):
         amounts = Typed(column, "number", f"CAST({number} AS DOUBLE)")
     elif _first_cells(table, bare).are_numbers:
@@ -98,3 +107,14 @@ def _as_amounts(table: Table, column: Column, cells: _Cells) -> Typed | None:
     else:
         return None
     return replace(amounts, sql=f"({amounts.sql} / 100)") if signs[0] == "%" else amounts
+
+
+def _points_may_group(table: Table, amounts: Column, sign_is_last: bool) -> bool:
+    """Whether 1.250 is over a thousand in this column of money, as far as its other cells show.
+
+    A spreadsheet gives every amount the same decimals, so 844 beside 1.250 shows that there are none.
+    And the countries that write the sign last are those that group digits with a point.
+    """
+    if table.reading.decimal or table.any_row(f"strpos({amounts.sql}, ',') > 0"):
+        return False
+    return sign_is_last or table.any_row(f"strpos({amounts.sql}, '.') = 0 AND {amounts.sql} <> '0'")

@@ -35,6 +35,7 @@ def settle_numbers(table: Table, columns: Sequence[Column]) -> dict[Column, str]
 def without_sign(table: Table, column: Column, sign: str) -> Column:
     """A column of amounts such as $1,250.00 or 12%, without their `sign`, as text."""
     bare = f"trim(replace({table.text(column)}, {literal(sign)}, ''))"
+    bare = f"replace({bare}, '\N{MINUS SIGN}', '-')"
     # Accountants write a dash for zero, and put a debit between brackets.
     signed = f"CASE WHEN {bare} = '-' THEN '0' ELSE replace(replace({bare}, '(', '-'), ')', '') END"
     return replace(column, sql=f"tidy({signed})")
