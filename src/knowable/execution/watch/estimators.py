@@ -96,8 +96,11 @@ def _has_fitted_state(estimator: Any) -> bool:
 
 def _takes_statistics(part: Any) -> bool:
     settings = vars(part)
-    if settings.get("min_frequency") or settings.get("max_categories"):
+    if settings.get("min_frequency"):
         return True
+    # An encoder counts its categories only where there are too many.
+    if settings.get("max_categories") and hasattr(part, "categories_"):
+        return any(rare is not None for rare in part.infrequent_categories_)
     if type(part).__name__ in _TAKE_NO_STATISTIC or settings.get("strategy") == "constant":
         return False
     # A transformer of the user's own, whose `fit` only returns itself.

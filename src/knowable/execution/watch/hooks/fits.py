@@ -107,7 +107,8 @@ def _method(call: Call, estimator: Any) -> None:
     prediction.borrowed = tuple(known[:-1])
     if truth := recorder.labels(labels):
         metric = estimators.default_metric(estimator)
-        if fit and fit.winner and isinstance(estimator.scoring, str):
+        # A search scores by its own measure. Its `best_estimator_` has none.
+        if fit and fit.winner and isinstance(getattr(estimator, "scoring", None), str):
             metric = estimator.scoring
         score = recorder.scored(call.stack, metric, result, truth, None, [prediction])
         score.measure = lambda model, features, labels: float(model.score(features, labels))

@@ -70,7 +70,8 @@ def score_not_reached(what: str) -> Obstacle:
 def split_moves(what: str) -> Obstacle:
     return Obstacle(
         f"its split moves with the held-out {what}",
-        "Split by position, date or identifier, or with one of scikit-learn's splitters.",
+        "Split before any step that drops or adds rows by their values, and do so by position, date or "
+        "identifier, or with one of scikit-learn's splitters.",
     )
 
 
