@@ -267,3 +267,20 @@ def test_subjects_may_come_back_in_a_forecast():
     assert (
         proposed(rows, split="split", ignore="customer", claim="new-entities").verdict == "suspect"
     )
+
+
+def test_runs_show_in_an_age_and_in_a_column_that_the_model_lacks():
+    rng = np.random.default_rng(1)
+    rows = recordings(noise=1.0)
+    rows["age"] = rng.integers(30, 90, 40)[PERSON]
+    rows["height"] = rng.integers(150, 200, 40)[PERSON]
+    assert "runs of the same `age`" in proposed(rows.drop(columns="height")).message
+    assert "`height`" in proposed(rows.drop(columns="age"), ignore="height").message
+
+
+def test_a_table_that_is_sorted_by_age_has_no_hidden_groups():
+    rng = np.random.default_rng(0)
+    age = np.tile(np.repeat(range(20, 80), 8), 2)
+    rows = pd.DataFrame({"age": age, "x": rng.normal(size=len(age))})
+    rows["y"] = np.sin(age) + rows.x + rng.normal(0, 0.3, len(age))
+    assert proposed(rows).verdict == "clear"

@@ -259,7 +259,9 @@ def from_runs(data: Data) -> Iterator[Candidate]:
     examples = data.examples
     assert examples.target
     first_rows = np.arange(min(examples.count, _PREVIEW_ROWS))
-    preview = load(data, [*examples.features, examples.target], first_rows)
+    # A column that the model is not given still shows whose rows they are.
+    columns = dict.fromkeys([*examples.features, examples.target, *_without_a_role(data)])
+    preview = load(data, list(columns), first_rows)
     constant = [variable.column for variable in preview if _comes_in_runs(variable)]
     if not constant:
         return
@@ -283,13 +285,24 @@ def from_runs(data: Data) -> Iterator[Candidate]:
 
 
 def _comes_in_runs(variable: Variable) -> bool:
-    if variable.kind == "time" or names_category(variable.name):
+    if variable.kind == "time":
+        return False
+    if names_category(variable.name) and not _is_an_unsorted_age(variable):
         return False
     by_chance = 1 - np.sum((np.bincount(variable.codes) / len(variable.codes)) ** 2)
     changes = np.mean(np.diff(variable.codes) != 0)
     # It must change at most half as often as it would if shuffled, which runs of two rows achieve.
     # A column that is about nine tenths one value has long runs in any order, and so is left out.
     return bool(by_chance > 0.2 and changes <= 0.5 * by_chance)
+
+
+def _is_an_unsorted_age(variable: Variable) -> bool:
+    """From one person to the next, age falls as often as it rises. In a sorted table it seldom does."""
+    if variable.kind != "number" or "age" not in tokens(variable.name):
+        return False
+    steps = np.diff(variable.values)
+    rises, falls = np.sum(steps > 0), np.sum(steps < 0)
+    return bool(2 * min(rises, falls) > max(rises, falls))
 
 
 def from_clusters(data: Data) -> Iterator[Candidate]:
