@@ -246,6 +246,9 @@ def _remedy(data: Data, candidate: "Candidate") -> Text:
         )
     column = tomlkit.string(candidate.columns[0].name).as_string()
     line = f"groups = [{column}]" if data.examples.entity else f"entity = {column}"
+    option = "--groups" if data.examples.entity else "--entity"
     if candidate.pattern:
         line = f"entity = {{ column = {column}, pattern = '{candidate.pattern}' }}"
-    return Text("If the model is for new ones, add to [examples]: {line}", line=line)
+        option = "--entity and --entity-pattern"
+    says = "If the model is for new ones, declare them with {option}, or add to [examples]: {line}"
+    return Text(says, option=option, line=line)
