@@ -26,6 +26,10 @@ _MOST_ROWS_PER_PROSE_VALUE = 20
 _MOST_CELLS_HELD = 6_000_000
 # They are fetched so many at a time, since the engine needs several times their memory to order them.
 _CELLS_AT_ONCE = 500_000
+# Each thread that reads a Parquet file holds a page of every column that it is asked for, however few
+# rows are wanted. A page may have this many rows, and this many cells keep a thread near 150 MB.
+_ROWS_IN_A_PAGE = 125_000
+_CELLS_IN_PAGES = 8_000_000
 
 
 @once
@@ -81,8 +85,14 @@ def _fetch(
     if rows is not None:
         chosen = data.engine.attach_arrow(pa.table({"place": rows}))
         source = data.examples.table.at(f"SELECT c0 FROM {chosen.sql}", rows.max(initial=0))
-    selected = ", ".join(f"{value.sql} AS v{place}" for place, value in enumerate(settled))
-    cells = data.engine.arrow(f"SELECT {selected} FROM {source}").columns
+    at_once = len(settled)
+    if data.engine.keeps_order:
+        at_once = _CELLS_IN_PAGES // max(1, min(data.examples.count, _ROWS_IN_A_PAGE))
+    cells: list[pa.ChunkedArray] = []
+    for start in range(0, len(settled), at_once):
+        batch = settled[start : start + at_once]
+        selected = ", ".join(f"{value.sql} AS v{place}" for place, value in enumerate(batch))
+        cells += data.engine.arrow(f"SELECT {selected} FROM {source}").columns
     return dict(zip((value.column for value in settled), cells, strict=True))
 
 
