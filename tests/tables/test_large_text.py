@@ -33,3 +33,15 @@ def test_thousands_marks_that_start_late_are_seen(tmp_path):
     (tmp_path / "t.csv").write_text("a;b\n" + "".join(f"{cell};0,5\n" for cell in cells))
     data = load_data(as_study(tmp_path / "t.csv"))
     assert load(data, data.examples.features)[0].values[-2:].tolist() == [1250, 12000]
+
+
+@pytest.mark.parametrize("is_held", [False, True])
+def test_columns_that_are_read_in_several_queries_stay_in_step(is_held, tmp_path, monkeypatch):
+    rows = pd.DataFrame(np.random.default_rng(0).normal(size=(50, 7))).add_prefix("x")
+    rows.to_parquet(tmp_path / "t.parquet")
+    monkeypatch.setattr("knowable.tables.in_memory._CELLS_IN_PAGES", 3 * len(rows))
+    monkeypatch.setattr("knowable.tables.in_memory._MOST_CELLS_HELD", 0)
+    monkeypatch.setattr("knowable.tables.in_memory._VERY_WIDE", 7 if is_held else 8)
+    data, chosen = load_data(as_study(tmp_path / "t.parquet")), np.arange(3, 50, 4)
+    loaded = {one.name: one.values for one in load(data, data.examples.features, chosen)}
+    assert pd.DataFrame(loaded, index=chosen).equals(rows.iloc[chosen])

@@ -26,6 +26,10 @@ _MOST_ROWS_PER_PROSE_VALUE = 20
 _MOST_CELLS_HELD = 6_000_000
 # They are fetched so many at a time, since the engine needs several times their memory to order them.
 _CELLS_AT_ONCE = 500_000
+# From this many columns, merely planning a query takes long: over a second for 5,000. So such a table
+# is read in few queries, and more of it is kept.
+_VERY_WIDE = 1000
+_MOST_CELLS_HELD_IF_WIDE = 30_000_000
 # Each thread that reads a Parquet file holds a page of every column that it is asked for, however few
 # rows are wanted. A page may have this many rows, and this many cells keep a thread near 150 MB.
 _ROWS_IN_A_PAGE = 125_000
@@ -63,12 +67,13 @@ def load(data: Data, columns: Sequence[Column], rows: Ints | None = None) -> lis
 def hold_features(data: Data) -> dict[Column, pa.ChunkedArray]:
     """Read every feature of a modest table once. The searches each ask for them, on rows of their own."""
     examples = data.examples
-    if (
-        not examples.engine.keeps_order
-        or examples.count * len(examples.features) > _MOST_CELLS_HELD
-    ):
+    is_wide = len(examples.features) >= _VERY_WIDE
+    most = _MOST_CELLS_HELD_IF_WIDE if is_wide else _MOST_CELLS_HELD
+    if not examples.engine.keeps_order or examples.count * len(examples.features) > most:
         return {}
     settled = [typed(data, column) for column in examples.features if column.kind is not Kind.OTHER]
+    if is_wide:
+        return _fetch(data, settled, None)
     held: dict[Column, pa.ChunkedArray] = {}
     at_once = max(1, _CELLS_AT_ONCE // max(1, examples.count))
     for start in range(0, len(settled), at_once):
