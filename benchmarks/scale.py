@@ -99,7 +99,7 @@ def page():
     write(folder, "wide.parquet", rows)
     bins = "".join(f'x{at} = "after"\n' for at in range(500))
     (folder / "wide.toml").write_text(STUDY.replace("cohort", "wide") + f"[columns]\n{bins}")
-    audit(
+    cost = audit(
         "50 million events, 500 leaking columns",
         folder / "wide.toml",
         "--target",
@@ -107,6 +107,8 @@ def page():
         "--html",
         folder / "report.html",
     )
+    # What release 0.1 took.
+    goal("the audit, MB", cost.megabytes, 3407)
     goal("the page, MB", (folder / "report.html").stat().st_size / 1e6, 3)
 
 

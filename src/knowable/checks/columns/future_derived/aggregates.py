@@ -155,6 +155,10 @@ class _AggregateSearch:
     def trial(self) -> Groups:
         return trial_groups(self.grouping.groups)
 
+    def _summary(self, source: Variable) -> Summary:
+        """It is not kept, since a single year of a large table has many rows in every column."""
+        return Summary(self.trial, source.values)
+
     def formulas(self) -> Iterator[Formula]:
         data, trial = self.data, self.trial
         features = load_rows(data, numeric_features(data), trial.order)
@@ -165,22 +169,22 @@ class _AggregateSearch:
         time = data.examples.time_column
         if time and not self.grouping.is_period and typed(data, time).kind != "text":
             sources += load_rows(data, [time], trial.order)
-        summaries = {source: Summary(trial, source.values) for source in sources}
-        varying = [source for source in sources if np.any(summaries[source]["range"] > 0)]
+        varying = [source for source in sources if np.any(self._summary(source)["range"] > 0)]
         # A lone 0 or 1 is the least or the greatest value of any flag, and so shows nothing.
         constant = [
             each
             for each in features
             if each not in varying and each.levels.tolist() not in ([], [0], [1])
         ]
-        shortlists = self._matching_aggregates(constant, varying, summaries)
+        shortlists = self._matching_aggregates(constant, varying)
         for feature, source in self._moving_together(features, varying):
             # Within groups and across them, a copy or a logarithm keeps the order of its source.
             if len(trial.starts) >= _GROUPS_FOR_ORDER and not reordered(
                 feature.values, source.values
             ):
                 continue
-            computed = np.array([form.compute(summaries[source]) for form in RELATIVE])
+            summary = self._summary(source)
+            computed = np.array([form.compute(summary) for form in RELATIVE])
             for share, index in _close(feature.values, tolerance(feature), computed):
                 shortlists.setdefault(feature, []).append((share, source, RELATIVE[index]))
         ones = Summary(trial, np.ones(len(trial.order)))
@@ -189,7 +193,7 @@ class _AggregateSearch:
             promising = (
                 (source, form)
                 for _, source, form in likeliest[:_FORMS_SHORTLISTED]
-                if GroupMatch(summaries[source] if source else ones, form, feature).is_promising
+                if GroupMatch(self._summary(source) if source else ones, form, feature).is_promising
             )
             tried = (
                 self._confirm(feature.column, source.column if source else None, form)
@@ -197,14 +201,11 @@ class _AggregateSearch:
             )
             if formulas := list(filter(None, tried)):
                 yield min(formulas, key=lambda formula: formula.misses)
-            elif feature in varying and _centred_at(summaries[feature], feature) is not None:
+            elif feature in varying and _centred_at(self._summary(feature), feature) is not None:
                 yield from self._centred_in_place(feature.column)
 
     def _matching_aggregates(
-        self,
-        constant: Sequence[Variable],
-        varying: Sequence[Variable],
-        summaries: dict[Variable, Summary],
+        self, constant: Sequence[Variable], varying: Sequence[Variable]
     ) -> dict[Variable, list[tuple[float, Variable | None, Form]]]:
         """For each feature that is constant within groups, the aggregates that it mostly equals."""
         if not constant:
@@ -215,12 +216,13 @@ class _AggregateSearch:
         tried: list[tuple[Variable | None, Form]] = [(None, COUNT)]
         computed = [trial.sizes[trial.group[firsts]] * 1.0]
         for source in varying:
+            summary = self._summary(source)
             for form in AGGREGATES if source.missing.any() else AGGREGATES[:-1]:
                 tried.append((source, form))
-                computed.append(form.compute(summaries[source])[firsts])
+                computed.append(form.compute(summary)[firsts])
         matrix, shortlists = np.array(computed), {}
         for feature in constant:
-            observed = summaries[feature]["maximum"][firsts]
+            observed = self._summary(feature)["maximum"][firsts]
             slack = np.nan_to_num(tolerance(feature)[firsts])
             if close := _close(observed, slack, matrix):
                 shortlists[feature] = [(share, *tried[index]) for share, index in close]
@@ -236,8 +238,8 @@ class _AggregateSearch:
         ones = rng.integers(len(trial.order), size=_PAIRS)
         group = trial.group[ones]
         others = trial.starts[group] + rng.integers(trial.sizes[group])
-        values = np.array([source.values for source in varying])
-        signs = np.nan_to_num(np.sign(values[:, ones] - values[:, others]))
+        differences = [source.values[ones] - source.values[others] for source in varying]
+        signs = np.nan_to_num(np.sign(differences))
         untied = np.abs(signs) @ np.abs(signs).T
         agreement = np.abs(signs @ signs.T) / np.maximum(untied, FEWEST_TELLING)
         np.fill_diagonal(agreement, 0)
@@ -309,16 +311,18 @@ _SIGNATURES = {
 def _centred_at(summary: Summary, feature: Variable, only: str | None = None) -> str | None:
     """The words of the form whose mean or sum every group has, far more exactly than by sampling."""
     varied = summary["range"] > 0
-    if feature.whole or varied.sum() < FEWEST_ROWS:
+    if varied.sum() < FEWEST_ROWS:
         return None
-    count, rounding = summary["count"][varied], np.nanmedian(tolerance(feature)[varied])
-    # Errors of rounding need not cancel: rounded values less one mean all have the same.
-    slack = count * (rounding + 1e-9)
-    if np.mean(slack > _MOST_SLACK * np.sqrt(summary["squares"][varied])) > 0.5:
-        return None
+    count, most_slack = summary["count"][varied], _MOST_SLACK * np.sqrt(summary["squares"][varied])
     for says, (statistic, value) in _SIGNATURES.items():
         total = value * count if statistic == "mean" else value
-        if only in (None, says) and np.all(np.abs(summary["sum"][varied] - total) <= slack):
+        off_by = np.abs(summary["sum"][varied] - total)
+        # Most columns are far out, which spares working out how they were rounded.
+        if only not in (None, says) or np.mean(off_by > most_slack) > 0.5 or feature.whole:
+            continue
+        # Errors of rounding need not cancel: rounded values less one mean all have the same.
+        slack = count * (np.nanmedian(tolerance(feature)[varied]) + 1e-9)
+        if np.mean(slack > most_slack) <= 0.5 and np.all(off_by <= slack):
             return says
     return None
 
