@@ -74,24 +74,23 @@ def hold_features(data: Data) -> dict[Column, pa.ChunkedArray]:
     settled = [typed(data, column) for column in examples.features if column.kind is not Kind.OTHER]
     if is_wide:
         return _fetch(data, settled, None)
-    held: dict[Column, pa.ChunkedArray] = {}
-    at_once = max(1, _CELLS_AT_ONCE // max(1, examples.count))
-    for start in range(0, len(settled), at_once):
-        held |= _fetch(data, settled[start : start + at_once], None)
-    return held
+    return _fetch(data, settled, None, at_once=max(1, _CELLS_AT_ONCE // max(1, examples.count)))
 
 
 def _fetch(
-    data: Data, settled: Sequence[Typed], rows: Ints | None
+    data: Data, settled: Sequence[Typed], rows: Ints | None, *, at_once: int | None = None
 ) -> dict[Column, pa.ChunkedArray]:
+    """Each query reads `at_once` columns, or else as many as the engine has room for."""
     if not settled:
         return {}
     source = data.examples.table.in_order
     if rows is not None:
         chosen = data.engine.attach_arrow(pa.table({"place": rows}))
         source = data.examples.table.at(f"SELECT c0 FROM {chosen.sql}", rows.max(initial=0))
-    at_once = len(settled)
-    if data.engine.keeps_order:
+    if not data.engine.keeps_order:
+        # A warehouse may charge for each query.
+        at_once = len(settled)
+    elif at_once is None:
         at_once = _CELLS_IN_PAGES // max(1, min(data.examples.count, _ROWS_IN_A_PAGE))
     cells: list[pa.ChunkedArray] = []
     for start in range(0, len(settled), at_once):

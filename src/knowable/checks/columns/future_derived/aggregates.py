@@ -317,9 +317,11 @@ def _centred_at(summary: Summary, feature: Variable, only: str | None = None) ->
     for says, (statistic, value) in _SIGNATURES.items():
         total = value * count if statistic == "mean" else value
         off_by = np.abs(summary["sum"][varied] - total)
-        # Most columns are far out, which spares working out how they were rounded.
-        if only not in (None, says) or np.mean(off_by > most_slack) > 0.5 or feature.whole:
+        if only not in (None, says) or np.mean(off_by > most_slack) > 0.5:
             continue
+        # Few columns come this far, and only those have their values and rounding looked into.
+        if feature.whole:
+            return None
         # Errors of rounding need not cancel: rounded values less one mean all have the same.
         slack = count * (np.nanmedian(tolerance(feature)[varied]) + 1e-9)
         if np.mean(slack > most_slack) <= 0.5 and np.all(off_by <= slack):

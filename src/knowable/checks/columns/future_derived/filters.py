@@ -188,9 +188,9 @@ class _FilterSearch:
         elif ends_where_rows_do(series, feature, ahead):
             reads = Reads.LATER_ROWS
         elif is_named_as_a_lag(source.column) and _smooths(found) and not is_loose:
-            reads = reads_through_a_lag(data, column.column, source.column, last)
             if self._trails_the_target(column):
                 return None
+            reads = reads_through_a_lag(data, column.column, source.column, last)
         elif _sharpens(found) or _holds_the_past(series, whole, found):
             return None
         elif _is_centred(found):
@@ -330,6 +330,7 @@ def _sharpens(found: LinearFilter) -> bool:
 
 
 def _smooths(found: LinearFilter) -> bool:
+    """Whether it averages several rows, as a weighted or an exponential mean does."""
     return not (_has_one_weight(found) or _is_a_difference(found) or _sharpens(found))
 
 
