@@ -210,3 +210,20 @@ def test_a_lag_among_weekly_rows_may_count_days():
 def test_an_exponential_mean_of_later_rows_is_found_without_its_empty_end(shift, verdict):
     rows = sales_and({}, lambda sales: sales.ewm(span=7).mean().shift(shift), keeps_sales=True)
     assert verdicts(rows) == ({"f": verdict} if verdict else {})
+
+
+@pytest.mark.parametrize(
+    ("name", "verdict"),
+    [
+        ("flag7", "violation"),
+        ("RISK_FLAG_7", "violation"),
+        ("prev_flag7", "suspect"),
+        ("output_shift_2", "suspect"),
+        ("SalesLag7", None),
+        ("SALES_LAG_7", None),
+    ],
+)
+def test_a_name_that_only_looks_like_a_lags_clears_nothing(name, verdict):
+    rows = shifted(**{name: 0})
+    rows["f"] = rows[name].rolling(3, center=True).mean()
+    assert verdicts(rows.dropna()) == ({"f": verdict} if verdict else {})

@@ -85,7 +85,10 @@ def _is_explained(column: Column, known: Mapping[Column, Formula]) -> bool:
     is_fair = not origin or origin.reads is Reads.PAST
     # A column that is a lag of the target may still be the source of a filter, as a return is.
     is_raw = formula.from_target and formula.window.size == 1
-    return formula.window.last <= 0 and is_fair and not is_raw
+    # A window over a lag may end among the lag's later rows, and has been judged by `named_lags.py`.
+    is_over_a_lag = formula.source and formula.window.size > 1 and is_named_as_a_lag(formula.source)
+    is_trailing = formula.window.last <= 0 or (bool(is_over_a_lag) and formula.is_exact)
+    return is_trailing and is_fair and not is_raw
 
 
 @dataclass

@@ -24,16 +24,19 @@ _LAGGED = Words(
     "lag, lagged, prev, previous, prior, yesterday, ago, shifted, last hour, last day, last week, "
     "last month, last quarter, last year, last period"
 )
+# A word starts after no letter, or at a capital. So `SalesLag7` has "lag", and `flag7` has not.
+_WORD_START = r"(?:(?<![a-z])|(?-i:(?<=[a-z])(?=[A-Z])))"
 # `shift` and `t` speak of a lag only beside a number, as in `sales_shift_7` and `sales_t-2`.
-_MARK = r"(?:lag(?:ged)?[ _.-]?|shift(?:ed)?[ _.]?|(?<![a-z])t(?:-|_?minus_?))"
+_MARK = rf"{_WORD_START}(?P<mark>lag(?:ged)?[ _.-]?|shift(?:ed)?[ _.]?|t(?:-|_?minus_?))"
 # `lag_24h` has a unit, so its number counts no rows. Nor does that of `prev_30`, which may be a total.
 _UNIT = r"[ _.-]?([hdwmqy]|hr|hour|day|wk|week|mo|month|yr|year)s?(?![a-z])"
-_NUMBER_IN_NAME = re.compile(rf"{_MARK}(\d+)(?!\d|{_UNIT})")
-_NEXT_ROW = Window("value", 1, 1)
+_NUMBER_IN_NAME = re.compile(rf"{_MARK}(?P<number>\d+)(?!\d|{_UNIT})", re.IGNORECASE)
+# A day has up to three shifts of work, so `output_shift_2` may be no lag at all.
+_MOST_SHIFTS_OF_WORK = 3
 
 
 def is_named_as_a_lag(column: Column) -> bool:
-    return column.name in _LAGGED or bool(re.search(rf"{_MARK}\d", column.name.casefold()))
+    return column.name in _LAGGED or bool(re.search(rf"{_MARK}\d", column.name, re.IGNORECASE))
 
 
 def through_named_lags(
@@ -45,9 +48,11 @@ def through_named_lags(
 
 def reads_through_a_lag(data: Data, column: Column, lag: Column, last_row: int | None) -> Reads:
     """What `column` reads, if it is computed from the rows of `lag` up to `last_row` ahead."""
-    series = series_of(data)
-    if ends_where_rows_do(series, in_series(data, column), _NEXT_ROW):
-        return Reads.LATER_ROWS
+    series, feature = series_of(data), in_series(data, column)
+    # In a single series, one empty last row could be chance, where all that the window lacks is not.
+    for reach in {1, last_row or 1}:
+        if ends_where_rows_do(series, feature, Window("value", reach, reach)):
+            return Reads.LATER_ROWS
     if (lengths := _lengths_in_rows(series, lag)) and last_row is not None:
         if last_row < min(lengths):
             return Reads.PAST
@@ -84,10 +89,13 @@ def _has_its_series(lag: Column, known: Mapping[Column, Formula]) -> bool:
 
 def _lengths_in_rows(series: Series, lag: Column) -> list[int]:
     """How many rows the lag may be. Among weekly rows, `lag7` is seven rows or else seven days."""
-    named = _NUMBER_IN_NAME.search(lag.name.casefold())
+    named = _NUMBER_IN_NAME.search(lag.name)
     if not named:
         return []
-    number, step = int(named[1]), float(np.median(series.steps(series.moments)))
+    number, step = int(named["number"]), float(np.median(series.steps(series.moments)))
+    if named["mark"].casefold().startswith("shift") and number <= _MOST_SHIFTS_OF_WORK:
+        return []
+    # Among monthly rows, a lag in days takes a month as 30.
     if 28 * DAY <= step <= 31 * DAY:
         step = 30 * DAY
     lengths = [number]
